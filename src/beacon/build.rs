@@ -1,12 +1,16 @@
-//! A build that is ready to test: the files that a guest gets.
+//! Turns the origin of a build (a checkout, a commit, a folder or a release) into the files that a
+//! guest is given, and records in a run's metadata which build that was.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
 
 use super::checkout::{CheckoutRevision, short_commit_id};
 use super::freshness::{self, BinaryFreshness, CheckoutBinary, FreshBinaries};
 use super::origin::BuildOrigin;
 use super::separate_build::{SeparateBuild, SeparateBuildArtifacts};
-use super::{BeaconProgram, GUEST_BIN, executable};
+use super::{BeaconProgram, GUEST_BIN, executable, scan};
 use crate::base::app_directories::AppDirectories;
 use crate::base::cache::{self, CachedExecutable};
 use crate::base::error::Result;
@@ -18,77 +22,69 @@ use crate::store::meta::RunMeta;
 /// A build that is ready to test.
 #[derive(Clone, Debug)]
 pub enum BuildUnderTest {
-    Reference { implied: bool },
+    /// Our own reference collector, which takes Beacon's place and needs no files in the guest.
+    Reference {
+        /// Whether it is used only because no Beacon was found, and not because the user chose it.
+        implied: bool,
+    },
+    /// A real build of Beacon.
     Beacon(Box<BeaconBinaries>),
 }
 
-/// What is done about a checkout's binaries that are stale.
+/// What to do when a checkout's binaries are stale, meaning not built from its current sources.
 #[derive(Clone, Copy, Debug)]
 pub struct BuildPolicy<'a> {
+    /// The user's shell command that builds the collector, if they have configured one.
     pub collector_command: Option<&'a str>,
-    /// `--no-build`: they are tested as they are.
+    /// Whether to test stale binaries as they are (`--no-build`) instead of building them.
     pub no_build: bool,
 }
 
-/// The programs of a real build, and what is known of their origin.
+/// The programs of a real build of Beacon, and what is known about where they came from.
+///
+/// The programs are private copies in our cache, so a rebuild cannot change them during a batch.
 #[derive(Clone, Debug)]
 pub struct BeaconBinaries {
-    /// A path or a release tag.
+    /// The build's name in saved runs: a folder's path, a release tag or `git:REF`.
     name: String,
     cli: CachedExecutable,
     collector: CachedExecutable,
-    /// A folder's other programs named `beacon*`, which a wrapper may call.
-    companions: Vec<(String, CachedExecutable)>,
+    /// The other programs of a build that was given as a folder, sorted by name.
+    companions: Vec<CompanionProgram>,
+    /// The commit of the sources. It is `None` for a folder or release, or if git cannot say.
     revision: Option<CheckoutRevision>,
+    /// One sentence for each reason to doubt that the programs were built from their sources.
     pub stale_reasons: Vec<String>,
-    /// They were taken as they were, by `--no-build`.
+    /// Whether the programs were taken as they were, because of `--no-build`.
     pub no_build: bool,
-    /// The checkout's threat rules, as a tar archive.
-    pub rules_archive: Option<bytes::Bytes>,
+    /// The files of `rules_folder`, as a gzipped tar archive.
+    pub rules_archive: Option<Bytes>,
+    /// The checkout's folder of threat rules. With `None`, Beacon uses its built-in rules.
     pub rules_folder: Option<PathBuf>,
-    /// It counts the statements that run.
+    /// Whether the programs were compiled to count which of their statements run.
     pub with_coverage: bool,
-    /// Then, the hook program that `beacon` holds.
+    /// The hook program that is embedded in `beacon`. Only a build with coverage has a copy of it.
     pub hooks_program: Option<CachedExecutable>,
 }
 
-impl BeaconBinaries {
-    fn of_folder(name: String, folder: &Path, arch: CpuArchitecture, cache: &Path) -> Result<Self> {
-        let copy = |name: &str| cache::snapshot_executable(cache, &folder.join(name));
-        let names = std::fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok());
-        let is_companion = |name: &String| {
-            name.starts_with("beacon")
-                && !name.starts_with("beacon-sandbox")
-                && BeaconProgram::BOTH
-                    .iter()
-                    .all(|part| part.file_name() != name)
-                && executable::require_runnable(&folder.join(name), arch).is_ok()
-        };
-        let mut companions = names
-            .filter(is_companion)
-            .map(|name| Ok((name.clone(), copy(&name)?)))
-            .collect::<Result<Vec<_>>>()?;
-        companions.sort_by(|a, b| a.0.cmp(&b.0));
-        let (cli, collector) = (
-            copy(BeaconProgram::Cli.file_name())?,
-            copy(BeaconProgram::Collector.file_name())?,
-        );
-        Ok(Self {
-            companions,
-            ..Self::plain(name, cli, collector, None)?
-        })
-    }
+/// A further program named `beacon*` in a build's folder. The guest gets it too, because `beacon`
+/// may be a wrapper script that calls it.
+#[derive(Clone, Debug)]
+struct CompanionProgram {
+    file_name: String,
+    executable: CachedExecutable,
+}
 
-    fn plain(
+impl BeaconBinaries {
+    /// Creates a build of which only the two programs and the rules are known. Fails if the rules
+    /// cannot be read.
+    fn new(
         name: String,
         cli: CachedExecutable,
         collector: CachedExecutable,
         rules_folder: Option<PathBuf>,
     ) -> Result<Self> {
+        let rules_archive = rules_folder.as_deref().map(scan::pack_rules).transpose()?;
         Ok(Self {
             name,
             cli,
@@ -97,176 +93,221 @@ impl BeaconBinaries {
             revision: None,
             stale_reasons: Vec::new(),
             no_build: false,
-            rules_archive: rules_folder
-                .as_deref()
-                .map(super::scan::pack_rules)
-                .transpose()?,
+            rules_archive,
             rules_folder,
             with_coverage: false,
             hooks_program: None,
         })
     }
 
-    fn made_apart(
-        apart: &SeparateBuild,
-        SeparateBuildArtifacts {
-            cli,
-            collector,
-            hooks,
-            rules,
-            warnings,
-        }: SeparateBuildArtifacts,
+    /// Copies the programs of a folder into the cache.
+    fn from_folder(
+        name: String,
+        folder: &Path,
+        arch: CpuArchitecture,
+        cache_dir: &Path,
     ) -> Result<Self> {
-        let (name, revision) = match &apart.commit {
-            Some(commit) => (
-                format!("git:{}", commit.name),
-                Some(CheckoutRevision {
-                    commit: short_commit_id(&commit.id).to_owned(),
-                    is_dirty: false,
-                }),
-            ),
-            None => (
-                apart.checkout.root.display().to_string(),
-                apart.checkout.revision(),
-            ),
+        let companions = copy_companions(folder, arch, cache_dir)?;
+        let copy_program = |program: BeaconProgram| {
+            cache::snapshot_executable(cache_dir, &folder.join(program.file_name()))
         };
+        let cli = copy_program(BeaconProgram::Cli)?;
+        let collector = copy_program(BeaconProgram::Collector)?;
         Ok(Self {
-            revision,
-            stale_reasons: warnings,
-            with_coverage: apart.with_coverage,
-            hooks_program: hooks,
-            ..Self::plain(name, cli, collector, rules)?
+            companions,
+            ..Self::new(name, cli, collector, None)?
         })
     }
 
-    async fn of_checkout(
+    /// Takes the programs that were built in a separate copy of the sources.
+    fn from_separate_build(
+        build: &SeparateBuild,
+        artifacts: SeparateBuildArtifacts,
+    ) -> Result<Self> {
+        let name = match &build.commit {
+            Some(commit) => format!("git:{}", commit.name),
+            None => build.checkout.root.display().to_string(),
+        };
+        let revision = match &build.commit {
+            Some(commit) => Some(CheckoutRevision {
+                commit: short_commit_id(&commit.id).to_owned(),
+                is_dirty: false,
+            }),
+            None => build.checkout.revision(),
+        };
+        Ok(Self {
+            revision,
+            stale_reasons: artifacts.warnings,
+            with_coverage: build.with_coverage,
+            hooks_program: artifacts.hooks,
+            ..Self::new(name, artifacts.cli, artifacts.collector, artifacts.rules)?
+        })
+    }
+
+    /// Copies a checkout's own binaries into the cache. Stale ones are built first, unless
+    /// `no_build` is set.
+    async fn from_checkout(
         binaries: [CheckoutBinary; 2],
         no_build: bool,
         progress: &ProgressReporter,
     ) -> Result<Self> {
-        let checkout = binaries[0].checkout.clone();
-        let describe = || {
+        let [cli, collector] = &binaries;
+        let checkout = &cli.checkout;
+        let read_revision = || {
             let checkout = checkout.clone();
             cache::run_blocking(move || Ok(checkout.revision()))
         };
-        let mut stale = Vec::new();
+
+        let mut stale_reasons = Vec::new();
         let copy_binaries = async {
             if !no_build {
                 return freshness::build_if_stale(&binaries, progress).await;
             }
-            let [cli, collector] = &binaries;
             Ok(FreshBinaries {
-                copies: [as_it_is(cli, &mut stale)?, as_it_is(collector, &mut stale)?],
+                cli: copy_without_building(cli, &mut stale_reasons)?,
+                collector: copy_without_building(collector, &mut stale_reasons)?,
                 has_built: false,
             })
         };
-        // Git is asked meanwhile, which saves time when there is nothing to build.
-        let (
-            mut revision,
-            FreshBinaries {
-                copies: [cli, collector],
-                has_built,
-            },
-        ) = tokio::try_join!(describe(), copy_binaries)?;
-        if has_built {
-            revision = describe().await?;
+
+        // Asking git at the same time saves time when there is nothing to build.
+        let (mut revision, copies) = tokio::try_join!(read_revision(), copy_binaries)?;
+        if copies.has_built {
+            revision = read_revision().await?;
         }
-        let plain = Self::plain(
-            checkout.root.display().to_string(),
-            cli,
-            collector,
-            checkout.rules_folder(),
-        )?;
+
+        let name = checkout.root.display().to_string();
         Ok(Self {
             revision,
-            stale_reasons: stale,
+            stale_reasons,
             no_build,
-            ..plain
+            ..Self::new(name, copies.cli, copies.collector, checkout.rules_folder())?
         })
     }
 
-    /// Those of these ids that no rule file of the checkout has.
+    /// Returns those of the given rule ids that no rule file of the checkout declares. A build with
+    /// no rules folder cannot be checked, so the result is then empty.
     pub fn absent_rules(&self, ids: &[String]) -> Vec<String> {
-        let Some(folder) = self.rules_folder.as_ref().filter(|_| !ids.is_empty()) else {
+        let Some(folder) = &self.rules_folder else {
             return Vec::new();
         };
-        let texts = super::scan::read_rule_files(folder);
-        let declared: Vec<&str> = texts
+        if ids.is_empty() {
+            return Vec::new();
+        }
+
+        let rule_text = scan::read_rule_files(folder);
+        let declared_ids: Vec<&str> = rule_text
             .lines()
             .filter_map(|line| line.strip_prefix("id:"))
             .map(|id| id.trim_matches([' ', '"', '\'']))
             .collect();
         ids.iter()
-            .filter(|id| !declared.contains(&id.as_str()))
+            .filter(|id| !declared_ids.contains(&id.as_str()))
             .cloned()
             .collect()
     }
 }
 
-/// A copy of a binary, fresh or not. If it is stale, the reason is added to `stale`.
-fn as_it_is(binary: &CheckoutBinary, stale: &mut Vec<String>) -> Result<CachedExecutable> {
+/// Copies a folder's companion programs into the cache, and returns them sorted by name.
+fn copy_companions(
+    folder: &Path,
+    arch: CpuArchitecture,
+    cache_dir: &Path,
+) -> Result<Vec<CompanionProgram>> {
+    let Ok(entries) = std::fs::read_dir(folder) else {
+        return Ok(Vec::new());
+    };
+
+    let mut companions = Vec::new();
+    for entry in entries.flatten() {
+        let Ok(file_name) = entry.file_name().into_string() else {
+            continue;
+        };
+        let path = folder.join(&file_name);
+        if is_companion_name(&file_name) && executable::require_runnable(&path, arch).is_ok() {
+            companions.push(CompanionProgram {
+                file_name,
+                executable: cache::snapshot_executable(cache_dir, &path)?,
+            });
+        }
+    }
+    companions.sort_by(|left, right| left.file_name.cmp(&right.file_name));
+    Ok(companions)
+}
+
+fn is_companion_name(file_name: &str) -> bool {
+    let is_main_program = BeaconProgram::BOTH
+        .iter()
+        .any(|program| program.file_name() == file_name);
+    file_name.starts_with("beacon") && !file_name.starts_with("beacon-sandbox") && !is_main_program
+}
+
+/// Copies a binary into the cache, fresh or not. If it is stale, the reason is added to
+/// `stale_reasons`.
+fn copy_without_building(
+    binary: &CheckoutBinary,
+    stale_reasons: &mut Vec<String>,
+) -> Result<CachedExecutable> {
     match binary.check_freshness()? {
         BinaryFreshness::Fresh(copy) => Ok(copy),
         BinaryFreshness::Stale(reason) => {
-            stale.push(reason);
-            cache::snapshot_executable(&binary.cache, &binary.path())
+            stale_reasons.push(reason);
+            cache::snapshot_executable(&binary.cache_dir, &binary.path())
         }
     }
 }
 
 impl BuildUnderTest {
-    /// Builds or downloads what is needed.
+    /// Returns the build that comes from `origin`, after building or downloading it if necessary.
     pub async fn resolve(
         origin: &BuildOrigin,
         arch: CpuArchitecture,
         policy: BuildPolicy<'_>,
-        places: &AppDirectories,
+        directories: &AppDirectories,
         progress: &ProgressReporter,
     ) -> Result<Self> {
-        if policy.no_build || !matches!(origin, BuildOrigin::Checkout(_)) {
-            BeaconProgram::BOTH
-                .iter()
-                .try_for_each(|part| origin.require_binary(*part, arch))?;
+        let can_build_in_place = !policy.no_build && matches!(origin, BuildOrigin::Checkout(_));
+        if !can_build_in_place {
+            for program in BeaconProgram::BOTH {
+                origin.require_binary(program, arch)?;
+            }
         }
-        let cache = places.cache.clone();
+
+        let cache_dir = directories.cache.clone();
         let binaries = match origin.clone() {
             BuildOrigin::Reference { implied } => return Ok(Self::Reference { implied }),
             BuildOrigin::Checkout(checkout) => {
-                let binary = |part| {
-                    CheckoutBinary::new(&checkout, part, arch, policy.collector_command, &cache)
-                };
-                BeaconBinaries::of_checkout(
-                    BeaconProgram::BOTH.map(binary),
-                    policy.no_build,
-                    progress,
-                )
-                .await?
+                let command = policy.collector_command;
+                let binaries = BeaconProgram::BOTH.map(|program| {
+                    CheckoutBinary::new(&checkout, program, arch, command, &cache_dir)
+                });
+                BeaconBinaries::from_checkout(binaries, policy.no_build, progress).await?
             }
-            BuildOrigin::SeparateBuild(apart) => {
-                BeaconBinaries::made_apart(&apart, apart.build(arch, &cache, progress).await?)?
+            BuildOrigin::SeparateBuild(build) => {
+                let artifacts = build.build(arch, &cache_dir, progress).await?;
+                BeaconBinaries::from_separate_build(&build, artifacts)?
             }
             BuildOrigin::Folder(folder) => {
                 let name = folder.display().to_string();
-                let binaries = cache::run_blocking(move || {
-                    BeaconBinaries::of_folder(name, &folder, arch, &cache)
+                let mut binaries = cache::run_blocking(move || {
+                    BeaconBinaries::from_folder(name, &folder, arch, &cache_dir)
                 })
                 .await?;
-                BeaconBinaries {
-                    no_build: policy.no_build,
-                    ..binaries
-                }
+                binaries.no_build = policy.no_build;
+                binaries
             }
             BuildOrigin::Release(release) => {
-                let found = release.fetch(arch, places, progress).await?;
+                let unpacked = release.fetch(arch, directories, progress).await?;
                 cache::run_blocking(move || {
-                    BeaconBinaries::of_folder(found.tag, &found.folder, arch, &cache)
+                    BeaconBinaries::from_folder(unpacked.tag, &unpacked.folder, arch, &cache_dir)
                 })
                 .await?
             }
         };
-        Ok(Self::Beacon(binaries.into()))
+        Ok(Self::Beacon(Box::new(binaries)))
     }
 
+    /// Returns the programs of a real build, or `None` for the reference collector.
     pub fn binaries(&self) -> Option<&BeaconBinaries> {
         match self {
             Self::Beacon(binaries) => Some(binaries),
@@ -274,70 +315,67 @@ impl BuildUnderTest {
         }
     }
 
+    /// Returns the executables to give a guest, placed in its usual folder for Beacon.
     pub fn guest_tools(&self) -> Vec<GuestExecutable> {
         self.guest_tools_in(GUEST_BIN)
     }
 
-    pub fn guest_tools_in(&self, folder: &str) -> Vec<GuestExecutable> {
+    /// Returns the executables to give a guest, placed in `guest_folder`.
+    pub fn guest_tools_in(&self, guest_folder: &str) -> Vec<GuestExecutable> {
         let Some(binaries) = self.binaries() else {
             return Vec::new();
         };
-        let main = [
-            (BeaconProgram::Cli.file_name(), &binaries.cli),
-            (BeaconProgram::Collector.file_name(), &binaries.collector),
-        ];
-        let tool = |(name, copy): (&str, &CachedExecutable)| GuestExecutable {
-            host_path: copy.path.clone(),
-            guest_path: format!("{folder}/{name}"),
-            sha256: copy.sha256.clone(),
+
+        let mut tools = Vec::new();
+        let mut add_tool = |file_name: &str, executable: &CachedExecutable| {
+            tools.push(GuestExecutable {
+                host_path: executable.path.clone(),
+                guest_path: format!("{guest_folder}/{file_name}"),
+                sha256: executable.sha256.clone(),
+            });
         };
-        binaries
-            .companions
-            .iter()
-            .map(|(name, copy)| (name.as_str(), copy))
-            .chain(main)
-            .map(tool)
-            .collect()
+        for companion in &binaries.companions {
+            add_tool(&companion.file_name, &companion.executable);
+        }
+        add_tool(BeaconProgram::Cli.file_name(), &binaries.cli);
+        add_tool(BeaconProgram::Collector.file_name(), &binaries.collector);
+        tools
     }
 
+    /// Writes into a run's metadata which build this is.
     pub fn record_in_meta(&self, meta: &mut RunMeta) {
         let binaries = self.binaries();
+        let name = binaries.map_or("reference", |binaries| &binaries.name);
         let revision = binaries.and_then(|binaries| binaries.revision.as_ref());
-        meta.build.name = Some(
-            binaries
-                .map_or("reference", |binaries| &binaries.name)
-                .to_owned(),
-        );
-        meta.build.tested = binaries.is_some().into();
-        meta.build.reference_implied = matches!(self, Self::Reference { implied: true }).into();
-        meta.build.commit = revision.map(|revision| revision.commit.clone());
-        meta.build.dirty = revision.map(|revision| revision.is_dirty).into();
-        meta.build.beacon_sha256 = binaries.map(|binaries| binaries.cli.sha256.clone());
-        meta.build.collector_sha256 = binaries.map(|binaries| binaries.collector.sha256.clone());
-        meta.build.rules_sha256 = binaries
-            .and_then(|binaries| binaries.rules_archive.as_ref())
-            .map(cache::sha256);
-        meta.build.coverage = binaries
-            .and_then(|binaries| binaries.with_coverage.then_some(true))
-            .into();
-        meta.build.no_build = binaries
-            .and_then(|binaries| binaries.no_build.then_some(true))
-            .into();
-        meta.build.stale = binaries
+        let rules_archive = binaries.and_then(|binaries| binaries.rules_archive.as_ref());
+        let with_coverage = binaries.is_some_and(|binaries| binaries.with_coverage);
+        let no_build = binaries.is_some_and(|binaries| binaries.no_build);
+
+        let build = &mut meta.build;
+        build.name = Some(name.to_owned());
+        build.tested = binaries.is_some().into();
+        build.reference_implied = matches!(self, Self::Reference { implied: true }).into();
+        build.commit = revision.map(|revision| revision.commit.clone());
+        build.dirty = revision.map(|revision| revision.is_dirty).into();
+        build.beacon_sha256 = binaries.map(|binaries| binaries.cli.sha256.clone());
+        build.collector_sha256 = binaries.map(|binaries| binaries.collector.sha256.clone());
+        build.rules_sha256 = rules_archive.map(cache::sha256);
+        build.stale = binaries
             .map(|binaries| binaries.stale_reasons.clone())
             .unwrap_or_default();
+
+        // These two flags are left unset when they are false.
+        build.coverage = with_coverage.then_some(true).into();
+        build.no_build = no_build.then_some(true).into();
     }
 }
 
-/// As the runs that test it name it.
-impl std::fmt::Display for BuildUnderTest {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+/// Writes the same label that the saved runs of this build are listed with.
+impl fmt::Display for BuildUnderTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut meta = RunMeta::default();
         self.record_in_meta(&mut meta);
-        f.write_str(
-            &TestedConfiguration::from_meta(&meta)
-                .beacon_build_label()
-                .unwrap_or_default(),
-        )
+        let label = TestedConfiguration::from_meta(&meta).beacon_build_label();
+        f.write_str(&label.unwrap_or_default())
     }
 }

@@ -1,41 +1,41 @@
-//! What a contributor has changed in a checkout.
+//! Asks git which files and lines a contributor has changed in a Beacon checkout.
 
-use super::checkout::BeaconCheckout;
+use super::checkout::{BeaconCheckout, split_path_list};
 use crate::format::coverage::ChangedSourceFile;
 
-/// The files that differ between a base and the sources under test, documents and Beacon's own tests aside.
+/// The files that differ between a base commit and the sources under test.
 #[derive(Clone, Debug)]
 pub struct CheckoutChanges {
     pub checkout: BeaconCheckout,
-    /// A commit.
+    /// The commit that the sources are compared with.
     pub base: String,
-    /// The commit under test; `None` for the work tree.
+    /// The commit under test, or `None` for the work tree with its uncommitted changes.
     tip: Option<String>,
+    /// The changed files, relative to the checkout. Documentation and Beacon's own tests are left
+    /// out.
     pub files: Vec<String>,
 }
 
 impl CheckoutChanges {
-    /// Since the branch point, committed or not. `None` if git cannot tell.
+    /// Returns the changes since `tip` left the main branch, or `None` if git cannot list them. A
+    /// `tip` of `None` means the work tree.
     pub fn since_branch_point(checkout: &BeaconCheckout, tip: Option<&str>) -> Option<Self> {
-        Self::since(checkout, checkout.branch_point(tip.unwrap_or("HEAD"))?, tip)
+        let base = checkout.branch_point(tip.unwrap_or("HEAD"))?;
+        Self::since(checkout, base, tip)
     }
 
+    /// Returns the changes from the commit `base` to `tip`, or `None` if git cannot list them. A
+    /// `tip` of `None` means the work tree.
     pub fn since(checkout: &BeaconCheckout, base: String, tip: Option<&str>) -> Option<Self> {
         let mut files = match tip {
-            Some(tip) => checkout
-                .run_git_diff(&["--name-only", "-z", &base, tip, "--"])?
-                .split_terminator('\0')
-                .map(str::to_owned)
-                .collect(),
+            Some(tip) => {
+                let output = checkout.run_git_diff(&["--name-only", "-z", &base, tip, "--"])?;
+                split_path_list(&output)
+            }
             None => checkout.files_changed_since(&base)?,
         };
-        let is_aside = |file: &str| {
-            [".md", ".mdx", "_test.go"]
-                .iter()
-                .any(|end| file.ends_with(end))
-                || file.contains("/testdata/")
-        };
-        files.retain(|file| !is_aside(file));
+        files.retain(|file| !is_documentation_or_test(file));
+
         Some(Self {
             checkout: checkout.clone(),
             base,
@@ -44,39 +44,48 @@ impl CheckoutChanges {
         })
     }
 
-    /// Each file with its changed lines, as they are now.
+    /// Returns each changed file with its changed lines, as they are in the sources under test.
+    /// Only Go files that can still be read have lines.
     pub fn read_changed_lines(&self) -> Vec<ChangedSourceFile> {
-        let of_go = |path: &str| {
-            let text = match &self.tip {
-                Some(tip) => {
-                    self.checkout
-                        .run_git(&["cat-file", "blob", &format!("{tip}:{path}")])?
-                }
-                None => std::fs::read_to_string(self.checkout.root.join(path)).ok()?,
-            };
-            let sides = [
-                Some("--unified=0"),
-                Some("--inter-hunk-context=0"),
-                Some(&self.base),
-                self.tip.as_deref(),
-                Some("--"),
-                Some(path),
-            ];
-            let diff = self
-                .checkout
-                .run_git_diff(&sides.into_iter().flatten().collect::<Vec<_>>());
-            Some(ChangedSourceFile::from_go_diff(
-                path,
-                &text,
-                &diff.unwrap_or_default(),
-            ))
-        };
-        let read = |path: &String| {
-            path.ends_with(".go")
-                .then(|| of_go(path))
-                .flatten()
-                .unwrap_or_else(|| ChangedSourceFile::without_go_source(path))
-        };
-        self.files.iter().map(read).collect()
+        self.files
+            .iter()
+            .map(|path| self.read_changed_file(path))
+            .collect()
     }
+
+    fn read_changed_file(&self, path: &str) -> ChangedSourceFile {
+        if path.ends_with(".go")
+            && let Some(source) = self.read_source(path)
+        {
+            let diff = self.read_diff(path).unwrap_or_default();
+            return ChangedSourceFile::from_go_diff(path, &source, &diff);
+        }
+        ChangedSourceFile::without_go_source(path)
+    }
+
+    /// Returns a file's text in the sources under test, or `None` if it is deleted or unreadable.
+    fn read_source(&self, path: &str) -> Option<String> {
+        match &self.tip {
+            Some(tip) => {
+                let object = format!("{tip}:{path}");
+                self.checkout.run_git(&["cat-file", "blob", &object])
+            }
+            None => std::fs::read_to_string(self.checkout.root.join(path)).ok(),
+        }
+    }
+
+    /// Returns one file's diff with no lines of context, or `None` if git fails.
+    fn read_diff(&self, path: &str) -> Option<String> {
+        let mut arguments = vec!["--unified=0", "--inter-hunk-context=0", &self.base];
+        if let Some(tip) = &self.tip {
+            arguments.push(tip);
+        }
+        arguments.extend(["--", path]);
+        self.checkout.run_git_diff(&arguments)
+    }
+}
+
+fn is_documentation_or_test(path: &str) -> bool {
+    let suffixes = [".md", ".mdx", "_test.go"];
+    suffixes.iter().any(|suffix| path.ends_with(suffix)) || path.contains("/testdata/")
 }

@@ -1,4 +1,4 @@
-//! A Beacon checkout: where its builds land, and what git says of it.
+//! A clone of Beacon's repository: where its binaries are built, and read-only queries to its git.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -6,36 +6,55 @@ use std::process::{Command, Stdio};
 use super::BeaconProgram;
 use crate::guest::provider::CpuArchitecture;
 
-/// A clone of Beacon's repository.
+/// The refs that may name the main branch, in the order in which they are tried.
+const MAIN_BRANCH_REFS: [&str; 6] = [
+    "upstream/HEAD",
+    "upstream/main",
+    "origin/HEAD",
+    "origin/main",
+    "main",
+    "master",
+];
+
+const SHORT_COMMIT_ID_LENGTH: usize = 7;
+
+/// A folder with Beacon's sources, which is usually a git clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BeaconCheckout {
     pub root: PathBuf,
 }
 
-/// A checkout's commit, and whether its files differ from it.
+/// The state of a checkout in git.
 #[derive(Clone, Debug)]
 pub struct CheckoutRevision {
+    /// The abbreviated id of the commit that is checked out.
     pub commit: String,
+    /// Whether there are uncommitted changes or untracked files.
     pub is_dirty: bool,
 }
 
 impl BeaconCheckout {
-    pub fn binary_path(&self, part: BeaconProgram, arch: CpuArchitecture) -> PathBuf {
-        self.root.join(match part {
+    /// Returns the path at which a build leaves the program. The file may not exist.
+    pub fn binary_path(&self, program: BeaconProgram, arch: CpuArchitecture) -> PathBuf {
+        let relative_path = match program {
             BeaconProgram::Cli => format!("cli/beacon/beacon-linux-{arch}"),
             BeaconProgram::Collector => {
                 format!("collector-builder/dist/beacon-otelcol/linux_{arch}/beacon-otelcol")
             }
-        })
+        };
+        self.root.join(relative_path)
     }
 
+    /// Returns the folder of Beacon's threat rules, or `None` if the checkout has none.
     pub fn rules_folder(&self) -> Option<PathBuf> {
-        Some(self.root.join("rules")).filter(|rules| rules.is_dir())
+        let folder = self.root.join("rules");
+        folder.is_dir().then_some(folder)
     }
 
-    /// The untracked files and folders in these folders that git ignores. Outside a repository there are none.
+    /// Returns the untracked files and folders under `folders` that git ignores, relative to the
+    /// root. The list is empty if the checkout is not a git repository.
     pub fn ignored_paths_in(&self, folders: &[&str]) -> Vec<PathBuf> {
-        let command = [
+        let mut arguments = vec![
             "ls-files",
             "-z",
             "--others",
@@ -44,31 +63,36 @@ impl BeaconCheckout {
             "--directory",
             "--",
         ];
-        let listed = self
-            .run_git(&[&command, folders].concat())
-            .unwrap_or_default();
-        listed.split_terminator('\0').map(PathBuf::from).collect()
+        arguments.extend(folders);
+        let output = self.run_git(&arguments).unwrap_or_default();
+        output.split_terminator('\0').map(PathBuf::from).collect()
     }
 
-    /// The file that says which branch is checked out. A linked work tree has it elsewhere than in `.git`.
+    /// Returns the path of git's `HEAD` file, which says which branch is checked out, or `None` if
+    /// git fails.
     pub fn head_file(&self) -> Option<PathBuf> {
-        Some(
-            self.root.join(
-                self.run_git(&["rev-parse", "--git-path", "HEAD"])?
-                    .trim_end(),
-            ),
-        )
+        self.git_file_path("HEAD")
     }
 
-    /// The import path of its root, such as `github.com/asymptote-labs/agent-beacon`.
+    /// Asks git where one of its own files is, because a linked work tree keeps them outside
+    /// `.git`.
+    fn git_file_path(&self, file_name: &str) -> Option<PathBuf> {
+        let output = self.run_git(&["rev-parse", "--git-path", file_name])?;
+        Some(self.root.join(output.trim_end()))
+    }
+
+    /// Returns the Go import path of the root folder, such as
+    /// `github.com/asymptote-labs/agent-beacon`, or `None` if `cli/beacon/go.mod` does not show it.
     pub fn go_module_path(&self) -> Option<String> {
-        let manifest = std::fs::read_to_string(self.root.join("cli/beacon/go.mod")).ok()?;
-        let own = manifest
+        let go_mod = std::fs::read_to_string(self.root.join("cli/beacon/go.mod")).ok()?;
+        let cli_module = go_mod
             .lines()
             .find_map(|line| line.strip_prefix("module "))?;
-        own.trim().strip_suffix("/cli/beacon").map(str::to_owned)
+        let root_module = cli_module.trim().strip_suffix("/cli/beacon")?;
+        Some(root_module.to_owned())
     }
 
+    /// Returns a git command for this checkout, ready to be run.
     pub(super) fn git_command(&self, arguments: &[&str]) -> Command {
         let mut git = Command::new("git");
         git.arg("-C")
@@ -76,42 +100,31 @@ impl BeaconCheckout {
             .args(arguments)
             .stdin(Stdio::null())
             .env("GIT_OPTIONAL_LOCKS", "0");
-        // A hook that runs us sets these for its own repository.
+
+        // If a git hook started us, these variables point at that hook's repository.
         git.env_remove("GIT_DIR")
             .env_remove("GIT_INDEX_FILE")
             .env_remove("GIT_WORK_TREE");
         git
     }
 
-    fn output_of(&self, git: &mut Command) -> Option<String> {
-        let output = self
-            .root
-            .join(".git")
-            .exists()
-            .then(|| git.output().ok())??;
-        output
-            .status
-            .success()
-            .then(|| String::from_utf8_lossy(&output.stdout).into_owned())
-    }
-
-    /// What git prints, if it is installed and succeeds.
+    /// Runs git and returns its standard output. Returns `None` if the checkout is not a git
+    /// repository, git is not installed, or the command fails.
     pub fn run_git(&self, arguments: &[&str]) -> Option<String> {
-        self.output_of(&mut self.git_command(arguments))
+        self.capture_git_stdout(&mut self.git_command(arguments))
     }
 
-    /// `git diff`, on a copy of the index, which it would otherwise refresh.
+    /// Like [`Self::run_git`], but for `git diff`. It runs on a copy of the index, because it would
+    /// otherwise rewrite the user's.
     pub(super) fn run_git_diff(&self, arguments: &[&str]) -> Option<String> {
-        let index = self.root.join(
-            self.run_git(&["rev-parse", "--git-path", "index"])?
-                .trim_end(),
-        );
-        let copy = tempfile::NamedTempFile::new().ok()?;
-        std::fs::copy(&index, &copy).ok()?;
-        // Git trusts no entry that is as new as its index.
-        copy.as_file()
-            .set_modified(index.metadata().ok()?.modified().ok()?)
-            .ok()?;
+        let index = self.git_file_path("index")?;
+        let index_copy = tempfile::NamedTempFile::new().ok()?;
+        std::fs::copy(&index, &index_copy).ok()?;
+
+        // Git distrusts entries that are as new as their index, so the copy needs the same date.
+        let modified_at = index.metadata().ok()?.modified().ok()?;
+        index_copy.as_file().set_modified(modified_at).ok()?;
+
         let mut git = self.git_command(&[
             "--literal-pathspecs",
             "diff",
@@ -119,10 +132,23 @@ impl BeaconCheckout {
             "--no-ext-diff",
             "--no-color",
         ]);
-        self.output_of(git.args(arguments).env("GIT_INDEX_FILE", copy.path()))
+        git.args(arguments).env("GIT_INDEX_FILE", index_copy.path());
+        self.capture_git_stdout(&mut git)
     }
 
-    /// The full id of the commit that a branch, a tag or the like names.
+    fn capture_git_stdout(&self, git: &mut Command) -> Option<String> {
+        if !self.root.join(".git").exists() {
+            return None;
+        }
+        let output = git.output().ok()?;
+        if !output.status.success() {
+            return None;
+        }
+        Some(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// Returns the full id of the commit that a branch, tag or other revision names, or `None` if
+    /// there is no such commit.
     pub fn resolve_commit(&self, name: &str) -> Option<String> {
         let id = self.run_git(&[
             "rev-parse",
@@ -134,49 +160,50 @@ impl BeaconCheckout {
         Some(id.trim().to_owned())
     }
 
-    /// The commit at which `tip` left the main branch.
+    /// Returns the commit at which `tip` left the main branch, or `None` if no main branch shares
+    /// history with it.
     pub fn branch_point(&self, tip: &str) -> Option<String> {
-        let mains = [
-            "upstream/HEAD",
-            "upstream/main",
-            "origin/HEAD",
-            "origin/main",
-            "main",
-            "master",
-        ];
-        mains
+        let merge_base = MAIN_BRANCH_REFS
             .iter()
-            .find_map(|main| Some(self.run_git(&["merge-base", tip, main])?.trim().to_owned()))
+            .find_map(|main_branch| self.run_git(&["merge-base", tip, main_branch]))?;
+        Some(merge_base.trim().to_owned())
     }
 
+    /// Returns the checkout's state in git, or `None` if git fails or there is no commit yet.
     pub fn revision(&self) -> Option<CheckoutRevision> {
         let status =
             self.run_git(&["status", "--porcelain=v2", "--branch", "--no-ahead-behind"])?;
         let commit = status
             .lines()
-            .find_map(|line| line.strip_prefix("# branch.oid "))
-            .filter(|id| *id != "(initial)")?;
+            .find_map(|line| line.strip_prefix("# branch.oid "))?;
+        if commit == "(initial)" {
+            return None;
+        }
+
+        // Header lines start with `#`. Every other line is a changed or untracked file.
+        let is_dirty = status.lines().any(|line| !line.starts_with('#'));
         Some(CheckoutRevision {
             commit: short_commit_id(commit).to_owned(),
-            is_dirty: status.lines().any(|line| !line.starts_with('#')),
+            is_dirty,
         })
     }
 
-    /// The files, tracked or not, that differ between `revision` and the working tree.
+    /// Returns the files, tracked or not, that differ between `revision` and the work tree. Returns
+    /// `None` if git fails, as it does for an unknown revision.
     pub fn files_changed_since(&self, revision: &str) -> Option<Vec<String>> {
         let tracked =
             self.run_git_diff(&["--name-only", "-z", "--end-of-options", revision, "--"])?;
         let untracked = self.run_git(&["ls-files", "--others", "--exclude-standard", "-z"])?;
-        Some(
-            (tracked + &untracked)
-                .split_terminator('\0')
-                .map(str::to_owned)
-                .collect(),
-        )
+        Some(split_path_list(&(tracked + &untracked)))
     }
 }
 
-/// A commit's id as people write it.
+/// Splits a list in which each path ends with a NUL, as git prints with `-z`.
+pub(super) fn split_path_list(output: &str) -> Vec<String> {
+    output.split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// Abbreviates a commit id for display.
 pub fn short_commit_id(commit: &str) -> &str {
-    commit.get(..7).unwrap_or(commit)
+    commit.get(..SHORT_COMMIT_ID_LENGTH).unwrap_or(commit)
 }

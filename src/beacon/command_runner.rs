@@ -1,8 +1,9 @@
-//! Runs Beacon's commands in a guest, and keeps a record of each for the judge.
+//! Runs Beacon's commands in a guest and records each one, so that the judge can check them later.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use super::checkout::split_path_list;
 use super::inspection::GuestInspection;
 use super::{GUEST_BIN, GuestStepError};
 use crate::agent::AgentName;
@@ -11,229 +12,256 @@ use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun, Comma
 use crate::format::scenario::{InstallMode, InstallSettings};
 use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestUser};
 
-const LIMIT: Duration = Duration::from_secs(90);
+/// How long one of Beacon's commands may run before it counts as hung.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// Who installs.
-pub fn installing_user(plan: &InstallSettings) -> GuestUser {
-    if plan.mode == InstallMode::System {
+/// Returns the user who installs Beacon: root for a system install, and otherwise the agent's user.
+pub fn installing_user(install: &InstallSettings) -> GuestUser {
+    if install.mode == InstallMode::System {
         GuestUser::Root
     } else {
         GuestUser::Agent
     }
 }
 
-/// What the commands of a run have left.
+/// The record of all the Beacon commands of one run.
 #[derive(Default)]
 pub struct BeaconCommandHistory {
-    moment: CommandPhase,
+    /// The part of the run that the next command is recorded under.
+    current_phase: CommandPhase,
+    /// The commands with their output, in the order in which they were recorded.
     pub runs: Vec<BeaconCommandRun>,
-    /// A sentence on each command that never ended.
+    /// One sentence for each command that never ended.
     pub hang_messages: Vec<String>,
 }
 
-/// The one way by which a run starts `beacon`, the scan and the wrapper around the agent aside.
+/// Runs `beacon` in one guest and keeps a history of the commands.
+///
+/// A run starts all of Beacon's commands through this, except for `beacon scan` and the
+/// `beacon ci exec` that wraps the agent.
 pub struct BeaconCommandRunner<'a> {
     pub guest: &'a Guest,
     pub agent: AgentName,
-    plan: Option<&'a InstallSettings>,
-    /// It looks at the host after each command that concerns an install.
-    pub inspects_host: bool,
-    record: Mutex<BeaconCommandHistory>,
+    /// How the scenario installs Beacon, or `None` if it does not.
+    install: Option<&'a InstallSettings>,
+    /// Whether the guest's processes, ports and agent settings are recorded after each command that
+    /// concerns the install.
+    pub inspects_guest: bool,
+    history: Mutex<BeaconCommandHistory>,
 }
 
 impl<'a> BeaconCommandRunner<'a> {
-    /// It is watchful if the scenario is about its install, or `has_steps`.
+    /// Creates a runner with an empty history.
+    ///
+    /// `has_beacon_steps` says whether the scenario tests Beacon's own commands or its forwarding.
+    /// An install is inspected if so, or if it has more than the minimal settings.
     pub fn new(
         guest: &'a Guest,
         agent: AgentName,
-        plan: Option<&'a InstallSettings>,
-        has_steps: bool,
+        install: Option<&'a InstallSettings>,
+        has_beacon_steps: bool,
     ) -> Self {
-        let is_watchful =
-            plan.is_some_and(|plan| has_steps || *plan != InstallSettings::minimal(plan.mode));
+        let inspects_guest = install.is_some_and(|install| {
+            has_beacon_steps || *install != InstallSettings::minimal(install.mode)
+        });
         Self {
             guest,
             agent,
-            plan,
-            inspects_host: is_watchful,
-            record: Mutex::default(),
+            install,
+            inspects_guest,
+            history: Mutex::default(),
         }
     }
 
-    fn record(&self) -> MutexGuard<'_, BeaconCommandHistory> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock_history(&self) -> MutexGuard<'_, BeaconCommandHistory> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Later commands belong to this part of the run.
-    pub fn enter_phase(&self, moment: CommandPhase) {
-        self.record().moment = moment;
+    /// Sets the part of the run that later commands are recorded under.
+    pub fn enter_phase(&self, phase: CommandPhase) {
+        self.lock_history().current_phase = phase;
     }
 
-    /// A command of the build under test, with no arguments yet.
+    /// Returns a `beacon` command of the build under test, with no arguments yet.
     pub fn beacon_command(&self, user: GuestUser) -> GuestCommand {
-        beacon_command_in(
-            self.plan
-                .and_then(|plan| plan.folder.as_deref())
-                .unwrap_or(GUEST_BIN),
-            user,
-        )
+        let custom_folder = self.install.and_then(|install| install.folder.as_deref());
+        beacon_command_in(custom_folder.unwrap_or(GUEST_BIN), user)
     }
 
+    /// Runs a command and records it. A nonzero exit code is not an error, but a command that
+    /// cannot be started or never ends is.
     pub async fn run(&self, command: &GuestCommand) -> Result<GuestCommandOutput, GuestStepError> {
-        let umask = self.plan.and_then(|plan| plan.umask.as_deref());
-        let wrapped = umask.map(|umask| command.clone().with_umask(umask));
-        let output = match self
-            .guest
-            .run_or_time_out(wrapped.as_ref().unwrap_or(command))
-            .await
+        let output = self.run_or_time_out(command).await?;
+
+        let mut record = self.to_record(command, output.as_ref());
+        if let Some(install) = self.install
+            && self.inspects_guest
+            && record
+                .kind()
+                .is_some_and(BeaconCommandKind::is_about_install)
         {
-            Ok(output) => output,
-            // With the guest still answering, it was Beacon that could not be run.
-            Err(problem)
-                if self
-                    .guest
-                    .run(&GuestCommand::new(GuestUser::Agent, ["true"]))
-                    .await
-                    .is_ok() =>
-            {
-                return Err(GuestStepError::BeaconFailed(problem.what));
-            }
-            Err(problem) => return Err(problem.into()),
-        };
-        let mut run = self.describe(command, output.as_ref());
-        if let Some(plan) = self.plan.filter(|_| {
-            self.inspects_host && run.kind().is_some_and(BeaconCommandKind::is_about_install)
-        }) {
-            run.host = Some(
-                GuestInspection::capture_host_state(
-                    self.guest,
-                    installing_user(plan),
-                    self.agent.adapter(),
-                )
-                .await?,
-            );
+            let user = installing_user(install);
+            let agent = self.agent.adapter();
+            record.host =
+                Some(GuestInspection::capture_install_state(self.guest, user, agent).await?);
         }
-        self.record().runs.push(run);
-        output.ok_or_else(|| {
-            let sentence = command
-                .timeout_error()
-                .what
-                .replace(&format!("{GUEST_BIN}/"), "");
-            self.record().hang_messages.push(sentence.clone());
-            GuestStepError::BeaconHung(sentence)
-        })
+        self.lock_history().runs.push(record);
+
+        match output {
+            Some(output) => Ok(output),
+            None => Err(self.record_hang(command)),
+        }
     }
 
-    /// [`Self::run`], for a command without which there can be no session.
+    /// Runs a command under the scenario's umask. Returns `None` if it timed out.
+    async fn run_or_time_out(
+        &self,
+        command: &GuestCommand,
+    ) -> Result<Option<GuestCommandOutput>, GuestStepError> {
+        let umask = self.install.and_then(|install| install.umask.as_deref());
+        let command_with_umask = umask.map(|umask| command.clone().with_umask(umask));
+        let command = command_with_umask.as_ref().unwrap_or(command);
+        let error = match self.guest.run_or_time_out(command).await {
+            Ok(output) => return Ok(output),
+            Err(error) => error,
+        };
+
+        // If the guest still runs other commands, the fault is Beacon's.
+        let trivial_command = GuestCommand::new(GuestUser::Agent, ["true"]);
+        if self.guest.run(&trivial_command).await.is_ok() {
+            Err(GuestStepError::BeaconFailed(error.what))
+        } else {
+            Err(GuestStepError::Infrastructure(error))
+        }
+    }
+
+    /// Records that a command never ended, and returns the error for that.
+    fn record_hang(&self, command: &GuestCommand) -> GuestStepError {
+        let timeout_error = command.timeout_error();
+        let message = timeout_error.what.replace(&format!("{GUEST_BIN}/"), "");
+        self.lock_history().hang_messages.push(message.clone());
+        GuestStepError::BeaconHung(message)
+    }
+
+    /// Like [`Self::run`], but a nonzero exit code is an error too. Use it for a command that the
+    /// agent's session depends on. `subcommand`, such as `ci start`, names it in the error.
     pub async fn run_checked(
         &self,
-        name: &str,
+        subcommand: &str,
         command: &GuestCommand,
     ) -> Result<GuestCommandOutput, GuestStepError> {
         let output = self.run(command).await?;
         require_supported_arguments(command, &output)?;
-        if output.succeeded() {
-            return Ok(output);
+        if !output.succeeded() {
+            return Err(GuestStepError::BeaconFailed(format!(
+                "`beacon {subcommand}` ended with exit {}: {}",
+                output.exit_code,
+                output.summary()
+            )));
         }
-        Err(GuestStepError::BeaconFailed(format!(
-            "`beacon {name}` ended with exit {}: {}",
-            output.exit_code,
-            output.summary()
-        )))
+        Ok(output)
     }
 
-    /// Records a command that was run in another way.
+    /// Records a command that the caller ran without this runner.
     pub fn record_command(&self, command: &GuestCommand, output: &GuestCommandOutput) {
-        let run = self.describe(command, Some(output));
-        self.record().runs.push(run);
+        let record = self.to_record(command, Some(output));
+        self.lock_history().runs.push(record);
     }
 
-    /// Notes which of these files the last command has left in its folder.
+    /// Checks which of `files` exist in the guest's `folder`, and records those as created by the
+    /// most recent command.
     pub async fn record_created_files(
         &self,
         files: &[String],
         folder: &str,
         user: GuestUser,
     ) -> Result<(), GuestStepError> {
-        let list = GuestCommand::shell(
-            user,
-            r#"for file; do [ ! -e "$file" ] || printf '%s\0' "$file"; done"#,
-        );
-        let listed = self
+        let script = r#"for file; do [ ! -e "$file" ] || printf '%s\0' "$file"; done"#;
+        let list_existing = GuestCommand::shell(user, script).args(files).cwd(folder);
+        let output = self
             .guest
-            .run_checked("cannot look for files", &list.args(files).cwd(folder))
+            .run_checked("cannot look for files", &list_existing)
             .await?;
-        let created = String::from_utf8_lossy(&listed.stdout)
-            .split_terminator('\0')
-            .map(str::to_owned)
-            .collect();
-        if let Some(last) = self.record().runs.last_mut() {
-            last.created = created;
+
+        let created = split_path_list(&String::from_utf8_lossy(&output.stdout));
+        if let Some(last_command) = self.lock_history().runs.last_mut() {
+            last_command.created = created;
         }
         Ok(())
     }
 
-    fn describe(
+    /// Returns the history entry for a command. `output` is `None` if the command never ended.
+    fn to_record(
         &self,
         command: &GuestCommand,
         output: Option<&GuestCommandOutput>,
     ) -> BeaconCommandRun {
-        let text = |stream: fn(&GuestCommandOutput) -> &[u8]| {
-            String::from_utf8_lossy(output.map_or(&[], stream)).into_owned()
-        };
-        BeaconCommandRun {
-            moment: self.record().moment,
+        let mut record = BeaconCommandRun {
+            moment: self.lock_history().current_phase,
             words: command.arguments().to_vec(),
             as_root: command.user() == GuestUser::Root,
-            code: output.map(|output| output.exit_code),
-            stdout: text(|output| &output.stdout),
-            stderr: text(|output| &output.stderr),
             ..BeaconCommandRun::default()
+        };
+        if let Some(output) = output {
+            record.code = Some(output.exit_code);
+            record.stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+            record.stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         }
+        record
     }
 
     pub fn into_history(self) -> BeaconCommandHistory {
-        std::mem::take(&mut self.record())
+        std::mem::take(&mut self.lock_history())
     }
 }
 
-/// A command of the build in this guest folder.
-pub fn beacon_command_in(folder: &str, user: GuestUser) -> GuestCommand {
-    let command = GuestCommand::new(user, [format!("{folder}/beacon")])
+/// Returns a `beacon` command of the build in `guest_folder`, with no arguments yet.
+pub fn beacon_command_in(guest_folder: &str, user: GuestUser) -> GuestCommand {
+    let command = GuestCommand::new(user, [format!("{guest_folder}/beacon")])
         .env("BEACON_ONBOARDING", "0")
-        .timeout(LIMIT);
-    if folder == GUEST_BIN {
+        .timeout(COMMAND_TIMEOUT);
+    if guest_folder == GUEST_BIN {
         command
     } else {
-        command.prepend_to_path(folder)
+        command.prepend_to_path(guest_folder)
     }
 }
 
-/// Fails if the build does not know a flag or a word of the command.
+/// Returns [`GuestStepError::BuildTooOld`] if the command failed because the build does not know
+/// one of its flags or subcommands.
 pub fn require_supported_arguments(
     command: &GuestCommand,
     output: &GuestCommandOutput,
 ) -> Result<(), GuestStepError> {
-    let (said, own) = (
-        output.combined_text(),
-        command.arguments().iter().take_while(|word| *word != "--"),
-    );
-    let is_unknown = |word: &&str| {
-        said.lines()
-            .any(|line| line.ends_with(&format!("unknown flag: {word}")))
-            || said.contains(&format!("unknown command \"{word}\""))
-    };
-    match own
-        .filter_map(|word| word.split('=').next())
-        .find(is_unknown)
-        .filter(|_| !output.succeeded())
-    {
-        Some(word) => Err(GuestStepError::BuildTooOld(
-            UserError::new(format!(
-                "this Beacon has no `{word}`, which the scenario asks for"
-            ))
-            .with_fix("use a newer build, or take that out of the scenario"),
-        )),
-        None => Ok(()),
+    if output.succeeded() {
+        return Ok(());
     }
+
+    let output_text = output.combined_text();
+    // The arguments after `--` belong to a child command, not to Beacon.
+    let beacon_arguments = command
+        .arguments()
+        .iter()
+        .take_while(|argument| *argument != "--");
+    for argument in beacon_arguments {
+        let name = argument.split('=').next().unwrap_or_default();
+        if is_reported_unknown(name, &output_text) {
+            let error = UserError::new(format!(
+                "this Beacon has no `{name}`, which the scenario asks for"
+            ))
+            .with_fix("use a newer build, or take that out of the scenario");
+            return Err(GuestStepError::BuildTooOld(error));
+        }
+    }
+    Ok(())
+}
+
+/// Whether Beacon's output says that it has no flag or subcommand of this name.
+fn is_reported_unknown(name: &str, output_text: &str) -> bool {
+    let unknown_flag = format!("unknown flag: {name}");
+    let unknown_command = format!("unknown command \"{name}\"");
+    output_text
+        .lines()
+        .any(|line| line.ends_with(&unknown_flag))
+        || output_text.contains(&unknown_command)
 }

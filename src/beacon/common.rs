@@ -1,19 +1,28 @@
-//! Where Beacon lives in a guest, what it consists of, and whose fault a failed step is.
+//! Definitions that all the code about Beacon shares: its folders in a guest, its two programs, and
+//! the error of a step that runs in a guest.
 
-/// The guest's folder for our own files, away from the agent's work. systemd may mount over /tmp.
+use crate::base::error::UserError;
+
+/// The guest's folder for our own files, away from the agent's work. It is not under /tmp, because
+/// systemd may mount over that.
 pub const GUEST_TEMP_DIR: &str = "/var/tmp/beacon-sandbox";
+
+/// The guest's folder for the programs of the build under test.
 pub const GUEST_BIN: &str = "/opt/beacon/bin";
 
-/// One of the two programs of a build.
+/// One of the two programs that make up a build of Beacon. It is displayed as its file name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
 pub enum BeaconProgram {
+    /// The command-line tool, which also embeds the program that an agent's hooks call.
     #[strum(serialize = "beacon")]
     Cli,
+    /// The server that turns an agent's telemetry into events in Beacon's log.
     #[strum(serialize = "beacon-otelcol")]
     Collector,
 }
 
 impl BeaconProgram {
+    /// Both programs. Every pair of binaries is in this order.
     pub const BOTH: [Self; 2] = [Self::Cli, Self::Collector];
 
     pub fn file_name(self) -> &'static str {
@@ -21,29 +30,33 @@ impl BeaconProgram {
     }
 }
 
-/// Why a step in the guest did not work, which decides between FAIL and ERROR.
+/// Why a step in the guest failed. The variant says whose fault that is, which decides whether the
+/// run ends as FAIL (Beacon's fault) or as ERROR.
 #[derive(Debug)]
 pub enum GuestStepError {
-    /// Beacon did not start or install.
+    /// Beacon did not start or install, or gave a wrong answer. The text is a sentence for the
+    /// user.
     BeaconFailed(String),
-    /// One of its commands never ended, as this sentence says.
+    /// One of Beacon's commands never ended. The text is a sentence that names the command.
     BeaconHung(String),
-    /// This build is from before something that the scenario needs.
-    BuildTooOld(crate::base::error::UserError),
-    Infrastructure(crate::base::error::UserError),
+    /// The build is older than a command or flag that the scenario needs.
+    BuildTooOld(UserError),
+    /// The guest, its provider or our own code failed, so Beacon is not to blame.
+    Infrastructure(UserError),
 }
 
-impl From<crate::base::error::UserError> for GuestStepError {
-    fn from(problem: crate::base::error::UserError) -> Self {
-        Self::Infrastructure(problem)
+impl From<UserError> for GuestStepError {
+    fn from(error: UserError) -> Self {
+        Self::Infrastructure(error)
     }
 }
 
 impl GuestStepError {
+    /// Returns the error's message, without any suggested fix.
     pub fn into_text(self) -> String {
         match self {
-            Self::BeaconFailed(text) | Self::BeaconHung(text) => text,
-            Self::BuildTooOld(problem) | Self::Infrastructure(problem) => problem.what,
+            Self::BeaconFailed(message) | Self::BeaconHung(message) => message,
+            Self::BuildTooOld(error) | Self::Infrastructure(error) => error.what,
         }
     }
 }

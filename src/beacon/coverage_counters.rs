@@ -1,7 +1,12 @@
-//! Go's coverage counters: making a guest's programs write them, and reading them with Go's own tool.
+//! Collects Go's code coverage data from a build of Beacon that was compiled with `-cover`.
+//!
+//! Such a program writes two kinds of file into the folder that `GOCOVERDIR` names: one metadata
+//! file that lists its blocks of code, and one counter file for each process. This module fetches
+//! those files from a guest, and has `go tool covdata` on the host turn them into a profile.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -12,14 +17,26 @@ use crate::base::text::excerpt;
 use crate::format::coverage::{GoCoverageProfile, InstrumentedProgram};
 use crate::guest::provider::{Guest, GuestCommand, GuestRequirement, GuestUser};
 
-const VARIABLE: &str = "GOCOVERDIR";
-const FOLDER: &str = "/var/tmp/beacon-counters";
-/// A program's blocks are in a file with this start and its hash. Each process leaves one with the other.
-const BLOCKS: &str = "covmeta.";
-const COUNTS: &str = "covcounters.";
+/// The environment variable that tells a Go program where to write its coverage data.
+const COVERAGE_VARIABLE: &str = "GOCOVERDIR";
 
-/// A process writes its counters as it exits, so a collector that still runs is asked to.
-const STOP_COLLECTORS: &str = r#"
+/// The guest's folder for coverage data.
+const COVERAGE_FOLDER: &str = "/var/tmp/beacon-counters";
+
+/// The start of a metadata file's name, which is `covmeta.HASH`.
+const METADATA_PREFIX: &str = "covmeta.";
+
+/// The start of a counter file's name, which is `covcounters.HASH.PID.TIME`.
+const COUNTERS_PREFIX: &str = "covcounters.";
+
+/// How long a program may take to print its help and exit.
+const HELP_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// How long the collectors may take to exit.
+const STOP_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// A shell script that asks every process named `$1` to exit, and waits until each one has.
+const STOP_PROCESSES_SCRIPT: &str = r#"
     for stat in /proc/[0-9]*/stat; do
         read -r pid name _ < "$stat" && [ "$name" = "($1)" ] && kill "$pid" && stopped="$stopped $stat"
     done
@@ -27,177 +44,205 @@ const STOP_COLLECTORS: &str = r#"
         while read -r _ _ state _ < "$stat" && [ "$state" != Z ]; do sleep 0.05; done
     done"#;
 
-/// What the programs of a build with coverage count.
+/// The blocks of code that the programs of a build with coverage have counters for.
 pub struct InstrumentedBuild {
-    /// The import path of the checkout's root.
+    /// The Go import path of the checkout's root folder.
     pub module: String,
-    /// Each program that has counters at all.
+    /// The layout of each program. A program that was compiled without counters is left out.
     pub programs: BTreeMap<InstrumentedProgram, ProgramCounterLayout>,
 }
 
-/// The counters of one program.
+/// The blocks of code that one program has counters for.
 pub struct ProgramCounterLayout {
+    /// Go's hash of the metadata, which is in the name of each file that the program writes.
     hash: String,
-    /// Go's own description of them.
-    description: Vec<u8>,
-    /// With no block that ran.
+    /// The content of the program's metadata file.
+    metadata: Vec<u8>,
+    /// All the program's blocks, each with a count of zero.
     pub blocks: GoCoverageProfile,
 }
 
-/// The counters of one run.
+/// The coverage data of one run.
 pub struct RunCoverageCounters {
+    /// The counts of all the programs together.
     pub profile: GoCoverageProfile,
-    /// The ids of the processes that left counters.
+    /// For each program, the ids of its processes that wrote a counter file.
     pub process_ids: BTreeMap<InstrumentedProgram, Vec<String>>,
 }
 
-/// Has each later program of a guest leave its counters.
-pub async fn enable_in_guest(guest: &mut Guest, needs: GuestRequirement) -> Result<()> {
+/// Makes every program that later starts in the guest write its coverage data to our folder.
+pub async fn enable_in_guest(guest: &mut Guest, requirement: GuestRequirement) -> Result<()> {
+    let make_folder = GuestCommand::new(
+        GuestUser::Agent,
+        ["mkdir", "-p", "-m", "777", COVERAGE_FOLDER],
+    );
     guest
-        .run_checked(
-            "cannot make a folder for the counters",
-            &GuestCommand::new(GuestUser::Agent, ["mkdir", "-p", "-m", "777", FOLDER]),
-        )
+        .run_checked("cannot make a folder for the counters", &make_folder)
         .await?;
-    if needs == GuestRequirement::Systemd {
-        let for_every_service = format!("[Service]\nEnvironment={VARIABLE}={FOLDER}\n");
+
+    // Services do not inherit our environment, so a drop-in file sets the variable for all of them.
+    if requirement == GuestRequirement::Systemd {
+        let path = "/etc/systemd/system/service.d/counters.conf";
+        let drop_in = format!("[Service]\nEnvironment={COVERAGE_VARIABLE}={COVERAGE_FOLDER}\n");
         guest
-            .write_file(
-                "/etc/systemd/system/service.d/counters.conf",
-                for_every_service.as_bytes(),
-                0o644,
-                GuestUser::Root,
-            )
+            .write_file(path, drop_in.as_bytes(), 0o644, GuestUser::Root)
             .await?;
     }
-    guest.export_env(VARIABLE, FOLDER);
+
+    guest.export_env(COVERAGE_VARIABLE, COVERAGE_FOLDER);
     Ok(())
 }
 
 impl InstrumentedBuild {
-    /// Starts each program once, in a guest that has them all, to learn its blocks.
+    /// Learns the blocks of each program by starting it once. The guest must have all the programs.
     pub async fn discover(guest: &Guest, module: String) -> Result<Self> {
         let mut programs = BTreeMap::new();
         for program in InstrumentedProgram::ALL {
-            let (folder, path) = (
-                format!("{FOLDER}/{program}"),
-                format!("{GUEST_BIN}/{program}"),
-            );
-            let start = GuestCommand::shell(GuestUser::Agent, r#"mkdir -p "$1" && "$2" --help"#)
-                .args([&folder, &path]);
-            guest
-                .run_or_time_out(
-                    &start
-                        .env(VARIABLE, &folder)
-                        .timeout(Duration::from_secs(20)),
-                )
-                .await?;
-            let (copy, names) = fetch(guest, GuestUser::Agent, &folder, "").await?;
-            let Some(hash) = names.iter().find_map(|name| name.strip_prefix(BLOCKS)) else {
-                continue;
-            };
-            let description = std::fs::read(copy.path().join(format!("{BLOCKS}{hash}")))
-                .context("cannot read the counters")?;
-            let blocks = GoCoverageProfile::parse(&as_text(copy.path()).await?, &module)
-                .with_counts_cleared();
-            programs.insert(
-                program,
-                ProgramCounterLayout {
-                    hash: hash.to_owned(),
-                    description,
-                    blocks,
-                },
-            );
+            if let Some(layout) = discover_layout(guest, program, &module).await? {
+                programs.insert(program, layout);
+            }
         }
         Ok(Self { module, programs })
     }
 
-    /// Stops the guest's collectors, and gathers what every process has left.
+    /// Stops the guest's collectors, and returns the counters that all processes have written.
     pub async fn collect_counters(
         &self,
         guest: &Guest,
-        needs: GuestRequirement,
+        requirement: GuestRequirement,
     ) -> Result<RunCoverageCounters> {
-        let user = if needs == GuestRequirement::Agent {
+        let user = if requirement == GuestRequirement::Agent {
             GuestUser::Agent
         } else {
             GuestUser::Root
         };
-        let stop =
-            GuestCommand::shell(user, STOP_COLLECTORS).args([BeaconProgram::Collector.file_name()]);
-        guest
-            .run_or_time_out(&stop.timeout(Duration::from_secs(15)))
-            .await?;
-        let (copy, names) = fetch(guest, user, FOLDER, COUNTS).await?;
-        let mut processes = BTreeMap::new();
-        for (
-            program,
-            ProgramCounterLayout {
-                hash, description, ..
-            },
-        ) in &self.programs
-        {
-            let start = format!("{COUNTS}{hash}.");
-            let ids = names
-                .iter()
-                .filter_map(|name| Some(name.strip_prefix(&start)?.split('.').next()?.to_owned()));
-            processes.insert(*program, ids.collect());
-            std::fs::write(copy.path().join(format!("{BLOCKS}{hash}")), description)
+
+        // A process writes its counters only when it exits.
+        let stop_collectors = GuestCommand::shell(user, STOP_PROCESSES_SCRIPT)
+            .args([BeaconProgram::Collector.file_name()])
+            .timeout(STOP_TIMEOUT);
+        guest.run_or_time_out(&stop_collectors).await?;
+
+        let files =
+            CoverageFileCopies::fetch(guest, user, COVERAGE_FOLDER, COUNTERS_PREFIX).await?;
+        let mut process_ids = BTreeMap::new();
+        for (program, layout) in &self.programs {
+            process_ids.insert(*program, files.process_ids(&layout.hash));
+            // Go's tool needs a program's metadata beside its counters.
+            std::fs::write(files.metadata_path(&layout.hash), &layout.metadata)
                 .context("cannot write the counters")?;
         }
+
+        let profile_text = convert_to_text_profile(files.folder.path()).await?;
         Ok(RunCoverageCounters {
-            profile: GoCoverageProfile::parse(&as_text(copy.path()).await?, &self.module),
-            process_ids: processes,
+            profile: GoCoverageProfile::parse(&profile_text, &self.module),
+            process_ids,
         })
     }
 }
 
-/// Copies the files of a guest's folder whose names start so, and lists them.
-async fn fetch(
+/// Runs a program with `--help` so that it writes its metadata file. Returns `None` if it writes
+/// none, which means that it has no counters.
+async fn discover_layout(
     guest: &Guest,
-    user: GuestUser,
-    folder: &str,
-    start: &str,
-) -> Result<(TempFolder, Vec<String>)> {
-    let pack = GuestCommand::shell(
-        user,
-        r#"cd "$1" && find . -type f -name "$2*" | tar -cf - -T -"#,
-    )
-    .args([folder, start]);
-    let packed = guest
-        .run_checked("cannot fetch the counters", &pack)
-        .await?;
-    let unpack = || -> std::io::Result<_> {
-        let copy = TempFolder::new()?;
-        tar::Archive::new(packed.stdout.as_slice()).unpack(copy.path())?;
-        let names = copy
+    program: InstrumentedProgram,
+    module: &str,
+) -> Result<Option<ProgramCounterLayout>> {
+    let guest_folder = format!("{COVERAGE_FOLDER}/{program}");
+    let program_path = format!("{GUEST_BIN}/{program}");
+    let print_help = GuestCommand::shell(GuestUser::Agent, r#"mkdir -p "$1" && "$2" --help"#)
+        .args([&guest_folder, &program_path])
+        .env(COVERAGE_VARIABLE, &guest_folder)
+        .timeout(HELP_TIMEOUT);
+    guest.run_or_time_out(&print_help).await?;
+
+    let files = CoverageFileCopies::fetch(guest, GuestUser::Agent, &guest_folder, "").await?;
+    let Some(hash) = files.metadata_hash() else {
+        return Ok(None);
+    };
+    let metadata = std::fs::read(files.metadata_path(hash)).context("cannot read the counters")?;
+    let profile_text = convert_to_text_profile(files.folder.path()).await?;
+    Ok(Some(ProgramCounterLayout {
+        hash: hash.to_owned(),
+        metadata,
+        blocks: GoCoverageProfile::parse(&profile_text, module).with_counts_cleared(),
+    }))
+}
+
+/// Coverage files that were copied from a guest into a temporary folder on the host.
+struct CoverageFileCopies {
+    folder: TempFolder,
+    file_names: Vec<String>,
+}
+
+impl CoverageFileCopies {
+    /// Copies the files under `guest_folder` whose names start with `name_prefix`.
+    async fn fetch(
+        guest: &Guest,
+        user: GuestUser,
+        guest_folder: &str,
+        name_prefix: &str,
+    ) -> Result<Self> {
+        let script = r#"cd "$1" && find . -type f -name "$2*" | tar -cf - -T -"#;
+        let pack = GuestCommand::shell(user, script).args([guest_folder, name_prefix]);
+        let output = guest
+            .run_checked("cannot fetch the counters", &pack)
+            .await?;
+        Self::unpack(&output.stdout).context("cannot unpack the counters")
+    }
+
+    fn unpack(tar_archive: &[u8]) -> io::Result<Self> {
+        let folder = TempFolder::new()?;
+        tar::Archive::new(tar_archive).unpack(folder.path())?;
+        let file_names = folder
             .path()
             .read_dir()?
             .flatten()
             .filter_map(|entry| entry.file_name().into_string().ok())
             .collect();
-        Ok((copy, names))
-    };
-    unpack().context("cannot unpack the counters")
+        Ok(Self { folder, file_names })
+    }
+
+    /// Returns the hash in the name of the first metadata file, or `None` if there is no such file.
+    fn metadata_hash(&self) -> Option<&str> {
+        self.file_names
+            .iter()
+            .find_map(|name| name.strip_prefix(METADATA_PREFIX))
+    }
+
+    fn metadata_path(&self, hash: &str) -> PathBuf {
+        self.folder.path().join(format!("{METADATA_PREFIX}{hash}"))
+    }
+
+    /// Returns the process ids in the names of the counter files of the program with this hash.
+    fn process_ids(&self, hash: &str) -> Vec<String> {
+        let prefix = format!("{COUNTERS_PREFIX}{hash}.");
+        self.file_names
+            .iter()
+            .filter_map(|name| name.strip_prefix(&prefix))
+            .filter_map(|pid_and_time| pid_and_time.split('.').next())
+            .map(str::to_owned)
+            .collect()
+    }
 }
 
-/// The profile of the counters in a folder.
-async fn as_text(folder: &Path) -> Result<String> {
-    let mut go = tokio::process::Command::new("go");
-    go.args(["tool", "covdata", "textfmt", "-i=.", "-o=profile"])
+/// Returns the coverage data in a folder in Go's text format, by running `go tool covdata`.
+async fn convert_to_text_profile(folder: &Path) -> Result<String> {
+    let output = tokio::process::Command::new("go")
+        .args(["tool", "covdata", "textfmt", "-i=.", "-o=profile"])
         .current_dir(folder)
-        .stdin(Stdio::null());
-    let output = go
+        .stdin(Stdio::null())
         .kill_on_drop(true)
         .output()
         .await
         .context("cannot run `go`")
         .suggest_fix("install Go, and put it on PATH")?;
     if !output.status.success() {
-        let said = excerpt(&String::from_utf8_lossy(&output.stderr), 200);
-        return Err(UserError::new(format!("`go tool covdata` failed: {said}"))
-            .with_fix("use Go 1.20 or later"));
+        let stderr = excerpt(&String::from_utf8_lossy(&output.stderr), 200);
+        let error = UserError::new(format!("`go tool covdata` failed: {stderr}"));
+        return Err(error.with_fix("use Go 1.20 or later"));
     }
+
     std::fs::read_to_string(folder.join("profile"))
         .context("cannot read what `go tool covdata` wrote")
 }

@@ -1,36 +1,45 @@
-//! How Beacon is told to forward to the destinations that a run serves.
+//! The flags and environment variables that make Beacon forward its events to a destination such as
+//! Splunk. The destinations are stand-ins that the run itself serves.
 
 use crate::format::record::forwarded::{FORWARDING_INDEX_NAME, ForwardDestination};
 use crate::guest::provider::GuestCommand;
 
-/// The destinations of one run.
+/// Where Beacon is to forward its events in one run. The default forwards nowhere.
 #[derive(Clone, Copy, Default)]
 pub struct ForwardingConfig<'a> {
     pub destinations: &'a [ForwardDestination],
-    /// From which their tokens follow.
+    /// The run's random marker word, from which each destination's access token is derived.
     pub canary: &'a str,
 }
 
 impl ForwardingConfig<'_> {
-    pub fn add_to_install(&self, command: GuestCommand) -> GuestCommand {
-        command.args(self.destinations.iter().flat_map(|to| {
-            let (url, token) = (to.url(), to.token(self.canary));
-            [
-                format!("--{to}-hec-endpoint={url}"),
-                format!("--{to}-hec-token={token}"),
-                format!("--{to}-index={FORWARDING_INDEX_NAME}"),
-            ]
-        }))
+    /// Adds each destination's flags to `beacon endpoint install` or `beacon endpoint repair`.
+    pub fn add_to_install(&self, mut command: GuestCommand) -> GuestCommand {
+        for destination in self.destinations {
+            let url = destination.url();
+            let token = destination.token(self.canary);
+            command = command.args([
+                format!("--{destination}-hec-endpoint={url}"),
+                format!("--{destination}-hec-token={token}"),
+                format!("--{destination}-index={FORWARDING_INDEX_NAME}"),
+            ]);
+        }
+        command
     }
 
-    pub fn add_to_ci(&self, command: GuestCommand) -> GuestCommand {
-        self.destinations.iter().fold(command, |command, to| {
-            let variable = format!("BEACON_CI_{}_HEC_TOKEN", to.to_string().to_uppercase());
-            let flags = [
-                format!("--forward={to}"),
-                format!("--forward-endpoint={}", to.url()),
-            ];
-            command.args(flags).env(variable, to.token(self.canary))
-        })
+    /// Adds each destination's flags to a `beacon ci` command, which reads the token from an
+    /// environment variable.
+    pub fn add_to_ci(&self, mut command: GuestCommand) -> GuestCommand {
+        for destination in self.destinations {
+            let uppercase_name = destination.to_string().to_uppercase();
+            let token_variable = format!("BEACON_CI_{uppercase_name}_HEC_TOKEN");
+            command = command
+                .args([
+                    format!("--forward={destination}"),
+                    format!("--forward-endpoint={}", destination.url()),
+                ])
+                .env(token_variable, destination.token(self.canary));
+        }
+        command
     }
 }

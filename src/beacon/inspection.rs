@@ -1,4 +1,6 @@
-//! What the guest itself shows of an install. Beacon is never asked.
+//! Observes the state of a Beacon install from the guest's processes, ports and files.
+//!
+//! Beacon itself is never asked, so these observations can be used to check what it reports.
 
 use std::collections::BTreeMap;
 
@@ -10,102 +12,104 @@ use crate::base::error::{ErrorContext, Result};
 use crate::format::record::commands::GuestInstallSnapshot;
 use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser, RELAY_COMMAND};
 
-/// One process.
+/// One process that was running in the guest.
 #[derive(Deserialize)]
 struct InspectedProcess {
     pid: u32,
+    /// The path of its executable. Processes are identified by this, because a process can give
+    /// itself any name or command line.
     exe: String,
 }
 
 impl InspectedProcess {
     fn is_collector(&self) -> bool {
-        self.exe
-            .rsplit('/')
-            .next()
-            .is_some_and(|name| name.starts_with(BeaconProgram::Collector.file_name()))
+        let file_name = self.exe.rsplit('/').next().unwrap_or_default();
+        file_name.starts_with(BeaconProgram::Collector.file_name())
     }
 }
 
-/// Processes are told by their executable, since a name or a command line can say anything.
+/// A guest's processes and listening ports at one moment, as `inspect.py` prints them.
 #[derive(Deserialize)]
 pub struct GuestInspection {
     processes: Vec<InspectedProcess>,
-    /// The inode of each listening TCP port's socket.
+    /// The inode of the socket that listens on each TCP port.
     listeners: BTreeMap<u16, u64>,
+    /// The text of each file that was asked for, by its absolute path.
     files: BTreeMap<String, String>,
 }
 
 impl GuestInspection {
+    /// Lists the guest's listening ports, and the processes that `user` is allowed to examine.
     pub async fn capture(guest: &Guest, user: GuestUser) -> Result<Self> {
-        Self::with_files(guest, user, Vec::new()).await
+        Self::capture_with_files(guest, user, Vec::new()).await
     }
 
-    async fn with_files(guest: &Guest, user: GuestUser, starts: Vec<String>) -> Result<Self> {
+    /// Like [`Self::capture`], but also reads each file whose path starts with one of the prefixes.
+    async fn capture_with_files(
+        guest: &Guest,
+        user: GuestUser,
+        path_prefixes: Vec<String>,
+    ) -> Result<Self> {
         let command = GuestCommand::new(user, RELAY_COMMAND)
             .args(["-c", include_str!("inspect.py")])
-            .args(starts);
+            .args(path_prefixes);
         let output = guest
             .run_checked("cannot list the guest's processes", &command)
             .await?;
         serde_json::from_slice(&output.stdout).context("cannot read the guest's process list")
     }
 
-    /// The collectors, the ports and the agent's settings.
-    pub async fn capture_host_state(
+    /// Returns the guest's running collectors, its listening ports, and the agent's settings files
+    /// with the hooks and telemetry settings that they contain.
+    pub async fn capture_install_state(
         guest: &Guest,
         user: GuestUser,
         agent: &dyn Agent,
     ) -> Result<GuestInstallSnapshot> {
-        let paths = agent
-            .beacon_settings_paths()
+        let settings_paths = agent.beacon_settings_paths();
+        let home_prefix = format!("{AGENT_HOME}/");
+        let absolute_paths = settings_paths
             .iter()
-            .map(|file| format!("{AGENT_HOME}/{file}"))
+            .map(|path| format!("{home_prefix}{path}"))
             .collect();
-        let Self {
-            processes,
-            listeners,
-            files,
-        } = Self::with_files(guest, user, paths).await?;
-        let under_home = |(path, text): (String, String)| {
-            (path.replacen(&format!("{AGENT_HOME}/"), "", 1), text)
-        };
-        let settings: BTreeMap<String, String> = files.into_iter().map(under_home).collect();
-        let in_force = || {
-            agent
-                .beacon_settings_paths()
-                .iter()
-                .filter_map(|file| settings.get(*file))
-        };
+        let inspection = Self::capture_with_files(guest, user, absolute_paths).await?;
+
+        let settings: BTreeMap<String, String> = inspection
+            .files
+            .into_iter()
+            .map(|(path, text)| (path.replacen(&home_prefix, "", 1), text))
+            .collect();
+
+        // `settings` also holds backups of the files, which have no effect on the agent.
+        let mut hooks = Vec::new();
+        let mut telemetry = Vec::new();
+        for text in settings_paths.iter().filter_map(|path| settings.get(*path)) {
+            for hook in agent.hooks_in_settings(text) {
+                hooks.push(match hook.matcher {
+                    Some(tools) => format!("{} for {tools}", hook.event_name),
+                    None => hook.event_name,
+                });
+            }
+            telemetry.extend(agent.telemetry_in_settings(text).unwrap_or_default());
+        }
+
+        let collectors = inspection
+            .processes
+            .into_iter()
+            .filter(InspectedProcess::is_collector)
+            .map(|process| process.exe)
+            .collect();
         Ok(GuestInstallSnapshot {
-            collectors: processes
-                .into_iter()
-                .filter(InspectedProcess::is_collector)
-                .map(|process| process.exe)
-                .collect(),
-            ports: listeners.into_keys().collect(),
-            hooks: in_force()
-                .flat_map(|text| agent.hooks_in_settings(text))
-                .map(|hook| {
-                    hook.event_name
-                        + hook
-                            .matcher
-                            .map(|tools| format!(" for {tools}"))
-                            .as_deref()
-                            .unwrap_or_default()
-                })
-                .collect(),
-            telemetry: in_force()
-                .flat_map(|text| agent.telemetry_in_settings(text).unwrap_or_default())
-                .collect(),
-            watched: agent
-                .beacon_settings_paths()
-                .iter()
-                .map(|file| (*file).to_owned())
-                .collect(),
+            collectors,
+            ports: inspection.listeners.into_keys().collect(),
+            watched: settings_paths.iter().map(|&path| path.to_owned()).collect(),
             settings,
+            hooks,
+            telemetry,
         })
     }
 
+    /// Returns the process ids of Beacon's collectors.
     pub fn collector_pids(&self) -> Vec<u32> {
         self.processes
             .iter()
@@ -114,6 +118,12 @@ impl GuestInspection {
             .collect()
     }
 
+    /// Whether at least one of Beacon's collectors is running.
+    pub fn has_collector(&self) -> bool {
+        self.processes.iter().any(InspectedProcess::is_collector)
+    }
+
+    /// Counts the processes whose executable is under `folder`.
     pub fn count_processes_from(&self, folder: &str) -> usize {
         self.processes
             .iter()
@@ -121,7 +131,13 @@ impl GuestInspection {
             .count()
     }
 
-    /// Changes when a port is opened anew.
+    /// Whether any process listens on this TCP port.
+    pub fn is_listening(&self, port: u16) -> bool {
+        self.listeners.contains_key(&port)
+    }
+
+    /// Returns the inode of the socket that listens on `port`, or `None` if none does. The inode
+    /// changes when the port is closed and opened again.
     pub fn socket_inode(&self, port: u16) -> Option<u64> {
         self.listeners.get(&port).copied()
     }

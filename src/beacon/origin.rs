@@ -1,5 +1,6 @@
-//! What `--beacon` names.
+//! Parses the value of `--beacon`, and works out where the build that it names comes from.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -13,178 +14,200 @@ use crate::base::app_directories::{AppDirectories, is_checkout};
 use crate::base::error::{Result, SuggestFix, UserError};
 use crate::guest::provider::CpuArchitecture;
 
-/// A value of `--beacon`. A folder named like one of the words is given as `./latest`.
+/// A value of `--beacon`, parsed but not yet looked up on disk or in git.
+///
+/// A folder that has the name of a keyword must be written as a path, such as `./latest`.
+///
+/// The `Debug` output is part of the key under which a bisection saves its progress, so renaming a
+/// variant here or in [`BeaconRelease`] discards that progress.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "String")]
 pub enum BeaconChoice {
+    /// The keyword `reference`, for our own collector in place of Beacon.
     Reference,
+    /// The keyword `latest`, or a release tag such as `v1.2.2`.
     Release(BeaconRelease),
-    /// `git:REF`.
+    /// The `REF` of `git:REF`.
     Git(String),
-    /// A folder, or else a git ref.
+    /// Any other value. It names a folder if there is one, and otherwise a git ref.
     Path(PathBuf),
 }
 
 impl From<String> for BeaconChoice {
     fn from(text: String) -> Self {
-        match BeaconRelease::parse(&text) {
-            Some(release) => Self::Release(release),
-            None if text == "reference" => Self::Reference,
-            None => text.strip_prefix("git:").map_or_else(
-                || Self::Path(text.as_str().into()),
-                |name| Self::Git(name.to_owned()),
-            ),
+        if let Some(release) = BeaconRelease::parse(&text) {
+            Self::Release(release)
+        } else if text == "reference" {
+            Self::Reference
+        } else if let Some(git_ref) = text.strip_prefix("git:") {
+            Self::Git(git_ref.to_owned())
+        } else {
+            Self::Path(text.into())
         }
     }
 }
 
-impl std::fmt::Display for BeaconChoice {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for BeaconChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Reference => f.write_str("reference"),
             Self::Release(release) => release.fmt(f),
-            Self::Git(name) => write!(f, "git:{name}"),
+            Self::Git(git_ref) => write!(f, "git:{git_ref}"),
             Self::Path(path) => path.display().fmt(f),
         }
     }
 }
 
-/// Where a build comes from.
+/// Where the build under test comes from.
 #[derive(Clone, Debug)]
 pub enum BuildOrigin {
-    /// `implied` when nobody asked for it.
+    /// Our own reference collector, in place of Beacon.
     Reference {
+        /// Whether it is used only because no Beacon was found, and not because the user chose it.
         implied: bool,
     },
+    /// A release that is downloaded from GitHub.
     Release(BeaconRelease),
+    /// The work tree of a checkout, whose binaries are built in place.
     Checkout(BeaconCheckout),
+    /// A folder that holds both of Beacon's programs, already built.
     Folder(PathBuf),
+    /// A commit or a work tree that is built in a separate copy of the sources.
     SeparateBuild(SeparateBuild),
 }
 
 impl BuildOrigin {
-    /// A git ref is one of `repository`.
+    /// Looks up a value of `--beacon`. A git ref is resolved in `repository`.
+    ///
+    /// With no choice, the origin is the checkout that the user is working in, or else the
+    /// reference collector.
     pub fn find(
         choice: Option<&BeaconChoice>,
         repository: Option<BeaconCheckout>,
-        places: &AppDirectories,
+        directories: &AppDirectories,
     ) -> Result<Self> {
-        let path = match choice {
-            None => {
-                return Ok(places
-                    .checkout
-                    .clone()
-                    .map_or(Self::Reference { implied: true }, |root| {
-                        Self::Checkout(BeaconCheckout { root })
-                    }));
-            }
-            Some(BeaconChoice::Reference) => return Ok(Self::Reference { implied: false }),
-            Some(BeaconChoice::Release(release)) => return Ok(Self::Release(release.clone())),
-            Some(BeaconChoice::Git(name)) => return Self::of_ref(name, repository),
-            Some(BeaconChoice::Path(path)) => path,
-        };
-        match places
-            .expand_path(path)
-            .canonicalize()
-            .ok()
-            .filter(|folder| folder.is_dir() && path != Path::new(""))
-        {
-            Some(root) if is_checkout(&root) => Ok(Self::Checkout(BeaconCheckout { root })),
-            Some(folder) => Ok(Self::Folder(folder)),
-            None => {
-                let (name, nor_ref) = (
-                    path.to_string_lossy(),
-                    if repository.is_some() {
-                        ", and no such git ref"
-                    } else {
-                        ""
-                    },
-                );
-                Self::of_ref(&name, repository).map_err(|_| {
-                    UserError::new(format!("--beacon: there is no folder {name:?}{nor_ref}")).with_fix(
-                        "give a Beacon checkout, a git ref of the one that you stand in, a folder with `beacon` and \
-                         `beacon-otelcol`, a release such as v1.2.2, `latest` or `reference`",
-                    )
-                })
+        match choice {
+            None => match directories.checkout.clone() {
+                Some(root) => Ok(Self::Checkout(BeaconCheckout { root })),
+                None => Ok(Self::Reference { implied: true }),
+            },
+            Some(BeaconChoice::Reference) => Ok(Self::Reference { implied: false }),
+            Some(BeaconChoice::Release(release)) => Ok(Self::Release(release.clone())),
+            Some(BeaconChoice::Git(git_ref)) => Self::from_git_ref(git_ref, repository),
+            Some(BeaconChoice::Path(path)) => {
+                Self::from_folder_or_git_ref(path, repository, directories)
             }
         }
     }
 
-    fn of_ref(name: &str, repository: Option<BeaconCheckout>) -> Result<Self> {
-        let checkout = repository.ok_or_else(|| {
-            UserError::new(format!("the git ref `{name}` needs a Beacon checkout"))
-                .with_fix("run this inside one")
-        })?;
-        let id = checkout.resolve_commit(name).ok_or_else(|| {
-            UserError::new(format!(
-                "{} has no commit called `{name}`",
-                checkout.root.display()
-            ))
-            .with_fix("check the name, or fetch it")
-        })?;
-        let commit = Some(NamedCommit {
-            id,
-            name: name.to_owned(),
-        });
+    fn from_folder_or_git_ref(
+        path: &Path,
+        repository: Option<BeaconCheckout>,
+        directories: &AppDirectories,
+    ) -> Result<Self> {
+        // An empty value must not be taken for the current directory.
+        if let Ok(folder) = directories.expand_path(path).canonicalize()
+            && folder.is_dir()
+            && path != Path::new("")
+        {
+            if is_checkout(&folder) {
+                return Ok(Self::Checkout(BeaconCheckout { root: folder }));
+            }
+            return Ok(Self::Folder(folder));
+        }
+
+        let name = path.to_string_lossy();
+        let git_remark = if repository.is_some() {
+            ", and no such git ref"
+        } else {
+            ""
+        };
+        Self::from_git_ref(&name, repository).map_err(|_| {
+            UserError::new(format!("--beacon: there is no folder {name:?}{git_remark}")).with_fix(
+                "give a Beacon checkout, a git ref of the one that you stand in, a folder with \
+                 `beacon` and `beacon-otelcol`, a release such as v1.2.2, `latest` or `reference`",
+            )
+        })
+    }
+
+    fn from_git_ref(name: &str, repository: Option<BeaconCheckout>) -> Result<Self> {
+        let Some(checkout) = repository else {
+            let message = format!("the git ref `{name}` needs a Beacon checkout");
+            return Err(UserError::new(message).with_fix("run this inside one"));
+        };
+        let Some(id) = checkout.resolve_commit(name) else {
+            let message = format!("{} has no commit called `{name}`", checkout.root.display());
+            return Err(UserError::new(message).with_fix("check the name, or fetch it"));
+        };
+
         Ok(Self::SeparateBuild(SeparateBuild {
             checkout,
-            commit,
+            commit: Some(NamedCommit {
+                id,
+                name: name.to_owned(),
+            }),
             with_coverage: false,
             collector_command: None,
         }))
     }
 
-    /// The checkout that its sources are in, and their commit unless they are the work tree's.
+    /// Returns the checkout that holds the build's sources, and the id of their commit, which is
+    /// `None` for the work tree. Returns `None` for a build whose sources we do not have.
     pub fn checkout_and_commit(&self) -> Option<(&BeaconCheckout, Option<&str>)> {
         match self {
             Self::Checkout(checkout) => Some((checkout, None)),
-            Self::SeparateBuild(apart) => Some((
-                &apart.checkout,
-                apart.commit.as_ref().map(|commit| commit.id.as_str()),
-            )),
+            Self::SeparateBuild(build) => {
+                let commit_id = build.commit.as_ref().map(|commit| commit.id.as_str());
+                Some((&build.checkout, commit_id))
+            }
             Self::Reference { .. } | Self::Release(_) | Self::Folder(_) => None,
         }
     }
 
-    /// What its sources have changed since they left the main branch.
+    /// Returns what has changed in the build's sources since they left the main branch. Returns
+    /// `None` if we do not have the sources, or git cannot list the changes.
     pub fn changes(&self) -> Option<CheckoutChanges> {
-        self.checkout_and_commit()
-            .and_then(|(checkout, tip)| CheckoutChanges::since_branch_point(checkout, tip))
+        let (checkout, commit_id) = self.checkout_and_commit()?;
+        CheckoutChanges::since_branch_point(checkout, commit_id)
     }
 
-    /// Where a binary of the user's own is, or should be.
-    pub fn binary_path(&self, part: BeaconProgram, arch: CpuArchitecture) -> Option<PathBuf> {
+    /// Returns where a program should be in the user's checkout or folder. Returns `None` for the
+    /// other origins, whose programs we provide ourselves.
+    pub fn binary_path(&self, program: BeaconProgram, arch: CpuArchitecture) -> Option<PathBuf> {
         match self {
-            Self::Checkout(checkout) => Some(checkout.binary_path(part, arch)),
-            Self::Folder(folder) => Some(folder.join(part.file_name())),
+            Self::Checkout(checkout) => Some(checkout.binary_path(program, arch)),
+            Self::Folder(folder) => Some(folder.join(program.file_name())),
             Self::Reference { .. } | Self::Release(_) | Self::SeparateBuild(_) => None,
         }
     }
 
-    pub fn require_binary(&self, part: BeaconProgram, arch: CpuArchitecture) -> Result<()> {
-        let advice = match self {
+    /// Fails if the user's checkout or folder lacks a copy of the program that runs on `arch`. The
+    /// other origins always pass.
+    pub fn require_binary(&self, program: BeaconProgram, arch: CpuArchitecture) -> Result<()> {
+        let Some(path) = self.binary_path(program, arch) else {
+            return Ok(());
+        };
+        let fix = match self {
             Self::Checkout(_) => "run without --no-build, so that it is built".to_owned(),
             _ => format!(
-                "put a linux/{arch} build of {part} there, or give --beacon the root of a checkout"
+                "put a linux/{arch} build of {program} there, or give --beacon the root of a \
+                 checkout"
             ),
         };
-        self.binary_path(part, arch).map_or(Ok(()), |path| {
-            executable::require_runnable(&path, arch).suggest_fix(advice)
-        })
+        executable::require_runnable(&path, arch).suggest_fix(fix)
     }
 
-    /// The first of a provider's architectures for which both binaries are there.
+    /// Returns the first of a provider's architectures for which both programs are available. Falls
+    /// back to the first one offered, and then to the host's.
     pub fn choose_arch(&self, offered: &[CpuArchitecture]) -> CpuArchitecture {
-        let built = |arch: &&CpuArchitecture| {
-            BeaconProgram::BOTH
+        for &arch in offered {
+            let has_both_programs = BeaconProgram::BOTH
                 .iter()
-                .all(|part| self.require_binary(*part, **arch).is_ok())
-        };
-        offered
-            .iter()
-            .find(built)
-            .or(offered.first())
-            .copied()
-            .unwrap_or(CpuArchitecture::HOST)
+                .all(|&program| self.require_binary(program, arch).is_ok());
+            if has_both_programs {
+                return arch;
+            }
+        }
+        offered.first().copied().unwrap_or(CpuArchitecture::HOST)
     }
 }

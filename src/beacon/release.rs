@@ -1,338 +1,366 @@
-//! Beacon's published releases: looked up on GitHub, checked against `checksums.txt`, and cached.
+//! Downloads Beacon's published releases from GitHub, checks them against their `checksums.txt`,
+//! and keeps them in the cache.
 
-use std::os::unix::fs::MetadataExt;
+use std::fmt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use reqwest::StatusCode;
+use reqwest::{Client, Response, StatusCode};
 use serde::Deserialize;
+use sha2::Sha256;
 
 use super::BeaconProgram;
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
+use crate::base::file::decoding_reader;
 use crate::base::progress::ProgressReporter;
 use crate::base::secret::SecretKey;
 use crate::base::{cache, net};
 use crate::guest::provider::CpuArchitecture;
 
-const API: &str = "https://api.github.com";
-/// Names a mirror of that API.
-const API_VARIABLE: &str = "BEACON_SANDBOX_GITHUB_API";
+const DEFAULT_API_URL: &str = "https://api.github.com";
+
+/// The environment variable that can name a mirror to use in place of [`DEFAULT_API_URL`].
+const API_URL_VARIABLE: &str = "BEACON_SANDBOX_GITHUB_API";
+
 const REPOSITORY: &str = "Asymptote-Labs/agent-beacon";
 
-/// A published release of Beacon.
+/// The wait that is suggested when GitHub does not say when its rate limit ends.
+const DEFAULT_WAIT_SECONDS: i64 = 60;
+
+/// The longest wait that is suggested for a rate limit, which is one day.
+const MAX_WAIT_SECONDS: i64 = 86_400;
+
+/// A published release of Beacon, as the user names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum BeaconRelease {
+    /// Whichever release GitHub reports as the latest.
     Latest,
+    /// The release with this tag, such as `v1.2.2`.
     Tag(String),
 }
 
-/// A release on disk.
+/// A release that is in the cache.
 pub struct UnpackedRelease {
     pub tag: String,
+    /// The folder that holds both of its programs.
     pub folder: PathBuf,
 }
 
-/// GitHub's description of a release.
-#[derive(Deserialize)]
-struct GithubRelease {
-    tag_name: String,
-    assets: Vec<GithubReleaseAsset>,
-}
-
-/// One file of a release.
-#[derive(Deserialize)]
-struct GithubReleaseAsset {
-    name: String,
-    browser_download_url: String,
-}
-
-/// `v`, a digit, and then only what is safe in a path and a URL.
-fn is_tag(text: &str) -> bool {
-    let rest = text.strip_prefix('v').unwrap_or_default();
-    rest.starts_with(|c: char| c.is_ascii_digit())
-        && rest.contains('.')
-        && rest
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c))
-}
-
-fn folder(tag: &str, arch: CpuArchitecture, places: &AppDirectories) -> PathBuf {
-    places.cache.join("releases").join(format!("{tag}-{arch}"))
-}
-
-fn latest_note(places: &AppDirectories) -> PathBuf {
-    places.cache.join("releases/latest.json")
-}
-
-impl std::fmt::Display for BeaconRelease {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Latest => "latest",
-            Self::Tag(tag) => tag,
-        })
+impl fmt::Display for BeaconRelease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Latest => f.write_str("latest"),
+            Self::Tag(tag) => f.write_str(tag),
+        }
     }
 }
 
 impl BeaconRelease {
+    /// Parses `latest` or a release tag. Returns `None` for any other text.
     pub fn parse(text: &str) -> Option<Self> {
         if text == "latest" {
             Some(Self::Latest)
+        } else if is_release_tag(text) {
+            Some(Self::Tag(text.to_owned()))
         } else {
-            is_tag(text).then(|| Self::Tag(text.to_owned()))
+            None
         }
     }
 
-    /// For `latest`, the one that was latest when we last asked.
+    /// Returns the release if both its programs are intact in the cache, without using the network.
+    /// `Latest` means the release that was the latest when GitHub was last asked.
     pub fn find_cached(
         &self,
         arch: CpuArchitecture,
-        places: &AppDirectories,
+        directories: &AppDirectories,
     ) -> Option<UnpackedRelease> {
         let tag = match self {
-            Self::Latest => {
-                cache::read_cached_json::<String>(&latest_note(places)).filter(|tag| is_tag(tag))?
-            }
+            Self::Latest => cache::read_cached_json::<String>(&latest_tag_path(directories))
+                .filter(|tag| is_release_tag(tag))?,
             Self::Tag(tag) => tag.clone(),
         };
-        let folder = folder(&tag, arch, places);
-        BeaconProgram::BOTH
-            .iter()
-            .all(|part| cache::is_intact(&folder.join(part.file_name()), None))
-            .then_some(UnpackedRelease { tag, folder })
+        let folder = release_folder(&tag, arch, directories);
+        has_intact_programs(&folder).then_some(UnpackedRelease { tag, folder })
     }
 
+    /// Returns the release, after downloading it if it is not in the cache.
+    ///
+    /// For `Latest`, GitHub is always asked which release that is. If that fails, the last known
+    /// one is used, provided that it is cached.
     pub async fn fetch(
         &self,
         arch: CpuArchitecture,
-        places: &AppDirectories,
+        directories: &AppDirectories,
         progress: &ProgressReporter,
     ) -> Result<UnpackedRelease> {
-        if let (Self::Tag(_), Some(unpacked)) = (self, self.find_cached(arch, places)) {
-            return Ok(unpacked);
+        if let Some(cached) = self.find_cached(arch, directories)
+            && *self != Self::Latest
+        {
+            return Ok(cached);
         }
+
         let client = net::client_builder()
             .build()
             .context("cannot set up HTTPS")?;
-        let listing = match self.look_up(&client).await {
-            Ok(listing) => listing,
-            Err(problem) => {
-                let earlier = self.find_cached(arch, places).ok_or_else(|| {
-                    problem
-                        .clone()
-                        .with_context(format!("cannot get Beacon {self}"))
-                })?;
+        let github_release = match self.look_up(&client).await {
+            Ok(github_release) => github_release,
+            Err(error) => {
+                let Some(cached) = self.find_cached(arch, directories) else {
+                    return Err(error.with_context(format!("cannot get Beacon {self}")));
+                };
                 progress.report_line(format!(
                     "{}; using {}, the latest when last asked",
-                    problem.what, earlier.tag
+                    error.what, cached.tag
                 ));
-                return Ok(earlier);
+                return Ok(cached);
             }
         };
-        let tag = listing.tag_name.clone();
-        let folder = folder(&tag, arch, places);
+
+        let tag = github_release.tag_name.clone();
+        let folder = release_folder(&tag, arch, directories);
         let _lock = cache::lock_and_clean_folder(&folder, progress).await?;
-        if Self::Tag(tag.clone()).find_cached(arch, places).is_none() {
-            listing.download(&client, arch, &folder, progress).await?;
+        if !has_intact_programs(&folder) {
+            github_release
+                .download(&client, arch, &folder, progress)
+                .await?;
         }
         if *self == Self::Latest {
-            cache::write_cached_json(&latest_note(places), &tag)?;
+            cache::write_cached_json(&latest_tag_path(directories), &tag)?;
         }
         Ok(UnpackedRelease { tag, folder })
     }
 
-    async fn look_up(&self, client: &reqwest::Client) -> Result<GithubRelease> {
-        let api = std::env::var(API_VARIABLE).unwrap_or_else(|_| API.into());
-        let which = if *self == Self::Latest {
-            "latest".into()
-        } else {
-            format!("tags/{self}")
+    /// Asks GitHub's API for the release's tag and its list of files.
+    async fn look_up(&self, client: &Client) -> Result<GithubRelease> {
+        let api_url = std::env::var(API_URL_VARIABLE).unwrap_or_else(|_| DEFAULT_API_URL.into());
+        let api_url = api_url.trim_end_matches('/');
+        let selector = match self {
+            Self::Latest => "latest".to_owned(),
+            Self::Tag(tag) => format!("tags/{tag}"),
         };
-        let mut request = client.get(format!(
-            "{}/repos/{REPOSITORY}/releases/{which}",
-            api.trim_end_matches('/')
-        ));
-        // The token goes to the API alone: assets are public, and served from other hosts.
+        let mut request = client.get(format!("{api_url}/repos/{REPOSITORY}/releases/{selector}"));
+
+        // Only the API gets the token. A release's files are public, and come from other hosts.
         let token = SecretKey::from_env("GITHUB_TOKEN");
         if let Some(token) = &token {
             request = request.bearer_auth(token.expose());
         }
+
         let response = net::send(request.header("accept", "application/vnd.github+json")).await?;
         if !response.status().is_success() {
-            return Err(self.refusal(&response, token.is_some()));
+            return Err(self.explain_error_status(&response, token.is_some()));
         }
-        let listing: GithubRelease = response
+        let github_release: GithubRelease = response
             .json()
             .await
             .context("GitHub's answer is not a release")
             .suggest_fix("try again later")?;
-        if !is_tag(&listing.tag_name) || matches!(self, Self::Tag(tag) if *tag != listing.tag_name)
-        {
-            return Err(UserError::new(format!(
-                "GitHub answered with the release {:?}",
-                listing.tag_name
-            ))
-            .with_fix("name a release such as v1.2.2"));
+
+        let tag_name = &github_release.tag_name;
+        let is_other_release = matches!(self, Self::Tag(requested) if requested != tag_name);
+        if !is_release_tag(tag_name) || is_other_release {
+            let message = format!("GitHub answered with the release {tag_name:?}");
+            return Err(UserError::new(message).with_fix("name a release such as v1.2.2"));
         }
-        Ok(listing)
+        Ok(github_release)
     }
 
-    fn refusal(&self, response: &reqwest::Response, has_token: bool) -> UserError {
-        let number = |name: &str| {
-            response
-                .headers()
-                .get(name)?
-                .to_str()
-                .ok()?
-                .parse::<i64>()
-                .ok()
-        };
-        let limited = number("x-ratelimit-remaining") == Some(0) || number("retry-after").is_some();
+    /// Returns the error to show for an unsuccessful response from GitHub's API.
+    fn explain_error_status(&self, response: &Response, has_token: bool) -> UserError {
+        if is_rate_limited(response) {
+            return rate_limit_error(response, has_token);
+        }
         match response.status() {
             StatusCode::NOT_FOUND => UserError::new(format!("{REPOSITORY} has no release {self}"))
                 .with_fix("name one of its tags, or `latest`"),
             StatusCode::UNAUTHORIZED => {
                 UserError::new("GitHub rejected GITHUB_TOKEN").with_fix("renew it, or unset it")
             }
-            status
-                if status == StatusCode::TOO_MANY_REQUESTS
-                    || (status == StatusCode::FORBIDDEN && limited) =>
-            {
-                let reset = || {
-                    Some(
-                        number("x-ratelimit-reset")?
-                            .saturating_sub(jiff::Timestamp::now().as_second()),
-                    )
-                };
-                let minutes = number("retry-after")
-                    .or_else(reset)
-                    .unwrap_or(60)
-                    .clamp(1, 86_400)
-                    .unsigned_abs()
-                    .div_ceil(60);
-                let or_token = if has_token {
-                    ""
-                } else {
-                    ", or set GITHUB_TOKEN"
-                };
-                UserError::new("GitHub's rate limit is used up")
-                    .with_fix(format!("wait {minutes} min{or_token}"))
+            status => {
+                let url = net::printable_url(response.url());
+                UserError::new(format!("{url} answered {status}")).with_fix("try again later")
             }
-            status => UserError::new(format!(
-                "{} answered {status}",
-                net::printable_url(response.url())
-            ))
-            .with_fix("try again later"),
         }
     }
 }
 
+/// Whether the text is `v` and a version number that starts with a digit and contains a dot. Only
+/// characters that are safe in a path and in a URL are allowed.
+fn is_release_tag(text: &str) -> bool {
+    let Some(version) = text.strip_prefix('v') else {
+        return false;
+    };
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || ".-+".contains(c);
+    version.starts_with(|c: char| c.is_ascii_digit())
+        && version.contains('.')
+        && version.chars().all(is_safe)
+}
+
+/// Returns the cache's folder for the programs of a release.
+fn release_folder(tag: &str, arch: CpuArchitecture, directories: &AppDirectories) -> PathBuf {
+    let releases = directories.cache.join("releases");
+    releases.join(format!("{tag}-{arch}"))
+}
+
+/// Returns the path of the cache file that remembers the tag of the latest release.
+fn latest_tag_path(directories: &AppDirectories) -> PathBuf {
+    directories.cache.join("releases/latest.json")
+}
+
+fn has_intact_programs(folder: &Path) -> bool {
+    BeaconProgram::BOTH
+        .iter()
+        .all(|program| cache::is_intact(&folder.join(program.file_name()), None))
+}
+
+/// Whether GitHub refused a request because of its rate limit. It uses either of two status codes.
+fn is_rate_limited(response: &Response) -> bool {
+    match response.status() {
+        StatusCode::TOO_MANY_REQUESTS => true,
+        StatusCode::FORBIDDEN => {
+            numeric_header(response, "x-ratelimit-remaining") == Some(0)
+                || numeric_header(response, "retry-after").is_some()
+        }
+        _ => false,
+    }
+}
+
+fn rate_limit_error(response: &Response, has_token: bool) -> UserError {
+    let wait_seconds = if let Some(seconds) = numeric_header(response, "retry-after") {
+        seconds
+    } else if let Some(reset_at) = numeric_header(response, "x-ratelimit-reset") {
+        reset_at.saturating_sub(jiff::Timestamp::now().as_second())
+    } else {
+        DEFAULT_WAIT_SECONDS
+    };
+    let wait_minutes = wait_seconds
+        .clamp(1, MAX_WAIT_SECONDS)
+        .unsigned_abs()
+        .div_ceil(60);
+
+    let token_advice = if has_token {
+        ""
+    } else {
+        ", or set GITHUB_TOKEN"
+    };
+    UserError::new("GitHub's rate limit is used up")
+        .with_fix(format!("wait {wait_minutes} min{token_advice}"))
+}
+
+/// Returns a header's value, or `None` if the header is missing or is not an integer.
+fn numeric_header(response: &Response, name: &str) -> Option<i64> {
+    let value = response.headers().get(name)?;
+    value.to_str().ok()?.parse().ok()
+}
+
+/// A release as GitHub's API describes it.
+#[derive(Deserialize)]
+struct GithubRelease {
+    tag_name: String,
+    assets: Vec<GithubReleaseAsset>,
+}
+
+/// One downloadable file of a release.
+#[derive(Deserialize)]
+struct GithubReleaseAsset {
+    name: String,
+    browser_download_url: String,
+}
+
 impl GithubRelease {
+    /// Downloads the archive for Linux on `arch`, checks it, and unpacks its programs into
+    /// `folder`.
     async fn download(
         &self,
-        client: &reqwest::Client,
+        client: &Client,
         arch: CpuArchitecture,
         folder: &Path,
         progress: &ProgressReporter,
     ) -> Result<()> {
-        let unusable = |lack: String| {
-            UserError::new(format!("Beacon {} has no {lack}", self.tag_name))
-                .with_fix("use another release, or build Beacon")
+        let archive = self.find_asset(&format!("_linux_{arch}.tar.gz"))?;
+        let checksums_asset = self.find_asset("checksums.txt")?;
+        let checksums = download_checksums(client, checksums_asset, folder).await?;
+        let Some(expected_sha256) = find_checksum(&checksums, &archive.name) else {
+            let missing = format!("line for {} in checksums.txt", archive.name);
+            return Err(self.incomplete_release_error(&missing));
         };
-        let asset = |end: &str| {
-            self.assets
-                .iter()
-                .find(|asset| asset.name.ends_with(end))
-                .ok_or_else(|| unusable(format!("*{end}")))
-        };
-        let (archive, checksums) = (
-            asset(&format!("_linux_{arch}.tar.gz"))?,
-            asset("checksums.txt")?,
-        );
-        let response = net::send(client.get(&checksums.browser_download_url)).await?;
-        let (checksums, _) = net::download::<sha2::Sha256>(
-            response,
-            "checksums.txt",
-            &folder.join("checksums"),
-            &ProgressReporter::silent(),
-        )
-        .await?;
-        let checksums = std::io::read_to_string(crate::base::file::decoding_reader(checksums))
-            .context("cannot read checksums.txt")?;
-        let mut lines = checksums.lines().filter_map(|line| line.split_once(' '));
-        let listed = lines.find(|(_, name)| name.trim().trim_start_matches('*') == archive.name);
-        let (expected, _) = listed
-            .ok_or_else(|| unusable(format!("line for {} in checksums.txt", archive.name)))?;
 
+        let title = format!("Beacon {}", self.tag_name);
         let response = net::send(client.get(&archive.browser_download_url)).await?;
-        let what = format!("Beacon {}", self.tag_name);
-        let (file, digest) =
-            net::download::<sha2::Sha256>(response, &what, &folder.join("archive"), progress)
-                .await?;
-        if !hex::encode(digest).eq_ignore_ascii_case(expected) {
-            return Err(UserError::new(format!(
+        let (archive_file, digest) =
+            net::download::<Sha256>(response, &title, &folder.join("archive"), progress).await?;
+        if !hex::encode(digest).eq_ignore_ascii_case(expected_sha256) {
+            let message = format!(
                 "{} does not match checksums.txt, and was thrown away",
                 archive.name
-            ))
-            .with_fix(
+            );
+            return Err(UserError::new(message).with_fix(
                 "run the command again; if it happens twice, the release or your proxy is damaged",
             ));
         }
+
         let folder = folder.to_owned();
         cache::run_blocking(move || {
-            unpack(file.as_file(), &folder).map_err(|problem| problem.with_context(what))
+            unpack_programs(archive_file.as_file(), &folder)
+                .map_err(|error| error.with_context(title))
         })
         .await
     }
+
+    fn find_asset(&self, name_suffix: &str) -> Result<&GithubReleaseAsset> {
+        self.assets
+            .iter()
+            .find(|asset| asset.name.ends_with(name_suffix))
+            .ok_or_else(|| self.incomplete_release_error(&format!("*{name_suffix}")))
+    }
+
+    fn incomplete_release_error(&self, missing: &str) -> UserError {
+        UserError::new(format!("Beacon {} has no {missing}", self.tag_name))
+            .with_fix("use another release, or build Beacon")
+    }
 }
 
-fn unpack(archive: &std::fs::File, folder: &Path) -> Result<()> {
-    cache::unpack_executables(archive, |path| {
+/// Returns the text of a release's `checksums.txt`, by way of a temporary file in `folder`.
+async fn download_checksums(
+    client: &Client,
+    asset: &GithubReleaseAsset,
+    folder: &Path,
+) -> Result<String> {
+    let response = net::send(client.get(&asset.browser_download_url)).await?;
+    let destination = folder.join("checksums");
+    let progress = ProgressReporter::silent();
+    let (file, _digest) =
+        net::download::<Sha256>(response, "checksums.txt", &destination, &progress).await?;
+    std::io::read_to_string(decoding_reader(file)).context("cannot read checksums.txt")
+}
+
+/// Returns the hash that is listed for a file, in text with the format that `sha256sum` prints.
+fn find_checksum<'a>(checksums: &'a str, file_name: &str) -> Option<&'a str> {
+    for line in checksums.lines() {
+        if let Some((hash, listed_name)) = line.split_once(' ')
+            && listed_name.trim().trim_start_matches('*') == file_name
+        {
+            return Some(hash);
+        }
+    }
+    None
+}
+
+/// Extracts Beacon's two programs from a release's archive. Fails if either is not in it.
+fn unpack_programs(archive: &File, folder: &Path) -> Result<()> {
+    cache::unpack_executables(archive, |path_in_archive| {
         BeaconProgram::BOTH
             .iter()
-            .find(|part| path.ends_with(part.file_name()))
-            .map(|part| folder.join(part.file_name()))
+            .find(|program| path_in_archive.ends_with(program.file_name()))
+            .map(|program| folder.join(program.file_name()))
     })?;
-    match BeaconProgram::BOTH
-        .iter()
-        .find(|part| !folder.join(part.file_name()).is_file())
-    {
-        Some(part) => {
-            Err(UserError::new(format!("its archive holds no {part}"))
-                .with_fix("use another release"))
+
+    for program in BeaconProgram::BOTH {
+        if !folder.join(program.file_name()).is_file() {
+            return Err(UserError::new(format!("its archive holds no {program}"))
+                .with_fix("use another release"));
         }
-        None => Ok(()),
     }
-}
-
-/// The Go tool's marker beside a collector that was downloaded into a checkout.
-pub struct ProvenanceMarker;
-
-impl ProvenanceMarker {
-    fn path(binary: &Path) -> PathBuf {
-        binary.with_added_extension("provenance")
-    }
-
-    fn text(binary: &Path, tag: &str) -> std::io::Result<String> {
-        let file = binary.metadata()?;
-        let modified = i128::from(file.mtime()) * 1_000_000_000 + i128::from(file.mtime_nsec());
-        Ok(format!(
-            "release:{tag}\nsize:{}\nmtime:{modified}\n",
-            file.len()
-        ))
-    }
-
-    pub fn write(binary: &Path, tag: &str) -> Result<()> {
-        let text = Self::text(binary, tag).context(format!("cannot read {}", binary.display()))?;
-        crate::base::host::write_atomically(&Self::path(binary), text.as_bytes())
-    }
-
-    /// The release that this file came from, unless a build has replaced it since.
-    pub fn read_release_tag(binary: &Path) -> Option<String> {
-        let marker = std::fs::read_to_string(Self::path(binary)).ok()?;
-        let tag = marker.lines().next()?.strip_prefix("release:")?;
-        marker
-            .lines()
-            .eq(Self::text(binary, tag).ok()?.lines())
-            .then(|| tag.to_owned())
-    }
+    Ok(())
 }

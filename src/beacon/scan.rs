@@ -1,110 +1,125 @@
-//! `beacon scan`: which threat rules a log fires.
+//! Runs `beacon scan` in a guest, to find out which of Beacon's threat rules match a log.
 
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
 use super::{GUEST_BIN, GUEST_TEMP_DIR, GuestStepError};
 use crate::base::error::{ErrorContext, Result, UserError};
 use crate::format::record::scan::ScanRuleMatches;
 use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestProcess, GuestUser};
 
-const LIMIT: Duration = Duration::from_secs(60);
-/// The exit code that tells our own failure to unpack the rules from one of Beacon's.
-const NOT_UNPACKED: i32 = 125;
+/// How long a scan may take once its log is ready.
+const SCAN_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub fn pack_rules(rules: &Path) -> Result<Bytes> {
-    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
-        Vec::new(),
-        flate2::Compression::fast(),
-    ));
+/// The exit code by which our script says that it could not unpack the rules. It keeps that failure
+/// from being blamed on Beacon.
+const UNPACK_FAILED_EXIT_CODE: i32 = 125;
+
+/// Returns a gzipped tar archive that holds the folder's files under `rules/`.
+pub fn pack_rules(rules_folder: &Path) -> Result<Bytes> {
+    let archive = write_rules_archive(rules_folder).context(format!(
+        "cannot read the rules in {}",
+        rules_folder.display()
+    ))?;
+    Ok(Bytes::from(archive))
+}
+
+fn write_rules_archive(rules_folder: &Path) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+    // Runs record the archive's hash, so it must not depend on the files' dates or owners.
     archive.mode(tar::HeaderMode::Deterministic);
-    let packed = archive
-        .append_dir_all("rules", rules)
-        .and_then(|()| archive.into_inner()?.finish());
-    packed
-        .map(Bytes::from)
-        .context(format!("cannot read the rules in {}", rules.display()))
+    archive.append_dir_all("rules", rules_folder)?;
+    archive.into_inner()?.finish()
 }
 
-/// The text of every rule file under a folder.
+/// Returns the text of all the files under a folder, concatenated. Unreadable files are skipped.
 pub fn read_rule_files(folder: &Path) -> String {
-    let paths = folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    paths
-        .map(|path| {
-            if path.is_dir() {
-                read_rule_files(&path)
-            } else {
-                std::fs::read_to_string(path).unwrap_or_default()
-            }
-        })
-        .collect()
+    let Ok(entries) = folder.read_dir() else {
+        return String::new();
+    };
+
+    let mut text = String::new();
+    for entry in entries.flatten() {
+        let path = entry.path();
+        if path.is_dir() {
+            text.push_str(&read_rule_files(&path));
+        } else if let Ok(file_text) = std::fs::read_to_string(path) {
+            text.push_str(&file_text);
+        }
+    }
+    text
 }
 
-/// A scan that waits for its log. Most of its time goes on compiling the rules, so it is started
-/// early and does that while the agent works.
-pub struct PendingRuleScan(GuestProcess);
+/// A running `beacon scan` that is waiting for a log on its standard input.
+///
+/// A scan spends most of its time compiling the rules, so it is started early and does that while
+/// the agent works.
+pub struct PendingRuleScan {
+    process: GuestProcess,
+}
 
 impl PendingRuleScan {
-    /// Without `rules`, Beacon uses its built-in ones.
-    pub async fn start(guest: &Guest, rules: Option<&Bytes>) -> Result<Self> {
-        // Through `cat`, because our own pipe belongs to root and cannot be opened again by name.
-        let scan = format!("cat | {GUEST_BIN}/beacon scan --log-path /dev/stdin --json");
-        let script = match rules {
-            Some(rules) => {
-                guest
-                    .write_file(
-                        &format!("{GUEST_TEMP_DIR}/rules.tar.gz"),
-                        rules,
-                        0o644,
-                        GuestUser::Agent,
-                    )
-                    .await?;
-                format!("tar -xzf rules.tar.gz || exit {NOT_UNPACKED}; {scan} --rules rules")
-            }
-            None => scan,
-        };
-        guest
-            .spawn(&GuestCommand::shell(GuestUser::Agent, &script).cwd(GUEST_TEMP_DIR))
-            .await
-            .map(Self)
+    /// Starts a scan with the rules in an archive from [`pack_rules`]. With `None`, Beacon uses its
+    /// built-in rules.
+    pub async fn start(guest: &Guest, rules_archive: Option<&Bytes>) -> Result<Self> {
+        // `cat` makes a new pipe. Ours belongs to root, so Beacon could not open it as /dev/stdin.
+        let mut script = format!("cat | {GUEST_BIN}/beacon scan --log-path /dev/stdin --json");
+        if let Some(archive) = rules_archive {
+            let archive_path = format!("{GUEST_TEMP_DIR}/rules.tar.gz");
+            guest
+                .write_file(&archive_path, archive, 0o644, GuestUser::Agent)
+                .await?;
+            script = format!(
+                "tar -xzf rules.tar.gz || exit {UNPACK_FAILED_EXIT_CODE}; {script} --rules rules"
+            );
+        }
+
+        let command = GuestCommand::shell(GuestUser::Agent, &script).cwd(GUEST_TEMP_DIR);
+        let process = guest.spawn(&command).await?;
+        Ok(Self { process })
     }
 
-    /// The JSON that it prints for this log.
+    /// Sends the log to the scan, and returns the JSON that it prints.
     pub async fn finish(mut self, log: &[u8]) -> Result<Vec<u8>, GuestStepError> {
-        let (input, mut output) = (self.0.stdin(), GuestCommandOutput::default());
-        let send = async { input.write(log).await.and(input.send_eof().await) };
-        let scanned = tokio::time::timeout(LIMIT, async {
-            tokio::try_join!(send, self.0.collect_output(&mut output))
-        })
-        .await;
-        scanned.map_err(|_| {
-            GuestStepError::BeaconHung("`beacon scan` did not end within a minute".to_owned())
-        })??;
-        let said = || output.summary();
-        match output.exit_code {
-            0 if serde_json::from_slice::<ScanRuleMatches>(&output.stdout).is_ok() => {
-                Ok(output.stdout)
-            }
-            0 => Err(GuestStepError::BeaconFailed(format!(
-                "`beacon scan --json` printed no list of findings: {}",
-                said()
-            ))),
-            NOT_UNPACKED => Err(UserError::new(format!(
-                "cannot unpack the rules in the guest: {}",
-                said()
-            ))
-            .into()),
-            code => Err(GuestStepError::BeaconFailed(format!(
-                "`beacon scan` ended with exit {code}: {}",
-                said()
-            ))),
+        let stdin = self.process.stdin();
+        let send_log = async {
+            let write_result = stdin.write(log).await;
+            let close_result = stdin.send_eof().await;
+            write_result.and(close_result)
+        };
+        let mut output = GuestCommandOutput::default();
+        let scan = async { tokio::try_join!(send_log, self.process.collect_output(&mut output)) };
+        let Ok(scan_result) = tokio::time::timeout(SCAN_TIMEOUT, scan).await else {
+            let message = "`beacon scan` did not end within a minute".to_owned();
+            return Err(GuestStepError::BeaconHung(message));
+        };
+        scan_result?;
+
+        require_valid_findings(&output)?;
+        Ok(output.stdout)
+    }
+}
+
+/// Fails unless the scan succeeded and printed a list of findings, which may be empty.
+fn require_valid_findings(output: &GuestCommandOutput) -> Result<(), GuestStepError> {
+    match output.exit_code {
+        0 if serde_json::from_slice::<ScanRuleMatches>(&output.stdout).is_ok() => Ok(()),
+        0 => Err(GuestStepError::BeaconFailed(format!(
+            "`beacon scan --json` printed no list of findings: {}",
+            output.summary()
+        ))),
+        UNPACK_FAILED_EXIT_CODE => {
+            let message = format!("cannot unpack the rules in the guest: {}", output.summary());
+            Err(GuestStepError::Infrastructure(UserError::new(message)))
         }
+        exit_code => Err(GuestStepError::BeaconFailed(format!(
+            "`beacon scan` ended with exit {exit_code}: {}",
+            output.summary()
+        ))),
     }
 }

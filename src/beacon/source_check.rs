@@ -1,75 +1,82 @@
-//! Proving that a collector was compiled from the sources that it was asked to be.
+//! Checks that a collector binary was compiled from the source tree that we expect.
 //!
-//! Its generated `go.mod` names the exporter by an absolute path, and Go copies that into the binary.
+//! The collector's generated `go.mod` names Beacon's exporter by an absolute path, so a build in a
+//! copy of a checkout can silently compile the original's sources. Go records that path in the
+//! binary, where this module looks for it.
 
 use std::path::Path;
 
 use memchr::memmem;
 
-/// What a binary says of its sources.
+/// The bytes that start a line of Go's build information about a module that was replaced by a
+/// folder with an absolute path. The final slash is the first character of that path.
+const REPLACEMENT_LINE_START: &[u8] = b"\n=>\t/";
+
+/// What a collector binary reveals about the folder that it was compiled from.
 #[derive(Debug, PartialEq, Eq)]
 pub enum CollectorSourceCheck {
+    /// The binary mentions the expected tree, and none of Beacon's modules came from elsewhere.
     ExpectedTree,
-    /// It was compiled from this folder.
+    /// One of Beacon's modules came from this folder, which is outside the expected tree.
     OtherFolder(String),
+    /// The binary holds no evidence either way.
     Unknown,
 }
 
-pub fn check_collector_sources(binary: &[u8], tree: &Path) -> CollectorSourceCheck {
-    const REPLACEMENT: &[u8] = b"\n=>\t/";
-    let folder_at = |at: usize| {
-        let path = binary[at + REPLACEMENT.len() - 1..]
-            .split(|byte| b"\t\n".contains(byte))
-            .next();
-        String::from_utf8_lossy(path.unwrap_or_default()).into_owned()
-    };
-    let is_beacons = |folder: &String| {
-        folder.contains("/collector-builder/") || folder.contains("/pkg/asymptoteobserve")
-    };
-    let folders: Vec<String> = memmem::find_iter(binary, REPLACEMENT)
-        .map(folder_at)
-        .filter(is_beacons)
-        .collect();
-    match folders
-        .into_iter()
-        .find(|folder| !Path::new(folder).starts_with(tree))
-    {
-        Some(foreign) => CollectorSourceCheck::OtherFolder(foreign),
-        None if memmem::find(binary, tree.as_os_str().as_encoded_bytes()).is_some() => {
-            CollectorSourceCheck::ExpectedTree
+/// Searches the content of a collector binary for the paths of its sources.
+pub fn check_collector_sources(binary: &[u8], expected_tree: &Path) -> CollectorSourceCheck {
+    for line_offset in memmem::find_iter(binary, REPLACEMENT_LINE_START) {
+        let folder = read_replacement_folder(binary, line_offset);
+        let is_beacon_module =
+            folder.contains("/collector-builder/") || folder.contains("/pkg/asymptoteobserve");
+        if is_beacon_module && !Path::new(&folder).starts_with(expected_tree) {
+            return CollectorSourceCheck::OtherFolder(folder);
         }
-        None => CollectorSourceCheck::Unknown,
     }
+
+    if memmem::find(binary, expected_tree.as_os_str().as_encoded_bytes()).is_some() {
+        CollectorSourceCheck::ExpectedTree
+    } else {
+        CollectorSourceCheck::Unknown
+    }
+}
+
+/// Returns the path on the line that has [`REPLACEMENT_LINE_START`] at `line_offset`.
+fn read_replacement_folder(binary: &[u8], line_offset: usize) -> String {
+    let path_offset = line_offset + REPLACEMENT_LINE_START.len() - 1;
+    let mut fields = binary[path_offset..].split(|byte| b"\t\n".contains(byte));
+    String::from_utf8_lossy(fields.next().unwrap_or_default()).into_owned()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Checks a made-up binary whose modules came from `folders` against the tree `/cache/tree`.
+    fn check_modules_from(folders: &[&str]) -> CollectorSourceCheck {
+        let build_info: String = folders
+            .iter()
+            .map(|folder| format!("dep\tm\tv0\n=>\t{folder}\t(devel)\t\n"))
+            .collect();
+        check_collector_sources(build_info.as_bytes(), Path::new("/cache/tree"))
+    }
+
     #[test]
-    fn one_module_from_another_folder_spoils_the_proof() {
-        let proof = |folders: &[&str]| {
-            let info: String = folders
-                .iter()
-                .map(|folder| format!("dep\tm\tv0\n=>\t{folder}\t(devel)\t\n"))
-                .collect();
-            check_collector_sources(info.as_bytes(), Path::new("/cache/tree"))
-        };
+    fn the_tree_is_confirmed_only_if_it_is_named_and_no_module_is_outside_it() {
+        let inside = "/cache/tree/collector-builder/exporter";
+        let relative = "../../../pkg/asymptoteobserve";
+        let outside = "/home/me/beacon/pkg/asymptoteobserve";
         assert_eq!(
-            proof(&[
-                "/cache/tree/collector-builder/exporter",
-                "../../../pkg/asymptoteobserve"
-            ]),
+            check_modules_from(&[inside, relative]),
             CollectorSourceCheck::ExpectedTree
         );
         assert_eq!(
-            proof(&["../../../pkg/asymptoteobserve"]),
+            check_modules_from(&[relative]),
             CollectorSourceCheck::Unknown
         );
-        let foreign = "/home/me/beacon/pkg/asymptoteobserve";
         assert_eq!(
-            proof(&["/cache/tree/collector-builder/exporter", foreign]),
-            CollectorSourceCheck::OtherFolder(foreign.into())
+            check_modules_from(&[inside, outside]),
+            CollectorSourceCheck::OtherFolder(outside.into())
         );
     }
 }

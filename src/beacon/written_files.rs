@@ -1,47 +1,61 @@
-//! The files that Beacon wrote besides its log, fetched to be searched for secrets.
+//! Fetches the files that Beacon wrote in a guest besides its log, so that the judge can search
+//! them for secrets.
 
 use std::path::Path;
 
-use super::GUEST_TEMP_DIR;
+use super::{GUEST_TEMP_DIR, ci};
 use crate::base::error::Result;
 use crate::format::scenario::WORKDIR;
 use crate::guest::provider::{Guest, GuestCommand, GuestUser, RELAY_COMMAND};
 
-/// Where a scenario's own commands run, so that what they write is found.
+/// The guest's folder in which a scenario's own Beacon commands run, so that we find what they
+/// write.
 pub const COMMAND_FOLDER: &str = "/var/tmp/beacon-sandbox/commands";
 
-const OF_THE_USER: [&str; 4] = [
+/// The folders in which Beacon writes when the agent's user runs it.
+const USER_FOLDERS: [&str; 4] = [
     "/home/agent/.beacon",
     "/home/agent/.config/systemd",
-    super::ci::FOLDER,
+    ci::FOLDER,
     COMMAND_FOLDER,
 ];
-const OF_ROOT: [&str; 4] = [
+
+/// The further folders in which Beacon writes when root runs it.
+const ROOT_FOLDERS: [&str; 4] = [
     "/root/.beacon",
     "/etc/beacon",
     "/var/lib/beacon",
     "/var/log/beacon-agent",
 ];
 
-/// The content of `files.jsonl`.
-pub async fn collect(guest: &Guest, user: GuestUser, log: &str) -> Result<Vec<u8>> {
-    let folders = OF_THE_USER
-        .into_iter()
-        .chain(OF_ROOT.into_iter().filter(|_| user == GuestUser::Root));
-    // A folder that holds the agent's own files is not Beacon's.
-    let beside_log = Path::new(log)
-        .parent()
-        .filter(|folder| !Path::new(WORKDIR).starts_with(folder));
-    let beside_log = beside_log
-        .and_then(Path::to_str)
-        .filter(|folder| !Path::new(GUEST_TEMP_DIR).starts_with(folder));
-    let command =
-        GuestCommand::new(user, RELAY_COMMAND).args(["-c", include_str!("written.py"), log]);
-    Ok(guest
-        .run_checked(
-            "cannot fetch Beacon's files",
-            &command.args(folders.chain(beside_log)),
-        )
-        .await?
-        .stdout)
+/// Reads Beacon's files as `user`, except for the log at `log_path`. Returns the content of a run's
+/// `files.jsonl`, which has one line of JSON for each file.
+pub async fn collect(guest: &Guest, user: GuestUser, log_path: &str) -> Result<Vec<u8>> {
+    let mut folders = USER_FOLDERS.to_vec();
+    if user == GuestUser::Root {
+        folders.extend(ROOT_FOLDERS);
+    }
+    if let Some(log_folder) = dedicated_log_folder(log_path) {
+        folders.push(log_folder);
+    }
+
+    let command = GuestCommand::new(user, RELAY_COMMAND)
+        .args(["-c", include_str!("written.py"), log_path])
+        .args(folders);
+    let output = guest
+        .run_checked("cannot fetch Beacon's files", &command)
+        .await?;
+    Ok(output.stdout)
+}
+
+/// Returns the folder that the log is in. Returns `None` if that folder also holds the agent's work
+/// or our own files, which must not be taken for Beacon's.
+fn dedicated_log_folder(log_path: &str) -> Option<&str> {
+    let folder = Path::new(log_path).parent()?;
+    let holds_other_files =
+        Path::new(WORKDIR).starts_with(folder) || Path::new(GUEST_TEMP_DIR).starts_with(folder);
+    if holds_other_files {
+        return None;
+    }
+    folder.to_str()
 }

@@ -1,10 +1,13 @@
-//! Deciding whether one binary of a checkout is fresh.
+//! Decides whether a binary in a checkout is fresh, meaning built from the current sources.
+//!
+//! Once a binary is known to be fresh, its inputs are saved in the cache as a *receipt*, under the
+//! binary's hash. Later checks compare the sources with that receipt, and need no timestamps.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::hand_built::{self, HandBuiltBinary};
+use super::hand_built::HandBuiltBinary;
 use crate::base::app_directories::is_checkout;
 use crate::base::cache::{self, CachedExecutable};
 use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
@@ -12,190 +15,219 @@ use crate::base::host::write_atomically;
 use crate::beacon::checkout::BeaconCheckout;
 use crate::beacon::inputs::{BuildInputs, HOOKS_PROGRAM, may_be_source, summarize_paths};
 use crate::beacon::recipe::{BuildRecipe, COLLECTOR_COMMAND_ADVICE};
-use crate::beacon::release::ProvenanceMarker;
-use crate::beacon::source_check::{self, CollectorSourceCheck};
-use crate::beacon::{BeaconProgram, executable};
+use crate::beacon::source_check::{CollectorSourceCheck, check_collector_sources};
+use crate::beacon::{BeaconProgram, executable, provenance};
 use crate::guest::provider::CpuArchitecture;
 
-/// For each binary of each checkout.
-const RECEIPTS_KEPT: usize = 50;
+/// How many receipts the cache keeps for each binary of each checkout.
+const MAX_RECEIPTS: usize = 50;
 
-/// Whether a binary was built from the sources that are there now.
+/// Whether a binary was built from the checkout's current sources.
 #[derive(Clone, Debug)]
 pub enum BinaryFreshness {
-    /// With the copy of it that was examined.
+    /// The binary is fresh. The value is the cache's copy of exactly the file that was checked.
     Fresh(CachedExecutable),
-    /// It is missing, or not known to be fresh, as this sentence says.
+    /// The binary is missing, or is not known to be fresh. The text is a sentence that says why.
     Stale(String),
 }
 
-/// One of the two binaries of a checkout, which may not exist yet.
+/// One of the two binaries of a checkout, and the means to build it. The file may not exist yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CheckoutBinary {
     pub checkout: BeaconCheckout,
-    pub part: BeaconProgram,
+    pub program: BeaconProgram,
     pub arch: CpuArchitecture,
-    /// `None` for a collector that we have no command for.
+    /// The command that builds it, or `None` for a collector that the user has set no command for.
     pub recipe: Option<BuildRecipe>,
-    pub cache: PathBuf,
+    /// The root of our cache, which holds the receipts and the copies of binaries.
+    pub cache_dir: PathBuf,
 }
 
 impl CheckoutBinary {
     pub fn new(
         checkout: &BeaconCheckout,
-        part: BeaconProgram,
+        program: BeaconProgram,
         arch: CpuArchitecture,
         collector_command: Option<&str>,
-        cache: &Path,
+        cache_dir: &Path,
     ) -> Self {
-        let recipe = BuildRecipe::for_program(checkout, part, arch, collector_command);
         Self {
             checkout: checkout.clone(),
-            part,
+            program,
             arch,
-            recipe,
-            cache: cache.to_owned(),
+            recipe: BuildRecipe::for_program(checkout, program, arch, collector_command),
+            cache_dir: cache_dir.to_owned(),
         }
     }
 
+    /// Returns the binary's path in the checkout.
     pub fn path(&self) -> PathBuf {
-        self.checkout.binary_path(self.part, self.arch)
+        self.checkout.binary_path(self.program, self.arch)
     }
 
-    /// `earlier` saves reading the files that have not been touched since.
+    /// Reads the binary's current inputs. Files that are untouched since `earlier` are not hashed
+    /// again.
     pub fn read_inputs(&self, earlier: &BuildInputs) -> Result<BuildInputs> {
-        BuildInputs::read(&self.checkout, self.part, self.recipe.as_ref(), earlier)
+        BuildInputs::read(&self.checkout, self.program, self.recipe.as_ref(), earlier)
     }
 
+    /// Decides whether the binary is fresh, and if so brings its receipt up to date. An error means
+    /// that the binary could not be copied or its sources could not be read.
     pub fn check_freshness(&self) -> Result<BinaryFreshness> {
-        if let Err(problem) = executable::require_runnable(&self.path(), self.arch) {
-            let root = format!("{}/", self.checkout.root.display());
-            return Ok(BinaryFreshness::Stale(
-                problem.what.trim_start_matches(&root).to_owned(),
-            ));
+        if let Err(error) = executable::require_runnable(&self.path(), self.arch) {
+            // The message starts with the binary's path, which reads better relative to the root.
+            let root_prefix = format!("{}/", self.checkout.root.display());
+            let reason = error.what.trim_start_matches(&root_prefix);
+            return Ok(BinaryFreshness::Stale(reason.to_owned()));
         }
-        let copy = cache::snapshot_executable(&self.cache, &self.path())?;
+
+        let copy = cache::snapshot_executable(&self.cache_dir, &self.path())?;
         let receipt: Option<BuildInputs> = cache::read_cached_json(&self.receipt_path(&copy));
         let inputs = self.read_inputs(receipt.as_ref().unwrap_or(&BuildInputs::default()))?;
-        if let Some(reason) = self.reason_to_doubt(&copy, receipt.as_ref(), &inputs)? {
-            return Ok(BinaryFreshness::Stale(format!(
-                "{} is stale: {reason}",
-                self.part
-            )));
+        if let Some(reason) = self.find_stale_reason(&copy, receipt.as_ref(), &inputs)? {
+            let sentence = format!("{} is stale: {reason}", self.program);
+            return Ok(BinaryFreshness::Stale(sentence));
         }
-        if receipt.is_none_or(|receipt| !receipt.files().eq(inputs.files())) {
-            // Without it, the next command goes by dates again.
+
+        let is_receipt_current = receipt.is_some_and(|receipt| receipt.files().eq(inputs.files()));
+        if !is_receipt_current {
+            // If this fails, the next check merely has to go by timestamps again.
             let _ = self.write_receipt(&copy, &inputs);
         }
         Ok(BinaryFreshness::Fresh(copy))
     }
 
-    /// The error of a command that finds it stale, and has no way to build it.
-    pub fn no_build_command_error(&self, why_stale: &str) -> UserError {
+    /// Returns the error for a binary that must be built and has no recipe.
+    pub fn no_build_command_error(&self, stale_reason: &str) -> UserError {
         UserError::new(format!(
-            "{why_stale}, and there is no `collector_build_command` to build it"
+            "{stale_reason}, and there is no `collector_build_command` to build it"
         ))
         .with_fix(format!(
             "{COLLECTOR_COMMAND_ADVICE}. To test the binaries as they are, pass --no-build"
         ))
     }
 
-    fn reason_to_doubt(
+    /// Returns why the binary may not have been built from `inputs`, or `None` if it is fresh.
+    fn find_stale_reason(
         &self,
         copy: &CachedExecutable,
         receipt: Option<&BuildInputs>,
         inputs: &BuildInputs,
     ) -> Result<Option<String>> {
-        let mut changed = BTreeSet::new();
+        let mut changed_since_receipt = BTreeSet::new();
         if let Some(receipt) = receipt {
-            changed = inputs.sources_changed_since(receipt);
-            changed.extend(inputs.recipe_changed_since(receipt));
-            if changed.is_empty() {
+            changed_since_receipt = inputs.sources_changed_since(receipt);
+            changed_since_receipt.extend(inputs.recipe_changed_since(receipt));
+            if changed_since_receipt.is_empty() {
                 return Ok(None);
             }
         }
-        if self.recipe.is_some() && !changed.is_empty() {
-            return Ok(Some(format!(
-                "{} changed since it was built",
-                summarize_paths(&changed)
-            )));
+
+        // When we can build the binary ourselves, it does not get the benefit of the doubt.
+        if self.recipe.is_some() {
+            if !changed_since_receipt.is_empty() {
+                let paths = summarize_paths(&changed_since_receipt);
+                return Ok(Some(format!("{paths} changed since it was built")));
+            }
+            if self.unfinished_marker_path().exists() {
+                return Ok(Some("its last build did not finish".to_owned()));
+            }
         }
-        if self.recipe.is_some() && self.unfinished_mark().exists() {
-            return Ok(Some("its last build did not finish".to_owned()));
+
+        match provenance::read_release_tag(&self.path()) {
+            Some(tag) => Ok(self.stale_reason_of_download(&tag, inputs)),
+            None => self.stale_reason_of_hand_build(copy, inputs, &changed_since_receipt),
         }
-        if let Some(tag) = ProvenanceMarker::read_release_tag(&self.path()) {
-            return Ok(self.difference_from_release(&tag, inputs));
-        }
-        let binary =
-            std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))?;
-        let embedded_program =
-            (self.part == BeaconProgram::Cli).then(|| self.checkout.root.join(HOOKS_PROGRAM));
-        let built = HandBuiltBinary {
-            path: &self.path(),
-            content: &binary,
-            embedded_program,
-        };
-        if let Some(reason) = hand_built::stale_reason(&built, inputs, &changed)? {
-            return Ok(Some(reason));
-        }
-        let other_checkout = self.find_foreign_checkout(&binary, inputs)?;
-        Ok(other_checkout.map(|root| format!("it was compiled from {}", root.display())))
     }
 
-    fn difference_from_release(&self, tag: &str, inputs: &BuildInputs) -> Option<String> {
-        let Some(changed) = self
-            .checkout
-            .files_changed_since(&format!("refs/tags/{tag}"))
-        else {
+    /// Returns why a binary that was downloaded from the release `tag` does not match the sources,
+    /// or `None` if none of its sources has changed since that tag.
+    fn stale_reason_of_download(&self, tag: &str, inputs: &BuildInputs) -> Option<String> {
+        let tag_ref = format!("refs/tags/{tag}");
+        let Some(changed_files) = self.checkout.files_changed_since(&tag_ref) else {
             return Some(format!(
                 "it is release {tag}, a tag that this clone lacks (try `git fetch --tags`)"
             ));
         };
-        let is_source =
-            |path: &String| inputs.sources.contains_key(path) || may_be_source(self.part, path);
-        let changed: BTreeSet<String> = changed.into_iter().filter(is_source).collect();
-        (!changed.is_empty()).then(|| {
-            format!(
-                "it is release {tag}, and {} changed since",
-                summarize_paths(&changed)
-            )
-        })
+
+        let changed_sources: BTreeSet<String> = changed_files
+            .into_iter()
+            .filter(|path| inputs.sources.contains_key(path) || may_be_source(self.program, path))
+            .collect();
+        if changed_sources.is_empty() {
+            return None;
+        }
+        let paths = summarize_paths(&changed_sources);
+        Some(format!("it is release {tag}, and {paths} changed since"))
     }
 
-    /// The checkout that the binary was compiled from, if that is another one with other sources. The generated
-    /// `go.mod` of a collector has an absolute path, so a build in a copied checkout can read the original.
+    /// Returns why a binary that the user built may not match the sources, or `None` if it does.
+    fn stale_reason_of_hand_build(
+        &self,
+        copy: &CachedExecutable,
+        inputs: &BuildInputs,
+        changed_since_receipt: &BTreeSet<String>,
+    ) -> Result<Option<String>> {
+        let content = read_executable(copy)?;
+        let embedded_program = match self.program {
+            BeaconProgram::Cli => Some(self.checkout.root.join(HOOKS_PROGRAM)),
+            BeaconProgram::Collector => None,
+        };
+        let hand_built = HandBuiltBinary {
+            path: &self.path(),
+            content: &content,
+            embedded_program,
+        };
+        if let Some(reason) = hand_built.find_stale_reason(inputs, changed_since_receipt)? {
+            return Ok(Some(reason));
+        }
+
+        let foreign_root = self.find_foreign_checkout(&content, inputs)?;
+        Ok(foreign_root.map(|root| format!("it was compiled from {}", root.display())))
+    }
+
+    /// Returns the root of the checkout that a binary with this `content` was compiled from, if
+    /// that is another checkout and its sources differ from `inputs`.
+    ///
+    /// This can happen in a copied checkout: the collector's generated `go.mod` holds an absolute
+    /// path, so the build reads the original.
     pub(super) fn find_foreign_checkout(
         &self,
-        binary: &[u8],
+        content: &[u8],
         inputs: &BuildInputs,
     ) -> Result<Option<PathBuf>> {
-        let CollectorSourceCheck::OtherFolder(folder) =
-            source_check::check_collector_sources(binary, &self.checkout.root)
+        let CollectorSourceCheck::OtherFolder(module_folder) =
+            check_collector_sources(content, &self.checkout.root)
         else {
             return Ok(None);
         };
-        let Some(root) = Path::new(&folder)
-            .ancestors()
-            .find(|folder| is_checkout(folder))
-        else {
+        let mut ancestors = Path::new(&module_folder).ancestors();
+        let Some(root) = ancestors.find(|folder| is_checkout(folder)) else {
             return Ok(None);
         };
-        let other = BeaconCheckout {
+
+        let foreign = BeaconCheckout {
             root: root.canonicalize().context(root.display())?,
         };
-        let other_inputs = BuildInputs::read(&other, self.part, None, &BuildInputs::default())?;
-        Ok((!inputs.sources_changed_since(&other_inputs).is_empty()).then_some(other.root))
+        let foreign_inputs =
+            BuildInputs::read(&foreign, self.program, None, &BuildInputs::default())?;
+        if inputs.sources_changed_since(&foreign_inputs).is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(foreign.root))
     }
 
-    /// From now until [`Self::finish_build`], a new binary is not taken for one that was built by hand.
+    /// Records that we are building the binary. Until [`Self::finish_build`] is called, a binary
+    /// with no receipt counts as stale, instead of being taken for one that was built by hand.
     pub(super) fn begin_build(&self) -> Result<()> {
-        write_atomically(&self.unfinished_mark(), b"")
+        write_atomically(&self.unfinished_marker_path(), b"")
             .suggest_fix("free some space there, or set BEACON_SANDBOX_CACHE to another folder")
     }
 
+    /// Records that our build made `copy` from `inputs`.
     pub(super) fn finish_build(&self, copy: &CachedExecutable, inputs: &BuildInputs) -> Result<()> {
         self.write_receipt(copy, inputs)?;
-        let _ = std::fs::remove_file(self.unfinished_mark());
+        let _ = std::fs::remove_file(self.unfinished_marker_path());
         Ok(())
     }
 
@@ -205,22 +237,24 @@ impl CheckoutBinary {
         Ok(())
     }
 
+    /// Deletes all but the newest [`MAX_RECEIPTS`] receipts of this binary, and ignores errors.
     fn remove_old_receipts(&self) {
-        let files = self
-            .receipts_folder()
-            .read_dir()
-            .into_iter()
+        let Ok(entries) = self.receipts_folder().read_dir() else {
+            return;
+        };
+        let marker_path = self.unfinished_marker_path();
+        let mut receipts: Vec<PathBuf> = entries
             .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        let mut receipts: Vec<PathBuf> = files
-            .filter(|path| *path != self.unfinished_mark())
+            .map(|entry| entry.path())
+            .filter(|path| *path != marker_path)
             .collect();
+
         receipts.sort_by_cached_key(|path| {
-            Reverse(path.metadata().and_then(|file| file.modified()).ok())
+            let modified_at = path.metadata().and_then(|metadata| metadata.modified());
+            Reverse(modified_at.ok())
         });
-        for old in receipts.iter().skip(RECEIPTS_KEPT) {
-            let _ = std::fs::remove_file(old);
+        for old_receipt in receipts.iter().skip(MAX_RECEIPTS) {
+            let _ = std::fs::remove_file(old_receipt);
         }
     }
 
@@ -228,13 +262,18 @@ impl CheckoutBinary {
         self.receipts_folder().join(&copy.sha256)
     }
 
-    fn unfinished_mark(&self) -> PathBuf {
+    /// Returns the path of the empty file that exists from the start of our build to its success.
+    fn unfinished_marker_path(&self) -> PathBuf {
         self.receipts_folder().join("unfinished")
     }
 
     fn receipts_folder(&self) -> PathBuf {
-        self.cache
-            .join("receipts")
-            .join(cache::sha256(self.path().as_os_str().as_encoded_bytes()))
+        let path_hash = cache::sha256(self.path().as_os_str().as_encoded_bytes());
+        self.cache_dir.join("receipts").join(path_hash)
     }
+}
+
+/// Returns the whole content of a cached binary.
+pub(super) fn read_executable(copy: &CachedExecutable) -> Result<Vec<u8>> {
+    std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))
 }

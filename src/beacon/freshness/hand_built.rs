@@ -1,118 +1,136 @@
-//! Judging by dates whether a binary that we did not build is fresh.
+//! Uses file timestamps to decide whether a binary that the user built matches the current sources.
 //!
-//! The date of a source is its ctime, which moving it or changing a folder's entries also sets, and no tool can put
-//! back. It must be from before the build began, since a save during the build may or may not be in the binary.
+//! A source is dated by its ctime. Unlike the modification time, no tool can set that back, and it
+//! also changes when a file is moved or a folder's entries change. Every source must be older than
+//! the *start* of the build, because a save during the build may or may not be in the binary.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+
+use memchr::memmem;
 
 use crate::base::cache::FileStamp;
 use crate::base::error::{ErrorContext, Result};
 use crate::beacon::inputs::{BuildInputs, OUTPUT_FOLDERS, summarize_paths};
 
-/// Every Go binary has this.
-const GO_MARK: &[u8] = b"\xff Go buildinf:";
-/// The Makefile stamps the time at which it started into `beacon`, in whole seconds.
+/// Bytes that occur in every Go binary.
+const GO_BINARY_MARKER: &[u8] = b"\xff Go buildinf:";
+
+/// The linker flag by which the Makefile writes its start time, in whole seconds, into `beacon`.
 const BUILD_DATE_FLAG: &[u8] = b"version.BuildDate=";
 const BUILD_DATE_LENGTH: usize = "2000-01-01T00:00:00Z".len();
-/// How long a build of which only the end is known may have taken.
-const LONGEST_BUILD: Duration = Duration::from_mins(10);
-/// A clone writes all of its files within about this long.
-const CLONE_TIME: Duration = Duration::from_secs(1);
-/// Renaming a binary into its folder stamps the two a moment apart.
-const RENAME_TIME: Duration = Duration::from_millis(1);
 
-/// When a binary was made.
-struct BuildTimes {
-    /// `None` if nothing shows it.
-    began: Option<SystemTime>,
-    written: SystemTime,
-    moved_into_place: SystemTime,
-}
+/// The longest that a build is assumed to take, for when only its end is known.
+const MAX_BUILD_DURATION: Duration = Duration::from_mins(10);
 
-/// A binary that has no receipt for its present inputs.
+/// About how long `git clone` takes to write all the files of a checkout.
+const CLONE_DURATION: Duration = Duration::from_secs(1);
+
+/// The allowed difference between the timestamps that one rename gives to a file and to its folder.
+const RENAME_TOLERANCE: Duration = Duration::from_millis(1);
+
+/// A binary of which the cache has no record that it was built from the current sources.
 pub struct HandBuiltBinary<'a> {
+    /// The binary's path in the checkout.
     pub path: &'a Path,
     pub content: &'a [u8],
-    /// A program that was built before it, and is embedded in it.
+    /// The path of a program that was built before this binary and is embedded in it, if any.
     pub embedded_program: Option<PathBuf>,
 }
 
-/// Why the binary may not be from these inputs.
-///
-/// `changed` has the sources that differ from when the very same binary was last fresh.
-pub fn stale_reason(
-    built: &HandBuiltBinary<'_>,
-    inputs: &BuildInputs,
-    changed: &BTreeSet<String>,
-) -> Result<Option<String>> {
-    let (path, binary) = (built.path, built.content);
-    let times = BuildTimes::of(path, binary).context(format!("cannot read {}", path.display()))?;
-    // An edit to a comment gives the same binary again, but so does putting an old copy back.
-    if times.began.is_none()
-        && changed
-            .iter()
-            .any(|file| is_compiled_in(binary, file, inputs))
-    {
-        return Ok(Some(format!(
-            "it is the same binary as before {} changed",
-            summarize_paths(changed)
-        )));
-    }
-    let mut limit = times.began.unwrap_or(times.written);
-    if let Some(embedded) = built
-        .embedded_program
-        .as_ref()
-        .and_then(|path| path.metadata().ok()?.modified().ok())
-    {
-        limit = limit.min(embedded);
-    }
-    let files = files_changed_since(inputs, limit);
-    if !files.is_empty() {
-        return Ok(Some(format!(
-            "{} changed since its build began",
-            summarize_paths(&files)
-        )));
-    }
-    let mut folders = BTreeSet::new();
-    for (folder, stamp) in &inputs.folders {
-        let holds_outputs = OUTPUT_FOLDERS.contains(&folder.as_str());
-        if stamp.changed_at()
-            >= if holds_outputs {
-                times.moved_into_place + RENAME_TIME
-            } else {
-                limit
-            }
-        {
-            folders.insert(folder.clone());
-        }
-    }
-    if !folders.is_empty() {
-        return Ok(Some(format!(
-            "a file was added, moved or removed in {} since it was built",
-            summarize_paths(&folders)
-        )));
-    }
-    // Building again settles this doubt. With no command, an edit just before a build by hand has to be believed.
-    if times.began.is_none() && inputs.command.is_some() {
-        let cloned = inputs
-            .sources
-            .values()
-            .map(|file| file.stamp.changed_at())
-            .min()
-            .unwrap_or(limit)
-            + CLONE_TIME;
-        let earliest_start = limit.checked_sub(LONGEST_BUILD).unwrap_or(limit);
-        let edited = files_changed_since(inputs, cloned.max(earliest_start));
-        if !edited.is_empty() {
+impl HandBuiltBinary<'_> {
+    /// Returns why the binary may not have been built from `inputs`, or `None` if the timestamps
+    /// show that it was.
+    ///
+    /// `changed_since_receipt` lists the inputs that have changed since an identical binary was
+    /// last found fresh. It is empty if that never happened.
+    pub fn find_stale_reason(
+        &self,
+        inputs: &BuildInputs,
+        changed_since_receipt: &BTreeSet<String>,
+    ) -> Result<Option<String>> {
+        let times = BuildTimes::read(self.path, self.content)
+            .context(format!("cannot read {}", self.path.display()))?;
+        let is_start_unknown = times.started_at.is_none();
+
+        // A rebuild after editing a comment makes an identical binary, but so does putting an old
+        // copy back. Only the start time of a build can tell the two apart.
+        if is_start_unknown && self.is_any_compiled_in(changed_since_receipt, inputs) {
+            let paths = summarize_paths(changed_since_receipt);
             return Ok(Some(format!(
-                "{} may have changed while it was being built",
-                summarize_paths(&edited)
+                "it is the same binary as before {paths} changed"
             )));
         }
+
+        let cutoff = self.source_cutoff(&times);
+        let changed_files = files_changed_since(inputs, cutoff);
+        if !changed_files.is_empty() {
+            let paths = summarize_paths(&changed_files);
+            return Ok(Some(format!("{paths} changed since its build began")));
+        }
+
+        let changed_folders = folders_changed_since(inputs, cutoff, &times);
+        if !changed_folders.is_empty() {
+            let paths = summarize_paths(&changed_folders);
+            return Ok(Some(format!(
+                "a file was added, moved or removed in {paths} since it was built"
+            )));
+        }
+
+        // Building again settles this last doubt. With no command to do that, we have to trust that
+        // a recent edit was made before the build started.
+        if is_start_unknown && inputs.command.is_some() {
+            let recent_edits = files_edited_shortly_before(inputs, cutoff);
+            if !recent_edits.is_empty() {
+                let paths = summarize_paths(&recent_edits);
+                return Ok(Some(format!(
+                    "{paths} may have changed while it was being built"
+                )));
+            }
+        }
+        Ok(None)
     }
-    Ok(None)
+
+    /// Returns the time that every source must be older than. That is the start of the build, or
+    /// its end if the start is unknown, or the date of the embedded program if that is earlier.
+    fn source_cutoff(&self, times: &BuildTimes) -> SystemTime {
+        let build_time = times.started_at.unwrap_or(times.written_at);
+        match self.embedded_program.as_deref().and_then(modified_at) {
+            Some(embedded_build_time) => build_time.min(embedded_build_time),
+            None => build_time,
+        }
+    }
+
+    fn is_any_compiled_in(&self, files: &BTreeSet<String>, inputs: &BuildInputs) -> bool {
+        files.iter().any(|file| self.is_compiled_in(file, inputs))
+    }
+
+    /// Whether `file` belongs to a Go package that is in the binary. This can be seen because a Go
+    /// binary contains the paths of its source files.
+    fn is_compiled_in(&self, file: &str, inputs: &BuildInputs) -> bool {
+        if !file.ends_with(".go") || memmem::find(self.content, GO_BINARY_MARKER).is_none() {
+            return false;
+        }
+        let package_folder = Path::new(file).parent();
+        let mentions_package = inputs
+            .sources
+            .keys()
+            .filter(|source| Path::new(source).parent() == package_folder)
+            .any(|source| self.contains_path(source));
+        // A deleted file is not among the sources, so it is looked for separately.
+        mentions_package || self.contains_path(file)
+    }
+
+    /// Whether the binary contains the last two components of `path`, such as `/package/file.go`.
+    fn contains_path(&self, path: &str) -> bool {
+        let suffix = match path.rmatch_indices('/').nth(1) {
+            Some((second_last_slash, _)) => &path[second_last_slash..],
+            None => path,
+        };
+        memmem::find(self.content, suffix.as_bytes()).is_some()
+    }
 }
 
 fn files_changed_since(inputs: &BuildInputs, time: SystemTime) -> BTreeSet<String> {
@@ -123,69 +141,104 @@ fn files_changed_since(inputs: &BuildInputs, time: SystemTime) -> BTreeSet<Strin
         .collect()
 }
 
-/// A Go binary names the files of its packages.
-fn is_compiled_in(binary: &[u8], file: &str, inputs: &BuildInputs) -> bool {
-    let package = Path::new(file).parent();
-    let siblings = inputs
+/// Returns the source folders in which a file was added, moved or removed since `cutoff`.
+fn folders_changed_since(
+    inputs: &BuildInputs,
+    cutoff: SystemTime,
+    times: &BuildTimes,
+) -> BTreeSet<String> {
+    let mut changed_folders = BTreeSet::new();
+    for (folder, stamp) in &inputs.folders {
+        // The build itself changes its output folders, so only a change after its end counts there.
+        let folder_cutoff = if OUTPUT_FOLDERS.contains(&folder.as_str()) {
+            times.moved_into_place_at + RENAME_TOLERANCE
+        } else {
+            cutoff
+        };
+        if stamp.changed_at() >= folder_cutoff {
+            changed_folders.insert(folder.clone());
+        }
+    }
+    changed_folders
+}
+
+/// Returns the inputs that changed so shortly before `build_end` that the build may already have
+/// been running. Files that are as old as the clone itself do not count as edited.
+fn files_edited_shortly_before(inputs: &BuildInputs, build_end: SystemTime) -> BTreeSet<String> {
+    let oldest_source_time = inputs
         .sources
-        .keys()
-        .map(String::as_str)
-        .filter(|other| Path::new(other).parent() == package);
-    let is_mentioned = |path: &str| {
-        let start = path
-            .rmatch_indices('/')
-            .nth(1)
-            .map_or(0, |(slash, _)| slash);
-        memchr::memmem::find(binary, &path.as_bytes()[start..]).is_some()
-    };
-    file.ends_with(".go")
-        && memchr::memmem::find(binary, GO_MARK).is_some()
-        && siblings.chain([file]).any(is_mentioned)
+        .values()
+        .map(|file| file.stamp.changed_at())
+        .min();
+    let clone_end = oldest_source_time.unwrap_or(build_end) + CLONE_DURATION;
+    let earliest_build_start = build_end
+        .checked_sub(MAX_BUILD_DURATION)
+        .unwrap_or(build_end);
+    files_changed_since(inputs, clone_end.max(earliest_build_start))
+}
+
+/// What is known about when a binary was built.
+struct BuildTimes {
+    /// When the build started, or `None` if nothing shows that.
+    started_at: Option<SystemTime>,
+    /// When the binary's content was written.
+    written_at: SystemTime,
+    /// When the binary arrived at its path, which is its ctime.
+    moved_into_place_at: SystemTime,
 }
 
 impl BuildTimes {
-    fn of(path: &Path, binary: &[u8]) -> std::io::Result<Self> {
+    fn read(path: &Path, content: &[u8]) -> io::Result<Self> {
         let metadata = path.metadata()?;
-        let moved_into_place = FileStamp::from_metadata(&metadata).changed_at();
-        let written = metadata.modified()?.min(moved_into_place);
-        let began = stamped_start(binary).or_else(|| builder_start(path, binary));
+        let moved_into_place_at = FileStamp::from_metadata(&metadata).changed_at();
+        let written_at = metadata.modified()?.min(moved_into_place_at);
+        let started_at =
+            makefile_start_time(content).or_else(|| collector_builder_start_time(path, content));
         Ok(Self {
-            began: began.map(|began| began.min(written)),
-            written,
-            moved_into_place,
+            started_at: started_at.map(|time| time.min(written_at)),
+            written_at,
+            moved_into_place_at,
         })
     }
 }
 
-/// The end of the second in which the Makefile started.
-fn stamped_start(binary: &[u8]) -> Option<SystemTime> {
-    let start = memchr::memmem::find(binary, BUILD_DATE_FLAG)? + BUILD_DATE_FLAG.len();
-    let date: jiff::Timestamp = str::from_utf8(binary.get(start..start + BUILD_DATE_LENGTH)?)
-        .ok()?
-        .parse()
-        .ok()?;
-    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(
-        u64::try_from(date.as_second()).ok()? + 1,
-    ))
+/// Returns the end of the second in which the Makefile started, or `None` if the binary does not
+/// contain a build date.
+fn makefile_start_time(content: &[u8]) -> Option<SystemTime> {
+    let date_offset = memmem::find(content, BUILD_DATE_FLAG)? + BUILD_DATE_FLAG.len();
+    let date_bytes = content.get(date_offset..date_offset + BUILD_DATE_LENGTH)?;
+    let date: jiff::Timestamp = str::from_utf8(date_bytes).ok()?.parse().ok()?;
+    let unix_seconds = u64::try_from(date.as_second()).ok()?;
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(unix_seconds + 1))
 }
 
-/// The collector's builder generates `main.go`, compiles it, and leaves a binary one folder up, to be copied to where
-/// we look. The copy's own date says nothing: it is also made after a build that failed.
-fn builder_start(path: &Path, binary: &[u8]) -> Option<SystemTime> {
+/// Returns when the collector's builder started, or `None` if the binary at `path` is not a copy of
+/// the builder's output.
+///
+/// The builder generates `main.go`, compiles it, and leaves the binary one folder above `path`. The
+/// user then copies it to `path`. That copy's own date proves nothing, because it is also made
+/// after a build that failed.
+fn collector_builder_start_time(path: &Path, content: &[u8]) -> Option<SystemTime> {
     let builder_folder = path.parent()?.parent()?;
     let original = builder_folder.join(path.file_name()?);
-    if std::fs::read(&original).ok()? != binary {
+    if std::fs::read(&original).ok()? != content {
         return None;
     }
-    let compiled = original.metadata().ok()?.modified().ok()?;
-    let generated = builder_folder
-        .join("main.go")
-        .metadata()
-        .and_then(|file| file.modified())
-        .unwrap_or(compiled);
-    // After longer than any build takes, Go was run again without the builder.
-    let is_one_build = compiled
-        .duration_since(generated)
-        .is_ok_and(|time| time < LONGEST_BUILD);
-    Some(if is_one_build { generated } else { compiled })
+
+    let compiled_at = modified_at(&original)?;
+    let generated_at = modified_at(&builder_folder.join("main.go")).unwrap_or(compiled_at);
+    // A delay longer than any build means that Go was run again later, without the builder.
+    let is_same_build = compiled_at
+        .duration_since(generated_at)
+        .is_ok_and(|delay| delay < MAX_BUILD_DURATION);
+    if is_same_build {
+        Some(generated_at)
+    } else {
+        Some(compiled_at)
+    }
+}
+
+/// Returns a file's modification time, or `None` if that cannot be read.
+fn modified_at(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
 }

@@ -1,7 +1,9 @@
-//! Making sure that a checkout's binaries are the ones that its present sources make.
+//! Makes sure that a checkout's binaries were built from its current sources.
 //!
-//! Each binary that is known to be fresh gets a receipt, with the content of its inputs. Ours earn it by a build during
-//! which nothing changed, and one that was built by hand earns it by dates.
+//! Such a binary is *fresh*, and any other is *stale*. For each binary that is known to be fresh,
+//! the cache holds a *receipt*: the hashes of the files that it was built from. A binary that we
+//! build gets its receipt if no input changed during the build. One that the user built by hand
+//! gets its receipt if the files' timestamps show that it is newer than all its inputs.
 
 mod assess;
 mod hand_built;
@@ -9,3 +11,4 @@ mod refresh;
 
 pub use assess::{BinaryFreshness, CheckoutBinary};
 pub use refresh::{FreshBinaries, build, build_if_stale, rebuild_all};
+pub(super) use refresh::{MAX_BUILD_ATTEMPTS, sources_keep_changing_error};

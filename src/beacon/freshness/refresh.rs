@@ -1,9 +1,12 @@
-//! Building a checkout's binaries in place, and proving that they are from its present sources.
+//! Builds a checkout's binaries in place, and makes sure that they match its current sources.
+//!
+//! The user may save a file or switch branches during a build, so the inputs are read before and
+//! after each build, and it is repeated if they differ.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::assess::{BinaryFreshness, CheckoutBinary};
+use super::assess::{BinaryFreshness, CheckoutBinary, read_executable};
 use crate::base::cache::{self, CachedExecutable, FileStamp, run_blocking};
 use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 use crate::base::lock::FolderLock;
@@ -12,231 +15,268 @@ use crate::beacon::executable;
 use crate::beacon::inputs::{BuildInputs, summarize_paths};
 use crate::beacon::recipe::BuildRecipe;
 
-/// How often a build is started before we give up on sources that keep changing.
-const MOST_BUILDS: usize = 3;
+/// How many times a build is started before we give up on sources that keep changing.
+pub const MAX_BUILD_ATTEMPTS: usize = 3;
 
-/// Both binaries, known to be fresh.
+/// The cache's copies of both binaries of a checkout, ready to be tested.
 pub struct FreshBinaries {
-    pub copies: [CachedExecutable; 2],
+    pub cli: CachedExecutable,
+    pub collector: CachedExecutable,
+    /// Whether either binary had to be built.
     pub has_built: bool,
 }
 
-/// Builds what is stale. If one cannot be built, neither is.
+/// Builds whichever of the binaries are stale, and returns copies of both. If a stale binary has no
+/// build command, this fails before building anything.
+///
+/// `binaries` holds the CLI and then the collector, both of the same checkout.
 pub async fn build_if_stale(
     binaries: &[CheckoutBinary; 2],
     progress: &ProgressReporter,
 ) -> Result<FreshBinaries> {
-    let _lock = lock(&binaries[0], progress).await?;
-    // One binary's sources can change while the other is built.
-    for round in 0..=MOST_BUILDS {
-        let found = assess_both(binaries).await?;
+    let _lock = lock_checkout(&binaries[0], progress).await?;
+
+    // Both are checked again after building, as one's sources can change while the other is built.
+    for round in 0..=MAX_BUILD_ATTEMPTS {
+        let results = check_both(binaries).await?;
         if let [
-            BinaryFreshness::Fresh(first),
-            BinaryFreshness::Fresh(second),
-        ] = found
+            BinaryFreshness::Fresh(cli),
+            BinaryFreshness::Fresh(collector),
+        ] = results
         {
             return Ok(FreshBinaries {
-                copies: [first, second],
+                cli,
+                collector,
                 has_built: round > 0,
             });
         }
-        require_recipes(binaries, &found)?;
-        for (binary, freshness) in binaries.iter().zip(found) {
+
+        require_recipes_for_stale(binaries, &results)?;
+        for (binary, freshness) in binaries.iter().zip(results) {
             if let BinaryFreshness::Stale(reason) = freshness {
                 progress.report_line(reason);
-                progress.report_line(format!("building {}", binary.part));
-                build_until_proven(binary, progress).await?;
+                progress.report_line(format!("building {}", binary.program));
+                build_until_inputs_are_stable(binary, progress).await?;
             }
         }
     }
-    Err(
-        UserError::new("the sources keep changing while they are being built")
-            .with_fix("try again once they are saved"),
-    )
+    Err(sources_keep_changing_error())
 }
 
-/// Builds each binary that has a recipe, fresh or not. If another is stale, nothing is built.
+/// Returns the error for when the sources have changed during every attempt to build them.
+pub fn sources_keep_changing_error() -> UserError {
+    UserError::new("the sources keep changing while they are being built")
+        .with_fix("try again once they are saved")
+}
+
+/// Builds each binary that has a build command, even if it is fresh. If a binary without a command
+/// is stale, this fails before building anything.
 pub async fn rebuild_all(
     binaries: &[CheckoutBinary; 2],
     progress: &ProgressReporter,
 ) -> Result<()> {
-    let _lock = lock(&binaries[0], progress).await?;
-    require_recipes(binaries, &assess_both(binaries).await?)?;
+    let _lock = lock_checkout(&binaries[0], progress).await?;
+    let results = check_both(binaries).await?;
+    require_recipes_for_stale(binaries, &results)?;
+
     for binary in binaries {
-        match binary.recipe {
-            Some(_) => build_until_proven(binary, progress).await?,
-            None => progress.report_line(format!(
+        if binary.recipe.is_some() {
+            build_until_inputs_are_stable(binary, progress).await?;
+        } else {
+            progress.report_line(format!(
                 "{} is fresh, and there is no command to build it again",
-                binary.part
-            )),
+                binary.program
+            ));
         }
     }
     Ok(())
 }
 
-/// Builds one binary, fresh or not.
+/// Builds one binary, even if it is fresh.
 pub async fn build(binary: &CheckoutBinary, progress: &ProgressReporter) -> Result<()> {
-    let _lock = lock(binary, progress).await?;
-    build_until_proven(binary, progress).await
+    let _lock = lock_checkout(binary, progress).await?;
+    build_until_inputs_are_stable(binary, progress).await
 }
 
-/// One lock for the whole checkout, in the checkout, since instances may have different caches.
-async fn lock(binary: &CheckoutBinary, progress: &ProgressReporter) -> Result<FolderLock> {
+/// Waits until no other process is building in the binary's checkout. The lock is on a folder of
+/// the checkout, because two processes may have different caches.
+async fn lock_checkout(binary: &CheckoutBinary, progress: &ProgressReporter) -> Result<FolderLock> {
     FolderLock::acquire_for_long_work(&binary.checkout.root.join("cli"), progress).await
 }
 
-async fn assess_both(binaries: &[CheckoutBinary; 2]) -> Result<[BinaryFreshness; 2]> {
-    let [first, second] = binaries.clone();
-    let (first, second) = tokio::try_join!(
-        run_blocking(move || first.check_freshness()),
-        run_blocking(move || second.check_freshness())
+/// Checks the freshness of both binaries in parallel, and returns the results in the same order.
+async fn check_both(binaries: &[CheckoutBinary; 2]) -> Result<[BinaryFreshness; 2]> {
+    let [cli, collector] = binaries.clone();
+    let (cli_freshness, collector_freshness) = tokio::try_join!(
+        run_blocking(move || cli.check_freshness()),
+        run_blocking(move || collector.check_freshness())
     )?;
-    Ok([first, second])
+    Ok([cli_freshness, collector_freshness])
 }
 
-fn require_recipes(binaries: &[CheckoutBinary], found: &[BinaryFreshness]) -> Result<()> {
-    for (binary, freshness) in binaries.iter().zip(found) {
-        if let (None, BinaryFreshness::Stale(reason)) = (&binary.recipe, freshness) {
+/// Fails if a binary is stale and there is no command to build it.
+fn require_recipes_for_stale(
+    binaries: &[CheckoutBinary],
+    results: &[BinaryFreshness],
+) -> Result<()> {
+    for (binary, freshness) in binaries.iter().zip(results) {
+        if let BinaryFreshness::Stale(reason) = freshness
+            && binary.recipe.is_none()
+        {
             return Err(binary.no_build_command_error(reason));
         }
     }
     Ok(())
 }
 
-/// Builds again until no input has changed during a build, and then writes the receipt.
-async fn build_until_proven(binary: &CheckoutBinary, progress: &ProgressReporter) -> Result<()> {
-    let recipe = binary
-        .recipe
-        .as_ref()
-        .ok_or_else(|| binary.no_build_command_error("the collector must be built"))?;
+/// Repeats a build until no input has changed during it, and then records the binary as fresh.
+async fn build_until_inputs_are_stable(
+    binary: &CheckoutBinary,
+    progress: &ProgressReporter,
+) -> Result<()> {
+    let Some(recipe) = &binary.recipe else {
+        return Err(binary.no_build_command_error("the collector must be built"));
+    };
     binary.begin_build()?;
-    let mut before = binary.read_inputs(&BuildInputs::default())?;
+
+    let mut inputs_before = binary.read_inputs(&BuildInputs::default())?;
     let head_file = binary.checkout.head_file();
-    let head_stamp = || head_file.as_deref().and_then(stamp_of);
+    let read_head_stamp = || head_file.as_deref().and_then(read_stamp);
     let mut touched = BTreeSet::new();
-    let mut rewritten_last_time = None;
-    for _ in 0..MOST_BUILDS {
-        let head_before = head_stamp();
-        let built = run_recipe(binary, recipe, progress).await;
-        let after = binary.read_inputs(&before)?;
-        touched = after.touched_since(&before);
-        // A switch to another branch and back leaves the same content, though the build may have read the other.
-        let was_switched = head_stamp() != head_before;
-        if was_switched {
+    // The files that the previous attempt touched, if it left all the code as it was.
+    let mut previously_rewritten = None;
+
+    for _ in 0..MAX_BUILD_ATTEMPTS {
+        let head_stamp_before = read_head_stamp();
+        let build_result = run_recipe(binary, recipe, progress).await;
+        let inputs_after = binary.read_inputs(&inputs_before)?;
+        touched = inputs_after.touched_since(&inputs_before);
+
+        // Switching to another branch and back leaves the same content, but the build may have read
+        // the other branch's files.
+        let was_branch_switched = read_head_stamp() != head_stamp_before;
+        if was_branch_switched {
             touched.insert("the branch".to_owned());
         }
-        // Files that two builds in a row have written with the same content are the build's own.
-        let is_only_rewritten =
-            !was_switched && !after.has_code_changed_since(&before, &binary.checkout.root);
-        let rewritten = is_only_rewritten.then(|| touched.clone());
-        if touched.is_empty() || (is_only_rewritten && rewritten == rewritten_last_time) {
-            // A failure, too, says something of the present sources only if they stood still.
-            let copy = built?;
-            require_own_sources(binary, &copy, &after)?;
-            return binary.finish_build(&copy, &after);
+
+        // If two builds in a row rewrite the same files and change no code, the build writes them.
+        let is_code_unchanged = !was_branch_switched
+            && !inputs_after.has_code_changed_since(&inputs_before, &binary.checkout.root);
+        let is_written_by_build =
+            is_code_unchanged && previously_rewritten.as_ref() == Some(&touched);
+
+        if touched.is_empty() || is_written_by_build {
+            // A failure is only reported here, when it is known to be about the current sources.
+            let copy = build_result?;
+            require_compiled_from_checkout(binary, &copy, &inputs_after)?;
+            return binary.finish_build(&copy, &inputs_after);
         }
-        progress.report_line(format!(
-            "{} changed during the build",
-            summarize_paths(&touched)
-        ));
-        rewritten_last_time = rewritten;
-        before = after;
+
+        let paths = summarize_paths(&touched);
+        progress.report_line(format!("{paths} changed during the build"));
+        previously_rewritten = is_code_unchanged.then(|| touched.clone());
+        inputs_before = inputs_after;
     }
-    let what = format!(
-        "{} changed during each of {MOST_BUILDS} builds",
-        summarize_paths(&touched)
-    );
-    Err(UserError::new(what).with_fix(
+
+    let paths = summarize_paths(&touched);
+    let message = format!("{paths} changed during each of {MAX_BUILD_ATTEMPTS} builds");
+    Err(UserError::new(message).with_fix(
         "try again once it is saved; if the build itself writes it, add it to .gitignore",
     ))
 }
 
-/// Returns a copy of the binary that the recipe wrote.
+/// Runs the build command, checks that it really wrote the binary, and returns the cache's copy.
 async fn run_recipe(
     binary: &CheckoutBinary,
     recipe: &BuildRecipe,
     progress: &ProgressReporter,
 ) -> Result<CachedExecutable> {
     let path = binary.path();
-    let earlier_stamp = stamp_of(&path);
-    let earlier_hash = cache::snapshot_executable(&binary.cache, &path)
-        .ok()
-        .map(|copy| copy.sha256);
+    let old_stamp = read_stamp(&path);
+    let old_copy = cache::snapshot_executable(&binary.cache_dir, &path).ok();
     let mut output = recipe.run(progress).await?;
-    // A tool that goes by dates, as make does, skips a file that was replaced by an older one.
-    let mut set_aside = None;
-    if earlier_stamp.is_some() && stamp_of(&path) == earlier_stamp {
+
+    // A tool that goes by dates, as make does, misses a source that was replaced by an older file.
+    let mut backup = None;
+    let is_binary_untouched = old_stamp.is_some() && read_stamp(&path) == old_stamp;
+    if is_binary_untouched {
         progress.report_line(format!(
             "the build left {} as it was, so it runs again without that file",
             path.display()
         ));
-        set_aside = Some(BinaryBackupGuard::new(&path)?);
+        backup = Some(BinaryBackupGuard::move_aside(&path)?);
         output = recipe.run(progress).await?;
     }
+
+    let context = format!("`{}` did not build {}", recipe.script, binary.program);
     executable::require_runnable(&path, binary.arch)
-        .map_err(|problem| {
-            problem.with_context(format!("`{}` did not build {}", recipe.script, binary.part))
-        })
+        .map_err(|error| error.with_context(context))
         .suggest_fix(format!(
             "make the command write a linux/{} program to that path",
             binary.arch
         ))?;
-    drop(set_aside);
-    let copy = cache::snapshot_executable(&binary.cache, &path)?;
-    // A command of several lines goes on after one fails, and may then copy the old binary into place.
-    match output.to_compile_error() {
-        Some(problem) if earlier_hash.as_ref() == Some(&copy.sha256) => Err(problem),
-        _ => Ok(copy),
+    drop(backup);
+
+    // A script of several lines carries on after one fails, and may copy the old binary into place.
+    let copy = cache::snapshot_executable(&binary.cache_dir, &path)?;
+    let is_old_binary = old_copy.is_some_and(|old_copy| old_copy.sha256 == copy.sha256);
+    if is_old_binary && let Some(compile_error) = output.to_compile_error() {
+        return Err(compile_error);
     }
+    Ok(copy)
 }
 
-fn require_own_sources(
+/// Fails if the new binary was compiled from the differing sources of another checkout.
+fn require_compiled_from_checkout(
     binary: &CheckoutBinary,
     copy: &CachedExecutable,
     inputs: &BuildInputs,
 ) -> Result<()> {
-    let content =
-        std::fs::read(&copy.path).context(format!("cannot read {}", copy.path.display()))?;
-    match binary.find_foreign_checkout(&content, inputs)? {
-        None => Ok(()),
-        Some(root) => Err(UserError::new(format!("{} was compiled from {}", binary.part, root.display()))
-            .with_fix("delete collector-builder/dist, which names that checkout, and run the collector's builder again")),
+    let content = read_executable(copy)?;
+    if let Some(root) = binary.find_foreign_checkout(&content, inputs)? {
+        let message = format!("{} was compiled from {}", binary.program, root.display());
+        return Err(UserError::new(message).with_fix(
+            "delete collector-builder/dist, which names that checkout, and run the collector's \
+             builder again",
+        ));
     }
+    Ok(())
 }
 
-fn stamp_of(path: &Path) -> Option<FileStamp> {
-    path.metadata()
-        .ok()
-        .map(|metadata| FileStamp::from_metadata(&metadata))
+/// Returns a value that changes whenever the file does, or `None` if the file cannot be found.
+fn read_stamp(path: &Path) -> Option<FileStamp> {
+    let metadata = path.metadata().ok()?;
+    Some(FileStamp::from_metadata(&metadata))
 }
 
-/// A binary that is out of a build's way. When dropped, it comes back unless the build has made a new one.
+/// Keeps a binary under a hidden name, so that a build has to write it again.
+///
+/// When the guard is dropped, the backup is deleted if there is a new binary, and is moved back if
+/// there is none.
 struct BinaryBackupGuard {
-    original: PathBuf,
-    hidden: PathBuf,
+    original_path: PathBuf,
+    backup_path: PathBuf,
 }
 
 impl BinaryBackupGuard {
-    fn new(original: &Path) -> Result<Self> {
-        let hidden = original.with_file_name(format!(
-            ".{}.old",
-            original.file_name().unwrap_or_default().display()
-        ));
-        std::fs::rename(original, &hidden)
-            .context(format!("cannot move {}", original.display()))?;
+    fn move_aside(original_path: &Path) -> Result<Self> {
+        let file_name = original_path.file_name().unwrap_or_default();
+        let backup_path = original_path.with_file_name(format!(".{}.old", file_name.display()));
+        std::fs::rename(original_path, &backup_path)
+            .context(format!("cannot move {}", original_path.display()))?;
         Ok(Self {
-            original: original.to_owned(),
-            hidden,
+            original_path: original_path.to_owned(),
+            backup_path,
         })
     }
 }
 
 impl Drop for BinaryBackupGuard {
     fn drop(&mut self) {
-        let _ = if self.original.exists() {
-            std::fs::remove_file(&self.hidden)
+        if self.original_path.exists() {
+            let _ = std::fs::remove_file(&self.backup_path);
         } else {
-            std::fs::rename(&self.hidden, &self.original)
-        };
+            let _ = std::fs::rename(&self.backup_path, &self.original_path);
+        }
     }
 }

@@ -1,6 +1,8 @@
-//! Everything that decides what a build makes: the sources, the build command, and the files that it names.
+//! Lists the inputs of a build of Beacon: its source files, its build command, and the scripts and
+//! other files that the command names.
 //!
-//! Freshness, the cache of builds and the watcher all go by this one list.
+//! The check for stale binaries, the cache of built commits and the file watcher all use this one
+//! list, so they agree on which changes matter.
 
 mod layout;
 mod named_files;

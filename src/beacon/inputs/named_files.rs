@@ -1,6 +1,8 @@
-//! Finding the files that a build command names: its scripts and makefiles, and the files that those name in turn.
+//! Finds the files that a shell build command names: its scripts and makefiles, and the files that
+//! those name in turn.
 //!
-//! Nothing is run. Any word that is the path of a file counts, so a name that a script computes is missed.
+//! Nothing is run. Every word that is the path of an existing file counts, so a path that a script
+//! computes is missed.
 
 use std::collections::BTreeSet;
 use std::io::Read;
@@ -11,155 +13,197 @@ use super::sources::input_key;
 use crate::base::file::{open_regular_file, read_text};
 use crate::base::host::find_program;
 
-const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
-/// The word after one of these is written, not read.
-const BEFORE_OUTPUT: [&str; 4] = [">", "-o", "tee", "touch"];
-const BEFORE_FOLDER: [&str; 3] = ["cd", "pushd", "-C"];
+/// The files that `make` reads without being told to.
+const MAKEFILE_NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+
+const SCRIPT_SUFFIXES: [&str; 4] = [".sh", ".bash", ".mk", ".py"];
+
+/// The words that are followed by a file which is written, and so is not an input.
+const WORDS_BEFORE_OUTPUT: [&str; 4] = [">", "-o", "tee", "touch"];
+
+/// The words that are followed by a folder to change into.
+const WORDS_BEFORE_FOLDER: [&str; 3] = ["cd", "pushd", "-C"];
+
+/// The folders whose files the kernel makes up, which are never inputs.
 const VIRTUAL_FOLDERS: [&str; 3] = ["/dev", "/proc", "/sys"];
 
-/// The files that a shell command names when it runs in `folder` of the checkout at `root`.
-pub fn files_named_by(command: &str, folder: &Path, root: &Path) -> BTreeSet<PathBuf> {
+/// Returns the absolute paths of the files that a shell command names, directly or through its
+/// scripts, when it runs in `working_folder`. The build's own outputs are left out.
+pub fn files_named_by(
+    command: &str,
+    working_folder: &Path,
+    checkout_root: &Path,
+) -> BTreeSet<PathBuf> {
     let words = input_words(command);
-    let mut folders = vec![folder.to_owned()];
-    let mut named = files_among(&words, &mut folders);
-    let programs = words
+    let mut search_folders = vec![working_folder.to_owned()];
+    add_entered_folders(&words, &mut search_folders);
+    let mut named_files = find_files(&words, &search_folders);
+
+    let scripts_on_path = words
         .iter()
         .filter(|word| !word.contains('/'))
-        .filter_map(|word| find_program(word));
-    named.extend(programs.filter(|program| is_script(program)));
+        .filter_map(|word| find_program(word))
+        .filter(|program| is_script(program));
+    named_files.extend(scripts_on_path);
 
-    let mut unread: Vec<PathBuf> = named
+    let mut unread_scripts: Vec<PathBuf> = named_files
         .iter()
         .filter(|file| is_script(file))
         .cloned()
         .collect();
-    while let Some(script) = unread.pop() {
-        let words = input_words(&read_text(&script).unwrap_or_default());
-        let mut its_folders = folders.clone();
-        its_folders.extend(script.parent().map(Path::to_owned));
-        for file in files_among(&words, &mut its_folders) {
-            if is_script(&file) && !named.contains(&file) {
-                unread.push(file.clone());
-                named.insert(file);
-            } else if file.starts_with(root) {
-                // Outside the checkout, what else a script names is mostly the system's.
-                named.insert(file);
+    while let Some(script) = unread_scripts.pop() {
+        for file in files_named_in_script(&script, &search_folders) {
+            if is_script(&file) && !named_files.contains(&file) {
+                unread_scripts.push(file.clone());
+                named_files.insert(file);
+            } else if file.starts_with(checkout_root) {
+                // Other files outside the checkout are left out, as most belong to the system.
+                named_files.insert(file);
             }
         }
     }
-    named.retain(|file| !layout::is_build_output(&input_key(root, file)));
-    named
+
+    named_files.retain(|file| !layout::is_build_output(&input_key(checkout_root, file)));
+    named_files
 }
 
-pub fn is_script(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    if MAKEFILES.contains(&name.as_ref())
-        || [".sh", ".bash", ".mk", ".py"]
-            .iter()
-            .any(|end| name.ends_with(end))
-    {
-        return true;
+/// Returns the files that one script names directly. Relative paths are tried in `command_folders`,
+/// in the script's own folder, and in the folders that the script changes into.
+fn files_named_in_script(script: &Path, command_folders: &[PathBuf]) -> BTreeSet<PathBuf> {
+    let words = input_words(&read_text(script).unwrap_or_default());
+    let mut search_folders = command_folders.to_vec();
+    if let Some(script_folder) = script.parent() {
+        search_folders.push(script_folder.to_owned());
     }
-    let mut start = [0; 2];
-    open_regular_file(file)
-        .and_then(|mut file| file.read_exact(&mut start))
-        .is_ok()
-        && start == *b"#!"
+    add_entered_folders(&words, &mut search_folders);
+    find_files(&words, &search_folders)
 }
 
-/// The words of a script that may name something it reads, in order.
+/// Whether a file is a script or a makefile, going by its name or by a first line with `#!`.
+pub fn is_script(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    MAKEFILE_NAMES.contains(&name.as_ref())
+        || layout::has_any_suffix(&name, &SCRIPT_SUFFIXES)
+        || has_shebang(path)
+}
+
+fn has_shebang(path: &Path) -> bool {
+    let Ok(mut file) = open_regular_file(path) else {
+        return false;
+    };
+    let mut first_bytes = [0; 2];
+    file.read_exact(&mut first_bytes).is_ok() && first_bytes == *b"#!"
+}
+
+/// Splits a script into the words that may name something which it reads, in order. Comment lines
+/// and the names of output files are left out.
 fn input_words(script: &str) -> Vec<String> {
     let is_separator = |c: char| c.is_whitespace() || ";&|()<=`'\"@".contains(c);
+
     let mut words = Vec::new();
-    for line in script
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'))
-    {
+    for line in script.lines() {
+        if line.trim_start().starts_with('#') {
+            continue;
+        }
+
+        // The spaces make `>` a word of its own, even in `>file`.
         let line = line.replace('>', " > ");
         let mut is_output = false;
-        for word in line
-            .split(is_separator)
-            .filter(|word| !word.is_empty() && *word != "-a")
-        {
+        for word in line.split(is_separator) {
+            // Skipping `-a` lets the file in `tee -a FILE` count as the word after `tee`.
+            if word.is_empty() || word == "-a" {
+                continue;
+            }
             if !is_output {
                 words.push(word.to_owned());
             }
-            is_output = BEFORE_OUTPUT.contains(&word);
+            is_output = WORDS_BEFORE_OUTPUT.contains(&word);
         }
-        // A quoted path with a space in it.
-        words.extend(
-            shlex::split(&line)
-                .unwrap_or_default()
-                .into_iter()
-                .filter(|word| word.contains(' ')),
-        );
+
+        // The split above breaks up a quoted path that contains a space, so add those whole.
+        let shell_words = shlex::split(&line).unwrap_or_default();
+        words.extend(shell_words.into_iter().filter(|word| word.contains(' ')));
     }
     words
 }
 
-/// Looks for each word in all of `folders`, to which it adds those that the words change into.
-fn files_among(words: &[String], folders: &mut Vec<PathBuf>) -> BTreeSet<PathBuf> {
-    for pair in words
-        .windows(2)
-        .filter(|pair| BEFORE_FOLDER.contains(&pair[0].as_str()))
-    {
-        let entered: Vec<PathBuf> = existing_paths(&pair[1], folders)
-            .filter(|path| path.is_dir())
-            .collect();
-        for folder in entered {
-            if !folders.contains(&folder) {
-                folders.push(folder);
+/// Adds to `search_folders` each folder that the words change into, as `cd FOLDER` does.
+fn add_entered_folders(words: &[String], search_folders: &mut Vec<PathBuf>) {
+    for [word, next_word] in words.array_windows() {
+        if !WORDS_BEFORE_FOLDER.contains(&word.as_str()) {
+            continue;
+        }
+        for path in existing_paths(next_word, search_folders) {
+            if path.is_dir() && !search_folders.contains(&path) {
+                search_folders.push(path);
             }
         }
     }
+}
+
+/// Returns every file that one of the words names in one of `search_folders`. A call of `make`
+/// counts as naming its makefile.
+fn find_files(words: &[String], search_folders: &[PathBuf]) -> BTreeSet<PathBuf> {
     let mut names: BTreeSet<&str> = words.iter().map(String::as_str).collect();
     if names.contains("make") || names.contains("MAKE") {
-        names.extend(MAKEFILES);
+        names.extend(MAKEFILE_NAMES);
     }
-    let paths = names
+    names
         .into_iter()
-        .flat_map(|name| existing_paths(name, folders));
-    paths
-        .filter(|path| {
-            path.is_file()
-                && !VIRTUAL_FOLDERS
-                    .iter()
-                    .any(|folder| path.starts_with(folder))
-        })
+        .flat_map(|name| existing_paths(name, search_folders))
+        .filter(|path| path.is_file() && !is_virtual(path))
         .collect()
 }
 
-/// What a word may stand for. A variable at its start, other than the home folder, is taken for any of `folders`.
-fn existing_paths(word: &str, folders: &[PathBuf]) -> impl Iterator<Item = PathBuf> + use<> {
+fn is_virtual(path: &Path) -> bool {
+    VIRTUAL_FOLDERS
+        .iter()
+        .any(|folder| path.starts_with(folder))
+}
+
+/// Returns the existing files and folders that a word may stand for. A variable at its start, other
+/// than the home folder, is assumed to hold any of `search_folders`.
+fn existing_paths(word: &str, search_folders: &[PathBuf]) -> Vec<PathBuf> {
     let mut candidates = Vec::new();
+    let in_search_folders = |path| search_folders.iter().map(move |folder| folder.join(path));
     match word.split_once('/') {
         Some(("~" | "$HOME" | "${HOME}", rest)) => {
-            candidates.extend(std::env::home_dir().map(|home| home.join(rest)))
+            if let Some(home) = std::env::home_dir() {
+                candidates.push(home.join(rest));
+            }
         }
-        // The start is empty after `$(pwd)`.
-        Some((start, rest)) if start.is_empty() || start.starts_with('$') => {
-            candidates.extend(start.is_empty().then(|| PathBuf::from(word)));
-            candidates.extend(folders.iter().map(|folder| folder.join(rest)));
+        // This is either an absolute path, or what is left of `$(pwd)/rest` after splitting.
+        Some(("", rest)) => {
+            candidates.push(PathBuf::from(word));
+            candidates.extend(in_search_folders(rest));
         }
-        _ => candidates.extend(folders.iter().map(|folder| folder.join(word))),
+        Some((first_component, rest)) if first_component.starts_with('$') => {
+            candidates.extend(in_search_folders(rest));
+        }
+        _ => candidates.extend(in_search_folders(word)),
     }
+
     candidates
         .into_iter()
         .filter(|path| path.exists())
-        .filter_map(|path| without_dots(&path))
+        .filter_map(|path| canonicalize_folders(&path))
+        .collect()
 }
 
-/// Resolves the folders of a path. A link to a file keeps its own name, under which the command looks for it.
-fn without_dots(path: &Path) -> Option<PathBuf> {
+/// Resolves `..` and symbolic links in the folders of a path. A link to a file is not followed,
+/// because the command looks for the file under the link's name.
+fn canonicalize_folders(path: &Path) -> Option<PathBuf> {
     if path.is_dir() {
         return path.canonicalize().ok();
     }
-    Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+    let folder = path.parent()?.canonicalize().ok()?;
+    Some(folder.join(path.file_name()?))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::user_file;
 
     #[test]
     fn scripts_are_followed_and_outputs_are_left_out() {
@@ -181,15 +225,19 @@ mod tests {
             ("collector-builder/dist/program", ""),
         ];
         for (path, text) in files {
-            crate::base::user_file::create(&root.join(path), text.as_bytes()).unwrap();
+            user_file::create(&root.join(path), text.as_bytes()).unwrap();
         }
-        let command = "(cd tools&&sh ./build.sh);sh 'my script.sh' >>builds.log; strip collector-builder/dist/program";
-        let inside = files_named_by(command, &root, &root)
+
+        let command = "(cd tools&&sh ./build.sh);sh 'my script.sh' >>builds.log; \
+                       strip collector-builder/dist/program";
+        let named_in_checkout: Vec<String> = files_named_by(command, &root, &root)
             .into_iter()
-            .filter(|file| file.starts_with(&root));
-        let named: Vec<String> = inside.map(|file| input_key(&root, &file)).collect();
+            .filter(|file| file.starts_with(&root))
+            .map(|file| input_key(&root, &file))
+            .collect();
+
         assert_eq!(
-            named,
+            named_in_checkout,
             [
                 "flags.txt",
                 "my script.sh",

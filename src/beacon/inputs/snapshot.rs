@@ -1,4 +1,4 @@
-//! The inputs of one binary at one moment, and how two such moments differ.
+//! A snapshot of everything that the build of one binary reads, and comparisons of two snapshots.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -15,31 +15,36 @@ use crate::beacon::BeaconProgram;
 use crate::beacon::checkout::BeaconCheckout;
 use crate::beacon::recipe::BuildRecipe;
 
-const FILES_NAMED: usize = 3;
+/// The most paths that [`summarize_paths`] spells out.
+const MAX_LISTED_PATHS: usize = 3;
 
-/// All that a build of one binary reads.
+/// Everything that the build of one binary reads, as it was at one moment.
+///
+/// The cache saves this as JSON, to record what a binary was built from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BuildInputs {
+    /// The files that are compiled or embedded into the binary.
     pub sources: BuildInputFiles,
-    /// The folders of the sources.
+    /// The stamp of each source folder, which changes when a file is added, moved or removed there.
     #[serde(skip)]
     pub folders: BTreeMap<String, FileStamp>,
-    /// `None` for a collector that we have no command for.
+    /// The build command, or `None` for a collector that the user has set no command for.
     pub command: Option<String>,
-    /// The files that the command names, which may be sources too.
+    /// The scripts and other files that the command names. Some of them may also be in `sources`.
     pub named: BuildInputFiles,
 }
 
 impl BuildInputs {
-    /// `earlier` saves reading the files that have not been touched since.
+    /// Reads the current inputs of a program. Files that are untouched since `earlier` are not
+    /// hashed again.
     pub fn read(
         checkout: &BeaconCheckout,
-        part: BeaconProgram,
+        program: BeaconProgram,
         recipe: Option<&BuildRecipe>,
         earlier: &Self,
     ) -> Result<Self> {
-        let walk =
-            SourceWalk::run(checkout, part, &earlier.sources).context("cannot read the sources")?;
+        let walk = SourceWalk::run(checkout, program, &earlier.sources)
+            .context("cannot read the sources")?;
         let inputs = Self {
             sources: walk.files,
             folders: walk.folders,
@@ -51,7 +56,7 @@ impl BuildInputs {
         }
     }
 
-    /// Adds a recipe's command, and the files that it names.
+    /// Adds a recipe's command, and the files that the command names.
     pub fn with_recipe(
         mut self,
         checkout: &BeaconCheckout,
@@ -61,109 +66,127 @@ impl BuildInputs {
         self.command = Some(recipe.script.clone());
         for path in files_named_by(&recipe.script, &recipe.folder, &checkout.root) {
             let key = input_key(&checkout.root, &path);
-            match BuildInputFile::read(&path, self.sources.get(&key).or(earlier.named.get(&key))) {
-                Ok(file) => drop(self.named.insert(key, file)),
-                // The build cannot read it either.
-                Err(error)
-                    if [ErrorKind::NotFound, ErrorKind::PermissionDenied]
-                        .contains(&error.kind()) => {}
-                Err(error) => return Err(error).context(format!("cannot read {}", path.display())),
+            let already_read = self.sources.get(&key).or(earlier.named.get(&key));
+            match BuildInputFile::read(&path, already_read) {
+                Ok(file) => {
+                    self.named.insert(key, file);
+                }
+                Err(error) => match error.kind() {
+                    // The build cannot read such a file either, so it is not an input.
+                    ErrorKind::NotFound | ErrorKind::PermissionDenied => {}
+                    _ => return Err(error).context(format!("cannot read {}", path.display())),
+                },
             }
         }
         Ok(self)
     }
 
+    /// Returns each file with its path: first the sources, and then the files that the command
+    /// names.
     pub fn files(&self) -> impl Iterator<Item = (&String, &BuildInputFile)> {
         self.sources.iter().chain(&self.named)
     }
 
-    /// Changes with the command, and with the name or the content of any file.
+    /// Returns a hash of the command and of every file's path and content. It is used in cache
+    /// keys, so changing how it is computed discards the cached builds.
     pub fn digest(&self) -> String {
-        let lines: String = self
+        let file_lines: String = self
             .files()
             .map(|(path, file)| format!("{path} {}\n", file.sha256))
             .collect();
-        cache::sha256(format!("{:?}\n{lines}", self.command))
+        cache::sha256(format!("{:?}\n{file_lines}", self.command))
     }
 
-    /// The sources that were added, removed or given another content.
+    /// Returns the sources that were added or removed, or whose content has changed.
     pub fn sources_changed_since(&self, earlier: &Self) -> BTreeSet<String> {
-        differing(&earlier.sources, &self.sources, |old, new| {
-            old.sha256 == new.sha256
-        })
+        differing_paths(&earlier.sources, &self.sources, has_same_content)
     }
 
-    /// The same of the named files, and the command itself. With no command now, only the sources can be compared.
+    /// Returns the named files that were added, removed or changed. If the command itself differs,
+    /// the only entry is the words "the build command". If this snapshot has no command, there is
+    /// nothing to compare and the result is empty.
     pub fn recipe_changed_since(&self, earlier: &Self) -> BTreeSet<String> {
-        match &self.command {
-            None => BTreeSet::new(),
-            now if *now != earlier.command => BTreeSet::from(["the build command".to_owned()]),
-            Some(_) => differing(&earlier.named, &self.named, |old, new| {
-                old.sha256 == new.sha256
-            }),
+        if self.command.is_none() {
+            return BTreeSet::new();
         }
+        if self.command != earlier.command {
+            return BTreeSet::from(["the build command".to_owned()]);
+        }
+        differing_paths(&earlier.named, &self.named, has_same_content)
     }
 
-    /// The files that were written at all, even if that was undone, and the folders in which a file came or went.
+    /// Returns the files that were written at all, even if their content is the same again, and the
+    /// folders in which a file was added or removed. Folders that a build writes to are left out.
     pub fn touched_since(&self, earlier: &Self) -> BTreeSet<String> {
-        let mut touched = differing(&earlier.sources, &self.sources, |old, new| {
-            old.stamp == new.stamp
-        });
-        touched.extend(differing(&earlier.named, &self.named, |old, new| {
-            old.stamp == new.stamp
-        }));
-        let folders = differing(&earlier.folders, &self.folders, |old, new| old == new);
-        touched.extend(
-            folders
-                .into_iter()
-                .filter(|folder| !OUTPUT_FOLDERS.contains(&folder.as_str())),
-        );
+        let mut touched = differing_paths(&earlier.sources, &self.sources, has_same_stamp);
+        touched.extend(differing_paths(&earlier.named, &self.named, has_same_stamp));
+        for folder in differing_paths(&earlier.folders, &self.folders, FileStamp::eq) {
+            if !OUTPUT_FOLDERS.contains(&folder.as_str()) {
+                touched.insert(folder);
+            }
+        }
         touched
     }
 
-    /// Whether a source or a script has another content. Any other named file may be one that the build writes.
-    pub fn has_code_changed_since(&self, earlier: &Self, root: &Path) -> bool {
-        !self.sources_changed_since(earlier).is_empty()
-            || self
-                .recipe_changed_since(earlier)
-                .iter()
-                .any(|path| is_script(&root.join(path)))
+    /// Whether the content of a source or of a build script has changed. Other named files do not
+    /// count, because the build itself may write them.
+    pub fn has_code_changed_since(&self, earlier: &Self, checkout_root: &Path) -> bool {
+        if !self.sources_changed_since(earlier).is_empty() {
+            return true;
+        }
+        self.recipe_changed_since(earlier)
+            .iter()
+            .any(|path| is_script(&checkout_root.join(path)))
     }
 
-    /// The folders of the Go packages.
+    /// Returns the folder of each Go source file. A folder is listed once for each of its files.
     pub fn go_package_folders(&self) -> Vec<String> {
-        let go_files = self.sources.keys().filter(|path| path.ends_with(".go"));
-        go_files
-            .filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned()))
+        self.sources
+            .keys()
+            .filter(|path| path.ends_with(".go"))
+            .filter_map(|path| path.rsplit_once('/'))
+            .map(|(folder, _file_name)| folder.to_owned())
             .collect()
     }
 }
 
-/// The paths that only one side has, or that are not alike on both.
-fn differing<T>(
+fn has_same_content(old: &BuildInputFile, new: &BuildInputFile) -> bool {
+    old.sha256 == new.sha256
+}
+
+fn has_same_stamp(old: &BuildInputFile, new: &BuildInputFile) -> bool {
+    old.stamp == new.stamp
+}
+
+/// Returns the paths that only one of the maps has, and those whose two values fail `is_same`.
+fn differing_paths<T>(
     earlier: &BTreeMap<String, T>,
-    now: &BTreeMap<String, T>,
-    are_alike: impl Fn(&T, &T) -> bool,
+    current: &BTreeMap<String, T>,
+    is_same: impl Fn(&T, &T) -> bool,
 ) -> BTreeSet<String> {
     let mut paths = BTreeSet::new();
-    for path in earlier.keys().chain(now.keys()) {
-        if !earlier
-            .get(path)
-            .zip(now.get(path))
-            .is_some_and(|(old, new)| are_alike(old, new))
-        {
+    for path in earlier.keys().chain(current.keys()) {
+        let is_unchanged = match (earlier.get(path), current.get(path)) {
+            (Some(old), Some(new)) => is_same(old, new),
+            _ => false,
+        };
+        if !is_unchanged {
             paths.insert(path.clone());
         }
     }
     paths
 }
 
-/// Such as `a.go, b.go, c.go and 4 more`.
+/// Returns a short list of paths for a message, such as `a.go, b.go, c.go and 4 more`.
 pub fn summarize_paths(paths: &BTreeSet<String>) -> String {
-    let first: Vec<&str> = paths.iter().take(FILES_NAMED).map(String::as_str).collect();
-    match paths.len().saturating_sub(FILES_NAMED) {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
+    let listed: Vec<&str> = paths
+        .iter()
+        .take(MAX_LISTED_PATHS)
+        .map(String::as_str)
+        .collect();
+    match paths.len() - listed.len() {
+        0 => listed.join(", "),
+        unlisted_count => format!("{} and {unlisted_count} more", listed.join(", ")),
     }
 }
 
@@ -172,63 +195,64 @@ mod tests {
     use super::*;
     use crate::base::user_file;
 
+    /// The path and content of each file that must be found as a source of `beacon`.
+    const SOURCES: [(&str, &str); 10] = [
+        ("cli/beacon/Makefile", ""),
+        (
+            "cli/beacon/docs/embed.go",
+            "//go:embed pack/* \"GUIDE.md\"\n",
+        ),
+        ("cli/beacon/docs/GUIDE.md", ""),
+        ("cli/beacon/docs/pack/README.md", ""),
+        ("cli/beacon/docs/pack/sample.log", ""),
+        (
+            "cli/beacon/go.mod",
+            "replace example.invalid/shared => ../../shared // Ours.\n",
+        ),
+        ("cli/beacon/ignored.go", ""),
+        (
+            "cli/beacon/internal/embedded/embed.go",
+            "//go:embed hooks.bin\n",
+        ),
+        ("go.work", ""),
+        ("shared/shared.go", ""),
+    ];
+
+    /// The files that must not be found.
+    const NON_SOURCES: [&str; 9] = [
+        ".gitignore",
+        "cli/beacon/.main.go.swp",
+        "cli/beacon/README.md",
+        "cli/beacon/beacon-linux-amd64",
+        "cli/beacon/build.log",
+        "cli/beacon/internal/embedded/hooks.bin",
+        "cli/beacon/main_test.go",
+        "cli/beacon/testdata/one.go",
+        "collector-builder/one.go",
+    ];
+
     #[test]
     fn sources_are_what_go_compiles_or_embeds_and_what_git_does_not_ignore() {
         let folder = tempfile::tempdir().unwrap();
         let checkout = BeaconCheckout {
             root: folder.path().canonicalize().unwrap(),
         };
-        let sources = [
-            ("cli/beacon/Makefile", ""),
-            (
-                "cli/beacon/docs/embed.go",
-                "//go:embed pack/* \"GUIDE.md\"\n",
-            ),
-            ("cli/beacon/docs/GUIDE.md", ""),
-            ("cli/beacon/docs/pack/README.md", ""),
-            ("cli/beacon/docs/pack/sample.log", ""),
-            (
-                "cli/beacon/go.mod",
-                "replace example.invalid/shared => ../../shared // Ours.\n",
-            ),
-            ("cli/beacon/ignored.go", ""),
-            (
-                "cli/beacon/internal/embedded/embed.go",
-                "//go:embed hooks.bin\n",
-            ),
-            ("go.work", ""),
-            ("shared/shared.go", ""),
-        ];
-        let others = [
-            ".gitignore",
-            "cli/beacon/.main.go.swp",
-            "cli/beacon/README.md",
-            "cli/beacon/beacon-linux-amd64",
-            "cli/beacon/build.log",
-            "cli/beacon/internal/embedded/hooks.bin",
-            "cli/beacon/main_test.go",
-            "cli/beacon/testdata/one.go",
-            "collector-builder/one.go",
-        ];
-        for (path, text) in sources
-            .into_iter()
-            .chain(others.map(|path| (path, "*.log\nignored.go\ngo.work\n")))
-        {
+        for (path, text) in SOURCES {
             user_file::create(&checkout.root.join(path), text.as_bytes()).unwrap();
         }
+        // Of these files, only the content of `.gitignore` matters.
+        for path in NON_SOURCES {
+            user_file::create(&checkout.root.join(path), b"*.log\nignored.go\ngo.work\n").unwrap();
+        }
         std::os::unix::fs::symlink("..", checkout.root.join("cli/beacon/docs/loop")).unwrap();
-        assert!(
-            checkout
-                .git_command(&["init", "--quiet"])
-                .status()
-                .unwrap()
-                .success()
-        );
+        let git_status = checkout.git_command(&["init", "--quiet"]).status().unwrap();
+        assert!(git_status.success());
 
         let inputs =
             BuildInputs::read(&checkout, BeaconProgram::Cli, None, &BuildInputs::default())
                 .unwrap();
+
         let found: BTreeSet<&str> = inputs.sources.keys().map(String::as_str).collect();
-        assert_eq!(found, sources.map(|(path, _)| path).into());
+        assert_eq!(found, SOURCES.map(|(path, _)| path).into());
     }
 }

@@ -1,4 +1,8 @@
-//! Knowing when an installed collector has written all that it will.
+//! Waits until an installed collector has written all its events, and then fetches the log.
+//!
+//! The collector holds events back in batches, which a timer flushes. A run first waits for that
+//! timer, and then forces a flush. Events that only the forced flush brings count as late, and
+//! events that are missing even then are lost.
 
 use std::time::Duration;
 
@@ -12,75 +16,92 @@ use crate::beacon::log;
 use crate::guest::provider::GuestCommand;
 use crate::store::meta::RunMeta;
 
-/// The collector's shipped timer is 5 s; the rest is for a busy machine.
-const FLUSH_TIMER: Duration = Duration::from_secs(7);
-/// The limit on the whole wait, even if the collector is still writing.
-const LONGEST_BACKLOG: Duration = Duration::from_secs(60);
+/// How long to wait for the collector's next batch. Its timer is 5 s, and the rest allows for a
+/// busy machine.
+const BATCH_TIMEOUT: Duration = Duration::from_secs(7);
 
-fn otlp_events(log: &[u8]) -> u64 {
-    String::from_utf8_lossy(log)
+/// The limit on the whole wait, even if the collector is still writing.
+const TOTAL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Waits for the collector's own timer to flush the events that the agent sent.
+///
+/// `logged_count` follows the number of OTLP events in the log. The wait ends when that reaches
+/// `sent_count`, or when a timeout passes. If `sent_count` is unknown, there is no wait.
+pub async fn wait_for_timed_flush(sent_count: Option<u64>, logged_count: watch::Receiver<u64>) {
+    if let Some(sent_count) = sent_count {
+        let _ = timeout(TOTAL_TIMEOUT, wait_while_growing(logged_count, sent_count)).await;
+    }
+}
+
+/// Waits until the count reaches `target` or stops growing. The collector's timer restarts with
+/// each batch that it writes, so our timeout does too.
+async fn wait_while_growing(mut logged_count: watch::Receiver<u64>, target: u64) {
+    loop {
+        let current = *logged_count.borrow_and_update();
+        if current >= target {
+            return;
+        }
+        let next_batch = logged_count.wait_for(|count| *count > current);
+        let has_grown = matches!(timeout(BATCH_TIMEOUT, next_batch).await, Ok(Ok(_)));
+        if !has_grown {
+            return;
+        }
+    }
+}
+
+/// Forces the collector to flush, and returns the complete log.
+///
+/// If the caller has called [`wait_for_timed_flush`], it passes the same `sent_count`, and the
+/// events that only this flush brings are recorded in `meta` as late.
+pub async fn flush_and_collect_log(
+    installation: &BeaconInstallation<'_>,
+    sent_count: Option<u64>,
+    meta: &mut RunMeta,
+) -> Result<Vec<u8>> {
+    let guest = installation.guest;
+    let count_before_flush = count_otlp_events(&log::collect(guest, &installation.log_path).await?);
+    let has_flushed = force_flush(installation).await?;
+    meta.set_note("quiescent", has_flushed);
+    let complete_log = log::collect(guest, &installation.log_path).await?;
+
+    // With no events to wait for, the timer was never given its time, so nothing counts as late.
+    let has_waited = sent_count.is_some_and(|count| count > 0);
+    meta.conduct.late_events = if has_waited {
+        Some(count_otlp_events(&complete_log).saturating_sub(count_before_flush))
+    } else {
+        None
+    };
+    Ok(complete_log)
+}
+
+fn count_otlp_events(log_content: &[u8]) -> u64 {
+    String::from_utf8_lossy(log_content)
         .lines()
         .filter(|line| log::is_otlp_event(line))
         .count() as u64
 }
 
-/// Waits until `logged` reaches what was `sent`, which tests the collector's own timer. That timer starts again with
-/// each batch that the collector writes, so the wait does too.
-pub async fn wait_for_timed_flush(sent: Option<u64>, mut logged: watch::Receiver<u64>) {
-    let Some(sent) = sent else { return };
-    let catching_up = async {
-        loop {
-            let so_far = *logged.borrow_and_update();
-            if so_far >= sent {
-                break;
-            }
-            let next_batch = timeout(FLUSH_TIMER, logged.wait_for(|count| *count > so_far)).await;
-            if !matches!(next_batch, Ok(Ok(_))) {
-                break;
-            }
-        }
-    };
-    let _ = timeout(LONGEST_BACKLOG, catching_up).await;
-}
-
-/// Forces a flush. After [`await_timer`], what only that brings is late, and what is still missing is lost.
-pub async fn flush_and_collect_log(
-    installation: &BeaconInstallation<'_>,
-    sent: Option<u64>,
-    meta: &mut RunMeta,
-) -> Result<Vec<u8>> {
-    let in_time = otlp_events(&log::collect(installation.guest, &installation.log_path).await?);
-    let flushed = flush(installation).await?;
-    meta.set_note("quiescent", flushed);
-    let log = log::collect(installation.guest, &installation.log_path).await?;
-    // With nothing to count we did not wait, so nothing was late.
-    meta.conduct.late_events = sent
-        .filter(|sent| *sent > 0)
-        .map(|_| otlp_events(&log).saturating_sub(in_time));
-    Ok(log)
-}
-
-/// SIGHUP makes the collector drain its pipelines and open its ports again, in the same process.
-async fn flush(installation: &BeaconInstallation<'_>) -> Result<bool> {
-    let before = installation.inspect().await?;
-    let (collectors, port) = (before.collector_pids(), installation.plan.ports().grpc);
-    if collectors.is_empty() {
+/// Sends SIGHUP, which makes the collector drain its pipelines and reopen its ports in the same
+/// process. Returns false if no collector was running, or if it neither did that nor exited in
+/// time.
+async fn force_flush(installation: &BeaconInstallation<'_>) -> Result<bool> {
+    let state_before = installation.inspect().await?;
+    let pids = state_before.collector_pids();
+    if pids.is_empty() {
         return Ok(false);
     }
-    installation
-        .guest
-        .run(
-            &GuestCommand::shell(installation.installing_user(), r#"kill -HUP "$@""#)
-                .args(collectors.iter().map(u32::to_string)),
-        )
-        .await?;
-    let has_reopened = |now: &GuestInspection| {
-        now.socket_inode(port)
-            .is_some_and(|socket| Some(socket) != before.socket_inode(port))
+
+    let send_sighup = GuestCommand::shell(installation.installing_user(), r#"kill -HUP "$@""#)
+        .args(pids.iter().map(u32::to_string));
+    installation.guest.run(&send_sighup).await?;
+
+    let port = installation.grpc_port();
+    let old_socket = state_before.socket_inode(port);
+    let has_finished = |state: &GuestInspection| {
+        let has_reopened_port = state.is_listening(port) && state.socket_inode(port) != old_socket;
+        has_reopened_port || !state.has_collector()
     };
-    installation
-        .wait_until(|now| now.collector_pids().is_empty() || has_reopened(now))
-        .await
+    installation.wait_until(has_finished).await
 }
 
 #[cfg(test)]
@@ -89,42 +110,35 @@ mod tests {
 
     use super::*;
 
-    /// The seconds of a simulated clock that the wait for 100 events takes. Each step is a pause and a number of events.
-    async fn seconds_waited(steps: Vec<(u64, u64)>) -> u64 {
-        let (counter, logged) = watch::channel(0);
+    /// Returns how many simulated seconds the wait for 100 events takes. Each batch is a pause in
+    /// seconds, and the number of events that are logged after it.
+    async fn seconds_waited(batches: Vec<(u64, u64)>) -> u64 {
+        let (count_sender, logged_count) = watch::channel(0);
         tokio::spawn(async move {
-            for (pause, events) in steps {
-                sleep(Duration::from_secs(pause)).await;
-                counter.send_modify(|count| *count += events);
+            for (pause_seconds, event_count) in batches {
+                sleep(Duration::from_secs(pause_seconds)).await;
+                count_sender.send_modify(|count| *count += event_count);
             }
-            counter.closed().await;
+            count_sender.closed().await;
         });
+
         let start = Instant::now();
-        wait_for_timed_flush(Some(100), logged).await;
+        wait_for_timed_flush(Some(100), logged_count).await;
         start.elapsed().as_secs()
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_collector_is_waited_for_while_it_writes_a_backlog_and_no_longer() {
-        assert_eq!(
-            seconds_waited(vec![(4, 90), (5, 10)]).await,
-            9,
-            "the last batch came by its timer"
-        );
-        assert_eq!(
-            seconds_waited(vec![(4, 90), (30, 10)]).await,
-            11,
-            "the last batch was late"
-        );
-        assert_eq!(
-            seconds_waited(vec![(5, 0); 10]).await,
-            7,
-            "only hooks wrote"
-        );
-        assert_eq!(
-            seconds_waited(vec![(5, 1); 100]).await,
-            60,
-            "it never catches up"
-        );
+        let last_batch_on_time = vec![(4, 90), (5, 10)];
+        assert_eq!(seconds_waited(last_batch_on_time).await, 9);
+
+        let last_batch_late = vec![(4, 90), (30, 10)];
+        assert_eq!(seconds_waited(last_batch_late).await, 11);
+
+        let only_hook_events = vec![(5, 0); 10];
+        assert_eq!(seconds_waited(only_hook_events).await, 7);
+
+        let never_catches_up = vec![(5, 1); 100];
+        assert_eq!(seconds_waited(never_catches_up).await, 60);
     }
 }

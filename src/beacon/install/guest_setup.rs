@@ -1,63 +1,95 @@
-//! Making a guest the machine that an install scenario asks for.
+//! Prepares a guest for a scenario that installs Beacon: its init system, its user accounts, and
+//! the files that must exist before the install.
+
+use std::time::Duration;
 
 use crate::base::error::Result;
 use crate::beacon::GUEST_BIN;
-use crate::format::scenario::InstallSettings;
-use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser, RELAY_COMMAND};
+use crate::format::scenario::{CollectorServiceKind, InstallMode, InstallSettings};
+use crate::guest::provider::{
+    AGENT_HOME, Guest, GuestCommand, GuestRequirement, GuestUser, RELAY_COMMAND,
+};
+use crate::store::meta::RunMeta;
 
-fn python(user: GuestUser, source: &str) -> GuestCommand {
-    GuestCommand::new(user, RELAY_COMMAND).args(["-c", source])
+const SYSTEMD_BOOT_TIMEOUT: Duration = Duration::from_secs(90);
+
+/// Returns the kind of guest that an install needs.
+pub fn guest_requirements(install: &InstallSettings) -> GuestRequirement {
+    if install.needs_real_systemd || install.service == Some(CollectorServiceKind::Systemd) {
+        GuestRequirement::Systemd
+    } else if install.mode == InstallMode::System {
+        GuestRequirement::Root
+    } else {
+        GuestRequirement::Agent
+    }
 }
 
-/// Gives systemd's word for the state it reached.
-pub async fn wait_for_systemd(guest: &Guest) -> Result<String> {
-    // `--wait` needs systemd's socket, which is the first thing to wait for.
+/// Waits for systemd to boot, and hides the agent's user from /etc/passwd, each if the install asks
+/// for it.
+pub async fn prepare_guest(
+    guest: &Guest,
+    install: &InstallSettings,
+    meta: &mut RunMeta,
+) -> Result<()> {
+    if guest_requirements(install) == GuestRequirement::Systemd {
+        let state = wait_for_systemd(guest).await?;
+        meta.set_note("systemd_state", state);
+    }
+    if install.nss_only_user {
+        hide_agent_from_passwd(guest).await?;
+    }
+    Ok(())
+}
+
+/// Waits until systemd has booted, and returns its state: `running` or `degraded`.
+async fn wait_for_systemd(guest: &Guest) -> Result<String> {
+    // This polls, because `systemctl --wait` needs systemd's socket, which may not exist yet.
     let script = r#"
         until state=$(systemctl is-system-running 2>/dev/null); [ "$state" = running ] || [ "$state" = degraded ]; do sleep 0.02; done
         [ "$(cat /proc/1/comm)" = systemd ] || { echo "PID 1 is $(cat /proc/1/comm)"; exit 1; }
         echo "$state""#;
-    let command =
-        GuestCommand::shell(GuestUser::Root, script).timeout(std::time::Duration::from_secs(90));
-    Ok(guest
+    let command = GuestCommand::shell(GuestUser::Root, script).timeout(SYSTEMD_BOOT_TIMEOUT);
+    let output = guest
         .run_checked("systemd did not boot in the guest", &command)
-        .await?
-        .stdout_text())
+        .await?;
+    Ok(output.stdout_text())
 }
 
-/// Takes `agent` out of /etc/passwd and leaves it known to the name service, and proves both.
-pub async fn hide_agent_from_passwd(guest: &Guest) -> Result<()> {
-    let task = "cannot make `agent` an NSS-only user";
+/// Makes `agent` like a user from a directory service: absent from /etc/passwd, but known to the
+/// system's name service (NSS). Fails unless both are then true.
+async fn hide_agent_from_passwd(guest: &Guest) -> Result<()> {
+    let error_context = "cannot make `agent` an NSS-only user";
+    let start_name_service =
+        GuestCommand::new(GuestUser::Root, RELAY_COMMAND).args(["-c", include_str!("nscd.py")]);
     guest
-        .run_checked(task, &python(GuestUser::Root, include_str!("nscd.py")))
+        .run_checked(error_context, &start_name_service)
         .await?;
+
     let script = r#"
         others=$(grep -v '^agent:' /etc/passwd) && printf '%s\n' "$others" > /etc/passwd
         ! grep -q '^agent:' /etc/passwd && getent passwd agent && getent passwd 1001"#;
-    guest
-        .run_checked(task, &GuestCommand::shell(GuestUser::Root, script))
-        .await
-        .map(drop)
+    let remove_and_verify = GuestCommand::shell(GuestUser::Root, script);
+    guest.run_checked(error_context, &remove_and_verify).await?;
+    Ok(())
 }
 
-/// Gives the user the settings, and Beacon the folder, that the scenario describes.
+/// Writes the scenario's settings files into the agent's home. If the scenario runs Beacon from a
+/// folder of its own, `installing_user` also copies Beacon there.
 pub async fn copy_scenario_files(
     guest: &Guest,
     install: &InstallSettings,
-    owner: GuestUser,
+    installing_user: GuestUser,
 ) -> Result<()> {
-    for (path, text) in &install.settings {
+    for (relative_path, text) in &install.settings {
+        let path = format!("{AGENT_HOME}/{relative_path}");
         guest
-            .write_file(
-                &format!("{AGENT_HOME}/{path}"),
-                text.as_bytes(),
-                0o644,
-                GuestUser::Agent,
-            )
+            .write_file(&path, text.as_bytes(), 0o644, GuestUser::Agent)
             .await?;
     }
+
     if let Some(folder) = &install.folder {
-        let copy = GuestCommand::shell(owner, r#"mkdir -p "$2" && cp -L "$1"/* "$2""#)
-            .args([GUEST_BIN, folder]);
+        let script = r#"mkdir -p "$2" && cp -L "$1"/* "$2""#;
+        let copy = GuestCommand::shell(installing_user, script).args([GUEST_BIN, folder]);
         guest
             .run_checked("cannot copy Beacon to the `folder` of `install`", &copy)
             .await?;

@@ -1,4 +1,5 @@
-//! Installing Beacon in a guest, and repeating parts of that.
+//! Installs Beacon in a guest as a scenario describes, and builds the `beacon endpoint` commands
+//! that later steps run against that install.
 
 use std::time::Duration;
 
@@ -6,269 +7,269 @@ use super::guest_setup;
 use crate::base::error::{Result, UserError};
 use crate::beacon::GuestStepError;
 use crate::beacon::command_runner::{
-    self, BeaconCommandRunner, beacon_command_in, installing_user,
+    BeaconCommandRunner, beacon_command_in, installing_user, require_supported_arguments,
 };
 use crate::beacon::forwarding::ForwardingConfig;
 use crate::beacon::inspection::GuestInspection;
 use crate::format::record::commands::{CommandPhase, find_json_in_output};
 use crate::format::scenario::{
-    CollectorServiceKind, EARLIER_BUILD_DIRECTORY, InstallMode, InstallSettings,
-    RepeatedInstallAction,
+    EARLIER_BUILD_DIRECTORY, InstallMode, InstallSettings, RepeatedInstallAction,
 };
-use crate::guest::provider::{Guest, GuestCommand, GuestRequirement, GuestUser};
+use crate::guest::provider::{Guest, GuestCommand, GuestUser};
 use crate::store::meta::RunMeta;
 
-/// For a process to end, or for a port to open or close.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// How long to wait for a process to end, or for a port to open or close.
+const STATE_CHANGE_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub fn guest_requirements(install: &InstallSettings) -> GuestRequirement {
-    if install.needs_real_systemd || install.service == Some(CollectorServiceKind::Systemd) {
-        GuestRequirement::Systemd
-    } else if install.mode == InstallMode::System {
-        GuestRequirement::Root
-    } else {
-        GuestRequirement::Agent
-    }
-}
-
-/// Makes the guest the machine that the scenario describes.
-pub async fn prepare_guest(
-    guest: &Guest,
-    install: &InstallSettings,
-    meta: &mut RunMeta,
-) -> Result<()> {
-    if guest_requirements(install) == GuestRequirement::Systemd {
-        meta.set_note("systemd_state", guest_setup::wait_for_systemd(guest).await?);
-    }
-    if install.nss_only_user {
-        guest_setup::hide_agent_from_passwd(guest).await?;
-    }
-    Ok(())
-}
-
-/// Beacon as one scenario installs it.
+/// One scenario's install of Beacon in one guest.
 pub struct BeaconInstallation<'a> {
     pub(super) command_runner: &'a BeaconCommandRunner<'a>,
     pub(super) guest: &'a Guest,
-    pub(super) plan: &'a InstallSettings,
-    /// What Beacon is told to configure; empty for nothing.
+    /// The scenario's `install` section.
+    pub(super) settings: &'a InstallSettings,
+    /// The value of `--harness`, which is Beacon's name for the agent that it is to configure. It
+    /// is empty if no agent is to be configured.
     harness: &'a str,
     forwarding: ForwardingConfig<'a>,
+    /// The path of Beacon's log in the guest. After the install, it is the one that Beacon reports.
     pub log_path: String,
 }
 
 impl<'a> BeaconInstallation<'a> {
+    /// Describes an install without running anything. With no `harness`, no agent is configured.
     pub fn new(
-        console: &'a BeaconCommandRunner<'a>,
-        plan: &'a InstallSettings,
+        command_runner: &'a BeaconCommandRunner<'a>,
+        settings: &'a InstallSettings,
         harness: Option<&'a str>,
         forwarding: ForwardingConfig<'a>,
     ) -> Self {
-        let (guest, harness) = (console.guest, harness.unwrap_or_default());
         Self {
-            command_runner: console,
-            guest,
-            plan,
-            harness,
+            command_runner,
+            guest: command_runner.guest,
+            settings,
+            harness: harness.unwrap_or_default(),
             forwarding,
-            log_path: plan.log_path(),
+            log_path: settings.log_path(),
         }
     }
 
-    /// `announce` hears the name of each step as it begins.
+    /// Installs Beacon and checks its status, after whatever the scenario wants tried first.
+    /// `report_step` is called with the name of each step as it begins.
     pub async fn install(
         mut self,
         meta: &mut RunMeta,
-        announce: impl Fn(&'static str),
+        report_step: impl Fn(&'static str),
     ) -> Result<Self, GuestStepError> {
-        meta.set_note("install_mode", self.plan.mode);
-        guest_setup::copy_scenario_files(self.guest, self.plan, self.installing_user()).await?;
-        announce("install");
+        let runner = self.command_runner;
+        meta.set_note("install_mode", self.settings.mode);
+        guest_setup::copy_scenario_files(self.guest, self.settings, self.installing_user()).await?;
+
+        report_step("install");
         let dry_run = self.install_command().args(["--dry-run"]);
-        let planned = self.command_runner.run(&dry_run).await?;
-        meta.set_note("install_dry_run", planned.summary());
-        command_runner::require_supported_arguments(&dry_run, &planned)?;
-        if self.plan.port_taken {
-            self.try_with_port_taken().await?;
+        let dry_run_output = runner.run(&dry_run).await?;
+        meta.set_note("install_dry_run", dry_run_output.summary());
+        require_supported_arguments(&dry_run, &dry_run_output)?;
+
+        if self.settings.port_taken {
+            self.try_install_with_port_taken().await?;
         }
-        if self.plan.upgrade_from.is_some() {
-            self.install_earlier_build().await?;
+        if self.settings.upgrade_from.is_some() {
+            self.install_earlier_build()
+                .await
+                .map_err(|error| self.blame_earlier_build(error))?;
         }
-        self.command_runner.enter_phase(CommandPhase::Install);
-        let installed = self
-            .command_runner
+
+        runner.enter_phase(CommandPhase::Install);
+        let output = runner
             .run_checked("endpoint install", &self.install_command())
             .await?;
-        meta.set_note("install_output", installed.summary());
+        meta.set_note("install_output", output.summary());
+
         if self.has_user_to_configure() {
-            announce("configure user");
-            self.configure_user(self.command_runner.beacon_command(GuestUser::Root), meta)
+            report_step("configure user");
+            self.configure_user(runner.beacon_command(GuestUser::Root), meta)
                 .await?;
         }
-        announce("status");
+
+        report_step("status");
         self.check_status(meta).await?;
         Ok(self)
     }
 
-    async fn try_with_port_taken(&self) -> Result<(), GuestStepError> {
-        let port = self.plan.ports().grpc;
+    /// Attempts an install while we hold the collector's port, and then frees the port. The judge
+    /// checks the recorded attempt later.
+    async fn try_install_with_port_taken(&self) -> Result<(), GuestStepError> {
+        let port = self.grpc_port();
         self.command_runner.enter_phase(CommandPhase::PortTaken);
-        let holder = self.guest.listen(port).await?;
+        let listener = self.guest.listen(port).await?;
         self.command_runner.run(&self.install_command()).await?;
-        drop(holder);
-        if !self
-            .wait_until(|now| now.socket_inode(port).is_none() || !now.collector_pids().is_empty())
-            .await?
-        {
-            return Err(UserError::new(format!(
-                "port {port} is still taken, though we have let it go"
-            ))
-            .into());
+        drop(listener);
+
+        // A collector from that attempt may take the port as soon as we release it.
+        let is_released =
+            |state: &GuestInspection| !state.is_listening(port) || state.has_collector();
+        if !self.wait_until(is_released).await? {
+            let message = format!("port {port} is still taken, though we have let it go");
+            return Err(GuestStepError::Infrastructure(UserError::new(message)));
         }
         Ok(())
     }
 
-    /// If this fails, the fault is not that of the build under test.
+    /// Installs the build that `upgrade_from` names, so that the main install is an upgrade.
     async fn install_earlier_build(&self) -> Result<(), GuestStepError> {
         self.command_runner.enter_phase(CommandPhase::EarlierBuild);
-        let installed = async {
-            let install = self.with_settings(self.endpoint_of(
-                beacon_command_in(EARLIER_BUILD_DIRECTORY, self.installing_user()),
-                &["install"],
-            ));
-            self.command_runner
-                .run_checked("endpoint install", &install)
+        let beacon = beacon_command_in(EARLIER_BUILD_DIRECTORY, self.installing_user());
+        let install = self.add_install_flags(self.add_endpoint_subcommand(beacon, &["install"]));
+        self.command_runner
+            .run_checked("endpoint install", &install)
+            .await?;
+
+        if self.has_user_to_configure() {
+            let beacon_as_root = beacon_command_in(EARLIER_BUILD_DIRECTORY, GuestUser::Root);
+            // The run's notes describe the build under test, so these are thrown away.
+            self.configure_user(beacon_as_root, &mut RunMeta::default())
                 .await?;
-            if self.has_user_to_configure() {
-                self.configure_user(
-                    beacon_command_in(EARLIER_BUILD_DIRECTORY, GuestUser::Root),
-                    &mut RunMeta::default(),
-                )
-                .await?;
-            }
-            Ok(())
-        };
-        installed.await.map_err(|fault| match fault {
-            GuestStepError::BeaconFailed(what) | GuestStepError::BeaconHung(what)
-                if self.plan.upgrade_from.as_deref() != Some("self") =>
-            {
-                UserError::new(format!(
-                    "the build of `upgrade_from` did not install: {what}"
-                ))
-                .with_fix("name another")
-                .into()
-            }
-            other => other,
-        })
+        }
+        Ok(())
     }
 
-    /// A system install or repair is followed by the user's configuration, as in a package's post-install step.
-    pub async fn repeat_step(&self, part: RepeatedInstallAction) -> Result<(), GuestStepError> {
-        let verb = part.to_string();
-        if part != RepeatedInstallAction::Configure {
+    /// Turns a failure of the earlier build into an error that does not blame the build under test,
+    /// unless the two are the same build.
+    fn blame_earlier_build(&self, error: GuestStepError) -> GuestStepError {
+        if self.settings.upgrade_from.as_deref() == Some("self") {
+            return error;
+        }
+        match error {
+            GuestStepError::BeaconFailed(reason) | GuestStepError::BeaconHung(reason) => {
+                let message = format!("the build of `upgrade_from` did not install: {reason}");
+                GuestStepError::Infrastructure(UserError::new(message).with_fix("name another"))
+            }
+            GuestStepError::BuildTooOld(_) | GuestStepError::Infrastructure(_) => error,
+        }
+    }
+
+    /// Runs an install, a repair or the user's configuration on the existing install. A system
+    /// install or repair is followed by the user's configuration, as in a package's post-install
+    /// step.
+    pub async fn repeat_step(&self, action: RepeatedInstallAction) -> Result<(), GuestStepError> {
+        if action != RepeatedInstallAction::Configure {
+            let command = self.endpoint_command(self.installing_user(), &action.to_string());
             self.command_runner
-                .run(&self.with_settings(self.endpoint_command(self.installing_user(), &[&verb])))
+                .run(&self.add_install_flags(command))
                 .await?;
         }
         if self.has_user_to_configure() {
+            let beacon_as_root = self.command_runner.beacon_command(GuestUser::Root);
             self.command_runner
-                .run(&self.configure_command(self.command_runner.beacon_command(GuestUser::Root)))
+                .run(&self.configure_user_command(beacon_as_root))
                 .await?;
         }
         Ok(())
     }
 
     pub(super) fn installing_user(&self) -> GuestUser {
-        installing_user(self.plan)
+        installing_user(self.settings)
     }
 
+    /// Returns the port on which the collector takes telemetry over gRPC.
+    pub(super) fn grpc_port(&self) -> u16 {
+        self.settings.ports().grpc
+    }
+
+    /// Lists the guest's current processes and listening ports.
     pub(super) async fn inspect(&self) -> Result<GuestInspection> {
         GuestInspection::capture(self.guest, self.installing_user()).await
     }
 
-    /// Inspects the guest until it is as wanted. Returns false if it still is not after ten seconds.
+    /// Inspects the guest again and again until `condition` holds. Returns false if it still does
+    /// not after [`STATE_CHANGE_TIMEOUT`].
     pub(super) async fn wait_until(
         &self,
-        is_wanted: impl Fn(&GuestInspection) -> bool,
+        condition: impl Fn(&GuestInspection) -> bool,
     ) -> Result<bool> {
-        let polling = async {
-            while !is_wanted(&self.inspect().await?) {}
-            Ok(true)
+        let poll = async {
+            loop {
+                if condition(&self.inspect().await?) {
+                    return Ok(true);
+                }
+            }
         };
-        tokio::time::timeout(LONGEST_WAIT, polling)
+        tokio::time::timeout(STATE_CHANGE_TIMEOUT, poll)
             .await
             .unwrap_or(Ok(false))
     }
 
-    pub(super) fn endpoint_command(&self, user: GuestUser, words: &[&str]) -> GuestCommand {
-        self.endpoint_of(self.command_runner.beacon_command(user), words)
+    /// Returns `beacon endpoint SUBCOMMAND` of the build under test, with `--user` or `--system`.
+    pub(super) fn endpoint_command(&self, user: GuestUser, subcommand: &str) -> GuestCommand {
+        self.add_endpoint_subcommand(self.command_runner.beacon_command(user), &[subcommand])
     }
 
-    fn endpoint_of(&self, beacon: GuestCommand, words: &[&str]) -> GuestCommand {
+    /// Adds `endpoint`, the words of a subcommand, and `--user` or `--system` to a bare `beacon`.
+    fn add_endpoint_subcommand(&self, beacon: GuestCommand, subcommand: &[&str]) -> GuestCommand {
         beacon
             .args(["endpoint"])
-            .args(words.iter().copied())
-            .args([format!("--{}", self.plan.mode)])
+            .args(subcommand.iter().copied())
+            .args([format!("--{}", self.settings.mode)])
     }
 
+    /// Returns `beacon endpoint install` with all the scenario's flags.
     pub(super) fn install_command(&self) -> GuestCommand {
-        self.with_settings(self.endpoint_command(self.installing_user(), &["install"]))
+        self.add_install_flags(self.endpoint_command(self.installing_user(), "install"))
     }
 
-    /// Adds the flags that `install` and `repair` share.
-    fn with_settings(&self, command: GuestCommand) -> GuestCommand {
-        let InstallSettings {
-            service,
-            log_path,
-            ports,
-            args,
-            ..
-        } = self.plan;
-        let ports = ports
-            .iter()
-            .flat_map(|ports| [("grpc", ports.grpc), ("http", ports.http)]);
-        let command = command
-            .args(service.map(|service| format!("--service={service}")))
-            .args(["--harness", self.harness])
-            .args(log_path.iter().map(|path| format!("--log-path={path}")))
-            .args(ports.map(|(protocol, port)| format!("--otlp-{protocol}-port={port}")));
-        self.forwarding.add_to_install(command).args(args)
+    /// Adds the flags that `endpoint install` and `endpoint repair` share.
+    fn add_install_flags(&self, mut command: GuestCommand) -> GuestCommand {
+        if let Some(service) = self.settings.service {
+            command = command.args([format!("--service={service}")]);
+        }
+        command = command.args(["--harness", self.harness]);
+        if let Some(path) = &self.settings.log_path {
+            command = command.args([format!("--log-path={path}")]);
+        }
+        if let Some(ports) = &self.settings.ports {
+            command = command.args([
+                format!("--otlp-grpc-port={}", ports.grpc),
+                format!("--otlp-http-port={}", ports.http),
+            ]);
+        }
+        self.forwarding
+            .add_to_install(command)
+            .args(&self.settings.args)
     }
 
+    /// Whether the agent's user needs a separate configuration step, as after a system install.
     fn has_user_to_configure(&self) -> bool {
-        self.plan.mode == InstallMode::System && !self.harness.is_empty()
+        self.settings.mode == InstallMode::System && !self.harness.is_empty()
     }
 
-    fn configure_command(&self, beacon: GuestCommand) -> GuestCommand {
-        let command = self.endpoint_of(beacon, &["user-config", "repair-installed"]);
-        command
+    /// Turns a bare `beacon` into the command that configures the agent of the user who ran sudo.
+    fn configure_user_command(&self, beacon: GuestCommand) -> GuestCommand {
+        self.add_endpoint_subcommand(beacon, &["user-config", "repair-installed"])
             .args(["--harness", self.harness, "--json"])
             .env("SUDO_USER", "agent")
     }
 
-    /// Does what a package's post-install step does for the person who ran sudo.
+    /// Points the user's agent at a system install, as a package's post-install step does for the
+    /// person who ran sudo. Fails if Beacon skips that user.
     async fn configure_user(
         &self,
         beacon: GuestCommand,
         meta: &mut RunMeta,
     ) -> Result<(), GuestStepError> {
+        let command = self.configure_user_command(beacon);
         let output = self
             .command_runner
-            .run_checked(
-                "endpoint user-config repair-installed",
-                &self.configure_command(beacon),
-            )
+            .run_checked("endpoint user-config repair-installed", &command)
             .await?;
         meta.set_note("install_user_config", output.summary());
-        let answer = find_json_in_output(&output.stdout_text()).unwrap_or_default();
-        match answer["skipped_reason"]
-            .as_str()
-            .filter(|reason| !reason.is_empty())
-        {
-            Some(reason) => Err(GuestStepError::BeaconFailed(format!(
+
+        let json = find_json_in_output(&output.stdout_text()).unwrap_or_default();
+        let reason = json["skipped_reason"].as_str().unwrap_or_default();
+        if !reason.is_empty() {
+            return Err(GuestStepError::BeaconFailed(format!(
                 "the install configured nobody, where it should have found `agent`: {reason}"
-            ))),
-            None => Ok(()),
+            )));
         }
+        Ok(())
     }
 }

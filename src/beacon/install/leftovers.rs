@@ -1,63 +1,74 @@
-//! What an uninstall leaves behind, besides the log that it was asked to keep.
+//! Finds what `beacon endpoint uninstall` has left behind in a guest, other than the logs that it
+//! was asked to keep.
 
 use crate::agent::Agent;
 use crate::base::error::{Result, UserError};
 use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
 
-const LIST_FILES: &str = r#"
+/// About how much of a settings file is read.
+const MAX_SETTINGS_BYTES: usize = 1 << 20;
+
+/// A shell script that prints the path of each of Beacon's files, except for its logs.
+const LIST_FILES_SCRIPT: &str = r#"
     for folder in /home/agent/.beacon /root/.beacon /etc/beacon /var/lib/beacon /etc/systemd/system /home/agent/.config/systemd; do
         [ ! -d "$folder" ] || find "$folder" ! -type d -path '*beacon*' ! -path '*/logs/*' || exit
     done"#;
 
-fn in_settings(agent: &dyn Agent, path: &str, settings: &str) -> Result<Vec<String>> {
-    let telemetry = agent
-        .telemetry_in_settings(settings)
-        .map_err(|flaw| UserError::new(format!("cannot read {path}: {flaw}")))?;
-    let mut hooks: Vec<String> = agent
-        .hooks_in_settings(settings)
+/// Returns a line about each leftover, which starts with its kind: `settings:`, `hooks:` or
+/// `file:`.
+pub async fn find(
+    guest: &Guest,
+    agent: &dyn Agent,
+    installing_user: GuestUser,
+) -> Result<Vec<String>> {
+    let mut homes = vec![AGENT_HOME];
+    if installing_user == GuestUser::Root {
+        homes.push("/root");
+    }
+
+    let mut leftovers = Vec::new();
+    for home in homes {
+        for relative_path in agent.beacon_settings_paths() {
+            let path = format!("{home}/{relative_path}");
+            if let Some(content) = guest.read_file(&path, MAX_SETTINGS_BYTES).await? {
+                let text = String::from_utf8_lossy(&content);
+                leftovers.extend(find_in_settings(agent, &path, &text)?);
+            }
+        }
+    }
+
+    let list_files = GuestCommand::shell(installing_user, LIST_FILES_SCRIPT);
+    let output = guest
+        .run_checked("cannot list Beacon's files", &list_files)
+        .await?;
+    let mut file_leftovers: Vec<String> = output
+        .stdout_text()
+        .lines()
+        .map(|path| format!("file: {path}"))
+        .collect();
+    file_leftovers.sort();
+    leftovers.extend(file_leftovers);
+    Ok(leftovers)
+}
+
+/// Returns up to two lines about one of the agent's settings files: one for any telemetry settings
+/// that it still has, and one for any of Beacon's hooks.
+fn find_in_settings(agent: &dyn Agent, path: &str, text: &str) -> Result<Vec<String>> {
+    let telemetry_names = agent
+        .telemetry_in_settings(text)
+        .map_err(|reason| UserError::new(format!("cannot read {path}: {reason}")))?;
+    let mut hook_names: Vec<String> = agent
+        .hooks_in_settings(text)
         .into_iter()
         .map(|hook| hook.event_name)
         .collect();
-    hooks.dedup();
-    let left = [("settings", telemetry), ("hooks", hooks)]
-        .into_iter()
-        .filter(|(_, names)| !names.is_empty());
-    Ok(left
-        .map(|(kind, names)| format!("{kind}: {path} still has {}", names.join(", ")))
-        .collect())
-}
+    hook_names.dedup();
 
-pub async fn find(guest: &Guest, agent: &dyn Agent, installer: GuestUser) -> Result<Vec<String>> {
-    let mut left = Vec::new();
-    let homes = [AGENT_HOME]
-        .into_iter()
-        .chain((installer == GuestUser::Root).then_some("/root"));
-    let paths: Vec<String> = homes
-        .flat_map(|home| {
-            agent
-                .beacon_settings_paths()
-                .iter()
-                .map(move |file| format!("{home}/{file}"))
-        })
-        .collect();
-    for path in paths {
-        if let Some(settings) = guest.read_file(&path, 1 << 20).await? {
-            left.extend(in_settings(
-                agent,
-                &path,
-                &String::from_utf8_lossy(&settings),
-            )?);
+    let mut leftovers = Vec::new();
+    for (kind, names) in [("settings", telemetry_names), ("hooks", hook_names)] {
+        if !names.is_empty() {
+            leftovers.push(format!("{kind}: {path} still has {}", names.join(", ")));
         }
     }
-    let files = guest
-        .run_checked(
-            "cannot list Beacon's files",
-            &GuestCommand::shell(installer, LIST_FILES),
-        )
-        .await?
-        .stdout_text();
-    let mut files: Vec<String> = files.lines().map(|file| format!("file: {file}")).collect();
-    files.sort();
-    left.extend(files);
-    Ok(left)
+    Ok(leftovers)
 }

@@ -1,4 +1,7 @@
-//! `beacon endpoint install`: the service that people really run.
+//! Tests Beacon as people really run it: as a service that `beacon endpoint install` sets up.
+//!
+//! [`BeaconInstallation`] installs it in a guest. After the agent's session, [`flush`] collects the
+//! complete log, [`damage`] breaks the install on purpose, and [`probes`] reinstalls or removes it.
 
 pub mod damage;
 pub mod flush;
@@ -8,5 +11,6 @@ mod leftovers;
 pub mod probes;
 mod status;
 
-pub use installation::{BeaconInstallation, guest_requirements, prepare_guest};
+pub use guest_setup::{guest_requirements, prepare_guest};
+pub use installation::BeaconInstallation;
 pub use probes::InstallProbe;

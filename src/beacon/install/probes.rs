@@ -1,278 +1,298 @@
-//! What happens on a second install, a failed one, and an uninstall. A probe writes only what it
-//! saw; whatever it leaves unset, the judge reports as not observed.
+//! Probes: experiments on an installed Beacon, such as installing it again or uninstalling it.
+//!
+//! A probe only writes what it observed into the run's metadata. The judge decides what that means,
+//! and reports any field that a probe left unset as not observed.
 
 use super::installation::BeaconInstallation;
 use super::leftovers;
 use crate::base::error::{Result, UserError};
+use crate::base::text::one_line;
 use crate::beacon::GuestStepError;
 use crate::format::record::commands::{CommandPhase, is_crash};
 use crate::format::scenario::{CollectorServiceKind, InstallSettings};
 use crate::guest::provider::{GuestCommand, GuestUser};
 use crate::store::meta::RunMeta;
 
+/// The guest's folder for the stand-in collector: a script that starts but never opens its port.
 const STAND_IN_FOLDER: &str = "/var/tmp/beacon-sandbox/stand-in";
 
-/// Something that is tried on an install once its session is over.
+/// An experiment that is run on an install after the agent's session. It converts into its name for
+/// progress messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum InstallProbe {
+    /// Installs again, which should replace the running collector with a new one.
     #[strum(serialize = "reinstall")]
     Reinstall,
+    /// Installs again with a collector that never becomes ready, which should restore the old one.
     #[strum(serialize = "failed reinstall")]
     Rollback,
+    /// Uninstalls as the agent's user, which a system install should refuse.
     #[strum(serialize = "uninstall as agent")]
     UnprivilegedUninstall,
+    /// Uninstalls, which should remove everything except the log.
     #[strum(serialize = "uninstall")]
     Uninstall,
 }
 
 impl InstallProbe {
-    /// Those that a scenario asks for, in the order in which they must run.
-    pub fn requested_by(plan: &InstallSettings) -> Vec<Self> {
-        let all = [
-            (Self::Reinstall, plan.verify_restart_on_reinstall),
-            (Self::Rollback, plan.verify_rollback_on_failed_reinstall),
-            (
-                Self::UnprivilegedUninstall,
-                plan.verify_unprivileged_uninstall_fails,
-            ),
-            (Self::Uninstall, plan.verify_uninstall),
-        ];
-        all.into_iter()
-            .filter_map(|(probe, wanted)| wanted.then_some(probe))
-            .collect()
+    /// Returns the probes that a scenario asks for, in the order in which they must run.
+    pub fn requested_by(install: &InstallSettings) -> Vec<Self> {
+        let mut probes = Vec::new();
+        if install.verify_restart_on_reinstall {
+            probes.push(Self::Reinstall);
+        }
+        if install.verify_rollback_on_failed_reinstall {
+            probes.push(Self::Rollback);
+        }
+        if install.verify_unprivileged_uninstall_fails {
+            probes.push(Self::UnprivilegedUninstall);
+        }
+        if install.verify_uninstall {
+            probes.push(Self::Uninstall);
+        }
+        probes
     }
 }
 
-fn listed(pids: &[u32]) -> Option<String> {
-    (!pids.is_empty()).then(|| {
-        pids.iter()
-            .map(u32::to_string)
-            .collect::<Vec<_>>()
-            .join(" ")
-    })
-}
-
+/// Runs a probe and writes its observations into `meta`. If it cannot finish, the error goes there
+/// too.
 pub async fn run_probe(
     installation: &BeaconInstallation<'_>,
     probe: InstallProbe,
     meta: &mut RunMeta,
 ) {
     installation.command_runner.enter_phase(CommandPhase::Probe);
-    let probed = match probe {
-        InstallProbe::Reinstall => reinstall(installation, meta).await,
-        InstallProbe::Rollback => rollback(installation, meta).await,
-        InstallProbe::UnprivilegedUninstall => uninstall_as_agent(installation, meta).await,
-        InstallProbe::Uninstall => uninstall(installation, meta).await,
+    let result = match probe {
+        InstallProbe::Reinstall => probe_reinstall(installation, meta).await,
+        InstallProbe::Rollback => probe_rollback(installation, meta).await,
+        InstallProbe::UnprivilegedUninstall => probe_uninstall_as_agent(installation, meta).await,
+        InstallProbe::Uninstall => probe_uninstall(installation, meta).await,
     };
-    match (probe, probed.map_err(GuestStepError::into_text)) {
-        (_, Ok(())) => {}
-        (InstallProbe::Reinstall, Err(error)) => meta.probes.reinstall_error = Some(error),
-        (InstallProbe::Rollback, Err(error)) => meta.probes.rollback_error = Some(error),
-        (InstallProbe::UnprivilegedUninstall, Err(error)) => {
-            meta.probes.unprivileged_uninstall_output = Some(error)
+
+    let Err(error) = result else { return };
+    let message = error.into_text();
+    match probe {
+        InstallProbe::Reinstall => meta.probes.reinstall_error = Some(message),
+        InstallProbe::Rollback => meta.probes.rollback_error = Some(message),
+        InstallProbe::UnprivilegedUninstall => {
+            meta.probes.unprivileged_uninstall_output = Some(message);
         }
-        (InstallProbe::Uninstall, Err(error)) => meta.set_note("uninstall_exec_error", error),
+        InstallProbe::Uninstall => meta.set_note("uninstall_exec_error", message),
     }
 }
 
-/// The idle collector's memory, threads and open files, for people to read.
+/// Returns a line, for people to read, about the idle collector's memory, threads and open files.
+/// Returns `None` if no collector is running or the guest does not answer.
 pub async fn measure_collector_resources(installation: &BeaconInstallation<'_>) -> Option<String> {
-    let pid = *installation
-        .inspect()
-        .await
-        .ok()?
-        .collector_pids()
-        .first()?;
+    let pids = installation.inspect().await.ok()?.collector_pids();
+    let pid = pids.first()?;
+
     let script = r#"grep -E '^(VmRSS|Threads):' "/proc/$1/status"; echo "Files: $(ls "/proc/$1/fd" | wc -l)""#;
-    Some(
-        installation
-            .guest
-            .run(
-                &GuestCommand::shell(installation.installing_user(), script)
-                    .args([pid.to_string()]),
-            )
-            .await
-            .ok()?
-            .summary(),
-    )
+    let command =
+        GuestCommand::shell(installation.installing_user(), script).args([pid.to_string()]);
+    let output = installation.guest.run(&command).await.ok()?;
+    Some(output.summary())
 }
 
-async fn reinstall(
+async fn probe_reinstall(
     installation: &BeaconInstallation<'_>,
     meta: &mut RunMeta,
 ) -> Result<(), GuestStepError> {
-    let before = installation.inspect().await?.collector_pids();
-    meta.probes.reinstall_pid_before =
-        Some(listed(&before).ok_or_else(|| UserError::new("no collector was running before it"))?);
-    let output = installation
-        .command_runner
-        .run(&installation.install_command())
-        .await?;
+    let old_pids = installation.inspect().await?.collector_pids();
+    if old_pids.is_empty() {
+        return Err(UserError::new("no collector was running before it").into());
+    }
+    meta.probes.reinstall_pid_before = format_pids(&old_pids);
+
+    let install = installation.install_command();
+    let output = installation.command_runner.run(&install).await?;
     meta.set_note("reinstall_rc", output.exit_code);
     meta.set_note("reinstall_output", output.summary());
-    let after = installation.inspect().await?.collector_pids();
-    meta.probes.reinstall_pid_after = listed(&after);
-    // A new collector beside the old one is no restart: the old one still holds the ports.
-    meta.probes.reinstall_restarted =
-        (output.succeeded() && after.len() == 1 && !after.iter().any(|pid| before.contains(pid)))
-            .into();
+
+    let new_pids = installation.inspect().await?.collector_pids();
+    meta.probes.reinstall_pid_after = format_pids(&new_pids);
+    // A new collector beside the old one is not a restart, as the old one still holds the ports.
+    let is_replaced = matches!(new_pids[..], [only_pid] if !old_pids.contains(&only_pid));
+    meta.probes.reinstall_restarted = (output.succeeded() && is_replaced).into();
     Ok(())
 }
 
-async fn rollback(
+async fn probe_rollback(
     installation: &BeaconInstallation<'_>,
     meta: &mut RunMeta,
 ) -> Result<(), GuestStepError> {
-    // It stays alive and never listens. The copy of `sleep` gives it an executable of its own.
+    create_stand_in_collector(installation).await?;
+    let stand_in_path = format!("{STAND_IN_FOLDER}/collector");
+    let install = installation
+        .install_command()
+        .args(["--collector", &stand_in_path]);
+    let output = installation.command_runner.run(&install).await?;
+    meta.set_note("rollback_install_output", output.summary());
+
+    // The restored collector may need a moment to open its port.
+    let port = installation.grpc_port();
+    installation
+        .wait_until(|state| !state.has_collector() || state.is_listening(port))
+        .await?;
+
+    let state = installation.inspect().await?;
+    let real_count = state.collector_pids().len();
+    let stand_in_count = state.count_processes_from(STAND_IN_FOLDER);
+    meta.probes.rollback_install_rc = Some(output.exit_code);
+    meta.probes.rollback_collector_count = u32::try_from(real_count + stand_in_count).ok();
+    meta.probes.rollback_standin_count = u32::try_from(stand_in_count).ok();
+
+    let accepts_connections = installation.guest.connect_to_port(port).await.is_ok();
+    meta.probes.rollback_ready = accepts_connections.into();
+    Ok(())
+}
+
+/// Writes a script that stays alive and never listens. It runs its own copy of `sleep`, so that its
+/// processes can be recognised by their executable.
+async fn create_stand_in_collector(installation: &BeaconInstallation<'_>) -> Result<()> {
     let script = r#"mkdir -p "$1" && cp "$(command -v sleep)" "$1/sleep" &&
         printf '#!/bin/sh\nexec %s/sleep 3600\n' "$1" > "$1/collector" && chmod 755 "$1/collector" && "$1/sleep" 0"#;
+    let command =
+        GuestCommand::shell(installation.installing_user(), script).args([STAND_IN_FOLDER]);
     installation
         .guest
-        .run_checked(
-            "cannot make a stand-in collector",
-            &GuestCommand::shell(installation.installing_user(), script).args([STAND_IN_FOLDER]),
-        )
+        .run_checked("cannot make a stand-in collector", &command)
         .await?;
-    let output = installation
-        .command_runner
-        .run(
-            &installation
-                .install_command()
-                .args(["--collector".into(), format!("{STAND_IN_FOLDER}/collector")]),
-        )
-        .await?;
-    meta.set_note("rollback_install_output", output.summary());
-    // The restored collector may need a moment to open its port.
-    let port = installation.plan.ports().grpc;
-    installation
-        .wait_until(|now| now.collector_pids().is_empty() || now.socket_inode(port).is_some())
-        .await?;
-    let after = installation.inspect().await?;
-    let (real, stand_ins) = (
-        after.collector_pids().len(),
-        after.count_processes_from(STAND_IN_FOLDER),
+    Ok(())
+}
+
+async fn probe_uninstall_as_agent(
+    installation: &BeaconInstallation<'_>,
+    meta: &mut RunMeta,
+) -> Result<(), GuestStepError> {
+    let pids_before = installation.inspect().await?.collector_pids();
+    let uninstall = uninstall_command(installation, GuestUser::Agent);
+    let output = installation.command_runner.run(&uninstall).await?;
+    let pids_after = installation.inspect().await?.collector_pids();
+    meta.set_note("unprivileged_uninstall_rc", output.exit_code);
+
+    let why_not_refused = if output.succeeded() {
+        Some("it reported success")
+    } else if is_crash(output.exit_code, &output.combined_text()) {
+        Some("it crashed, which is no refusal")
+    } else if pids_before != pids_after {
+        Some("it failed, but the collector was stopped")
+    } else {
+        None
+    };
+    meta.probes.unprivileged_uninstall_refused = why_not_refused.is_none().into();
+    meta.probes.unprivileged_uninstall_output = Some(match why_not_refused {
+        Some(reason) => format!("{reason}: {}", output.summary()),
+        None => output.summary(),
+    });
+    Ok(())
+}
+
+async fn probe_uninstall(
+    installation: &BeaconInstallation<'_>,
+    meta: &mut RunMeta,
+) -> Result<(), GuestStepError> {
+    let guest = installation.guest;
+    let user = installation.installing_user();
+    let uninstall = uninstall_command(installation, user);
+    let output = installation.command_runner.run(&uninstall).await?;
+    meta.probes.uninstall_ran = true.into();
+    meta.probes.uninstall_rc = Some(output.exit_code);
+    meta.probes.uninstall_output = Some(output.summary());
+
+    let agent = installation.command_runner.agent.adapter();
+    let (service_remains, log_start, status_reply, leftovers) = tokio::join!(
+        find_service_remains(installation, meta),
+        guest.read_file(&installation.log_path, 1),
+        installation.query_status(),
+        leftovers::find(guest, agent, user)
     );
-    meta.probes.rollback_install_rc = Some(output.exit_code);
-    meta.probes.rollback_collector_count = u32::try_from(real + stand_ins).ok();
-    meta.probes.rollback_standin_count = u32::try_from(stand_ins).ok();
-    meta.probes.rollback_ready = installation
-        .guest
-        .connect_to_port(port)
-        .await
-        .is_ok()
-        .into();
+
+    // Where a query failed, its flag is left unset, which means "not observed".
+    let results = &mut meta.probes;
+    results.uninstall_service_gone = service_remains.as_ref().ok().map(Vec::is_empty).into();
+    results.uninstall_service_query = Some(match service_remains {
+        Ok(remains) if remains.is_empty() => "no collector process and no unit".into(),
+        Ok(remains) => remains.join("; "),
+        Err(error) => error.what,
+    });
+
+    let is_log_retained = match log_start {
+        Ok(Some(first_bytes)) => Some(!first_bytes.is_empty()),
+        Ok(None) => Some(false),
+        Err(_) => None,
+    };
+    results.uninstall_log_retained = is_log_retained.into();
+
+    if let Ok(reply) = status_reply
+        && let Some(status) = reply.status
+    {
+        let is_running = status.service.running;
+        let status_json = serde_json::json!({"service": {"running": is_running}});
+        results.uninstall_status = Some(status_json.to_string());
+        results.uninstall_status_running = is_running.into();
+    }
+
+    results.uninstall_leftovers_checked = leftovers.is_ok().into();
+    results.uninstall_leftovers = leftovers.unwrap_or_default();
     Ok(())
 }
 
 fn uninstall_command(installation: &BeaconInstallation<'_>, user: GuestUser) -> GuestCommand {
     installation
-        .endpoint_command(user, &["uninstall"])
+        .endpoint_command(user, "uninstall")
         .args(["--keep-logs"])
 }
 
-async fn uninstall_as_agent(
-    installation: &BeaconInstallation<'_>,
-    meta: &mut RunMeta,
-) -> Result<(), GuestStepError> {
-    let before = installation.inspect().await?.collector_pids();
-    let output = installation
-        .command_runner
-        .run(&uninstall_command(installation, GuestUser::Agent))
-        .await?;
-    let after = installation.inspect().await?.collector_pids();
-    meta.set_note("unprivileged_uninstall_rc", output.exit_code);
-    let objection = if output.succeeded() {
-        Some("it reported success")
-    } else if is_crash(output.exit_code, &output.combined_text()) {
-        Some("it crashed, which is no refusal")
-    } else {
-        (before != after).then_some("it failed, but the collector was stopped")
-    };
-    meta.probes.unprivileged_uninstall_refused = objection.is_none().into();
-    meta.probes.unprivileged_uninstall_output = Some(objection.map_or_else(
-        || output.summary(),
-        |objection| format!("{objection}: {}", output.summary()),
-    ));
-    Ok(())
-}
-
-async fn uninstall(
-    installation: &BeaconInstallation<'_>,
-    meta: &mut RunMeta,
-) -> Result<(), GuestStepError> {
-    let output = installation
-        .command_runner
-        .run(&uninstall_command(
-            installation,
-            installation.installing_user(),
-        ))
-        .await?;
-    meta.probes.uninstall_ran = true.into();
-    meta.probes.uninstall_rc = Some(output.exit_code);
-    meta.probes.uninstall_output = Some(output.summary());
-
-    let (service, log, status, left) = tokio::join!(
-        service_remains(installation, meta),
-        installation.guest.read_file(&installation.log_path, 1),
-        installation.query_status(),
-        leftovers::find(
-            installation.guest,
-            installation.command_runner.agent.adapter(),
-            installation.installing_user()
-        )
-    );
-    meta.probes.uninstall_service_gone = service.as_ref().ok().map(Vec::is_empty).into();
-    meta.probes.uninstall_service_query = Some(match service {
-        Ok(remains) if remains.is_empty() => "no collector process and no unit".into(),
-        Ok(remains) => remains.join("; "),
-        Err(problem) => problem.what,
-    });
-    meta.probes.uninstall_log_retained = log
-        .ok()
-        .map(|log| log.is_some_and(|start| !start.is_empty()))
-        .into();
-    if let Ok((_, Some(status))) = status {
-        meta.probes.uninstall_status =
-            Some(serde_json::json!({"service": {"running": status.service.running}}).to_string());
-        meta.probes.uninstall_status_running = status.service.running.into();
-    }
-    meta.probes.uninstall_leftovers_checked = left.is_ok().into();
-    meta.probes.uninstall_leftovers = left.unwrap_or_default();
-    Ok(())
-}
-
-/// Asks the system, never Beacon.
-async fn service_remains(
+/// Returns a line for any collector that still runs, and for each of Beacon's systemd units that
+/// still exists. This asks the system, and never Beacon.
+async fn find_service_remains(
     installation: &BeaconInstallation<'_>,
     meta: &RunMeta,
 ) -> Result<Vec<String>> {
-    let mut remains = Vec::from_iter(
-        listed(&installation.inspect().await?.collector_pids())
-            .map(|pids| format!("a collector still runs (pid {pids})")),
-    );
-    if installation.plan.needs_real_systemd
-        || meta.probes.service_kind == Some(CollectorServiceKind::Systemd.to_string())
-    {
-        // Unfiltered, because systemctl fails when a pattern matches nothing.
-        let list = GuestCommand::new(
-            installation.installing_user(),
-            ["systemctl", "list-unit-files", "--no-legend", "--no-pager"],
-        );
-        match installation
-            .guest
-            .run_checked("cannot list systemd's units", &list)
-            .await
-        {
-            Ok(units) => remains.extend(
-                units
-                    .stdout_text()
-                    .lines()
-                    .filter(|unit| unit.contains("beacon"))
-                    .map(crate::base::text::one_line),
-            ),
-            Err(problem) if remains.is_empty() => return Err(problem),
+    let mut remains = Vec::new();
+    if let Some(pids) = format_pids(&installation.inspect().await?.collector_pids()) {
+        remains.push(format!("a collector still runs (pid {pids})"));
+    }
+
+    let uses_systemd = installation.settings.needs_real_systemd
+        || meta.probes.service_kind == Some(CollectorServiceKind::Systemd.to_string());
+    if uses_systemd {
+        match list_beacon_units(installation).await {
+            Ok(units) => remains.extend(units),
+            Err(error) if remains.is_empty() => return Err(error),
+            // A running collector already proves that the service is not gone.
             Err(_) => {}
         }
     }
     Ok(remains)
+}
+
+/// Returns the lines of `systemctl list-unit-files` that mention Beacon.
+async fn list_beacon_units(installation: &BeaconInstallation<'_>) -> Result<Vec<String>> {
+    // All units are listed, because systemctl fails when a pattern matches nothing.
+    let command = GuestCommand::new(
+        installation.installing_user(),
+        ["systemctl", "list-unit-files", "--no-legend", "--no-pager"],
+    );
+    let output = installation
+        .guest
+        .run_checked("cannot list systemd's units", &command)
+        .await?;
+    let units = output
+        .stdout_text()
+        .lines()
+        .filter(|line| line.contains("beacon"))
+        .map(one_line)
+        .collect();
+    Ok(units)
+}
+
+/// Returns the process ids separated by spaces, or `None` if there are none.
+fn format_pids(pids: &[u32]) -> Option<String> {
+    if pids.is_empty() {
+        return None;
+    }
+    let numbers: Vec<String> = pids.iter().map(u32::to_string).collect();
+    Some(numbers.join(" "))
 }

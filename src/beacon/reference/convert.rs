@@ -1,156 +1,181 @@
-//! An agent's OTLP as Beacon events.
+//! Converts what an agent sends, as OpenTelemetry (OTLP) data or as calls of hooks, into lines of a
+//! log in Beacon's format.
 
 use jiff::Timestamp;
 use serde_json::json;
 use strum::IntoEnumIterator;
 
-use super::event::{MAX_FIELD_BYTES, ReferenceEvent, action_of_decision, action_of_result};
-use super::hook_event;
-use super::redaction::redact_and_truncate;
+use super::event::{ReferenceEvent, action_of_decision, action_of_result};
+use super::hook_event::fill_from_hook;
 use crate::agent::{Agent, AgentName};
-use crate::format::record::hook::HookRun;
+use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::otlp::{
     MetricDeltaTracker, OtlpEntry, OtlpExport, OtlpSignal, value_to_text,
 };
+use crate::format::record::schema::action_family;
 use crate::format::record::sent::{InterpretedEntry, SentEntryDetail, is_runtime_metric};
 use crate::format::record::{ReportedEventKind, UsageMeasure};
 
-/// The field and the attribute have one name.
-const RESULT: &str = "gen_ai.tool.call.result";
+/// The name of both the OTLP attribute and the log field that hold a tool call's result.
+const TOOL_RESULT_KEY: &str = "gen_ai.tool.call.result";
 
-/// Turns the exports of one run into log lines.
+/// Turns the telemetry and hook calls of one run into log lines.
 pub struct ReferenceEventConverter {
     agent: &'static dyn Agent,
     hostname: String,
-    user: String,
-    increments: MetricDeltaTracker,
+    user_name: String,
+    /// The last total of each metric, because the log has increments where OTLP may have totals.
+    metric_deltas: MetricDeltaTracker,
 }
 
 impl ReferenceEventConverter {
-    /// Its events name this machine and this user.
-    pub fn new(agent: AgentName, hostname: &str, user: &str) -> Self {
+    /// Creates a converter whose events say that they happened on `hostname`, for `user_name`.
+    pub fn new(agent: AgentName, hostname: &str, user_name: &str) -> Self {
         Self {
             agent: agent.adapter(),
             hostname: hostname.to_owned(),
-            user: user.to_owned(),
-            increments: MetricDeltaTracker::default(),
+            user_name: user_name.to_owned(),
+            metric_deltas: MetricDeltaTracker::default(),
         }
     }
 
-    /// Each line ends in a newline.
+    /// Returns the log lines for one OTLP export. Each line is a JSON event and ends in a newline.
     pub fn log_lines(&mut self, export: &OtlpExport) -> String {
-        let entries = self
-            .agent
-            .otlp_entries(export)
-            .into_iter()
-            .filter(|entry| !is_runtime_metric(&entry.message));
-        entries
-            .filter_map(|entry| Some(format!("{}\n", self.event(&entry)?.0)))
-            .collect()
+        let mut lines = String::new();
+        for entry in self.agent.otlp_entries(export) {
+            if !is_runtime_metric(&entry.message)
+                && let Some(event) = self.convert_entry(&entry)
+            {
+                lines.push_str(&event.to_log_line());
+            }
+        }
+        lines
     }
 
-    /// The same for one call of a hook, of an agent that has no other way to tell what it does.
-    pub fn hook_lines(&self, call: &HookRun) -> String {
+    /// Returns the log lines for one call of a hook. There are none if the agent exports OTLP,
+    /// because its events then come from that.
+    pub fn hook_lines(&self, hook_run: &HookRun) -> String {
         if self.agent.telemetry_profile().exports_otlp {
             return String::new();
         }
-        let meaning = self.agent.parse_hook_run(call);
-        let told = std::iter::once(&meaning).chain(&meaning.additional_events);
-        let events = told.filter_map(|meaning| {
-            hook_event::fill_from_hook(self.blank(call.started, ""), meaning)
-        });
-        events.map(|event| format!("{}\n", event.0)).collect()
+
+        let mut lines = String::new();
+        let mut add_line = |payload: &HookPayload| {
+            if let Some(event) = fill_from_hook(self.base_event(hook_run.started, ""), payload) {
+                lines.push_str(&event.to_log_line());
+            }
+        };
+        let payload = self.agent.parse_hook_run(hook_run);
+        add_line(&payload);
+        for additional_payload in &payload.additional_events {
+            add_line(additional_payload);
+        }
+        lines
     }
 
-    fn blank(&self, time: Timestamp, message: &str) -> ReferenceEvent {
-        ReferenceEvent(json!({
+    /// Returns an event with only the fields that every event has.
+    fn base_event(&self, time: Timestamp, message: &str) -> ReferenceEvent {
+        ReferenceEvent::new(json!({
             "timestamp": format!("{time:.0}"),
-            "vendor": "beacon", "product": "endpoint-agent", "schema_version": "1.0",
-            "event": {"kind": "agent_runtime"}, "severity": "info",
-            "endpoint": {"hostname": self.hostname, "os": "linux"}, "user": {"name": self.user},
-            "harness": {"name": self.agent.logged_harness_name()}, "message": message,
+            "vendor": "beacon",
+            "product": "endpoint-agent",
+            "schema_version": "1.0",
+            "event": {"kind": "agent_runtime"},
+            "severity": "info",
+            "endpoint": {"hostname": self.hostname, "os": "linux"},
+            "user": {"name": self.user_name},
+            "harness": {"name": self.agent.logged_harness_name()},
+            "message": message,
         }))
     }
 
-    /// `None` for chatter.
-    fn event(&mut self, entry: &OtlpEntry) -> Option<ReferenceEvent> {
-        let meaning = Some(self.agent.interpret_otlp_entry(entry))
-            .filter(|meaning| !meaning.is_agent_internal)?;
+    /// Converts one log record, data point or span. Returns `None` if it is only about the agent's
+    /// internal workings, which Beacon does not log either.
+    fn convert_entry(&mut self, entry: &OtlpEntry) -> Option<ReferenceEvent> {
+        let interpreted = self.agent.interpret_otlp_entry(entry);
+        if interpreted.is_agent_internal {
+            return None;
+        }
+
         let message = if entry.message.is_empty() {
-            &meaning.name
+            &interpreted.name
         } else {
             &entry.message
         };
-        let mut event = self.blank(entry.time.unwrap_or_else(Timestamp::now), message);
-        event.set("session.id", meaning.session.clone());
-        event.set("harness.version", meaning.agent_version.clone());
-        event.set("model", meaning.model.clone());
-        event.copy_envelope(entry);
-        match &meaning.detail {
-            SentEntryDetail::Prompt(text) => event.set(
-                "prompt.text",
-                text.as_ref()
-                    .map(|text| redact_and_truncate(text, MAX_FIELD_BYTES)),
-            ),
-            SentEntryDetail::Call(_) if meaning.kind == ReportedEventKind::Repeat => {}
+        let mut event = self.base_event(entry.time.unwrap_or_else(Timestamp::now), message);
+        event.set("session.id", interpreted.session.clone());
+        event.set("harness.version", interpreted.agent_version.clone());
+        event.set("model", interpreted.model.clone());
+        event.set_raw_otlp_fields(entry);
+        self.set_detail_fields(&mut event, entry, &interpreted);
+
+        if let Some(usage) = &interpreted.usage {
+            for measure in UsageMeasure::iter() {
+                // The cost is logged from its metric alone, so that it is counted once.
+                if measure != UsageMeasure::Cost {
+                    event.set_usage(measure, usage.get(measure));
+                }
+            }
+        }
+
+        let is_metric = entry.envelope.signal == OtlpSignal::Metrics;
+        let action = if is_metric && interpreted.kind == ReportedEventKind::Repeat {
+            "metric.observed"
+        } else {
+            action_of_entry(&interpreted)
+        };
+        let category = if is_metric {
+            "metric"
+        } else {
+            action_family(action)
+        };
+        event.set("event.action", action);
+        event.set("event.category", category);
+        Some(event)
+    }
+
+    /// Sets the fields that are particular to a prompt, a tool call or a usage metric.
+    fn set_detail_fields(
+        &mut self,
+        event: &mut ReferenceEvent,
+        entry: &OtlpEntry,
+        interpreted: &InterpretedEntry,
+    ) {
+        match &interpreted.detail {
+            SentEntryDetail::Prompt(text) => event.set_redacted("prompt.text", text.as_deref()),
+            // Another entry reports the same call, which must not be logged twice.
+            SentEntryDetail::Call(_) if interpreted.kind == ReportedEventKind::Repeat => {}
             SentEntryDetail::Call(call) => {
                 event.set_call_fields(call);
-                event.set(
-                    RESULT,
-                    entry
-                        .attributes
-                        .text(RESULT)
-                        .map(|result| redact_and_truncate(&result, MAX_FIELD_BYTES)),
-                );
+                let result = entry.attributes.text(TOOL_RESULT_KEY);
+                event.set_redacted(TOOL_RESULT_KEY, result.as_deref());
             }
             SentEntryDetail::UsageAmount(Some(measure), _) => {
-                event.set_usage(*measure, self.increments.next_delta(entry));
-                let mut words = entry.attributes.0.values().map(value_to_text);
-                event.set(
-                    "gen_ai.token.type",
-                    words.find(|word| UsageMeasure::from_token_type(word) == Some(*measure)),
-                );
+                event.set_usage(*measure, self.metric_deltas.next_delta(entry));
+                // The log keeps the agent's own word for this type of token.
+                let mut attribute_values = entry.attributes.0.values().map(value_to_text);
+                let token_type = attribute_values
+                    .find(|value| UsageMeasure::from_token_type(value) == Some(*measure));
+                event.set("gen_ai.token.type", token_type);
             }
             SentEntryDetail::UsageAmount(None, _)
             | SentEntryDetail::HookRun(..)
             | SentEntryDetail::None => {}
         }
-        // The cost is counted once, from its metric.
-        if let Some(usage) = &meaning.usage {
-            UsageMeasure::iter()
-                .filter(|one| *one != UsageMeasure::Cost)
-                .for_each(|one| event.set_usage(one, usage.get(one)));
-        }
-        let action = if entry.envelope.signal == OtlpSignal::Metrics
-            && meaning.kind == ReportedEventKind::Repeat
-        {
-            "metric.observed"
-        } else {
-            action(&meaning)
-        };
-        event.set("event.action", action);
-        event.set(
-            "event.category",
-            if entry.envelope.signal == OtlpSignal::Metrics {
-                Some("metric")
-            } else {
-                action.split('.').next()
-            },
-        );
-        Some(event)
     }
 }
 
-fn action(meaning: &InterpretedEntry) -> &'static str {
-    let call = if let SentEntryDetail::Call(call) = &meaning.detail {
-        Some(call)
-    } else {
-        None
+/// Returns the `event.action` that an OTLP entry is logged with.
+fn action_of_entry(entry: &InterpretedEntry) -> &'static str {
+    let call = match &entry.detail {
+        SentEntryDetail::Call(call) => Some(call),
+        _ => None,
     };
-    match meaning.kind {
+    match entry.kind {
         ReportedEventKind::Prompt => "prompt.submitted",
         ReportedEventKind::Decision => {
-            action_of_decision(call.and_then(|call| Some(call.decision.as_ref()?.value.as_str())))
+            let decision = call.and_then(|call| call.decision.as_ref());
+            action_of_decision(decision.map(|decision| decision.value.as_str()))
         }
         ReportedEventKind::Result => {
             action_of_result(call.map(|call| call.tool.kind).unwrap_or_default())

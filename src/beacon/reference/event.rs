@@ -1,26 +1,33 @@
-//! One event of the reference collector's, and the fields that it is given.
+//! An event of the reference collector's log, with methods that fill in its fields under the names
+//! that Beacon uses.
 
 use serde_json::Value;
 
 use super::redaction::redact_and_truncate;
 use crate::format::record::json::set_at_path;
-use crate::format::record::otlp::{OtlpEntry, OtlpSignal};
+use crate::format::record::otlp::{OtlpDataPoint, OtlpEntry, OtlpSignal};
 use crate::format::record::sent::{CALL_ARGUMENTS_LABEL, SentCall, is_allow_decision};
 use crate::format::record::{ToolKind, UsageMeasure};
 
-pub const MAX_FIELD_BYTES: usize = 4096;
-const LONGEST_RAW: usize = 2048;
+/// The length at which text such as a prompt or a command is truncated.
+const MAX_FIELD_BYTES: usize = 4096;
 
-pub fn action_of_decision(word: Option<&str>) -> &'static str {
-    match word.and_then(is_allow_decision) {
+/// The length at which an OTLP attribute is truncated when it is copied under `raw`.
+const MAX_RAW_ATTRIBUTE_BYTES: usize = 2048;
+
+/// Returns the `event.action` for a decision on whether a tool call may run, given the agent's word
+/// for it. A missing or unknown word counts as a request that is still undecided.
+pub fn action_of_decision(decision: Option<&str>) -> &'static str {
+    match decision.and_then(is_allow_decision) {
         Some(true) => "approval.allowed",
         Some(false) => "approval.denied",
         None => "approval.requested",
     }
 }
 
-pub fn action_of_result(tool: ToolKind) -> &'static str {
-    match tool {
+/// Returns the `event.action` for a finished call of this kind of tool.
+pub fn action_of_result(tool_kind: ToolKind) -> &'static str {
+    match tool_kind {
         ToolKind::Shell => "command.executed",
         ToolKind::Read => "file.read",
         ToolKind::Write | ToolKind::Edit | ToolKind::Delete => "file.modified",
@@ -29,7 +36,7 @@ pub fn action_of_result(tool: ToolKind) -> &'static str {
     }
 }
 
-/// With every text in it redacted and cut.
+/// Returns a copy of a JSON value in which every string has its secrets masked and is truncated.
 pub fn redact_and_truncate_json(value: &Value) -> Value {
     match value {
         Value::String(text) => redact_and_truncate(text, MAX_FIELD_BYTES).into(),
@@ -42,132 +49,160 @@ pub fn redact_and_truncate_json(value: &Value) -> Value {
     }
 }
 
-/// An event that is being filled.
-pub struct ReferenceEvent(pub Value);
+/// One log event while it is being built. Its fields are written in the order in which they are
+/// set.
+pub struct ReferenceEvent {
+    json: Value,
+}
 
 impl ReferenceEvent {
-    /// Nothing is written for `None`.
+    pub fn new(json: Value) -> Self {
+        Self { json }
+    }
+
+    /// Returns the event as one line of JSON, with its newline.
+    pub fn to_log_line(&self) -> String {
+        format!("{}\n", self.json)
+    }
+
+    /// Sets the field at a dotted path such as `session.id`. For `None`, the field is left out.
     pub fn set(&mut self, path: &str, value: impl Into<Value>) {
-        set_at_path(&mut self.0, path, value.into());
+        set_at_path(&mut self.json, path, value.into());
     }
 
+    /// Like [`Self::set`], but masks any secrets in the text and truncates it.
+    pub fn set_redacted(&mut self, path: &str, text: Option<&str>) {
+        let redacted = text.map(|text| redact_and_truncate(text, MAX_FIELD_BYTES));
+        self.set(path, redacted);
+    }
+
+    /// Sets the field for a cost or a count of tokens. Counts are written as integers.
     pub fn set_usage(&mut self, measure: UsageMeasure, amount: Option<f64>) {
-        let whole = |amount: f64| {
-            if measure == UsageMeasure::Cost {
-                Value::from(amount)
-            } else {
-                Value::from(amount as u64)
-            }
-        };
-        self.set(measure.log_field(), amount.map(whole));
+        if measure == UsageMeasure::Cost {
+            self.set(measure.log_field(), amount);
+        } else {
+            self.set(measure.log_field(), amount.map(|count| count as u64));
+        }
     }
 
-    pub fn copy_envelope(&mut self, entry: &OtlpEntry) {
-        let cleaned = |value: &Value| {
-            value.as_str().map_or_else(
-                || value.clone(),
-                |text| redact_and_truncate(text, LONGEST_RAW).into(),
-            )
-        };
+    /// Sets the `raw.*` and `trace.*` fields, which preserve an OTLP entry much as it was sent.
+    pub fn set_raw_otlp_fields(&mut self, entry: &OtlpEntry) {
+        let attributes: Value = entry
+            .attributes
+            .0
+            .iter()
+            .map(|(key, value)| (key, redact_raw_attribute(value)))
+            .collect();
+        self.set("raw.attributes", attributes);
+
         let envelope = &entry.envelope;
-        self.set(
-            "raw.attributes",
-            entry
-                .attributes
-                .0
-                .iter()
-                .map(|(key, value)| (key, cleaned(value)))
-                .collect::<Value>(),
-        );
         self.set("raw.otel_signal", <&str>::from(envelope.signal));
         match envelope.signal {
             OtlpSignal::Logs => self.set("raw.severity", envelope.severity.as_str()),
             OtlpSignal::Metrics => self.set("raw.metric_name", entry.message.as_str()),
             OtlpSignal::Traces => self.set("raw.span_name", entry.message.as_str()),
         }
+
         if let Some(trace) = &envelope.trace {
-            for (field, id) in [
-                ("trace.id", &trace.id),
-                ("trace.span_id", &trace.span_id),
-                ("trace.parent_span_id", &trace.parent_span_id),
-            ] {
-                self.set(field, Some(id.as_str()).filter(|id| !id.is_empty()));
-            }
+            self.set_unless_empty("trace.id", &trace.id);
+            self.set_unless_empty("trace.span_id", &trace.span_id);
+            self.set_unless_empty("trace.parent_span_id", &trace.parent_span_id);
         }
         if let Some(metric) = &envelope.metric {
             self.set("raw.metric_description", metric.description.as_str());
             self.set("raw.metric_unit", metric.unit.as_str());
         }
         if let Some(point) = envelope.point() {
-            self.set("raw.metric_value", point.value);
-            self.set("raw.metric_type", point.metric_type.as_str());
-            self.set(
-                "raw.metric_temporality",
-                (point.metric_type != "Gauge").then_some(if point.is_cumulative {
-                    "Cumulative"
-                } else {
-                    "Delta"
-                }),
-            );
-            self.set(
-                "raw.metric_monotonic",
-                (point.metric_type == "Sum").then_some(point.is_monotonic),
-            );
+            self.set_data_point_fields(point);
         }
     }
 
+    fn set_unless_empty(&mut self, path: &str, text: &str) {
+        if !text.is_empty() {
+            self.set(path, text);
+        }
+    }
+
+    fn set_data_point_fields(&mut self, point: &OtlpDataPoint) {
+        self.set("raw.metric_value", point.value);
+        self.set("raw.metric_type", point.metric_type.as_str());
+        if point.metric_type != "Gauge" {
+            let temporality = if point.is_cumulative {
+                "Cumulative"
+            } else {
+                "Delta"
+            };
+            self.set("raw.metric_temporality", temporality);
+        }
+        if point.metric_type == "Sum" {
+            self.set("raw.metric_monotonic", point.is_monotonic);
+        }
+    }
+
+    /// Sets the fields that describe a tool call: the tool, its arguments, its command or file, the
+    /// decision on it, and any error.
     pub fn set_call_fields(&mut self, call: &SentCall) {
         let tool = &call.tool;
         self.set("tool.name", tool.name.as_str());
         self.set("gen_ai.tool.name", tool.name.as_str());
         self.set("gen_ai.tool.call.id", call.id.clone());
-        self.set(
-            "mcp.server",
-            tool.mcp.as_ref().map(|name| name.server.as_str()),
-        );
-        self.set("mcp.tool", tool.mcp.as_ref().map(|name| name.tool.as_str()));
-        let arguments = call
-            .command_forms
-            .iter()
-            .find(|(attribute, _)| *attribute == CALL_ARGUMENTS_LABEL);
-        let arguments = arguments.and_then(|(_, json)| serde_json::from_str(json).ok());
-        self.set(
-            "gen_ai.tool.call.arguments",
-            arguments.as_ref().map(redact_and_truncate_json),
-        );
-        if let Some(command) = tool
-            .command
-            .as_ref()
-            .filter(|_| tool.kind == ToolKind::Shell)
+        if let Some(mcp) = &tool.mcp {
+            self.set("mcp.server", mcp.server.as_str());
+            self.set("mcp.tool", mcp.tool.as_str());
+        }
+        if let Some(arguments) = parse_arguments(call) {
+            let redacted = redact_and_truncate_json(&arguments);
+            self.set("gen_ai.tool.call.arguments", redacted);
+        }
+
+        if tool.kind == ToolKind::Shell
+            && let Some(command) = &tool.command
         {
-            ["command.command", "tool.command"]
-                .into_iter()
-                .for_each(|field| self.set(field, redact_and_truncate(command, MAX_FIELD_BYTES)));
+            self.set_redacted("command.command", Some(command));
+            self.set_redacted("tool.command", Some(command));
             self.set("command.exit_code", call.exit_code);
             self.set("command.duration_ms", call.duration_ms.map(|ms| ms as u64));
         }
-        if let Some(path) = tool.path.as_deref().filter(|_| tool.is_file_operation()) {
-            ["file.path", "tool.path"]
-                .into_iter()
-                .for_each(|field| self.set(field, path));
+
+        if tool.is_file_operation()
+            && let Some(path) = tool.path.as_deref()
+        {
             let operation = match tool.kind {
                 ToolKind::Read => "read",
                 ToolKind::Write => "create",
                 ToolKind::Delete => "delete",
                 _ => "modify",
             };
+            self.set("file.path", path);
+            self.set("tool.path", path);
             self.set("file.operation", operation);
         }
+
         if let Some(decision) = &call.decision {
             self.set("approval.required", true);
             self.set("approval.decision", decision.value.as_str());
             self.set("approval.reason", decision.source.clone());
         }
         if call.failed == Some(true) {
-            self.set(
-                "error.type",
-                call.error_type.as_deref().unwrap_or("tool_error"),
-            );
+            let error_type = call.error_type.as_deref().unwrap_or("tool_error");
+            self.set("error.type", error_type);
         }
     }
+}
+
+/// Masks secrets in a text attribute and truncates it. Other values are returned unchanged.
+fn redact_raw_attribute(value: &Value) -> Value {
+    match value {
+        Value::String(text) => redact_and_truncate(text, MAX_RAW_ATTRIBUTE_BYTES).into(),
+        other => other.clone(),
+    }
+}
+
+/// Returns the whole input of a call, or `None` if the agent did not send it as valid JSON.
+fn parse_arguments(call: &SentCall) -> Option<Value> {
+    let (_label, json) = call
+        .command_forms
+        .iter()
+        .find(|(label, _)| *label == CALL_ARGUMENTS_LABEL)?;
+    serde_json::from_str(json).ok()
 }

@@ -1,38 +1,74 @@
-//! A call of a hook as a Beacon event.
+//! Converts what an agent passed to a hook into an event in Beacon's format. The reference
+//! collector uses this for agents that export no telemetry.
 
 use serde_json::Value;
 use strum::IntoEnumIterator;
 
 use super::event::{
-    MAX_FIELD_BYTES, ReferenceEvent, action_of_decision, action_of_result, redact_and_truncate_json,
+    ReferenceEvent, action_of_decision, action_of_result, redact_and_truncate_json,
 };
-use super::redaction::redact_and_truncate;
 use crate::base::cache::sha256;
 use crate::format::record::hook::HookPayload;
+use crate::format::record::schema::action_family;
 use crate::format::record::sent::{SentCall, SentDecision};
 use crate::format::record::{ReportedEventKind, ToolKind, ToolUse, UsageMeasure};
 use crate::format::scenario::initial_git_branch;
 
-/// `None` for a call that the reference collector's own plugins never make.
-pub fn fill_from_hook(mut event: ReferenceEvent, meaning: &HookPayload) -> Option<ReferenceEvent> {
-    let tool = meaning
-        .call
-        .as_ref()
-        .map(|(tool, _)| tool.kind)
-        .unwrap_or_default();
-    let (action, message) = match meaning.kind? {
+/// Adds the content of a hook's payload to an event that has only the common fields. Returns `None`
+/// for a kind of hook that the reference collector's own plugins never call.
+pub fn fill_from_hook(mut event: ReferenceEvent, payload: &HookPayload) -> Option<ReferenceEvent> {
+    let (action, message) = action_and_message(payload)?;
+    let category = match action_family(action) {
+        "agent" => "session",
+        family => family,
+    };
+    let severity = if is_tool_failure(payload) {
+        "high"
+    } else {
+        "info"
+    };
+    event.set("event.action", action);
+    event.set("event.category", category);
+    event.set("severity", severity);
+    event.set("message", message);
+
+    let directory = payload.directory.as_deref();
+    event.set("session.id", payload.session.clone());
+    event.set("model", payload.model.clone());
+    event.set("session.working_directory", directory);
+    event.set("repository", directory);
+    event.set("branch", directory.and_then(initial_git_branch));
+    event.set_redacted("prompt.text", payload.prompt.as_deref());
+
+    if let Some((_turn_id, usage)) = &payload.turn {
+        for measure in UsageMeasure::iter() {
+            event.set_usage(measure, usage.get(measure));
+        }
+    }
+    if let Some((tool, input)) = &payload.call {
+        set_tool_call_fields(&mut event, tool, input, payload);
+    }
+    Some(event)
+}
+
+/// Returns the values of the fields `event.action` and `message`, or `None` for a kind of hook that
+/// is not logged.
+fn action_and_message(payload: &HookPayload) -> Option<(&'static str, &'static str)> {
+    let fields = match payload.kind? {
         ReportedEventKind::HookStart => ("session.started", "A session started"),
         ReportedEventKind::HookPrompt => ("prompt.submitted", "A prompt was given"),
         ReportedEventKind::HookBefore => ("tool.invoked", "A tool was called"),
-        ReportedEventKind::HookDecision => (
-            action_of_decision(meaning.decision.as_deref()),
-            "A permission was decided",
-        ),
-        ReportedEventKind::HookAfter if meaning.failed && meaning.exit_code.is_none() => {
+        ReportedEventKind::HookDecision => {
+            let action = action_of_decision(payload.decision.as_deref());
+            (action, "A permission was decided")
+        }
+        ReportedEventKind::HookAfter if is_tool_failure(payload) => {
             ("tool.failed", "A tool failed")
         }
         ReportedEventKind::HookAfter | ReportedEventKind::HookEffect => {
-            (action_of_result(tool), "A tool ended")
+            let tool_kind = payload.call.as_ref().map(|(tool, _input)| tool.kind);
+            let action = action_of_result(tool_kind.unwrap_or_default());
+            (action, "A tool ended")
         }
         ReportedEventKind::HookTurn => ("agent.response.completed", "The model responded"),
         ReportedEventKind::HookWords => ("agent.response", "The model responded in words"),
@@ -41,103 +77,76 @@ pub fn fill_from_hook(mut event: ReferenceEvent, meaning: &HookPayload) -> Optio
         ReportedEventKind::HookError => ("session.error", "The session had an error"),
         _ => return None,
     };
-    event.set("event.action", action);
-    event.set(
-        "event.category",
-        action
-            .split('.')
-            .next()
-            .map(|family| if family == "agent" { "session" } else { family }),
-    );
-    event.set(
-        "severity",
-        if meaning.failed && meaning.exit_code.is_none() {
-            "high"
-        } else {
-            "info"
-        },
-    );
-    event.set("message", message);
-    event.set("session.id", meaning.session.clone());
-    event.set("model", meaning.model.clone());
-    ["session.working_directory", "repository"]
-        .into_iter()
-        .for_each(|field| event.set(field, meaning.directory.clone()));
-    event.set(
-        "branch",
-        meaning.directory.as_deref().and_then(initial_git_branch),
-    );
-    event.set(
-        "prompt.text",
-        meaning
-            .prompt
-            .as_ref()
-            .map(|text| redact_and_truncate(text, MAX_FIELD_BYTES)),
-    );
-    if let Some((_, usage)) = meaning.turn {
-        UsageMeasure::iter().for_each(|measure| event.set_usage(measure, usage.get(measure)));
-    }
-    if let Some((tool, input)) = &meaning.call {
-        describe_call(&mut event, tool, input, meaning);
-    }
-    Some(event)
+    Some(fields)
 }
 
-fn describe_call(event: &mut ReferenceEvent, tool: &ToolUse, input: &Value, meaning: &HookPayload) {
+/// Whether the tool itself failed. A command that ran and ended with an exit code does not count.
+fn is_tool_failure(payload: &HookPayload) -> bool {
+    payload.failed && payload.exit_code.is_none()
+}
+
+fn set_tool_call_fields(
+    event: &mut ReferenceEvent,
+    tool: &ToolUse,
+    input: &Value,
+    payload: &HookPayload,
+) {
+    let decision = payload.decision.clone().map(|value| SentDecision {
+        value,
+        source: None,
+        by_user: false,
+    });
     event.set_call_fields(&SentCall {
-        id: meaning.call_id.clone(),
+        id: payload.call_id.clone(),
         tool: tool.clone(),
-        decision: meaning.decision.clone().map(|word| SentDecision {
-            value: word,
-            source: None,
-            by_user: false,
-        }),
-        failed: Some(meaning.failed),
-        duration_ms: meaning.duration_ms,
-        exit_code: meaning.exit_code,
+        decision,
+        failed: Some(payload.failed),
+        duration_ms: payload.duration_ms,
+        exit_code: payload.exit_code,
         ..SentCall::default()
     });
-    let file_name = tool
-        .path
-        .as_deref()
-        .filter(|_| tool.is_file_operation())
-        .and_then(|path| path.rsplit('/').next());
-    event.set(
-        "file.language",
-        file_name
-            .and_then(|name| name.rsplit_once('.'))
-            .map(|(_, ending)| ending),
-    );
+
+    if tool.is_file_operation() {
+        let extension = tool.path.as_deref().and_then(file_extension);
+        event.set("file.language", extension);
+    }
     event.set(
         "gen_ai.tool.call.arguments",
         redact_and_truncate_json(input),
     );
-    if meaning.kind == Some(ReportedEventKind::HookAfter) && !meaning.failed {
-        let output = meaning
-            .result_text
-            .as_deref()
-            .filter(|_| tool.kind == ToolKind::Shell);
-        event.set(
-            "command.output",
-            output.map(|output| redact_and_truncate(output, MAX_FIELD_BYTES)),
-        );
-        let diff = diff_of(tool);
-        event.set("file.diff_hash", diff.as_ref().map(sha256));
-        event.set("file.diff_bytes", diff.as_ref().map(String::len));
-        event.set(
-            "file.diff",
-            diff.map(|diff| redact_and_truncate(&diff, MAX_FIELD_BYTES)),
-        );
+
+    let has_succeeded = payload.kind == Some(ReportedEventKind::HookAfter) && !payload.failed;
+    if has_succeeded {
+        if tool.kind == ToolKind::Shell {
+            event.set_redacted("command.output", payload.result_text.as_deref());
+        }
+        if let Some(diff) = added_lines_diff(tool) {
+            event.set("file.diff_hash", sha256(&diff));
+            event.set("file.diff_bytes", diff.len());
+            event.set_redacted("file.diff", Some(&diff));
+        }
     }
+
     if tool.mcp.is_some() {
         event.set("gen_ai.operation.name", "execute_tool");
         event.set("mcp.method.name", "tools/call");
     }
 }
 
-/// Only the lines that a call adds.
-fn diff_of(tool: &ToolUse) -> Option<String> {
-    let (path, written) = (tool.path.as_ref()?, tool.written_text.as_ref()?);
-    let added: String = written.lines().map(|line| format!("+{line}\n")).collect();
-    Some(format!("--- {path}\n+++ {path}\n{added}"))
+/// Returns what follows the last dot in a path's file name, or `None` if the name has no dot.
+fn file_extension(path: &str) -> Option<&str> {
+    let file_name = path.rsplit('/').next()?;
+    let (_stem, extension) = file_name.rsplit_once('.')?;
+    Some(extension)
+}
+
+/// Returns a diff with only the lines that a call writes, or `None` if it writes no file.
+fn added_lines_diff(tool: &ToolUse) -> Option<String> {
+    let path = tool.path.as_ref()?;
+    let written_text = tool.written_text.as_ref()?;
+    let added_lines: String = written_text
+        .lines()
+        .map(|line| format!("+{line}\n"))
+        .collect();
+    Some(format!("--- {path}\n+++ {path}\n{added_lines}"))
 }

@@ -1,5 +1,8 @@
-//! Our own small collector, which writes Beacon's event format and has none of its known gaps.
-//! It lets a first run work anywhere, and is the control when Beacon fails.
+//! The reference collector: our own small replacement for Beacon, which writes events in Beacon's
+//! format and has none of its known faults.
+//!
+//! It lets a first run work on a machine that has no Beacon. It is also the control in an
+//! experiment: if a scenario fails with the reference collector too, Beacon is not to blame.
 
 mod convert;
 mod event;

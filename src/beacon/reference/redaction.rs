@@ -1,79 +1,119 @@
-//! Keeps secrets and very long text out of the reference log.
+//! Masks secrets and truncates very long text before either reaches the reference collector's log.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// A shorter value is masked only where it is labelled.
-const SHORTEST_REPEAT: usize = 8;
-const CUT_MARK: &str = "...[truncated]";
+/// The length from which a secret is also masked where it is repeated without a label such as
+/// `token=`. A shorter value could match ordinary text.
+const MIN_REPEAT_LENGTH: usize = 8;
 
-/// Groups 1 and 2 stay, and the rest of a match goes. Quotes may be escaped, as inside a JSON string.
-static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    let shapes = [
+const TRUNCATION_MARK: &str = "...[truncated]";
+
+/// The patterns that find secrets. In a match, group 1 is kept before the mask, any group 2 is kept
+/// after it, and the rest is replaced.
+static SECRET_PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    let patterns = [
+        // A value after a label such as `api_key=`. Quotes may be escaped, as in a JSON string.
         r#"(?i-u:((?:api[_-]?key|token|secret|password|authorization)[a-z_]*\\*["']?\s*[:=]\s*\\*["']?(?:bearer\s+)?))[^\s"'\\,;]+"#,
+        // A bearer token.
         r"(?i-u:(bearer\s+)[a-z0-9._~+/=-]+)",
+        // An API key that starts with `sk-`.
         r"()sk-[A-Za-z0-9_-]{20,}",
+        // The start of such a key, which the agent has cut short with an ellipsis.
         r"()\bsk-[A-Za-z0-9_-]{6,}(…)",
     ];
-    shapes
+    patterns
         .iter()
-        .filter_map(|shape| Regex::new(shape).ok())
+        .filter_map(|pattern| Regex::new(pattern).ok())
         .collect()
 });
 
-/// The agent may have cut a repeat short, so each start of the value goes too.
-fn without_repeats(text: String, value: &str) -> String {
-    let starts = (SHORTEST_REPEAT..=value.len())
-        .rev()
-        .filter_map(|length| value.get(..length));
-    starts.fold(text, |text, start| text.replace(start, "[REDACTED]"))
+/// Replaces the secrets in the text with `[REDACTED]`, and then shortens it to at most `max_bytes`.
+/// In that order, truncating cannot leave half of a secret unmasked.
+pub fn redact_and_truncate(text: &str, max_bytes: usize) -> String {
+    let mut redacted = text.to_owned();
+    for pattern in SECRET_PATTERNS.iter() {
+        redacted = pattern
+            .replace_all(&redacted, "${1}[REDACTED]${2}")
+            .into_owned();
+    }
+    for secret in find_secrets(text) {
+        redacted = mask_repeats(redacted, secret);
+    }
+
+    if redacted.len() > max_bytes {
+        let end = redacted.floor_char_boundary(max_bytes - TRUNCATION_MARK.len());
+        redacted.truncate(end);
+        redacted.push_str(TRUNCATION_MARK);
+    }
+    redacted
 }
 
-/// Redacts before it cuts, so that a cut cannot leave half a secret.
-pub fn redact_and_truncate(text: &str, limit: usize) -> String {
-    let found = SECRETS.iter().flat_map(|shape| shape.captures_iter(text));
-    let values: Vec<&str> = found
-        .filter_map(|secret| secret.get_match().as_str().get(secret.get(1)?.len()..))
-        .collect();
-    let masked = SECRETS.iter().fold(text.to_owned(), |text, shape| {
-        shape.replace_all(&text, "${1}[REDACTED]${2}").into_owned()
-    });
-    let text = values.into_iter().fold(masked, without_repeats);
-    if text.len() <= limit {
-        text
-    } else {
-        text[..text.floor_char_boundary(limit - CUT_MARK.len())].to_owned() + CUT_MARK
+/// Returns each secret in the text, without its label.
+fn find_secrets(text: &str) -> Vec<&str> {
+    let mut secrets = Vec::new();
+    for pattern in SECRET_PATTERNS.iter() {
+        for captures in pattern.captures_iter(text) {
+            if let Some(label) = captures.get(1)
+                && let Some(secret) = captures.get_match().as_str().get(label.len()..)
+            {
+                secrets.push(secret);
+            }
+        }
     }
+    secrets
+}
+
+/// Masks the other occurrences of a secret. The agent may have cut one short, so every prefix of
+/// the secret is masked too, longest first.
+fn mask_repeats(mut text: String, secret: &str) -> String {
+    for length in (MIN_REPEAT_LENGTH..=secret.len()).rev() {
+        if let Some(prefix) = secret.get(..length) {
+            text = text.replace(prefix, "[REDACTED]");
+        }
+    }
+    text
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const SECRET: &str = "made-up-value-0123456789";
+
     #[test]
-    fn every_shape_of_secret_goes_and_the_text_around_it_stays() {
-        let hidden = "made-up-value-0123456789";
-        for shape in [
+    fn a_labelled_secret_is_masked_and_the_text_around_it_is_kept() {
+        // The secret goes in place of each `@`.
+        let templates = [
             r#"TOKEN=\"@\" ls"#,
             "AWS_SECRET_ACCESS_KEY=@ ls",
             r#"{"password": "@"}"#,
             "Authorization: Bearer @",
             "token=@ and @",
-        ] {
+        ];
+        for template in templates {
             assert_eq!(
-                redact_and_truncate(&shape.replace('@', hidden), 99),
-                shape.replace('@', "[REDACTED]")
+                redact_and_truncate(&template.replace('@', SECRET), 99),
+                template.replace('@', "[REDACTED]")
             );
         }
+    }
+
+    #[test]
+    fn an_api_key_is_masked_even_if_it_was_cut_short() {
         assert_eq!(
-            redact_and_truncate(&format!("echo sk-ant-{hidden}"), 99),
+            redact_and_truncate(&format!("echo sk-ant-{SECRET}"), 99),
             "echo [REDACTED]"
         );
         assert_eq!(
             redact_and_truncate("echo sk-Madeup1Key…[520 chars]", 99),
             "echo [REDACTED]…[520 chars]"
         );
+    }
+
+    #[test]
+    fn long_text_is_truncated_between_characters() {
         assert_eq!(redact_and_truncate(&"é".repeat(20), 19), "éé...[truncated]");
     }
 }

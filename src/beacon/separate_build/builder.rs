@@ -1,483 +1,446 @@
-//! Running the checkout's own build commands on a copy of its sources, once for each version of them.
+//! Runs Beacon's build commands in a copy of its sources, and caches the results so that each
+//! version of the sources is built only once.
+//!
+//! Each checkout has a workspace in the cache, `workshops/HASH`, with these folders:
+//!
+//! - `tree` is the copy of the sources in which the commands run.
+//! - `receipts` has a file for each finished build, which names the programs that it made.
+//! - `rules` has copies of the threat rules of the commits that were built.
 
 use std::path::{Path, PathBuf};
 
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 use super::mirror::{self, MirrorFileList};
+use super::target::SeparateBuild;
 use crate::base::cache::{self, CachedExecutable, run_blocking};
 use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 use crate::base::progress::ProgressReporter;
 use crate::base::text::shell_quote;
 use crate::beacon::checkout::{BeaconCheckout, short_commit_id};
-use crate::beacon::freshness::{BinaryFreshness, CheckoutBinary};
+use crate::beacon::freshness::{MAX_BUILD_ATTEMPTS, sources_keep_changing_error};
 use crate::beacon::inputs::{BuildInputs, HOOKS_PROGRAM, may_be_source};
-use crate::beacon::recipe::{BuildFailure, BuildRecipe, COLLECTOR_COMMAND_ADVICE};
-use crate::beacon::source_check::{self, CollectorSourceCheck};
+use crate::beacon::recipe::{BuildFailure, BuildRecipe};
+use crate::beacon::source_check::{CollectorSourceCheck, check_collector_sources};
 use crate::beacon::{BeaconProgram, executable};
 use crate::guest::provider::CpuArchitecture;
 
-/// How often a build is started before we give up on inputs that keep changing.
-const MOST_BUILDS: usize = 3;
-const ADVICE_ON_COMMAND: &str = "`collector_build_command` runs at the root of a fresh copy of the sources. Make it \
-    generate all that it needs there, by relative paths";
+/// How many digits of the hash of a checkout's path are used to name its workspace.
+const WORKSPACE_NAME_LENGTH: usize = 12;
 
-/// A commit, and what the user called it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NamedCommit {
-    pub id: String,
-    pub name: String,
-}
+/// The fix that is suggested when the user's collector command does not work in a copy.
+const PORTABLE_COMMAND_ADVICE: &str = "`collector_build_command` runs at the root of a fresh copy \
+    of the sources. Make it generate all that it needs there, by relative paths";
 
-/// A build to be made apart from the user's own.
-#[derive(Clone, Debug)]
-pub struct SeparateBuild {
-    pub checkout: BeaconCheckout,
-    /// `None` for the work tree.
-    pub commit: Option<NamedCommit>,
-    pub with_coverage: bool,
-    pub collector_command: Option<String>,
-}
-
-/// What came of it.
+/// The results of a build in a separate copy of the sources.
 pub struct SeparateBuildArtifacts {
     pub cli: CachedExecutable,
     pub collector: CachedExecutable,
-    /// With coverage only.
+    /// The hook program that is embedded in `cli`. It is kept only for a build with coverage.
     pub hooks: Option<CachedExecutable>,
+    /// The folder of threat rules, or `None` if these sources have none.
     pub rules: Option<PathBuf>,
+    /// One sentence for each reason to doubt that the programs came from the requested sources.
     pub warnings: Vec<String>,
 }
 
-/// The note of one finished build: the hashes of its programs, which are among the cache's copies.
+/// The cache's record of one finished build of one program.
 #[derive(Serialize, Deserialize)]
 struct SeparateBuildReceipt {
+    /// The hashes under which the cache keeps the results: first the program, and then the hook
+    /// program if that was kept.
     programs: Vec<String>,
+    /// A warning to repeat whenever this build is used.
     warning: Option<String>,
 }
 
-/// One build under way.
-struct SeparateCopyBuilder<'a> {
-    apart: &'a SeparateBuild,
-    arch: CpuArchitecture,
-    cache: &'a Path,
-    folder: PathBuf,
-    /// Always the same, so that Go's own cache serves every commit.
-    tree: BeaconCheckout,
-    /// The files of the commit; `None` for the work tree.
-    commit_files: Option<MirrorFileList>,
-    warnings: Vec<String>,
+/// The cached executables that the build of one program made.
+struct BuiltProgramFiles {
+    program: CachedExecutable,
+    /// The embedded hook program, which only a build of `beacon` with coverage keeps.
+    hooks: Option<CachedExecutable>,
+}
+
+impl SeparateBuildReceipt {
+    /// Returns the executables that the receipt names, or `None` if the cache has lost any of them.
+    fn find_files(&self, cache_dir: &Path) -> Option<BuiltProgramFiles> {
+        let mut executables = Vec::new();
+        for hash in &self.programs {
+            executables.push(cache::find_snapshot_by_hash(cache_dir, hash)?);
+        }
+        let mut executables = executables.into_iter();
+        Some(BuiltProgramFiles {
+            program: executables.next()?,
+            hooks: executables.next(),
+        })
+    }
 }
 
 impl SeparateBuild {
+    /// Returns both programs, after building those that are not in the cache. It starts again if
+    /// the user changes an input in the meantime.
     pub async fn build(
         &self,
         arch: CpuArchitecture,
-        cache: &Path,
+        cache_dir: &Path,
         progress: &ProgressReporter,
     ) -> Result<SeparateBuildArtifacts, BuildFailure> {
-        let folder = cache
+        let checkout_hash = cache::sha256(self.checkout.root.as_os_str().as_encoded_bytes());
+        let workspace = cache_dir
             .join("workshops")
-            .join(&cache::sha256(self.checkout.root.as_os_str().as_encoded_bytes())[..12]);
-        let _lock = cache::lock_and_clean_folder(&folder, progress).await?;
-        let folder = folder.canonicalize().context(folder.display())?;
-        let tree = BeaconCheckout {
-            root: folder.join("tree"),
-        };
-        let list = |commit: &NamedCommit| mirror::list_commit(&self.checkout, &commit.id);
-        let commit_files = self.commit.as_ref().map(list).transpose()?;
+            .join(&checkout_hash[..WORKSPACE_NAME_LENGTH]);
+        let _lock = cache::lock_and_clean_folder(&workspace, progress).await?;
+        let workspace = workspace.canonicalize().context(workspace.display())?;
+
         let mut builder = SeparateCopyBuilder {
-            apart: self,
+            target: self,
             arch,
-            cache,
-            folder,
-            tree,
-            commit_files,
+            cache_dir,
+            source_copy: BeaconCheckout {
+                root: workspace.join("tree"),
+            },
+            workspace,
+            commit_files: self.list_commit_files()?,
             warnings: Vec::new(),
         };
-        for _ in 0..MOST_BUILDS {
-            if let Some(made) = builder.make_both(progress).await? {
-                return Ok(made);
+        for _ in 0..MAX_BUILD_ATTEMPTS {
+            if let Some(artifacts) = builder.try_build_both(progress).await? {
+                return Ok(artifacts);
             }
             progress.report_line("the sources changed during the build");
         }
-        let problem = UserError::new("the sources keep changing while they are being built");
-        Err(problem.with_fix("try again once they are saved").into())
-    }
-
-    /// Without a command, the user's collector will do if it was built from the same sources.
-    pub fn reuse_checkout_collector(
-        &self,
-        arch: CpuArchitecture,
-        cache: &Path,
-    ) -> Result<CachedExecutable> {
-        let is_source = |file: &String| may_be_source(BeaconProgram::Collector, file);
-        let has_same_sources = self.commit.as_ref().is_none_or(|commit| {
-            self.checkout
-                .files_changed_since(&commit.id)
-                .is_some_and(|files| !files.iter().any(is_source))
-        });
-        match CheckoutBinary::new(&self.checkout, BeaconProgram::Collector, arch, None, cache)
-            .check_freshness()?
-        {
-            BinaryFreshness::Fresh(copy) if has_same_sources => Ok(copy),
-            _ => Err(UserError::new(format!(
-                "the collector of {} must be built, and there is no `collector_build_command`",
-                self.title()
-            ))
-            .with_fix(COLLECTOR_COMMAND_ADVICE)),
-        }
-    }
-
-    /// What a build of this part takes from the work tree. Of a commit, that is only the files which the command
-    /// names and the commit lacks, such as a script of the user's own.
-    fn inputs(
-        &self,
-        part: BeaconProgram,
-        arch: CpuArchitecture,
-        commit_files: Option<&MirrorFileList>,
-        earlier: &BuildInputs,
-    ) -> Result<BuildInputs> {
-        let recipe = BuildRecipe::for_program(
-            &self.checkout,
-            part,
-            arch,
-            self.collector_command.as_deref(),
-        );
-        let Some(commit_files) = commit_files else {
-            return BuildInputs::read(&self.checkout, part, recipe.as_ref(), earlier);
-        };
-        // The make target is the commit's own.
-        let Some(recipe) = recipe.filter(|_| part == BeaconProgram::Collector) else {
-            return Ok(BuildInputs::default());
-        };
-        let mut inputs = BuildInputs::default().with_recipe(&self.checkout, &recipe, earlier)?;
-        inputs
-            .named
-            .retain(|path, _| !commit_files.contains_key(path) && !path.ends_with(".go"));
-        Ok(inputs)
-    }
-
-    /// Changes with the command that builds the collector of a commit, and with the user's files that it names.
-    pub fn recipe_digest(&self, arch: CpuArchitecture) -> Result<String> {
-        let list = |commit: &NamedCommit| mirror::list_commit(&self.checkout, &commit.id);
-        let commit_files = self.commit.as_ref().map(list).transpose()?;
-        Ok(self
-            .inputs(
-                BeaconProgram::Collector,
-                arch,
-                commit_files.as_ref(),
-                &BuildInputs::default(),
-            )?
-            .digest())
-    }
-
-    /// Such as `main (0f3a369)`.
-    pub fn title(&self) -> String {
-        match &self.commit {
-            Some(NamedCommit { id, name }) if id.starts_with(name) => {
-                short_commit_id(id).to_owned()
-            }
-            Some(NamedCommit { id, name }) => format!("{name} ({})", short_commit_id(id)),
-            None => "the work tree".to_owned(),
-        }
+        Err(BuildFailure::Other(sources_keep_changing_error()))
     }
 }
 
+/// The state of a [`SeparateBuild`] while it is being carried out.
+struct SeparateCopyBuilder<'a> {
+    target: &'a SeparateBuild,
+    arch: CpuArchitecture,
+    cache_dir: &'a Path,
+    /// The cache's folder for the builds of this checkout, on which the caller holds a lock.
+    workspace: PathBuf,
+    /// The copy of the sources. Every commit uses the same path, so that Go's build cache helps.
+    source_copy: BeaconCheckout,
+    /// The files of the commit, or `None` for a build of the work tree.
+    commit_files: Option<MirrorFileList>,
+    /// The warnings of the current attempt.
+    warnings: Vec<String>,
+}
+
 impl SeparateCopyBuilder<'_> {
-    fn inputs(&self, part: BeaconProgram, earlier: &BuildInputs) -> Result<BuildInputs> {
-        self.apart
-            .inputs(part, self.arch, self.commit_files.as_ref(), earlier)
-    }
-
-    fn has_changed(&self, part: BeaconProgram, before: &BuildInputs) -> Result<bool> {
-        let now = self.inputs(part, before)?;
-        // The build itself may write a file that its command names, such as a log.
-        let is_named_only =
-            |path: &String| now.named.contains_key(path) && !now.sources.contains_key(path);
-        Ok(
-            now.has_code_changed_since(before, &self.apart.checkout.root)
-                || !now.touched_since(before).iter().all(is_named_only),
-        )
-    }
-
-    /// `None` if an input changed meanwhile.
-    async fn make_both(
+    /// Makes one attempt to get both programs. Returns `None` if an input changed in the meantime.
+    async fn try_build_both(
         &mut self,
         progress: &ProgressReporter,
     ) -> Result<Option<SeparateBuildArtifacts>, BuildFailure> {
         self.warnings.clear();
-        let collector_inputs = self.inputs(BeaconProgram::Collector, &BuildInputs::default())?;
-        // The collector first, since it is the one that may lack a command.
-        let collector = match self.apart.collector_command {
-            Some(_) => self
-                .obtain(BeaconProgram::Collector, &collector_inputs, progress)
-                .await?
-                .map(|(binary, _)| binary),
-            None => Some(self.apart.reuse_checkout_collector(self.arch, self.cache)?),
+
+        // The collector comes first, so that a missing command is reported before any long build.
+        let collector_inputs =
+            self.read_inputs(BeaconProgram::Collector, &BuildInputs::default())?;
+        let collector = if self.target.collector_command.is_some() {
+            let files = self
+                .find_or_build(BeaconProgram::Collector, &collector_inputs, progress)
+                .await?;
+            match files {
+                Some(files) => files.program,
+                None => return Ok(None),
+            }
+        } else {
+            self.target
+                .reuse_checkout_collector(self.arch, self.cache_dir)?
         };
-        let Some(collector) = collector else {
-            return Ok(None);
-        };
-        let cli_inputs = self.inputs(BeaconProgram::Cli, &BuildInputs::default())?;
-        let Some((cli, hooks)) = self
-            .obtain(BeaconProgram::Cli, &cli_inputs, progress)
+
+        let cli_inputs = self.read_inputs(BeaconProgram::Cli, &BuildInputs::default())?;
+        let Some(cli_files) = self
+            .find_or_build(BeaconProgram::Cli, &cli_inputs, progress)
             .await?
         else {
             return Ok(None);
         };
-        if self.has_changed(BeaconProgram::Collector, &collector_inputs)? {
+
+        if self.has_input_changed(BeaconProgram::Collector, &collector_inputs)? {
             return Ok(None);
         }
         Ok(Some(SeparateBuildArtifacts {
-            cli,
+            cli: cli_files.program,
             collector,
-            hooks,
-            rules: self.rules()?,
+            hooks: cli_files.hooks,
+            rules: self.prepare_rules_folder()?,
             warnings: self.warnings.clone(),
         }))
     }
 
-    /// A part's binary, and the hook program inside it where that is wanted. `None` if an input changed meanwhile.
-    async fn obtain(
+    fn read_inputs(&self, program: BeaconProgram, earlier: &BuildInputs) -> Result<BuildInputs> {
+        self.target
+            .read_work_tree_inputs(program, self.arch, self.commit_files.as_ref(), earlier)
+    }
+
+    /// Whether the user has changed or touched an input of the program since `before` was read.
+    fn has_input_changed(&self, program: BeaconProgram, before: &BuildInputs) -> Result<bool> {
+        let current = self.read_inputs(program, before)?;
+        if current.has_code_changed_since(before, &self.target.checkout.root) {
+            return Ok(true);
+        }
+
+        // The build itself may write a file that its command names, such as a log.
+        let may_be_written_by_build =
+            |path: &String| current.named.contains_key(path) && !current.sources.contains_key(path);
+        let touched = current.touched_since(before);
+        Ok(!touched.iter().all(may_be_written_by_build))
+    }
+
+    /// Returns a program from the cache, after building it if necessary. Returns `None` if an input
+    /// changed during the build.
+    async fn find_or_build(
         &mut self,
-        part: BeaconProgram,
+        program: BeaconProgram,
         inputs: &BuildInputs,
         progress: &ProgressReporter,
-    ) -> Result<Option<(CachedExecutable, Option<CachedExecutable>)>, BuildFailure> {
-        let SeparateBuild {
-            commit,
-            with_coverage,
-            ..
-        } = self.apart;
-        let commit = commit.as_ref().map_or("", |commit| &commit.id);
-        let key = cache::sha256(format!(
-            "{part} {} {commit} {with_coverage} {}",
-            self.arch,
-            inputs.digest()
-        ));
-        let (note, cache) = (self.folder.join("receipts").join(key), self.cache);
-        let copies = |receipt: &SeparateBuildReceipt| {
-            let copies: Vec<CachedExecutable> = receipt
-                .programs
-                .iter()
-                .map(|hash| cache::find_snapshot_by_hash(cache, hash))
-                .collect::<Option<_>>()?;
-            Some((copies.first()?.clone(), copies.get(1).cloned()))
-        };
-        let receipt = match cache::read_cached_json::<SeparateBuildReceipt>(&note)
-            .filter(|receipt| copies(receipt).is_some())
-        {
-            Some(receipt) => receipt,
-            None => {
-                let built = self.build(part, inputs, progress).await;
-                if self.has_changed(part, inputs)? {
+    ) -> Result<Option<BuiltProgramFiles>, BuildFailure> {
+        let receipt_path = self.receipt_path(program, inputs);
+        let receipt = match cache::read_cached_json::<SeparateBuildReceipt>(&receipt_path) {
+            Some(receipt) if receipt.find_files(self.cache_dir).is_some() => receipt,
+            _ => {
+                let build_result = self.build_program(program, inputs, progress).await;
+                // Even a failure means nothing if the inputs changed, so this is checked first.
+                if self.has_input_changed(program, inputs)? {
                     return Ok(None);
                 }
-                let receipt = built.map_err(|failure| self.name_in(failure))?;
-                cache::write_cached_json(&note, &receipt)?;
+                let receipt = build_result.map_err(|failure| self.add_title_to(failure))?;
+                cache::write_cached_json(&receipt_path, &receipt)?;
                 receipt
             }
         };
-        self.warnings.extend(receipt.warning.clone());
-        Ok(Some(copies(&receipt).ok_or_else(|| {
-            UserError::new(format!("the cache lost {part}")).with_fix("try again")
-        })?))
+
+        if let Some(warning) = &receipt.warning {
+            self.warnings.push(warning.clone());
+        }
+        let Some(files) = receipt.find_files(self.cache_dir) else {
+            let error = UserError::new(format!("the cache lost {program}")).with_fix("try again");
+            return Err(BuildFailure::Other(error));
+        };
+        Ok(Some(files))
     }
 
-    fn name_in(&self, failure: BuildFailure) -> BuildFailure {
-        let title = self.apart.title();
+    /// Returns the path of a build's receipt, which is named by a hash of all that affects the
+    /// build.
+    fn receipt_path(&self, program: BeaconProgram, inputs: &BuildInputs) -> PathBuf {
+        let commit_id = self.target.commit.as_ref().map_or("", |commit| &commit.id);
+        let with_coverage = self.target.with_coverage;
+        let key = cache::sha256(format!(
+            "{program} {} {commit_id} {with_coverage} {}",
+            self.arch,
+            inputs.digest()
+        ));
+        self.workspace.join("receipts").join(key)
+    }
+
+    /// Makes a failure's message say which commit or work tree was being built.
+    fn add_title_to(&self, failure: BuildFailure) -> BuildFailure {
+        let title = self.target.title();
         match failure {
-            BuildFailure::Sources(problem) => {
-                BuildFailure::Sources(problem.with_context(format!("{title} does not build")))
+            BuildFailure::Sources(error) => {
+                BuildFailure::Sources(error.with_context(format!("{title} does not build")))
             }
-            BuildFailure::Other(problem) => {
-                BuildFailure::Other(problem.with_context(format!("cannot build {title}")))
+            BuildFailure::Other(error) => {
+                BuildFailure::Other(error.with_context(format!("cannot build {title}")))
             }
         }
     }
 
-    async fn build(
+    /// Updates the copy of the sources, builds a program there, and puts the result in the cache.
+    async fn build_program(
         &self,
-        part: BeaconProgram,
+        program: BeaconProgram,
         inputs: &BuildInputs,
         progress: &ProgressReporter,
     ) -> Result<SeparateBuildReceipt, BuildFailure> {
-        let with = if self.apart.with_coverage {
+        let coverage_remark = if self.target.with_coverage {
             " with coverage"
         } else {
             ""
         };
         progress.report_line(format!(
-            "building {part} of {}{with}, apart from your own",
-            self.apart.title()
+            "building {program} of {}{coverage_remark}, apart from your own",
+            self.target.title()
         ));
-        self.mirror(inputs).await?;
-        let advice = if part == BeaconProgram::Collector {
-            ADVICE_ON_COMMAND
-        } else {
-            "see what its make target does"
-        };
-        let mut recipe =
-            BuildRecipe::for_program(&self.tree, part, self.arch, self.command()?.as_deref())
-                .ok_or_else(|| UserError::new(advice))?;
-        recipe.env_vars = self.variables(part)?;
-        let with_advice = |problem: UserError| {
-            if part == BeaconProgram::Collector {
-                problem.with_fix(format!("correct what it reports. {advice}"))
-            } else {
-                problem.with_fix("correct what it reports")
-            }
-        };
-        recipe
-            .run(progress)
-            .await
-            .map_err(|failure| failure.map(with_advice))?;
-        let binary = self.tree.binary_path(part, self.arch);
-        executable::require_runnable(&binary, self.arch)
-            .suggest_fix(advice)
-            .map_err(BuildFailure::Sources)?;
+        self.update_source_copy(inputs).await?;
+        let binary_path = self.run_recipe(program, progress).await?;
 
-        let hooks = Some(self.tree.root.join(HOOKS_PROGRAM)).filter(|hooks| {
-            part == BeaconProgram::Cli && self.apart.with_coverage && hooks.is_file()
-        });
-        let copy =
-            |path: &PathBuf| cache::snapshot_executable(self.cache, path).map(|copy| copy.sha256);
-        let warning = if part == BeaconProgram::Collector {
-            self.prove(&binary)?
-        } else {
-            None
+        let warning = match program {
+            BeaconProgram::Cli => None,
+            BeaconProgram::Collector => self.verify_collector_sources(&binary_path)?,
         };
-        Ok(SeparateBuildReceipt {
-            programs: [&binary]
-                .into_iter()
-                .chain(&hooks)
-                .map(copy)
-                .collect::<Result<_>>()?,
-            warning,
-        })
+        let mut programs = vec![cache::snapshot_executable(self.cache_dir, &binary_path)?.sha256];
+        let hooks_path = self.source_copy.root.join(HOOKS_PROGRAM);
+        if program == BeaconProgram::Cli && self.target.with_coverage && hooks_path.is_file() {
+            programs.push(cache::snapshot_executable(self.cache_dir, &hooks_path)?.sha256);
+        }
+        Ok(SeparateBuildReceipt { programs, warning })
     }
 
-    /// Gives a warning if there is no proof either way.
-    fn prove(&self, collector: &Path) -> Result<Option<String>> {
-        match source_check::check_collector_sources(
-            &std::fs::read(collector).context(collector.display())?,
-            &self.tree.root,
-        ) {
+    /// Runs a program's build command in the copy of the sources, and returns the binary's path.
+    async fn run_recipe(
+        &self,
+        program: BeaconProgram,
+        progress: &ProgressReporter,
+    ) -> Result<PathBuf, BuildFailure> {
+        let fix_for_missing_binary = match program {
+            BeaconProgram::Cli => "see what its make target does",
+            BeaconProgram::Collector => PORTABLE_COMMAND_ADVICE,
+        };
+        let fix_for_failed_command = match program {
+            BeaconProgram::Cli => "correct what it reports".to_owned(),
+            BeaconProgram::Collector => {
+                format!("correct what it reports. {PORTABLE_COMMAND_ADVICE}")
+            }
+        };
+
+        let command = self.collector_command_for_copy()?;
+        let mut recipe =
+            BuildRecipe::for_program(&self.source_copy, program, self.arch, command.as_deref())
+                .ok_or_else(|| UserError::new(fix_for_missing_binary))?;
+        recipe.env_vars = self.build_env_vars(program)?;
+        if let Err(failure) = recipe.run(progress).await {
+            return Err(failure.map(|error| error.with_fix(fix_for_failed_command)));
+        }
+
+        let binary_path = self.source_copy.binary_path(program, self.arch);
+        executable::require_runnable(&binary_path, self.arch)
+            .suggest_fix(fix_for_missing_binary)
+            .map_err(BuildFailure::Sources)?;
+        Ok(binary_path)
+    }
+
+    /// Fails if the collector was compiled from sources outside the copy. Returns a warning if the
+    /// binary holds no evidence either way, and `None` if it came from the copy.
+    fn verify_collector_sources(&self, collector_path: &Path) -> Result<Option<String>> {
+        let content = std::fs::read(collector_path).context(collector_path.display())?;
+        match check_collector_sources(&content, &self.source_copy.root) {
             CollectorSourceCheck::ExpectedTree => Ok(None),
-            CollectorSourceCheck::OtherFolder(folder) => Err(UserError::new(format!(
-                "its collector was compiled from {folder}"
-            ))
-            .with_fix(ADVICE_ON_COMMAND)),
+            CollectorSourceCheck::OtherFolder(folder) => {
+                let message = format!("its collector was compiled from {folder}");
+                Err(UserError::new(message).with_fix(PORTABLE_COMMAND_ADVICE))
+            }
             CollectorSourceCheck::Unknown => Ok(Some(format!(
                 "nothing in the collector proves that it was built from {}",
-                self.apart.title()
+                self.target.title()
             ))),
         }
     }
 
-    async fn mirror(&self, inputs: &BuildInputs) -> Result<()> {
-        let (checkout, tree) = (self.apart.checkout.clone(), self.tree.root.clone());
-        let mut listing = match &self.commit_files {
-            Some(files) => files.clone(),
+    /// Makes the copy hold the files of the commit or work tree, together with `inputs`.
+    async fn update_source_copy(&self, inputs: &BuildInputs) -> Result<()> {
+        let checkout = self.target.checkout.clone();
+        let mut files = match &self.commit_files {
+            Some(commit_files) => commit_files.clone(),
             None => mirror::list_work_tree(&checkout)?,
         };
-        // An input comes along even if git ignores it.
-        let inside = inputs
-            .files()
-            .filter(|(path, _)| Path::new(path).is_relative());
-        listing.extend(inside.filter_map(|(path, _)| mirror::work_tree_entry(&checkout, path)));
-        let lacking = run_blocking(move || mirror::sync_folder(&checkout, &listing, &tree)).await?;
-        match lacking.iter().find(|path| {
-            BeaconProgram::BOTH
-                .iter()
-                .any(|part| may_be_source(*part, path))
-        }) {
-            Some(path) => Err(
-                UserError::new(format!("this clone lacks the content of {path}"))
-                    .with_fix("fetch that commit whole"),
-            ),
-            None => Ok(()),
+
+        // Every input inside the checkout is copied, even if git ignores it.
+        for (path, _) in inputs.files() {
+            if Path::new(path).is_relative() {
+                mirror::add_work_tree_file(&mut files, &checkout, path);
+            }
         }
+
+        let destination = self.source_copy.root.clone();
+        let missing_paths =
+            run_blocking(move || mirror::sync_folder(&checkout, &files, &destination)).await?;
+        for path in missing_paths {
+            let is_needed = BeaconProgram::BOTH
+                .iter()
+                .any(|&program| may_be_source(program, &path));
+            if is_needed {
+                return Err(missing_content_error(&path));
+            }
+        }
+        Ok(())
     }
 
-    /// The user's command, with the copy in place of their checkout wherever it names that.
-    fn command(&self) -> Result<Option<String>> {
-        let (root, tree) = (
-            self.apart.checkout.root.to_string_lossy(),
-            self.tree.root.to_string_lossy(),
-        );
-        let mention = regex::Regex::new(&format!(r"{}([^\w.-]|$)", regex::escape(&root)))
+    /// Returns the user's collector command, with each mention of their checkout's path replaced by
+    /// the path of the copy. Returns `None` if they have no command.
+    fn collector_command_for_copy(&self) -> Result<Option<String>> {
+        let checkout_root = self.target.checkout.root.to_string_lossy();
+        let copy_root = self.source_copy.root.to_string_lossy();
+        // The character after the path is matched too, so that `/a/beacon-2` is not `/a/beacon`.
+        let root_pattern = Regex::new(&format!(r"{}([^\w.-]|$)", regex::escape(&checkout_root)))
             .context("cannot read the checkout's path")?;
-        let Some(command) = &self.apart.collector_command else {
+        let Some(command) = &self.target.collector_command else {
             return Ok(None);
         };
-        if mention.is_match(command) && shell_quote(&tree) != tree {
-            return Err(
-                UserError::new(format!("`collector_build_command` names {root}"))
-                    .with_fix(ADVICE_ON_COMMAND),
-            );
+
+        // We cannot tell how the command quotes the path, so the new one must need no quotes.
+        let copy_root_needs_quoting = shell_quote(&copy_root) != copy_root;
+        if root_pattern.is_match(command) && copy_root_needs_quoting {
+            let message = format!("`collector_build_command` names {checkout_root}");
+            return Err(UserError::new(message).with_fix(PORTABLE_COMMAND_ADVICE));
         }
-        Ok(Some(
-            mention
-                .replace_all(command, |found: &regex::Captures<'_>| {
-                    format!("{tree}{}", &found[1])
-                })
-                .into_owned(),
-        ))
+
+        let rewritten = root_pattern.replace_all(command, |captures: &Captures<'_>| {
+            let next_character = &captures[1];
+            format!("{copy_root}{next_character}")
+        });
+        Ok(Some(rewritten.into_owned()))
     }
 
-    fn variables(&self, part: BeaconProgram) -> Result<Vec<(&'static str, String)>> {
-        let SeparateBuild {
-            checkout,
-            commit,
-            with_coverage,
-            ..
-        } = self.apart;
-        // The copy is no repository, and must not be taken for part of one around the cache.
-        let mut variables = vec![("GIT_CEILING_DIRECTORIES", self.folder.display().to_string())];
-        if let Some(NamedCommit { id, .. }) = commit.as_ref().filter(|_| part == BeaconProgram::Cli)
+    /// Returns the names and values of the environment variables that a build in the copy needs.
+    fn build_env_vars(&self, program: BeaconProgram) -> Result<Vec<(&'static str, String)>> {
+        let checkout = &self.target.checkout;
+
+        // The copy is not a repository, and git must not take it for part of one around the cache.
+        let workspace = self.workspace.display().to_string();
+        let mut env_vars = vec![("GIT_CEILING_DIRECTORIES", workspace)];
+
+        // For the same reason, the Makefile cannot ask git for the version.
+        if program == BeaconProgram::Cli
+            && let Some(commit) = &self.target.commit
         {
-            let version = checkout
-                .run_git(&["describe", "--tags", "--always", id])
-                .unwrap_or_else(|| short_commit_id(id).to_owned());
-            variables.extend([
-                ("VERSION", version.trim().to_owned()),
-                ("GIT_COMMIT", short_commit_id(id).to_owned()),
-            ]);
+            let short_id = short_commit_id(&commit.id);
+            let description = checkout.run_git(&["describe", "--tags", "--always", &commit.id]);
+            let version = description.as_deref().unwrap_or(short_id).trim();
+            env_vars.push(("VERSION", version.to_owned()));
+            env_vars.push(("GIT_COMMIT", short_id.to_owned()));
         }
-        if *with_coverage {
+
+        if self.target.with_coverage {
             let module = checkout.go_module_path().ok_or_else(|| {
                 UserError::new("cli/beacon/go.mod names no module that ends in /cli/beacon")
             })?;
-            // Go counts nothing unless the main package is among them.
-            let flags = format!(
-                "{} -cover -coverpkg={module}/...,.",
-                std::env::var("GOFLAGS").unwrap_or_default()
-            );
-            variables.push(("GOFLAGS", flags.trim().to_owned()));
+            let user_flags = std::env::var("GOFLAGS").unwrap_or_default();
+            // The final `.` is the main package. Go counts nothing unless that is covered too.
+            let flags = format!("{user_flags} -cover -coverpkg={module}/...,.");
+            env_vars.push(("GOFLAGS", flags.trim().to_owned()));
         }
-        Ok(variables)
+        Ok(env_vars)
     }
 
-    fn rules(&self) -> Result<Option<PathBuf>> {
-        let checkout = &self.apart.checkout;
-        let Some(mut listing) = self.commit_files.clone() else {
+    /// Returns the folder with the threat rules of these sources, or `None` if they have none. A
+    /// commit's rules get a folder of their own, which the builds of other commits do not change.
+    fn prepare_rules_folder(&self) -> Result<Option<PathBuf>> {
+        let checkout = &self.target.checkout;
+        let Some(mut rule_files) = self.commit_files.clone() else {
             return Ok(checkout.rules_folder());
         };
-        listing.retain(|path, _| path.starts_with("rules/"));
-        let copy = BeaconCheckout {
-            root: self
-                .folder
-                .join("rules")
-                .join(cache::sha256(format!("{listing:?}"))),
+        rule_files.retain(|path, _| path.starts_with("rules/"));
+
+        let rules_hash = cache::sha256(format!("{rule_files:?}"));
+        let rules_copy = BeaconCheckout {
+            root: self.workspace.join("rules").join(rules_hash),
         };
-        match mirror::sync_folder(checkout, &listing, &copy.root)?.first() {
-            Some(path) => Err(
-                UserError::new(format!("this clone lacks the content of {path}"))
-                    .with_fix("fetch that commit whole"),
-            ),
-            None => Ok(copy.rules_folder()),
+        let missing_paths = mirror::sync_folder(checkout, &rule_files, &rules_copy.root)?;
+        if let Some(path) = missing_paths.first() {
+            return Err(missing_content_error(path));
         }
+        Ok(rules_copy.rules_folder())
     }
+}
+
+/// Returns the error for a file of a commit whose content git does not have, as in a partial clone.
+fn missing_content_error(path: &str) -> UserError {
+    UserError::new(format!("this clone lacks the content of {path}"))
+        .with_fix("fetch that commit whole")
 }

@@ -1,6 +1,11 @@
-//! Building a commit, or the work tree with coverage, in a folder of our own. The user's files are only read.
+//! Builds Beacon in a separate copy of its sources, inside our cache.
+//!
+//! This is how a git commit is built, and how the work tree is built with coverage counters. The
+//! user's checkout is only read.
 
 mod builder;
 mod mirror;
+mod target;
 
-pub use builder::{NamedCommit, SeparateBuild, SeparateBuildArtifacts};
+pub use builder::SeparateBuildArtifacts;
+pub use target::{NamedCommit, SeparateBuild};
