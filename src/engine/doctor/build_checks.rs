@@ -1,190 +1,200 @@
-//! The checks of the Beacon under test.
+//! Doctor's checks of the Beacon under test: whether its programs exist, were built from the
+//! current sources, and can be built.
 
 use std::process::Stdio;
 
 use super::check::{DoctorCheckOutcome, DoctorCheckStatus, DoctorFix};
-use super::context::DoctorContext;
+use super::context::{AssessedCheckoutBinary, DoctorContext};
 use super::repair::AutomaticRepair;
+use crate::base::app_directories::AppDirectories;
 use crate::base::cache;
 use crate::base::error::{Result, UserError};
+use crate::base::text::one_line;
 use crate::beacon::BeaconProgram;
 use crate::beacon::freshness::{BinaryFreshness, CheckoutBinary};
 use crate::beacon::origin::BuildOrigin;
 use crate::beacon::recipe::COLLECTOR_COMMAND_ADVICE;
+use crate::beacon::release::BeaconRelease;
+use crate::guest::provider::CpuArchitecture;
 
-fn origin(examination: &DoctorContext) -> Result<BuildOrigin> {
-    examination
-        .environment
-        .choices
-        .beacon_origin(&examination.environment.directories)
-}
-
-/// What a run would make of a binary that is missing or stale, for this reason.
-async fn needs_build(
-    examination: &DoctorContext,
-    binary: &CheckoutBinary,
-    reason: &str,
-) -> Result<DoctorCheckOutcome> {
-    let is_missing = origin(examination)?
-        .require_binary(binary.part, binary.arch)
-        .is_err();
-    let no_build = examination.environment.choices.no_build;
-    if binary.recipe.is_none() {
-        if no_build && !is_missing {
-            return Ok(DoctorCheckOutcome::warn(
-                reason,
-                DoctorFix::Advice(COLLECTOR_COMMAND_ADVICE.into()),
-            ));
-        }
-        let problem = binary.no_build_command_error(reason);
-        if binary.path().metadata().is_ok_and(|file| file.len() > 0) {
-            return Ok(DoctorCheckOutcome::from_error(
-                DoctorCheckStatus::Fail,
-                problem,
-            ));
-        }
-        let download = AutomaticRepair::DownloadCollector(binary.checkout.clone(), binary.arch);
-        return Ok(DoctorCheckOutcome(
-            DoctorCheckStatus::Fail,
-            problem.what,
-            Some(DoctorFix::Automatic(download)),
-        ));
-    }
-    let fix = Some(DoctorFix::Automatic(AutomaticRepair::BuildBinary(
-        binary.clone(),
-    )));
-    let lacks_recipe = |(other, freshness): &(CheckoutBinary, BinaryFreshness)| {
-        other.recipe.is_none() && matches!(freshness, BinaryFreshness::Stale(_))
-    };
-    let would_build = !no_build
-        && !examination
-            .checkout_binaries()
-            .await?
-            .iter()
-            .any(lacks_recipe);
-    Ok(if would_build {
-        DoctorCheckOutcome(
-            DoctorCheckStatus::Warn,
-            format!("{reason}; a run builds it first"),
-            fix,
-        )
-    } else {
-        DoctorCheckOutcome(
-            if is_missing {
-                DoctorCheckStatus::Fail
-            } else {
-                DoctorCheckStatus::Warn
-            },
-            reason.to_owned(),
-            fix,
-        )
-    })
-}
-
-/// Only building needs Go, so its absence stops nobody whose binaries are fresh.
-pub(super) async fn check_go(examination: &DoctorContext) -> Result<DoctorCheckOutcome> {
-    // Outside the checkout, whose go.mod could make it download another toolchain.
-    let output = tokio::process::Command::new("go")
+/// Checks that Go is installed. Only building needs Go, so its absence is just a warning unless a
+/// run would have to build.
+pub(super) async fn check_go(context: &DoctorContext) -> Result<DoctorCheckOutcome> {
+    // This runs outside the checkout, whose go.mod could make Go download another toolchain.
+    let result = tokio::process::Command::new("go")
         .arg("version")
         .current_dir("/")
         .stdin(Stdio::null())
         .kill_on_drop(true)
         .output()
         .await;
-    if let Some(output) = output.ok().filter(|output| output.status.success()) {
-        return Ok(DoctorCheckOutcome::ok(crate::base::text::one_line(
-            &String::from_utf8_lossy(&output.stdout),
-        )));
+    if let Ok(output) = result
+        && output.status.success()
+    {
+        let version = one_line(&String::from_utf8_lossy(&output.stdout));
+        return Ok(DoctorCheckOutcome::ok(version));
     }
-    let is_stale = |(_, freshness): &(CheckoutBinary, BinaryFreshness)| {
-        matches!(freshness, BinaryFreshness::Stale(_))
-    };
-    let must_build = !examination.environment.choices.no_build
-        && examination.checkout_binaries().await?.iter().any(is_stale);
+
+    let must_build = !context.environment.choices.no_build && has_stale_binary(context).await?;
     let status = if must_build {
         DoctorCheckStatus::Fail
     } else {
         DoctorCheckStatus::Warn
     };
-    let problem = UserError::new("`go version` does not run, so Beacon cannot be built");
-    Ok(DoctorCheckOutcome::from_error(
-        status,
-        problem.with_fix("install the Go version that cli/beacon/go.mod names, and put it on PATH"),
-    ))
+    let error = UserError::new("`go version` does not run, so Beacon cannot be built")
+        .with_fix("install the Go version that cli/beacon/go.mod names, and put it on PATH");
+    Ok(DoctorCheckOutcome::from_error(status, error))
 }
 
+async fn has_stale_binary(context: &DoctorContext) -> Result<bool> {
+    let binaries = context.checkout_binaries().await?;
+    Ok(binaries.iter().any(AssessedCheckoutBinary::is_stale))
+}
+
+/// Checks that one of Beacon's programs is present, or that a run could get it.
 pub(super) async fn check_binary(
-    examination: &DoctorContext,
-    part: BeaconProgram,
+    context: &DoctorContext,
+    program: BeaconProgram,
 ) -> Result<DoctorCheckOutcome> {
-    let (origin, arch, places) = (
-        origin(examination)?,
-        examination.arch().await,
-        &examination.environment.directories,
-    );
-    let path = origin.binary_path(part, arch).unwrap_or_default();
-    Ok(match (&origin, origin.require_binary(part, arch)) {
-        (BuildOrigin::Reference { implied: false }, _) => {
-            DoctorCheckOutcome::ok("the reference collector, so Beacon will not be tested")
+    let origin = context.beacon_origin()?;
+    let arch = context.guest_arch().await;
+    let directories = &context.environment.directories;
+
+    match &origin {
+        BuildOrigin::Reference { implied: false } => Ok(DoctorCheckOutcome::ok(
+            "the reference collector, so Beacon will not be tested",
+        )),
+        BuildOrigin::Reference { implied: true } => {
+            let advice =
+                "work inside a Beacon checkout, or give --beacon a checkout, a folder or `latest`";
+            Ok(DoctorCheckOutcome::warn(
+                "no Beacon here, so runs use the reference collector and do not test Beacon",
+                DoctorFix::Advice(advice.into()),
+            ))
         }
-        (BuildOrigin::Reference { implied: true }, _) => DoctorCheckOutcome::warn(
-            "no Beacon here, so runs use the reference collector and do not test Beacon",
-            DoctorFix::Advice(
-                "work inside a Beacon checkout, or give --beacon a checkout, a folder or `latest`"
-                    .into(),
-            ),
-        ),
-        (BuildOrigin::Release(release), _) => match release.find_cached(arch, places) {
-            Some(unpacked) => {
-                DoctorCheckOutcome::ok(format!("release {} is in the cache", unpacked.tag))
+        BuildOrigin::Release(release) => Ok(check_release(release, arch, directories)),
+        BuildOrigin::SeparateBuild(build) => {
+            // With no command to build the collector, the checkout's own must be usable.
+            if program == BeaconProgram::Collector && build.collector_command.is_none() {
+                let build = build.clone();
+                let cache_dir = directories.cache.clone();
+                cache::run_blocking(move || build.reuse_checkout_collector(arch, &cache_dir))
+                    .await?;
             }
-            None => DoctorCheckOutcome::warn(
-                format!("release {release} is not downloaded yet; a run would do that first"),
-                DoctorFix::Automatic(AutomaticRepair::DownloadRelease(release.clone(), arch)),
-            ),
-        },
-        (BuildOrigin::SeparateBuild(apart), _) => {
-            if part == BeaconProgram::Collector && apart.collector_command.is_none() {
-                let (apart, cache) = (apart.clone(), places.cache.clone());
-                cache::run_blocking(move || apart.reuse_checkout_collector(arch, &cache)).await?;
+            let detail = format!("a run builds {} apart, once", build.title());
+            Ok(DoctorCheckOutcome::ok(detail))
+        }
+        BuildOrigin::Checkout(_) | BuildOrigin::Folder(_) => {
+            let Err(error) = origin.require_binary(program, arch) else {
+                let path = origin.binary_path(program, arch).unwrap_or_default();
+                return Ok(DoctorCheckOutcome::ok(directories.abbreviate_path(&path)));
+            };
+            if matches!(origin, BuildOrigin::Folder(_)) {
+                return Err(error);
             }
-            DoctorCheckOutcome::ok(format!("a run builds {} apart, once", apart.title()))
+            // A checkout's missing binary may be one that can be built or downloaded.
+            report_checkout_binary(context, program).await?.ok_or(error)
         }
-        (_, Ok(())) => DoctorCheckOutcome::ok(places.abbreviate_path(&path)),
-        (BuildOrigin::Checkout(_), Err(problem)) => {
-            assessed(examination, part).await?.ok_or(problem)?
-        }
-        (BuildOrigin::Folder(_), Err(problem)) => return Err(problem),
-    })
+    }
 }
 
-/// `None` for a binary that is missing, which its own check says.
+fn check_release(
+    release: &BeaconRelease,
+    arch: CpuArchitecture,
+    directories: &AppDirectories,
+) -> DoctorCheckOutcome {
+    match release.find_cached(arch, directories) {
+        Some(cached) => DoctorCheckOutcome::ok(format!("release {} is in the cache", cached.tag)),
+        None => DoctorCheckOutcome::warn(
+            format!("release {release} is not downloaded yet; a run would do that first"),
+            DoctorFix::Automatic(AutomaticRepair::DownloadRelease(release.clone(), arch)),
+        ),
+    }
+}
+
+/// Checks that a checkout's binary was built from its current sources. Returns `None` if the binary
+/// is missing, because [`check_binary`] reports that.
 pub(super) async fn check_freshness(
-    examination: &DoctorContext,
-    part: BeaconProgram,
+    context: &DoctorContext,
+    program: BeaconProgram,
 ) -> Result<Option<DoctorCheckOutcome>> {
-    if origin(examination)?
-        .require_binary(part, examination.arch().await)
-        .is_err()
-    {
+    let origin = context.beacon_origin()?;
+    let arch = context.guest_arch().await;
+    if origin.require_binary(program, arch).is_err() {
         return Ok(None);
     }
-    assessed(examination, part).await
+    report_checkout_binary(context, program).await
 }
 
-/// `None` unless the build is a checkout.
-async fn assessed(
-    examination: &DoctorContext,
-    part: BeaconProgram,
+/// Reports whether a checkout's binary is fresh. Returns `None` if the build is not a checkout.
+async fn report_checkout_binary(
+    context: &DoctorContext,
+    program: BeaconProgram,
 ) -> Result<Option<DoctorCheckOutcome>> {
-    let binaries = examination.checkout_binaries().await?;
-    match binaries.iter().find(|(binary, _)| binary.part == part) {
-        Some((_, BinaryFreshness::Fresh(_))) => Ok(Some(DoctorCheckOutcome::ok(
-            "built from the present sources",
-        ))),
-        Some((binary, BinaryFreshness::Stale(reason))) => {
-            needs_build(examination, binary, reason).await.map(Some)
+    let binaries = context.checkout_binaries().await?;
+    let Some(assessed) = binaries
+        .iter()
+        .find(|assessed| assessed.binary.program == program)
+    else {
+        return Ok(None);
+    };
+    let outcome = match &assessed.freshness {
+        BinaryFreshness::Fresh(_) => DoctorCheckOutcome::ok("built from the present sources"),
+        BinaryFreshness::Stale(reason) => {
+            report_stale_binary(context, &assessed.binary, reason).await?
         }
-        None => Ok(None),
+    };
+    Ok(Some(outcome))
+}
+
+/// Reports a binary that is missing or out of date, according to what a run would do about it.
+async fn report_stale_binary(
+    context: &DoctorContext,
+    binary: &CheckoutBinary,
+    reason: &str,
+) -> Result<DoctorCheckOutcome> {
+    let origin = context.beacon_origin()?;
+    let is_missing = origin.require_binary(binary.program, binary.arch).is_err();
+    let no_build = context.environment.choices.no_build;
+
+    if binary.recipe.is_none() {
+        let would_be_tested_as_it_is = no_build && !is_missing;
+        if would_be_tested_as_it_is {
+            let advice = DoctorFix::Advice(COLLECTOR_COMMAND_ADVICE.into());
+            return Ok(DoctorCheckOutcome::warn(reason, advice));
+        }
+        return Ok(report_unbuildable_collector(binary, reason));
     }
+
+    let fix = DoctorFix::Automatic(AutomaticRepair::BuildBinary(binary.clone()));
+    let would_be_built = !no_build && can_build_all_stale_binaries(context).await?;
+    if would_be_built {
+        let detail = format!("{reason}; a run builds it first");
+        Ok(DoctorCheckOutcome::warn(detail, fix))
+    } else if is_missing {
+        Ok(DoctorCheckOutcome::fail(reason, fix))
+    } else {
+        Ok(DoctorCheckOutcome::warn(reason, fix))
+    }
+}
+
+/// Whether every stale binary has a build command. If one has none, a run builds neither.
+async fn can_build_all_stale_binaries(context: &DoctorContext) -> Result<bool> {
+    let binaries = context.checkout_binaries().await?;
+    Ok(binaries
+        .iter()
+        .filter(|assessed| assessed.is_stale())
+        .all(|assessed| assessed.binary.recipe.is_some()))
+}
+
+/// Reports a collector that must be built but has no build command. A download is offered only if
+/// it would not replace a file of the user's.
+fn report_unbuildable_collector(binary: &CheckoutBinary, reason: &str) -> DoctorCheckOutcome {
+    let error = binary.no_build_command_error(reason);
+    let has_existing_file = binary.path().metadata().is_ok_and(|file| file.len() > 0);
+    if has_existing_file {
+        return DoctorCheckOutcome::from_error(DoctorCheckStatus::Fail, error);
+    }
+    let download = AutomaticRepair::DownloadCollector(binary.checkout.clone(), binary.arch);
+    DoctorCheckOutcome::fail(error.what, DoctorFix::Automatic(download))
 }

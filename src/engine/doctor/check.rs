@@ -1,34 +1,50 @@
-//! What one check has found.
+//! The types that describe the result of one of doctor's checks, and the fix that it suggests.
+
+use std::fmt;
+
+use serde::Serialize;
 
 use super::repair::AutomaticRepair;
 use crate::base::error::UserError;
-use serde::Serialize;
 
-/// In the order in which they are listed.
+/// Identifies one of doctor's checks. The variants are in the order in which results are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum DoctorCheckName {
-    /// Listed only when the config file cannot be read, and then alone.
+    /// The config file can be read. This is listed only when it fails, and is then the only check.
     Config,
+    /// The chosen provider can start a guest.
     Sandbox,
+    /// The Modal cloud service accepts the user's token.
     ModalAuth,
+    /// The guest has the programs that a run needs, such as bash and git.
     GuestTools,
+    /// The provider offers the root user or the systemd that install scenarios need.
     InstallSupport,
+    /// The chosen agents work with the chosen model, and are downloaded.
     #[serde(rename = "claude_code")]
     #[strum(serialize = "claude_code")]
     Agent,
+    /// There is an API key for the live model.
     AnthropicCredential,
+    /// Go is installed, so that Beacon can be built.
     Go,
+    /// The `beacon` program is available.
     BeaconBinary,
+    /// Beacon's collector is available.
     CollectorBinary,
+    /// The checkout's `beacon` was built from its current sources.
     BeaconFreshness,
+    /// The checkout's collector was built from its current sources.
     CollectorFreshness,
+    /// The scenario, gap and mapping files are valid.
     Scenarios,
+    /// The folder in which runs are saved is writable.
     RunsDirectory,
 }
 
-/// Only `Fail` stops a run.
+/// How a check ended, from the least to the most severe. Only `Fail` would stop a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -38,33 +54,36 @@ pub enum DoctorCheckStatus {
     Fail,
 }
 
-/// What mends a problem, and who can do it.
+/// How to fix what a check has found. The variant says who can do it.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum DoctorFix {
-    /// We can do it: `doctor --fix`.
+    /// A repair that `doctor --fix` can carry out.
     Automatic(AutomaticRepair),
-    /// A shell command that only the user may run, on their terminal.
+    /// A shell command that only the user may run, on their own terminal, such as signing in.
     Interactive(String),
+    /// Instructions for the user.
     Advice(String),
 }
 
 impl DoctorFix {
-    /// The command, of a fix that comes down to the user running one.
+    /// Returns the shell command, if the fix is nothing more than a command for the user to run.
+    /// Advice counts if it is just the word "run" and one command in backticks.
     pub fn command(&self) -> Option<&str> {
         match self {
-            Self::Interactive(command) => Some(command),
-            Self::Advice(advice) => advice
-                .strip_prefix("run `")?
-                .strip_suffix('`')
-                .filter(|command| !command.contains('`')),
             Self::Automatic(_) => None,
+            Self::Interactive(command) => Some(command),
+            Self::Advice(advice) => {
+                let command = advice.strip_prefix("run `")?.strip_suffix('`')?;
+                let is_single_command = !command.contains('`');
+                is_single_command.then_some(command)
+            }
         }
     }
 }
 
-impl std::fmt::Display for DoctorFix {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for DoctorFix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Automatic(repair) => repair.fmt(f),
             Self::Interactive(text) | Self::Advice(text) => f.write_str(text),
@@ -77,45 +96,70 @@ impl std::fmt::Display for DoctorFix {
 pub struct DoctorCheck {
     pub name: DoctorCheckName,
     pub status: DoctorCheckStatus,
+    /// What the check found, in words for the user.
     pub detail: String,
-    /// Every check that is not `Ok` has one.
+    /// How to fix it. This is `None` only if the status is `Ok`.
     pub fix: Option<DoctorFix>,
 }
 
 impl DoctorCheck {
-    pub fn failed(name: DoctorCheckName, problem: UserError) -> Self {
-        DoctorCheckOutcome::from_error(DoctorCheckStatus::Fail, problem).into_check(name)
+    /// Returns the result of a check that failed with this error.
+    pub fn failed(name: DoctorCheckName, error: UserError) -> Self {
+        DoctorCheckOutcome::from_error(DoctorCheckStatus::Fail, error).into_check(name)
     }
 }
 
-/// A check before it has its name.
-pub(super) struct DoctorCheckOutcome(pub DoctorCheckStatus, pub String, pub Option<DoctorFix>);
+/// What a check's function returns: a [`DoctorCheck`] without the name, which the caller adds.
+pub(super) struct DoctorCheckOutcome {
+    status: DoctorCheckStatus,
+    detail: String,
+    fix: Option<DoctorFix>,
+}
 
 impl DoctorCheckOutcome {
     pub(super) fn ok(detail: impl Into<String>) -> Self {
-        Self(DoctorCheckStatus::Ok, detail.into(), None)
+        Self {
+            status: DoctorCheckStatus::Ok,
+            detail: detail.into(),
+            fix: None,
+        }
     }
 
     pub(super) fn warn(detail: impl Into<String>, fix: DoctorFix) -> Self {
-        Self(DoctorCheckStatus::Warn, detail.into(), Some(fix))
+        Self {
+            status: DoctorCheckStatus::Warn,
+            detail: detail.into(),
+            fix: Some(fix),
+        }
+    }
+
+    pub(super) fn fail(detail: impl Into<String>, fix: DoctorFix) -> Self {
+        Self {
+            status: DoctorCheckStatus::Fail,
+            detail: detail.into(),
+            fix: Some(fix),
+        }
+    }
+
+    /// Reports an error, with its suggested fix as the advice. An error with no fix gets general
+    /// advice.
+    pub(super) fn from_error(status: DoctorCheckStatus, error: UserError) -> Self {
+        let advice = error
+            .fix
+            .unwrap_or_else(|| "correct that, and run doctor again".into());
+        Self {
+            status,
+            detail: error.what,
+            fix: Some(DoctorFix::Advice(advice)),
+        }
     }
 
     pub(super) fn into_check(self, name: DoctorCheckName) -> DoctorCheck {
         DoctorCheck {
             name,
-            status: self.0,
-            detail: self.1,
-            fix: self.2,
+            status: self.status,
+            detail: self.detail,
+            fix: self.fix,
         }
-    }
-
-    pub(super) fn from_error(status: DoctorCheckStatus, problem: UserError) -> Self {
-        Self(
-            status,
-            problem.what,
-            Some(DoctorFix::Advice(problem.fix.unwrap_or_else(|| {
-                "correct that, and run doctor again".into()
-            }))),
-        )
     }
 }

@@ -1,220 +1,166 @@
-//! The checks of this machine, its accounts and its folders.
-
-use std::time::Duration;
+//! Doctor's checks of everything except Beacon: the guests that this machine can start, the user's
+//! credentials, the agent's download, the scenario files and the folder for runs.
+//!
+//! A check that returns `None` could not run, for a reason that another check reports.
 
 use super::check::{DoctorCheckOutcome, DoctorCheckStatus, DoctorFix};
-use super::context::DoctorContext;
+use super::context::{DoctorContext, GuestTrialResult, REQUIRED_GUEST_TOOLS};
 use super::repair::AutomaticRepair;
 use crate::agent::format_releases;
-use crate::base::error::{Result, UserError};
-use crate::base::progress::ProgressReporter;
+use crate::base::error::{Result, SuggestFix, UserError};
 use crate::base::text::pluralize;
 use crate::beacon::install;
-use crate::engine::settings::choices::ChosenProvider;
 use crate::format::record::ProviderKind;
 use crate::format::scenario::ScenarioPlatform;
 use crate::guest::model::credential::ModelCredential;
 use crate::guest::model::live_gateway::UpstreamModelApi;
 use crate::guest::package::AgentProgram;
-use crate::guest::provider::{GuestCommand, GuestUser};
 
-const GUEST_TOOLS: [&str; 4] = ["bash", "git", "tar", "gzip"];
-const MODAL_SIGN_IN: &str = "pip install modal && modal token new";
-/// A container that takes longer to start is having its image built.
-const WARM_START: Duration = Duration::from_secs(8);
+const MODAL_SIGN_IN_COMMAND: &str = "pip install modal && modal token new";
 
-/// Starts a guest, and gives the names of the tools that it lacks. `None` if it must be built first.
-async fn test_guest(examination: &DoctorContext) -> Result<Option<String>> {
-    let try_guest = async || {
-        let chosen_provider = examination.chosen_provider().await?;
-        let limit = if chosen_provider.kind == ProviderKind::Docker {
-            WARM_START
-        } else {
-            super::context::CHECK_TIMEOUT * 2
-        };
-        let Ok(sandbox) = tokio::time::timeout(
-            limit,
-            chosen_provider.start_empty_guest(&ProgressReporter::silent()),
-        )
-        .await
-        else {
-            return chosen_provider
-                .provider
-                .finish_cleanup()
-                .await
-                .map(|()| None);
-        };
-        let list = GuestCommand::shell(
-            GuestUser::Agent,
-            r#"for tool; do command -v "$tool" > /dev/null || echo "$tool"; done"#,
-        );
-        let sandbox = sandbox?;
-        let missing = sandbox
-            .guest
-            .run_checked("cannot run a command in the guest", &list.args(GUEST_TOOLS))
-            .await;
-        sandbox.destroy().await?;
-        Ok(Some(crate::base::text::one_line(&missing?.stdout_text())))
-    };
-    examination
-        .missing_guest_tools
-        .get_or_init(try_guest)
-        .await
-        .clone()
-}
-
-pub(super) async fn check_sandbox(examination: &DoctorContext) -> Result<DoctorCheckOutcome> {
-    let ChosenProvider {
-        kind,
-        native_error: instead_of_native,
-        ..
-    } = examination.chosen_provider().await?;
-    let aside = instead_of_native
-        .map(|native| format!("; the faster native one does not: {native}"))
-        .unwrap_or_default();
-    Ok(match test_guest(examination).await? {
-        Some(_) => DoctorCheckOutcome::ok(format!("a {kind} guest starts{aside}")),
-        None => DoctorCheckOutcome::warn(
+/// Checks that the chosen provider can start a guest.
+pub(super) async fn check_sandbox(context: &DoctorContext) -> Result<DoctorCheckOutcome> {
+    let chosen = context.chosen_provider().await?;
+    if let GuestTrialResult::ImageNotBuilt = context.guest_trial().await? {
+        return Ok(DoctorCheckOutcome::warn(
             "the guest's image is not built yet; a run would do that first",
             DoctorFix::Automatic(AutomaticRepair::BuildImage),
-        ),
-    })
+        ));
+    }
+
+    let native_remark = match chosen.native_error {
+        Some(error) => format!("; the faster native one does not: {error}"),
+        None => String::new(),
+    };
+    let detail = format!("a {} guest starts{native_remark}", chosen.kind);
+    Ok(DoctorCheckOutcome::ok(detail))
 }
 
-pub(super) async fn check_guest_tools(examination: &DoctorContext) -> Option<DoctorCheckOutcome> {
-    let missing = test_guest(examination).await.ok()??;
-    if missing.is_empty() {
-        return Some(DoctorCheckOutcome::ok(format!(
-            "python3, {}",
-            GUEST_TOOLS.join(", ")
-        )));
-    }
-    let fix = match examination.chosen_provider().await.ok()?.kind {
-        ProviderKind::Native => {
-            format!(
-                "install {missing} with this machine's package manager; the guest sees /usr, but not /usr/local"
-            )
-        }
-        _ => format!("give --image one that has {missing}"),
+/// Checks that a guest has the programs that a run needs.
+pub(super) async fn check_guest_tools(context: &DoctorContext) -> Option<DoctorCheckOutcome> {
+    let Ok(GuestTrialResult::Started { missing_tools }) = context.guest_trial().await else {
+        return None;
     };
-    Some(DoctorCheckOutcome::from_error(
-        DoctorCheckStatus::Fail,
-        UserError::new(format!("the guest lacks {missing}")).with_fix(fix),
+    if missing_tools.is_empty() {
+        let detail = format!("python3, {}", REQUIRED_GUEST_TOOLS.join(", "));
+        return Some(DoctorCheckOutcome::ok(detail));
+    }
+
+    let fix = match context.chosen_provider().await.ok()?.kind {
+        ProviderKind::Native => format!(
+            "install {missing_tools} with this machine's package manager; the guest sees /usr, \
+             but not /usr/local"
+        ),
+        _ => format!("give --image one that has {missing_tools}"),
+    };
+    Some(DoctorCheckOutcome::fail(
+        format!("the guest lacks {missing_tools}"),
+        DoctorFix::Advice(fix),
     ))
 }
 
-pub(super) async fn check_modal_auth(examination: &DoctorContext) -> DoctorCheckOutcome {
-    match examination.chosen_provider().await {
-        Ok(_) => DoctorCheckOutcome::ok("Modal accepts the token"),
-        Err(problem)
-            if problem
-                .fix
-                .as_ref()
-                .is_none_or(|fix| fix.contains("modal token")) =>
-        {
-            DoctorCheckOutcome(
-                DoctorCheckStatus::Fail,
-                problem.what,
-                Some(DoctorFix::Interactive(MODAL_SIGN_IN.into())),
-            )
-        }
-        Err(problem) => DoctorCheckOutcome::from_error(DoctorCheckStatus::Fail, problem),
+/// Checks that the Modal cloud service accepts the user's token.
+pub(super) async fn check_modal_auth(context: &DoctorContext) -> DoctorCheckOutcome {
+    let Err(error) = context.chosen_provider().await else {
+        return DoctorCheckOutcome::ok("Modal accepts the token");
+    };
+
+    // Signing in is offered unless the error suggests some other fix.
+    let needs_sign_in = error
+        .fix
+        .as_ref()
+        .is_none_or(|fix| fix.contains("modal token"));
+    if needs_sign_in {
+        let sign_in = DoctorFix::Interactive(MODAL_SIGN_IN_COMMAND.into());
+        DoctorCheckOutcome::fail(error.what, sign_in)
+    } else {
+        DoctorCheckOutcome::from_error(DoctorCheckStatus::Fail, error)
     }
 }
 
-pub(super) async fn check_install_support(
-    examination: &DoctorContext,
-) -> Option<DoctorCheckOutcome> {
-    let (chosen_provider, suite) = (
-        examination.chosen_provider().await.ok()?,
-        examination.environment.load_suite().ok()?,
-    );
-    let scenarios = suite
-        .entries
-        .iter()
-        .map(|entry| &entry.scenario)
-        .filter(|scenario| scenario.platform == ScenarioPlatform::Linux);
-    let (mut runnable, mut skipped, mut first) = (0, Vec::new(), None);
-    for (id, plan) in scenarios
-        .filter_map(|scenario| {
-            Some((
-                scenario.id.as_str(),
-                scenario.install_for_mode(scenario.default_mode())?,
-            ))
-        })
-        .collect::<Vec<_>>()
-    {
-        match chosen_provider
-            .provider
-            .check_support(install::guest_requirements(&plan))
-            .await
-        {
-            Ok(()) => runnable += 1,
-            Err(problem) => {
-                skipped.push(id);
-                first.get_or_insert(problem);
+/// Checks that the provider can run the scenarios that install Beacon, some of which need root or
+/// systemd in the guest. Any that it cannot run would be skipped, so that is only a warning.
+pub(super) async fn check_install_support(context: &DoctorContext) -> Option<DoctorCheckOutcome> {
+    let chosen = context.chosen_provider().await.ok()?;
+    let suite = context.environment.load_suite().ok()?;
+
+    let mut runnable_count = 0;
+    let mut skipped_ids = Vec::new();
+    let mut first_error = None;
+    for entry in &suite.entries {
+        let scenario = &entry.scenario;
+        if scenario.platform != ScenarioPlatform::Linux {
+            continue;
+        }
+        let Some(settings) = scenario.install_for_mode(scenario.default_mode()) else {
+            continue;
+        };
+        let requirement = install::guest_requirements(&settings);
+        match chosen.provider.check_support(requirement).await {
+            Ok(()) => runnable_count += 1,
+            Err(error) => {
+                skipped_ids.push(scenario.id.as_str());
+                first_error.get_or_insert(error);
             }
         }
     }
-    Some(match first {
-        Some(problem) => DoctorCheckOutcome::from_error(
-            DoctorCheckStatus::Warn,
-            problem.with_context(format!("{} will be skipped", skipped.join(", "))),
-        ),
-        None => DoctorCheckOutcome::ok(format!(
-            "{} can run",
-            pluralize(runnable, "install scenario")
-        )),
-    })
+
+    let outcome = match first_error {
+        Some(error) => {
+            let error = error.with_context(format!("{} will be skipped", skipped_ids.join(", ")));
+            DoctorCheckOutcome::from_error(DoctorCheckStatus::Warn, error)
+        }
+        None => {
+            let scenarios = pluralize(runnable_count, "install scenario");
+            DoctorCheckOutcome::ok(format!("{scenarios} can run"))
+        }
+    };
+    Some(outcome)
 }
 
-pub(super) async fn check_agent(examination: &DoctorContext) -> DoctorCheckOutcome {
-    if let Err(problem) = examination
-        .environment
-        .choices
-        .require_model_supports_agents()
-    {
-        return DoctorCheckOutcome::from_error(DoctorCheckStatus::Fail, problem);
+/// Checks that the chosen agents work with the chosen model, and that they are downloaded.
+pub(super) async fn check_agent(context: &DoctorContext) -> DoctorCheckOutcome {
+    let environment = &context.environment;
+    if let Err(error) = environment.choices.require_model_supports_agents() {
+        return DoctorCheckOutcome::from_error(DoctorCheckStatus::Fail, error);
     }
-    let mut programs = examination
-        .environment
-        .choices
-        .agent_programs(examination.arch().await);
-    let listed = |programs: &[AgentProgram]| {
-        format_releases(
-            &programs
-                .iter()
-                .map(|program| (program.agent, program.version.clone()))
-                .collect::<Vec<_>>(),
-        )
-    };
-    let all = listed(&programs);
-    programs.retain(|program| {
-        program
-            .find_cached(&examination.environment.directories)
-            .is_none()
-    });
-    if programs.is_empty() {
-        return DoctorCheckOutcome::ok(format!("{all} is in the cache"));
+
+    let arch = context.guest_arch().await;
+    let programs = environment.choices.agent_programs(arch);
+    let all_names = format_programs(&programs);
+    let missing_programs: Vec<AgentProgram> = programs
+        .into_iter()
+        .filter(|program| program.find_cached(&environment.directories).is_none())
+        .collect();
+    if missing_programs.is_empty() {
+        return DoctorCheckOutcome::ok(format!("{all_names} is in the cache"));
     }
-    let summary = format!(
-        "{} is not downloaded yet; a run would do that first",
-        listed(&programs)
-    );
+
+    let missing_names = format_programs(&missing_programs);
     DoctorCheckOutcome::warn(
-        summary,
-        DoctorFix::Automatic(AutomaticRepair::DownloadAgent(programs)),
+        format!("{missing_names} is not downloaded yet; a run would do that first"),
+        DoctorFix::Automatic(AutomaticRepair::DownloadAgent(missing_programs)),
     )
 }
 
-pub(super) async fn check_credential(examination: &DoctorContext) -> Result<DoctorCheckOutcome> {
-    let credential = examination.environment.choices.resolve_credential().await?;
-    credential
-        .key()
-        .cloned()
-        .map(UpstreamModelApi::new)
-        .transpose()?;
-    Ok(match credential {
+/// Returns the names and versions of agent programs, as one phrase.
+fn format_programs(programs: &[AgentProgram]) -> String {
+    let releases: Vec<_> = programs
+        .iter()
+        .map(|program| (program.agent, program.version.clone()))
+        .collect();
+    format_releases(&releases)
+}
+
+/// Checks that there is a credential for the live model. The model's API is not contacted.
+pub(super) async fn check_credential(context: &DoctorContext) -> Result<DoctorCheckOutcome> {
+    let credential = context.environment.choices.resolve_credential().await?;
+    if let Some(key) = credential.key() {
+        // The client is created only to find any error that a run would get from creating it.
+        UpstreamModelApi::new(key.clone())?;
+    }
+
+    let outcome = match credential {
         ModelCredential::ProviderSecret(_) => DoctorCheckOutcome::warn(
             format!("{credential}; we never see its value, so no run can be searched for it"),
             DoctorFix::Advice(
@@ -224,50 +170,47 @@ pub(super) async fn check_credential(examination: &DoctorContext) -> Result<Doct
         ModelCredential::Command(_) | ModelCredential::Environment(_) => {
             DoctorCheckOutcome::ok(credential.to_string())
         }
-    })
+    };
+    Ok(outcome)
 }
 
-pub(super) fn check_scenarios(examination: &DoctorContext) -> Result<DoctorCheckOutcome> {
-    let suite = examination.environment.load_suite()?;
-    suite.require_valid().map_err(|problem| UserError {
-        fix: problem.fix.or(Some(
-            "correct each; `beacon-sandbox check` lists them".into(),
-        )),
-        ..problem
-    })?;
+/// Checks that all the scenario files, and the files of known gaps, are valid.
+pub(super) fn check_scenarios(context: &DoctorContext) -> Result<DoctorCheckOutcome> {
+    let suite = context.environment.load_suite()?;
+    suite
+        .require_valid()
+        .suggest_fix("correct each; `beacon-sandbox check` lists them")?;
+
     if let Some(note) = suite.gaps_and_mappings.notes.first() {
         return Ok(DoctorCheckOutcome::warn(
             "a folder of gaps is in an older format",
             DoctorFix::Advice(note.clone()),
         ));
     }
-    Ok(DoctorCheckOutcome::ok(format!(
-        "{}, {}",
-        pluralize(suite.entries.len(), "scenario"),
-        pluralize(suite.gaps_and_mappings.gaps.len(), "known gap")
-    )))
+    let scenarios = pluralize(suite.entries.len(), "scenario");
+    let gaps = pluralize(suite.gaps_and_mappings.gaps.len(), "known gap");
+    Ok(DoctorCheckOutcome::ok(format!("{scenarios}, {gaps}")))
 }
 
-/// Tries the nearest folder that exists, so that asking makes nothing.
-pub(super) fn check_runs_directory(examination: &DoctorContext) -> Result<DoctorCheckOutcome> {
-    let runs = examination
-        .environment
-        .directories
-        .cwd
-        .join(&examination.environment.runs_dir);
-    let nearest = runs
+/// Checks that runs can be saved. If their folder does not exist yet, its nearest existing ancestor
+/// is tested, so that the check creates no folder.
+pub(super) fn check_runs_directory(context: &DoctorContext) -> Result<DoctorCheckOutcome> {
+    let directories = &context.environment.directories;
+    let runs_dir = directories.cwd.join(&context.environment.runs_dir);
+    let existing_folder = runs_dir
         .ancestors()
         .find(|folder| folder.symlink_metadata().is_ok())
-        .unwrap_or(&runs);
-    match tempfile::tempfile_in(nearest) {
-        Ok(_) => Ok(DoctorCheckOutcome::ok(
-            examination.environment.directories.abbreviate_path(&runs),
-        )),
-        Err(error) => Err(UserError::new(format!(
+        .unwrap_or(&runs_dir);
+
+    if let Err(error) = tempfile::tempfile_in(existing_folder) {
+        let message = format!(
             "cannot write in {}: {}",
-            nearest.display(),
+            existing_folder.display(),
             error.kind()
-        ))
-        .with_fix("make it a writable folder, or give --out another")),
+        );
+        let fix = "make it a writable folder, or give --out another";
+        return Err(UserError::new(message).with_fix(fix));
     }
+    let detail = directories.abbreviate_path(&runs_dir);
+    Ok(DoctorCheckOutcome::ok(detail))
 }

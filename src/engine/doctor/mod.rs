@@ -1,4 +1,8 @@
-//! Checks what a run with given choices needs, and says how to mend what is missing.
+//! The `doctor` command's checks: whether this machine has all that a run with the user's choices
+//! needs, and how to fix whatever is missing.
+//!
+//! The entry point is `RunEnvironment::run_checks`. Each check yields a [`DoctorCheck`], which may
+//! offer an [`AutomaticRepair`].
 
 mod build_checks;
 mod check;
