@@ -1,84 +1,116 @@
-//! The cgroup that systemd needs to own. Without one it exits in silence.
+//! Creates and removes the cgroup of a native guest that runs systemd.
+//!
+//! Systemd needs a cgroup that it may write to, and exits without any message if it has none.
 
+use std::fs::{self, DirEntry};
+use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
+use super::id_map::HostOwnerIds;
 use crate::base::error::{ErrorContext, Result, UserError};
 
-const PREFIX: &str = "beacon-sandbox-";
+/// The start of the name of a guest's cgroup. The creator's pid and the guest's id follow.
+const NAME_PREFIX: &str = "beacon-sandbox-";
+/// The places where systems mount the cgroup v2 hierarchy.
+const V2_MOUNT_POINTS: [&str; 2] = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"];
+/// The entries that a user must own to manage a cgroup. The empty name is the directory itself.
+const DELEGATED_ENTRIES: [&str; 4] = [
+    "",
+    "cgroup.procs",
+    "cgroup.subtree_control",
+    "cgroup.threads",
+];
 
-/// Our own cgroup in the version 2 tree, if we may make others under it.
+/// Returns the directory of this process's own cgroup, under which a guest's can be created. An
+/// error means that cgroup v2 is not mounted, or that this process may not write there.
 pub fn find_writable_parent() -> Result<PathBuf> {
-    let mount = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"].map(Path::new);
-    let mount = mount
-        .iter()
-        .find(|mount| mount.join("cgroup.controllers").exists());
-    let membership = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let own = membership
-        .lines()
-        .find_map(|line| line.strip_prefix("0::/"));
-    let folder = mount
-        .zip(own)
-        .map(|(mount, own)| mount.join(own))
-        .ok_or_else(|| {
-            UserError::new("systemd in the guest needs cgroup v2, which is not mounted")
-                .with_fix("use --provider docker")
-        })?;
-    if [folder.clone(), folder.join("cgroup.procs")]
-        .iter()
-        .all(|path| access(path, AccessFlags::W_OK).is_ok())
-    {
-        return Ok(folder);
+    let Some(directory) = find_current_cgroup() else {
+        let error = UserError::new("systemd in the guest needs cgroup v2, which is not mounted");
+        return Err(error.with_fix("use --provider docker"));
+    };
+    if is_writable(&directory) && is_writable(&directory.join("cgroup.procs")) {
+        return Ok(directory);
     }
     Err(UserError::new(format!(
         "systemd in the guest needs a cgroup of your own, and {} is not",
-        folder.display()
+        directory.display()
     ))
     .with_fix("put `systemd-run --user --scope -p Delegate=yes` in front of the command"))
 }
 
-pub fn create(id: &str, owner: Option<(u32, u32)>) -> Result<PathBuf> {
+/// Returns the directory of this process's cgroup, or `None` if the system has no cgroup v2.
+fn find_current_cgroup() -> Option<PathBuf> {
+    let mount_point = V2_MOUNT_POINTS
+        .into_iter()
+        .map(Path::new)
+        .find(|path| path.join("cgroup.controllers").exists())?;
+    let memberships = fs::read_to_string("/proc/self/cgroup").ok()?;
+    // Hierarchy 0 is cgroup v2.
+    let relative_path = memberships
+        .lines()
+        .find_map(|line| line.strip_prefix("0::/"))?;
+    Some(mount_point.join(relative_path))
+}
+
+fn is_writable(path: &Path) -> bool {
+    access(path, AccessFlags::W_OK).is_ok()
+}
+
+/// Creates the cgroup of a guest and returns its directory. The cgroup is handed to `owner`, or
+/// stays the current user's if that is `None`.
+pub fn create(guest_id: &str, owner: Option<HostOwnerIds>) -> Result<PathBuf> {
     let parent = find_writable_parent()?;
-    sweep(&parent);
-    let folder = parent.join(format!("{PREFIX}{}-{id}", std::process::id()));
-    std::fs::create_dir(&folder).context(format!("cannot make the cgroup {}", folder.display()))?;
-    if let Some((uid, gid)) = owner {
-        for name in [
-            "",
-            "cgroup.procs",
-            "cgroup.subtree_control",
-            "cgroup.threads",
-        ] {
-            std::os::unix::fs::chown(folder.join(name), Some(uid), Some(gid))
+    remove_abandoned_cgroups(&parent);
+
+    let directory = parent.join(format!("{NAME_PREFIX}{}-{guest_id}", std::process::id()));
+    fs::create_dir(&directory)
+        .context(format!("cannot make the cgroup {}", directory.display()))?;
+    if let Some(owner) = owner {
+        for name in DELEGATED_ENTRIES {
+            chown(directory.join(name), Some(owner.uid), Some(owner.gid))
                 .context("cannot hand the cgroup to the guest")?;
         }
     }
-    Ok(folder)
+    Ok(directory)
 }
 
-/// Removes what a killed keeper left. One that still has processes belongs to a kept guest.
-fn sweep(parent: &Path) {
-    for entry in std::fs::read_dir(parent).into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        let maker = name
-            .to_str()
-            .and_then(|name| name.strip_prefix(PREFIX)?.split('-').next());
-        let empty = || {
-            std::fs::read_to_string(entry.path().join("cgroup.events"))
-                .is_ok_and(|text| text.contains("populated 0"))
-        };
-        if maker.is_some_and(|pid| !Path::new("/proc").join(pid).exists()) && empty() {
+/// Removes the cgroups that were left behind when a guest's supervisor process was killed.
+fn remove_abandoned_cgroups(parent: &Path) {
+    let Ok(entries) = fs::read_dir(parent) else {
+        return;
+    };
+    for entry in entries.flatten() {
+        // A cgroup that has lost its creator but still has processes belongs to a kept guest.
+        if has_creator_exited(&entry) && has_no_processes(&entry.path()) {
             remove(&entry.path());
         }
     }
 }
 
-pub fn remove(folder: &Path) {
-    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            remove(&entry.path());
+/// Whether `entry` is one of our cgroups, and the process named in it is no longer running.
+fn has_creator_exited(entry: &DirEntry) -> bool {
+    let name = entry.file_name();
+    let creator_pid = name
+        .to_str()
+        .and_then(|name| name.strip_prefix(NAME_PREFIX)?.split('-').next());
+    creator_pid.is_some_and(|pid| !Path::new("/proc").join(pid).exists())
+}
+
+fn has_no_processes(cgroup: &Path) -> bool {
+    let events = fs::read_to_string(cgroup.join("cgroup.events"));
+    events.is_ok_and(|text| text.contains("populated 0"))
+}
+
+/// Removes a cgroup and all the cgroups below it, ignoring failures.
+pub fn remove(cgroup: &Path) {
+    if let Ok(entries) = fs::read_dir(cgroup) {
+        for entry in entries.flatten() {
+            if entry.file_type().is_ok_and(|file_type| file_type.is_dir()) {
+                remove(&entry.path());
+            }
         }
     }
-    let _ = std::fs::remove_dir(folder);
+    let _ = fs::remove_dir(cgroup);
 }

@@ -1,5 +1,9 @@
-//! The records of kept guests. A keeper that finds its record lets the guest live on.
+//! Records which native guests are kept running after their run, as one JSON file for each.
+//!
+//! When the host disconnects, a guest's supervisor process looks for that file. If it is there, the
+//! supervisor leaves the guest running until the expiry time in the file.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,82 +13,104 @@ use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::host::write_atomically;
 use crate::format::record::ProviderKind;
 use crate::guest::provider::GuestListing;
 use crate::guest::provider::interface::no_such_guest_error;
 
-/// The record of a guest that outlives its run.
+/// The index of the start time among the fields that follow the name in `/proc/PID/stat`.
+const START_TIME_FIELD_INDEX: usize = 19;
+/// How many times to look for a killed guest's exit before giving up.
+const STOP_POLL_ATTEMPTS: u32 = 500;
+const STOP_POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// The saved record of a guest that outlives its run.
 #[derive(Serialize, Deserialize)]
 pub struct KeptGuestFile {
     id: String,
+    /// The name of the run that started the guest.
     name: String,
-    /// The host's pid of the guest's PID 1.
-    pub init: i32,
-    /// Tells that process from a later one with its pid.
-    identity: String,
+    /// The pid that the guest's PID 1 has on the host.
+    #[serde(rename = "init")]
+    pub init_pid: i32,
+    /// The boot id and start time of that process, which tell it from a later one with its pid.
+    #[serde(rename = "identity")]
+    init_identity: String,
+    /// Whether the guest has a root user.
     pub has_root: bool,
     pub expires: Timestamp,
 }
 
-pub fn record_path(folder: &Path, id: &str) -> PathBuf {
-    folder.join(format!("{id}.json"))
+/// Returns the path that a guest's record has in `directory`, whether or not it exists.
+pub fn record_path(directory: &Path, guest_id: &str) -> PathBuf {
+    directory.join(format!("{guest_id}.json"))
 }
 
-fn identity(pid: i32) -> Option<String> {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let start_time = stat.rsplit_once(')')?.1.split_whitespace().nth(19)?;
-    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    Some(format!("{}/{start_time}", boot.trim()))
+/// Returns a string that identifies a process even if its pid is reused or the machine restarts.
+/// `None` means that there is no such process.
+fn read_process_identity(pid: i32) -> Option<String> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    // The process's name is in parentheses, and may itself contain spaces and parentheses.
+    let (_, after_name) = stat.rsplit_once(')')?;
+    let start_time = after_name.split_whitespace().nth(START_TIME_FIELD_INDEX)?;
+    let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    Some(format!("{}/{start_time}", boot_id.trim()))
 }
 
 impl KeptGuestFile {
+    /// Creates the record of a running guest, without saving it. Fails if the guest has ended.
     pub fn new(
         id: String,
         name: String,
-        init: i32,
+        init_pid: i32,
         has_root: bool,
         expires: Timestamp,
     ) -> Result<Self> {
-        let identity =
-            identity(init).ok_or_else(|| UserError::new("the guest has already ended"))?;
+        let init_identity = read_process_identity(init_pid)
+            .ok_or_else(|| UserError::new("the guest has already ended"))?;
         Ok(Self {
             id,
             name,
-            init,
-            identity,
+            init_pid,
+            init_identity,
             has_root,
             expires,
         })
     }
 
-    pub fn save(&self, record: &Path) -> Result<()> {
-        crate::base::host::write_atomically(
-            record,
-            &serde_json::to_vec(self).context("cannot describe the guest")?,
-        )
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let json = serde_json::to_vec(self).context("cannot describe the guest")?;
+        write_atomically(path, &json)
     }
 
-    pub fn load(record: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(record).ok()?).ok()
+    /// Reads a record. Returns `None` if the file is missing or invalid.
+    pub fn load(path: &Path) -> Option<Self> {
+        let json = fs::read(path).ok()?;
+        serde_json::from_slice(&json).ok()
     }
 
-    fn alive(&self) -> bool {
-        identity(self.init).is_some_and(|now| now == self.identity)
+    fn is_running(&self) -> bool {
+        read_process_identity(self.init_pid).is_some_and(|current| current == self.init_identity)
     }
 
-    pub fn list_running(folder: &Path) -> Vec<Self> {
-        let records = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        records
+    /// Returns the records in `directory` whose guests are still running.
+    pub fn list_running(directory: &Path) -> Vec<Self> {
+        let Ok(entries) = fs::read_dir(directory) else {
+            return Vec::new();
+        };
+        entries
+            .flatten()
             .filter_map(|entry| Self::load(&entry.path()))
-            .filter(Self::alive)
+            .filter(Self::is_running)
             .collect()
     }
 
-    pub fn find(folder: &Path, id: &str) -> Result<Self> {
-        let found = Self::list_running(folder)
+    /// Returns the record of the running guest with this id, or an error if there is none.
+    pub fn find_running(directory: &Path, guest_id: &str) -> Result<Self> {
+        Self::list_running(directory)
             .into_iter()
-            .find(|kept| kept.id == id);
-        found.ok_or_else(|| no_such_guest_error(id))
+            .find(|record| record.id == guest_id)
+            .ok_or_else(|| no_such_guest_error(guest_id))
     }
 
     pub fn to_listing(&self) -> GuestListing {
@@ -96,19 +122,19 @@ impl KeptGuestFile {
         }
     }
 
-    pub async fn stop(&self) -> Result<()> {
-        kill(Pid::from_raw(self.init), Signal::SIGKILL)
+    /// Kills the guest's PID 1, which ends the whole guest, and waits until it is gone.
+    pub async fn stop_guest(&self) -> Result<()> {
+        kill(Pid::from_raw(self.init_pid), Signal::SIGKILL)
             .context(format!("cannot stop {}", self.id))?;
-        // It is not our child, so there is nothing to wait on.
-        for _ in 0..500 {
-            if !self.alive() {
+
+        // The process is not our child, so we have to poll instead of waiting for it.
+        for _ in 0..STOP_POLL_ATTEMPTS {
+            if !self.is_running() {
                 return Ok(());
             }
-            tokio::time::sleep(Duration::from_millis(10)).await;
+            tokio::time::sleep(STOP_POLL_INTERVAL).await;
         }
-        Err(UserError::new(format!(
-            "{} (pid {}) did not stop",
-            self.id, self.init
-        )))
+        let message = format!("{} (pid {}) did not stop", self.id, self.init_pid);
+        Err(UserError::new(message))
     }
 }

@@ -1,125 +1,56 @@
-//! The `native` provider: Linux namespaces over the host's /usr.
+//! The `native` provider, whose guests are Linux namespaces that share the host's /usr read-only.
 //!
-//! We start a copy of ourselves, the keeper, because only a single-threaded process can make a
-//! user namespace. It forks the guest's PID 1, and kills it when our end of the link closes, so
-//! even a SIGKILL leaves nothing behind.
+//! Only a single-threaded process can create a user namespace, so the provider starts a second copy
+//! of this program for each guest, called the supervisor. The supervisor forks the guest's PID 1,
+//! and kills it when the host's end of the connection closes. Nothing is therefore left behind even
+//! if this program is killed with SIGKILL.
 
 mod cgroup;
+mod guest_config;
+mod guest_init;
 mod id_map;
 mod kept_guests;
 mod root_filesystem;
 mod supervisor;
+mod supervisor_process;
 mod syscalls;
 
-use std::path::PathBuf;
-use std::process::Stdio;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-pub use supervisor::run_if_supervisor;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, ChildStdin, ChildStdout};
 
+use self::guest_config::NativeGuestConfig;
 use self::id_map::NamespaceIdMap;
 use self::kept_guests::KeptGuestFile;
-use self::root_filesystem::NativeGuestConfig;
 use self::supervisor::NamespaceSupervisorRequest;
+use self::supervisor_process::NamespaceSupervisorProcess;
 use super::{
     CpuArchitecture, Guest, GuestListing, GuestMachine, GuestRequirement, GuestSpec, Provider,
     RELAY_COMMAND, RunningSandbox,
 };
 use crate::base::app_directories::AppDirectories;
-use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
+use crate::base::secret::random_hex;
 
-/// The provider whose guests are namespaces of this machine.
+pub use supervisor::run_if_supervisor;
+
+/// The provider that runs each guest in a set of Linux namespaces on this machine.
 pub struct NativeProvider {
-    home: PathBuf,
-    kept_folder: PathBuf,
+    /// The user's home directory, which guests must not see.
+    host_home: PathBuf,
+    /// The directory with the records of the guests that are kept running after their runs.
+    kept_records_directory: PathBuf,
 }
 
 impl NativeProvider {
-    pub fn new(places: &AppDirectories) -> Self {
+    pub fn new(directories: &AppDirectories) -> Self {
         Self {
-            home: places.home.clone(),
-            kept_folder: places.data.join("kept"),
+            host_home: directories.home.clone(),
+            kept_records_directory: directories.data.join("kept"),
         }
     }
-}
-
-/// The child process that holds a guest's namespaces open.
-struct NamespaceSupervisorProcess {
-    child: Child,
-}
-
-impl NamespaceSupervisorProcess {
-    fn spawn(order: &NamespaceSupervisorRequest) -> Result<(Self, ChildStdout, ChildStdin)> {
-        // This path still works after our file was replaced by a rebuild.
-        let mut child = tokio::process::Command::new("/proc/self/exe")
-            .arg0("beacon-sandbox")
-            .arg(supervisor::SUPERVISOR_FLAG)
-            .arg(serde_json::to_string(order).context("cannot describe the guest")?)
-            .env_clear()
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .context("cannot start the sandbox's keeper")?;
-        let pipes = child.stdout.take().zip(child.stdin.take());
-        let (stdout, stdin) =
-            pipes.ok_or_else(|| UserError::new("the sandbox's keeper has no pipes"))?;
-        Ok((Self { child }, stdout, stdin))
-    }
-
-    /// What it printed before it ended. Its stdin must be closed.
-    async fn last_words(self) -> String {
-        let output = self.child.wait_with_output().await;
-        output
-            .map(|output| crate::base::text::one_line(&String::from_utf8_lossy(&output.stderr)))
-            .unwrap_or_default()
-    }
-}
-
-/// The kernel says only "not permitted", so look for the usual reasons.
-fn refusal(detail: &str) -> UserError {
-    let setting = |name: &str| {
-        std::fs::read_to_string(format!("/proc/sys/{name}"))
-            .unwrap_or_default()
-            .trim()
-            .to_owned()
-    };
-    let in_container = ["/.dockerenv", "/run/.containerenv"]
-        .iter()
-        .any(|marker| std::path::Path::new(marker).exists());
-    let fix = if setting("kernel/apparmor_restrict_unprivileged_userns") == "1" {
-        "AppArmor limits user namespaces: run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`"
-    } else if setting("kernel/unprivileged_userns_clone") == "0" {
-        "user namespaces are off: run `sudo sysctl -w kernel.unprivileged_userns_clone=1`"
-    } else if setting("user/max_user_namespaces") == "0" {
-        "user namespaces are off: run `sudo sysctl -w user.max_user_namespaces=15000`"
-    } else if in_container {
-        "start this container with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined \
-         --security-opt systempaths=unconfined`"
-    } else {
-        "allow unprivileged user namespaces on this machine"
-    };
-    UserError::new(format!(
-        "cannot make a sandbox from Linux namespaces: {detail}"
-    ))
-    .with_fix(format!("{fix}, or use --provider docker"))
-}
-
-/// Gives the keeper its id map, and returns the host's pid of the guest's PID 1.
-async fn shake_hands(
-    from: &mut ChildStdout,
-    to: &mut ChildStdin,
-    map: NamespaceIdMap,
-) -> Result<i32> {
-    let ended = |_| UserError::new("the keeper ended");
-    map.apply(from.read_u32().await.map_err(ended)?).await?;
-    to.write_all(b"\n").await.map_err(ended)?;
-    from.read_i32().await.map_err(ended)
 }
 
 #[async_trait]
@@ -128,30 +59,16 @@ impl Provider for NativeProvider {
         vec![CpuArchitecture::HOST]
     }
 
-    async fn check_support(&self, needs: GuestRequirement) -> Result<()> {
-        let require = |paths: &[&str], package: &str| match paths
-            .iter()
-            .any(|path| std::path::Path::new(path).exists())
-        {
-            true => Ok(()),
-            false => Err(UserError::new(format!(
-                "the guest uses this machine's programs, and {} is missing",
-                paths[0]
-            ))
-            .with_fix(format!(
-                "install the {package} package, or use --provider docker"
-            ))),
-        };
-        require(&RELAY_COMMAND[..1], "python3")?;
-        NamespaceIdMap::choose(needs)?;
-        if needs >= GuestRequirement::Root {
-            require(
-                &["/usr/sbin/runuser", "/sbin/runuser", "/usr/bin/runuser"],
-                "util-linux",
-            )?;
+    async fn check_support(&self, requirement: GuestRequirement) -> Result<()> {
+        let [python_path, ..] = RELAY_COMMAND;
+        require_host_program(&[python_path], "python3")?;
+        NamespaceIdMap::choose(requirement)?;
+        if requirement >= GuestRequirement::Root {
+            let runuser_paths = ["/usr/sbin/runuser", "/sbin/runuser", "/usr/bin/runuser"];
+            require_host_program(&runuser_paths, "util-linux")?;
         }
-        if needs == GuestRequirement::Systemd {
-            require(&[root_filesystem::SYSTEMD_PATH], "systemd")?;
+        if requirement == GuestRequirement::Systemd {
+            require_host_program(&[root_filesystem::SYSTEMD_PATH], "systemd")?;
             cgroup::find_writable_parent()?;
         }
         Ok(())
@@ -163,108 +80,163 @@ impl Provider for NativeProvider {
         _progress: &ProgressReporter,
     ) -> Result<RunningSandbox> {
         self.check_support(spec.requirement).await?;
-        let map = NamespaceIdMap::choose(spec.requirement)?;
-        let id = format!("native-{}", crate::base::secret::random_hex(6));
-        let record = kept_guests::record_path(&self.kept_folder, &id);
+        let id_map = NamespaceIdMap::choose(spec.requirement)?;
+        let guest_id = format!("native-{}", random_hex(6));
+        let kept_record_path = kept_guests::record_path(&self.kept_records_directory, &guest_id);
         let cgroup = if spec.requirement == GuestRequirement::Systemd {
-            Some(cgroup::create(&id, map.host_ids_of_guest_root())?)
+            Some(cgroup::create(&guest_id, id_map.host_ids_of_guest_root())?)
         } else {
             None
         };
-        let blueprint = NativeGuestConfig {
-            has_root: map.has_root(),
-            tools: spec.executables.clone(),
-            host_home: self.home.clone(),
+
+        let request = NamespaceSupervisorRequest::Build(NativeGuestConfig {
+            has_root: id_map.has_root(),
+            executables: spec.executables.clone(),
+            host_home: self.host_home.clone(),
             cgroup,
-            record: record.clone(),
+            kept_record_path: kept_record_path.clone(),
+        });
+        let (supervisor, mut pipes) = NamespaceSupervisorProcess::spawn(&request)?;
+        // The block owns the pipes, so a failure closes them, and the supervisor then exits.
+        let connecting = async move {
+            let init_pid = pipes.perform_handshake(id_map).await?;
+            let guest = pipes.connect_to_relay().await?;
+            Ok((init_pid, guest))
         };
-        let (keeper, mut from, mut to) =
-            NamespaceSupervisorProcess::spawn(&NamespaceSupervisorRequest::Build(blueprint))?;
-        let started = async {
-            let init = shake_hands(&mut from, &mut to, map).await?;
-            Ok::<_, UserError>((init, Guest::connect(from, to).await?))
+        let (init_pid, guest) = match connecting.await {
+            Ok(connected) => connected,
+            Err(error) => return Err(explain_start_failure(error, supervisor).await),
         };
-        match started.await {
-            Ok((init, guest)) => {
-                let machine = NativeMachine {
-                    id,
-                    name: spec.name.clone(),
-                    init,
-                    has_root: map.has_root(),
-                    record,
-                    keeper,
-                };
-                Ok(RunningSandbox {
-                    guest,
-                    machine: Box::new(machine),
-                })
-            }
-            Err(problem) if problem.fix.is_some() => Err(problem),
-            Err(problem) => {
-                let said = keeper.last_words().await;
-                Err(refusal(if said.is_empty() {
-                    &problem.what
-                } else {
-                    &said
-                }))
-            }
-        }
+
+        let machine = NativeMachine {
+            guest_id,
+            run_name: spec.name.clone(),
+            init_pid,
+            has_root: id_map.has_root(),
+            kept_record_path,
+            supervisor,
+        };
+        Ok(RunningSandbox {
+            guest,
+            machine: Box::new(machine),
+        })
     }
 
     async fn list(&self) -> Result<Vec<GuestListing>> {
-        Ok(KeptGuestFile::list_running(&self.kept_folder)
-            .iter()
-            .map(KeptGuestFile::to_listing)
-            .collect())
+        let records = KeptGuestFile::list_running(&self.kept_records_directory);
+        Ok(records.iter().map(KeptGuestFile::to_listing).collect())
     }
 
     async fn attach(&self, id: &str) -> Result<Guest> {
-        let kept = KeptGuestFile::find(&self.kept_folder, id)?;
-        let (keeper, from, to) =
-            NamespaceSupervisorProcess::spawn(&NamespaceSupervisorRequest::Join {
-                init: kept.init,
-                has_root: kept.has_root,
-            })?;
-        match Guest::connect(from, to).await {
+        let record = KeptGuestFile::find_running(&self.kept_records_directory, id)?;
+        let request = NamespaceSupervisorRequest::Join {
+            init_pid: record.init_pid,
+            has_root: record.has_root,
+        };
+        let (supervisor, pipes) = NamespaceSupervisorProcess::spawn(&request)?;
+        match pipes.connect_to_relay().await {
             Ok(guest) => Ok(guest),
-            Err(_) => Err(UserError::new(format!(
-                "cannot enter {id}: {}",
-                keeper.last_words().await
-            ))),
+            Err(_) => {
+                let stderr = supervisor.wait_for_stderr().await;
+                Err(UserError::new(format!("cannot enter {id}: {stderr}")))
+            }
         }
     }
 
     async fn stop(&self, id: &str) -> Result<()> {
-        KeptGuestFile::find(&self.kept_folder, id)?.stop().await
+        let record = KeptGuestFile::find_running(&self.kept_records_directory, id)?;
+        record.stop_guest().await
     }
 }
 
-/// One guest.
+/// Checks that a program which the guest needs is at one of `candidate_paths` on the host. The
+/// error names the first path, and suggests installing `package`.
+fn require_host_program(candidate_paths: &[&str], package: &str) -> Result<()> {
+    if candidate_paths.iter().any(|path| Path::new(path).exists()) {
+        return Ok(());
+    }
+    let usual_path = candidate_paths[0];
+    let message = format!("the guest uses this machine's programs, and {usual_path} is missing");
+    let fix = format!("install the {package} package, or use --provider docker");
+    Err(UserError::new(message).with_fix(fix))
+}
+
+/// Returns the error to show for a guest that did not start. An error that already has a fix is
+/// returned unchanged. Otherwise the supervisor's own message is preferred, and a fix is added.
+async fn explain_start_failure(
+    error: UserError,
+    supervisor: NamespaceSupervisorProcess,
+) -> UserError {
+    if error.fix.is_some() {
+        return error;
+    }
+    let stderr = supervisor.wait_for_stderr().await;
+    let detail = if stderr.is_empty() {
+        error.what
+    } else {
+        stderr
+    };
+    let message = format!("cannot make a sandbox from Linux namespaces: {detail}");
+    let fix = format!("{}, or use --provider docker", guess_namespace_fix());
+    UserError::new(message).with_fix(fix)
+}
+
+/// Returns advice on how to allow user namespaces on this machine. The kernel says only "not
+/// permitted", so this looks for the usual causes.
+fn guess_namespace_fix() -> &'static str {
+    let is_in_container =
+        Path::new("/.dockerenv").exists() || Path::new("/run/.containerenv").exists();
+    if is_sysctl_set_to("kernel/apparmor_restrict_unprivileged_userns", "1") {
+        "AppArmor limits user namespaces: run `sudo sysctl -w \
+         kernel.apparmor_restrict_unprivileged_userns=0`"
+    } else if is_sysctl_set_to("kernel/unprivileged_userns_clone", "0") {
+        "user namespaces are off: run `sudo sysctl -w kernel.unprivileged_userns_clone=1`"
+    } else if is_sysctl_set_to("user/max_user_namespaces", "0") {
+        "user namespaces are off: run `sudo sysctl -w user.max_user_namespaces=15000`"
+    } else if is_in_container {
+        "start this container with `--security-opt seccomp=unconfined --security-opt \
+         apparmor=unconfined --security-opt systempaths=unconfined`"
+    } else {
+        "allow unprivileged user namespaces on this machine"
+    }
+}
+
+fn is_sysctl_set_to(name: &str, value: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/sys/{name}")).is_ok_and(|text| text.trim() == value)
+}
+
+/// The host's handle to one running native guest.
 struct NativeMachine {
-    id: String,
-    name: String,
-    init: i32,
+    guest_id: String,
+    run_name: String,
+    /// The pid that the guest's PID 1 has on the host.
+    init_pid: i32,
+    /// Whether the guest has a root user.
     has_root: bool,
-    record: PathBuf,
-    keeper: NamespaceSupervisorProcess,
+    /// Where to save the record that tells the supervisor to leave the guest running.
+    kept_record_path: PathBuf,
+    supervisor: NamespaceSupervisorProcess,
 }
 
 #[async_trait]
 impl GuestMachine for NativeMachine {
     fn id(&self) -> &str {
-        &self.id
+        &self.guest_id
     }
 
     async fn keep_until(self: Box<Self>, _guest: &Guest, until: Timestamp) -> Result<()> {
-        KeptGuestFile::new(self.id, self.name, self.init, self.has_root, until)?.save(&self.record)
+        let record = KeptGuestFile::new(
+            self.guest_id,
+            self.run_name,
+            self.init_pid,
+            self.has_root,
+            until,
+        )?;
+        record.save(&self.kept_record_path)
     }
 
     async fn destroy(mut self: Box<Self>) -> Result<()> {
-        self.keeper
-            .child
-            .wait()
-            .await
-            .map(drop)
-            .context("cannot wait for the sandbox to end")
+        // The connection is already closed, which makes the supervisor kill the guest and exit.
+        self.supervisor.wait_for_exit().await
     }
 }

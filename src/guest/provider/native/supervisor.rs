@@ -1,232 +1,192 @@
-//! The keeper: our own binary, started again with one thread, that owns one guest's namespaces.
+//! The code of the supervisor: a second, single-threaded copy of this program, which owns the
+//! namespaces of one native guest.
+//!
+//! The supervisor creates the user and pid namespaces, forks the guest's PID 1, and kills that when
+//! the guest's time is up. Error messages and the command-line flag call it the "keeper".
+//!
+//! Its stdin and stdout are pipes to the host. After a short handshake they are used only by the
+//! relay, the script in the guest that serves the host's requests.
 
-use std::convert::Infallible;
 use std::fs::File;
-use std::io::{PipeReader, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 
+use jiff::Timestamp;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sched::{CloneFlags, setns, unshare};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Gid, Pid, Uid};
-use rustix::net::{AddressFamily, SocketType};
+use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
+use rustix::process::{PidfdFlags, pidfd_open};
 use serde::{Deserialize, Serialize};
 
+use super::guest_config::NativeGuestConfig;
+use super::guest_init::{become_init, hang_up_poll_fd, relay_command, switch_to_guest_user};
 use super::kept_guests::KeptGuestFile;
-use super::root_filesystem::NativeGuestConfig;
-use super::{cgroup, root_filesystem, syscalls};
+use super::{cgroup, syscalls};
 use crate::base::error::{ErrorContext, Result, UserError};
-use crate::guest::provider::{AGENT_UID, RELAY_COMMAND};
 
+/// The first argument that makes this program act as a supervisor. The second is its request.
 pub const SUPERVISOR_FLAG: &str = "--native-keeper";
+/// The namespaces of a guest, in the order in which they are joined.
+const NAMESPACE_KINDS: [&str; 7] = ["user", "pid", "net", "ipc", "uts", "cgroup", "mnt"];
 
-/// What the host asks of a keeper process.
+/// What the host asks a supervisor to do. The request is passed as JSON on the command line.
 #[derive(Serialize, Deserialize)]
 pub enum NamespaceSupervisorRequest {
+    /// Creates a new guest, and supervises it until it ends.
     Build(NativeGuestConfig),
-    /// Run another relay in a kept guest.
+    /// Enters a guest that was kept running, and runs another relay there for the host to use.
     Join {
-        init: i32,
+        /// The pid that the guest's PID 1 has on the host.
+        #[serde(rename = "init")]
+        init_pid: i32,
+        /// Whether the guest has a root user.
         has_root: bool,
     },
 }
 
-/// Must be called first in `main`, before any thread exists.
+/// Runs the supervisor and returns its exit code, if this process was started as one. Otherwise
+/// returns `None` without doing anything.
+///
+/// This must be the first call in `main`, before any thread is started.
 pub fn run_if_supervisor() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
-    arguments.next().filter(|first| first == SUPERVISOR_FLAG)?;
+    if arguments.next()? != SUPERVISOR_FLAG {
+        return None;
+    }
+
     syscalls::drop_inherited_fds_and_keyring();
-    // Out of the terminal's reach: Ctrl-C is for the runner to handle.
+    // Leave the terminal's session, because Ctrl-C is for the runner to handle.
     let _ = nix::unistd::setsid();
-    let order = serde_json::from_slice(arguments.next().unwrap_or_default().as_encoded_bytes());
-    let result = order.context("bad order").and_then(|order| match order {
-        NamespaceSupervisorRequest::Build(blueprint) => match &blueprint.cgroup {
-            Some(cgroup) => keep_and_tidy(&blueprint, cgroup),
-            None => keep(&blueprint),
+
+    let request_json = arguments.next().unwrap_or_default();
+    match handle_request(request_json.as_encoded_bytes()) {
+        Ok(()) => Some(ExitCode::SUCCESS),
+        Err(error) => {
+            print_error(&error);
+            Some(ExitCode::FAILURE)
+        }
+    }
+}
+
+fn handle_request(request_json: &[u8]) -> Result<()> {
+    match serde_json::from_slice(request_json).context("bad order")? {
+        NamespaceSupervisorRequest::Build(config) => match &config.cgroup {
+            Some(cgroup) => supervise_guest_then_remove_cgroup(&config, cgroup),
+            None => supervise_guest(&config),
         },
-        NamespaceSupervisorRequest::Join { init, has_root } => join(init, has_root),
-    });
-    Some(result.map_or_else(|problem| fail(&problem), |()| ExitCode::SUCCESS))
+        NamespaceSupervisorRequest::Join { init_pid, has_root } => join_guest(init_pid, has_root),
+    }
 }
 
-fn fail(problem: &UserError) -> ExitCode {
-    let _ = writeln!(std::io::stderr(), "{problem}");
-    ExitCode::FAILURE
+/// Writes an error to stderr, from where the host reads it.
+fn print_error(error: &UserError) {
+    let _ = writeln!(io::stderr(), "{error}");
 }
 
-/// Stays outside the user namespace, in which root loses the right to remove the cgroup.
-fn keep_and_tidy(blueprint: &NativeGuestConfig, cgroup: &Path) -> Result<()> {
-    let Some(keeper) = syscalls::fork().context("starting the keeper")? else {
-        return keep(blueprint);
+/// Supervises the guest in a child process, and removes its cgroup afterwards. This process stays
+/// outside the user namespace, in which the host's root would lose the right to remove the cgroup.
+fn supervise_guest_then_remove_cgroup(config: &NativeGuestConfig, cgroup: &Path) -> Result<()> {
+    let Some(child_pid) = syscalls::fork().context("starting the keeper")? else {
+        return supervise_guest(config);
     };
-    let released = release_stdout();
-    let _ = nix::sys::wait::waitpid(keeper, None);
+    let release_result = release_stdout();
+    let _ = waitpid(child_pid, None);
     cgroup::remove(cgroup);
-    released.context("closing a pipe")
+    release_result.context("closing a pipe")
 }
 
-/// The host learns of the relay's end only when nobody else holds the pipe.
-fn release_stdout() -> std::io::Result<()> {
-    Ok(nix::unistd::dup2_stdout(File::open("/dev/null")?)?)
+/// Redirects stdout to /dev/null. The relay writes to the same pipe, and the host notices that the
+/// relay has exited only if no other process holds that pipe open.
+fn release_stdout() -> io::Result<()> {
+    nix::unistd::dup2_stdout(File::open("/dev/null")?)?;
+    Ok(())
 }
 
-fn keep(blueprint: &NativeGuestConfig) -> Result<()> {
+/// Creates a guest, waits until its time is up, and kills it.
+fn supervise_guest(config: &NativeGuestConfig) -> Result<()> {
     unshare(CloneFlags::CLONE_NEWUSER).context("making a user namespace")?;
-    // Unbuffered, because whatever follows on these pipes belongs to the relay.
-    nix::unistd::write(std::io::stdout(), &std::process::id().to_be_bytes())
+
+    // Send our pid, and wait for the host to install the id map. The calls are unbuffered, because
+    // whatever follows on these pipes belongs to the relay.
+    nix::unistd::write(io::stdout(), &std::process::id().to_be_bytes())
         .context("asking for an id map")?;
-    if nix::unistd::read(std::io::stdin(), &mut [0]) != Ok(1) {
+    let has_host_replied = nix::unistd::read(io::stdin(), &mut [0]) == Ok(1);
+    if !has_host_replied {
         return Ok(());
     }
+
     unshare(CloneFlags::CLONE_NEWPID).context("making a pid namespace")?;
-    let (go, mut say_go) = std::io::pipe().context("making a pipe")?;
-    let Some(init) = syscalls::fork().context("starting PID 1")? else {
-        drop(say_go);
-        let Err(problem) = be_init(blueprint, go);
-        fail(&problem);
+    // PID 1 waits for a byte on this pipe, so that the relay writes only after the handshake.
+    let (start_reader, mut start_writer) = io::pipe().context("making a pipe")?;
+    let Some(init_pid) = syscalls::fork().context("starting PID 1")? else {
+        drop(start_writer);
+        let Err(error) = become_init(config, start_reader);
+        print_error(&error);
         std::process::exit(1);
     };
-    let watched = (|| {
-        nix::unistd::write(std::io::stdout(), &init.as_raw().to_be_bytes())?;
-        release_stdout()?;
-        say_go.write_all(b"\n")?;
-        watch(init, blueprint)
-    })();
-    // The kernel ends every process of a pid namespace with its PID 1.
-    let _ = kill(init, Signal::SIGKILL);
-    let _ = nix::sys::wait::waitpid(init, None);
-    let _ = std::fs::remove_file(&blueprint.record);
-    watched.context("watching the guest")
+
+    let result = finish_handshake(init_pid, &mut start_writer)
+        .and_then(|()| wait_until_guest_should_end(init_pid, config));
+
+    // When the PID 1 of a pid namespace dies, the kernel kills every other process in it.
+    let _ = kill(init_pid, Signal::SIGKILL);
+    let _ = waitpid(init_pid, None);
+    let _ = std::fs::remove_file(&config.kept_record_path);
+    result.context("watching the guest")
 }
 
-/// Returns when PID 1 ends, or when the host hangs up and does not keep the guest, or at its expiry.
-fn watch(init: Pid, blueprint: &NativeGuestConfig) -> std::io::Result<()> {
-    let pid =
-        rustix::process::Pid::from_raw(init.as_raw()).ok_or(std::io::ErrorKind::InvalidInput)?;
-    let ended = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?;
-    let stdin = std::io::stdin();
-    let wait = |fds: &mut [PollFd], timeout| while poll(fds, timeout) == Err(nix::Error::EINTR) {};
-    wait(
-        &mut [
-            hang_up(stdin.as_fd()),
-            PollFd::new(ended.as_fd(), PollFlags::POLLIN),
-        ],
-        PollTimeout::NONE,
-    );
-    if let Some(kept) = KeptGuestFile::load(&blueprint.record) {
-        let left = jiff::Timestamp::now()
-            .duration_until(kept.expires)
-            .as_millis()
-            .max(0);
-        wait(
-            &mut [PollFd::new(ended.as_fd(), PollFlags::POLLIN)],
-            PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX),
-        );
+/// Sends the pid of the guest's PID 1 to the host, and then lets PID 1 continue.
+fn finish_handshake(init_pid: Pid, start_writer: &mut PipeWriter) -> io::Result<()> {
+    nix::unistd::write(io::stdout(), &init_pid.as_raw().to_be_bytes())?;
+    release_stdout()?;
+    start_writer.write_all(b"\n")
+}
+
+/// Blocks until PID 1 exits or the host disconnects. If the host has kept the guest, this goes on
+/// to wait until PID 1 exits or the guest expires.
+fn wait_until_guest_should_end(init_pid: Pid, config: &NativeGuestConfig) -> io::Result<()> {
+    let init_pid =
+        rustix::process::Pid::from_raw(init_pid.as_raw()).ok_or(io::ErrorKind::InvalidInput)?;
+    // This descriptor becomes readable when the process exits.
+    let init_pidfd = pidfd_open(init_pid, PidfdFlags::empty())?;
+    let init_exit = || PollFd::new(init_pidfd.as_fd(), PollFlags::POLLIN);
+
+    let stdin = io::stdin();
+    let host_disconnect = hang_up_poll_fd(stdin.as_fd());
+    wait_for_any(&mut [host_disconnect, init_exit()], PollTimeout::NONE);
+
+    if let Some(record) = KeptGuestFile::load(&config.kept_record_path) {
+        let remaining = Timestamp::now().duration_until(record.expires);
+        let remaining_millis = remaining.as_millis().max(0);
+        let timeout = PollTimeout::try_from(remaining_millis).unwrap_or(PollTimeout::MAX);
+        wait_for_any(&mut [init_exit()], timeout);
     }
     Ok(())
 }
 
-/// Asking for no event still reports the other end closing.
-fn hang_up(fd: BorrowedFd) -> PollFd {
-    PollFd::new(fd, PollFlags::empty())
+/// Blocks until one of `events` happens or the timeout passes, retrying if a signal interrupts.
+fn wait_for_any(events: &mut [PollFd], timeout: PollTimeout) {
+    while poll(events, timeout) == Err(nix::Error::EINTR) {}
 }
 
-fn assume_guest_identity(has_root: bool) -> Result<()> {
-    let id = if has_root { 0 } else { AGENT_UID };
-    if has_root {
-        nix::unistd::setgroups(&[]).context("dropping groups")?;
+/// Enters the namespaces of a running guest, and runs a relay there until the host disconnects.
+fn join_guest(init_pid: i32, has_root: bool) -> Result<()> {
+    // Open them all first, because joining changes what this process can reach in /proc.
+    let mut namespaces = Vec::new();
+    for kind in NAMESPACE_KINDS {
+        let namespace = File::open(format!("/proc/{init_pid}/ns/{kind}"))
+            .context(format!("opening its {kind} namespace"))?;
+        namespaces.push(namespace);
     }
-    nix::unistd::setresgid(Gid::from_raw(id), Gid::from_raw(id), Gid::from_raw(id))
-        .context("changing group")?;
-    nix::unistd::setresuid(Uid::from_raw(id), Uid::from_raw(id), Uid::from_raw(id))
-        .context("changing user")
-}
-
-fn relay() -> Command {
-    let mut command = Command::new(RELAY_COMMAND[0]);
-    command
-        .args(&RELAY_COMMAND[1..])
-        .arg(root_filesystem::RELAY_PATH)
-        .current_dir("/");
-    command
-}
-
-fn be_init(blueprint: &NativeGuestConfig, mut go: PipeReader) -> Result<Infallible> {
-    if let Some(cgroup) = &blueprint.cgroup {
-        std::fs::write(cgroup.join("cgroup.procs"), "0").context("entering the cgroup")?;
-    }
-    use CloneFlags as New;
-    unshare(
-        New::CLONE_NEWNS
-            | New::CLONE_NEWNET
-            | New::CLONE_NEWIPC
-            | New::CLONE_NEWUTS
-            | New::CLONE_NEWCGROUP,
-    )
-    .context("making namespaces")?;
-    // While we are still the host's user, who can reach these files.
-    let sources = root_filesystem::NativeMountSources::open(blueprint)?;
-    assume_guest_identity(blueprint.has_root)?;
-    // After the change of user, which would clear it.
-    nix::sys::prctl::set_pdeathsig(Signal::SIGKILL).context("tying the guest to its keeper")?;
-    go.read_exact(&mut [0]).context("waiting for the keeper")?;
-    if poll(&mut [hang_up(go.as_fd())], PollTimeout::ZERO) != Ok(0) {
-        return Err(UserError::new("the keeper ended"));
-    }
-    root_filesystem::build_and_enter(blueprint, sources)
-        .context("building the guest's file system")?;
-    nix::unistd::sethostname("sandbox").context("naming the guest")?;
-    syscalls::bring_up_loopback().context("bringing up the loopback")?;
-    // Opened here, since a relay that is not root loses the right to when it starts.
-    let packets = rustix::net::socket(AddressFamily::PACKET, SocketType::DGRAM, None).ok();
-    let handed = packets.as_ref().map(|socket| {
-        (
-            "BEACON_SANDBOX_PACKET_SOCKET",
-            socket.as_raw_fd().to_string(),
-        )
-    });
-    // Not waited for: PID 1 reaps it.
-    drop(
-        relay()
-            .envs(handed)
-            .spawn()
-            .context(format!("starting {}", RELAY_COMMAND[0]))?,
-    );
-    drop(packets);
-
-    let mut init = if blueprint.cgroup.is_some() {
-        let mut systemd = Command::new(root_filesystem::SYSTEMD_PATH);
-        systemd.args(["--system", "--unit=multi-user.target"]);
-        systemd
-    } else {
-        syscalls::reap_children_automatically().context("ignoring SIGCHLD")?;
-        let mut sleep = Command::new("/bin/sleep");
-        sleep.arg("2147483647");
-        sleep
-    };
-    Err(init
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .exec())
-    .context("starting init")
-}
-
-fn join(init: i32, has_root: bool) -> Result<()> {
-    let open = |name| {
-        File::open(format!("/proc/{init}/ns/{name}"))
-            .context(format!("opening its {name} namespace"))
-    };
-    let namespaces: Vec<File> = ["user", "pid", "net", "ipc", "uts", "cgroup", "mnt"]
-        .into_iter()
-        .map(open)
-        .collect::<Result<_>>()?;
     for namespace in namespaces {
         setns(namespace, CloneFlags::empty()).context("joining a namespace")?;
     }
-    assume_guest_identity(has_root)?;
-    relay().status().map(drop).context("starting the relay")
+
+    switch_to_guest_user(has_root)?;
+    relay_command().status().context("starting the relay")?;
+    Ok(())
 }
