@@ -1,4 +1,7 @@
-//! What every provider must do, as checks that the tests and the `conformance` command both run.
+//! The conformance suite: checks of everything that a provider of guests must be able to do.
+//!
+//! Both the end-to-end tests and the `conformance` command run these checks. The name of each
+//! check's function is shown to the user.
 
 mod commands;
 mod files;
@@ -7,39 +10,48 @@ mod lifecycle;
 mod ports;
 mod system;
 
-use std::fmt::Debug;
-
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-pub use self::harness::ProviderUnderTest;
 use self::harness::with_check_timeout;
 use super::{Guest, GuestRequirement};
 use crate::base::error::{Result, UserError};
 
-/// A check's code, by what it needs to be given.
+pub use self::harness::ProviderUnderTest;
+
+/// The function that carries out a check. An error from it means that the check has failed.
 #[derive(Clone, Copy)]
 enum ConformanceCheckFn {
+    /// A check that is given a fresh guest, which is destroyed afterwards.
     InGuest(for<'a> fn(&'a Guest) -> BoxFuture<'a, Result<()>>),
-    /// It starts and ends guests itself.
+    /// A check that is given the provider, and starts and stops its own guests.
     WithProvider(for<'a> fn(&'a ProviderUnderTest) -> BoxFuture<'a, Result<()>>),
 }
 
-/// One thing that every provider must do.
+/// A check of one thing that every provider must do.
 #[derive(Clone, Copy)]
 pub struct ConformanceCheck {
     pub name: &'static str,
+    /// What the check's guest must have. A provider that cannot offer it skips the check.
     pub needs: GuestRequirement,
-    body: ConformanceCheckFn,
+    function: ConformanceCheckFn,
 }
 
-macro_rules! checks {
-    ($($body:ident $needs:ident $module:ident::$name:ident,)*) => {
-        &[$(ConformanceCheck { name: stringify!($name), needs: GuestRequirement::$needs, body: ConformanceCheckFn::$body(|it| $module::$name(it).boxed()) }),*]
+/// Builds a list of checks. Each entry is a variant of [`ConformanceCheckFn`], a variant of
+/// [`GuestRequirement`], and the function, whose name becomes the name of the check.
+macro_rules! conformance_checks {
+    ($($kind:ident $requirement:ident $module:ident::$function:ident,)*) => {
+        &[$(
+            ConformanceCheck {
+                name: stringify!($function),
+                needs: GuestRequirement::$requirement,
+                function: ConformanceCheckFn::$kind(|input| $module::$function(input).boxed()),
+            }
+        ),*]
     };
 }
 
-pub const CONFORMANCE_CHECKS: &[ConformanceCheck] = checks![
+pub const CONFORMANCE_CHECKS: &[ConformanceCheck] = conformance_checks![
     InGuest Agent commands::streams_and_exit_codes,
     InGuest Agent commands::arguments_stay_text,
     InGuest Agent commands::output_is_live,
@@ -65,33 +77,40 @@ pub const CONFORMANCE_CHECKS: &[ConformanceCheck] = checks![
     WithProvider Systemd lifecycle::a_kept_systemd_guest_is_entered,
 ];
 
-/// How a check ended.
+/// The result of running one conformance check.
 #[derive(Debug)]
 pub enum ConformanceOutcome {
     Passed,
-    /// The provider says that it cannot meet the check's needs here.
+    /// The provider cannot meet the check's requirement on this machine, for the given reason.
     Skipped(UserError),
     Failed(UserError),
 }
 
 impl ProviderUnderTest {
+    /// Runs one check. The check also fails if the provider cannot clean up after it.
     pub async fn run_check(&self, check: &ConformanceCheck) -> ConformanceOutcome {
-        if let Err(problem) = self.provider.check_support(check.needs).await {
-            return ConformanceOutcome::Skipped(problem);
+        if let Err(reason) = self.provider.check_support(check.needs).await {
+            return ConformanceOutcome::Skipped(reason);
         }
-        let result = match check.body {
-            ConformanceCheckFn::WithProvider(body) => body(self).await,
-            ConformanceCheckFn::InGuest(body) => {
-                match self.start_guest(&self.new_guest_spec(check.needs)).await {
-                    Ok(sandbox) => with_check_timeout("the check", body(&sandbox.guest))
-                        .await
-                        .and(sandbox.destroy().await),
-                    Err(problem) => Err(problem),
-                }
+
+        let check_result = self.call_check_function(check).await;
+        let cleanup_result = self.provider.finish_cleanup().await;
+        match check_result.and(cleanup_result) {
+            Ok(()) => ConformanceOutcome::Passed,
+            Err(error) => ConformanceOutcome::Failed(error),
+        }
+    }
+
+    async fn call_check_function(&self, check: &ConformanceCheck) -> Result<()> {
+        match check.function {
+            ConformanceCheckFn::WithProvider(function) => function(self).await,
+            ConformanceCheckFn::InGuest(function) => {
+                let spec = self.new_guest_spec(check.needs);
+                let sandbox = self.start_guest(&spec).await?;
+                let check_result = with_check_timeout(function(&sandbox.guest)).await;
+                let destroy_result = sandbox.destroy().await;
+                check_result.and(destroy_result)
             }
-        };
-        result
-            .and(self.provider.finish_cleanup().await)
-            .map_or_else(ConformanceOutcome::Failed, |()| ConformanceOutcome::Passed)
+        }
     }
 }
