@@ -1,39 +1,51 @@
-//! The image that `docker` and `modal` guests are made from, as layers that change ever more often.
+//! Describes the container image that Docker and Modal guests start from, and remembers the images
+//! that have been built.
+//!
+//! An image is a stack of layers. Those that change least often are at the bottom, so a new build
+//! of Beacon reuses most of them.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use sha2::{Digest, Sha256};
+use tokio::sync::Mutex;
 
 use super::{CpuArchitecture, Guest, GuestExecutable, GuestUser, RELAY_SOURCE};
 use crate::base::error::{Result, UserError};
 
 pub const DEFAULT_BASE_IMAGE: &str = "ubuntu:24.04";
-/// For one layer of an image.
-pub const BUILD_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);
-/// Its first argument says what to do; see the script.
+/// How long the build of one layer may take.
+pub const LAYER_BUILD_TIMEOUT: Duration = Duration::from_mins(30);
+/// The guest's entry point. Its first argument names the shell function in `boot.sh` to run.
 pub const BOOT_SCRIPT_PATH: &str = "/opt/beacon-sandbox/boot.sh";
-const PREPARE: &str = "/opt/beacon-sandbox/prepare.sh";
-const RELAY: &str = "/opt/beacon-sandbox/relay.py";
-const KEPT: &str = "/opt/beacon-sandbox/kept";
+/// The script that installs packages and creates the user `agent` while the image is built.
+const PREPARE_SCRIPT_PATH: &str = "/opt/beacon-sandbox/prepare.sh";
+const RELAY_SCRIPT_PATH: &str = "/opt/beacon-sandbox/relay.py";
+/// The file from which `boot.sh` reads for how many more seconds a kept guest stays up.
+const KEEP_ALIVE_FILE_PATH: &str = "/opt/beacon-sandbox/kept";
 
-/// What a file in an image holds.
+/// Where the content of a file in an image comes from.
 #[derive(Clone, Debug)]
 pub enum ImageFileContent {
+    /// The text of a script that is compiled into this program.
     Script(&'static str),
-    HostExecutable(std::path::PathBuf),
+    /// The path of a file on the host.
+    HostExecutable(PathBuf),
 }
 
-/// An executable in the image.
+/// An executable file that a layer adds to the image.
 #[derive(Clone, Debug)]
 pub struct GuestImageFile {
     pub guest_path: String,
+    /// The SHA-256 hash of the content, in hexadecimal.
     pub sha256: String,
     pub content: ImageFileContent,
 }
 
 impl GuestImageFile {
-    fn script(guest_path: &str, text: &'static str) -> Self {
+    fn from_script(guest_path: &str, text: &'static str) -> Self {
         Self {
             guest_path: guest_path.into(),
             sha256: hex::encode(Sha256::digest(text)),
@@ -41,141 +53,170 @@ impl GuestImageFile {
         }
     }
 
-    fn tool(tool: &GuestExecutable) -> Self {
-        let GuestExecutable {
-            host_path,
-            guest_path,
-            sha256,
-        } = tool.clone();
+    fn from_executable(executable: &GuestExecutable) -> Self {
         Self {
-            guest_path,
-            sha256,
-            content: ImageFileContent::HostExecutable(host_path),
+            guest_path: executable.guest_path.clone(),
+            sha256: executable.sha256.clone(),
+            content: ImageFileContent::HostExecutable(executable.host_path.clone()),
         }
     }
 
+    /// Returns the last component of the file's path in the guest.
     pub fn name(&self) -> &str {
         self.guest_path.rsplit('/').next().unwrap_or_default()
     }
 }
 
-/// One step of an image: files to add, and a command to run.
+/// One step of an image's build, which adds files and may then run a script.
 #[derive(Clone, Debug)]
 pub struct GuestImageLayer {
-    /// The build context, in which each file lies at its path in the guest.
+    /// The files to add. They form the build context, in which each has its path in the guest.
     pub files: Vec<GuestImageFile>,
-    run: Option<&'static str>,
+    /// The guest path of the script to run, or `None` if the layer only copies files.
+    script_to_run: Option<&'static str>,
 }
 
 impl GuestImageLayer {
-    /// The Dockerfile's lines after `FROM`.
-    pub fn dockerfile_lines(&self) -> Vec<String> {
-        // File by file: copying the whole context would hand `agent`'s folders to root.
-        let copy = |file: &GuestImageFile| format!("COPY {0} {0}", file.guest_path);
-        let run = self.run.map(|script| format!("RUN sh {script}"));
-        self.files.iter().map(copy).chain(run).collect()
+    fn copy_only(files: Vec<GuestImageFile>) -> Self {
+        Self {
+            files,
+            script_to_run: None,
+        }
     }
 
-    /// Stands for this layer on top of the one that `below` stands for.
-    pub fn digest(&self, below: &str) -> String {
-        let hashes = self.files.iter().map(|file| file.sha256.clone());
-        let parts: Vec<String> = [below.to_owned()]
-            .into_iter()
-            .chain(self.dockerfile_lines())
-            .chain(hashes)
-            .collect();
+    /// Returns the Dockerfile instructions that follow `FROM`.
+    pub fn dockerfile_lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        // Copying the whole context at once would make root the owner of `agent`'s directories.
+        for file in &self.files {
+            lines.push(format!("COPY {0} {0}", file.guest_path));
+        }
+        if let Some(script) = self.script_to_run {
+            lines.push(format!("RUN sh {script}"));
+        }
+        lines
+    }
+
+    /// Returns a hash that identifies this layer on top of the image that `parent_digest` names.
+    pub fn digest(&self, parent_digest: &str) -> String {
+        let mut parts = vec![parent_digest.to_owned()];
+        parts.extend(self.dockerfile_lines());
+        parts.extend(self.files.iter().map(|file| file.sha256.clone()));
         hex::encode(Sha256::digest(parts.join("\n")))
     }
 
-    /// Whether it runs a command, and does not only copy files.
+    /// Whether the layer runs a script, as opposed to only copying files.
     pub fn has_run_step(&self) -> bool {
-        self.run.is_some()
+        self.script_to_run.is_some()
     }
 
+    /// Returns a phrase that says what the layer adds, for progress and error messages.
     pub fn describe(&self) -> String {
-        match self.run {
-            Some(_) => "the guest's packages".into(),
-            None => self
-                .files
-                .iter()
-                .map(GuestImageFile::name)
-                .collect::<Vec<_>>()
-                .join(", "),
+        if self.has_run_step() {
+            return "the guest's packages".into();
         }
+        let names: Vec<&str> = self.files.iter().map(GuestImageFile::name).collect();
+        names.join(", ")
     }
 }
 
-pub fn layers(tools: &[GuestExecutable]) -> Vec<GuestImageLayer> {
-    let system = GuestImageLayer {
-        files: vec![GuestImageFile::script(PREPARE, include_str!("prepare.sh"))],
-        run: Some(PREPARE),
+/// Returns the layers to put on the base image, lowest first: the system's packages, our own
+/// scripts, and then one layer for each executable.
+pub fn plan_layers(executables: &[GuestExecutable]) -> Vec<GuestImageLayer> {
+    let prepare_script =
+        GuestImageFile::from_script(PREPARE_SCRIPT_PATH, include_str!("prepare.sh"));
+    let packages = GuestImageLayer {
+        files: vec![prepare_script],
+        script_to_run: Some(PREPARE_SCRIPT_PATH),
     };
-    let ours = vec![
-        GuestImageFile::script(BOOT_SCRIPT_PATH, include_str!("boot.sh")),
-        GuestImageFile::script(RELAY, RELAY_SOURCE),
-    ];
-    let copied = [ours]
-        .into_iter()
-        .chain(tools.iter().map(|tool| vec![GuestImageFile::tool(tool)]));
-    [system]
-        .into_iter()
-        .chain(copied.map(|files| GuestImageLayer { files, run: None }))
-        .collect()
+    let scripts = GuestImageLayer::copy_only(vec![
+        GuestImageFile::from_script(BOOT_SCRIPT_PATH, include_str!("boot.sh")),
+        GuestImageFile::from_script(RELAY_SCRIPT_PATH, RELAY_SOURCE),
+    ]);
+
+    let mut layers = vec![packages, scripts];
+    for executable in executables {
+        let file = GuestImageFile::from_executable(executable);
+        layers.push(GuestImageLayer::copy_only(vec![file]));
+    }
+    layers
 }
 
-/// The images of one provider. A batch builds each once, while its other runs wait.
+/// The remembered result of building one image.
+struct CachedImageBuild {
+    /// The provider's name or id for the image, or why the build failed.
+    result: Result<String>,
+    finished_at: Instant,
+}
+
+impl CachedImageBuild {
+    /// How long a failed build is remembered. This is long enough to spare the rest of a batch the
+    /// same failure, and too short to outlast the user's fix.
+    const FAILURE_LIFETIME: Duration = Duration::from_secs(2);
+
+    fn is_reusable(&self) -> bool {
+        self.result.is_ok() || self.finished_at.elapsed() < Self::FAILURE_LIFETIME
+    }
+}
+
+/// The images that one provider has built, so that a batch of runs builds each only once.
 #[derive(Default)]
-pub struct GuestImageCache(tokio::sync::Mutex<HashMap<String, (Result<String>, Instant)>>);
+pub struct GuestImageCache {
+    /// The builds, by the digest of their top layer. The lock is held during a build, which makes
+    /// the other runs wait for it.
+    builds: Mutex<HashMap<String, CachedImageBuild>>,
+}
 
 impl GuestImageCache {
-    /// Long enough to spare the rest of a batch the same failure, and too short to outlast its fix.
-    const FAILURE_MEMORY: Duration = Duration::from_secs(2);
-
+    /// Returns the name or id of the image with these layers. `build` is awaited only if no result
+    /// is remembered.
     pub async fn get_or_build(
         &self,
         arch: CpuArchitecture,
         layers: &[GuestImageLayer],
         build: impl Future<Output = Result<String>>,
     ) -> Result<String> {
-        let key = layers
-            .iter()
-            .fold(arch.to_string(), |below, layer| layer.digest(&below));
-        let mut known = self.0.lock().await;
-        let result = match known.remove(&key) {
-            Some((result, at)) if result.is_ok() || at.elapsed() < Self::FAILURE_MEMORY => {
-                (result, at)
-            }
-            _ => (build.await, Instant::now()),
+        let mut digest = arch.to_string();
+        for layer in layers {
+            digest = layer.digest(&digest);
+        }
+
+        let mut builds = self.builds.lock().await;
+        let cached = match builds.remove(&digest) {
+            Some(cached) if cached.is_reusable() => cached,
+            _ => CachedImageBuild {
+                result: build.await,
+                finished_at: Instant::now(),
+            },
         };
-        known.entry(key).or_insert(result).0.clone()
+        let result = cached.result.clone();
+        builds.insert(digest, cached);
+        result
     }
 
-    /// For when an image may have been removed behind our back.
+    /// Forgets every build. Call this when another program may have removed an image.
     pub async fn clear(&self) {
-        self.0.lock().await.clear();
+        self.builds.lock().await.clear();
     }
 }
 
-/// A name goes into a Dockerfile, where white space would start another instruction.
-pub fn validate_image_name(image: &str) -> Result<()> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
-    if image.starts_with(|c: char| c.is_ascii_alphanumeric()) && image.chars().all(allowed) {
+/// Checks that `name` has only the characters of an image reference. The name is written into a
+/// Dockerfile, where white space could start another instruction.
+pub fn validate_image_name(name: &str) -> Result<()> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
+    if name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_allowed) {
         return Ok(());
     }
-    Err(UserError::new(format!("{image:?} is not an image's name"))
+    Err(UserError::new(format!("{name:?} is not an image's name"))
         .with_fix("write --image like ubuntu:24.04"))
 }
 
-/// Tells `boot.sh` to stay up until then.
-pub async fn keep_guest_until(guest: &Guest, until: jiff::Timestamp) -> Result<()> {
-    let left = Duration::try_from(jiff::Timestamp::now().duration_until(until)).unwrap_or_default();
+/// Tells the guest's `boot.sh` to keep the guest running until `until`.
+pub async fn keep_guest_until(guest: &Guest, until: Timestamp) -> Result<()> {
+    let remaining = Duration::try_from(Timestamp::now().duration_until(until)).unwrap_or_default();
+    let content = format!("{:.3}\n", remaining.as_secs_f64()).into_bytes();
     guest
-        .write_file(
-            KEPT,
-            format!("{:.3}\n", left.as_secs_f64()).as_bytes(),
-            0o644,
-            GuestUser::Root,
-        )
+        .write_file(KEEP_ALIVE_FILE_PATH, &content, 0o644, GuestUser::Root)
         .await
 }
 
@@ -183,31 +224,35 @@ pub async fn keep_guest_until(guest: &Guest, until: jiff::Timestamp) -> Result<(
 mod tests {
     use super::*;
 
+    fn executable(name: &str, sha256: &str) -> GuestExecutable {
+        GuestExecutable {
+            host_path: name.into(),
+            guest_path: format!("/opt/{name}"),
+            sha256: sha256.into(),
+        }
+    }
+
+    /// Returns the digest of each layer of an image whose Beacon has the given hash.
+    fn layer_digests(beacon_sha256: &str) -> Vec<String> {
+        let executables = [
+            executable("claude", "c"),
+            executable("beacon", beacon_sha256),
+            executable("last", "l"),
+        ];
+        let mut digests = Vec::new();
+        let mut digest = String::new();
+        for layer in plan_layers(&executables) {
+            digest = layer.digest(&digest);
+            digests.push(digest.clone());
+        }
+        digests
+    }
+
     #[test]
-    fn a_new_build_changes_only_the_layers_from_its_own_on() {
-        let digests = |beacon: &str| {
-            let tool = |name: &str, sha256: &str| GuestExecutable {
-                host_path: name.into(),
-                guest_path: format!("/opt/{name}"),
-                sha256: sha256.into(),
-            };
-            let chain = layers(&[
-                tool("claude", "c"),
-                tool("beacon", beacon),
-                tool("last", "l"),
-            ])
-            .into_iter();
-            let digests = chain.scan(String::new(), |below, layer| {
-                *below = layer.digest(below);
-                Some(below.clone())
-            });
-            digests.collect::<Vec<_>>()
-        };
-        let same: Vec<bool> = digests("1")
-            .iter()
-            .zip(digests("2"))
-            .map(|(old, new)| *old == new)
+    fn a_changed_executable_changes_only_its_layer_and_those_above() {
+        let is_unchanged: Vec<bool> = std::iter::zip(layer_digests("1"), layer_digests("2"))
+            .map(|(old, new)| old == new)
             .collect();
-        assert_eq!(same, [true, true, true, false, false]);
+        assert_eq!(is_unchanged, [true, true, true, false, false]);
     }
 }

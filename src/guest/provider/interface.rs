@@ -1,16 +1,21 @@
-//! What a provider of guests is asked for, and what it must do.
+//! The traits that every provider implements, and the types that describe a guest.
+//!
+//! A provider starts guests, which are disposable Linux machines. A guest normally ends with its
+//! run. A *kept* guest stays up afterwards, so that the user can look around in it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::operations::Guest;
 use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
 use crate::format::record::ProviderKind;
-use async_trait::async_trait;
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
-use std::time::Duration;
 
-/// A guest's processor.
+/// The processor architecture of a guest, named as Go and Docker name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum CpuArchitecture {
@@ -19,6 +24,7 @@ pub enum CpuArchitecture {
 }
 
 impl CpuArchitecture {
+    /// The architecture that this program was compiled for.
     pub const HOST: Self = if cfg!(target_arch = "aarch64") {
         Self::Arm64
     } else {
@@ -26,114 +32,137 @@ impl CpuArchitecture {
     };
 }
 
-/// What a scenario asks of a guest; each includes the one before.
+/// What a scenario needs its guest to have. Each level includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum GuestRequirement {
+    /// Only the unprivileged user `agent`.
     Agent,
-    /// A root beside `agent`, with `runuser` and a writable /etc, /opt, /run and /var.
+    /// A root user as well, with `runuser` and a writable /etc, /opt, /run and /var.
     Root,
-    /// Real systemd as PID 1. It may still be booting when the guest is handed over.
+    /// Real systemd as PID 1. Systemd may still be booting when the guest is handed over.
     Systemd,
 }
 
-/// An executable of the host's that the guest gets. The host file never changes.
+/// An executable file on the host that is installed in a guest, such as Beacon or the agent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GuestExecutable {
+    /// Where the file is on the host. The file at this path never changes.
     pub host_path: PathBuf,
+    /// The absolute path at which the guest sees the file.
     pub guest_path: String,
+    /// The SHA-256 hash of the file's content, in hexadecimal.
     pub sha256: String,
 }
 
-/// The guest that is wanted.
+/// The description of a guest that a provider is asked to start.
 #[derive(Clone, Debug)]
 pub struct GuestSpec {
-    /// The run's name, shown by `sandboxes`.
+    /// The name of the run, which the `sandboxes` command shows.
     pub name: String,
     pub requirement: GuestRequirement,
     pub arch: CpuArchitecture,
-    /// Those that change least come first.
+    /// The files to install. Those that change least often come first, so that an image's earlier
+    /// layers can be reused.
     pub executables: Vec<GuestExecutable>,
-    /// After this a guest that could outlive us must end by itself.
+    /// The time after which a guest that could outlive this process must shut itself down.
     pub lifetime: Duration,
-    /// The guest may be kept, so it must survive the end of its link.
+    /// Whether the guest may be kept, in which case it must survive the loss of its connection to
+    /// the host.
     pub can_be_kept: bool,
-    /// A secret that the provider holds, for the relay's environment. It opens egress to Anthropic.
+    /// The name of a secret that the provider stores, to put in the relay's environment. Naming one
+    /// also lets the guest reach Anthropic's servers.
     pub provider_secret: Option<String>,
 }
 
-/// A guest that is up, as `sandboxes` lists it.
+/// A running guest, as the `sandboxes` command lists it.
 #[derive(Clone, Debug, Serialize)]
 pub struct GuestListing {
     pub provider: ProviderKind,
+    /// The id to pass to [`Provider::attach`] or [`Provider::stop`].
     pub id: String,
+    /// The name of the run that started the guest.
     pub name: String,
+    /// When the guest will shut itself down, or `None` if the provider has no record of that.
     pub expires: Option<Timestamp>,
 }
 
-/// Something that starts guests.
+/// A backend that starts guests: Linux namespaces, Docker or Podman, or Modal.
 #[async_trait]
 pub trait Provider: Send + Sync {
-    /// The architectures it can run, best first.
+    /// Returns the architectures that the provider can run, with the preferred one first.
     fn architectures(&self) -> Vec<CpuArchitecture>;
 
-    /// Whether it can meet these needs here, and if not, why and what to do. Starts no guest.
-    async fn check_support(&self, needs: GuestRequirement) -> Result<()>;
+    /// Checks that the provider can meet `requirement` on this machine, without starting a guest.
+    /// The error says why it cannot, and what to do about it.
+    async fn check_support(&self, requirement: GuestRequirement) -> Result<()>;
 
-    /// What a minute of such a guest costs, in dollars.
-    fn usd_per_minute(&self, _needs: GuestRequirement) -> f64 {
+    /// Returns the price in US dollars of one minute of a guest that meets the requirement.
+    fn usd_per_minute(&self, _requirement: GuestRequirement) -> f64 {
         0.0
     }
 
-    /// May be dropped at any point; [`Self::finish_cleanup`] then removes what it had made.
+    /// Starts a guest and connects to it.
+    ///
+    /// The future may be dropped at any point. Whatever it had created is then removed by the time
+    /// that [`Self::finish_cleanup`] returns.
     async fn start(&self, spec: &GuestSpec, progress: &ProgressReporter) -> Result<RunningSandbox>;
 
-    /// Waits until abandoned guests are gone, and reports any that are not.
+    /// Waits until the guests that were dropped are gone. An error means that one may remain.
     async fn finish_cleanup(&self) -> Result<()> {
         Ok(())
     }
 
-    /// Kept guests, and strays.
+    /// Lists the guests that were kept, and any strays that a run left behind.
     async fn list(&self) -> Result<Vec<GuestListing>>;
 
-    /// A new link to a listed guest.
+    /// Opens a new connection to a guest that [`Self::list`] returned.
     async fn attach(&self, id: &str) -> Result<Guest>;
 
+    /// Shuts down a guest that [`Self::list`] returned.
     async fn stop(&self, id: &str) -> Result<()>;
 }
 
-/// The provider's hold on one guest. Dropping it also ends the guest, but does not wait.
+/// A provider's handle to the machine that one guest runs on, which controls how long it lives.
+///
+/// Dropping the handle also shuts the guest down, but does not wait for that.
 #[async_trait]
 pub trait GuestMachine: Send + Sync {
+    /// Returns the id under which [`Provider::list`] shows the guest.
     fn id(&self) -> &str;
 
-    /// Why the guest is gone, if it is and the provider knows.
+    /// Returns why the guest has ended, or `None` if it is running or the provider cannot tell.
     async fn exit_reason(&self) -> Option<String> {
         None
     }
 
-    /// Lets the guest live until then, or to the end of its lifetime if that is sooner.
+    /// Leaves the guest running until `until`, or to the end of its lifetime if that is sooner.
     async fn keep_until(self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()>;
 
+    /// Shuts the guest down and waits until it is gone. Drop the [`Guest`] first, as
+    /// [`RunningSandbox::destroy`] does.
     async fn destroy(self: Box<Self>) -> Result<()>;
 }
 
-/// A guest, and the machine that it runs on.
+/// A guest that has been started: the connection to it, and the machine that it runs on.
 pub struct RunningSandbox {
     pub guest: Guest,
     pub machine: Box<dyn GuestMachine>,
 }
 
 impl RunningSandbox {
+    /// Closes the connection, shuts the guest down, and waits until it is gone.
     pub async fn destroy(self) -> Result<()> {
         drop(self.guest);
         self.machine.destroy().await
     }
 
+    /// Leaves the guest running until `until`, and closes the connection.
     pub async fn keep_until(self, until: Timestamp) -> Result<()> {
         self.machine.keep_until(&self.guest, until).await
     }
 }
 
+/// Returns the error for an id that matches no running guest.
 pub(super) fn no_such_guest_error(id: &str) -> UserError {
     UserError::new(format!("no guest {id} is up"))
         .with_fix("list them with `beacon-sandbox sandboxes`")

@@ -1,8 +1,11 @@
-//! Disposable Linux guests. A provider only starts a machine and opens one byte stream to
-//! `relay.py` in it; commands, files and ports all go through that, the same for every provider.
+//! Providers, which start guests: the disposable Linux machines that the agent and Beacon run in.
 //!
-//! Every guest has the user `agent` (uid 1001) with a home, `sh`, `bash`, `git`, `tar` and
-//! `python3`, a PID 1 that reaps orphans, and no network beyond its own loopback.
+//! A provider only starts a machine and opens one byte stream, called the link, to the relay in it.
+//! The relay is the script `relay.py`. It runs commands, copies files and forwards ports for the
+//! host, so those operations are the same for every provider.
+//!
+//! Every guest has the user `agent` (uid 1001) with a home directory, the programs `sh`, `bash`,
+//! `git`, `tar` and `python3`, a PID 1 that reaps orphans, and no network beyond its own loopback.
 
 mod cleanup_tasks;
 mod command;
@@ -14,45 +17,50 @@ pub mod modal;
 #[cfg(target_os = "linux")]
 pub mod native;
 mod operations;
+mod process;
+mod relay_frame;
 mod relay_link;
 
 use std::sync::Arc;
 
-pub use command::{
-    AGENT_HOME, AGENT_UID, GuestCommand, GuestCommandOutput, GuestProcess, GuestProcessEvent,
-    GuestUser,
-};
-pub use operations::{Guest, GuestByteStream, GuestPortListener, GuestProxyListener};
-pub use relay_link::{RELAY_COMMAND, RELAY_SOURCE, RelayChannelWriter};
-
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::Result;
 use crate::format::record::ProviderKind;
+
+pub use command::{AGENT_HOME, AGENT_UID, GuestCommand, GuestUser};
 pub use interface::{
     CpuArchitecture, GuestExecutable, GuestListing, GuestMachine, GuestRequirement, GuestSpec,
     Provider, RunningSandbox,
 };
+pub use operations::{Guest, GuestByteStream, GuestPortListener, GuestProxyListener};
+pub use process::{GuestCommandOutput, GuestProcess, GuestProcessEvent};
+pub use relay_link::{RELAY_COMMAND, RELAY_SOURCE, RelayChannelWriter};
 
-/// Finds the provider and its settings, and starts nothing. `image` replaces the base image.
+/// Returns the provider of the given kind, set up from the user's environment. No guest is started.
+///
+/// `base_image` replaces the default image that Docker and Modal guests are built on.
 pub async fn open_provider(
     kind: ProviderKind,
-    image: Option<&str>,
-    places: &AppDirectories,
+    base_image: Option<&str>,
+    directories: &AppDirectories,
 ) -> Result<Arc<dyn Provider>> {
-    image.map(image::validate_image_name).transpose()?;
-    Ok(match kind {
+    if let Some(name) = base_image {
+        image::validate_image_name(name)?;
+    }
+
+    match kind {
         #[cfg(target_os = "linux")]
-        ProviderKind::Native => Arc::new(native::NativeProvider::new(places)),
+        ProviderKind::Native => Ok(Arc::new(native::NativeProvider::new(directories))),
         #[cfg(not(target_os = "linux"))]
         ProviderKind::Native => {
-            return Err(
-                Problem::new("the native provider needs Linux").fix("use --provider docker")
-            );
+            let error = crate::base::error::UserError::new("the native provider needs Linux");
+            Err(error.with_fix("use --provider docker"))
         }
-        ProviderKind::Docker => docker::open(docker::find_engine_clients()?, image).await?,
-        ProviderKind::Modal => modal::open(
-            modal::ModalSettings::resolve(&places.home, |name| std::env::var(name).ok())?,
-            image,
-        ),
-    })
+        ProviderKind::Docker => docker::open(docker::find_engine_clients()?, base_image).await,
+        ProviderKind::Modal => {
+            let read_variable = |name: &str| std::env::var(name).ok();
+            let settings = modal::ModalSettings::resolve(&directories.home, read_variable)?;
+            Ok(modal::open(settings, base_image))
+        }
+    }
 }

@@ -1,127 +1,133 @@
-//! What can be done in a guest, whoever provides it.
+//! The operations on a running guest: running commands, copying files, watching its processes and
+//! packets, and forwarding its ports.
+//!
+//! Each operation is a request to the relay, the script `relay.py` in the guest, so it works the
+//! same way with every provider.
 
 use bytes::Bytes;
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use tokio::sync::mpsc;
 
-use super::command::{GuestCommand, GuestCommandOutput, GuestProcess, GuestUser};
-use super::relay_link::{
-    RelayChannel, RelayChannelWriter, RelayClosePayload, RelayFrameKind, RelayLink,
-};
+use super::command::{GuestCommand, GuestUser};
+use super::process::{GuestCommandOutput, GuestProcess};
+use super::relay_frame::{RelayClosePayload, RelayFrameKind};
+use super::relay_link::{RelayChannel, RelayChannelWriter, RelayLink};
 use crate::base::error::{Result, UserError};
 
-/// The `op_` functions of `relay.py`.
+/// A request that opens a channel to the relay. Each variant calls the `op_` function of the same
+/// name in `relay.py`, with its fields as the arguments.
 #[derive(Serialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
 enum RelayRequest<'a> {
+    /// Runs a command.
     Exec(&'a GuestCommand),
+    /// Writes the data that the host sends to a file.
     Put {
         path: &'a str,
         mode: u32,
         user: GuestUser,
     },
-    Get {
-        path: &'a str,
-    },
-    Follow {
-        path: &'a str,
-    },
+    /// Sends the content of a file.
+    Get { path: &'a str },
+    /// Sends the content of a file as it grows.
+    Follow { path: &'a str },
+    /// Sends the command lines of the guest's processes.
     Sample,
-    Capture {
-        skip_port: u16,
-    },
-    Dial {
-        port: u16,
-    },
-    Listen {
-        port: u16,
-        proxy: bool,
-    },
+    /// Sends the loopback's TCP packets, except those to or from `skip_port`.
+    Capture { skip_port: u16 },
+    /// Connects to a loopback port.
+    Dial { port: u16 },
+    /// Listens on a loopback port. With `proxy` the relay serves HTTP CONNECT there itself, and
+    /// without it the relay forwards each connection to the host.
+    Listen { port: u16, proxy: bool },
 }
 
-/// A running guest.
+/// A connection to a running guest, through which the host does everything in it.
 pub struct Guest {
     link: RelayLink,
-    /// Every command gets these.
-    variables: Vec<(&'static str, &'static str)>,
+    /// The names and values of the environment variables that are set for every command.
+    exported_variables: Vec<(&'static str, &'static str)>,
 }
 
 impl Guest {
-    /// Takes the stdout and stdin of a running `relay.py`.
+    /// Connects to a guest through the stdout and stdin of its running `relay.py`.
     pub async fn connect(
         from_guest: impl AsyncRead + Send + Unpin + 'static,
         to_guest: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Result<Self> {
-        RelayLink::connect(from_guest, to_guest)
-            .await
-            .map(|link| Self {
-                link,
-                variables: Vec::new(),
-            })
+        Ok(Self {
+            link: RelayLink::connect(from_guest, to_guest).await?,
+            exported_variables: Vec::new(),
+        })
     }
 
-    /// Gives a variable to every later command.
+    /// Sets an environment variable for every later command, overriding the command's own value.
     pub fn export_env(&mut self, name: &'static str, value: &'static str) {
-        self.variables.push((name, value));
+        self.exported_variables.push((name, value));
     }
 
+    /// Starts a command without waiting for it. The command's timeout does not apply.
     pub async fn spawn(&self, command: &GuestCommand) -> Result<GuestProcess> {
-        // Only the program: arguments and variables may hold what a scenario plants.
+        // Only the program is logged: arguments and variables may hold what a scenario plants.
         tracing::trace!(program = command.program(), "starting a guest command");
-        self.link
-            .open_channel(&RelayRequest::Exec(
-                &command.clone().envs(self.variables.iter().copied()),
-            ))
-            .await
-            .map(GuestProcess)
+        let command = command
+            .clone()
+            .envs(self.exported_variables.iter().copied());
+        let request = RelayRequest::Exec(&command);
+        let channel = self.link.open_channel(&request).await?;
+        Ok(GuestProcess::new(channel))
     }
 
-    /// Runs a command with no input. A non-zero exit is not an error; passing its limit is.
+    /// Runs a command with empty input and collects its output. A non-zero exit code is not an
+    /// error, but running past the command's timeout is.
     pub async fn run(&self, command: &GuestCommand) -> Result<GuestCommandOutput> {
-        self.run_or_time_out(command)
-            .await?
-            .ok_or_else(|| command.timeout_error())
+        let output = self.run_or_time_out(command).await?;
+        output.ok_or_else(|| command.timeout_error())
     }
 
-    /// [`Self::run`], with `None` for a command that passed its limit.
+    /// Runs a command as [`Self::run`] does, but returns `None` if it runs past its timeout.
     pub async fn run_or_time_out(
         &self,
         command: &GuestCommand,
     ) -> Result<Option<GuestCommandOutput>> {
         let mut process = self.spawn(command).await?;
         process.stdin().send_eof().await?;
+
         let mut output = GuestCommandOutput::default();
-        let gathered = tokio::time::timeout(command.limit, process.collect_output(&mut output))
-            .await
-            .ok()
-            .transpose()?;
+        let collecting = process.collect_output(&mut output);
+        let output = match tokio::time::timeout(command.timeout, collecting).await {
+            Ok(Ok(())) => Some(output),
+            Ok(Err(error)) => return Err(error),
+            Err(_timed_out) => None,
+        };
         tracing::trace!(
             program = command.program(),
-            code = gathered.map(|()| output.exit_code),
+            code = output.as_ref().map(|output| output.exit_code),
             "a guest command is over"
         );
-        Ok(gathered.map(|()| output))
+        Ok(output)
     }
 
-    /// [`Self::run`], for a command that must succeed.
+    /// Runs a command as [`Self::run`] does, but a non-zero exit code is an error too. Every error
+    /// message starts with `error_context`.
     pub async fn run_checked(
         &self,
-        task: &str,
+        error_context: &str,
         command: &GuestCommand,
     ) -> Result<GuestCommandOutput> {
         match self.run(command).await {
             Ok(output) if output.succeeded() => Ok(output),
             Ok(output) => Err(UserError::new(format!(
-                "{task}: exit {}: {}",
+                "{error_context}: exit {}: {}",
                 output.exit_code,
                 output.summary()
             ))),
-            Err(problem) => Err(problem.with_context(task)),
+            Err(error) => Err(error.with_context(error_context)),
         }
     }
 
-    /// Writes a file, making the folders above it.
+    /// Writes a file that `user` owns, and creates any missing directories above it.
     pub async fn write_file(
         &self,
         path: &str,
@@ -129,149 +135,159 @@ impl Guest {
         mode: u32,
         user: GuestUser,
     ) -> Result<()> {
-        let mut feed = GuestByteStream::new(
-            self.link
-                .open_channel(&RelayRequest::Put { path, mode, user })
-                .await?,
-        );
-        feed.writer().write(content).await?;
-        feed.writer().send_eof().await?;
-        feed.next_chunk()
-            .await
-            .map(drop)
-            .map_err(|problem| problem.with_context(format!("cannot write {path} in the guest")))
-    }
+        let request = RelayRequest::Put { path, mode, user };
+        let mut stream = self.open_stream(&request).await?;
+        stream.writer().write(content).await?;
+        stream.writer().send_eof().await?;
 
-    /// Streams a regular file. [`Feed::missing`] tells an absent one from an empty one.
-    pub async fn stream_file(&self, path: &str) -> Result<GuestByteStream> {
-        self.link
-            .open_channel(&RelayRequest::Get { path })
-            .await
-            .map(GuestByteStream::new)
-    }
-
-    /// About the first `limit` bytes of a regular file, or `None` if there is none.
-    pub async fn read_file(&self, path: &str, limit: usize) -> Result<Option<Vec<u8>>> {
-        let mut feed = self.stream_file(path).await?;
-        let mut content = Vec::new();
-        while content.len() < limit
-            && let Some(chunk) = feed
-                .next_chunk()
-                .await
-                .map_err(|problem| problem.with_context(format!("cannot read {path}")))?
-        {
-            content.extend_from_slice(&chunk);
+        // The relay sends no data. It closes the channel when the write has succeeded or failed.
+        match stream.next_chunk().await {
+            Ok(_) => Ok(()),
+            Err(error) => Err(error.with_context(format!("cannot write {path} in the guest"))),
         }
-        Ok((!feed.is_source_missing()).then_some(content))
     }
 
-    /// Streams a file as it appears and grows. After [`Input::finish`] it sends the rest and ends.
+    /// Streams the content of a regular file. Use [`GuestByteStream::is_source_missing`] to tell a
+    /// missing file from an empty one.
+    pub async fn stream_file(&self, path: &str) -> Result<GuestByteStream> {
+        self.open_stream(&RelayRequest::Get { path }).await
+    }
+
+    /// Returns the content of a regular file, or `None` if there is no regular file at `path`.
+    /// Reading stops at the chunk that reaches `max_bytes`, so the result may be somewhat longer.
+    pub async fn read_file(&self, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
+        let mut stream = self.stream_file(path).await?;
+        let mut content = Vec::new();
+        while content.len() < max_bytes {
+            match stream.next_chunk().await {
+                Ok(Some(chunk)) => content.extend_from_slice(&chunk),
+                Ok(None) => break,
+                Err(error) => return Err(error.with_context(format!("cannot read {path}"))),
+            }
+        }
+
+        if stream.is_source_missing() {
+            return Ok(None);
+        }
+        Ok(Some(content))
+    }
+
+    /// Streams a file as it appears and grows, like `tail -F`. After
+    /// [`RelayChannelWriter::send_eof`], the stream delivers the rest of the file and ends.
     pub async fn follow_file(&self, path: &str) -> Result<GuestByteStream> {
-        self.link
-            .open_channel(&RelayRequest::Follow { path })
-            .await
-            .map(GuestByteStream::new)
+        self.open_stream(&RelayRequest::Follow { path }).await
     }
 
-    /// Yields each distinct command line in the guest, NUL-separated, until [`Input::finish`].
+    /// Polls the guest's processes until [`RelayChannelWriter::send_eof`]. Each distinct command
+    /// line arrives once, as one chunk in which NUL bytes separate the arguments.
     pub async fn sample_command_lines(&self) -> Result<GuestByteStream> {
-        self.link
-            .open_channel(&RelayRequest::Sample)
-            .await
-            .map(GuestByteStream::new)
+        self.open_stream(&RelayRequest::Sample).await
     }
 
-    /// Yields each IPv4 TCP packet on the guest's loopback, but those of one port, until [`Input::finish`]. `None` if
-    /// the guest allows no capture.
+    /// Captures the IPv4 TCP packets on the guest's loopback, one per chunk, until
+    /// [`RelayChannelWriter::send_eof`]. Packets to or from `skip_port` are left out.
+    ///
+    /// Returns `None` if the guest does not allow packet capture.
     pub async fn capture_packets(&self, skip_port: u16) -> Result<Option<GuestByteStream>> {
-        let mut feed = GuestByteStream::new(
-            self.link
-                .open_channel(&RelayRequest::Capture { skip_port })
-                .await?,
-        );
-        Ok(feed.next_chunk().await?.map(|_| feed))
+        let request = RelayRequest::Capture { skip_port };
+        let mut stream = self.open_stream(&request).await?;
+        // The relay confirms that the capture has started by sending one empty chunk.
+        let has_started = stream.next_chunk().await?.is_some();
+        Ok(has_started.then_some(stream))
     }
 
-    /// Connects to a port on the guest's loopback.
+    /// Opens a TCP connection to a port on the guest's loopback.
     pub async fn connect_to_port(&self, port: u16) -> Result<DuplexStream> {
         let mut channel = self.link.open_channel(&RelayRequest::Dial { port }).await?;
-        channel.wait_until_ready().await.map_err(|problem| {
-            problem.with_context(format!("cannot connect to guest port {port}"))
-        })?;
+        if let Err(error) = channel.wait_until_ready().await {
+            return Err(error.with_context(format!("cannot connect to guest port {port}")));
+        }
         Ok(channel.into_stream())
     }
 
-    /// Binds a port on the guest's loopback, and hands its connections to the host.
+    /// Listens on a port on the guest's loopback, and forwards its connections to the host.
     pub async fn listen(&self, port: u16) -> Result<GuestPortListener> {
-        self.bind(port, false).await
+        self.bind_port(port, false).await
     }
 
-    /// Binds an HTTP CONNECT proxy to the guest's own ports.
+    /// Starts an HTTP CONNECT proxy on a port on the guest's loopback. The proxy connects only to
+    /// the guest's own ports.
     pub async fn start_proxy(&self, port: u16) -> Result<GuestProxyListener> {
-        self.bind(port, true).await.map(GuestProxyListener)
+        let listener = self.bind_port(port, true).await?;
+        Ok(GuestProxyListener { listener })
     }
 
-    async fn bind(&self, port: u16, proxy: bool) -> Result<GuestPortListener> {
-        let (mut control, connections) = self
-            .link
-            .listen(&RelayRequest::Listen { port, proxy })
-            .await?;
-        control.wait_until_ready().await.map_err(|problem| {
-            problem.with_context(format!("cannot listen on guest port {port}"))
-        })?;
+    async fn bind_port(&self, port: u16, proxy: bool) -> Result<GuestPortListener> {
+        let request = RelayRequest::Listen { port, proxy };
+        let (mut control_channel, connections) = self.link.open_listener(&request).await?;
+        if let Err(error) = control_channel.wait_until_ready().await {
+            return Err(error.with_context(format!("cannot listen on guest port {port}")));
+        }
         Ok(GuestPortListener {
-            _control: control,
+            _control_channel: control_channel,
             connections,
         })
     }
+
+    async fn open_stream(&self, request: &RelayRequest<'_>) -> Result<GuestByteStream> {
+        let channel = self.link.open_channel(request).await?;
+        Ok(GuestByteStream::new(channel))
+    }
 }
 
-/// Bytes from the guest, in the pieces it sent.
+/// A stream of bytes from a guest, delivered in the same chunks in which the relay sent them.
 pub struct GuestByteStream {
     channel: RelayChannel,
-    ending: Option<RelayClosePayload>,
+    /// The result with which the relay closed the stream, or `None` while the stream is open.
+    close_payload: Option<RelayClosePayload>,
 }
 
 impl GuestByteStream {
     fn new(channel: RelayChannel) -> Self {
         Self {
             channel,
-            ending: None,
+            close_payload: None,
         }
     }
 
+    /// Returns a writer for the opposite direction, from the host to the guest.
     pub fn writer(&self) -> RelayChannelWriter {
         self.channel.writer.clone()
     }
 
+    /// Waits for the next chunk, and returns `None` once the stream has ended. An error means that
+    /// the operation failed in the guest, or that the guest is gone.
     pub async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
-        while self.ending.is_none() {
+        while self.close_payload.is_none() {
             let frame = self.channel.next_frame().await?;
             match frame.kind {
-                RelayFrameKind::Close => {
-                    self.ending = Some(RelayClosePayload::parse(&frame.payload)?)
-                }
                 RelayFrameKind::Data => return Ok(Some(frame.payload)),
+                RelayFrameKind::Close => {
+                    self.close_payload = Some(RelayClosePayload::parse(&frame.payload)?);
+                }
                 _ => {}
             }
         }
         Ok(None)
     }
 
-    /// Once it has ended: the file, or the port asked for, was not there.
+    /// Whether the stream ended because the requested file or port did not exist. This is false
+    /// until the stream has ended.
     pub fn is_source_missing(&self) -> bool {
-        self.ending.as_ref().is_some_and(|ending| ending.missing)
+        let close_payload = self.close_payload.as_ref();
+        close_payload.is_some_and(|payload| payload.missing)
     }
 }
 
-/// Dropping it unbinds the port.
+/// A listening port in a guest, whose connections the host accepts. Dropping it unbinds the port.
 pub struct GuestPortListener {
-    _control: RelayChannel,
+    /// The channel of the listen request. The relay listens for as long as this stays open.
+    _control_channel: RelayChannel,
     connections: mpsc::Receiver<RelayChannel>,
 }
 
 impl GuestPortListener {
-    /// `None` once the guest is gone.
+    /// Waits for the next connection. Returns `None` once the guest is gone.
     pub async fn accept(&mut self) -> Option<DuplexStream> {
         self.connections.recv().await.map(RelayChannel::into_stream)
     }
@@ -284,6 +300,7 @@ impl axum::serve::Listener for GuestPortListener {
     async fn accept(&mut self) -> (DuplexStream, ()) {
         match GuestPortListener::accept(self).await {
             Some(stream) => (stream, ()),
+            // The trait has no way to say that no more connections will come.
             None => std::future::pending().await,
         }
     }
@@ -293,17 +310,24 @@ impl axum::serve::Listener for GuestPortListener {
     }
 }
 
-/// A proxy in the guest that copies to us what its clients send.
-pub struct GuestProxyListener(GuestPortListener);
+/// An HTTP CONNECT proxy in a guest, which copies to the host whatever its clients send.
+///
+/// Each client's copy is one stream. Its first chunk is the `host:port` that the client asked for,
+/// and the remaining chunks are the data that the client sent there.
+pub struct GuestProxyListener {
+    listener: GuestPortListener,
+}
 
 impl GuestProxyListener {
-    /// A connection's first piece is its target; the rest is what the client sent.
+    /// Waits for the next client and returns its copy. Returns `None` once the guest is gone.
     pub async fn accept(&mut self) -> Option<GuestByteStream> {
-        self.0.connections.recv().await.map(GuestByteStream::new)
+        let channel = self.listener.connections.recv().await?;
+        Some(GuestByteStream::new(channel))
     }
 
-    /// A connection that has arrived and was not accepted yet.
+    /// Returns the copy of a client that has already connected, or `None` if none is waiting.
     pub fn try_accept(&mut self) -> Option<GuestByteStream> {
-        self.0.connections.try_recv().ok().map(GuestByteStream::new)
+        let channel = self.listener.connections.try_recv().ok()?;
+        Some(GuestByteStream::new(channel))
     }
 }

@@ -1,202 +1,229 @@
-//! Docker or Podman, through its own client, which knows about contexts, sockets and logins.
+//! Finds a container engine, Docker or Podman, and runs commands against it.
+//!
+//! Every call goes through the engine's own command-line client, which already knows the user's
+//! contexts, sockets and logins.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
+use crate::base::host::find_program;
 use crate::base::text::excerpt;
 use crate::guest::provider::CpuArchitecture;
 
-/// Names the client to use, in place of the search.
-const CHOICE: &str = "BEACON_SANDBOX_ENGINE";
-const PROBE_LIMIT: Duration = Duration::from_secs(8);
-const CALL_LIMIT: Duration = Duration::from_secs(60);
+/// The environment variable that names the client to use, in place of searching `PATH` for one.
+const ENGINE_VARIABLE: &str = "BEACON_SANDBOX_ENGINE";
+/// How long an engine gets to report its version before it counts as unreachable.
+const VERSION_TIMEOUT: Duration = Duration::from_secs(8);
+/// How long any other short command, such as `ps` or `rm`, may take.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Whose engine it is.
+/// Which product a container engine is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum ContainerEngineKind {
     Docker,
     Podman,
 }
 
-/// A container engine that has answered.
+/// A container engine that was reachable when it was found.
 #[derive(Clone, Debug)]
 pub struct ContainerEngine {
-    client: PathBuf,
+    /// The path of the `docker` or `podman` program.
+    client_path: PathBuf,
+    /// The kind of the engine itself. A `docker` client may be talking to Podman.
     pub kind: ContainerEngineKind,
+    /// The architecture that the engine runs without emulation.
     pub arch: CpuArchitecture,
-    /// The client and the engine are two programs, as with `podman machine`.
+    /// Whether the client talks to a separate server, as it does with `podman machine`.
     pub has_server: bool,
 }
 
-/// The clients to try, in order.
+/// Returns the paths of the client programs to try, in order of preference. An error means that
+/// `BEACON_SANDBOX_ENGINE` names a program that does not exist.
 pub fn find_engine_clients() -> Result<Vec<PathBuf>> {
-    let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    if let Some(choice) = set(CHOICE) {
-        let missing = || UserError::new(format!("{CHOICE} names {choice}, which is not a program"));
-        let client = crate::base::host::find_program(&choice)
-            .ok_or_else(|| missing().with_fix("set it to docker or podman"))?;
-        return Ok(vec![client]);
+    if let Some(name) = non_empty_variable(ENGINE_VARIABLE) {
+        let Some(client_path) = find_program(&name) else {
+            let message = format!("{ENGINE_VARIABLE} names {name}, which is not a program");
+            return Err(UserError::new(message).with_fix("set it to docker or podman"));
+        };
+        return Ok(vec![client_path]);
     }
-    let mut found: Vec<PathBuf> = ["docker", "podman"]
+
+    let mut client_paths: Vec<PathBuf> = ["docker", "podman"]
         .into_iter()
-        .filter_map(crate::base::host::find_program)
+        .filter_map(find_program)
         .collect();
-    // Whoever points at an engine means that one.
-    if set("DOCKER_HOST")
-        .or_else(|| set("DOCKER_CONTEXT"))
-        .is_some()
-    {
-        found.truncate(1);
+    // A user who has selected an engine would not want a silent fallback to another.
+    let has_selected_engine = non_empty_variable("DOCKER_HOST").is_some()
+        || non_empty_variable("DOCKER_CONTEXT").is_some();
+    if has_selected_engine {
+        client_paths.truncate(1);
     }
-    Ok(found)
+    Ok(client_paths)
 }
 
-/// What to do when the client's words show that the engine is out of reach.
-pub fn connection_fix_for(said: &str) -> Option<&'static str> {
-    let said = said.to_lowercase();
-    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-    if mentions(&["permission denied while trying to connect"]) {
+fn non_empty_variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Returns an error that quotes the client's output after `context`. It suggests a fix if the
+/// output shows that the client could not reach its engine.
+pub fn engine_error(context: impl Display, client_output: &str) -> UserError {
+    UserError {
+        what: format!("{context}: {}", excerpt(client_output, 600)),
+        fix: connection_fix_for(client_output).map(String::from),
+        is_unexpected: false,
+    }
+}
+
+/// Returns what the user should do about a connection failure in the client's output, or `None` if
+/// the output shows no such failure.
+fn connection_fix_for(client_output: &str) -> Option<&'static str> {
+    let output = client_output.to_lowercase();
+    if output.contains("permission denied while trying to connect") {
         Some("run `sudo usermod -aG docker $USER` and log in again, or use rootless Podman")
-    } else if mentions(&["cannot connect to podman", "unable to connect to podman"]) {
+    } else if output.contains("cannot connect to podman")
+        || output.contains("unable to connect to podman")
+    {
         Some("start Podman with `podman machine start`")
-    } else if mentions(&[
-        "cannot connect to the docker",
-        "failed to connect to the docker",
-        "error during connect",
-    ]) {
+    } else if output.contains("cannot connect to the docker")
+        || output.contains("failed to connect to the docker")
+        || output.contains("error during connect")
+    {
         Some(
-            "start Docker (open Docker Desktop, or `sudo systemctl start docker`), and check DOCKER_HOST",
+            "start Docker (open Docker Desktop, or `sudo systemctl start docker`), and check \
+             DOCKER_HOST",
         )
     } else {
         None
     }
 }
 
-/// A failure in the client's own words.
-pub fn engine_error(task: impl std::fmt::Display, said: &str) -> UserError {
-    UserError {
-        what: format!("{task}: {}", excerpt(said, 600)),
-        fix: connection_fix_for(said).map(String::from),
-        is_unexpected: false,
-    }
-}
-
-/// Reads `version`, where only a Docker client has a `Components` list and a local Podman has no server.
-fn identify(version: &Value) -> (ContainerEngineKind, CpuArchitecture) {
-    let server = if version["Server"].is_object() {
+/// Reads the engine's kind and architecture from the JSON output of the `version` command.
+fn identify_engine(version: &Value) -> (ContainerEngineKind, CpuArchitecture) {
+    // A local Podman has no server, so its client section describes the engine.
+    let engine = if version["Server"].is_object() {
         &version["Server"]
     } else {
         &version["Client"]
     };
-    let podman =
-        server["OsArch"].is_string() || server["Components"].to_string().contains("Podman");
-    let arch = server["Arch"]
-        .as_str()
-        .or(server["OsArch"].as_str())
-        .unwrap_or_default();
-    (
-        if podman {
-            ContainerEngineKind::Podman
-        } else {
-            ContainerEngineKind::Docker
-        },
-        if arch.ends_with("arm64") {
-            CpuArchitecture::Arm64
-        } else {
-            CpuArchitecture::Amd64
-        },
-    )
+
+    // Podman's client prints `OsArch`. Only Docker's client prints a list of `Components`.
+    let is_podman =
+        engine["OsArch"].is_string() || engine["Components"].to_string().contains("Podman");
+    let kind = if is_podman {
+        ContainerEngineKind::Podman
+    } else {
+        ContainerEngineKind::Docker
+    };
+
+    let arch_name = engine["Arch"].as_str().or(engine["OsArch"].as_str());
+    let arch = if arch_name.is_some_and(|name| name.ends_with("arm64")) {
+        CpuArchitecture::Arm64
+    } else {
+        CpuArchitecture::Amd64
+    };
+    (kind, arch)
 }
 
 impl ContainerEngine {
-    /// The first engine that answers.
-    pub async fn find(clients: Vec<PathBuf>) -> Result<Self> {
-        let mut first_problem = None;
-        for client in clients {
-            match (Self {
-                client,
-                kind: ContainerEngineKind::Docker,
-                arch: CpuArchitecture::HOST,
-                has_server: false,
-            })
-            .probe()
-            .await
-            {
+    /// Returns the engine of the first client that can reach one. If none can, the error is that of
+    /// the first client.
+    pub async fn find(client_paths: Vec<PathBuf>) -> Result<Self> {
+        let mut first_error = None;
+        for client_path in client_paths {
+            match Self::connect(&client_path).await {
                 Ok(engine) => return Ok(engine),
-                Err(problem) => first_problem = first_problem.or(Some(problem)),
+                Err(error) => first_error = first_error.or(Some(error)),
             }
         }
-        let absent = || {
+        Err(first_error.unwrap_or_else(|| {
             UserError::new("neither docker nor podman is on PATH")
                 .with_fix("install Docker or Podman")
-        };
-        Err(first_problem.unwrap_or_else(absent))
+        }))
     }
 
-    pub async fn probe(&self) -> Result<Self> {
-        let task = format!("{} cannot reach its engine", self.client.display());
-        let answer = self
-            .call_within(PROBE_LIMIT, &task, ["version", "--format", "{{json .}}"])
-            .await;
-        let version = answer.and_then(|answer| serde_json::from_str(&answer).context(&task));
-        let fallback = format!(
-            "start or restart the engine; `{} info` must work",
-            self.client.display()
-        );
-        let version: Value = crate::base::error::SuggestFix::suggest_fix(version, fallback)?;
-        let (brand, arch) = identify(&version);
+    /// Asks a client for the version of its engine, which proves that the engine is reachable.
+    async fn connect(client_path: &Path) -> Result<Self> {
+        let client = client_path.display();
+        let error_context = format!("{client} cannot reach its engine");
+        let fallback_fix = format!("start or restart the engine; `{client} info` must work");
+        let mut command = client_command(client_path);
+        command.args(["version", "--format", "{{json .}}"]);
+        let version: Value = capture_stdout(command, VERSION_TIMEOUT, &error_context)
+            .await
+            .and_then(|json| serde_json::from_str(&json).context(&error_context))
+            .suggest_fix(fallback_fix)?;
+
+        let (kind, arch) = identify_engine(&version);
         Ok(Self {
-            client: self.client.clone(),
-            kind: brand,
+            client_path: client_path.to_owned(),
+            kind,
             arch,
             has_server: version["Server"].is_object(),
         })
     }
 
-    pub fn command(&self) -> Command {
-        let mut command = Command::new(&self.client);
-        // Out of the terminal's reach: after Ctrl-C the runner still needs the guest, then its removal.
-        command
-            .process_group(0)
-            .kill_on_drop(true)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        command
+    /// Checks that the engine still responds.
+    pub async fn check_reachable(&self) -> Result<()> {
+        Self::connect(&self.client_path).await?;
+        Ok(())
     }
 
-    /// What a quick command prints.
+    /// Returns a command for the engine's client, to which the caller adds arguments. The command
+    /// has no stdin, its output is piped, and it is killed when dropped.
+    pub fn command(&self) -> Command {
+        client_command(&self.client_path)
+    }
+
+    /// Runs a short client command and returns its trimmed stdout. If it fails or takes too long,
+    /// the error message starts with `error_context`.
     pub async fn run(
         &self,
-        task: &str,
+        error_context: &str,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<String> {
-        self.call_within(CALL_LIMIT, task, arguments).await
+        let mut command = self.command();
+        command.args(arguments);
+        capture_stdout(command, COMMAND_TIMEOUT, error_context).await
     }
+}
 
-    async fn call_within(
-        &self,
-        limit: Duration,
-        task: &str,
-        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
-    ) -> Result<String> {
-        let late = |_| UserError::new(format!("{task}: no answer within {} s", limit.as_secs()));
-        let output = tokio::time::timeout(limit, self.command().args(arguments).output())
-            .await
-            .map_err(late)?;
-        match output.context(task)? {
-            output if output.status.success() => {
-                Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-            }
-            output => Err(engine_error(task, &String::from_utf8_lossy(&output.stderr))),
-        }
+fn client_command(client_path: &Path) -> Command {
+    let mut command = Command::new(client_path);
+    // Its own process group shields the client from Ctrl-C, after which the runner still needs to
+    // use the guest and then to remove it.
+    command
+        .process_group(0)
+        .kill_on_drop(true)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    command
+}
+
+/// Runs `command`, which must succeed within `timeout`, and returns its trimmed stdout.
+async fn capture_stdout(
+    mut command: Command,
+    timeout: Duration,
+    error_context: &str,
+) -> Result<String> {
+    let Ok(output) = tokio::time::timeout(timeout, command.output()).await else {
+        let message = format!("{error_context}: no answer within {} s", timeout.as_secs());
+        return Err(UserError::new(message));
+    };
+    let output = output.context(error_context)?;
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(engine_error(error_context, &stderr));
     }
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 #[cfg(test)]
@@ -206,26 +233,33 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_server_decides_the_brand_and_the_architecture() {
-        let docker = json!({"Client": {"Arch": "amd64"}, "Server": {"Arch": "arm64", "Components": [{"Name": "Engine"}]}});
+    fn the_server_decides_the_engine_kind_and_the_architecture() {
+        let docker = json!({
+            "Client": {"Arch": "amd64"},
+            "Server": {"Arch": "arm64", "Components": [{"Name": "Engine"}]},
+        });
         assert_eq!(
-            identify(&docker),
+            identify_engine(&docker),
             (ContainerEngineKind::Docker, CpuArchitecture::Arm64)
         );
+
+        let local_podman = json!({"Client": {"OsArch": "linux/amd64"}});
         assert_eq!(
-            identify(&json!({"Client": {"OsArch": "linux/amd64"}})),
+            identify_engine(&local_podman),
             (ContainerEngineKind::Podman, CpuArchitecture::Amd64)
         );
-        let machine =
+
+        let podman_machine =
             json!({"Client": {"OsArch": "darwin/amd64"}, "Server": {"OsArch": "linux/arm64"}});
         assert_eq!(
-            identify(&machine),
+            identify_engine(&podman_machine),
             (ContainerEngineKind::Podman, CpuArchitecture::Arm64)
         );
-        let behind_docker =
+
+        let podman_behind_docker_client =
             json!({"Server": {"Arch": "amd64", "Components": [{"Name": "Podman Engine"}]}});
         assert_eq!(
-            identify(&behind_docker),
+            identify_engine(&podman_behind_docker_client),
             (ContainerEngineKind::Podman, CpuArchitecture::Amd64)
         );
     }

@@ -1,275 +1,252 @@
-//! Building the guest's image. Each layer is an image named after its content, so a rebuilt Beacon
-//! sends the engine that one file.
+//! Builds the guest's image with Docker or Podman.
+//!
+//! Each layer is built as an image of its own, tagged with a hash of its content. After Beacon is
+//! rebuilt, the engine therefore needs to receive only that one file.
 
 use std::io::ErrorKind;
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin};
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::process::{Child, Command};
 
+use super::build_context::send_build_context;
 use super::engine::{ContainerEngine, engine_error};
 use crate::base::error::{ErrorContext, Result, SuggestFix};
 use crate::base::progress::ProgressReporter;
-use crate::guest::provider::image::{self, GuestImageCache, GuestImageLayer, ImageFileContent};
+use crate::base::text::one_line;
+use crate::guest::provider::image::{self, GuestImageCache, GuestImageLayer};
 use crate::guest::provider::{CpuArchitecture, GuestSpec};
 
-/// The host part keeps an engine from ever asking a public registry for one of these.
+/// The repository of our images. The `localhost` part stops an engine from ever asking a public
+/// registry for one of them.
 const REPOSITORY: &str = "localhost/beacon-sandbox";
-/// Older ones are removed after a build, unless a container or a newer image rests on them.
-const IMAGES_KEPT: usize = 16;
-const TAR_BLOCK: usize = 512;
+/// How many characters of a layer's digest make up its tag.
+const TAG_LENGTH: usize = 20;
+/// How many images to keep. Older ones are removed after a build, unless a container or a newer
+/// image depends on them.
+const MAX_IMAGES: usize = 16;
+/// How many of the last lines of each output stream the error of a failed build quotes.
+const QUOTED_LOG_LINES: usize = 3;
 
-/// Builds the guests' images, and finds those that are built.
+/// Builds guest images in a container engine, reusing the layers that the engine already has.
 pub struct DockerImageBuilder {
     engine: ContainerEngine,
-    base: Option<String>,
+    /// The base image that the user named with `--image`, or `None` for the default.
+    custom_base_image: Option<String>,
     pub build_cache: GuestImageCache,
 }
 
 impl DockerImageBuilder {
-    pub fn new(engine: ContainerEngine, base: Option<&str>) -> Self {
+    pub fn new(engine: ContainerEngine, custom_base_image: Option<&str>) -> Self {
         Self {
             engine,
-            base: base.map(String::from),
+            custom_base_image: custom_base_image.map(String::from),
             build_cache: GuestImageCache::default(),
         }
     }
 
-    /// Podman pulls whenever a platform is named, so one is named only for emulation.
+    /// Returns the `--platform` flag for an emulated architecture, and `None` for the engine's own.
+    /// The flag is avoided where possible, because it makes Podman pull the image.
     pub fn platform_flag(&self, arch: CpuArchitecture) -> Option<String> {
         (arch != self.engine.arch).then(|| format!("--platform=linux/{arch}"))
     }
 
+    /// Returns the name of the image for `spec`, after building any layers that are missing.
     pub async fn ensure_built(
         &self,
         spec: &GuestSpec,
         progress: &ProgressReporter,
     ) -> Result<String> {
-        let layers = image::layers(&spec.executables);
-        self.build_cache
-            .get_or_build(
-                spec.arch,
-                &layers,
-                self.build_missing(&layers, spec.arch, progress),
-            )
-            .await
+        let layers = image::plan_layers(&spec.executables);
+        let build = self.build_missing_layers(&layers, spec.arch, progress);
+        let cache = &self.build_cache;
+        cache.get_or_build(spec.arch, &layers, build).await
     }
 
-    /// Ours, newest first.
-    async fn present(&self) -> Result<Vec<String>> {
-        let listing = ["images", "--format", "{{.Repository}}:{{.Tag}}", REPOSITORY];
-        let names = self.engine.run("cannot list images", listing).await?;
-        Ok(names
-            .lines()
-            .filter(|name| name.starts_with(&format!("{REPOSITORY}:")))
-            .map(String::from)
-            .collect())
-    }
-
-    /// A base of the user's own may be rebuilt under the same name, so its id counts too.
-    async fn base_id(&self) -> String {
-        let Some(base) = &self.base else {
-            return String::new();
-        };
-        self.engine
-            .run("", ["image", "inspect", "--format", "{{.Id}}", "--", base])
-            .await
-            .unwrap_or_default()
-    }
-
-    async fn build_missing(
+    /// Builds the layers above the highest one that the engine has, and returns the top one's name.
+    async fn build_missing_layers(
         &self,
         layers: &[GuestImageLayer],
         arch: CpuArchitecture,
         progress: &ProgressReporter,
     ) -> Result<String> {
-        let base = self.base.as_deref().unwrap_or(image::DEFAULT_BASE_IMAGE);
-        let (present, base_id) = tokio::join!(self.present(), self.base_id());
-        let present = present?;
+        let custom_base = self.custom_base_image.as_deref();
+        let base = custom_base.unwrap_or(image::DEFAULT_BASE_IMAGE);
+        let (existing_images, base_id) = tokio::join!(self.list_images(), self.custom_base_id());
+        let existing_images = existing_images?;
+
+        // `image_names[n]` names the base image with the first `n` layers on top of it.
+        let mut image_names = vec![base.to_owned()];
         let mut digest = format!("{base} {base_id} {arch}");
-        let mut names = vec![base.to_owned()];
         for layer in layers {
             digest = layer.digest(&digest);
-            names.push(format!("{REPOSITORY}:{}", &digest[..20]));
+            image_names.push(format!("{REPOSITORY}:{}", &digest[..TAG_LENGTH]));
         }
-        let built = names
+        let built_layer_count = image_names
             .iter()
-            .rposition(|name| present.contains(name))
+            .rposition(|name| existing_images.contains(name))
             .unwrap_or(0);
-        for (layer, pair) in layers.iter().zip(names.windows(2)).skip(built) {
+
+        for (index, layer) in layers.iter().enumerate().skip(built_layer_count) {
             progress.report_line(format!("adding {} to the image", layer.describe()));
-            let advice = format!(
-                "check that {base} is a Debian or Ubuntu image within reach, or name one with --image"
-            );
-            let result = self.build(layer, &pair[0], &pair[1], arch, progress).await;
-            if pair[0] == base {
-                result.suggest_fix(advice)?
-            } else {
-                result?
+            let parent_image = &image_names[index];
+            let new_image = &image_names[index + 1];
+            let mut result = self
+                .build_layer(layer, parent_image, new_image, arch, progress)
+                .await;
+            if parent_image == base {
+                result = result.suggest_fix(format!(
+                    "check that {base} is a Debian or Ubuntu image within reach, or name one with \
+                     --image"
+                ));
             }
+            result?;
         }
-        if built < layers.len() {
-            for old in present
-                .iter()
-                .filter(|name| !names.contains(name))
-                .skip(IMAGES_KEPT - names.len().min(IMAGES_KEPT))
-            {
-                let _ = self.engine.run("", ["rmi", old]).await;
-            }
+
+        if built_layer_count < layers.len() {
+            self.remove_old_images(&existing_images, &image_names).await;
         }
-        Ok(names.pop().unwrap_or_default())
+        Ok(image_names.pop().unwrap_or_default())
     }
 
-    async fn build(
+    /// Returns the names of the images in our repository, newest first.
+    async fn list_images(&self) -> Result<Vec<String>> {
+        let arguments = ["images", "--format", "{{.Repository}}:{{.Tag}}", REPOSITORY];
+        let output = self.engine.run("cannot list images", arguments).await?;
+        let prefix = format!("{REPOSITORY}:");
+        let names = output.lines().filter(|name| name.starts_with(&prefix));
+        Ok(names.map(String::from).collect())
+    }
+
+    /// Returns the id of the user's own base image, or an empty string if there is none to inspect.
+    /// Layer digests include the id, because the user may rebuild that image under the same name.
+    async fn custom_base_id(&self) -> String {
+        let Some(base) = &self.custom_base_image else {
+            return String::new();
+        };
+        let arguments = ["image", "inspect", "--format", "{{.Id}}", "--", base];
+        self.engine.run("", arguments).await.unwrap_or_default()
+    }
+
+    /// Removes the oldest of `existing_images` that are not in use, to leave [`MAX_IMAGES`] in all.
+    async fn remove_old_images(&self, existing_images: &[String], images_in_use: &[String]) {
+        let spare_places = MAX_IMAGES.saturating_sub(images_in_use.len());
+        let unused_images = existing_images
+            .iter()
+            .filter(|name| !images_in_use.contains(name));
+        for name in unused_images.skip(spare_places) {
+            // The engine refuses if something depends on the image, which is as it should be.
+            let _ = self.engine.run("", ["rmi", name]).await;
+        }
+    }
+
+    /// Builds the image `new_image` by putting one layer on top of `parent_image`.
+    async fn build_layer(
         &self,
         layer: &GuestImageLayer,
-        from: &str,
-        name: &str,
+        parent_image: &str,
+        new_image: &str,
         arch: CpuArchitecture,
         progress: &ProgressReporter,
     ) -> Result<()> {
-        let task = format!("cannot add {} to the image", layer.describe());
-        let mut build = self.engine.command();
-        // A builder in a container cannot see the engine's images. The engine's own has the name of the context.
-        if let Ok(context) = self.engine.run("", ["context", "show"]).await {
-            build.env("BUILDX_BUILDER", context.trim());
-        }
-        build
-            .args(["build", "--force-rm", "--tag", name])
-            .args(self.platform_flag(arch))
-            .arg("-")
-            .stdin(Stdio::piped());
-        let DockerBuildProcess(child) =
-            &mut DockerBuildProcess(build.kill_on_drop(false).spawn().context(&task)?);
-        // The log of a mere copy says nothing.
-        let progress = if layer.has_run_step() {
+        let error_context = format!("cannot add {} to the image", layer.describe());
+        let mut command = self.prepare_build_command(new_image, arch).await;
+        let mut build = DockerBuildProcess {
+            child: command.spawn().context(&error_context)?,
+        };
+
+        // The log of a layer that only copies files is not worth showing.
+        let log_progress = if layer.has_run_step() {
             progress
         } else {
             &ProgressReporter::silent()
         };
-        let (stdin, stdout, stderr) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let child = &mut build.child;
         let building = async {
             tokio::join!(
-                send_context(stdin, layer, from),
-                relay_log(stdout, progress),
-                relay_log(stderr, progress),
+                send_build_context(child.stdin.take(), layer, parent_image),
+                forward_build_log(child.stdout.take(), log_progress),
+                forward_build_log(child.stderr.take(), log_progress),
                 child.wait()
             )
         };
-        let (sent, out, err, status) = tokio::time::timeout(image::BUILD_TIMEOUT, building)
-            .await
-            .context(&task)?;
-        match (status.context(&task)?.success(), sent) {
-            (true, sent) => sent.context(task),
-            (false, Err(error)) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(error).context(task)
-            }
-            (false, _) => Err(engine_error(task, &[out, err].concat().join(" "))),
+        let (send_result, stdout_tail, stderr_tail, exit_status) =
+            tokio::time::timeout(image::LAYER_BUILD_TIMEOUT, building)
+                .await
+                .context(&error_context)?;
+
+        if exit_status.context(&error_context)?.success() {
+            return send_result.context(error_context);
         }
+        // A broken pipe only shows that the client gave up, and its log says why.
+        if let Err(error) = send_result
+            && error.kind() != ErrorKind::BrokenPipe
+        {
+            return Err(error).context(error_context);
+        }
+        let log_tail = [stdout_tail, stderr_tail].concat().join(" ");
+        Err(engine_error(error_context, &log_tail))
+    }
+
+    /// Returns a `build` command that reads its context from stdin and tags the result.
+    async fn prepare_build_command(&self, image_name: &str, arch: CpuArchitecture) -> Command {
+        let mut command = self.engine.command();
+        // A builder that runs in a container cannot see the engine's images, so select the engine's
+        // built-in builder, which has the same name as the current context.
+        if let Ok(context_name) = self.engine.run("", ["context", "show"]).await {
+            command.env("BUILDX_BUILDER", context_name.trim());
+        }
+        command
+            .args(["build", "--force-rm", "--tag", image_name])
+            .args(self.platform_flag(arch))
+            .arg("-")
+            .stdin(Stdio::piped())
+            .kill_on_drop(false);
+        command
     }
 }
 
-/// An abandoned build is interrupted, not killed, so that the client stops the step that it is running.
-struct DockerBuildProcess(Child);
+/// A running `build` command. Dropping it interrupts the client instead of killing it, so that the
+/// client gets to stop the step that it is running.
+struct DockerBuildProcess {
+    child: Child,
+}
 
 impl Drop for DockerBuildProcess {
     fn drop(&mut self) {
-        if let Some(group) = self
-            .0
-            .id()
-            .and_then(|pid| Pid::from_raw(pid.try_into().ok()?))
+        if let Some(pid) = self.child.id()
+            && let Ok(pid) = i32::try_from(pid)
+            && let Some(process_group) = Pid::from_raw(pid)
         {
-            let _ = kill_process_group(group, Signal::INT);
+            let _ = kill_process_group(process_group, Signal::INT);
         }
     }
 }
 
-/// As a tar stream, since a confined client, such as a snap, may not read our folders.
-async fn send_context(
-    stdin: Option<ChildStdin>,
-    layer: &GuestImageLayer,
-    from: &str,
-) -> std::io::Result<()> {
-    let mut stdin = stdin.ok_or(ErrorKind::BrokenPipe)?;
-    let user = if layer.has_run_step() {
-        "USER root\n"
-    } else {
-        ""
-    };
-    let dockerfile = format!(
-        "FROM {from}\n{user}{}\n",
-        layer.dockerfile_lines().join("\n")
-    );
-    append(
-        &mut stdin,
-        "Dockerfile",
-        dockerfile.len() as u64,
-        dockerfile.as_bytes(),
-    )
-    .await?;
-    for file in &layer.files {
-        let path = file.guest_path.trim_start_matches('/');
-        match &file.content {
-            ImageFileContent::Script(text) => {
-                append(&mut stdin, path, text.len() as u64, text.as_bytes()).await?
-            }
-            ImageFileContent::HostExecutable(tool) => {
-                let tool = tokio::fs::File::open(tool).await?;
-                append(
-                    &mut stdin,
-                    path,
-                    tool.metadata().await?.len(),
-                    BufReader::with_capacity(1 << 20, tool),
-                )
-                .await?;
-            }
-        }
-    }
-    // Some clients stop reading at the first of the two blocks that end an archive.
-    let _ = stdin.write_all(&[0; 2 * TAR_BLOCK]).await;
-    Ok(())
-}
-
-async fn append(
-    tar: &mut ChildStdin,
-    path: &str,
-    size: u64,
-    mut content: impl AsyncBufRead + Unpin,
-) -> std::io::Result<()> {
-    let mut header = tar::Header::new_ustar();
-    header.set_path(path)?;
-    header.set_size(size);
-    header.set_mode(0o755);
-    header.set_cksum();
-    tar.write_all(header.as_bytes()).await?;
-    tokio::io::copy_buf(&mut content, tar).await?;
-    tar.write_all(&[0; TAR_BLOCK][..(size.next_multiple_of(TAR_BLOCK as u64) - size) as usize])
-        .await
-}
-
-/// Passes a build's output on, and returns its last lines.
-async fn relay_log(
+/// Reports each line of a build's output as progress, and returns the last few lines.
+async fn forward_build_log(
     stream: Option<impl AsyncRead + Unpin>,
     progress: &ProgressReporter,
 ) -> Vec<String> {
-    let mut last = Vec::new();
-    let Some(stream) = stream else { return last };
-    let mut lines = BufReader::new(stream).split(b'\n');
-    while let Ok(Some(line)) = lines.next_segment().await {
-        let line = crate::base::text::one_line(
-            String::from_utf8_lossy(&line)
-                .trim_end()
-                .rsplit('\r')
-                .next()
-                .unwrap_or_default(),
-        );
-        if !line.is_empty() {
-            progress.report_line(&line);
-            last.push(line);
-            last.drain(..last.len().saturating_sub(3));
+    let Some(stream) = stream else {
+        return Vec::new();
+    };
+    let mut last_lines = Vec::new();
+    let mut raw_lines = BufReader::new(stream).split(b'\n');
+    while let Ok(Some(raw_line)) = raw_lines.next_segment().await {
+        // A progress bar redraws itself after each carriage return, so only its last state counts.
+        let text = String::from_utf8_lossy(&raw_line);
+        let line = one_line(text.trim_end().rsplit('\r').next().unwrap_or_default());
+        if line.is_empty() {
+            continue;
+        }
+
+        progress.report_line(&line);
+        last_lines.push(line);
+        if last_lines.len() > QUOTED_LOG_LINES {
+            last_lines.remove(0);
         }
     }
-    last
+    last_lines
 }

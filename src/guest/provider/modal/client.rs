@@ -1,16 +1,20 @@
-//! Modal's control plane: identity, the short-lived auth token, and retries.
+//! The client of Modal's control plane, which is the main API that manages images and sandboxes.
+//!
+//! The client adds credentials to each call, renews the short-lived auth token, retries calls that
+//! fail, and shows the user the warnings that the server sends.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use percent_encoding::percent_decode_str;
 use tokio::sync::OnceCell;
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status, Streaming};
 
-use super::proto::{AuthTokenGet, AuthTokenGetRequest, Rpc};
-use super::proto::{GenericResult, GenericStatus};
+use super::proto::{AuthTokenGet, AuthTokenGetRequest, GenericResult, GenericStatus, Rpc};
 use super::retry::{self, ModalRetryPolicy, ModalRetryState};
 use super::settings::{ModalCredentials, ModalSettings, SIGN_IN_COMMAND};
 use super::transport::{ModalGrpcConnection, set_header};
@@ -18,77 +22,84 @@ use crate::base::error::UserError;
 use crate::base::progress::ProgressReporter;
 use crate::base::text::excerpt;
 
-/// The Python client whose protocol we follow. The service knows no other kind that signs in by token.
-const IDENTITY: [(&str, &str); 3] = [
+/// The headers that identify us as the version of Modal's Python client whose protocol we follow.
+/// The service knows no other kind of client that signs in with a token.
+const CLIENT_IDENTITY_HEADERS: [(&str, &str); 3] = [
     ("x-modal-client-type", "1"),
     ("x-modal-client-version", "1.7.1"),
     ("x-modal-python-version", "3.12.0"),
 ];
-const ASSUMED_TOKEN_LIFE: Duration = Duration::from_secs(20 * 60);
+/// The lifetime that is assumed for an auth token whose expiry time cannot be read.
+const ASSUMED_TOKEN_LIFETIME: Duration = Duration::from_secs(20 * 60);
+/// The longest lifetime that is believed of an auth token.
+const MAX_TOKEN_LIFETIME_SECONDS: f64 = 86_400.0;
 
-/// Why a call got no reply.
+/// The reason why a call to Modal failed.
 #[derive(Debug)]
 pub enum ModalCallError {
+    /// No connection to Modal could be opened.
     Unreachable(UserError),
-    Refused(Box<Status>),
+    /// The call was made, and ended with this gRPC error status.
+    Status(Box<Status>),
+}
+
+impl ModalCallError {
+    /// Whether the call ended with a gRPC status that has this code.
+    pub fn has_code(&self, code: Code) -> bool {
+        matches!(self, Self::Status(status) if status.code() == code)
+    }
 }
 
 impl From<Status> for ModalCallError {
     fn from(status: Status) -> Self {
-        Self::Refused(Box::new(status))
-    }
-}
-
-impl ModalCallError {
-    pub fn has_code(&self, code: Code) -> bool {
-        matches!(self, Self::Refused(status) if status.code() == code)
+        Self::Status(Box::new(status))
     }
 }
 
 impl From<ModalCallError> for UserError {
-    fn from(failure: ModalCallError) -> Self {
-        let status = match failure {
-            ModalCallError::Unreachable(problem) => return problem,
-            ModalCallError::Refused(status) => status,
+    fn from(call_error: ModalCallError) -> Self {
+        let status = match call_error {
+            ModalCallError::Unreachable(error) => return error,
+            ModalCallError::Status(status) => status,
         };
-        let said = excerpt(status.message(), 400);
+        let message = excerpt(status.message(), 400);
         match status.code() {
             Code::Unauthenticated => {
-                Self::new(format!("Modal rejected the token: {said}")).with_fix(SIGN_IN_COMMAND)
+                Self::new(format!("Modal rejected the token: {message}")).with_fix(SIGN_IN_COMMAND)
             }
-            Code::PermissionDenied => Self::new(format!("Modal does not allow this: {said}"))
+            Code::PermissionDenied => Self::new(format!("Modal does not allow this: {message}"))
                 .with_fix("check the token's workspace and MODAL_ENVIRONMENT"),
-            Code::ResourceExhausted => Self::new(format!("a Modal limit was reached: {said}"))
+            Code::ResourceExhausted => Self::new(format!("a Modal limit was reached: {message}"))
                 .with_fix("lower --jobs, or raise the workspace's limits or budget"),
-            code => Self::new(format!("Modal answered {code:?}: {said}")),
+            code => Self::new(format!("Modal answered {code:?}: {message}")),
         }
     }
 }
 
-/// What the service wants the user to know. Each is shown once, as soon as someone is listening.
+/// The warnings that Modal has sent for the user. Each is shown once, as soon as there is a
+/// progress reporter to show it on.
 #[derive(Default)]
 struct ModalServerNotices {
-    seen: HashSet<String>,
-    waiting: Vec<String>,
-    listener: Option<ProgressReporter>,
+    /// Every notice so far, so that repeats can be skipped.
+    received: HashSet<String>,
+    /// The notices that arrived before there was a reporter.
+    pending: Vec<String>,
+    reporter: Option<ProgressReporter>,
 }
 
-/// Calls Modal's API.
+/// The short-lived token that calls about sandboxes need, in addition to the user's credentials.
+struct ModalAuthToken {
+    jwt: String,
+    /// When to fetch a new token, which is halfway through this one's lifetime.
+    refresh_at: Instant,
+}
+
+/// A client for Modal's control plane. The connection is opened by the first call.
 pub struct ModalClient {
     pub settings: ModalSettings,
     connection: OnceCell<ModalGrpcConnection>,
-    /// With the time to fetch the next.
-    auth_token: tokio::sync::Mutex<Option<(String, Instant)>>,
+    cached_auth_token: tokio::sync::Mutex<Option<ModalAuthToken>>,
     notices: Mutex<ModalServerNotices>,
-}
-
-fn time_left(jwt: &str) -> Option<Duration> {
-    let claims = base64::engine::general_purpose::URL_SAFE_NO_PAD
-        .decode(jwt.split('.').nth(1)?.trim_end_matches('='));
-    let expiry =
-        serde_json::from_slice::<serde_json::Value>(&claims.ok()?).ok()?["exp"].as_f64()?;
-    let left = expiry - jiff::Timestamp::now().as_duration().as_secs_f64();
-    Some(Duration::from_secs_f64(left.clamp(0.0, 86_400.0)))
 }
 
 impl ModalClient {
@@ -96,185 +107,216 @@ impl ModalClient {
         Self {
             settings,
             connection: OnceCell::new(),
-            auth_token: tokio::sync::Mutex::default(),
+            cached_auth_token: tokio::sync::Mutex::default(),
             notices: Mutex::default(),
         }
     }
 
+    /// Returns the retry state for a new call, with the user's limit on waiting when throttled.
     pub fn new_retry_state(&self, policy: ModalRetryPolicy) -> ModalRetryState {
         ModalRetryState::new(policy, self.settings.max_throttle_wait)
     }
 
+    /// Shows the server's pending and future warnings on `progress`.
     pub fn send_notices_to(&self, progress: &ProgressReporter) {
-        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
-        notices
-            .waiting
-            .drain(..)
-            .for_each(|notice| progress.report_line(notice));
-        notices.listener = Some(progress.clone());
+        let mut notices = self.lock_notices();
+        for notice in notices.pending.drain(..) {
+            progress.report_line(notice);
+        }
+        notices.reporter = Some(progress.clone());
     }
 
+    /// Shows a warning from the server, unless it is a repeat. If there is no reporter yet, the
+    /// warning waits for [`Self::send_notices_to`].
     pub fn show_notice(&self, text: &str) {
-        let text = format!("Modal: {}", excerpt(text, 400));
-        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
-        match (notices.seen.insert(text.clone()), &notices.listener) {
-            (true, Some(progress)) => progress.report_line(text),
-            (true, None) => notices.waiting.push(text),
-            (false, _) => {}
+        let notice = format!("Modal: {}", excerpt(text, 400));
+        let mut notices = self.lock_notices();
+        let is_new = notices.received.insert(notice.clone());
+        if !is_new {
+            return;
+        }
+        match &notices.reporter {
+            Some(reporter) => reporter.report_line(notice),
+            None => notices.pending.push(notice),
         }
     }
 
-    async fn connect(&self) -> Result<(&ModalGrpcConnection, MetadataMap), ModalCallError> {
-        let open = || {
-            ModalGrpcConnection::open(
-                &self.settings.servers,
-                &self.settings,
-                self.settings.connect_timeout,
-            )
+    fn lock_notices(&self) -> MutexGuard<'_, ModalServerNotices> {
+        self.notices.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Calls a unary method, and retries after transient failures.
+    pub async fn call<R: Rpc>(
+        &self,
+        _method: R,
+        request: R::Request,
+    ) -> Result<R::Reply, ModalCallError> {
+        let add_no_tokens = |headers| std::future::ready(Ok(headers));
+        self.call_with_retries::<R, _>(request, add_no_tokens).await
+    }
+
+    /// Calls a unary method that concerns sandboxes. Such a call also carries the auth token, and
+    /// `sandbox_token` unless that is empty.
+    pub async fn call_sandbox<R: Rpc>(
+        &self,
+        _method: R,
+        request: R::Request,
+        sandbox_token: &str,
+    ) -> Result<R::Reply, ModalCallError> {
+        let add_tokens = |mut headers: MetadataMap| async move {
+            set_header(&mut headers, "x-modal-auth-token", self.auth_token().await?);
+            if !sandbox_token.is_empty() {
+                set_header(&mut headers, "x-modal-sandbox-token", sandbox_token);
+            }
+            Ok(headers)
         };
-        let connection = self
-            .connection
-            .get_or_try_init(open)
-            .await
-            .map_err(ModalCallError::Unreachable)?;
-        let mut headers = MetadataMap::new();
-        for (name, value) in IDENTITY
-            .into_iter()
-            .chain([("x-modal-host", connection.host.as_str())])
+        let first_result = self
+            .call_with_retries::<R, _>(request.clone(), add_tokens)
+            .await;
+        match first_result {
+            // The auth token may have expired early, so try once more with a new one.
+            Err(error) if error.has_code(Code::Unauthenticated) => {
+                *self.cached_auth_token.lock().await = None;
+                self.call_with_retries::<R, _>(request, add_tokens).await
+            }
+            result => result,
+        }
+    }
+
+    /// Calls a method that streams its replies. The call is not retried, because only the caller
+    /// knows where to resume.
+    pub async fn call_streaming<R: Rpc>(
+        &self,
+        _method: R,
+        request: R::Request,
+    ) -> Result<Streaming<R::Reply>, ModalCallError> {
+        let connection = self.connect_once().await?;
+        let headers = self.base_headers(connection);
+        Ok(connection.call_streaming::<R>(request, headers).await?)
+    }
+
+    /// Returns the auth token, after fetching a new one if none is cached or it is due for renewal.
+    pub async fn auth_token(&self) -> Result<String, ModalCallError> {
+        let mut cached = self.cached_auth_token.lock().await;
+        if let Some(token) = cached.as_ref()
+            && Instant::now() < token.refresh_at
         {
+            return Ok(token.jwt.clone());
+        }
+
+        let jwt = self.call(AuthTokenGet, AuthTokenGetRequest {}).await?.token;
+        let lifetime = remaining_lifetime(&jwt).unwrap_or(ASSUMED_TOKEN_LIFETIME);
+        *cached = Some(ModalAuthToken {
+            jwt: jwt.clone(),
+            refresh_at: Instant::now() + lifetime / 2,
+        });
+        Ok(jwt)
+    }
+
+    /// Calls a unary method until it succeeds or the retry policy gives up. `add_tokens` runs
+    /// before each attempt, because a token may expire while the call is being throttled.
+    async fn call_with_retries<R: Rpc, F: Future<Output = Result<MetadataMap, ModalCallError>>>(
+        &self,
+        request: R::Request,
+        add_tokens: impl Fn(MetadataMap) -> F,
+    ) -> Result<R::Reply, ModalCallError> {
+        let connection = self.connect_once().await?;
+        let mut headers = self.base_headers(connection);
+        // All attempts share this key, so that the server can recognise a repeat.
+        set_header(&mut headers, "x-idempotency-key", uuid::Uuid::new_v4());
+
+        let mut retry_state = self.new_retry_state(retry::CONTROL_PLANE_POLICY);
+        loop {
+            set_retry_headers(&mut headers, &retry_state);
+            let attempt_headers = add_tokens(headers.clone()).await?;
+            let attempt = connection.call_unary::<R>(request.clone(), attempt_headers);
+            let status = match attempt.await {
+                Ok(response) => {
+                    self.show_warnings_in(response.metadata());
+                    return Ok(response.into_inner());
+                }
+                Err(status) => status,
+            };
+
+            self.show_warnings_in(status.metadata());
+            if retry::throttle_delay(&status).is_some() {
+                self.show_notice(&format!("asked to slow down: {}", status.message()));
+            }
+            retry_state.wait_before_retry(status).await?;
+        }
+    }
+
+    /// Returns the connection, after opening it if that has not been done yet.
+    async fn connect_once(&self) -> Result<&ModalGrpcConnection, ModalCallError> {
+        let settings = &self.settings;
+        let open =
+            || ModalGrpcConnection::open(&settings.servers, settings, settings.connect_timeout);
+        let connection = self.connection.get_or_try_init(open).await;
+        connection.map_err(ModalCallError::Unreachable)
+    }
+
+    /// Returns the headers that every call carries: our identity and the user's credentials.
+    fn base_headers(&self, connection: &ModalGrpcConnection) -> MetadataMap {
+        let mut headers = MetadataMap::new();
+        for (name, value) in CLIENT_IDENTITY_HEADERS {
             set_header(&mut headers, name, value);
         }
+        set_header(&mut headers, "x-modal-host", &connection.host);
         match &self.settings.credentials {
             ModalCredentials::Token { id, secret } => {
                 set_header(&mut headers, "x-modal-token-id", id);
                 set_header(&mut headers, "x-modal-token-secret", secret.expose());
             }
             ModalCredentials::AccessToken(token) => {
-                set_header(&mut headers, "x-modal-access-token", token.expose())
+                set_header(&mut headers, "x-modal-access-token", token.expose());
             }
         }
-        Ok((connection, headers))
+        headers
     }
 
-    pub async fn call<R: Rpc>(
-        &self,
-        _: R,
-        request: R::Request,
-    ) -> Result<R::Reply, ModalCallError> {
-        self.retrying::<R, _>(request, |headers| std::future::ready(Ok(headers)))
-            .await
-    }
-
-    /// A call about sandboxes, which also carries the auth token, and the sandbox's own if it has one.
-    pub async fn call_sandbox<R: Rpc>(
-        &self,
-        _: R,
-        request: R::Request,
-        token: &str,
-    ) -> Result<R::Reply, ModalCallError> {
-        let sign = |mut headers: MetadataMap| async move {
-            set_header(&mut headers, "x-modal-auth-token", self.auth_token().await?);
-            if !token.is_empty() {
-                set_header(&mut headers, "x-modal-sandbox-token", token);
-            }
-            Ok(headers)
-        };
-        match self.retrying::<R, _>(request.clone(), sign).await {
-            Err(failure) if failure.has_code(Code::Unauthenticated) => {
-                self.auth_token.lock().await.take();
-                self.retrying::<R, _>(request, sign).await
-            }
-            result => result,
-        }
-    }
-
-    pub async fn auth_token(&self) -> Result<String, ModalCallError> {
-        let mut cached = self.auth_token.lock().await;
-        if let Some((token, _)) = cached
-            .as_ref()
-            .filter(|(_, stale_at)| Instant::now() < *stale_at)
-        {
-            return Ok(token.clone());
-        }
-        let token = self.call(AuthTokenGet, AuthTokenGetRequest {}).await?.token;
-        *cached = Some((
-            token.clone(),
-            Instant::now() + time_left(&token).unwrap_or(ASSUMED_TOKEN_LIFE) / 2,
-        ));
-        Ok(token)
-    }
-
-    /// `sign` is asked before each attempt, since a token may go stale while we are throttled.
-    async fn retrying<R: Rpc, Signed: Future<Output = Result<MetadataMap, ModalCallError>>>(
-        &self,
-        request: R::Request,
-        sign: impl Fn(MetadataMap) -> Signed,
-    ) -> Result<R::Reply, ModalCallError> {
-        let (connection, mut headers) = self.connect().await?;
-        set_header(&mut headers, "x-idempotency-key", uuid::Uuid::new_v4());
-        let mut attempts = self.new_retry_state(retry::CONTROL_PLANE_POLICY);
-        loop {
-            for (count, counter, delay) in [
-                (attempts.failure_count, "x-retry-attempt", "x-retry-delay"),
-                (
-                    attempts.throttle_count,
-                    "x-throttle-retry-attempt",
-                    "x-throttle-retry-delay",
-                ),
-            ] {
-                set_header(&mut headers, counter, count);
-                if count > 0 {
-                    set_header(
-                        &mut headers,
-                        delay,
-                        format!("{:.3}", attempts.elapsed().as_secs_f64()),
-                    );
-                }
-            }
-            let result = connection
-                .call_unary::<R>(request.clone(), sign(headers.clone()).await?)
-                .await;
-            let trailers = result
-                .as_ref()
-                .map_or_else(Status::metadata, tonic::Response::metadata);
-            for warning in trailers
-                .get_all("x-modal-warning")
-                .iter()
-                .filter_map(|value| value.to_str().ok())
-            {
-                self.show_notice(
-                    &percent_encoding::percent_decode_str(warning).decode_utf8_lossy(),
-                );
-            }
-            match result {
-                Ok(response) => return Ok(response.into_inner()),
-                Err(status) => {
-                    if retry::throttle_delay(&status).is_some() {
-                        self.show_notice(&format!("asked to slow down: {}", status.message()));
-                    }
-                    attempts.wait_before_retry(status).await?;
-                }
+    fn show_warnings_in(&self, response_metadata: &MetadataMap) {
+        for value in response_metadata.get_all("x-modal-warning") {
+            if let Ok(warning) = value.to_str() {
+                self.show_notice(&percent_decode_str(warning).decode_utf8_lossy());
             }
         }
-    }
-
-    /// One attempt: only the caller knows where to resume.
-    pub async fn stream<R: Rpc>(
-        &self,
-        _: R,
-        request: R::Request,
-    ) -> Result<Streaming<R::Reply>, ModalCallError> {
-        let (connection, headers) = self.connect().await?;
-        Ok(connection.call_streaming::<R>(request, headers).await?)
     }
 }
 
-/// Where in the user's workspace our sandboxes live.
+/// Sets the headers that tell the server how often, and for how long, a call has been retried.
+fn set_retry_headers(headers: &mut MetadataMap, retry_state: &ModalRetryState) {
+    let elapsed_seconds = || format!("{:.3}", retry_state.elapsed().as_secs_f64());
+    set_header(headers, "x-retry-attempt", retry_state.failure_count);
+    if retry_state.failure_count > 0 {
+        set_header(headers, "x-retry-delay", elapsed_seconds());
+    }
+    let throttle_count = retry_state.throttle_count;
+    set_header(headers, "x-throttle-retry-attempt", throttle_count);
+    if throttle_count > 0 {
+        set_header(headers, "x-throttle-retry-delay", elapsed_seconds());
+    }
+}
+
+/// Returns the time until a JSON Web Token expires, or `None` if its `exp` claim cannot be read.
+fn remaining_lifetime(jwt: &str) -> Option<Duration> {
+    let encoded_claims = jwt.split('.').nth(1)?.trim_end_matches('=');
+    let claims_json = URL_SAFE_NO_PAD.decode(encoded_claims).ok()?;
+    let claims: serde_json::Value = serde_json::from_slice(&claims_json).ok()?;
+
+    let now = jiff::Timestamp::now().as_duration().as_secs_f64();
+    let seconds = (claims["exp"].as_f64()? - now).clamp(0.0, MAX_TOKEN_LIFETIME_SECONDS);
+    Some(Duration::from_secs_f64(seconds))
+}
+
+/// What we learn about the user's workspace when we sign in.
 pub(super) struct ModalAccount {
+    /// The id of the Modal app that owns our images and sandboxes.
     pub(super) app_id: String,
+    /// The version of Modal's image builder to use.
     pub(super) builder_version: String,
 }
 
+/// Whether `result` says that a build or a sandbox has ended. Until then its status is unspecified.
 pub(super) fn is_final(result: &GenericResult) -> bool {
     result.status != i32::from(GenericStatus::Unspecified)
 }

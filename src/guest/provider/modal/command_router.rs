@@ -1,7 +1,10 @@
-//! The link: one command's stdin and stdout, carried by Modal's command router. Both directions
-//! are addressed by offset, so a broken call resumes without losing or repeating a byte.
+//! Runs the relay, the script that serves the host's requests, as a command in a Modal sandbox.
+//!
+//! The command's stdin and stdout pass through Modal's command router, a gRPC service that is
+//! separate from the main API. Both streams are addressed by offset, so a broken call is resumed
+//! without losing or repeating a byte.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
@@ -16,60 +19,57 @@ use crate::base::error::{Result, UserError};
 use crate::base::text::excerpt;
 use crate::guest::provider::Guest;
 
-const BUFFER: usize = 1 << 20;
-const CONNECT_PATIENCE: Duration = Duration::from_secs(310);
-const GREETING_LIMIT: Duration = Duration::from_secs(180);
-/// A stream that lasted this long was healthy, even if the guest had nothing to say.
-const HEALTHY_AFTER: Duration = Duration::from_secs(5);
-/// A dead sandbox can look like a network fault; after this many, ask.
-const SUSPICIOUS_FAILURES: u32 = 4;
+/// How much data is buffered in each direction, and the most that one call writes to stdin.
+const BUFFER_BYTES: usize = 1 << 20;
+/// How long connecting to the command router is retried.
+const CONNECT_RETRY_PERIOD: Duration = Duration::from_secs(310);
+/// How often to check that the sandbox is still alive while connecting.
+const EXIT_POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// How long the relay gets to announce that it has started.
+const GREETING_TIMEOUT: Duration = Duration::from_secs(180);
+/// How long to spend on finding out why the relay has ended.
+const EXIT_REASON_TIMEOUT: Duration = Duration::from_secs(5);
+/// A stream that lasted this long counts as healthy, even if it carried no data.
+const HEALTHY_STREAM_DURATION: Duration = Duration::from_secs(5);
+/// After this many failures of a call, Modal is asked whether the sandbox has died, because a dead
+/// sandbox can look like a network fault.
+const FAILURES_BEFORE_EXIT_CHECK: u32 = 4;
 
-/// One command that runs in a sandbox.
+/// One command that is running in a sandbox, and the connection to its command router.
 pub struct ModalExecSession {
-    remote: ModalSandboxHandle,
+    sandbox: ModalSandboxHandle,
     connection: ModalGrpcConnection,
+    /// The token for the command router, which is replaced when it expires.
     jwt: Mutex<String>,
+    /// The id of the task, which is Modal's word for the container that the sandbox runs in.
     task_id: String,
+    /// The id of the command within that task.
     exec_id: String,
-    /// Why the link broke, if it was not the command's own end.
-    broken: OnceLock<UserError>,
+    /// Why copying the command's streams failed, if it did. A normal exit does not set this.
+    stream_error: OnceLock<UserError>,
 }
 
-/// What is left of one call's patience.
+/// The retries that one call to the command router has used so far.
 struct RouterRecoveryState {
-    attempts: ModalRetryState,
-    renewed: bool,
+    retry_state: ModalRetryState,
+    /// Whether the previous attempt had its token rejected. If the next one has too, a new token
+    /// does not help.
+    was_token_rejected: bool,
 }
 
 impl ModalExecSession {
+    /// Connects to the sandbox's command router and starts `command_args` there, with the secrets
+    /// of `secret_sources` in its environment.
     pub async fn start(
-        remote: ModalSandboxHandle,
+        sandbox: ModalSandboxHandle,
         task_id: String,
         access: CommandRouterAccess,
         command_args: Vec<String>,
         secret_sources: Vec<SecretSource>,
     ) -> Result<Arc<Self>> {
-        let settings = &remote.client.settings;
-        let url = access
-            .url
-            .parse()
-            .ok()
-            .filter(|url| settings.is_trusted_url(url));
-        let urls =
-            [url.ok_or_else(|| UserError::new("Modal gave a command router that is not https"))?];
-        let died = async {
-            loop {
-                tokio::time::sleep(Duration::from_secs(2)).await;
-                if let Ok(Some(ending)) = remote.wait_for_exit(0.0).await {
-                    return UserError::new(ending);
-                }
-            }
-        };
-        let connection = tokio::select! {
-            connection = ModalGrpcConnection::open(&urls, settings, CONNECT_PATIENCE) => connection?,
-            problem = died => return Err(problem),
-        };
-        // Ours to choose, and what makes a repeated start harmless.
+        let connection = connect_to_router(&sandbox, &access.url).await?;
+
+        // The client chooses the id, which makes it harmless to repeat the request.
         let exec_id = uuid::Uuid::new_v4().to_string();
         let request = TaskExecStartRequest {
             task_id: task_id.clone(),
@@ -79,157 +79,99 @@ impl ModalExecSession {
             stderr_config: TaskExecStderrConfig::Pipe.into(),
             secret_sources,
         };
-        let exec = Self {
-            remote,
+        let session = Self {
+            sandbox,
             connection,
             jwt: Mutex::new(access.jwt),
             task_id,
             exec_id,
-            broken: OnceLock::new(),
+            stream_error: OnceLock::new(),
         };
-        exec.call(TaskExecStart, request).await?;
-        Ok(Arc::new(exec))
+        session.call(TaskExecStart, request).await?;
+        Ok(Arc::new(session))
     }
 
-    /// Treats the command as `relay.py`.
-    pub async fn connect(self: &Arc<Self>) -> Result<Guest> {
-        let ((mut stdout, from_guest), (to_guest, stdin)) =
-            (tokio::io::duplex(BUFFER), tokio::io::duplex(BUFFER));
-        let exec = self.clone();
+    /// Connects to the command, which must be the relay. A background task copies its stdin and
+    /// stdout until either ends.
+    pub async fn connect_to_relay(self: &Arc<Self>) -> Result<Guest> {
+        let (mut stdout, from_guest) = tokio::io::duplex(BUFFER_BYTES);
+        let (to_guest, stdin) = tokio::io::duplex(BUFFER_BYTES);
+        let session = self.clone();
         tokio::spawn(async move {
-            let ended = tokio::select! {
-                ended = exec.read(TaskExecStdioFileDescriptor::Stdout, &mut stdout) => ended,
-                ended = exec.write(stdin) => ended,
+            let copying_stdout =
+                session.copy_output(TaskExecStdioFileDescriptor::Stdout, &mut stdout);
+            let result = tokio::select! {
+                result = copying_stdout => result,
+                result = session.copy_to_stdin(stdin) => result,
             };
-            if let Err(problem) = ended {
-                let _ = exec.broken.set(problem);
+            if let Err(error) = result {
+                let _ = session.stream_error.set(error);
             }
         });
-        match tokio::time::timeout(GREETING_LIMIT, Guest::connect(from_guest, to_guest)).await {
+
+        match tokio::time::timeout(GREETING_TIMEOUT, Guest::connect(from_guest, to_guest)).await {
             Ok(Ok(guest)) => Ok(guest),
-            _ => Err(
-                UserError::new(self.exit_reason().await.unwrap_or("no answer".into()))
-                    .with_context("the guest did not start"),
-            ),
+            _ => {
+                let reason = self.exit_reason().await.unwrap_or("no answer".into());
+                Err(UserError::new(reason).with_context("the guest did not start"))
+            }
         }
     }
 
+    /// Returns why the guest is gone: its sandbox ended, its relay exited, or the connection broke.
+    /// Returns `None` if none of those is known to have happened.
     pub async fn exit_reason(&self) -> Option<String> {
-        let ask = async {
-            if let Ok(Some(ending)) = self.remote.wait_for_exit(1.0).await {
-                return Some(ending);
-            }
-            let request = TaskExecWaitRequest {
-                task_id: self.task_id.clone(),
-                exec_id: self.exec_id.clone(),
-            };
-            let exit = self.call(TaskExecWait, request).await.ok()?;
-            let mut said = Vec::new();
-            self.read(TaskExecStdioFileDescriptor::Stderr, &mut said)
-                .await
-                .ok()?;
-            let code = exit.code.or(exit.signal.map(|signal| 128 + signal))?;
-            Some(
-                format!(
-                    "its relay exited with code {code} {}",
-                    excerpt(&String::from_utf8_lossy(&said), 300)
-                )
-                .trim()
-                .into(),
-            )
+        let answer = tokio::time::timeout(EXIT_REASON_TIMEOUT, self.fetch_exit_reason()).await;
+        if let Ok(Some(reason)) = answer {
+            return Some(reason);
+        }
+        self.stream_error.get().map(|error| error.what.clone())
+    }
+
+    /// Asks Modal how the sandbox ended, or else waits for the command to exit and describes that.
+    async fn fetch_exit_reason(&self) -> Option<String> {
+        if let Ok(Some(reason)) = self.sandbox.wait_for_exit(Duration::from_secs(1)).await {
+            return Some(reason);
+        }
+
+        let request = TaskExecWaitRequest {
+            task_id: self.task_id.clone(),
+            exec_id: self.exec_id.clone(),
         };
-        let answer = tokio::time::timeout(Duration::from_secs(5), ask)
+        let exit = self.call(TaskExecWait, request).await.ok()?;
+        let mut stderr = Vec::new();
+        self.copy_output(TaskExecStdioFileDescriptor::Stderr, &mut stderr)
             .await
-            .ok()
-            .flatten();
-        answer.or_else(|| self.broken.get().map(|problem| problem.what.clone()))
+            .ok()?;
+
+        let code = exit.code.or(exit.signal.map(|signal| 128 + signal))?;
+        let stderr = excerpt(&String::from_utf8_lossy(&stderr), 300);
+        let reason = format!("its relay exited with code {code} {stderr}");
+        Some(reason.trim().into())
     }
 
-    fn headers(&self) -> MetadataMap {
-        let mut headers = MetadataMap::new();
-        let jwt = self.jwt.lock().unwrap_or_else(PoisonError::into_inner);
-        set_header(&mut headers, "authorization", format!("Bearer {jwt}"));
-        headers
-    }
-
-    fn recovery(&self) -> RouterRecoveryState {
-        RouterRecoveryState {
-            attempts: self
-                .remote
-                .client
-                .new_retry_state(retry::COMMAND_ROUTER_POLICY),
-            renewed: false,
-        }
-    }
-
-    /// Returns when the call is worth another attempt.
-    async fn recover(&self, status: Status, recovery: &mut RouterRecoveryState) -> Result<()> {
-        let stale = status.code() == Code::Unauthenticated;
-        let renewed_already = std::mem::replace(&mut recovery.renewed, stale);
-        let lost = UserError::new(format!(
-            "lost the link to Modal: {:?}: {}",
-            status.code(),
-            excerpt(status.message(), 300)
-        ));
-        let hopeless = match stale && !renewed_already {
-            true => match self.remote.fetch_router_access().await {
-                Ok(access) => {
-                    *self.jwt.lock().unwrap_or_else(PoisonError::into_inner) = access.jwt;
-                    return Ok(());
-                }
-                Err(problem) => Some(problem),
-            },
-            false => recovery
-                .attempts
-                .wait_before_retry(status)
-                .await
-                .err()
-                .map(|_| lost),
-        };
-        if (hopeless.is_some() || recovery.attempts.failure_count >= SUSPICIOUS_FAILURES)
-            && let Ok(Some(ending)) = self.remote.wait_for_exit(0.0).await
-        {
-            return Err(UserError::new(ending));
-        }
-        hopeless.map_or(Ok(()), Err)
-    }
-
-    async fn call<R: Rpc>(&self, _: R, request: R::Request) -> Result<R::Reply> {
-        let mut recovery = self.recovery();
-        loop {
-            match self
-                .connection
-                .call_unary::<R>(request.clone(), self.headers())
-                .await
-            {
-                Ok(response) => return Ok(response.into_inner()),
-                Err(status) => self.recover(status, &mut recovery).await?,
-            }
-        }
-    }
-
-    /// Until the stream's end, or until nobody takes it.
-    async fn read(
+    /// Copies the command's stdout or stderr to `sink`, until the stream ends or `sink` is closed.
+    async fn copy_output(
         &self,
         descriptor: TaskExecStdioFileDescriptor,
         sink: &mut (impl AsyncWrite + Unpin),
     ) -> Result<()> {
-        let (task_id, exec_id) = (self.task_id.clone(), self.exec_id.clone());
         let mut request = TaskExecStdioReadRequest {
-            task_id,
-            exec_id,
+            task_id: self.task_id.clone(),
+            exec_id: self.exec_id.clone(),
             offset: 0,
             file_descriptor: descriptor.into(),
         };
-        let mut recovery = self.recovery();
+        let mut recovery = self.new_recovery_state();
         loop {
-            let (mut opened, resumed_at) = (None, request.offset);
-            let streamed = async {
+            let start_offset = request.offset;
+            let mut opened_at = None;
+            let attempt = async {
                 let mut stream = self
                     .connection
-                    .call_streaming::<TaskExecStdioRead>(request.clone(), self.headers())
+                    .call_streaming::<TaskExecStdioRead>(request.clone(), self.auth_headers())
                     .await?;
-                opened = Some(Instant::now());
+                opened_at = Some(Instant::now());
                 while let Some(chunk) = stream.message().await? {
                     if sink.write_all(&chunk.data).await.is_err() {
                         break;
@@ -238,43 +180,136 @@ impl ModalExecSession {
                 }
                 Ok::<_, Status>(())
             };
-            let Err(status) = streamed.await else {
+            let Err(status) = attempt.await else {
                 return Ok(());
             };
-            if request.offset > resumed_at
-                || opened.is_some_and(|opened| opened.elapsed() > HEALTHY_AFTER)
-            {
-                recovery = self.recovery();
+
+            // A stream that worked for a while gets a full set of retries again.
+            let was_healthy = request.offset > start_offset
+                || opened_at.is_some_and(|time| time.elapsed() > HEALTHY_STREAM_DURATION);
+            if was_healthy {
+                recovery = self.new_recovery_state();
             }
-            self.recover(status, &mut recovery).await?;
+            self.prepare_retry(status, &mut recovery).await?;
         }
     }
 
-    /// Sends all that gathered during the previous call in the next, so latency does not add up.
-    async fn write(&self, mut source: DuplexStream) -> Result<()> {
-        let (mut offset, mut buffer) = (0, vec![0; BUFFER]);
+    /// Copies `source` to the command's stdin, and closes stdin when `source` ends. Each call sends
+    /// everything that was buffered during the previous one, so latency does not add up.
+    async fn copy_to_stdin(&self, mut source: DuplexStream) -> Result<()> {
+        let mut offset = 0;
+        let mut buffer = vec![0; BUFFER_BYTES];
         loop {
             let length = source.read(&mut buffer).await.unwrap_or(0);
-            let (task_id, exec_id, data) = (
-                self.task_id.clone(),
-                self.exec_id.clone(),
-                buffer[..length].to_vec(),
-            );
-            self.call(
-                TaskExecStdinWrite,
-                TaskExecStdinWriteRequest {
-                    task_id,
-                    exec_id,
-                    offset,
-                    data,
-                    eof: length == 0,
-                },
-            )
-            .await?;
-            if length == 0 {
+            let is_eof = length == 0;
+            let request = TaskExecStdinWriteRequest {
+                task_id: self.task_id.clone(),
+                exec_id: self.exec_id.clone(),
+                offset,
+                data: buffer[..length].to_vec(),
+                eof: is_eof,
+            };
+            self.call(TaskExecStdinWrite, request).await?;
+            if is_eof {
                 return Ok(());
             }
             offset += length as u64;
         }
     }
+
+    /// Calls a unary method of the command router, and retries after failures that may pass.
+    async fn call<R: Rpc>(&self, _method: R, request: R::Request) -> Result<R::Reply> {
+        let mut recovery = self.new_recovery_state();
+        loop {
+            let headers = self.auth_headers();
+            let attempt = self.connection.call_unary::<R>(request.clone(), headers);
+            match attempt.await {
+                Ok(response) => return Ok(response.into_inner()),
+                Err(status) => self.prepare_retry(status, &mut recovery).await?,
+            }
+        }
+    }
+
+    /// Handles a failed attempt by renewing the token or by waiting. `Ok` means that the call
+    /// should be tried again, and an error says why it should not.
+    async fn prepare_retry(
+        &self,
+        status: Status,
+        recovery: &mut RouterRecoveryState,
+    ) -> Result<()> {
+        let is_token_rejected = status.code() == Code::Unauthenticated;
+        let should_renew_token = is_token_rejected && !recovery.was_token_rejected;
+        recovery.was_token_rejected = is_token_rejected;
+
+        let result = if should_renew_token {
+            match self.sandbox.fetch_router_access().await {
+                Ok(access) => {
+                    *self.lock_jwt() = access.jwt;
+                    return Ok(());
+                }
+                Err(error) => Err(error),
+            }
+        } else {
+            let wait_result = recovery.retry_state.wait_before_retry(status).await;
+            wait_result.map_err(|status| lost_link_error(&status))
+        };
+
+        // If the sandbox has ended, that is the real cause, and retrying is pointless.
+        let should_check_for_exit =
+            result.is_err() || recovery.retry_state.failure_count >= FAILURES_BEFORE_EXIT_CHECK;
+        if should_check_for_exit
+            && let Ok(Some(reason)) = self.sandbox.wait_for_exit(Duration::ZERO).await
+        {
+            return Err(UserError::new(reason));
+        }
+        result
+    }
+
+    fn new_recovery_state(&self) -> RouterRecoveryState {
+        let client = &self.sandbox.client;
+        RouterRecoveryState {
+            retry_state: client.new_retry_state(retry::COMMAND_ROUTER_POLICY),
+            was_token_rejected: false,
+        }
+    }
+
+    fn auth_headers(&self) -> MetadataMap {
+        let mut headers = MetadataMap::new();
+        let authorization = format!("Bearer {}", self.lock_jwt());
+        set_header(&mut headers, "authorization", authorization);
+        headers
+    }
+
+    fn lock_jwt(&self) -> MutexGuard<'_, String> {
+        self.jwt.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Connects to a sandbox's command router, and gives up early if the sandbox ends in the meantime.
+async fn connect_to_router(sandbox: &ModalSandboxHandle, url: &str) -> Result<ModalGrpcConnection> {
+    let settings = &sandbox.client.settings;
+    let url = settings
+        .parse_trusted_url(url)
+        .ok_or_else(|| UserError::new("Modal gave a command router that is not https"))?;
+    let urls = [url];
+    tokio::select! {
+        result = ModalGrpcConnection::open(&urls, settings, CONNECT_RETRY_PERIOD) => result,
+        exit_reason = poll_until_exit(sandbox) => Err(UserError::new(exit_reason)),
+    }
+}
+
+/// Polls until the sandbox has ended, and returns a sentence that says how it did.
+async fn poll_until_exit(sandbox: &ModalSandboxHandle) -> String {
+    loop {
+        tokio::time::sleep(EXIT_POLL_INTERVAL).await;
+        if let Ok(Some(reason)) = sandbox.wait_for_exit(Duration::ZERO).await {
+            return reason;
+        }
+    }
+}
+
+fn lost_link_error(status: &Status) -> UserError {
+    let code = status.code();
+    let message = excerpt(status.message(), 300);
+    UserError::new(format!("lost the link to Modal: {code:?}: {message}"))
 }

@@ -1,4 +1,7 @@
-//! Our hold on a sandbox, from before it is asked for until it is terminated or kept.
+//! Makes sure that every Modal sandbox which we ask for is terminated, unless it is kept.
+//!
+//! A sandbox costs money while it runs, so the responsibility for it starts with the request to
+//! create it, before Modal has said whether it exists.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,140 +15,151 @@ use tokio::task::AbortHandle;
 use super::client::ModalClient;
 use super::command_router::ModalExecSession;
 use super::proto::{SandboxCreateV2, SandboxCreateV2Request, SandboxCreateV2Response};
-use super::remote_sandbox::{ModalSandboxHandle, ModalSandboxTags};
+use super::remote_sandbox::{ModalSandboxHandle, ModalSandboxTags, list_running_sandboxes};
 use crate::base::error::{ErrorContext, Result, UserError};
-use crate::guest::provider::cleanup_tasks::GuestCleanupTasks;
+use crate::guest::provider::cleanup_tasks::{GuestCleanupTask, GuestCleanupTasks};
 use crate::guest::provider::{Guest, GuestMachine, image};
 
-/// How long an abandoned creation gets to tell us what it made.
-const CREATION_GRACE: Duration = Duration::from_secs(10);
-const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
+/// How long a clean-up waits for an unfinished creation request to return the sandbox's id.
+const CREATION_GRACE_PERIOD: Duration = Duration::from_secs(10);
+/// How long the whole clean-up of one sandbox may take.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Modal's reply to a creation request, which both the start and the clean-up may await.
 type ModalCreationFuture = Shared<BoxFuture<'static, Result<SandboxCreateV2Response>>>;
 
-/// Dropping it terminates the sandbox, even one whose creation is still on its way.
-pub struct ModalSandboxLease {
+/// A request to create a sandbox, with all that is needed to find and terminate that sandbox.
+#[derive(Clone)]
+struct ModalSandboxCreation {
     client: Arc<ModalClient>,
-    cleanups: GuestCleanupTasks,
     app_id: String,
     tags: ModalSandboxTags,
-    creation: ModalCreationFuture,
-    /// `None` once the sandbox is kept or on its way out.
-    creator: Option<AbortHandle>,
+    reply: ModalCreationFuture,
 }
 
-fn remote_of(client: &Arc<ModalClient>, reply: &SandboxCreateV2Response) -> ModalSandboxHandle {
-    ModalSandboxHandle {
-        client: client.clone(),
-        id: reply.sandbox_id.clone(),
-        token: reply.sandbox_token.clone(),
+impl ModalSandboxCreation {
+    /// Cancels `request_task` after a grace period, and terminates every sandbox that it created.
+    async fn terminate_sandboxes(&self, request_task: AbortHandle) -> Result<()> {
+        let reply = tokio::time::timeout(CREATION_GRACE_PERIOD, self.reply.clone()).await;
+        request_task.abort();
+        let Ok(Ok(reply)) = reply else {
+            return self.terminate_by_marker(None).await;
+        };
+
+        // An earlier attempt whose reply was lost may have created a sandbox too. Only a failure to
+        // terminate the known sandbox is reported.
+        let sandbox = ModalSandboxHandle::from_creation_reply(&self.client, &reply);
+        let (result, _duplicates_result) = tokio::join!(
+            sandbox.terminate(),
+            self.terminate_by_marker(Some(&sandbox.id))
+        );
+        result
     }
+
+    /// Terminates the running sandboxes that carry this request's marker, except for `skipped_id`.
+    async fn terminate_by_marker(&self, skipped_id: Option<&str>) -> Result<()> {
+        let marker = &self.tags.creation_marker;
+        let mut sandboxes =
+            list_running_sandboxes(&self.client, &self.app_id, Some(marker)).await?;
+        sandboxes.retain(|sandbox| Some(sandbox.handle.id.as_str()) != skipped_id);
+        try_join_all(sandboxes.iter().map(|sandbox| sandbox.handle.terminate())).await?;
+        Ok(())
+    }
+}
+
+/// The ownership of one sandbox. Dropping the lease terminates the sandbox in the background, even
+/// if the request to create it has not been answered yet.
+pub struct ModalSandboxLease {
+    creation: ModalSandboxCreation,
+    cleanup_tasks: GuestCleanupTasks,
+    /// The task that sends the creation request. This is `None` once the lease is no longer
+    /// responsible for the sandbox, because that is kept or its termination has started.
+    request_task: Option<AbortHandle>,
 }
 
 impl ModalSandboxLease {
+    /// Sends the request to create a sandbox in a background task, and returns at once. `tags` must
+    /// be the tags that the request carries.
     pub fn request_sandbox(
         client: &Arc<ModalClient>,
-        cleanups: &GuestCleanupTasks,
+        cleanup_tasks: &GuestCleanupTasks,
         request: SandboxCreateV2Request,
         tags: ModalSandboxTags,
     ) -> Self {
-        let (creator, app_id) = (client.clone(), request.app_id.clone());
+        let app_id = request.app_id.clone();
+        let task_client = client.clone();
         let task =
-            tokio::spawn(async move { creator.call_sandbox(SandboxCreateV2, request, "").await });
-        let creator = Some(task.abort_handle());
-        let creation = task
-            .map(|ended| Ok(ended.context("the request was given up")??))
-            .boxed()
-            .shared();
+            tokio::spawn(
+                async move { task_client.call_sandbox(SandboxCreateV2, request, "").await },
+            );
+        let request_task = Some(task.abort_handle());
+        let reply = task.map(|joined| {
+            let call_result = joined.context("the request was given up")?;
+            call_result.map_err(UserError::from)
+        });
+
         Self {
-            client: client.clone(),
-            cleanups: cleanups.clone(),
-            app_id,
-            tags,
-            creation,
-            creator,
+            creation: ModalSandboxCreation {
+                client: client.clone(),
+                app_id,
+                tags,
+                reply: reply.boxed().shared(),
+            },
+            cleanup_tasks: cleanup_tasks.clone(),
+            request_task,
         }
     }
 
-    pub async fn wait_until_created(
-        &self,
-    ) -> Result<(ModalSandboxHandle, SandboxCreateV2Response)> {
-        let reply = self
-            .creation
-            .clone()
-            .await
-            .map_err(|problem| problem.with_context("cannot create a sandbox"))?;
-        Ok((remote_of(&self.client, &reply), reply))
+    /// Waits for Modal's reply to the creation request.
+    pub async fn wait_until_created(&self) -> Result<SandboxCreateV2Response> {
+        let reply = self.creation.reply.clone().await;
+        reply.map_err(|error| error.with_context("cannot create a sandbox"))
     }
 
-    fn end(&mut self) -> Option<impl Future<Output = Result<()>> + use<>> {
-        let creator = self.creator.take()?;
-        let (client, creation) = (self.client.clone(), self.creation.clone());
-        let (
-            app_id,
-            ModalSandboxTags {
-                run_name: run,
-                creation_marker: mark,
-                ..
-            },
-        ) = (self.app_id.clone(), self.tags.clone());
-        let clean_up = async move {
-            let reply = tokio::time::timeout(CREATION_GRACE, creation).await;
-            creator.abort();
-            let known = reply
-                .ok()
-                .and_then(Result::ok)
-                .map(|reply| remote_of(&client, &reply));
-            // An attempt whose answer was lost may have made a sandbox too.
-            let marked = async {
-                let others = ModalSandboxHandle::list(&client, &app_id, Some(&mark))
-                    .await?
-                    .into_iter();
-                let others = others
-                    .filter(|(other, _)| known.as_ref().is_none_or(|known| known.id != other.id));
-                try_join_all(others.map(|(other, _)| async move { other.terminate().await }))
-                    .await
-                    .map(drop)
+    /// Gives up the responsibility for the sandbox, which then stays running.
+    fn release(&mut self) {
+        self.request_task = None;
+    }
+
+    /// Starts terminating the sandbox in the background. Returns `None` if the lease was released,
+    /// or the termination has already started.
+    fn start_termination(&mut self) -> Option<GuestCleanupTask> {
+        let request_task = self.request_task.take()?;
+        let creation = self.creation.clone();
+        Some(self.cleanup_tasks.start(async move {
+            let terminating = creation.terminate_sandboxes(request_task);
+            let error = match tokio::time::timeout(CLEANUP_TIMEOUT, terminating).await {
+                Ok(Ok(())) => return Ok(()),
+                Ok(Err(error)) => error,
+                Err(_timed_out) => UserError::new("Modal did not answer"),
             };
-            match &known {
-                Some(known) => tokio::join!(known.terminate(), marked).0,
-                None => marked.await,
-            }
-        };
-        Some(self.cleanups.start(async move {
-            let result = tokio::time::timeout(CLEAN_UP_LIMIT, clean_up).await;
-            result
-                .unwrap_or_else(|_| Err(UserError::new("Modal did not answer")))
-                .map_err(|problem| {
-                    problem
-                        .with_context(format!(
-                            "the Modal sandbox of {run} may still be running, until its timeout"
-                        ))
-                        .with_fix(
-                            "find and stop it with `beacon-sandbox sandboxes --provider modal`",
-                        )
-                })
+            let run_name = &creation.tags.run_name;
+            let context =
+                format!("the Modal sandbox of {run_name} may still be running, until its timeout");
+            let fix = "find and stop it with `beacon-sandbox sandboxes --provider modal`";
+            Err(error.with_context(context).with_fix(fix))
         }))
     }
 }
 
 impl Drop for ModalSandboxLease {
     fn drop(&mut self) {
-        drop(self.end());
+        self.start_termination();
     }
 }
 
-/// One guest.
+/// The Modal sandbox that one guest runs in.
 pub struct ModalMachine {
     pub lease: ModalSandboxLease,
-    pub remote: ModalSandboxHandle,
+    pub sandbox: ModalSandboxHandle,
+    /// The command in the sandbox that serves the host's requests.
     pub relay: Arc<ModalExecSession>,
 }
 
 #[async_trait]
 impl GuestMachine for ModalMachine {
     fn id(&self) -> &str {
-        &self.remote.id
+        &self.sandbox.id
     }
 
     async fn exit_reason(&self) -> Option<String> {
@@ -153,21 +167,20 @@ impl GuestMachine for ModalMachine {
     }
 
     async fn keep_until(mut self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()> {
-        let tags = ModalSandboxTags {
-            expires: self.lease.tags.expires.min(Some(until)),
-            ..self.lease.tags.clone()
-        };
+        // The sandbox cannot outlive the timeout that it was created with.
+        let mut tags = self.lease.creation.tags.clone();
+        tags.expires = tags.expires.min(Some(until));
         tokio::try_join!(
             image::keep_guest_until(guest, until),
-            self.remote.set_tags(&tags)
+            self.sandbox.set_tags(&tags)
         )?;
-        self.lease.creator = None;
+        self.lease.release();
         Ok(())
     }
 
     async fn destroy(mut self: Box<Self>) -> Result<()> {
-        match self.lease.end() {
-            Some(ending) => ending.await,
+        match self.lease.start_termination() {
+            Some(termination) => termination.await,
             None => Ok(()),
         }
     }

@@ -1,4 +1,5 @@
-//! The `modal` provider: sandboxes in Modal's cloud, through a small gRPC client of our own.
+//! The `modal` provider, whose guests are sandboxes in Modal's cloud. The provider talks to Modal
+//! through a small gRPC client of our own.
 
 mod blob_upload;
 mod client;
@@ -8,6 +9,7 @@ mod lease;
 pub mod proto;
 mod remote_sandbox;
 mod retry;
+mod sandbox_profile;
 mod settings;
 mod transport;
 
@@ -16,17 +18,21 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-pub use settings::ModalSettings;
 use tokio::sync::OnceCell;
 use tonic::Code;
 
-use self::client::{ModalAccount, ModalClient};
+use self::client::{ModalAccount, ModalCallError, ModalClient};
 use self::command_router::ModalExecSession;
+use self::images::ModalImageBuilder;
 use self::lease::{ModalMachine, ModalSandboxLease};
 use self::proto::*;
-use self::remote_sandbox::{ModalSandboxHandle, ModalSandboxTags};
+use self::remote_sandbox::{
+    ListedModalSandbox, ModalSandboxHandle, ModalSandboxTags, list_running_sandboxes,
+};
+use self::sandbox_profile::ModalSandboxProfile;
 use super::cleanup_tasks::GuestCleanupTasks;
-use super::image::{self, BOOT_SCRIPT_PATH, GuestImageCache};
+use super::image::{self, GuestImageCache};
+use super::interface::no_such_guest_error;
 use super::{
     CpuArchitecture, Guest, GuestListing, GuestRequirement, GuestSpec, Provider, RunningSandbox,
 };
@@ -34,202 +40,188 @@ use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
 use crate::base::text::shell_quote;
 use crate::format::record::ProviderKind;
-use crate::guest::provider::interface::no_such_guest_error;
 
-const APP: &str = "beacon-sandbox";
-const KEY_VARIABLE: &str = "ANTHROPIC_API_KEY";
-const ANTHROPIC_DOMAINS: &str = "*.anthropic.com";
-const LONGEST_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
-const USD_PER_CORE_SECOND: f64 = 0.000_039_42;
-const USD_PER_GIB_SECOND: f64 = 0.000_006_67;
+pub use settings::ModalSettings;
 
-/// Makes no call yet.
-pub fn open(settings: ModalSettings, image: Option<&str>) -> Arc<dyn Provider> {
+/// The name of the app, in the user's Modal workspace, that owns our images and sandboxes.
+const APP_NAME: &str = "beacon-sandbox";
+/// The variable that a Modal secret must define to be of use to a guest.
+const API_KEY_VARIABLE: &str = "ANTHROPIC_API_KEY";
+const MAX_SANDBOX_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Returns the Modal provider, without contacting Modal yet. `base_image` replaces the default
+/// image that guests are built on.
+pub fn open(settings: ModalSettings, base_image: Option<&str>) -> Arc<dyn Provider> {
     Arc::new(ModalProvider {
         client: Arc::new(ModalClient::new(settings)),
-        base: image.unwrap_or(image::DEFAULT_BASE_IMAGE).to_owned(),
+        base_image: base_image.unwrap_or(image::DEFAULT_BASE_IMAGE).to_owned(),
         account: OnceCell::new(),
-        builds: GuestImageCache::default(),
-        cleanups: GuestCleanupTasks::default(),
+        build_cache: GuestImageCache::default(),
+        cleanup_tasks: GuestCleanupTasks::default(),
     })
 }
 
-/// The provider whose guests are Modal's sandboxes.
+/// The provider that runs each guest as a Modal sandbox.
 struct ModalProvider {
     client: Arc<ModalClient>,
-    base: String,
+    base_image: String,
+    /// The user's account, which is set by the first successful sign-in.
     account: OnceCell<ModalAccount>,
-    builds: GuestImageCache,
-    cleanups: GuestCleanupTasks,
-}
-
-/// The kind of sandbox that a guest needs.
-struct ModalSandboxProfile {
-    runtime: &'static str,
-    cores: u32,
-    gib: u32,
-    /// Functions of `boot.sh`.
-    entry: &'static str,
-    link: &'static str,
-}
-
-impl ModalSandboxProfile {
-    fn of(systemd: bool) -> Self {
-        match systemd {
-            true => Self {
-                runtime: "vm",
-                cores: 4,
-                gib: 8,
-                entry: "sandbox_with_systemd",
-                link: "sandbox_with_systemd_link",
-            },
-            false => Self {
-                runtime: "gvisor",
-                cores: 2,
-                gib: 4,
-                entry: "sandbox",
-                link: "sandbox_link",
-            },
-        }
-    }
-
-    /// Modal bills the larger of request and use, so equal limits make the price we quote a ceiling.
-    fn resources(&self) -> Resources {
-        let (milli_cpu, memory_mb) = (self.cores * 1000, self.gib * 1024);
-        Resources {
-            milli_cpu,
-            memory_mb,
-            milli_cpu_max: milli_cpu,
-            memory_mb_max: memory_mb,
-        }
-    }
-}
-
-fn boot(function: &str) -> Vec<String> {
-    vec![BOOT_SCRIPT_PATH.into(), function.into()]
-}
-
-/// A policy narrows a network that is open.
-fn network(policy: Option<&proto::OutboundPolicy>) -> NetworkAccess {
-    let access = if policy.is_some() {
-        NetworkAccessType::Open
-    } else {
-        NetworkAccessType::Blocked
-    };
-    NetworkAccess {
-        network_access_type: access.into(),
-    }
-}
-
-fn only_to_anthropic() -> proto::OutboundPolicy {
-    let allowed = proto::Route {
-        tls: Some(proto::TLSRoute {
-            domains: vec![ANTHROPIC_DOMAINS.into()],
-        }),
-        any: None,
-    };
-    let blocked = proto::AnyRoute {
-        redirect: Some(proto::Redirect {
-            block: Some(proto::Block {}),
-        }),
-    };
-    proto::OutboundPolicy {
-        routes: vec![
-            allowed,
-            proto::Route {
-                tls: None,
-                any: Some(blocked),
-            },
-        ],
-    }
+    build_cache: GuestImageCache,
+    cleanup_tasks: GuestCleanupTasks,
 }
 
 impl ModalProvider {
-    /// Signs in, on the first call.
-    async fn account(&self) -> Result<&ModalAccount> {
+    /// Returns the user's account, after signing in if that has not been done yet.
+    async fn ensure_signed_in(&self) -> Result<&ModalAccount> {
         self.account.get_or_try_init(|| self.sign_in()).await
     }
 
+    /// Checks the user's credentials, and finds or creates our app in the user's environment.
     async fn sign_in(&self) -> Result<ModalAccount> {
-        let (client, environment) = (&self.client, &self.client.settings.environment);
+        let client = &self.client;
+        let settings = &client.settings;
         for warning in client.call(ClientHello, Empty {}).await?.server_warnings {
             client.show_notice(&warning.message);
         }
-        let app = AppGetOrCreateRequest {
-            app_name: APP.into(),
-            environment_name: environment.clone(),
+
+        let app_request = AppGetOrCreateRequest {
+            app_name: APP_NAME.into(),
+            environment_name: settings.environment.clone(),
             object_creation_type: ObjectCreationType::CreateIfMissing.into(),
         };
-        let found = tokio::try_join!(
-            client.call(AppGetOrCreate, app),
-            client.call(
-                EnvironmentGetOrCreate,
-                EnvironmentGetOrCreateRequest {
-                    deployment_name: environment.clone()
-                }
-            ),
+        let environment_request = EnvironmentGetOrCreateRequest {
+            deployment_name: settings.environment.clone(),
+        };
+        // The auth token is fetched now so that the first call about a sandbox finds it cached.
+        let (app, environment, _auth_token) = tokio::try_join!(
+            client.call(AppGetOrCreate, app_request),
+            client.call(EnvironmentGetOrCreate, environment_request),
             client.auth_token(),
-        );
-        let (app, environment, _) =
-            found.map_err(|failure| match failure.has_code(Code::NotFound) {
-                true => UserError::from(failure)
-                    .with_fix("set MODAL_ENVIRONMENT to one that `modal environment list` shows"),
-                false => failure.into(),
-            })?;
-        let theirs = environment
+        )
+        .map_err(sign_in_error)?;
+
+        let default_builder_version = environment
             .metadata
             .and_then(|metadata| metadata.settings)
             .unwrap_or_default()
             .image_builder_version;
+        let chosen_builder_version = settings.builder_version.clone();
         Ok(ModalAccount {
             app_id: app.app_id,
-            builder_version: client.settings.builder_version.clone().unwrap_or(theirs),
+            builder_version: chosen_builder_version.unwrap_or(default_builder_version),
         })
     }
 
-    async fn secret_id(&self, name: &str) -> Result<String> {
+    /// Returns the id of the Modal secret with this name, which must define the API key.
+    async fn find_secret_id(&self, name: &str) -> Result<String> {
         let request = SecretGetOrCreateRequest {
             deployment_name: name.into(),
             environment_name: self.client.settings.environment.clone(),
-            required_keys: vec![KEY_VARIABLE.into()],
+            required_keys: vec![API_KEY_VARIABLE.into()],
         };
-        let reply = self
-            .client
-            .call(SecretGetOrCreate, request)
-            .await
-            .map_err(|failure| {
-                let unusable = [
-                    Code::NotFound,
-                    Code::InvalidArgument,
-                    Code::FailedPrecondition,
-                ]
-                .map(|code| failure.has_code(code));
-                let problem = UserError::from(failure)
-                    .with_context(format!("cannot use the Modal secret {name}"));
-                let create = format!(
-                    "modal secret create {} {KEY_VARIABLE}=<your key>",
-                    shell_quote(name)
-                );
-                if unusable.contains(&true) {
-                    problem.with_fix(create)
-                } else {
-                    problem
-                }
-            })?;
-        Ok(reply.secret_id)
+        match self.client.call(SecretGetOrCreate, request).await {
+            Ok(reply) => Ok(reply.secret_id),
+            Err(call_error) => Err(secret_error(name, call_error)),
+        }
     }
 
-    async fn ours(&self) -> Result<Vec<(ModalSandboxHandle, ModalSandboxTags)>> {
-        ModalSandboxHandle::list(&self.client, &self.account().await?.app_id, None).await
+    /// Returns the id of the image for `spec`, after building it if necessary.
+    async fn ensure_image_built(
+        &self,
+        spec: &GuestSpec,
+        account: &ModalAccount,
+        progress: &ProgressReporter,
+    ) -> Result<String> {
+        let layers = image::plan_layers(&spec.executables);
+        let builder = ModalImageBuilder {
+            client: &self.client,
+            account,
+            progress,
+        };
+        let build = builder.build(&self.base_image, &layers);
+        let cache = &self.build_cache;
+        cache.get_or_build(spec.arch, &layers, build).await
     }
 
-    async fn find(&self, id: &str) -> Result<(ModalSandboxHandle, ModalSandboxTags)> {
-        self.ours()
-            .await?
+    /// Waits until the sandbox of `lease` is running, starts a relay in it, and connects to that.
+    /// The relay is the script that serves the host's requests.
+    async fn connect_to_new_sandbox(
+        &self,
+        lease: ModalSandboxLease,
+        relay_command: Vec<String>,
+        secret_sources: Vec<SecretSource>,
+        progress: &ProgressReporter,
+    ) -> Result<RunningSandbox> {
+        let reply = lease.wait_until_created().await?;
+        let sandbox = ModalSandboxHandle::from_creation_reply(&self.client, &reply);
+
+        // The reply may lack these two, for example while the sandbox waits for a machine.
+        let task_id = if reply.task_id.is_empty() {
+            sandbox.wait_for_task_id(progress).await?
+        } else {
+            reply.task_id
+        };
+        let access = match reply.command_router_access {
+            Some(access) if !access.url.is_empty() => access,
+            _ => sandbox.fetch_router_access().await?,
+        };
+
+        let relay = ModalExecSession::start(
+            sandbox.clone(),
+            task_id,
+            access,
+            relay_command,
+            secret_sources,
+        )
+        .await?;
+        let guest = relay.connect_to_relay().await?;
+        let machine = Box::new(ModalMachine {
+            lease,
+            sandbox,
+            relay,
+        });
+        Ok(RunningSandbox { guest, machine })
+    }
+
+    async fn list_sandboxes(&self) -> Result<Vec<ListedModalSandbox>> {
+        let account = self.ensure_signed_in().await?;
+        list_running_sandboxes(&self.client, &account.app_id, None).await
+    }
+
+    /// Returns our running sandbox with this id, or an error if there is none.
+    async fn find_sandbox(&self, id: &str) -> Result<ListedModalSandbox> {
+        let sandboxes = self.list_sandboxes().await?;
+        sandboxes
             .into_iter()
-            .find(|(remote, _)| remote.id == id)
+            .find(|sandbox| sandbox.handle.id == id)
             .ok_or_else(|| no_such_guest_error(id))
     }
+}
+
+/// Converts a failed sign-in call. "Not found" there means that the environment does not exist.
+fn sign_in_error(call_error: ModalCallError) -> UserError {
+    let is_environment_missing = call_error.has_code(Code::NotFound);
+    let error = UserError::from(call_error);
+    if is_environment_missing {
+        return error.with_fix("set MODAL_ENVIRONMENT to one that `modal environment list` shows");
+    }
+    error
+}
+
+/// Converts a failed look-up of a secret, and says how to create it if it is missing or unusable.
+fn secret_error(name: &str, call_error: ModalCallError) -> UserError {
+    let is_missing_or_unusable = call_error.has_code(Code::NotFound)
+        || call_error.has_code(Code::InvalidArgument)
+        || call_error.has_code(Code::FailedPrecondition);
+    let error =
+        UserError::from(call_error).with_context(format!("cannot use the Modal secret {name}"));
+    if is_missing_or_unusable {
+        let name = shell_quote(name);
+        let fix = format!("modal secret create {name} {API_KEY_VARIABLE}=<your key>");
+        return error.with_fix(fix);
+    }
+    error
 }
 
 #[async_trait]
@@ -238,144 +230,83 @@ impl Provider for ModalProvider {
         vec![CpuArchitecture::Amd64]
     }
 
-    async fn check_support(&self, _needs: GuestRequirement) -> Result<()> {
-        self.account().await.map(drop)
+    async fn check_support(&self, _requirement: GuestRequirement) -> Result<()> {
+        self.ensure_signed_in().await?;
+        Ok(())
     }
 
-    fn usd_per_minute(&self, needs: GuestRequirement) -> f64 {
-        let ModalSandboxProfile { cores, gib, .. } =
-            ModalSandboxProfile::of(needs == GuestRequirement::Systemd);
-        60.0 * (f64::from(cores) * USD_PER_CORE_SECOND + f64::from(gib) * USD_PER_GIB_SECOND)
+    fn usd_per_minute(&self, requirement: GuestRequirement) -> f64 {
+        let has_systemd = requirement == GuestRequirement::Systemd;
+        ModalSandboxProfile::for_guest(has_systemd).usd_per_minute()
     }
 
     async fn start(&self, spec: &GuestSpec, progress: &ProgressReporter) -> Result<RunningSandbox> {
         self.client.send_notices_to(progress);
-        let account = self.account().await?;
-        // Before the build, which takes minutes.
-        let mut secret_ids = Vec::new();
-        if let Some(name) = &spec.provider_secret {
-            secret_ids.push(self.secret_id(name).await?);
-        }
-        let (layers, builder) = (
-            image::layers(&spec.executables),
-            images::ModalImageBuilder {
-                client: &self.client,
-                account,
-                progress,
-            },
-        );
-        let image_id = self
-            .builds
-            .get_or_build(spec.arch, &layers, builder.build(&self.base, &layers))
-            .await?;
+        let account = self.ensure_signed_in().await?;
 
-        let (systemd, life) = (
-            spec.requirement == GuestRequirement::Systemd,
-            spec.lifetime.clamp(Duration::from_secs(1), LONGEST_LIFE),
-        );
-        let (shape, mark) = (
-            ModalSandboxProfile::of(systemd),
-            uuid::Uuid::new_v4().to_string(),
-        );
+        // Look the secret up first, so that a wrong name fails before a build that takes minutes.
+        let mut secret_ids = Vec::new();
+        let mut secret_sources = Vec::new();
+        if let Some(name) = &spec.provider_secret {
+            let secret_id = self.find_secret_id(name).await?;
+            secret_ids.push(secret_id.clone());
+            secret_sources.push(SecretSource {
+                secret_id: Some(secret_id),
+            });
+        }
+        let image_id = self.ensure_image_built(spec, account, progress).await?;
+
+        let has_systemd = spec.requirement == GuestRequirement::Systemd;
+        let profile = ModalSandboxProfile::for_guest(has_systemd);
+        let lifetime = spec
+            .lifetime
+            .clamp(Duration::from_secs(1), MAX_SANDBOX_LIFETIME);
         let tags = ModalSandboxTags {
             run_name: spec.name.clone(),
-            creation_marker: mark,
-            has_systemd: systemd,
-            expires: Some(Timestamp::now() + life),
-        };
-        let secret_sources: Vec<_> = secret_ids
-            .iter()
-            .map(|id| SecretSource {
-                secret_id: Some(id.clone()),
-            })
-            .collect();
-        let outbound_policy = (!secret_ids.is_empty()).then(only_to_anthropic);
-        let definition = proto::Sandbox {
-            entrypoint_args: boot(shape.entry),
-            image_id,
-            network_access: Some(network(outbound_policy.as_ref())),
-            outbound_policy,
-            secret_ids,
-            resources: Some(shape.resources()),
-            timeout_secs: u32::try_from(life.as_secs()).unwrap_or(u32::MAX),
-            runtime: Some(shape.runtime.into()),
+            creation_marker: uuid::Uuid::new_v4().to_string(),
+            has_systemd,
+            expires: Some(Timestamp::now() + lifetime),
         };
         let request = SandboxCreateV2Request {
             app_id: account.app_id.clone(),
-            definition: Some(definition),
+            definition: Some(profile.sandbox_definition(image_id, secret_ids, lifetime)),
             tags: tags.encode(),
             secret_sources: secret_sources.clone(),
         };
-        let lease = ModalSandboxLease::request_sandbox(&self.client, &self.cleanups, request, tags);
-        let (remote, reply) = lease.wait_until_created().await?;
-        let task_id = if reply.task_id.is_empty() {
-            remote.wait_for_task_id(progress).await?
-        } else {
-            reply.task_id
-        };
-        let access = match reply
-            .command_router_access
-            .filter(|access| !access.url.is_empty())
-        {
-            Some(access) => access,
-            None => remote.fetch_router_access().await?,
-        };
-        let relay = ModalExecSession::start(
-            remote.clone(),
-            task_id,
-            access,
-            boot(shape.link),
-            secret_sources,
-        )
-        .await?;
-        Ok(RunningSandbox {
-            guest: relay.connect().await?,
-            machine: Box::new(ModalMachine {
-                lease,
-                remote,
-                relay,
-            }),
-        })
+
+        let lease =
+            ModalSandboxLease::request_sandbox(&self.client, &self.cleanup_tasks, request, tags);
+        self.connect_to_new_sandbox(lease, profile.relay_command(), secret_sources, progress)
+            .await
     }
 
     async fn finish_cleanup(&self) -> Result<()> {
-        self.cleanups.wait_for_all().await
+        self.cleanup_tasks.wait_for_all().await
     }
 
     async fn list(&self) -> Result<Vec<GuestListing>> {
-        let listing = |(remote, tags): (ModalSandboxHandle, ModalSandboxTags)| GuestListing {
+        let sandboxes = self.list_sandboxes().await?;
+        let listings = sandboxes.into_iter().map(|sandbox| GuestListing {
             provider: ProviderKind::Modal,
-            id: remote.id,
-            name: tags.run_name,
-            expires: tags.expires,
-        };
-        Ok(self.ours().await?.into_iter().map(listing).collect())
+            id: sandbox.handle.id,
+            name: sandbox.tags.run_name,
+            expires: sandbox.tags.expires,
+        });
+        Ok(listings.collect())
     }
 
     async fn attach(&self, id: &str) -> Result<Guest> {
-        let (remote, tags) = self.find(id).await?;
-        let (task_id, access) = (
-            remote.wait_for_task_id(&ProgressReporter::silent()).await?,
-            remote.fetch_router_access().await?,
-        );
-        ModalExecSession::start(
-            remote,
-            task_id,
-            access,
-            boot(ModalSandboxProfile::of(tags.has_systemd).link),
-            Vec::new(),
-        )
-        .await?
-        .connect()
-        .await
+        let ListedModalSandbox { handle, tags } = self.find_sandbox(id).await?;
+        let task_id = handle.wait_for_task_id(&ProgressReporter::silent()).await?;
+        let access = handle.fetch_router_access().await?;
+        let command = ModalSandboxProfile::for_guest(tags.has_systemd).relay_command();
+        let relay = ModalExecSession::start(handle, task_id, access, command, Vec::new()).await?;
+        relay.connect_to_relay().await
     }
 
     async fn stop(&self, id: &str) -> Result<()> {
-        self.find(id)
-            .await?
-            .0
-            .terminate()
-            .await
-            .map_err(|problem| problem.with_context(format!("cannot stop {id}")))
+        let sandbox = self.find_sandbox(id).await?;
+        let result = sandbox.handle.terminate().await;
+        result.map_err(|error| error.with_context(format!("cannot stop {id}")))
     }
 }

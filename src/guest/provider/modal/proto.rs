@@ -1,16 +1,20 @@
-//! The part of Modal's gRPC API that we use, declared by hand.
+//! The part of Modal's gRPC API that we use, declared by hand instead of generated from `.proto`
+//! files. All names are Modal's own. Fields that we neither send nor read are left out.
 //!
-//! `tests/e2e/providers/descriptors.py` reads this file and compares every call, field and value
-//! with the descriptors in Modal's Python package. Members of a `oneof` are declared as optional
-//! fields, which is the same on the wire.
+//! `tests/e2e/providers/descriptors.py` parses this file, and compares every call, field and value
+//! with the descriptors in Modal's Python package, so the layout of the macro calls must stay as it
+//! is. Members of a `oneof` are declared as optional fields, which is the same on the wire.
 
-/// One call of the API.
+/// One method of the gRPC API. Each method is a unit struct that implements this trait.
 pub trait Rpc: Copy + Send + Sync + 'static {
     type Request: prost::Message + Clone + Default + 'static;
     type Reply: prost::Message + Default + 'static;
+    /// The HTTP/2 path of the method, in the form `/service/method`.
     const PATH: &'static str;
 }
 
+/// Declares the methods of a service, each as `Method(Request) -> Reply;`. `[stream]` marks a
+/// method that streams its replies, and is read only by the comparison with Modal's descriptors.
 macro_rules! service {
     ($service:literal $($name:ident($request:ident) -> $([$stream:ident])? $reply:ident;)*) => {$(
         #[derive(Clone, Copy)]
@@ -24,6 +28,8 @@ macro_rules! service {
     )*};
 }
 
+/// Declares protobuf messages. Each field is written as its number, its name, its Rust type, and in
+/// brackets its protobuf type as `prost` spells it.
 macro_rules! messages {
     ($($name:ident { $($tag:tt $field:ident: $type:ty = [$($kind:tt)*];)* })*) => {$(
         #[derive(Clone, PartialEq, prost::Message)]
@@ -33,6 +39,7 @@ macro_rules! messages {
     )*};
 }
 
+/// Declares protobuf enums. A message stores the value of one as an `i32`.
 macro_rules! enumerations {
     ($($name:ident { $($variant:ident = $value:tt,)* })*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
@@ -43,6 +50,7 @@ macro_rules! enumerations {
     )*};
 }
 
+// The control plane: the main API, which manages apps, images, secrets and sandboxes.
 service! { "modal.client.ModalClient"
     AppGetOrCreate(AppGetOrCreateRequest) -> AppGetOrCreateResponse;
     AuthTokenGet(AuthTokenGetRequest) -> AuthTokenGetResponse;
@@ -64,6 +72,7 @@ service! { "modal.client.ModalClient"
     SecretGetOrCreate(SecretGetOrCreateRequest) -> SecretGetOrCreateResponse;
 }
 
+// The command router, which runs commands in a sandbox and carries their input and output.
 service! { "modal.task_command_router.TaskCommandRouter"
     TaskExecStart(TaskExecStartRequest) -> TaskExecStartResponse;
     TaskExecStdinWrite(TaskExecStdinWriteRequest) -> TaskExecStdinWriteResponse;
@@ -85,7 +94,8 @@ enumerations! {
 }
 
 messages! {
-    // Any call
+    // Messages that any call may use. `RPCStatus` is the detail of an error, and includes an
+    // `RPCRetryPolicy` when the call was throttled. `GenericResult` says how a build or task ended.
     Empty {}
     Any { 1 type_url: String = [string]; 2 value: Vec<u8> = [bytes]; }
     RPCStatus { 1 code: i32 = [int32]; 2 message: String = [string]; 3 details: Vec<Any> = [message, repeated]; }
@@ -96,7 +106,7 @@ messages! {
         3 exitcode: i32 = [int32];
     }
 
-    // The account
+    // Signing in, and finding the app, the environment and the secrets in the user's workspace.
     ClientHelloResponse { 4 server_warnings: Vec<Warning> = [message, repeated]; }
     Warning { 2 message: String = [string]; }
     AuthTokenGetRequest {}
@@ -122,7 +132,7 @@ messages! {
     SecretGetOrCreateResponse { 1 secret_id: String = [string]; }
     SecretSource { 1 secret_id: Option<String> = [string, optional]; }
 
-    // Images
+    // Building images. `ImageJoinStreaming` follows the log of a build that is running.
     ImageGetOrCreateRequest {
         2 image: Option<Image> = [message, optional];
         4 app_id: String = [string];
@@ -149,7 +159,8 @@ messages! {
     }
     TaskLogs { 1 data: String = [string]; }
 
-    // Uploads
+    // Uploading files. A mount is a set of files that serves as a build context, and a blob is a
+    // large file in object storage.
     MountBatchedCheckExistenceRequest { 1 sha256_hex_hashes: Vec<String> = [string, repeated]; }
     MountBatchedCheckExistenceResponse { 1 missing_sha256_hex_hashes: Vec<String> = [string, repeated]; }
     MountPutFileRequest {
@@ -187,7 +198,7 @@ messages! {
         3 completion_url: String = [string];
     }
 
-    // Sandboxes
+    // Creating, listing and ending sandboxes. A task is the container that a sandbox runs in.
     SandboxCreateV2Request {
         1 app_id: String = [string];
         2 definition: Option<Sandbox> = [message, optional];
@@ -262,7 +273,7 @@ messages! {
     }
     TaskInfo { 4 result: Option<GenericResult> = [message, optional]; }
 
-    // Commands
+    // Running a command, called an exec, in a task. Offsets count bytes from a stream's start.
     TaskExecStartRequest {
         1 task_id: String = [string];
         2 exec_id: String = [string];

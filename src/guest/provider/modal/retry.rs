@@ -1,4 +1,7 @@
-//! When a failed call is tried again, and after how long.
+//! Decides whether a failed call to Modal is tried again, and after what delay.
+//!
+//! There are two kinds of retry. After a transient failure, the client backs off exponentially, a
+//! limited number of times. After being *throttled*, it waits for as long as the server asks.
 
 use std::time::{Duration, Instant};
 
@@ -7,49 +10,59 @@ use tonic::{Code, Status};
 
 use super::proto::{RPCRetryPolicy, RPCStatus};
 
-/// How often a call is tried again, and after what waits.
+/// The limits of the exponential backoff after transient failures.
 #[derive(Clone, Copy)]
 pub struct ModalRetryPolicy {
-    retries: u32,
-    first: Duration,
-    longest: Duration,
+    max_retries: u32,
+    /// The delay before the first retry, which doubles for each later one.
+    initial_delay: Duration,
+    max_delay: Duration,
 }
 
+/// The policy for Modal's main API.
 pub const CONTROL_PLANE_POLICY: ModalRetryPolicy = ModalRetryPolicy {
-    retries: 3,
-    first: Duration::from_millis(100),
-    longest: Duration::from_secs(1),
+    max_retries: 3,
+    initial_delay: Duration::from_millis(100),
+    max_delay: Duration::from_secs(1),
 };
+/// The policy for the service that carries the input and output of a command in a sandbox.
 pub const COMMAND_ROUTER_POLICY: ModalRetryPolicy = ModalRetryPolicy {
-    retries: 10,
-    first: Duration::from_millis(10),
-    longest: Duration::from_secs(5),
+    max_retries: 10,
+    initial_delay: Duration::from_millis(10),
+    max_delay: Duration::from_secs(5),
 };
-const SHORTEST_THROTTLE: Duration = Duration::from_millis(100);
+const MIN_THROTTLE_DELAY: Duration = Duration::from_millis(100);
+/// The status codes of the failures that may go away by themselves.
+const TRANSIENT_CODES: [Code; 5] = [
+    Code::Unavailable,
+    Code::DeadlineExceeded,
+    Code::Cancelled,
+    Code::Internal,
+    Code::Unknown,
+];
 
-/// The attempts of one logical call.
-pub struct ModalRetryState {
-    policy: ModalRetryPolicy,
-    max_throttle_wait: Option<Duration>,
-    began: Instant,
-    pub failure_count: u32,
-    pub throttle_count: u32,
-}
-
-/// How long the server asks us to wait.
+/// Returns how long the server asks us to wait, or `None` if `status` does not throttle the call.
 pub fn throttle_delay(status: &Status) -> Option<Duration> {
     let details = RPCStatus::decode(status.details()).ok()?.details;
-    let policy = details
+    let encoded_policy = details
         .iter()
         .find(|detail| detail.type_url.ends_with("modal.client.RPCRetryPolicy"))?;
-    let seconds = RPCRetryPolicy::decode(policy.value.as_slice())
-        .ok()?
-        .retry_after_secs;
-    Some(
-        Duration::try_from_secs_f32(seconds)
-            .unwrap_or_default()
-            .max(SHORTEST_THROTTLE),
-    )
+    let policy = RPCRetryPolicy::decode(encoded_policy.value.as_slice()).ok()?;
+    let delay = Duration::try_from_secs_f32(policy.retry_after_secs).unwrap_or_default();
+    Some(delay.max(MIN_THROTTLE_DELAY))
+}
+
+/// The record of the failed attempts at one call.
+pub struct ModalRetryState {
+    policy: ModalRetryPolicy,
+    /// The time since the first attempt beyond which throttling is not waited for. `None` means
+    /// that there is no limit.
+    max_throttle_wait: Option<Duration>,
+    started_at: Instant,
+    /// How many times the call has been retried after a transient failure.
+    pub failure_count: u32,
+    /// How many times the call has been retried after being throttled.
+    pub throttle_count: u32,
 }
 
 impl ModalRetryState {
@@ -57,44 +70,48 @@ impl ModalRetryState {
         Self {
             policy,
             max_throttle_wait,
-            began: Instant::now(),
+            started_at: Instant::now(),
             failure_count: 0,
             throttle_count: 0,
         }
     }
 
+    /// Returns the time since the first attempt.
     pub fn elapsed(&self) -> Duration {
-        self.began.elapsed()
+        self.started_at.elapsed()
     }
 
-    /// The wait before the next attempt, if there is to be one. Throttling uses up no retry.
-    fn after(&mut self, status: &Status) -> Option<Duration> {
-        if let Some(wait) = throttle_delay(status)
-            && self
-                .max_throttle_wait
-                .is_none_or(|most| self.elapsed().saturating_add(wait) <= most)
+    /// Sleeps until the next attempt is due, or returns `status` as the error if there is none.
+    pub async fn wait_before_retry(&mut self, status: Status) -> Result<(), Status> {
+        let Some(delay) = self.record_failure(&status) else {
+            return Err(status);
+        };
+        tokio::time::sleep(delay).await;
+        Ok(())
+    }
+
+    /// Counts a failed attempt, and returns the delay before the next one, or `None` to give up.
+    /// Being throttled does not use up any of the policy's retries.
+    fn record_failure(&mut self, status: &Status) -> Option<Duration> {
+        if let Some(delay) = throttle_delay(status)
+            && self.can_wait_for_throttle(delay)
         {
             self.throttle_count += 1;
-            return Some(wait);
+            return Some(delay);
         }
-        let transient = [
-            Code::Unavailable,
-            Code::DeadlineExceeded,
-            Code::Cancelled,
-            Code::Internal,
-            Code::Unknown,
-        ];
-        if !transient.contains(&status.code()) || self.failure_count == self.policy.retries {
+
+        let is_transient = TRANSIENT_CODES.contains(&status.code());
+        if !is_transient || self.failure_count == self.policy.max_retries {
             return None;
         }
+        let delay = self.policy.initial_delay * 2u32.pow(self.failure_count);
         self.failure_count += 1;
-        Some((self.policy.first * (1 << (self.failure_count - 1))).min(self.policy.longest))
+        Some(delay.min(self.policy.max_delay))
     }
 
-    /// Waits for the next attempt, or gives the failure back.
-    pub async fn wait_before_retry(&mut self, status: Status) -> Result<(), Status> {
-        tokio::time::sleep(self.after(&status).ok_or(status)?).await;
-        Ok(())
+    fn can_wait_for_throttle(&self, delay: Duration) -> bool {
+        self.max_throttle_wait
+            .is_none_or(|limit| self.elapsed().saturating_add(delay) <= limit)
     }
 }
 
@@ -103,48 +120,50 @@ mod tests {
     use super::super::proto::Any;
     use super::*;
 
-    fn throttled(retry_after_secs: f32) -> Status {
-        let value = RPCRetryPolicy { retry_after_secs }.encode_to_vec();
-        let details = vec![Any {
+    fn throttled_status(retry_after_secs: f32) -> Status {
+        let policy = Any {
             type_url: "type.modal.com/modal.client.RPCRetryPolicy".into(),
-            value,
-        }];
-        Status::with_details(
-            Code::ResourceExhausted,
-            "",
-            RPCStatus {
-                details,
-                ..RPCStatus::default()
-            }
-            .encode_to_vec()
-            .into(),
-        )
+            value: RPCRetryPolicy { retry_after_secs }.encode_to_vec(),
+        };
+        let details = RPCStatus {
+            details: vec![policy],
+            ..RPCStatus::default()
+        };
+        Status::with_details(Code::ResourceExhausted, "", details.encode_to_vec().into())
     }
 
     #[test]
     fn only_transient_failures_are_retried_and_only_three_times() {
-        let mut attempts = ModalRetryState::new(CONTROL_PLANE_POLICY, None);
-        assert_eq!(attempts.after(&Status::not_found("")), None);
-        assert_eq!(attempts.after(&Status::resource_exhausted("quota")), None);
-        let waits: Vec<_> =
-            std::iter::from_fn(|| attempts.after(&Status::unavailable(""))).collect();
-        assert_eq!(waits, [100, 200, 400].map(Duration::from_millis));
+        let mut state = ModalRetryState::new(CONTROL_PLANE_POLICY, None);
+        assert_eq!(state.record_failure(&Status::not_found("")), None);
+        let over_quota = Status::resource_exhausted("quota");
+        assert_eq!(state.record_failure(&over_quota), None);
+
+        let delays: Vec<_> =
+            std::iter::from_fn(|| state.record_failure(&Status::unavailable(""))).collect();
+        assert_eq!(delays, [100, 200, 400].map(Duration::from_millis));
     }
 
     #[test]
-    fn throttling_costs_no_retry_and_ends_at_the_configured_wait() {
-        let mut attempts = ModalRetryState::new(CONTROL_PLANE_POLICY, None);
+    fn throttling_uses_up_no_retry() {
+        let mut state = ModalRetryState::new(CONTROL_PLANE_POLICY, None);
         for seconds in [0.0, -1.0, f32::NAN, 0.01, 0.05] {
-            assert_eq!(attempts.after(&throttled(seconds)), Some(SHORTEST_THROTTLE));
+            let delay = state.record_failure(&throttled_status(seconds));
+            assert_eq!(delay, Some(MIN_THROTTLE_DELAY));
         }
-        assert_eq!((attempts.failure_count, attempts.throttle_count), (0, 5));
-        let limited = |most| {
-            ModalRetryState::new(CONTROL_PLANE_POLICY, Some(Duration::from_secs(most)))
-                .after(&throttled(30.0))
+        assert_eq!(state.failure_count, 0);
+        assert_eq!(state.throttle_count, 5);
+    }
+
+    #[test]
+    fn throttling_is_not_waited_for_beyond_the_configured_limit() {
+        let delay_with_limit = |limit_seconds| {
+            let limit = Some(Duration::from_secs(limit_seconds));
+            let mut state = ModalRetryState::new(CONTROL_PLANE_POLICY, limit);
+            state.record_failure(&throttled_status(30.0))
         };
-        assert_eq!(
-            [limited(0), limited(29), limited(600)],
-            [None, None, Some(Duration::from_secs(30))]
-        );
+        assert_eq!(delay_with_limit(0), None);
+        assert_eq!(delay_with_limit(29), None);
+        assert_eq!(delay_with_limit(600), Some(Duration::from_secs(30)));
     }
 }
