@@ -21,9 +21,21 @@ pub const CONVERSATION: &str = "conversation";
 pub const REDACTION: &str = "redaction";
 /// The shipped k04 with OpenCode, which exited before its plugin had handed over the last turn.
 pub const LOST_TURN: &str = "lost-turn";
+/// The shipped p01 with Gemini CLI. In this run and the next two, `(removed)` stands for text by
+/// the agent's maker (prompts, tool definitions and descriptions) or from Beacon's threat rules.
+pub const GEMINI: &str = "gemini";
+/// The shipped p01 with Copilot CLI.
+pub const COPILOT: &str = "copilot";
+/// The shipped f01, in which Splunk and Falcon each refuse one request and accept the rest.
+pub const FORWARDING: &str = "forwarding";
 /// A made-up key, and what a run that used it records.
 pub const KEY: &str = "made-up-key-0123456789";
 const KEY_FINGERPRINT: &str = "sha256:ef8dc3e6fdb9";
+
+/// Returns the folder that holds one saved run for each fixture.
+pub fn fixture_runs_dir() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/runs")
+}
 
 pub struct Desk(TempDir);
 
@@ -49,8 +61,7 @@ impl Desk {
 
     /// Copies a fixture to `runs/NAME`.
     pub fn run(&self, fixture: &str, name: &str) -> Run<'_> {
-        for file in Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("tests/fixtures/runs")
+        for file in fixture_runs_dir()
             .join(fixture)
             .read_dir()
             .unwrap()
