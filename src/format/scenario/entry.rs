@@ -221,6 +221,14 @@ fn has_same_session(left: &Scenario, right: &Scenario) -> bool {
         && left.script == right.script
         && left.install == right.install
         && left.via == right.via
+        && left.agents == right.agents
+        && left.stand_in == right.stand_in
+        && left.inert_shell == right.inert_shell
+        && left.ci_session == right.ci_session
+        && left.before == right.before
+        && left.after == right.after
+        && left.forward == right.forward
+        && left.forward_outage == right.forward_outage
 }
 
 fn is_subset<T: PartialEq>(subset: &[T], superset: &[T]) -> bool {
@@ -230,6 +238,36 @@ fn is_subset<T: PartialEq>(subset: &[T], superset: &[T]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_copy_that_drops_any_step_or_destination_does_not_replace_the_shipped_scenario() {
+        let weakenings: [fn(&mut Scenario); 7] = [
+            |scenario| scenario.before.clear(),
+            |scenario| scenario.after.clear(),
+            |scenario| scenario.forward.clear(),
+            |scenario| scenario.forward_outage = 0,
+            |scenario| scenario.ci_session = false,
+            |scenario| scenario.stand_in = None,
+            |scenario| scenario.agents = vec!["codex".to_owned()],
+        ];
+        let all_shipped: Vec<ScenarioEntry> = shipped_entries().map(Result::unwrap).collect();
+        for (index, weaken) in weakenings.into_iter().enumerate() {
+            let mut weakened_count = 0;
+            for shipped in &all_shipped {
+                let mut copy = shipped.clone();
+                weaken(&mut copy.scenario);
+                let is_unchanged = copy.scenario == shipped.scenario;
+                assert_eq!(
+                    copy.includes_checks_of(shipped),
+                    is_unchanged,
+                    "{}",
+                    shipped.scenario.id
+                );
+                weakened_count += usize::from(!is_unchanged);
+            }
+            assert!(weakened_count > 0, "weakening {index} changes no scenario");
+        }
+    }
 
     #[test]
     fn shipped_scenarios_are_valid_and_parse_the_same_without_validation() {
