@@ -61,7 +61,6 @@ pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, UserErr
         arch,
         executables: tools,
         lifetime: Duration::from_secs(60),
-        can_be_kept: false,
         provider_secret: None,
     };
     let sandbox = provider::open_provider(ProviderKind::Native, None, &places)

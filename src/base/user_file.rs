@@ -15,7 +15,7 @@ use super::file::read_text;
 use super::host::TEMP_FILE_PREFIX;
 use super::lock::FolderLock;
 
-/// The longest chain of symbolic links that is followed. Linux has the same limit.
+/// A chain of this many symbolic links is taken for a loop.
 const MAX_SYMLINK_DEPTH: usize = 40;
 /// The mode of a new file, before the umask narrows it.
 const NEW_FILE_MODE: u32 = 0o666;

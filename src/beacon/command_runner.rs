@@ -37,8 +37,8 @@ pub struct BeaconCommandHistory {
 
 /// Runs `beacon` in one guest and keeps a history of the commands.
 ///
-/// A run starts all of Beacon's commands through this, except for `beacon scan` and the
-/// `beacon ci exec` that wraps the agent.
+/// Installs, probes and a scenario's steps all go through this. `beacon scan`, `beacon ci exec` and
+/// the command that prints a stand-in's settings are started directly.
 pub struct BeaconCommandRunner<'a> {
     pub guest: &'a Guest,
     pub agent: AgentName,

@@ -23,7 +23,7 @@ use crate::base::output::StandardStream;
 const OUTPUT_BUFFER_BYTES: usize = 128 * 1024;
 
 /// Whether the terminal is in raw mode and on the alternate screen. This is a global so that the
-/// panic hook can call [`restore`].
+/// panic hook can call [`restore_terminal`].
 static IS_ACQUIRED: AtomicBool = AtomicBool::new(false);
 /// Whether the terminal is reporting mouse events to us.
 static IS_MOUSE_CAPTURED: AtomicBool = AtomicBool::new(false);

@@ -208,7 +208,7 @@ async fn probe_uninstall(
         leftovers::find(guest, agent, user)
     );
 
-    // Where a query failed, its flag is left unset, which means "not observed".
+    // Where the query for the service, the log or the status failed, its flag says "not observed".
     let results = &mut meta.probes;
     results.uninstall_service_gone = service_remains.as_ref().ok().map(Vec::is_empty).into();
     results.uninstall_service_query = Some(match service_remains {

@@ -40,7 +40,6 @@ pub(super) async fn survey_coverage_blocks(
         arch,
         executables,
         lifetime: SURVEY_GUEST_LIFETIME,
-        can_be_kept: false,
         provider_secret: None,
     };
     let sandbox = chosen_provider.provider.start(&spec, progress).await?;

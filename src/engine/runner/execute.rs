@@ -311,7 +311,6 @@ fn prepare_guest_spec(run: &ActiveRun, name: String) -> Result<GuestSpec> {
         arch: environment.arch,
         executables,
         lifetime: run.context.guest_lifetime(&run.job),
-        can_be_kept: run.context.options.keep_sandbox,
         provider_secret: environment.model.provider_secret().map(str::to_owned),
     })
 }

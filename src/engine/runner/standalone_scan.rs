@@ -22,7 +22,6 @@ impl BatchEnvironment {
             arch: self.arch,
             executables: self.build.guest_tools(),
             lifetime: SCAN_GUEST_LIFETIME,
-            can_be_kept: false,
             provider_secret: None,
         };
         let sandbox = self.provider().start(&spec, progress).await?;

@@ -116,8 +116,8 @@ async fn read_key_from_command(command: &str, timeout: Duration) -> Result<Secre
     SecretKey::new(&stdout).ok_or_else(|| key_command_error("printed nothing"))
 }
 
-/// Runs a command in `sh` and captures its output. If it times out, it is killed together with
-/// every process that it started.
+/// Runs a command in `sh` and captures its output. If it times out, its whole process group is
+/// killed.
 async fn run_key_command(command: &str, timeout: Duration) -> Result<Output> {
     let mut shell = tokio::process::Command::new("sh");
     shell

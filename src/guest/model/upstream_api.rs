@@ -1,5 +1,5 @@
 //! The client for Anthropic's real API, which sends a guest's requests with the user's key and
-//! keeps the user's secrets out of the responses.
+//! removes the user's secrets from error responses.
 //!
 //! `ANTHROPIC_BASE_URL` selects another server, and `ANTHROPIC_CUSTOM_HEADERS` adds headers to each
 //! request. Those headers may be secret, so they never reach a guest.

@@ -66,9 +66,6 @@ pub struct GuestSpec {
     pub executables: Vec<GuestExecutable>,
     /// The time after which a guest that could outlive this process must shut itself down.
     pub lifetime: Duration,
-    /// Whether the guest may be kept, in which case it must survive the loss of its connection to
-    /// the host.
-    pub can_be_kept: bool,
     /// The name of a secret that the provider stores, to put in the relay's environment. Naming one
     /// also lets the guest reach Anthropic's servers.
     pub provider_secret: Option<String>,

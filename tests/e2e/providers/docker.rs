@@ -198,7 +198,6 @@ signal.sigwait([47])
     )?);
     let spec = GuestSpec {
         requirement: GuestRequirement::Systemd,
-        can_be_kept: true,
         ..spec
     };
     rig.subject

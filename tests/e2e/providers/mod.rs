@@ -172,10 +172,7 @@ async fn a_kept_guest_expires(target: Target) -> Outcome {
     let rig = Rig::open(target).await?;
     for needs in [GuestRequirement::Agent, GuestRequirement::Systemd] {
         rig.require(needs).await?;
-        let spec = GuestSpec {
-            can_be_kept: true,
-            ..rig.subject.new_guest_spec(needs)
-        };
+        let spec = rig.subject.new_guest_spec(needs);
         rig.subject
             .start_guest(&spec)
             .await?

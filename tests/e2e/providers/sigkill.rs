@@ -44,7 +44,6 @@ pub fn be_the_victim_if_asked() {
             .start_guest(&GuestSpec {
                 requirement: needs,
                 name: name.into(),
-                can_be_kept: true,
                 ..spec
             })
             .await?;

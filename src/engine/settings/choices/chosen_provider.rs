@@ -80,7 +80,6 @@ impl ChosenProvider {
             arch: first_arch.unwrap_or(CpuArchitecture::HOST),
             executables: Vec::new(),
             lifetime: EMPTY_GUEST_LIFETIME,
-            can_be_kept: false,
             provider_secret: None,
         };
         self.provider.start(&spec, progress).await

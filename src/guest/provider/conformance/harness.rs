@@ -99,7 +99,6 @@ impl ProviderUnderTest {
             arch: preferred_arch.unwrap_or(CpuArchitecture::HOST),
             executables: self.executables.clone(),
             lifetime: GUEST_LIFETIME,
-            can_be_kept: false,
             provider_secret: None,
         }
     }

@@ -76,10 +76,7 @@ pub async fn a_lost_guest_is_an_error(harness: &ProviderUnderTest) -> Result<()>
 
 /// Checks that no guest is left behind when a start is cancelled, at whatever stage.
 pub async fn an_abandoned_start_leaves_nothing(harness: &ProviderUnderTest) -> Result<()> {
-    let spec = GuestSpec {
-        can_be_kept: true,
-        ..harness.new_guest_spec(GuestRequirement::Agent)
-    };
+    let spec = harness.new_guest_spec(GuestRequirement::Agent);
 
     // Cancel later and later, until a start completes. That guest is dropped without `destroy`.
     let mut cancel_after = Duration::from_millis(1);
@@ -116,10 +113,7 @@ async fn check_kept_guest(
     check_inside: impl AsyncFn(&Guest) -> Result<()>,
 ) -> Result<()> {
     let provider = &harness.provider;
-    let spec = GuestSpec {
-        can_be_kept: true,
-        ..harness.new_guest_spec(requirement)
-    };
+    let spec = harness.new_guest_spec(requirement);
     let sandbox = harness.start_guest(&spec).await?;
     let guest_id = sandbox.machine.id().to_owned();
     let start_daemon = "setsid sleep 1000 > /dev/null 2>&1 & echo $!";

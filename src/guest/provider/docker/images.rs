@@ -129,7 +129,7 @@ impl DockerImageBuilder {
         self.engine.run("", arguments).await.unwrap_or_default()
     }
 
-    /// Removes the oldest of `existing_images` that are not in use, to leave [`MAX_IMAGES`] in all.
+    /// Removes the oldest of `existing_images` that are not in use, to stay within [`MAX_IMAGES`].
     async fn remove_old_images(&self, existing_images: &[String], images_in_use: &[String]) {
         let spare_places = MAX_IMAGES.saturating_sub(images_in_use.len());
         let unused_images = existing_images

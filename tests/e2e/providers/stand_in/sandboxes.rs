@@ -138,7 +138,6 @@ pub async fn create(
         arch: CpuArchitecture::HOST,
         executables: tools,
         lifetime,
-        can_be_kept: false,
         provider_secret: None,
     };
     let native = stand_in
