@@ -1,4 +1,7 @@
-//! Whether a batch has tested the user's change: by its counters, or else by what its scenarios claim.
+//! Works out how much of the user's change to Beacon a batch has tested.
+//!
+//! If Beacon was built with Go's coverage counters, those show which changed lines ran. Any other
+//! changed file counts as tested if a scenario that ran lists it in its `paths`.
 
 use std::collections::BTreeSet;
 
@@ -22,187 +25,235 @@ use crate::format::scenario::ScenarioEntry;
 use crate::store::verdict::VerdictOutcome;
 use crate::store::{self, JudgedRun};
 
-/// A change as it stood when its batch began.
+/// The user's change to Beacon, as it was when a batch began. The default is no change at all.
 #[derive(Default)]
 pub struct ChangeUnderTest {
+    /// The checkout that the build comes from, or `None` for a build such as a release.
     checkout: Option<BeaconCheckout>,
-    files: Option<CheckoutChanges>,
-    /// Read only for a batch with coverage.
-    lines: Vec<ChangedSourceFile>,
+    /// The changed files, or `None` if git cannot list them.
+    changes: Option<CheckoutChanges>,
+    /// The changed lines of each file. They are read only for a batch that measures coverage.
+    changed_lines: Vec<ChangedSourceFile>,
+    /// Whether the build is of the work tree, and not of a git ref.
     is_work_tree: bool,
 }
 
+/// How much of a change a batch has tested.
+pub struct ChangeCoverageAssessment {
+    pub report: ChangeCoverageReport,
+    /// The merged counters of all runs, or `None` if the build had no coverage counters.
+    pub measurement: Option<CoverageMeasurement>,
+}
+
 impl ChangeUnderTest {
-    /// Since `base`, or else since the branch point.
-    pub fn read(launcher: &BatchLauncher, base: Option<String>) -> Result<Self> {
+    /// Asks git how the launcher's build differs from `base_commit`, or by default from the commit
+    /// where its branch left the main one.
+    pub fn read(launcher: &BatchLauncher, base_commit: Option<String>) -> Result<Self> {
         let origin = launcher.choices.beacon_origin(&launcher.directories)?;
-        let Some((checkout, tip)) = origin.checkout_and_commit() else {
+        let Some((checkout, built_commit)) = origin.checkout_and_commit() else {
             return Ok(Self::default());
         };
-        let files = base.map_or_else(
-            || origin.changes(),
-            |base| CheckoutChanges::since(checkout, base, tip),
-        );
-        let lines = files
-            .iter()
-            .filter(|_| launcher.choices.build_kind == CheckoutBuildKind::WithCoverage)
-            .flat_map(CheckoutChanges::read_changed_lines)
-            .filter(|file| !file.path.starts_with("beacon-sandbox/"))
-            .collect();
+        let changes = match base_commit {
+            Some(base_commit) => CheckoutChanges::since(checkout, base_commit, built_commit),
+            None => origin.changes(),
+        };
+
+        let mut changed_lines = Vec::new();
+        if launcher.choices.build_kind == CheckoutBuildKind::WithCoverage
+            && let Some(changes) = &changes
+        {
+            changed_lines = changes.read_changed_lines();
+            changed_lines.retain(|file| !file.path.starts_with("beacon-sandbox/"));
+        }
         Ok(Self {
             checkout: Some(checkout.clone()),
-            files,
-            lines,
-            is_work_tree: tip.is_none(),
+            changes,
+            changed_lines,
+            is_work_tree: built_commit.is_none(),
         })
     }
 
+    /// Whether Go source has changed. It is always false unless the batch measures coverage.
     pub fn has_go_code(&self) -> bool {
-        self.lines.iter().any(ChangedSourceFile::has_go_source)
+        self.changed_lines
+            .iter()
+            .any(ChangedSourceFile::has_go_source)
     }
 
-    /// What a batch of these scenarios has made of it. Also gives all the counters, if the batch has any.
+    /// Returns how much of the change a batch of the scenarios `entries` has tested. If the batch
+    /// measured the work tree, this also updates the [`ReachedFilesCache`].
     pub fn assess_coverage(
         &self,
         entries: &[ScenarioEntry],
-        ended: &FinishedBatch,
-        places: &AppDirectories,
-    ) -> (ChangeCoverageReport, Option<CoverageMeasurement>) {
+        batch: &FinishedBatch,
+        directories: &AppDirectories,
+    ) -> ChangeCoverageAssessment {
         let has_run = |entry: &&ScenarioEntry| {
-            ended
-                .runs
-                .iter()
-                .any(|run| run.verdict.scenario == entry.scenario.id)
+            let id = &entry.scenario.id;
+            batch.runs.iter().any(|run| run.verdict.scenario == *id)
         };
-        let ran: Vec<ScenarioEntry> = entries.iter().filter(has_run).cloned().collect();
-        let measurement = ended
+        let run_entries: Vec<ScenarioEntry> = entries.iter().filter(has_run).cloned().collect();
+        let measurement = batch
             .coverage_instrumentation
             .as_ref()
-            .map(|gauges| self.measure(gauges, &ended.runs, &ran, places));
-        let base = self
-            .files
-            .as_ref()
-            .map(|changes| short_commit_id(&changes.base).to_owned());
-        let mut unclaimed = self
-            .files
-            .as_ref()
-            .map(|changes| {
-                change_selection::uncovered_files(&ran, &changes.checkout.root, &changes.files)
-            })
-            .unwrap_or_default();
-        // Counters say more than claims do.
-        unclaimed.retain(|file| measurement.is_none() || !file.ends_with(".go"));
-        (
-            ChangeCoverageReport {
-                unclaimed,
-                coverage: measurement
-                    .as_ref()
-                    .map(|counted| counted.summary(base, &self.lines)),
+            .map(|build| self.merge_counters(build, &batch.runs, &run_entries, directories));
+
+        let mut base_commit = None;
+        let mut uncovered_files = Vec::new();
+        if let Some(changes) = &self.changes {
+            base_commit = Some(short_commit_id(&changes.base).to_owned());
+            let root = &changes.checkout.root;
+            uncovered_files = change_selection::uncovered_files(&run_entries, root, &changes.files);
+        }
+
+        let mut coverage = None;
+        if let Some(measurement) = &measurement {
+            // For Go files, the counters are better evidence than a scenario's `paths`.
+            uncovered_files.retain(|file| !file.ends_with(".go"));
+            coverage = Some(measurement.summary(base_commit, &self.changed_lines));
+        }
+        ChangeCoverageAssessment {
+            report: ChangeCoverageReport {
+                unclaimed: uncovered_files,
+                coverage,
             },
             measurement,
-        )
+        }
     }
 
-    fn measure(
+    /// Adds up the coverage counters of all runs. For a build of the work tree, it also saves which
+    /// files each run reached.
+    fn merge_counters(
         &self,
-        gauges: &InstrumentedBuild,
+        build: &InstrumentedBuild,
         runs: &[JudgedRun],
         entries: &[ScenarioEntry],
-        places: &AppDirectories,
+        directories: &AppDirectories,
     ) -> CoverageMeasurement {
-        let mut measurement = self.blank(gauges);
-        let mut reached = self
-            .files
-            .as_ref()
-            .filter(|_| self.is_work_tree)
-            .map(|changes| (ReachedFilesCache::load(changes, places), changes));
-        let has_all_counters = measurement.missing_counters.is_empty();
-        for run in runs.iter().filter(|run| run.meta.run.state.is_some()) {
-            let hits = std::fs::read_to_string(run.dir.join(store::COVERAGE_PROFILE))
-                .map(|text| GoCoverageProfile::parse(&text, &gauges.module));
-            let noted = run
-                .meta
-                .build
-                .counters_missing
-                .iter()
-                .filter_map(|line| line.split_once(": "));
-            let mut lost: Vec<(InstrumentedProgram, &str)> = noted
-                .filter_map(|(program, why)| Some((program.parse().ok()?, why)))
-                .collect();
-            if hits.is_err() && lost.is_empty() {
-                lost.extend(
-                    InstrumentedProgram::ALL
-                        .map(|program| (program, "the run ended before its counters were read")),
-                );
+        let mut measurement = self.empty_measurement(build);
+        let is_fully_instrumented = measurement.missing_counters.is_empty();
+        let mut reached_files = match &self.changes {
+            Some(changes) if self.is_work_tree => {
+                Some(ReachedFilesCache::load(changes, directories))
             }
-            for (program, why) in &lost {
-                measurement
-                    .missing_counters
-                    .entry(*program)
-                    .or_default()
-                    .insert(format!("in {}, {why}", run.name()));
+            _ => None,
+        };
+
+        let saved_runs = runs.iter().filter(|run| run.meta.run.state.is_some());
+        for run in saved_runs {
+            let counters = RunCoverageCounters::read(run, build);
+            for (program, reason) in &counters.missing_reasons {
+                let reasons = measurement.missing_counters.entry(*program).or_default();
+                reasons.insert(format!("in {}, {reason}", run.name()));
             }
-            let hits = hits.unwrap_or_default();
-            measurement.profile.merge(&hits);
-            let is_whole = has_all_counters
-                && lost.is_empty()
+            measurement.profile.merge(&counters.profile);
+
+            // Any other run may have reached fewer files than its scenario normally does.
+            let is_representative = is_fully_instrumented
+                && counters.missing_reasons.is_empty()
                 && run.meta.run.replay_of.is_none()
                 && run.verdict.outcome == VerdictOutcome::Pass;
-            let entry = entries
-                .iter()
-                .find(|entry| is_whole && entry.scenario.id == run.verdict.scenario);
-            reached
-                .iter_mut()
-                .zip(entry)
-                .for_each(|((reached, _), entry)| reached.record_run(run, entry, &hits));
+            if is_representative
+                && let Some(reached_files) = &mut reached_files
+                && let Some(entry) = entries
+                    .iter()
+                    .find(|entry| entry.scenario.id == run.verdict.scenario)
+            {
+                reached_files.record_run(run, entry, &counters.profile);
+            }
         }
-        if let Some((mut reached, changes)) = reached {
-            reached.files = measurement.profile.0.keys().cloned().collect();
-            reached.save(changes, places);
+
+        if let Some(mut reached_files) = reached_files
+            && let Some(changes) = &self.changes
+        {
+            reached_files.instrumented_files = measurement.profile.0.keys().cloned().collect();
+            reached_files.save(changes, directories);
         }
         measurement
     }
 
-    /// Every block of the build, and the programs that have none.
-    fn blank(&self, gauges: &InstrumentedBuild) -> CoverageMeasurement {
+    /// Returns a measurement that lists every block of code in the build as not yet run, and says
+    /// which programs have no counters.
+    fn empty_measurement(&self, build: &InstrumentedBuild) -> CoverageMeasurement {
         let mut measurement = CoverageMeasurement {
-            module: gauges.module.clone(),
+            module: build.module.clone(),
             ..CoverageMeasurement::default()
         };
         for program in InstrumentedProgram::ALL {
-            if let Some(gauge) = gauges.programs.get(&program) {
-                measurement.profile.merge(&gauge.blocks);
-                measurement
-                    .files_by_program
-                    .insert(program, gauge.blocks.0.keys().cloned().collect());
-                continue;
+            match build.programs.get(&program) {
+                Some(instrumented) => {
+                    measurement.profile.merge(&instrumented.blocks);
+                    let files = instrumented.blocks.0.keys().cloned().collect();
+                    measurement.files_by_program.insert(program, files);
+                }
+                None => self.mark_as_unmeasured(program, &mut measurement),
             }
-            let (part, why) = match program {
-                InstrumentedProgram::Collector => (
-                    BeaconProgram::Collector,
-                    "it has no counters: there is no `collector_build_command`, or that overrides GOFLAGS",
-                ),
-                InstrumentedProgram::Cli | InstrumentedProgram::Hooks => (
-                    BeaconProgram::Cli,
-                    "it has no counters: its make target overrides GOFLAGS, or leaves it elsewhere",
-                ),
-            };
-            let read_inputs =
-                |checkout| BuildInputs::read(checkout, part, None, &BuildInputs::default()).ok();
-            let packages = self
-                .checkout
-                .iter()
-                .filter_map(read_inputs)
-                .flat_map(|inputs| inputs.go_package_folders());
-            measurement
-                .unmeasured_packages
-                .extend(packages.filter(|folder| {
-                    format!("{folder}/").starts_with(program.source_folders()[0])
-                }));
-            measurement
-                .missing_counters
-                .insert(program, BTreeSet::from([why.to_owned()]));
         }
         measurement
+    }
+
+    /// Records that a program was built without counters, and which Go packages that affects.
+    fn mark_as_unmeasured(
+        &self,
+        program: InstrumentedProgram,
+        measurement: &mut CoverageMeasurement,
+    ) {
+        let (binary, reason) = match program {
+            InstrumentedProgram::Collector => (
+                BeaconProgram::Collector,
+                "it has no counters: there is no `collector_build_command`, or that overrides GOFLAGS",
+            ),
+            InstrumentedProgram::Cli | InstrumentedProgram::Hooks => (
+                BeaconProgram::Cli,
+                "it has no counters: its make target overrides GOFLAGS, or leaves it elsewhere",
+            ),
+        };
+        measurement
+            .missing_counters
+            .insert(program, BTreeSet::from([reason.to_owned()]));
+
+        if let Some(checkout) = &self.checkout
+            && let Ok(inputs) = BuildInputs::read(checkout, binary, None, &BuildInputs::default())
+        {
+            let [program_folder, _shared_folder] = program.source_folders();
+            let packages = inputs
+                .go_package_folders()
+                .into_iter()
+                .filter(|package| format!("{package}/").starts_with(program_folder));
+            measurement.unmeasured_packages.extend(packages);
+        }
+    }
+}
+
+/// The coverage counters that one run saved.
+struct RunCoverageCounters<'a> {
+    profile: GoCoverageProfile,
+    /// Each program whose counters the run lacks, with the reason.
+    missing_reasons: Vec<(InstrumentedProgram, &'a str)>,
+}
+
+impl<'a> RunCoverageCounters<'a> {
+    fn read(run: &'a JudgedRun, build: &InstrumentedBuild) -> Self {
+        let mut missing_reasons = Vec::new();
+        for line in &run.meta.build.counters_missing {
+            if let Some((program_name, reason)) = line.split_once(": ")
+                && let Ok(program) = program_name.parse()
+            {
+                missing_reasons.push((program, reason));
+            }
+        }
+
+        let mut profile = GoCoverageProfile::default();
+        if let Ok(text) = std::fs::read_to_string(run.dir.join(store::COVERAGE_PROFILE)) {
+            profile = GoCoverageProfile::parse(&text, &build.module);
+        } else if missing_reasons.is_empty() {
+            for program in InstrumentedProgram::ALL {
+                missing_reasons.push((program, "the run ended before its counters were read"));
+            }
+        }
+        Self {
+            profile,
+            missing_reasons,
+        }
     }
 }

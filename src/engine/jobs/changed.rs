@@ -1,6 +1,10 @@
-//! `run --changed`: narrowing the scenarios to a change, and widening the choices that were left open.
+//! Implements `run --changed`, which runs only what the changes on the user's branch can affect.
+//!
+//! A scenario is selected if its `paths` list a changed file, or if an earlier `run --coverage`
+//! saw it reach one. The changes also decide the agents and collection modes, unless the user has
+//! chosen those.
 
-use super::coverage_cache::ReachedFilesCache;
+use super::coverage_cache::{ReachedFilesCache, RunReachedFiles};
 use super::launch::BatchLauncher;
 use crate::agent::AgentChoice;
 use crate::base::error::Result;
@@ -12,14 +16,22 @@ use crate::format::record::CollectionMode;
 use crate::format::scenario::ScenarioEntry;
 use crate::store::meta::ModelKind;
 
-/// Gives the scenarios for what the branch has changed, and says how it chose.
+/// The scenarios that some changed files can affect.
+pub struct AffectedScenarios {
+    pub entries: Vec<ScenarioEntry>,
+    /// A sentence for the user on how the scenarios, agents and collection modes were selected.
+    pub reason: String,
+}
+
+/// Returns those of `entries` that the branch's changes can affect, or all of them if the changes
+/// are unknown. It also sets the launcher's agents, collection modes and excluded combinations.
 pub fn select_changed_scenarios(
     entries: Vec<ScenarioEntry>,
     launcher: &mut BatchLauncher,
-) -> Result<(Vec<ScenarioEntry>, String)> {
+) -> Result<AffectedScenarios> {
     let origin = launcher.choices.beacon_origin(&launcher.directories)?;
     let selection = match origin.changes() {
-        Some(changes) => select(entries, &changes, launcher),
+        Some(changes) => select_by_paths_and_coverage(&entries, &changes, launcher),
         None if origin.checkout_and_commit().is_some() => {
             change_selection::select_all(entries, "git cannot tell what this branch changed")
         }
@@ -28,112 +40,115 @@ pub fn select_changed_scenarios(
     Ok(apply_selection_to_choices(selection, &mut launcher.choices))
 }
 
-/// Goes by `paths`, and by coverage for the files and the runs of which that has been measured.
-fn select(
-    entries: Vec<ScenarioEntry>,
+/// Selects scenarios by their `paths`, and then corrects that with any measured coverage. A run
+/// that reached a changed file is added, and one that reached none is excluded in the launcher.
+fn select_by_paths_and_coverage(
+    entries: &[ScenarioEntry],
     changes: &CheckoutChanges,
     launcher: &mut BatchLauncher,
 ) -> ChangeSelection {
-    let (root, reached) = (
-        &changes.checkout.root,
-        ReachedFilesCache::load(changes, &launcher.directories),
-    );
-    let mut selection = change_selection::select_for_changes(entries.clone(), root, &changes.files);
-    // A constant or a type may matter to a run that reaches none of its file's statements.
-    let lines = if reached.files.is_empty() {
-        Vec::new()
-    } else {
-        changes.read_changed_lines()
-    };
-    let measurable = lines
-        .into_iter()
-        .filter(|file| reached.files.contains(&file.path) && file.is_inside_functions());
-    let measured: Vec<String> = measurable.map(|file| file.path).collect();
-    if measured.is_empty() {
+    let root = &changes.checkout.root;
+    let reached_files = ReachedFilesCache::load(changes, &launcher.directories);
+    let mut selection =
+        change_selection::select_for_changes(entries.to_vec(), root, &changes.files);
+    let measured_files = measured_changed_files(changes, &reached_files);
+    if measured_files.is_empty() {
         return selection;
     }
-    let others: Vec<String> = changes
-        .files
-        .iter()
-        .filter(|file| !measured.contains(file))
-        .cloned()
-        .collect();
-    let for_others = if others.is_empty() {
-        Vec::new()
-    } else {
-        change_selection::select_for_changes(entries.clone(), root, &others).entries
-    };
-    let mut reaching = 0;
-    for entry in &entries {
-        for run in reached.runs_for_scenario(entry) {
-            if measured.iter().any(|file| run.files.contains(file)) {
-                reaching += 1;
-                let is_usual = run.via == entry.scenario.default_mode()
-                    || !run
-                        .agent
-                        .adapter()
-                        .collection_modes()
-                        .contains(&entry.scenario.default_mode())
-                        && run.agent.adapter().collection_modes().first() == Some(&run.via);
-                selection
-                    .affected
-                    .add_run(run.agent, (!is_usual).then_some(run.via));
-                selection
-                    .entries
-                    .extend((!selection.entries.contains(entry)).then(|| entry.clone()));
-            } else if !for_others.contains(entry) {
-                launcher.options.excluded_combinations.insert((
-                    run.scenario.clone(),
-                    run.agent,
-                    run.via,
-                ));
+
+    let mut unmeasured_files = changes.files.clone();
+    unmeasured_files.retain(|file| !measured_files.contains(file));
+    let mut needed_for_unmeasured_files = Vec::new();
+    if !unmeasured_files.is_empty() {
+        needed_for_unmeasured_files =
+            change_selection::select_for_changes(entries.to_vec(), root, &unmeasured_files).entries;
+    }
+
+    let excluded_combinations = &mut launcher.options.excluded_combinations;
+    let mut reaching_run_count = 0;
+    for entry in entries {
+        for run in reached_files.runs_for_scenario(entry) {
+            if measured_files.iter().any(|file| run.files.contains(file)) {
+                reaching_run_count += 1;
+                let mode = non_default_mode(run, entry);
+                selection.affected.add_run(run.agent, mode);
+                if !selection.entries.contains(entry) {
+                    selection.entries.push(entry.clone());
+                }
+            } else if !needed_for_unmeasured_files.contains(entry) {
+                excluded_combinations.insert((run.scenario.clone(), run.agent, run.mode));
             }
         }
     }
+
     selection.reason = format!(
         "by coverage, {} reached the {}, and {} that did not are left out. What was never measured goes by `paths`: {}",
-        pluralize(reaching, "measured run"),
-        pluralize(measured.len(), "changed Go file"),
-        launcher.options.excluded_combinations.len(),
+        pluralize(reaching_run_count, "measured run"),
+        pluralize(measured_files.len(), "changed Go file"),
+        excluded_combinations.len(),
         selection.reason,
     );
     selection
 }
 
-/// Chooses the agents and the paths of a selection, where the user has chosen none.
+/// Returns the changed files for which measured coverage shows which runs they can affect.
+fn measured_changed_files(
+    changes: &CheckoutChanges,
+    reached_files: &ReachedFilesCache,
+) -> Vec<String> {
+    let instrumented_files = &reached_files.instrumented_files;
+    if instrumented_files.is_empty() {
+        return Vec::new();
+    }
+    // A changed constant or type may matter to a run that reaches none of its file's statements.
+    changes
+        .read_changed_lines()
+        .into_iter()
+        .filter(|file| instrumented_files.contains(&file.path) && file.is_inside_functions())
+        .map(|file| file.path)
+        .collect()
+}
+
+/// Returns a run's collection mode, or `None` if its scenario and agent use that mode by default.
+fn non_default_mode(run: &RunReachedFiles, entry: &ScenarioEntry) -> Option<CollectionMode> {
+    let scenario_mode = entry.scenario.default_mode();
+    let agent_modes = run.agent.adapter().collection_modes();
+    let is_agent_fallback =
+        !agent_modes.contains(&scenario_mode) && agent_modes.first() == Some(&run.mode);
+    if run.mode == scenario_mode || is_agent_fallback {
+        None
+    } else {
+        Some(run.mode)
+    }
+}
+
+/// Chooses the agents and collection modes that a selection needs, where the user has chosen none.
 pub(super) fn apply_selection_to_choices(
-    ChangeSelection {
-        entries,
-        affected: reach,
-        reason,
-    }: ChangeSelection,
+    selection: ChangeSelection,
     choices: &mut RunChoices,
-) -> (Vec<ScenarioEntry>, String) {
-    let mut picked = vec![reason];
-    // The live model costs money, and drives one agent.
-    let is_free = choices.model() == ModelKind::Scripted;
-    if is_free && choices.agents.is_empty() && !reach.agents.is_empty() {
-        choices.agents = reach
-            .agents
-            .iter()
-            .map(|agent| AgentChoice::One(*agent, None))
-            .collect();
-        picked.push(format!(
-            "with {}",
-            reach
-                .agents
-                .iter()
-                .map(|agent| agent.as_str())
-                .collect::<Vec<_>>()
-                .join(", ")
-        ));
+) -> AffectedScenarios {
+    let affected = selection.affected;
+    let mut reason = selection.reason;
+
+    // The live model costs money and drives one agent, so its runs are never multiplied.
+    if choices.model() == ModelKind::Scripted {
+        if choices.agents.is_empty() && !affected.agents.is_empty() {
+            let mut names = Vec::new();
+            for agent in &affected.agents {
+                choices.agents.push(AgentChoice::One(*agent, None));
+                names.push(agent.as_str());
+            }
+            reason += &format!("; with {}", names.join(", "));
+        }
+
+        let affected_modes = affected.collection_modes();
+        if choices.modes.is_empty() && !affected_modes.is_empty() {
+            reason += &format!("; via {}", CollectionMode::format_list(&affected_modes));
+            choices.modes = affected_modes;
+        }
     }
-    if is_free && choices.modes.is_empty() && !reach.collection_modes().is_empty() {
-        choices.modes = reach.collection_modes();
-        picked.push(format!(
-            "via {}",
-            CollectionMode::format_list(&choices.modes)
-        ));
+    AffectedScenarios {
+        entries: selection.entries,
+        reason,
     }
-    (entries, picked.join("; "))
 }

@@ -28,12 +28,15 @@ use crate::store::{JudgedRun, SkippedScenario};
 struct BuildComparison<'a> {
     request: &'a CompareRequest,
     link: &'a FrontLink,
+    /// The launcher for the build without the change.
     before: BatchLauncher,
+    /// The launcher for the build with the change.
     after: BatchLauncher,
     /// Remarks for the report, such as what could not be compared.
     notes: Vec<String>,
 }
 
+/// Makes both builds, records input unless saved runs were named, and replays it through each.
 pub async fn compare_builds(
     request: CompareRequest,
     context: JobContext,
@@ -117,11 +120,11 @@ impl<'a> BuildComparison<'a> {
             let choices = launcher.with_build(build.clone()).choices;
             choices.find_checkout(&launcher.directories)
         });
-        let own_checkout = launcher.choices.find_checkout(&launcher.directories);
-        let repository = named_checkout.or(own_checkout.clone());
+        let user_checkout = launcher.choices.find_checkout(&launcher.directories);
+        let repository = named_checkout.or(user_checkout.clone());
         launcher.choices.repository = repository.map(|checkout| BeaconChoice::Path(checkout.root));
 
-        let builds = match (request.builds.as_slice(), own_checkout) {
+        let builds = match (request.builds.as_slice(), user_checkout) {
             ([before, after], _) => [before.clone(), after.clone()],
             ([before], Some(checkout)) => [before.clone(), BeaconChoice::Path(checkout.root)],
             ([], Some(checkout)) => {
@@ -152,6 +155,7 @@ impl<'a> BuildComparison<'a> {
         }))
     }
 
+    /// Builds or downloads both builds, and notes any that was made in a separate copy.
     async fn build_both(&mut self) -> Result<()> {
         let progress = self.link.progress();
         self.rebuild_if_asked(&self.before, &progress).await?;
@@ -173,6 +177,7 @@ impl<'a> BuildComparison<'a> {
         Ok(())
     }
 
+    /// Rebuilds one side of the comparison if it is a checkout and the user passed `--build`.
     async fn rebuild_if_asked(
         &self,
         side: &BatchLauncher,
@@ -224,6 +229,7 @@ impl<'a> BuildComparison<'a> {
         Ok(dirs)
     }
 
+    /// Adds a note to the report for each reason why scenarios were skipped.
     fn note_skipped(&mut self, skipped: &[SkippedScenario]) {
         for group in SkippedScenario::merge_by_reason(skipped) {
             self.notes
@@ -270,8 +276,7 @@ impl<'a> BuildComparison<'a> {
         } else {
             match replay(&instrumented, recordings, self.link).await {
                 Ok(batch) => {
-                    let (report, _) = change.assess_coverage(&entries, &batch, directories);
-                    return Ok(report);
+                    return Ok(change.assess_coverage(&entries, &batch, directories).report);
                 }
                 Err(JobError::Stopped) => return Err(JobError::Stopped),
                 Err(JobError::Failed(error)) => format!(
@@ -281,8 +286,8 @@ impl<'a> BuildComparison<'a> {
             }
         };
         self.notes.push(note);
-        let (report, _) = change.assess_coverage(&entries, after_batch, directories);
-        Ok(report)
+        let assessment = change.assess_coverage(&entries, after_batch, directories);
+        Ok(assessment.report)
     }
 }
 
@@ -323,7 +328,7 @@ fn needs_real_beacon(scenario: &Scenario) -> bool {
         || !scenario.supports_mode(CollectionMode::Ci)
 }
 
-/// Says what a comparison of these recorded runs leaves out.
+/// Returns a note on what a comparison of these recorded runs leaves out.
 fn not_compared_note(runs: &[JudgedRun]) -> String {
     let mut agents_part = String::new();
     if let Some(untested) = UntestedCombinations::from_runs(runs)
@@ -337,6 +342,7 @@ fn not_compared_note(runs: &[JudgedRun]) -> String {
     )
 }
 
+/// Replays the recordings through the build of one side of the comparison.
 async fn replay(
     side: &BatchLauncher,
     recordings: &LoadedRecordings,

@@ -15,6 +15,7 @@ use crate::guest::provider::{self, GuestRequirement, Provider};
 /// One provider, and the checks to run on it.
 pub struct ConformanceRun {
     provider: Arc<dyn Provider>,
+    /// The same provider, with what the checks need in order to use it.
     subject: ProviderUnderTest,
     checks: Vec<&'static ConformanceCheck>,
 }

@@ -1,9 +1,9 @@
-//! What a job that starts guests needs, loaded and validated in one place.
+//! Loads and validates the scenario suite and the settings for a job that starts guests.
 
 use super::front_link::FrontLink;
 use super::launch::BatchLauncher;
 use super::select::{ScenarioSelection, SelectedScenarios};
-use super::verify::RunVerifier;
+use super::verifier::RunVerifier;
 use crate::base::error::Result;
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::environment::RunEnvironment;
@@ -25,7 +25,7 @@ impl JobContext {
         let launcher = BatchLauncher {
             directories: environment.directories.clone(),
             choices: environment.choices.clone(),
-            standards: suite.gaps_and_mappings.clone(),
+            gaps_and_mappings: suite.gaps_and_mappings.clone(),
             options: options.clone(),
         };
         Ok(Self {
@@ -49,7 +49,7 @@ impl JobContext {
         )
     }
 
-    /// Looks up the selected scenarios, and tells the front about files that were passed over.
+    /// Looks up the selected scenarios, and sends the user notes on files that were ignored.
     pub async fn select(
         &self,
         selection: &ScenarioSelection,

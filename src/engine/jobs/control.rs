@@ -1,4 +1,4 @@
-//! Stopping a request, or one run of it, from outside.
+//! The handle with which the user stops a request to the engine, or one run of it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -10,7 +10,9 @@ use crate::engine::runner::BatchCanceller;
 /// Lets the command line or the dashboard interrupt a request. Clones control the same request.
 #[derive(Clone, Default)]
 pub struct RequestControl {
+    /// Cancelled by [`Self::stop`].
     pub(super) stop_token: CancellationToken,
+    /// Cancelled by [`Self::abandon`].
     pub(super) abandon_token: CancellationToken,
     /// The canceller of the batch that started last.
     current_batch: Arc<Mutex<Option<BatchCanceller>>>,
@@ -35,6 +37,7 @@ impl RequestControl {
         }
     }
 
+    /// Makes [`Self::cancel_run`] apply to the batch that has just started.
     pub(super) fn set_current_batch(&self, canceller: BatchCanceller) {
         *self.lock_current_batch() = Some(canceller);
     }

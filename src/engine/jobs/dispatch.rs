@@ -7,7 +7,7 @@ use super::context::JobContext;
 use super::control::RequestControl;
 use super::front_link::{FrontLink, JobError, JobResult};
 use super::request::EngineRequest;
-use super::{bisect, compare, explore, replay, rules, run, verify_runs, watch};
+use super::{bisect, compare, explore, replay, rules, run, verify, watch};
 use crate::base::error::UserError;
 use crate::engine::events::{EngineEvent, RequestOutcome};
 use crate::engine::settings::batch_options::BatchOptions;
@@ -19,6 +19,7 @@ const EVENT_QUEUE_CAPACITY: usize = 4096;
 /// A request that is being carried out. Dropping it stops the request.
 pub struct RunningRequest {
     events: mpsc::Receiver<EngineEvent>,
+    /// The handle for stopping the request, or one run of it.
     pub control: RequestControl,
     _stop_on_drop: DropGuard,
 }
@@ -92,8 +93,6 @@ async fn run_job(
         EngineRequest::Explore(plan) => explore::explore(plan, load_context()?, link).await,
         EngineRequest::Watch(request) => watch::watch_and_run(request, load_context()?, link).await,
         // Each saved run is checked against its own suite, which may not be the current one.
-        EngineRequest::Verify(runs) => {
-            verify_runs::verify_runs(&runs, environment, options, link).await
-        }
+        EngineRequest::Verify(runs) => verify::verify_runs(&runs, environment, options, link).await,
     }
 }

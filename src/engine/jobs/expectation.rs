@@ -1,4 +1,5 @@
-//! Turning a logged event into an expectation of its scenario.
+//! Adds an expectation to a scenario's file, based on an event that Beacon logged in a saved run.
+//! An expectation is an entry under `expect`, which describes an event that the log must contain.
 
 use std::path::{Path, PathBuf};
 
@@ -9,12 +10,13 @@ use super::scenarios::ensure_editable_file;
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::user_file;
+use crate::format::record::json::set_at_path;
 use crate::format::record::logged::LoggedEvent;
-use crate::format::scenario::{Scenario, ScenarioSuite};
+use crate::format::scenario::{Scenario, ScenarioSuite, yaml};
 use crate::store::SavedRun;
 
-/// The fields that say what happened, and are the same in the next run.
-const STEADY: [&str; 9] = [
+/// The fields of an event that say what happened, and that have the same value in every run.
+const STABLE_FIELDS: [&str; 9] = [
     "command.command",
     "file.path",
     "file.operation",
@@ -26,70 +28,87 @@ const STEADY: [&str; 9] = [
     "error.type",
 ];
 
-/// Adds an expectation for this line of a run's log to the run's scenario, and gives the scenario's file.
+/// What a scenario file has in place of the canary, a random word that differs in each run.
+const CANARY_PLACEHOLDER: &str = "{{canary}}";
+
+/// Matches from the `expect:` key to the start of its list, skipping comments. The list starts with
+/// either a `bracket` or a dash, which has some `indent` before it.
+const EXPECT_LIST_START: &str = r"(?m)^expect:\s*(?:#.*\s*)*?(?:(?<bracket>\[)|^(?<indent> *)- )";
+
+/// Adds an expectation for the event in `log_line` to the scenario of `run`, and returns the path
+/// of the scenario's file. `why` is the user's explanation of why the event matters.
+///
+/// A shipped scenario is first copied to a file that the user can edit.
 pub fn add_from_logged_event(
     suite: &ScenarioSuite,
     run: &SavedRun,
-    line: &str,
+    log_line: &str,
     why: &str,
-    places: &AppDirectories,
+    directories: &AppDirectories,
 ) -> Result<PathBuf> {
-    let event = LoggedEvent::parse(line)
-        .map_err(|complaint| UserError::new(format!("this line is no event: {complaint}")))?;
-    let canary = run.meta.run.canary.as_deref().unwrap_or("{{canary}}");
-    let steady = STEADY.into_iter().filter(|path| event.is_populated(path));
-    let equals: Map<String, Value> = steady
-        .map(|path| {
-            (
-                path.to_owned(),
-                json!(event.text(path).replace(canary, "{{canary}}")),
-            )
-        })
-        .collect();
-    // Another agent has other tools, and another path other events.
-    let (agents, via) = (
-        run.meta
-            .agent_release()
-            .real_agent()
-            .map(|agent| agent.as_str()),
-        run.meta.collection_mode(),
-    );
-    let mut expectation =
-        json!({ "action": event.action(), "equals": equals, "via": via, "why": why });
-    crate::format::record::json::set_at_path(&mut expectation, "agents", json!(agents));
+    let event = LoggedEvent::parse(log_line)
+        .map_err(|error| UserError::new(format!("this line is no event: {error}")))?;
+    let expectation = expectation_for_event(&event, run, why);
 
-    let path = ensure_editable_file(suite, run.scenario_id(), places)?;
-    user_file::edit(&path, |text| with_expectation(&path, text, &expectation))?;
+    let path = ensure_editable_file(suite, run.scenario_id(), directories)?;
+    user_file::edit(&path, |text| insert_expectation(&path, text, &expectation))?;
     Ok(path)
 }
 
-/// Puts it first under `expect`, and leaves the rest of the text, comments included, as it is.
-fn with_expectation(path: &Path, text: &str, expectation: &Value) -> Result<String> {
-    let by_hand = || {
+/// Returns an expectation of an event with the same action and the same stable fields.
+fn expectation_for_event(event: &LoggedEvent, run: &SavedRun, why: &str) -> Value {
+    let canary = run.meta.run.canary.as_deref().unwrap_or(CANARY_PLACEHOLDER);
+    let mut expected_values = Map::new();
+    for field in STABLE_FIELDS {
+        if event.is_populated(field) {
+            let value = event.text(field).replace(canary, CANARY_PLACEHOLDER);
+            expected_values.insert(field.to_owned(), json!(value));
+        }
+    }
+
+    // Another agent has other tools, and another collection mode logs other events, so the
+    // expectation is limited to those of this run.
+    let mut expectation = json!({
+        "action": event.action(),
+        "equals": expected_values,
+        "via": run.meta.collection_mode(),
+        "why": why,
+    });
+    let agent = run.meta.agent_release().real_agent();
+    let agent_name = agent.map(|agent| agent.as_str());
+    set_at_path(&mut expectation, "agents", json!(agent_name));
+    expectation
+}
+
+/// Returns the `text` of a scenario file with `expectation` as the first item under `expect`. The
+/// rest, including comments, is unchanged.
+///
+/// Fails if the list cannot be found, or if the result would not be a valid scenario.
+fn insert_expectation(path: &Path, text: &str, expectation: &Value) -> Result<String> {
+    let cannot_insert_error = || {
         UserError::new(format!("cannot add to `expect` in {}", path.display()))
             .with_fix(format!("add it by hand: {expectation}"))
     };
-    let list =
-        Regex::new(r"(?m)^expect:\s*(?:#.*\s*)*?(?:(\[)|^( *)- )").context("a pattern is wrong")?;
-    let start = list.captures(text).ok_or_else(by_hand)?;
-    let (at, item) = match (start.get(1), start.get(2)) {
-        (Some(bracket), _) => (bracket.end(), format!("{expectation}, ")),
-        (_, Some(indent)) => {
-            let written = crate::format::scenario::yaml::to_string(&vec![expectation])?;
-            (
-                indent.start(),
-                written
-                    .lines()
-                    .map(|line| format!("{}{line}\n", indent.as_str()))
-                    .collect(),
-            )
+    let pattern = Regex::new(EXPECT_LIST_START).context("a pattern is wrong")?;
+    let list_start = pattern.captures(text).ok_or_else(cannot_insert_error)?;
+
+    let mut new_text = text.to_owned();
+    if let Some(bracket) = list_start.name("bracket") {
+        new_text.insert_str(bracket.end(), &format!("{expectation}, "));
+    } else if let Some(indent) = list_start.name("indent") {
+        let mut item = String::new();
+        for line in yaml::to_string(&vec![expectation])?.lines() {
+            item += &format!("{}{line}\n", indent.as_str());
         }
-        _ => return Err(by_hand()),
-    };
-    let changed = format!("{}{item}{}", &text[..at], &text[at..]);
-    Scenario::parse(path, &changed)
-        .map(|_| changed)
-        .map_err(|_| by_hand())
+        new_text.insert_str(indent.start(), &item);
+    } else {
+        return Err(cannot_insert_error());
+    }
+
+    match Scenario::parse(path, &new_text) {
+        Ok(_) => Ok(new_text),
+        Err(_) => Err(cannot_insert_error()),
+    }
 }
 
 #[cfg(test)]
@@ -97,29 +116,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_joins_a_list_of_either_style() {
-        let new = json!({ "action": "file.read", "equals": { "file.path": "a: \"b\"\n" }, "why": "New." });
+    fn an_expectation_is_inserted_first_in_block_and_flow_lists_and_comments_are_kept() {
+        let path = Path::new("a.yaml");
+        let expectation = json!({
+            "action": "file.read",
+            "equals": { "file.path": "a: \"b\"\n" },
+            "why": "New.",
+        });
         for list in [
             "\n  # Kept.\n  - { action: x, why: Old. }\n",
             "\n- action: x\n  why: Old.\n",
             " [{ action: x, why: Old. }]",
         ] {
-            let text = with_expectation(
-                Path::new("a.yaml"),
-                &format!("id: a\nprompt: b\nexpect:{list}"),
-                &new,
-            )
-            .unwrap();
-            let scenario = Scenario::parse(Path::new("a.yaml"), &text).unwrap();
-            assert_eq!(
-                scenario
-                    .expect
-                    .iter()
-                    .map(|one| one.why.as_str())
-                    .collect::<Vec<_>>(),
-                ["New.", "Old."]
-            );
-            assert_eq!(text.contains("# Kept."), list.contains("# Kept."));
+            let old_text = format!("id: a\nprompt: b\nexpect:{list}");
+            let new_text = insert_expectation(path, &old_text, &expectation).unwrap();
+
+            let scenario = Scenario::parse(path, &new_text).unwrap();
+            let reasons: Vec<&str> = scenario.expect.iter().map(|item| &*item.why).collect();
+            assert_eq!(reasons, ["New.", "Old."]);
+            assert_eq!(new_text.contains("# Kept."), list.contains("# Kept."));
         }
     }
 }

@@ -9,8 +9,9 @@ use tokio::sync::mpsc;
 use super::control::RequestControl;
 use crate::base::error::{Result, UserError};
 use crate::base::progress::{ProgressReporter, ProgressUpdate};
-use crate::engine::events::BatchPlanSummary;
-use crate::engine::events::{EngineEvent, FinishedBatch, RunEvent, StartApproval, WatchEvent};
+use crate::engine::events::{
+    BatchPlanSummary, EngineEvent, FinishedBatch, RunEvent, StartApproval, WatchEvent,
+};
 use crate::engine::runner::PlannedBatch;
 use crate::store::JudgedRun;
 use crate::store::history::run_name;
@@ -34,6 +35,7 @@ pub type JobResult<T> = Result<T, JobError>;
 /// A job's connection to the front that requested it.
 #[derive(Clone)]
 pub struct FrontLink {
+    /// The channel that the front reads.
     pub events: mpsc::Sender<EngineEvent>,
     pub control: RequestControl,
 }
@@ -50,6 +52,7 @@ impl FrontLink {
         let _ = self.events.try_send(event);
     }
 
+    /// Sends each note as a message for the user.
     pub async fn send_notes(&self, notes: &[String]) {
         for note in notes {
             self.send(EngineEvent::Note(note.clone())).await;
@@ -73,6 +76,7 @@ impl FrontLink {
         })
     }
 
+    /// Whether the user has asked to stop the request.
     pub fn is_stopped(&self) -> bool {
         self.control.stop_token.is_cancelled()
     }
@@ -180,6 +184,7 @@ impl FrontLink {
     }
 }
 
+/// Returns what the front shows about a batch before approving it.
 fn summarize_plan(batch: &PlannedBatch) -> BatchPlanSummary {
     let environment = batch.environment();
     BatchPlanSummary {

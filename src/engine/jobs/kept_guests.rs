@@ -1,4 +1,5 @@
-//! Guests that are still up, because `--keep-sandbox` kept them or a run left them behind.
+//! Lists, enters and stops the guests that are still up, because `--keep-sandbox` kept them or a
+//! run left them behind. A guest is the disposable Linux machine of one run.
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use crate::guest::provider::{
     self, Guest, GuestCommand, GuestListing, GuestProcess, GuestProcessEvent, GuestUser, Provider,
 };
 
+/// The most bytes of our stdin that are sent to the guest at a time.
 const INPUT_BUFFER_BYTES: usize = 1 << 14;
 
 /// A guest that is up. It serializes as its provider's description of it.
@@ -36,8 +38,9 @@ pub struct TerminalSize {
 pub struct InteractiveCommand {
     /// The program and its arguments. An empty list starts a shell.
     pub words: Vec<String>,
+    /// Whether to run as root, and not as the agent's user.
     pub as_root: bool,
-    /// Given if the command should get a terminal of its own in the guest.
+    /// The size of the terminal that the command gets in the guest, or `None` for no terminal.
     pub terminal: Option<TerminalSize>,
 }
 
@@ -107,6 +110,7 @@ impl KeptGuestHandle {
         self.listing.expires
     }
 
+    /// Destroys the guest.
     pub async fn stop(&self) -> Result<()> {
         self.provider.stop(self.id()).await
     }
@@ -160,6 +164,7 @@ impl InteractiveProcess {
 }
 
 impl InteractiveCommand {
+    /// Returns a command that runs in the agent's working directory, if that exists.
     fn into_guest_command(mut self) -> GuestCommand {
         if self.words.is_empty() {
             self.words.push("bash".into());

@@ -1,10 +1,11 @@
-//! Building Beacon, and planning a batch of sessions or of replays.
+//! Builds Beacon and plans batches. A batch consists either of sessions, in which a real agent
+//! plays a scenario, or of replays, which send the recorded input of a saved run to a build.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::request::BuildStep;
-use super::verify::RunVerifier;
+use super::verifier::RunVerifier;
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
@@ -45,7 +46,8 @@ pub fn load_recordings(verifier: &RunVerifier, dirs: &[PathBuf]) -> Result<Loade
 pub struct BatchLauncher {
     pub directories: AppDirectories,
     pub choices: RunChoices,
-    pub standards: GapsAndMappings,
+    /// The known faults and the intended changes of fields that the judge allows for.
+    pub gaps_and_mappings: GapsAndMappings,
     pub options: BatchOptions,
 }
 
@@ -112,8 +114,13 @@ impl BatchLauncher {
     ) -> Result<PlannedBatch> {
         let environment =
             BatchEnvironment::for_sessions(&self.choices, &self.directories, progress).await?;
-        PlannedBatch::plan_scenarios(environment, entries, &self.standards, self.options.clone())
-            .await
+        PlannedBatch::plan_scenarios(
+            environment,
+            entries,
+            &self.gaps_and_mappings,
+            self.options.clone(),
+        )
+        .await
     }
 
     /// Plans replays of saved runs, building what is stale.
@@ -127,7 +134,7 @@ impl BatchLauncher {
         let mut batch = PlannedBatch::plan_replays(
             environment,
             &recordings.items,
-            &self.standards,
+            &self.gaps_and_mappings,
             self.options.clone(),
         )
         .await?;

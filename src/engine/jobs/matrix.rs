@@ -1,72 +1,84 @@
-//! Which saved runs the matrix is made from.
+//! Selects the saved runs for the matrix, which is the table of what one build of Beacon captures
+//! for each agent and collection mode.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::verify::RunVerifier;
+use super::verifier::RunVerifier;
 use crate::analysis::report::matrix::CapabilityMatrix;
 use crate::store::JudgedRun;
 use crate::store::history::RunHistoryEntry;
 use crate::store::meta::ObservedFlag;
 use crate::store::verdict::VerdictOutcome;
 
-/// The matrix of the build that was tested last among `dirs`. Of each scenario, agent and path, the newest run counts.
-pub fn build_from_runs(dirs: &[PathBuf], verifier: &RunVerifier) -> CapabilityMatrix {
-    let mut runs: Vec<JudgedRun> = dirs
+/// Returns the matrix of the build that was tested last among these runs. For each scenario, agent
+/// and collection mode, only the newest run counts.
+pub fn build_from_runs(run_dirs: &[PathBuf], verifier: &RunVerifier) -> CapabilityMatrix {
+    let mut runs: Vec<JudgedRun> = run_dirs
         .par_iter()
         .filter_map(|dir| JudgedRun::load(dir).ok())
-        .filter(shows_capture)
+        .filter(is_usable_for_matrix)
         .collect();
-    runs.sort_by_key(|run| std::cmp::Reverse(run.meta.run.started_at));
-    let build = |run: &JudgedRun| {
-        (
-            run.meta.build.beacon_sha256.clone(),
-            run.meta.build.collector_sha256.clone(),
-        )
-    };
-    let (newest, mut seen) = (runs.first().map(build), HashSet::new());
-    runs.retain(|run| {
-        Some(build(run)) == newest
-            && seen.insert((
-                run.verdict.scenario.clone(),
-                run.meta.agent().as_str(),
-                run.meta.collection_mode(),
-            ))
-    });
-    // A saved verdict without capabilities may gain some when the run is judged again.
-    runs.par_iter_mut()
-        .filter(|run| run.verdict.capabilities.is_empty())
-        .for_each(|run| {
-            run.verdict.capabilities = verifier
-                .verdict(&run.dir)
-                .map(|verdict| verdict.capabilities)
-                .unwrap_or_default();
+    runs.sort_by_key(|run| Reverse(run.meta.run.started_at));
+
+    if let Some(newest_run) = runs.first() {
+        let newest_build = newest_run.meta.build.clone();
+        runs.retain(|run| {
+            run.meta.build.beacon_sha256 == newest_build.beacon_sha256
+                && run.meta.build.collector_sha256 == newest_build.collector_sha256
         });
+    }
+    let mut counted_combinations = HashSet::new();
+    runs.retain(|run| {
+        let scenario = run.verdict.scenario.clone();
+        let agent = run.meta.agent().as_str();
+        counted_combinations.insert((scenario, agent, run.meta.collection_mode()))
+    });
+
+    // A saved verdict without capabilities may gain some when the run is judged again.
+    runs.par_iter_mut().for_each(|run| {
+        if run.verdict.capabilities.is_empty()
+            && let Ok(verdict) = verifier.verdict(&run.dir)
+        {
+            run.verdict.capabilities = verdict.capabilities;
+        }
+    });
     CapabilityMatrix::from_runs(&runs)
 }
 
-/// [`of_runs`] for a whole history, of which it reads only the runs of the last build.
+/// Like [`build_from_runs`] for a whole `history`, which must have the newest run first. It reads
+/// only the runs of the build that was tested last.
 pub fn build_from_history(history: &[RunHistoryEntry], verifier: &RunVerifier) -> CapabilityMatrix {
-    let is_session =
-        |run: &&RunHistoryEntry| run.replay_of.is_none() && run.tested.agent.real_agent().is_some();
-    let sessions = history.iter().filter(is_session);
-    let last = sessions
-        .clone()
-        .find(|run| JudgedRun::load(&run.dir).is_ok_and(|run| shows_capture(&run)));
-    let of_build = sessions.filter(|run| {
-        last.is_some_and(|last| last.tested.beacon_build_label() == run.tested.beacon_build_label())
-    });
-    build_from_runs(
-        &of_build.map(|run| run.dir.clone()).collect::<Vec<_>>(),
-        verifier,
-    )
+    let sessions: Vec<&RunHistoryEntry> = history
+        .iter()
+        .filter(|entry| entry.replay_of.is_none() && entry.tested.agent.real_agent().is_some())
+        .collect();
+    let newest_usable_session = sessions
+        .iter()
+        .find(|entry| JudgedRun::load(&entry.dir).is_ok_and(|run| is_usable_for_matrix(&run)));
+
+    let mut run_dirs = Vec::new();
+    if let Some(newest) = newest_usable_session {
+        let build_label = newest.tested.beacon_build_label();
+        for session in &sessions {
+            if session.tested.beacon_build_label() == build_label {
+                run_dirs.push(session.dir.clone());
+            }
+        }
+    }
+    build_from_runs(&run_dirs, verifier)
 }
 
-fn shows_capture(JudgedRun { verdict, meta, .. }: &JudgedRun) -> bool {
-    let is_session = meta.run.replay_of.is_none() && verdict.real_agent;
-    is_session
-        && meta.build.tested != ObservedFlag::No
-        && matches!(verdict.outcome, VerdictOutcome::Pass | VerdictOutcome::Fail)
+/// Whether a run shows what Beacon captures. It must be a real agent's session, which tested Beacon
+/// and ended in a PASS or a FAIL.
+fn is_usable_for_matrix(run: &JudgedRun) -> bool {
+    let is_session = run.meta.run.replay_of.is_none() && run.verdict.real_agent;
+    let is_conclusive = matches!(
+        run.verdict.outcome,
+        VerdictOutcome::Pass | VerdictOutcome::Fail
+    );
+    is_session && run.meta.build.tested != ObservedFlag::No && is_conclusive
 }

@@ -2,7 +2,7 @@
 //!
 //! The long jobs (run, replay, compare, bisect, rules, explore, watch and verify) are described in
 //! [`request`] and started by [`dispatch`]. The other public modules are quick operations on files
-//! or guests, which the fronts call directly.
+//! or guests, which the command line and the dashboard call directly.
 
 mod bisect;
 mod change_coverage;
@@ -30,10 +30,10 @@ pub mod scenarios;
 mod script_builder;
 pub mod select;
 mod session_runner;
+mod verifier;
 mod verify;
-mod verify_runs;
 mod watch;
 
-pub use verify::RunVerifier;
-pub use verify_runs::resolve_run_arguments;
+pub use verifier::RunVerifier;
+pub use verify::resolve_run_arguments;
 pub use watch::{WatchedBuildFiles, add_suite_files};

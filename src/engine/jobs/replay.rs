@@ -13,6 +13,7 @@ use crate::engine::events::{
     BatchResult, EngineEvent, FinishedBatch, RequestOutcome, WatchEvent, WatchStage,
 };
 
+/// Replays the saved runs as one batch, or with `--watch` once for each save.
 pub async fn replay_runs(
     request: ReplayRequest,
     context: JobContext,

@@ -26,6 +26,7 @@ pub enum EngineRequest {
 /// Runs scenarios with real agents, as one batch.
 pub struct RunRequest {
     pub selection: RunSelection,
+    /// When to build the checkout.
     pub build: BuildStep,
     /// Whether to build with Go's coverage counters, and report which changed lines ran.
     pub measure_coverage: bool,
@@ -35,6 +36,7 @@ pub struct RunRequest {
 
 /// Which scenarios a [`RunRequest`] runs.
 pub enum RunSelection {
+    /// All of the selected scenarios.
     Scenarios(ScenarioSelection),
     /// Those of the scenarios that the changes on the user's branch can affect.
     Changed(ScenarioSelection),
@@ -60,7 +62,9 @@ pub enum BuildStep {
 
 /// Sends what saved runs recorded through a build, with no agent and no model.
 pub struct ReplayRequest {
+    /// The directories or archives of the saved runs.
     pub run_dirs: Vec<PathBuf>,
+    /// When to build the checkout.
     pub build: BuildStep,
     /// Whether to build and replay again on every save, until the user stops it.
     pub watch: bool,
@@ -80,6 +84,7 @@ pub struct CompareRequest {
 
 /// The input that both builds of a comparison get.
 pub enum CompareInput {
+    /// The directories of saved runs, whose recorded input is replayed.
     SavedRuns(Vec<PathBuf>),
     /// Scenarios, which are recorded first.
     Scenarios(ScenarioSelection),
@@ -99,6 +104,7 @@ pub struct BisectRequest {
 pub struct ExplorePlan {
     /// The same seed generates the same sessions.
     pub seed: u64,
+    /// How many sessions to generate.
     pub session_count: u64,
     /// No further batch starts after this long.
     pub time_limit: Option<Duration>,
@@ -118,6 +124,7 @@ impl ExplorePlan {
 
 /// Builds and runs scenarios again on every save, until the user stops it.
 pub struct WatchRequest {
+    /// The scenarios to watch. They are looked up again in each round.
     pub query: ScenarioQuery,
     /// Whether the first round runs only the scenarios that the branch's changes can affect.
     pub first_round_changed_only: bool,

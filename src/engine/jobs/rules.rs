@@ -1,4 +1,8 @@
-//! `rules`: acting out the fixtures of the checkout's threat rules.
+//! The `rules` job: tests whether Beacon's threat rules fire on what a real agent makes Beacon log.
+//!
+//! Each rule has fixtures, which are hand-written events on which it must, or must not, fire. The
+//! job has agents do what the fixtures describe, and then runs `beacon scan` on both the written
+//! events and the logged ones.
 
 use std::collections::HashMap;
 
@@ -8,76 +12,41 @@ use super::context::JobContext;
 use super::front_link::{FrontLink, JobResult};
 use super::launch::BatchLauncher;
 use super::session_runner::SessionRunner;
-use crate::agent::AgentName;
 use crate::analysis::judge::judge;
 use crate::base::cache::run_blocking;
 use crate::base::error::{Result, UserError};
+use crate::base::progress::ProgressReporter;
 use crate::base::text::pluralize;
 use crate::engine::events::{RequestOutcome, skipped_agents_note};
-use crate::engine::rules::{
-    FixtureRunLog, FixtureScanLog, FixtureSessionPlan, ThreatRulesReport, fixture,
-};
+use crate::engine::rules::fixture::{self, RuleFixture};
+use crate::engine::rules::{FixtureRunLog, FixtureScanLog, FixtureSessionPlan, ThreatRulesReport};
+use crate::engine::runner::BatchEnvironment;
 use crate::format::record::json::parse_lenient_json;
 use crate::format::record::json_lines::{MAX_LOG_LINE_BYTES, for_each_file_line};
-use crate::format::scenario::ScenarioEntry;
-use crate::store::{JudgedRun, LOG, RunEvidence, SavedRun};
+use crate::format::scenario::{KnownGap, ScenarioEntry};
+use crate::store::{self, JudgedRun, RunEvidence, SavedRun};
 
-/// Checks the rules with these ids, or all rules if there is none. After a stop, the report covers
-/// the sessions that had ended.
+/// Tests the rules with these ids, or all rules if the list is empty. After a stop, the report
+/// covers the sessions that had ended.
 pub async fn run_rule_fixtures(
-    ids: &[String],
+    rule_ids: &[String],
     context: JobContext,
     link: &FrontLink,
 ) -> JobResult<RequestOutcome> {
-    let troupe = SessionRunner::new(context.launcher, "rules", link)?;
-    let progress = &link.progress();
-    let BatchLauncher {
-        standards, options, ..
-    } = &troupe.launcher;
-    let testbed = troupe.prepare().await?;
-    let binaries = testbed.build.binaries();
-    let folder = binaries
-        .and_then(|binaries| binaries.rules_folder.as_ref())
-        .ok_or_else(|| {
-            UserError::new(
-                "the rules and their fixtures are in a Beacon checkout, and this build has none",
-            )
-            .with_fix("run this inside one, or name one with --beacon")
-        })?;
-    let fixtures = fixture::load_fixtures(folder, ids)?;
-    let stage = |&(agent, via): &(AgentName, Option<_>)| {
-        FixtureSessionPlan::new(
-            &fixtures,
-            agent,
-            via.or(agent.adapter().collection_modes().first().copied())
-                .unwrap_or_default(),
-        )
-    };
-    let stagings: Vec<FixtureSessionPlan> = troupe
-        .agent_modes
-        .iter()
-        .map(stage)
-        .collect::<Result<_>>()?;
+    let runner = SessionRunner::new(context.launcher, "rules", link)?;
+    let progress = link.progress();
+    let environment = runner.prepare().await?;
+    let fixtures = load_build_fixtures(&environment, rule_ids)?;
+    let plans = plan_sessions(&runner, &fixtures)?;
+    let entries: Vec<ScenarioEntry> = plans.iter().flat_map(FixtureSessionPlan::entries).collect();
 
-    let entries: Vec<ScenarioEntry> = stagings
-        .iter()
-        .flat_map(FixtureSessionPlan::entries)
-        .collect();
-    let (total, mut ended) = (entries.len(), 0);
     progress.report_line(format!(
         "{} in {}",
         pluralize(fixtures.len(), "fixture"),
-        pluralize(total, "session")
+        pluralize(entries.len(), "session")
     ));
-    let tell = |run: &JudgedRun| {
-        ended += 1;
-        progress.report_line(format!(
-            "{ended}/{total} {} {}",
-            run.verdict.scenario, run.verdict.outcome
-        ));
-    };
-    let runs = troupe.run(&testbed, &entries, tell).await?;
-    let was_stopped = link.is_stopped() && runs.len() < total;
+    let runs = run_sessions(&runner, &environment, &entries, &progress).await?;
+    let was_stopped = link.is_stopped() && runs.len() < entries.len();
     if was_stopped {
         if runs.is_empty() {
             return Ok(RequestOutcome::Stopped);
@@ -88,81 +57,143 @@ pub async fn run_rule_fixtures(
         ));
     }
 
-    let (reader, saved) = (troupe.launcher.clone(), runs.clone());
-    let footage = run_blocking(move || Ok(footage_of_all(&saved, &entries, &reader))).await?;
-    let log = FixtureScanLog(
-        stagings
-            .iter()
-            .flat_map(|staging| staging.collect_attempts(&fixtures, &footage))
-            .collect(),
-    );
-    let findings = testbed
-        .scan_log(log.to_jsonl().as_bytes(), progress)
-        .await?;
-    let gaps = if options.judge.no_known_gaps {
-        &[]
-    } else {
-        standards.gaps.as_slice()
-    };
-    let stale = binaries
-        .into_iter()
-        .flat_map(|binaries| &binaries.stale_reasons)
-        .map(ToString::to_string);
-    let notes: String = stale
-        .chain(skipped_agents_note(&troupe.skipped_agents))
-        .map(|note| format!("; {note}"))
+    let launcher = runner.launcher.clone();
+    let runs_to_read = runs.clone();
+    let run_logs =
+        run_blocking(move || Ok(read_run_logs(&runs_to_read, &entries, &launcher))).await?;
+    let attempts = plans
+        .iter()
+        .flat_map(|plan| plan.collect_attempts(&fixtures, &run_logs))
         .collect();
-    let title = format!("beacon {}{notes}", testbed.build);
-    let mut report = ThreatRulesReport::new(
-        title,
-        log.into_fixture_results(&findings, gaps)?,
-        runs,
-        gaps,
-    );
+    let scan_log = FixtureScanLog(attempts);
+    let scan_output = environment
+        .scan_log(scan_log.to_jsonl().as_bytes(), &progress)
+        .await?;
+
+    let gaps = applicable_gaps(&runner.launcher);
+    let results = scan_log.into_fixture_results(&scan_output, gaps)?;
+    let title = report_title(&runner, &environment);
+    let mut report = ThreatRulesReport::new(title, results, runs, gaps);
     if was_stopped {
         report.mark_as_stopped();
     }
     Ok(RequestOutcome::RulesChecked(report))
 }
 
-/// By the ids of their scenarios. A run that cannot be read has none, and its verdict says why.
-fn footage_of_all(
+/// Loads fixtures from the rules folder of the build under test. Fails if it has no such folder.
+fn load_build_fixtures(
+    environment: &BatchEnvironment,
+    rule_ids: &[String],
+) -> Result<Vec<RuleFixture>> {
+    let binaries = environment.build.binaries();
+    let Some(rules_folder) = binaries.and_then(|binaries| binaries.rules_folder.as_ref()) else {
+        return Err(UserError::new(
+            "the rules and their fixtures are in a Beacon checkout, and this build has none",
+        )
+        .with_fix("run this inside one, or name one with --beacon"));
+    };
+    fixture::load_fixtures(rules_folder, rule_ids)
+}
+
+/// Returns a plan for each chosen agent and collection mode.
+fn plan_sessions(
+    runner: &SessionRunner<'_>,
+    fixtures: &[RuleFixture],
+) -> Result<Vec<FixtureSessionPlan>> {
+    let mut plans = Vec::new();
+    for chosen in &runner.agent_modes {
+        let agent_default = chosen.agent.adapter().collection_modes().first().copied();
+        let mode = chosen.mode.or(agent_default).unwrap_or_default();
+        plans.push(FixtureSessionPlan::new(fixtures, chosen.agent, mode)?);
+    }
+    Ok(plans)
+}
+
+/// Runs the sessions, and reports a line of progress as each one ends.
+async fn run_sessions(
+    runner: &SessionRunner<'_>,
+    environment: &BatchEnvironment,
+    entries: &[ScenarioEntry],
+    progress: &ProgressReporter,
+) -> Result<Vec<JudgedRun>> {
+    let total = entries.len();
+    let mut finished_count = 0;
+    let report_finished_run = |run: &JudgedRun| {
+        finished_count += 1;
+        progress.report_line(format!(
+            "{finished_count}/{total} {} {}",
+            run.verdict.scenario, run.verdict.outcome
+        ));
+    };
+    runner.run(environment, entries, report_finished_run).await
+}
+
+/// Returns the known gaps that may excuse a fixture. With `--no-known-gaps` there are none.
+fn applicable_gaps(launcher: &BatchLauncher) -> &[KnownGap] {
+    if launcher.options.judge.no_known_gaps {
+        &[]
+    } else {
+        &launcher.gaps_and_mappings.gaps
+    }
+}
+
+/// Returns a line that names the build, any reasons why it is stale, and any skipped agents.
+fn report_title(runner: &SessionRunner<'_>, environment: &BatchEnvironment) -> String {
+    let mut title = format!("beacon {}", environment.build);
+    if let Some(binaries) = environment.build.binaries() {
+        for reason in &binaries.stale_reasons {
+            title += &format!("; {reason}");
+        }
+    }
+    if let Some(note) = skipped_agents_note(&runner.skipped_agents) {
+        title += &format!("; {note}");
+    }
+    title
+}
+
+/// Reads the logs of the runs in parallel, and returns them by scenario id. A run that cannot be
+/// read is left out, and its verdict says why.
+fn read_run_logs(
     runs: &[JudgedRun],
     entries: &[ScenarioEntry],
     launcher: &BatchLauncher,
 ) -> HashMap<String, FixtureRunLog> {
-    let of_run = |run: &JudgedRun| {
-        let entry = entries
-            .iter()
-            .find(|entry| entry.scenario.id == run.verdict.scenario)?;
-        Some((
-            entry.scenario.id.clone(),
-            footage(run, entry, launcher).ok()?,
-        ))
-    };
-    runs.par_iter().filter_map(of_run).collect()
+    runs.par_iter()
+        .filter_map(|run| {
+            let id = &run.verdict.scenario;
+            let entry = entries.iter().find(|entry| entry.scenario.id == *id)?;
+            let log = read_run_log(run, entry, launcher).ok()?;
+            Some((id.clone(), log))
+        })
+        .collect()
 }
 
-fn footage(
+/// Reads the events that Beacon logged in a run. The run is judged again to get its timeline, which
+/// says which events belong to which step of the agent.
+fn read_run_log(
     run: &JudgedRun,
     entry: &ScenarioEntry,
     launcher: &BatchLauncher,
 ) -> Result<FixtureRunLog> {
-    let (saved, mut log) = (SavedRun::open(&run.dir)?, HashMap::new());
+    let saved_run = SavedRun::open(&run.dir)?;
     let judgement = judge(
-        &RunEvidence::read(&saved)?,
+        &RunEvidence::read(&saved_run)?,
         &entry.scenario,
-        &launcher.standards,
+        &launcher.gaps_and_mappings,
         &launcher.options.judge,
     )?;
-    for_each_file_line(&saved.file_path(LOG), MAX_LOG_LINE_BYTES, |line| {
-        log.extend(parse_lenient_json(&line.text).map(|event| (line.number, event)))
+
+    let mut events_by_line = HashMap::new();
+    let log_path = saved_run.file_path(store::LOG);
+    for_each_file_line(&log_path, MAX_LOG_LINE_BYTES, |line| {
+        if let Ok(event) = parse_lenient_json(&line.text) {
+            events_by_line.insert(line.number, event);
+        }
     })?;
-    let shortfall = run.verdict.standalone_reason().map(str::to_owned);
     Ok(FixtureRunLog {
         run_dir: run.dir.clone(),
         timeline: judgement.timeline,
-        events_by_line: log,
-        incomplete_reason: shortfall,
+        events_by_line,
+        incomplete_reason: run.verdict.standalone_reason().map(str::to_owned),
     })
 }

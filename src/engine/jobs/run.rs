@@ -20,6 +20,8 @@ use crate::format::coverage::CoverageSummary;
 use crate::format::scenario::ScenarioSuite;
 use crate::store::history::{self, RunHistoryEntry};
 
+/// Builds Beacon if needed, and runs the selected scenarios. A broken scenario file that was asked
+/// for is returned as a run with the outcome ERROR.
 pub async fn run_scenarios(
     request: RunRequest,
     mut context: JobContext,
@@ -49,10 +51,9 @@ pub async fn run_scenarios(
         .await
         .unexpected("a background task failed")??;
 
-    let (change_coverage, measurement) =
-        change.assess_coverage(&selected.entries, &batch, &launcher.directories);
+    let assessment = change.assess_coverage(&selected.entries, &batch, &launcher.directories);
     let mut uncovered_sources = Vec::new();
-    if let Some(summary) = &change_coverage.coverage
+    if let Some(summary) = &assessment.report.coverage
         && let Some(checkout) = launcher.choices.find_checkout(&launcher.directories)
     {
         uncovered_sources = read_uncovered_sources(summary, &checkout.root);
@@ -68,8 +69,8 @@ pub async fn run_scenarios(
 
     Ok(RequestOutcome::Batch(Box::new(BatchResult {
         batch,
-        change_coverage,
-        measurement,
+        change_coverage: assessment.report,
+        measurement: assessment.measurement,
         uncovered_sources,
         changes_since_last_run,
     })))
@@ -86,11 +87,11 @@ async fn select_scenarios(
         RunSelection::Scenarios(scenarios) => context.select(&scenarios, link).await,
         RunSelection::Changed(scenarios) => {
             let selected = context.select(&scenarios, link).await?;
-            let (entries, reason) =
-                select_changed_scenarios(selected.entries, &mut context.launcher)?;
-            link.send(EngineEvent::SelectedByChanges(reason)).await;
+            let affected = select_changed_scenarios(selected.entries, &mut context.launcher)?;
+            link.send(EngineEvent::SelectedByChanges(affected.reason))
+                .await;
             Ok(SelectedScenarios {
-                entries,
+                entries: affected.entries,
                 ..selected
             })
         }
@@ -164,7 +165,7 @@ fn fill_choices_from_runs(
     }
 }
 
-/// Reads the changed lines that are not known to have run from the checkout.
+/// Reads from the checkout the text of the changed lines that are not known to have run.
 fn read_uncovered_sources(summary: &CoverageSummary, checkout_root: &Path) -> Vec<UncoveredSource> {
     let mut sources = Vec::new();
     for range in summary.not_exercised.iter().chain(&summary.unknown) {

@@ -1,10 +1,14 @@
-//! Small things that are done with one saved run.
+//! Quick operations on saved runs: exporting them, planning which to delete, comparing them with
+//! earlier runs, and reading what the agent did.
 
 use std::path::{Path, PathBuf};
+use std::slice;
+
+use jiff::Timestamp;
 
 use super::session_runner::GENERATING_COMMANDS;
 use crate::analysis::diff::RunSetDiff;
-use crate::analysis::judge::{self, judge};
+use crate::analysis::judge::{JudgeOptions, judge};
 use crate::base::error::{Result, UserError};
 use crate::base::secret::SecretKey;
 use crate::engine::events::{SessionActivity, SessionTotals};
@@ -13,180 +17,182 @@ use crate::format::record::json_lines::{MAX_RECORD_LINE_BYTES, for_each_file_lin
 use crate::format::scenario::{GapsAndMappings, ScenarioEntry, is_safe_id};
 use crate::guest::model::credential::API_KEY_VARIABLE;
 use crate::store::clean::{self, RetentionPolicy};
-use crate::store::history::RunHistoryEntry;
+use crate::store::history::{self, RunHistoryEntry};
 use crate::store::verdict::VerdictOutcome;
-use crate::store::{self, JudgedRun, RunEvidence, SavedRun, history};
+use crate::store::{self, JudgedRun, RunEvidence, SavedRun};
 
-/// Packs runs to share. Gives the archive, and how many secrets were masked in it.
+/// Packs runs into an archive for sharing, with their secrets masked. Returns the archive's path
+/// and the number of secrets that were masked.
+///
+/// Without an `archive_path`, the archive is written to the working directory. Fails if the file
+/// exists, or if masking would change the outcome of a run.
 pub fn export(
-    paths: &[PathBuf],
-    archive: Option<&Path>,
-    standards: &GapsAndMappings,
+    run_paths: &[PathBuf],
+    archive_path: Option<&Path>,
+    gaps_and_mappings: &GapsAndMappings,
 ) -> Result<(PathBuf, usize)> {
-    let open = |path: &PathBuf| {
-        Ok((
-            history::run_name(path)
-                .trim_end_matches(".tar.gz")
-                .to_owned(),
-            SavedRun::open(path)?,
-        ))
+    let mut named_runs = Vec::new();
+    for path in run_paths {
+        let name = history::run_name(path);
+        let name = name.trim_end_matches(".tar.gz").to_owned();
+        named_runs.push((name, SavedRun::open(path)?));
+    }
+
+    let archive_path = match archive_path {
+        Some(path) => path.to_owned(),
+        None => PathBuf::from(format!("{}.tar.gz", default_archive_name(&named_runs))),
     };
-    let runs: Vec<(String, SavedRun)> = paths.iter().map(open).collect::<Result<_>>()?;
-    let batch = runs
-        .first()
-        .and_then(|(_, run)| run.meta.run.batch.as_deref())
-        .filter(|name| is_safe_id(name));
-    let name = match runs.as_slice() {
-        [(name, _)] => name,
-        _ => batch
-            .filter(|_| {
-                runs.iter()
-                    .all(|(_, run)| run.meta.run.batch.as_deref() == batch)
-            })
-            .unwrap_or("runs"),
-    };
-    let archive = archive.map_or_else(|| format!("{name}.tar.gz").into(), Path::to_owned);
-    if archive.symlink_metadata().is_ok() {
-        return Err(UserError::new(format!("{} exists", archive.display()))
+    if archive_path.symlink_metadata().is_ok() {
+        return Err(UserError::new(format!("{} exists", archive_path.display()))
             .with_fix("remove it, or name another file"));
     }
-    let check = |run: &SavedRun, copy: &SavedRun| require_same_outcome(run, copy, standards);
-    let masked = store::export::export(
-        &runs,
-        &archive,
-        SecretKey::from_env(API_KEY_VARIABLE).as_ref(),
-        check,
-    )?;
-    Ok((archive, masked))
+
+    let api_key = SecretKey::from_env(API_KEY_VARIABLE);
+    let check_copy = |run: &SavedRun, masked_copy: &SavedRun| {
+        require_same_outcome(run, masked_copy, gaps_and_mappings)
+    };
+    let masked_count =
+        store::export::export(&named_runs, &archive_path, api_key.as_ref(), check_copy)?;
+    Ok((archive_path, masked_count))
 }
 
-/// Masking can hit more than a secret, as when a planted value has a word of the log in it.
+/// Returns the name of the only run, or of the batch that all the runs belong to, or else `runs`.
+fn default_archive_name(named_runs: &[(String, SavedRun)]) -> &str {
+    if let [(only_name, _)] = named_runs {
+        return only_name;
+    }
+    let mut batches = named_runs
+        .iter()
+        .map(|(_, run)| run.meta.run.batch.as_deref());
+    if let Some(Some(first_batch)) = batches.next()
+        && is_safe_id(first_batch)
+        && batches.all(|batch| batch == Some(first_batch))
+    {
+        return first_batch;
+    }
+    "runs"
+}
+
+/// Fails if the masked copy of a run has another outcome than the run itself. Masking can replace
+/// more than a secret, for example when a planted value contains a word that the log also uses.
 fn require_same_outcome(
     run: &SavedRun,
-    copy: &SavedRun,
-    standards: &GapsAndMappings,
+    masked_copy: &SavedRun,
+    gaps_and_mappings: &GapsAndMappings,
 ) -> Result<()> {
-    let outcome_of = |run: &SavedRun, is_masked: bool| -> Result<VerdictOutcome> {
-        let scenario =
-            ScenarioEntry::read_or_first_error(&run.file_path(store::SCENARIO))?.scenario;
-        let evidence = RunEvidence {
-            is_masked,
-            ..RunEvidence::read(run)?
-        };
-        Ok(judge(
-            &evidence,
-            &scenario,
-            standards,
-            &judge::JudgeOptions::default(),
-        )?
-        .verdict
-        .outcome)
-    };
-    // A run that cannot be judged by its own files has no outcome to keep.
-    let Ok(original) = outcome_of(run, run.is_archive()) else {
+    // A run that cannot be judged by its own files has no outcome to preserve.
+    let Ok(original_outcome) = judge_by_saved_scenario(run, run.is_archive(), gaps_and_mappings)
+    else {
         return Ok(());
     };
-    let masked = outcome_of(copy, true).unwrap_or(VerdictOutcome::Error);
-    if masked == original {
+    let masked_outcome = judge_by_saved_scenario(masked_copy, true, gaps_and_mappings)
+        .unwrap_or(VerdictOutcome::Error);
+    if masked_outcome == original_outcome {
         return Ok(());
     }
-    let what = format!(
-        "nothing was written: masking turns {} from {original} to {masked}",
+
+    let message = format!(
+        "nothing was written: masking turns {} from {original_outcome} to {masked_outcome}",
         history::run_name(&run.path)
     );
-    Err(UserError::new(what)
+    Err(UserError::new(message)
         .with_fix("plant values that share no word with the log, and run the scenario again"))
 }
 
-/// What `clean` would do in a folder of runs.
+/// Returns the outcome of judging a run by the copy of the scenario that was saved with it.
+/// `is_masked` says whether the secrets in its files have been masked.
+fn judge_by_saved_scenario(
+    run: &SavedRun,
+    is_masked: bool,
+    gaps_and_mappings: &GapsAndMappings,
+) -> Result<VerdictOutcome> {
+    let entry = ScenarioEntry::read_or_first_error(&run.file_path(store::SCENARIO))?;
+    let evidence = RunEvidence {
+        is_masked,
+        ..RunEvidence::read(run)?
+    };
+    let options = JudgeOptions::default();
+    let judgement = judge(&evidence, &entry.scenario, gaps_and_mappings, &options)?;
+    Ok(judgement.verdict.outcome)
+}
+
+/// What the `clean` command would do in a folder of runs.
 #[derive(Default)]
 pub struct CleanupPlan {
+    /// Every run in the folder and in its `generated_run_folders`.
     pub runs: Vec<RunHistoryEntry>,
-    /// Those of the runs that may go.
+    /// Those of the runs that the retention policy does not keep.
     pub deletable_runs: Vec<RunHistoryEntry>,
-    /// Folders that are not runs, and stay.
+    /// The folders that are not runs, and are left alone.
     pub non_run_folders: Vec<PathBuf>,
-    /// The folders of `rules` and `explore`.
+    /// The subfolders in which the `rules` and `explore` commands save their runs.
     pub generated_run_folders: Vec<PathBuf>,
 }
 
-/// Each folder keeps its own newest runs, so that generated sessions never push out the user's.
-pub fn plan_cleanup(runs_folder: &Path, keep: RetentionPolicy) -> Result<CleanupPlan> {
-    let mut subfolders = GENERATING_COMMANDS
-        .map(|command| runs_folder.join(command))
-        .to_vec();
-    subfolders.retain(|folder| {
-        folder.is_dir() && !folder.is_symlink() && RunHistoryEntry::read(folder).is_none()
-    });
-    let mut cleanup = CleanupPlan::default();
-    for folder in [runs_folder]
-        .into_iter()
-        .chain(subfolders.iter().map(PathBuf::as_path))
-    {
+/// Works out which runs may be deleted, without deleting any. The policy applies to each folder
+/// separately, so that generated sessions never push out the user's own runs.
+pub fn plan_cleanup(runs_dir: &Path, policy: RetentionPolicy) -> Result<CleanupPlan> {
+    let mut plan = CleanupPlan::default();
+    for command in GENERATING_COMMANDS {
+        let folder = runs_dir.join(command);
+        if folder.is_dir() && !folder.is_symlink() && RunHistoryEntry::read(&folder).is_none() {
+            plan.generated_run_folders.push(folder);
+        }
+    }
+
+    let mut folders = vec![runs_dir];
+    folders.extend(plan.generated_run_folders.iter().map(PathBuf::as_path));
+    for folder in folders {
         let runs = history::list_runs(folder)?;
-        cleanup.deletable_runs.extend(
-            clean::deletable_runs(&runs, keep, jiff::Timestamp::now())
-                .into_iter()
-                .cloned(),
-        );
-        cleanup.non_run_folders.extend(
-            clean::non_run_folders(folder, &runs)
-                .into_iter()
-                .filter(|path| !subfolders.contains(path)),
-        );
-        cleanup.runs.extend(runs);
+        for run in clean::deletable_runs(&runs, policy, Timestamp::now()) {
+            plan.deletable_runs.push(run.clone());
+        }
+        for subfolder in clean::non_run_folders(folder, &runs) {
+            if !plan.generated_run_folders.contains(&subfolder) {
+                plan.non_run_folders.push(subfolder);
+            }
+        }
+        plan.runs.extend(runs);
     }
-    Ok(CleanupPlan {
-        generated_run_folders: subfolders,
-        ..cleanup
-    })
+    Ok(plan)
 }
 
-/// How these runs differ from the runs of the same kind before them.
-pub fn diff_against_previous_runs(runs: &[JudgedRun], runs_folder: &Path) -> RunSetDiff {
-    let all = history::list_runs(runs_folder).unwrap_or_default();
-    let with_previous = |run: &JudgedRun| {
-        let before = history::previous_comparable_run(
-            &all,
-            all.iter().find(|listed| listed.name == run.name())?,
-        )?;
-        RunSetDiff::between(
-            std::slice::from_ref(&before.dir),
-            std::slice::from_ref(&run.dir),
-        )
-        .ok()
-    };
-    RunSetDiff {
-        scenarios: runs
-            .iter()
-            .filter_map(with_previous)
-            .flat_map(|diff| diff.scenarios)
-            .collect(),
-        ..RunSetDiff::default()
+/// Returns how each of `runs` differs from the previous comparable run in `runs_dir`. A run is left
+/// out if there is no such run, or if the two cannot be compared.
+pub fn diff_against_previous_runs(runs: &[JudgedRun], runs_dir: &Path) -> RunSetDiff {
+    let all_runs = history::list_runs(runs_dir).unwrap_or_default();
+    let mut combined_diff = RunSetDiff::default();
+    for run in runs {
+        if let Some(entry) = all_runs.iter().find(|entry| entry.name == run.name())
+            && let Some(previous) = history::previous_comparable_run(&all_runs, entry)
+            && let Ok(diff) =
+                RunSetDiff::between(slice::from_ref(&previous.dir), slice::from_ref(&run.dir))
+        {
+            combined_diff.scenarios.extend(diff.scenarios);
+        }
     }
+    combined_diff
 }
 
-/// Tells of a saved session as a running one is told. The Go tool keeps no transcript, so its runs have none.
+/// Reads a saved run's transcript, and passes `on_activity` the same activities that a session
+/// reports while it runs. Returns the session's totals.
+///
+/// Fails if the run has no transcript, as with runs of the earlier Go tool.
 pub fn read_activities(
-    path: &Path,
-    mut hear: impl FnMut(SessionActivity),
+    run_path: &Path,
+    mut on_activity: impl FnMut(SessionActivity),
 ) -> Result<SessionTotals> {
-    let (run, mut narrator) = (SavedRun::open(path)?, ActivityTracker::default());
-    for_each_file_line(
-        &run.file_path(store::TRANSCRIPT),
-        MAX_RECORD_LINE_BYTES,
-        |line| {
-            let said = run
-                .meta
-                .agent()
-                .adapter()
-                .parse_transcript_line(&line.text)
-                .unwrap_or_default();
-            said.items
-                .iter()
-                .filter_map(|item| narrator.track_item(&said, item, str::to_owned))
-                .for_each(&mut hear);
-        },
-    )?;
-    Ok(narrator.totals)
+    let run = SavedRun::open(run_path)?;
+    let agent = run.meta.agent().adapter();
+    let transcript_path = run.file_path(store::TRANSCRIPT);
+    let mut tracker = ActivityTracker::default();
+    for_each_file_line(&transcript_path, MAX_RECORD_LINE_BYTES, |line| {
+        let output = agent.parse_transcript_line(&line.text).unwrap_or_default();
+        for item in &output.items {
+            if let Some(activity) = tracker.track_item(&output, item, str::to_owned) {
+                on_activity(activity);
+            }
+        }
+    })?;
+    Ok(tracker.totals)
 }

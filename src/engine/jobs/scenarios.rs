@@ -1,89 +1,105 @@
-//! Writing scenario files: a new one, one drafted from a run, or a copy of a shipped one. None overwrites a file.
+//! Creates scenario files for the user: from a template, from a saved run, or as a copy of a
+//! shipped scenario. An existing file is never overwritten.
 
 use std::path::{Path, PathBuf};
 
 use super::scenario_draft::draft_scenario;
-use super::verify::RunVerifier;
+use super::verifier::RunVerifier;
 use crate::analysis::judge::JudgeOptions;
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
 use crate::base::user_file;
 use crate::format::scenario::{ScenarioEntry, ScenarioSuite, is_safe_id, scenario_template};
 
-/// Writes the template, or a draft from a saved run. Without a `folder` it goes where `run` will find it.
+/// Writes a new scenario with this `id`, and returns the path of its file.
+///
+/// The scenario is drafted from `source_run` if that is given, and is otherwise the template.
+/// Without a `folder`, it goes where the `run` command will find it.
 pub fn create(
     id: &str,
-    from: Option<&Path>,
+    source_run: Option<&Path>,
     folder: Option<&Path>,
-    places: &AppDirectories,
+    directories: &AppDirectories,
 ) -> Result<PathBuf> {
     if !is_safe_id(id) {
         return Err(UserError::new(format!("{id:?} is no safe file name"))
             .with_fix("use letters, digits, `.`, `_` and `-`"));
     }
-    let usual = || {
-        places
-            .scenario_folders()
-            .pop()
-            .unwrap_or_else(|| places.cwd.join("scenarios"))
+    let folder = match folder {
+        Some(folder) => folder.to_owned(),
+        None => default_scenario_folder(directories),
     };
-    let folder = folder.map_or_else(usual, Path::to_owned);
-    if let Some(taken) = ScenarioSuite::load(places, Some(&folder))
-        .unwrap_or_default()
-        .get(id)
-    {
-        let what = format!("{} already has the id `{id}`", taken.source.label(places));
-        return Err(UserError::new(what).with_fix("choose another id"));
+    let suite = ScenarioSuite::load(directories, Some(&folder)).unwrap_or_default();
+    if let Some(existing) = suite.get(id) {
+        let source = existing.source.label(directories);
+        return Err(
+            UserError::new(format!("{source} already has the id `{id}`"))
+                .with_fix("choose another id"),
+        );
     }
-    let Some(run) = from else {
+
+    let Some(source_run) = source_run else {
         return write_scenario(&folder, id, &scenario_template(id), None);
     };
-    let verifier = RunVerifier::new(places, None, JudgeOptions::default())?;
-    let text = draft_scenario(&verifier, run, id)?;
-    write_scenario(
-        &folder,
-        id,
-        &text,
-        Some(&verifier.open_with_scenario(run)?.entry),
-    )
+    let verifier = RunVerifier::new(directories, None, JudgeOptions::default())?;
+    let text = draft_scenario(&verifier, source_run, id)?;
+    let original = verifier.open_with_scenario(source_run)?.entry;
+    write_scenario(&folder, id, &text, Some(&original))
 }
 
-/// The file of a scenario. A shipped one is first copied to ./scenarios, where it stands in for itself.
+/// Returns the last folder that scenarios are loaded from, or `./scenarios` if there is none.
+fn default_scenario_folder(directories: &AppDirectories) -> PathBuf {
+    match directories.scenario_folders().pop() {
+        Some(folder) => folder,
+        None => directories.cwd.join("scenarios"),
+    }
+}
+
+/// Returns the path of a scenario's file. A shipped scenario has no file, so it is first copied to
+/// `./scenarios`, where the copy takes its place.
 pub fn ensure_editable_file(
     suite: &ScenarioSuite,
     id: &str,
-    places: &AppDirectories,
+    directories: &AppDirectories,
 ) -> Result<PathBuf> {
     let entry = suite.find_by_prefix(id)?;
-    match entry.source.path() {
-        Some(path) => Ok(path.to_owned()),
-        None => write_scenario(&places.cwd.join("scenarios"), id, &entry.text, Some(entry)),
+    if let Some(path) = entry.source.path() {
+        return Ok(path.to_owned());
     }
+    let folder = directories.cwd.join("scenarios");
+    write_scenario(&folder, id, &entry.text, Some(entry))
 }
 
-/// Also copies the payload files of the scenario that it is made from. A payload that is already there stays.
+/// Writes `text` to a new scenario file in `folder`, and returns its path. `original` is the
+/// scenario that it was made from, if any, whose payload files are copied too.
 fn write_scenario(
     folder: &Path,
     id: &str,
     text: &str,
     original: Option<&ScenarioEntry>,
 ) -> Result<PathBuf> {
-    let mut payloads = Vec::new();
+    // The payloads come first, since a scenario without them is broken and hides the shipped one.
     if let Some(original) = original {
-        for name in original.payload_file_names() {
-            // A saved run has no copy of a payload that is gone, and its draft is still worth having.
-            if let Ok(payload) = original.read_payload_file(name) {
-                payloads.push((folder.join(name), payload));
-            }
-        }
+        copy_payload_files(original, folder)?;
     }
-    // First, since a scenario without its payloads is broken, and hides the shipped one.
-    let files: Vec<(PathBuf, &[u8])> = payloads
-        .iter()
-        .map(|(path, text)| (path.clone(), text.as_bytes()))
-        .collect();
-    user_file::create_missing(&files)?;
     let path = folder.join(format!("{id}.yaml"));
     user_file::create(&path, text.as_bytes())?;
     Ok(path)
+}
+
+/// Copies the files with the hook payloads that a scenario refers to, unless `folder` has them.
+fn copy_payload_files(original: &ScenarioEntry, folder: &Path) -> Result<()> {
+    let mut payloads = Vec::new();
+    for name in original.payload_file_names() {
+        // A saved run has no copy of a payload that is gone, and its draft is still worth having.
+        if let Ok(payload) = original.read_payload_file(name) {
+            payloads.push((name, payload));
+        }
+    }
+    let files: Vec<(PathBuf, &[u8])> = payloads
+        .iter()
+        .map(|(name, payload)| (folder.join(name), payload.as_bytes()))
+        .collect();
+    user_file::create_missing(&files)?;
+    Ok(())
 }

@@ -1,27 +1,41 @@
-//! The script that would make an agent do again what it did in a saved run.
+//! Turns an agent's transcript into a script, which is the list of steps that the scripted model
+//! tells an agent to take. Playing the script makes the agent repeat what it did.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use crate::agent::Agent;
 use crate::format::record::agent_output::{AgentOutputItem, AgentOutputLine, ToolCallStart};
 use crate::format::record::user_action::{PermissionAnswer, SessionUserAction};
 use crate::format::record::{CallOutcome, ToolKind};
-use crate::format::scenario::{Scenario, ScriptAction, ScriptCall, ScriptStep};
+use crate::format::scenario::{NativeToolCall, Scenario, ScriptAction, ScriptCall, ScriptStep};
 
-/// For a request that failed with no answer at all.
-const UNAVAILABLE: u16 = 503;
+/// The HTTP statuses that a script can make the model's API fail with.
+const HTTP_ERROR_STATUSES: Range<u16> = 400..600;
 
-/// What a transcript tells, by who did it.
+/// The status that a script uses for a request which failed without an error status.
+const HTTP_SERVICE_UNAVAILABLE: u16 = 503;
+
+/// Collects the lines of a transcript, and then builds a script from them.
 pub struct TranscriptScriptBuilder<'a> {
     agent: &'static dyn Agent,
-    /// The run's scenario, with its placeholders filled.
+    /// The run's scenario, with its placeholders filled in.
     scenario: &'a Scenario,
-    /// In order, each with the id of the call that started the subagent which did it.
-    items: Vec<(Option<String>, AgentOutputItem)>,
-    /// These three are by the ids of calls.
-    answers: HashMap<String, PermissionAnswer>,
-    interrupts: HashMap<String, String>,
-    fates: HashMap<String, CallOutcome>,
+    /// The items that may become steps, in the transcript's order.
+    items: Vec<AttributedOutputItem>,
+    /// How the user answered each request for permission, by call id.
+    permission_answers: HashMap<String, PermissionAnswer>,
+    /// For each call that the user interrupted, by its id, the file that triggered the interrupt.
+    interrupt_triggers: HashMap<String, String>,
+    /// How each call ended, by its id.
+    call_outcomes: HashMap<String, CallOutcome>,
+}
+
+/// An item of a transcript, and which agent it belongs to.
+struct AttributedOutputItem {
+    /// The id of the call that started the subagent, or `None` for the main agent.
+    parent_call_id: Option<String>,
+    item: AgentOutputItem,
 }
 
 impl<'a> TranscriptScriptBuilder<'a> {
@@ -30,163 +44,182 @@ impl<'a> TranscriptScriptBuilder<'a> {
             agent,
             scenario,
             items: Vec::new(),
-            answers: HashMap::new(),
-            interrupts: HashMap::new(),
-            fates: HashMap::new(),
+            permission_answers: HashMap::new(),
+            interrupt_triggers: HashMap::new(),
+            call_outcomes: HashMap::new(),
         }
     }
 
+    /// Adds the next line of the transcript.
     pub fn add_line(&mut self, line: AgentOutputLine) {
         for item in line.items {
             match item {
                 AgentOutputItem::UserAction(SessionUserAction::Answer { call, answer }) => {
-                    _ = self.answers.insert(call, answer)
+                    self.permission_answers.insert(call, answer);
                 }
                 AgentOutputItem::UserAction(SessionUserAction::Interrupt { call }) => {
-                    // Only the scenario knows which file it was that made the user interrupt.
-                    let files = self
-                        .scenario
-                        .calls()
-                        .into_iter()
-                        .filter_map(|call| call.interrupt_when.clone());
-                    let file = files.into_iter().nth(self.interrupts.len());
-                    self.interrupts.extend(call.zip(file));
+                    if let Some(call_id) = call
+                        && let Some(trigger_file) = self.next_interrupt_trigger()
+                    {
+                        self.interrupt_triggers.insert(call_id, trigger_file);
+                    }
                 }
-                AgentOutputItem::CallEnded(end) => _ = self.fates.insert(end.id, end.outcome),
-                item => self.items.push((line.subagent.clone(), item)),
+                AgentOutputItem::CallEnded(end) => {
+                    self.call_outcomes.insert(end.id, end.outcome);
+                }
+                item => self.items.push(AttributedOutputItem {
+                    parent_call_id: line.subagent.clone(),
+                    item,
+                }),
             }
         }
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = &ToolCallStart> {
-        self.items.iter().filter_map(|(_, item)| {
-            if let AgentOutputItem::CallStarted(call) = item {
-                Some(call)
-            } else {
-                None
-            }
-        })
+    /// Returns the file whose appearance triggered the next interrupt. Only the scenario says which
+    /// file that was, so its interrupts are matched to the transcript's in order.
+    fn next_interrupt_trigger(&self) -> Option<String> {
+        self.scenario
+            .calls()
+            .into_iter()
+            .filter_map(|call| call.interrupt_when.clone())
+            .nth(self.interrupt_triggers.len())
     }
 
+    /// Returns every tool call so far, including those of subagents.
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCallStart> {
+        self.items
+            .iter()
+            .filter_map(|attributed| match &attributed.item {
+                AgentOutputItem::CallStarted(call) => Some(call),
+                _ => None,
+            })
+    }
+
+    /// Returns the script for the lines that were added.
     pub fn build_script(&self) -> Vec<ScriptStep> {
-        let mut steps = self.steps(0, None);
-        // The first prompt is the scenario's own.
+        let mut steps = self.build_steps(0, None);
+        // The first prompt belongs in the scenario's `prompt`, and not in its script.
         if matches!(steps.first(), Some(ScriptStep::User(_))) {
             steps.remove(0);
         }
         steps
     }
 
-    /// Only items from `start` on can be a subagent's own, which also ends the recursion on a damaged transcript.
-    fn steps(&self, start: usize, speaker: Option<&str>) -> Vec<ScriptStep> {
-        let (mut steps, mut turn) = (Vec::new(), "");
-        let own = self
-            .items
-            .iter()
-            .enumerate()
-            .skip(start)
-            .filter(|(_, (by, _))| by.as_deref() == speaker);
-        for (index, (_, item)) in own {
-            match item {
-                AgentOutputItem::CallStarted(made) => {
-                    let is_same_turn = !made.turn_id.is_empty()
-                        && std::mem::replace(&mut turn, &made.turn_id) == made.turn_id;
-                    add_call(&mut steps, self.call(index, made), is_same_turn);
-                }
-                AgentOutputItem::UserAction(
-                    SessionUserAction::Prompt { text } | SessionUserAction::Resume { text },
-                ) => {
-                    let resumes = matches!(
-                        item,
-                        AgentOutputItem::UserAction(SessionUserAction::Resume { .. })
-                    );
-                    steps.push(if resumes {
-                        ScriptStep::Resume(text.clone())
-                    } else {
-                        ScriptStep::User(text.clone())
-                    });
-                }
-                AgentOutputItem::Thought(words) if !words.trim().is_empty() => {
-                    steps.push(ScriptStep::Think(words.clone()))
-                }
-                AgentOutputItem::ApiRetry { status, .. } => {
-                    add_failure(&mut steps, status.and_then(|status| status.try_into().ok()))
-                }
-                AgentOutputItem::AnswerEnded(ending) => ending
-                    .api_error
-                    .into_iter()
-                    .for_each(|status| add_failure(&mut steps, status)),
-                AgentOutputItem::Compacted
-                    if matches!(
-                        steps.last(),
-                        Some(ScriptStep::Call(_) | ScriptStep::Parallel(_))
-                    ) =>
-                {
-                    steps.push(ScriptStep::Compact);
-                }
-                _ => {}
+    /// Returns the steps of the subagent that `parent_call_id` started, or of the main agent.
+    ///
+    /// Only items from `first_index` on are read. A subagent acts only after the call that starts
+    /// it, and this also ends the recursion if the transcript is damaged.
+    fn build_steps(&self, first_index: usize, parent_call_id: Option<&str>) -> Vec<ScriptStep> {
+        let mut steps = Vec::new();
+        let mut current_turn_id = "";
+        for (index, attributed) in self.items.iter().enumerate().skip(first_index) {
+            if attributed.parent_call_id.as_deref() != parent_call_id {
+                continue;
             }
+            let AgentOutputItem::CallStarted(call) = &attributed.item else {
+                add_non_call_step(&mut steps, &attributed.item);
+                continue;
+            };
+
+            let mut is_same_turn = false;
+            if !call.turn_id.is_empty() {
+                is_same_turn = call.turn_id == current_turn_id;
+                current_turn_id = &call.turn_id;
+            }
+            add_call(&mut steps, self.build_call(index, call), is_same_turn);
         }
         steps
     }
 
-    fn call(&self, index: usize, made: &ToolCallStart) -> ScriptCall {
-        let (answer, interrupt_when) = (
-            self.answers.get(&made.id).copied(),
-            self.interrupts.get(&made.id).cloned(),
-        );
-        let mut call = ScriptCall {
-            answer,
-            interrupt_when,
-            ..self.agent.to_script_call(made)
+    /// Returns the script's form of the tool call at `index` in the items.
+    fn build_call(&self, index: usize, call: &ToolCallStart) -> ScriptCall {
+        let mut script_call = ScriptCall {
+            answer: self.permission_answers.get(&call.id).copied(),
+            interrupt_when: self.interrupt_triggers.get(&call.id).cloned(),
+            ..self.agent.to_script_call(call)
         };
-        let brings = |server: &str| {
-            self.scenario
-                .conversation()
-                .mcp_servers()
-                .contains_key(server)
-        };
-        let was_refused = self.fates.get(&made.id) == Some(&CallOutcome::Refused);
-        match &mut call.action {
-            ScriptAction::Subagent { script, .. } => {
-                *script = self.steps(index + 1, Some(&made.id))
-            }
-            // The scenario's own server must go on answering, and a portable step would make up for a refusal.
-            ScriptAction::Mcp { server, .. } if !brings(server) => call.action = as_it_was(made),
-            ScriptAction::Plan(_) if !self.scenario.conversation().starts_in_plan_mode() => {
-                call.action = as_it_was(made)
-            }
-            _ if was_refused && made.tool.kind != ToolKind::Other => call.action = as_it_was(made),
-            _ => {}
+        if let ScriptAction::Subagent { script, .. } = &mut script_call.action {
+            *script = self.build_steps(index + 1, Some(&call.id));
+        } else if self.needs_native_call(call, &script_call.action) {
+            let native_call = NativeToolCall::new(&call.tool.name, call.input.clone());
+            script_call.action = ScriptAction::Tool(native_call);
         }
-        call
+        script_call
+    }
+
+    /// Whether a call must be scripted with the agent's own tool name and input, because the
+    /// `portable_action`, which works with any agent, would not repeat what happened.
+    fn needs_native_call(&self, call: &ToolCallStart, portable_action: &ScriptAction) -> bool {
+        let would_change_setup = match portable_action {
+            // A portable call adds our MCP server, but the one that the scenario set up by itself
+            // must go on answering.
+            ScriptAction::Mcp { server, .. } => {
+                let conversation = self.scenario.conversation();
+                !conversation.mcp_servers().contains_key(server.as_str())
+            }
+            ScriptAction::Plan(_) => !self.scenario.conversation().starts_in_plan_mode(),
+            _ => false,
+        };
+        // A portable step would avoid whatever made the agent refuse the call.
+        let was_refused = self.call_outcomes.get(&call.id) == Some(&CallOutcome::Refused);
+        would_change_setup || (was_refused && call.tool.kind != ToolKind::Other)
     }
 }
 
-fn as_it_was(made: &ToolCallStart) -> ScriptAction {
-    ScriptAction::Tool(crate::format::scenario::NativeToolCall::new(
-        &made.tool.name,
-        made.input.clone(),
-    ))
-}
-
+/// Appends a tool call. Calls from the same turn of the model become one parallel step.
 fn add_call(steps: &mut Vec<ScriptStep>, call: ScriptCall, is_same_turn: bool) {
-    let earlier = steps.pop_if(|last| is_same_turn && !last.calls().is_empty());
-    steps.push(match earlier {
-        Some(turn) => ScriptStep::Parallel(turn.calls().iter().cloned().chain([call]).collect()),
-        None => ScriptStep::Call(call),
-    });
+    if is_same_turn
+        && let Some(last_step) = steps.last_mut()
+        && !last_step.calls().is_empty()
+    {
+        let mut calls = last_step.calls().to_vec();
+        calls.push(call);
+        *last_step = ScriptStep::Parallel(calls);
+    } else {
+        steps.push(ScriptStep::Call(call));
+    }
 }
 
-fn add_failure(steps: &mut Vec<ScriptStep>, status: Option<u16>) {
-    let status = status
-        .filter(|status| (400..600).contains(status))
-        .unwrap_or(UNAVAILABLE);
+/// Appends the step for an item that is not a tool call, if a script can express it.
+fn add_non_call_step(steps: &mut Vec<ScriptStep>, item: &AgentOutputItem) {
+    match item {
+        AgentOutputItem::UserAction(SessionUserAction::Prompt { text }) => {
+            steps.push(ScriptStep::User(text.clone()));
+        }
+        AgentOutputItem::UserAction(SessionUserAction::Resume { text }) => {
+            steps.push(ScriptStep::Resume(text.clone()));
+        }
+        AgentOutputItem::Thought(text) if !text.trim().is_empty() => {
+            steps.push(ScriptStep::Think(text.clone()));
+        }
+        AgentOutputItem::ApiRetry { status, .. } => {
+            add_api_error(steps, status.and_then(|status| status.try_into().ok()));
+        }
+        AgentOutputItem::AnswerEnded(ending) => {
+            if let Some(status) = ending.api_error {
+                add_api_error(steps, status);
+            }
+        }
+        AgentOutputItem::Compacted => {
+            // A script needs something to summarise first, so this must follow a tool call.
+            if let Some(ScriptStep::Call(_) | ScriptStep::Parallel(_)) = steps.last() {
+                steps.push(ScriptStep::Compact);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Appends a failure of the model's API. Consecutive failures with one status share a step.
+fn add_api_error(steps: &mut Vec<ScriptStep>, http_status: Option<u16>) {
+    let status = http_status
+        .filter(|status| HTTP_ERROR_STATUSES.contains(status))
+        .unwrap_or(HTTP_SERVICE_UNAVAILABLE);
     match steps.last_mut() {
         Some(ScriptStep::ApiError {
-            status: same,
+            status: last_status,
             times,
-        }) if *same == status => *times += 1,
+        }) if *last_status == status => *times += 1,
         _ => steps.push(ScriptStep::ApiError { status, times: 1 }),
     }
 }

@@ -1,6 +1,7 @@
-//! Running scenarios that the program has written, apart from the user's own runs.
+//! Runs the scenarios that the `explore` and `rules` commands generate. Their runs are saved in a
+//! subfolder, separately from the user's own runs.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use super::front_link::{FrontLink, JobResult};
 use super::launch::BatchLauncher;
@@ -9,78 +10,84 @@ use crate::base::error::{Result, UserError};
 use crate::beacon::origin::BuildOrigin;
 use crate::engine::events::RunEvent;
 use crate::engine::runner::{BatchEnvironment, PlannedBatch};
+use crate::engine::settings::choices::RunChoices;
 use crate::format::record::CollectionMode;
 use crate::format::scenario::ScenarioEntry;
 use crate::store::meta::RunState;
 use crate::store::{JudgedRun, SkippedScenario, clean};
 
-/// The commands that keep their runs in a folder of that name, inside the user's folder of runs.
+/// The commands that generate scenarios. Each saves its runs in a subfolder of the same name,
+/// inside the user's folder of runs.
 pub const GENERATING_COMMANDS: [&str; 2] = ["explore", "rules"];
 
-/// Runs scenarios that each name their agent and path.
+/// Runs batches of generated scenarios, each of which names its own agent and collection mode.
 pub struct SessionRunner<'a> {
     link: &'a FrontLink,
     pub launcher: BatchLauncher,
-    /// The chosen agents, each with the chosen paths that it has. With none chosen, it takes its usual one.
-    pub agent_modes: Vec<(AgentName, Option<CollectionMode>)>,
-    /// The chosen agents that have none of the chosen paths.
+    /// Every pair of a chosen agent and a chosen collection mode that the agent supports. The list
+    /// is never empty.
+    pub agent_modes: Vec<ChosenAgentMode>,
+    /// The chosen agents that support none of the chosen collection modes.
     pub skipped_agents: Vec<AgentName>,
 }
 
+/// An agent and a collection mode to generate sessions for.
+pub struct ChosenAgentMode {
+    pub agent: AgentName,
+    /// `None` if the user chose no mode, in which case the agent uses its default one.
+    pub mode: Option<CollectionMode>,
+}
+
 impl<'a> SessionRunner<'a> {
-    /// `command` names the folder of its runs, inside that of the user's.
+    /// Returns a runner for `command`, which is one of [`GENERATING_COMMANDS`].
+    ///
+    /// Fails if the choices cost money, name two versions of one agent, or leave nothing to run.
     pub fn new(mut launcher: BatchLauncher, command: &str, link: &'a FrontLink) -> Result<Self> {
         launcher.choices.require_no_cost(command)?;
-        let agents: Vec<AgentName> = launcher
-            .choices
-            .agent_releases()
-            .into_iter()
-            .map(|(agent, _)| agent)
-            .collect();
-        if let Some(twice) = agents
-            .iter()
-            .find(|agent| agents.iter().filter(|other| other == agent).count() > 1)
-        {
-            return Err(
-                UserError::new(format!("`{command}` takes one version of {twice}"))
-                    .with_fix("run it once for each"),
-            );
-        }
-        let chosen = launcher.choices.unique_modes();
-        let is_reference = matches!(
-            launcher.choices.beacon_origin(&launcher.directories)?,
-            BuildOrigin::Reference { .. }
-        );
-        let (mut routes, mut left_out) = (Vec::new(), Vec::new());
+        let agents = distinct_agents(&launcher.choices, command)?;
+        let chosen_modes = launcher.choices.unique_modes();
+        let origin = launcher.choices.beacon_origin(&launcher.directories)?;
+        let uses_reference = matches!(origin, BuildOrigin::Reference { .. });
+
+        let mut agent_modes = Vec::new();
+        let mut skipped_agents = Vec::new();
         for agent in agents {
-            let paths = paths_of(agent, &chosen, is_reference);
-            left_out.extend(paths.is_empty().then_some(agent));
-            routes.extend(paths.into_iter().map(|via| (agent, via)));
+            let modes = modes_for_agent(agent, &chosen_modes, uses_reference);
+            if modes.is_empty() {
+                skipped_agents.push(agent);
+            }
+            for mode in modes {
+                agent_modes.push(ChosenAgentMode { agent, mode });
+            }
         }
-        if routes.is_empty() {
+        if agent_modes.is_empty() {
             return Err(UserError::new("no chosen agent has a chosen path")
                 .with_fix("choose another agent or path"));
         }
+
+        // Each generated scenario names its own mode, and runs once.
         launcher.choices.modes.clear();
-        (launcher.options.output_dir, launcher.options.repeat) =
-            (launcher.options.output_dir.join(command), 1);
+        launcher.options.repeat = 1;
+        launcher.options.output_dir.push(command);
         Ok(Self {
             link,
             launcher,
-            agent_modes: routes,
-            skipped_agents: left_out,
+            agent_modes,
+            skipped_agents,
         })
     }
 
-    pub fn runs_dir(&self) -> &PathBuf {
+    /// Returns the folder in which this runner saves its runs.
+    pub fn runs_dir(&self) -> &Path {
         &self.launcher.options.output_dir
     }
 
-    /// Builds what is stale, once, so that every batch tests the same binaries.
+    /// Builds what is stale and downloads what is missing. Call it once, so that every batch tests
+    /// the same binaries.
     pub async fn prepare(&self) -> JobResult<BatchEnvironment> {
         let launcher = &self.launcher;
         let progress = self.link.progress();
-        for note in &launcher.standards.notes {
+        for note in &launcher.gaps_and_mappings.notes {
             progress.report_line(note);
         }
         let preparing =
@@ -88,8 +95,8 @@ impl<'a> SessionRunner<'a> {
         Ok(self.link.unless_stopped(preparing).await??)
     }
 
-    /// Runs the scenarios as one batch, which the front does not show, and calls `on_finished` for
-    /// each run that ends. After a stop, it returns the runs that had ended.
+    /// Runs the scenarios as one batch, whose progress the user is not shown, and calls
+    /// `on_finished` for each run that ends. After a stop, it returns the runs that had ended.
     ///
     /// Fails if a scenario is skipped or lost, since each one was generated to be run.
     pub async fn run(
@@ -98,12 +105,11 @@ impl<'a> SessionRunner<'a> {
         entries: &[ScenarioEntry],
         mut on_finished: impl FnMut(&JudgedRun),
     ) -> Result<Vec<JudgedRun>> {
-        let options = self.launcher.options.clone();
         let planned = PlannedBatch::plan_scenarios(
             environment.clone(),
             entries,
-            &self.launcher.standards,
-            options,
+            &self.launcher.gaps_and_mappings,
+            self.launcher.options.clone(),
         )
         .await?;
         if let Some(skipped) = planned.skipped.first() {
@@ -136,28 +142,46 @@ impl<'a> SessionRunner<'a> {
     }
 }
 
+/// Returns the chosen agents. Fails if several versions of one agent were chosen.
+fn distinct_agents(choices: &RunChoices, command: &str) -> Result<Vec<AgentName>> {
+    let agents: Vec<AgentName> = choices
+        .agent_releases()
+        .into_iter()
+        .map(|(agent, _)| agent)
+        .collect();
+    for (index, agent) in agents.iter().enumerate() {
+        if agents[index + 1..].contains(agent) {
+            let message = format!("`{command}` takes one version of {agent}");
+            return Err(UserError::new(message).with_fix("run it once for each"));
+        }
+    }
+    Ok(agents)
+}
+
+/// Returns those of the chosen collection modes that an agent can run in. If none was chosen, the
+/// only item is `None`, which stands for the agent's default mode.
+fn modes_for_agent(
+    agent: AgentName,
+    chosen_modes: &[CollectionMode],
+    uses_reference: bool,
+) -> Vec<Option<CollectionMode>> {
+    if chosen_modes.is_empty() {
+        return vec![None];
+    }
+    // The reference collector has only the CI mode, and supports it for every agent.
+    if uses_reference && chosen_modes.contains(&CollectionMode::Ci) {
+        return vec![Some(CollectionMode::Ci)];
+    }
+    let supported_modes = agent.adapter().collection_modes();
+    chosen_modes
+        .iter()
+        .filter(|mode| supported_modes.contains(mode))
+        .map(|mode| Some(*mode))
+        .collect()
+}
+
 fn skip_error(skipped: &SkippedScenario) -> UserError {
     let mut error = UserError::new(&skipped.reason);
     error.fix.clone_from(&skipped.fix);
     error
-}
-
-/// Those of the chosen paths that the agent takes. `None` is its usual one.
-fn paths_of(
-    agent: AgentName,
-    chosen: &[CollectionMode],
-    is_reference: bool,
-) -> Vec<Option<CollectionMode>> {
-    if chosen.is_empty() {
-        return vec![None];
-    }
-    // The reference collector has one path, for every agent.
-    if is_reference && chosen.contains(&CollectionMode::Ci) {
-        return vec![Some(CollectionMode::Ci)];
-    }
-    chosen
-        .iter()
-        .filter(|via| agent.adapter().collection_modes().contains(via))
-        .map(|via| Some(*via))
-        .collect()
 }

@@ -1,15 +1,20 @@
-//! The `bisect` job: finds the first commit at which scenarios fail.
+//! The `bisect` job: finds the first commit of Beacon at which scenarios fail.
+//!
+//! `search` halves the `range` of suspect commits, and asks `commit_tester` whether each commit
+//! that it picks is good or bad.
 
+mod commit_tester;
 mod range;
 mod search;
 
-use self::search::BisectSearch;
+use self::commit_tester::CommitTester;
 use super::context::JobContext;
 use super::front_link::{FrontLink, JobResult};
 use super::request::BisectRequest;
 use crate::base::error::UserError;
 use crate::engine::events::RequestOutcome;
 
+/// Runs a bisection. It starts many runs, so it refuses any choice that costs money.
 pub async fn find_first_bad_commit(
     request: BisectRequest,
     context: JobContext,
@@ -25,7 +30,7 @@ pub async fn find_first_bad_commit(
     selected.require_none_broken()?;
 
     let verifier = context.verifier()?;
-    let search = BisectSearch::new(context.launcher, &verifier, selected.entries, link)?;
-    let outcome = search.run(&request.good, &request.bad).await?;
+    let tester = CommitTester::new(context.launcher, &verifier, selected.entries, link)?;
+    let outcome = search::bisect(tester, &request.good, &request.bad).await?;
     Ok(RequestOutcome::Bisected(outcome))
 }

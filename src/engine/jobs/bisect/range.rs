@@ -1,4 +1,4 @@
-//! The commits that may still be the first bad one. It is noted in the cache, so that a search can go on later.
+//! Tracks which commits of a bisection may still be the first bad one.
 
 use std::collections::BTreeSet;
 
@@ -7,72 +7,84 @@ use serde::{Deserialize, Serialize};
 use crate::base::error::{Result, UserError};
 use crate::beacon::checkout::{BeaconCheckout, short_commit_id};
 
-/// What one commit turned out to be.
+/// The result of testing one commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CommitStatus {
+    /// Every run passes.
     Good,
+    /// A run has the failure that the bisection is looking for.
     Bad,
-    /// It cannot be tested, for this reason.
+    /// The commit cannot be tested, for the given reason.
     Skipped(String),
 }
 
-/// What is known so far.
+/// What a bisection knows so far, as full commit ids. It is saved in the cache, so that an
+/// interrupted bisection can be resumed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BisectRange {
-    good: Vec<String>,
-    /// The earliest that is known to be.
-    pub bad: String,
-    /// Not noted: what kept a commit from being tested may have been the machine, so a later search tries it again.
+    #[serde(rename = "good")]
+    good_commits: Vec<String>,
+    /// The earliest commit that is known to be bad.
+    #[serde(rename = "bad")]
+    pub earliest_bad: String,
+    /// The commits that could not be tested. They are not saved, because the machine may have been
+    /// the cause, and so a resumed bisection tries them again.
     #[serde(skip)]
-    pub skipped: BTreeSet<String>,
+    pub skipped_commits: BTreeSet<String>,
 }
 
 impl BisectRange {
+    /// Returns the range between two commits. Fails unless `good` is an ancestor of `bad`.
     pub fn new(checkout: &BeaconCheckout, good: &str, bad: &str) -> Result<Self> {
-        if good == bad
-            || checkout
+        let is_good_earlier = good != bad
+            && checkout
                 .run_git(&["merge-base", "--is-ancestor", good, bad])
-                .is_none()
-        {
-            let what = format!(
+                .is_some();
+        if !is_good_earlier {
+            let message = format!(
                 "{} does not come before {}",
                 short_commit_id(good),
                 short_commit_id(bad)
             );
-            return Err(UserError::new(what)
+            return Err(UserError::new(message)
                 .with_fix("name the good commit first, and then a later one that is bad"));
         }
         Ok(Self {
-            good: vec![good.to_owned()],
-            bad: bad.to_owned(),
-            skipped: BTreeSet::new(),
+            good_commits: vec![good.to_owned()],
+            earliest_bad: bad.to_owned(),
+            skipped_commits: BTreeSet::new(),
         })
     }
 
-    /// The commits before the bad one that are not known to be good. Those that halve the range best come first.
+    /// Returns the commits before the earliest bad one that are not known to be good, including
+    /// skipped ones. Those that split the range most evenly come first.
     pub fn candidate_commits(&self, checkout: &BeaconCheckout) -> Result<Vec<String>> {
-        let words = ["rev-list", "--bisect-all", &self.bad, "--not"]
-            .into_iter()
-            .chain(self.good.iter().map(String::as_str));
-        let listed = checkout
-            .run_git(&words.collect::<Vec<_>>())
-            .ok_or_else(|| {
+        let mut arguments = vec!["rev-list", "--bisect-all", &self.earliest_bad, "--not"];
+        arguments.extend(self.good_commits.iter().map(String::as_str));
+        let Some(output) = checkout.run_git(&arguments) else {
+            return Err(
                 UserError::new("git cannot list the commits between the two")
-                    .with_fix("fetch them all")
-            })?;
-        Ok(listed
+                    .with_fix("fetch them all"),
+            );
+        };
+
+        // Each line has a commit id, and then its distance from the ends of the range.
+        Ok(output
             .lines()
             .filter_map(|line| line.split(' ').next())
-            .filter(|id| *id != self.bad)
+            .filter(|commit| *commit != self.earliest_bad)
             .map(str::to_owned)
             .collect())
     }
 
-    pub fn mark(&mut self, commit: String, mark: &CommitStatus) {
-        match mark {
-            CommitStatus::Good => self.good.push(commit),
-            CommitStatus::Bad => self.bad = commit,
-            CommitStatus::Skipped(_) => _ = self.skipped.insert(commit),
+    /// Narrows the range with the result of testing one of its candidates.
+    pub fn record_status(&mut self, commit: String, status: &CommitStatus) {
+        match status {
+            CommitStatus::Good => self.good_commits.push(commit),
+            CommitStatus::Bad => self.earliest_bad = commit,
+            CommitStatus::Skipped(_) => {
+                self.skipped_commits.insert(commit);
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Drafting a gap from a finding.
+//! Drafts a gap file from a failure in a saved run. A gap describes a known fault narrowly, so that
+//! the judge excuses that fault and no other.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -6,115 +7,137 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::folder::UserGapFolder;
-use crate::analysis::judge::RunJudgement;
 use crate::analysis::judge::gap_draft::{GapDraft, GapFactValues};
 use crate::base::error::{Result, UserError};
 use crate::base::user_file;
-use crate::engine::jobs::verify::RunVerifier;
+use crate::engine::jobs::verifier::RunVerifier;
 use crate::format::record::EvidenceHop;
 use crate::store::history::run_name;
+use crate::store::verdict::Verdict;
 
-/// Of one agent and rule, which are numbered.
-const MOST_DRAFTS: usize = 1000;
+/// The highest number in a draft's id, which has the form `AGENT-RULE-NUMBER`.
+const MAX_DRAFT_NUMBER: usize = 1000;
 
-/// Writes a gap that excuses one failed check of a run: the first, unless one is named.
+/// A regular expression for any run's canary, which is the random word in its prompt and commands.
+const ANY_CANARY_PATTERN: &str = r"BEACON_SANDBOX_\w+";
+
+/// Writes a gap that excuses one failed check of a run, and returns the path of the new file.
+/// `check_name` selects the check, and `None` selects the first that a gap can excuse.
 pub fn draft_gap(
     folder: &UserGapFolder<'_>,
     verifier: &RunVerifier,
-    run: &Path,
-    check: Option<&str>,
+    run_path: &Path,
+    check_name: Option<&str>,
 ) -> Result<PathBuf> {
-    let RunJudgement {
-        verdict,
-        gap_drafts: sketches,
-        ..
-    } = verifier.judge_without_saving(run)?;
-    let Some((check, sketch)) = sketches
+    let judgement = verifier.judge_without_saving(run_path)?;
+    let drafts = &judgement.gap_drafts;
+    let selected_draft = drafts
         .iter()
-        .find(|(name, _)| check.is_none_or(|check| check == name))
-    else {
-        let checks: Vec<&str> = sketches.iter().map(|(name, _)| name.as_str()).collect();
-        return Err(match checks.as_slice() {
-            [] => UserError::new(format!(
-                "{} has no failure that a gap can excuse",
-                run_name(run)
-            ))
-            .with_fix("name a run that fails for a fault in Beacon or the agent"),
-            _ => UserError::new(format!("{} has no such finding", run_name(run)))
-                .with_fix(format!("name one of {}", checks.join(", "))),
-        });
+        .find(|(name, _)| check_name.is_none_or(|wanted_name| wanted_name == name));
+    let Some((check_name, draft)) = selected_draft else {
+        return Err(no_draft_error(run_path, drafts));
     };
-    let agent = sketch
-        .when
-        .get("agent")
-        .and_then(BTreeSet::first)
-        .map_or("", String::as_str);
-    let summary = verdict
-        .findings
-        .iter()
-        .find(|finding| finding.check == *check)
-        .map_or("", |finding| &finding.summary);
-    let reason = summary
-        .rsplit_once(" (")
-        .map_or(summary, |(words, _)| words);
-    let canary = verdict.meta.get("canary").map_or("", String::as_str);
-    for number in 1..=MOST_DRAFTS {
-        let id = format!("{agent}-{}-{number}", sketch.rule);
+
+    let agents = draft.when.get("agent");
+    let agent = agents.and_then(BTreeSet::first).map_or("", String::as_str);
+    for number in 1..=MAX_DRAFT_NUMBER {
+        let id = format!("{agent}-{}-{number}", draft.rule);
+        if folder.is_id_taken(&id) {
+            continue;
+        }
         let path = folder.gap_file_path(&id);
-        let draft = text(&id, sketch, reason, &verdict.scenario, canary);
-        if !folder.is_id_taken(&id) && user_file::create_if_absent(&path, draft.as_bytes())? {
+        let text = render_gap_file(&id, draft, check_name, &judgement.verdict);
+        if user_file::create_if_absent(&path, text.as_bytes())? {
             return Ok(path);
         }
     }
-    Err(
-        UserError::new(format!("{} has too many drafts", folder.path.display()))
-            .with_fix("rename or delete some"),
-    )
+    let message = format!("{} has too many drafts", folder.path.display());
+    Err(UserError::new(message).with_fix("rename or delete some"))
 }
 
-fn text(id: &str, sketch: &GapDraft, reason: &str, scenario: &str, canary: &str) -> String {
-    let is_telling = |values: &BTreeSet<String>| values.iter().any(|value| !value.is_empty());
-    let (mut when, mut excuses) = (sketch.when.clone(), sketch.excuses.clone());
-    when.retain(|_, values| is_telling(values));
-    // What a value is a copy of holds in every run, where the value itself may not.
+/// Returns the error for a run that lacks the requested draft. `drafts` are those that it does
+/// have, each with the name of its check.
+fn no_draft_error(run_path: &Path, drafts: &[(String, GapDraft)]) -> UserError {
+    let run = run_name(run_path);
+    if drafts.is_empty() {
+        return UserError::new(format!("{run} has no failure that a gap can excuse"))
+            .with_fix("name a run that fails for a fault in Beacon or the agent");
+    }
+    let check_names: Vec<&str> = drafts.iter().map(|(name, _)| name.as_str()).collect();
+    UserError::new(format!("{run} has no such finding"))
+        .with_fix(format!("name one of {}", check_names.join(", ")))
+}
+
+/// Returns the YAML text of a gap for the failed check `check_name` of `verdict`.
+fn render_gap_file(id: &str, draft: &GapDraft, check_name: &str, verdict: &Verdict) -> String {
+    let mut when = draft.when.clone();
+    when.retain(|_, values| values.iter().any(|value| !value.is_empty()));
+
+    // The field that a wrong value was copied from is the same in every run, though the value
+    // itself may not be.
+    let mut excuses = draft.excuses.clone();
     let is_always_a_copy = excuses
         .get("copy_of")
-        .is_some_and(|copies| !copies.contains(""));
-    excuses.remove(if is_always_a_copy {
-        "logged"
+        .is_some_and(|source_fields| !source_fields.contains(""));
+    if is_always_a_copy {
+        excuses.remove("logged");
     } else {
-        "copy_of"
-    });
-    let conditions = |values: &GapFactValues| -> String {
-        values
-            .iter()
-            .map(|(fact, values)| format!("\n  {fact}: {}", Value::from(pattern(values, canary))))
-            .collect()
-    };
-    let hop = if sketch.hop == EvidenceHop::DidToSent {
+        excuses.remove("copy_of");
+    }
+
+    let hop_line = if draft.hop == EvidenceHop::DidToSent {
         "hop: did_to_sent\n"
     } else {
         ""
     };
+    let canary = verdict.meta.get("canary").map_or("", String::as_str);
+    // A JSON string is also a quoted YAML string.
     format!(
         "# A draft. Keep it only for a fault that you have confirmed, and that was there before your change.\n\
-         id: {id}\nrule: {}\n{hop}when:{}\nexcuses:{}\nreason: {}\nscenario: {}\n",
-        sketch.rule,
-        conditions(&when),
-        conditions(&excuses),
-        Value::from(reason),
-        Value::from(scenario),
+         id: {id}\nrule: {}\n{hop_line}when:{}\nexcuses:{}\nreason: {}\nscenario: {}\n",
+        draft.rule,
+        render_conditions(&when, canary),
+        render_conditions(&excuses, canary),
+        Value::from(gap_reason(verdict, check_name)),
+        Value::from(verdict.scenario.as_str()),
     )
 }
 
-/// Matches these values and no other, with any run's canary.
-fn pattern(values: &BTreeSet<String>, canary: &str) -> String {
-    let escaped = |value: &String| match canary {
-        "" => regex::escape(value),
-        _ => regex::escape(value).replace(canary, r"BEACON_SANDBOX_\w+"),
+/// Returns the summary of a check's finding, without the details in parentheses at its end.
+fn gap_reason<'a>(verdict: &'a Verdict, check_name: &str) -> &'a str {
+    let findings = &verdict.findings;
+    let Some(finding) = findings.iter().find(|finding| finding.check == check_name) else {
+        return "";
     };
-    match values.iter().map(escaped).collect::<Vec<_>>().as_slice() {
-        [only] => format!("^{only}$"),
-        several => format!("^({})$", several.join("|")),
+    match finding.summary.rsplit_once(" (") {
+        Some((sentence, _details)) => sentence,
+        None => &finding.summary,
+    }
+}
+
+/// Returns an indented YAML line for each fact, with a pattern that matches the fact's values.
+fn render_conditions(facts: &GapFactValues, canary: &str) -> String {
+    let mut text = String::new();
+    for (fact, values) in facts {
+        let pattern = Value::from(exact_match_pattern(values, canary));
+        text += &format!("\n  {fact}: {pattern}");
+    }
+    text
+}
+
+/// Returns a regular expression that matches only these values, with any run's canary in place of
+/// `canary`.
+fn exact_match_pattern(values: &BTreeSet<String>, canary: &str) -> String {
+    let mut alternatives = Vec::new();
+    for value in values {
+        let mut alternative = regex::escape(value);
+        if !canary.is_empty() {
+            alternative = alternative.replace(canary, ANY_CANARY_PATTERN);
+        }
+        alternatives.push(alternative);
+    }
+    match alternatives.as_slice() {
+        [only_alternative] => format!("^{only_alternative}$"),
+        _ => format!("^({})$", alternatives.join("|")),
     }
 }

@@ -1,4 +1,5 @@
-//! The folder of gaps in the user's repository.
+//! Edits the folder in which the user keeps known gaps. It has a YAML file for each gap, and a list
+//! of the ids of fixed gaps, which no longer excuse any failure.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -9,38 +10,37 @@ use crate::base::file::spelling_suggestion;
 use crate::base::user_file;
 use crate::format::scenario::gap_folder::{FIXED_GAPS_FILE, FORMAT_2_MARKER, GapFolder};
 use crate::format::scenario::known_gaps::{self, GAPS_FOLDER};
-use crate::format::scenario::{GapsAndMappings, ScenarioSuite};
+use crate::format::scenario::{GapsAndMappings, KnownGap, ScenarioSuite};
 
-const HEAD_OF_LIST: &str =
+/// The first line of a new list of fixed gaps.
+const FIXED_LIST_HEADER: &str =
     "# Known gaps that are fixed, and so excuse nothing. One id on each line.";
 
-/// Where a suite's own gaps are, or would be.
+/// The folder for the user's own gap files, which may not exist yet.
 pub struct UserGapFolder<'a> {
     pub path: PathBuf,
-    standards: &'a GapsAndMappings,
+    /// The gaps that were in effect when the suite was loaded.
+    gaps_and_mappings: &'a GapsAndMappings,
 }
 
 impl<'a> UserGapFolder<'a> {
-    /// In the last of the suite's folders that has one, else in the checkout, else in the working directory.
-    pub fn for_suite(suite: &'a ScenarioSuite, places: &AppDirectories) -> Self {
-        let new = || {
-            places
-                .checkout
-                .as_ref()
-                .map_or(places.cwd.clone(), |root| root.join("beacon-sandbox"))
-                .join("scenarios")
-        };
-        let with_gaps = suite
+    /// Returns the gap folder of the last of the suite's folders that has one. Failing that, it is
+    /// a new folder in the suite's first folder, in the checkout, or in the working directory.
+    pub fn for_suite(suite: &'a ScenarioSuite, directories: &AppDirectories) -> Self {
+        let folder_with_gaps = suite
             .folders
             .iter()
             .rfind(|folder| folder.join(GAPS_FOLDER).is_dir());
-        let beside = with_gaps
-            .or(suite.folders.first())
-            .cloned()
-            .unwrap_or_else(new);
+        let scenario_folder = if let Some(folder) = folder_with_gaps.or(suite.folders.first()) {
+            folder.clone()
+        } else if let Some(checkout_root) = &directories.checkout {
+            checkout_root.join("beacon-sandbox").join("scenarios")
+        } else {
+            directories.cwd.join("scenarios")
+        };
         Self {
-            path: beside.join(GAPS_FOLDER),
-            standards: &suite.gaps_and_mappings,
+            path: scenario_folder.join(GAPS_FOLDER),
+            gaps_and_mappings: &suite.gaps_and_mappings,
         }
     }
 
@@ -48,72 +48,61 @@ impl<'a> UserGapFolder<'a> {
         self.path.join(format!("{id}.yaml"))
     }
 
+    /// Whether a shipped gap, a fixed gap or one of the user's gaps has this id.
     pub(super) fn is_id_taken(&self, id: &str) -> bool {
         let is_shipped = known_gaps::shipped_gaps().any(|(gap, _)| gap.id == id);
-        is_shipped
-            || self.standards.fixed_gap_ids.contains(id)
-            || self.standards.gaps.iter().any(|gap| gap.id == id)
+        is_shipped || self.is_fixed(id) || self.active_gaps().iter().any(|gap| gap.id == id)
     }
 
-    /// Copies the shipped gaps that it lacks, but for those that were dropped. Gives the new files.
+    /// Copies the gaps that ship with this program into the folder, except those that the user
+    /// already has or has listed as fixed. Returns the paths of the new files.
     pub fn copy_shipped_gaps(&self) -> Result<Vec<PathBuf>> {
-        // First, so that a folder with only some of the copies is never taken for one in format 1.
+        // The list is written first, so that a folder with only some of the copies is never
+        // mistaken for one in the older format 1.
         self.add_to_fixed_list(&[])?;
-        let is_own = |id: &str| {
-            self.standards
-                .gaps
-                .iter()
-                .any(|gap| gap.id == id && gap.path.is_absolute())
-        };
+
         let mut copies = Vec::new();
-        for (gap, text) in known_gaps::shipped_gaps() {
-            if !is_own(&gap.id) && !self.standards.fixed_gap_ids.contains(&gap.id) {
-                copies.push((self.gap_file_path(&gap.id), text.as_bytes()));
+        for (shipped_gap, text) in known_gaps::shipped_gaps() {
+            let has_user_copy = self.user_gaps().any(|gap| gap.id == shipped_gap.id);
+            if !has_user_copy && !self.is_fixed(&shipped_gap.id) {
+                copies.push((self.gap_file_path(&shipped_gap.id), text.as_bytes()));
             }
         }
         user_file::create_missing(&copies)
     }
 
-    /// Lists these gaps as fixed, and then deletes the user's files of them.
+    /// Lists these gaps as fixed, and then deletes the user's files for them. Fails without
+    /// changing anything if an id is unknown.
     pub fn drop_gaps(&self, ids: &[String]) -> Result<()> {
-        let known: Vec<&str> = self
-            .standards
-            .gaps
-            .iter()
-            .map(|gap| gap.id.as_str())
-            .collect();
-        if let Some(id) = ids
-            .iter()
-            .find(|id| !known.contains(&id.as_str()) && !self.standards.fixed_gap_ids.contains(*id))
-        {
-            return Err(UserError::new(format!("no known gap is called `{id}`"))
-                .with_fix(spelling_suggestion(id, &known)));
+        let active_ids: Vec<&str> = self.active_gaps().iter().map(|gap| &*gap.id).collect();
+        for id in ids {
+            if !active_ids.contains(&id.as_str()) && !self.is_fixed(id) {
+                return Err(UserError::new(format!("no known gap is called `{id}`"))
+                    .with_fix(spelling_suggestion(id, &active_ids)));
+            }
         }
+
         self.add_to_fixed_list(ids)?;
-        for gap in self
-            .standards
-            .gaps
-            .iter()
-            .filter(|gap| ids.contains(&gap.id) && gap.path.is_absolute())
-        {
+        for gap in self.user_gaps().filter(|gap| ids.contains(&gap.id)) {
             match std::fs::remove_file(&gap.path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
-                removed => removed.context(format!("cannot delete {}", gap.path.display()))?,
+                result => result.context(format!("cannot delete {}", gap.path.display()))?,
             }
         }
         Ok(())
     }
 
-    /// Also migrates a folder in format 1, in the same write.
+    /// Adds ids to the list of fixed gaps, creating the folder and the list if needed. The same
+    /// write migrates a folder that is in the older format 1.
     fn add_to_fixed_list(&self, ids: &[String]) -> Result<()> {
         std::fs::create_dir_all(&self.path)
             .context(format!("cannot create {}", self.path.display()))?;
-        user_file::edit(&self.path.join(FIXED_GAPS_FILE), |earlier| {
-            // Read again under the lock, since another instance may have changed it.
+        user_file::edit(&self.path.join(FIXED_GAPS_FILE), |old_text| {
+            // The folder is read again under the lock, since another process may have changed it.
             let folder = GapFolder::read(&self.path)?;
-            let mut lines: Vec<&str> = earlier.lines().collect();
+            let mut lines: Vec<&str> = old_text.lines().collect();
             if lines.is_empty() {
-                lines.push(HEAD_OF_LIST);
+                lines.push(FIXED_LIST_HEADER);
             }
             if folder.is_format_1() {
                 lines.push(FORMAT_2_MARKER);
@@ -126,5 +115,21 @@ impl<'a> UserGapFolder<'a> {
             }
             Ok(lines.join("\n") + "\n")
         })
+    }
+
+    /// Returns the gaps that are in effect, both shipped ones and the user's.
+    fn active_gaps(&self) -> &[KnownGap] {
+        &self.gaps_and_mappings.gaps
+    }
+
+    /// Returns the gaps that come from the user's files. A shipped gap has a relative path.
+    fn user_gaps(&self) -> impl Iterator<Item = &KnownGap> {
+        self.active_gaps()
+            .iter()
+            .filter(|gap| gap.path.is_absolute())
+    }
+
+    fn is_fixed(&self, id: &str) -> bool {
+        self.gaps_and_mappings.fixed_gap_ids.contains(id)
     }
 }

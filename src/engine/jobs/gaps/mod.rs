@@ -1,4 +1,5 @@
-//! Keeping a suite's known gaps: how each last fared, and the user's own files of them.
+//! Lists, drafts and drops known gaps. A gap is a YAML file that describes one known fault of
+//! Beacon or of an agent, so that this fault alone does not fail a run.
 
 mod draft;
 mod folder;

@@ -1,4 +1,7 @@
 //! The `watch` job: builds and runs scenarios again on every save.
+//!
+//! `rounds` is the main loop, `recorded_runs` remembers its earlier runs, `save_watcher` waits for
+//! the next save, and `watched_files` lists the files to watch.
 
 mod recorded_runs;
 mod rounds;

@@ -57,7 +57,8 @@ impl WatchRunHistory {
         changes
     }
 
-    /// Remembers a run, and returns the directory of the earlier run to compare it with.
+    /// Remembers a run, and returns the directory of the earlier run to compare it with. Returns
+    /// `None` if it is the first of its kind.
     fn record_run(&mut self, stage: WatchStage, run: &JudgedRun) -> Option<PathBuf> {
         let combination = self.combination_of(run);
         let previous_run_dir = self

@@ -11,7 +11,7 @@ use super::recorded_runs::WatchRunHistory;
 use super::save_watcher::{BinaryStamps, FileSaveWatcher};
 use crate::base::error::{Result, UserError};
 use crate::engine::events::{EngineEvent, RequestOutcome, WatchEvent, WatchStage};
-use crate::engine::jobs::changed;
+use crate::engine::jobs::changed::{self, AffectedScenarios};
 use crate::engine::jobs::context::JobContext;
 use crate::engine::jobs::front_link::{FrontLink, JobError, JobResult};
 use crate::engine::jobs::launch::{BatchLauncher, load_recordings};
@@ -139,7 +139,8 @@ pub async fn watch_and_run(
 }
 
 impl WatchLoop<'_> {
-    /// Runs a round, and cancels it if a file is saved meanwhile. Also returns those files.
+    /// Runs a round, and cancels it if a file is saved meanwhile. Returns the round's result, and
+    /// the files that were saved during it.
     async fn run_round_until_saved(
         &mut self,
         round: &mut WatchRound<'_>,
@@ -156,6 +157,7 @@ impl WatchLoop<'_> {
         }
     }
 
+    /// Selects scenarios, builds what is stale, replays the earlier sessions, and runs new ones.
     async fn run_round(&mut self, round: &mut WatchRound<'_>) -> Result<(), RoundInterruption> {
         let link = self.link;
         let mut context = self.first_context.reload()?;
@@ -165,7 +167,7 @@ impl WatchLoop<'_> {
             .request
             .query
             .select(&context.suite, &context.environment.directories)?;
-        let (entries, reason) =
+        let AffectedScenarios { entries, reason } =
             self.narrow_to_round(selected.entries, round, &mut context.launcher)?;
         let mut notes = selected.notes;
         notes.push(reason);
@@ -225,7 +227,7 @@ impl WatchLoop<'_> {
         entries: Vec<ScenarioEntry>,
         round: &WatchRound<'_>,
         launcher: &mut BatchLauncher,
-    ) -> Result<(Vec<ScenarioEntry>, String)> {
+    ) -> Result<AffectedScenarios> {
         let origin = launcher.choices.beacon_origin(&launcher.directories)?;
 
         // Another branch is tested in the same way as the first one was.
@@ -233,7 +235,10 @@ impl WatchLoop<'_> {
             if self.request.first_round_changed_only {
                 return changed::select_changed_scenarios(entries, launcher);
             }
-            return Ok((entries, String::new()));
+            return Ok(AffectedScenarios {
+                entries,
+                reason: String::new(),
+            });
         }
 
         let root = match origin.checkout_and_commit() {
@@ -295,7 +300,7 @@ impl WatchLoop<'_> {
         Ok(())
     }
 
-    /// Says why the round's token was cancelled.
+    /// Returns why the round's token was cancelled.
     fn cancellation_reason(&self) -> RoundInterruption {
         if self.link.is_stopped() {
             RoundInterruption::Stopped

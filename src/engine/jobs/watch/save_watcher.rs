@@ -1,6 +1,7 @@
-//! Waiting for a save that calls for another round.
+//! Waits until the user saves a file, or builds a binary by hand, so that a watch can start its
+//! next round of building and testing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::watched_files::{WatchedBuildFiles, add_suite_files};
@@ -9,122 +10,129 @@ use crate::base::error::Result;
 use crate::base::watcher::{FileWatcher, WatchList};
 use crate::engine::jobs::launch::BatchLauncher;
 
-/// The watch over a build's files and a suite's.
+/// Watches the files of the Beacon build under test, and those of the scenario suite.
 pub struct FileSaveWatcher {
     watcher: FileWatcher,
-    head_file: Option<PathBuf>,
-    /// The binaries that a round may build itself. Their changes count only between rounds.
-    own_builds: Vec<PathBuf>,
-    /// Whether the build is one whose files can change at all.
+    git_head_file: Option<PathBuf>,
+    /// The binaries that a round may build itself. A change to one counts only between rounds,
+    /// since a round's own build would otherwise cancel it.
+    buildable_binaries: Vec<PathBuf>,
+    /// Whether the build has files that can change. A release, for example, has none.
     pub has_build_files: bool,
 }
 
-/// How the binaries stood once a round had built what it could.
+/// The file metadata of some binaries at one moment, for noticing that they were rebuilt since.
 #[derive(Clone, PartialEq, Eq)]
-pub struct BinaryStamps(Vec<(PathBuf, Option<FileStamp>)>);
+pub struct BinaryStamps {
+    /// A binary that does not exist has the stamp `None`.
+    stamps_by_path: BTreeMap<PathBuf, Option<FileStamp>>,
+}
 
 impl BinaryStamps {
-    /// Of the same binaries, as they are now.
+    fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        let stamps_by_path = paths
+            .into_iter()
+            .map(|path| (path.clone(), read_stamp(path)))
+            .collect();
+        Self { stamps_by_path }
+    }
+
+    /// Returns the current stamps of the same binaries.
     #[must_use]
     pub fn reread(&self) -> Self {
-        Self::of(self.0.iter().map(|(path, _)| path))
+        Self::read(self.stamps_by_path.keys())
     }
 
-    fn of<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Self {
-        Self(
-            paths
-                .map(|path| {
-                    (
-                        path.clone(),
-                        path.metadata()
-                            .ok()
-                            .map(|file| FileStamp::from_metadata(&file)),
-                    )
-                })
-                .collect(),
-        )
-    }
-
-    fn changed(&self) -> BTreeSet<PathBuf> {
-        let now = self.reread().0;
-        now.into_iter()
-            .filter(|binary| !self.0.contains(binary))
-            .map(|(path, _)| path)
+    /// Returns the binaries that have changed since the stamps were read.
+    fn changed_binaries(&self) -> BTreeSet<PathBuf> {
+        self.stamps_by_path
+            .iter()
+            .filter(|(path, stamp)| read_stamp(path) != **stamp)
+            .map(|(path, _)| path.clone())
             .collect()
     }
 }
 
+fn read_stamp(path: &Path) -> Option<FileStamp> {
+    let metadata = path.metadata().ok()?;
+    Some(FileStamp::from_metadata(&metadata))
+}
+
 impl FileSaveWatcher {
-    /// `suite` is the folder that `--suite` names.
-    pub async fn start(launcher: &BatchLauncher, suite: Option<&Path>) -> Result<Self> {
-        let BatchLauncher {
-            choices,
-            directories: places,
-            ..
-        } = launcher;
-        let origin = choices.beacon_origin(places)?;
-        let mut build = WatchedBuildFiles::new(
+    /// Starts watching the launcher's build. `suite_path` is the folder that `--suite` names.
+    pub async fn start(launcher: &BatchLauncher, suite_path: Option<&Path>) -> Result<Self> {
+        let choices = &launcher.choices;
+        let origin = choices.beacon_origin(&launcher.directories)?;
+        let mut build_files = WatchedBuildFiles::new(
             &origin,
             launcher.arch().await?,
             choices.collector_build_command.as_deref(),
         );
-        let own_builds = if choices.no_build {
+        let buildable_binaries = if choices.no_build {
             Vec::new()
         } else {
-            build.buildable_binaries()
+            build_files.buildable_binaries()
         };
-        let (head_file, has_build_files) =
-            (build.git_head_file.clone(), !build.binaries.is_empty());
-        let (places, suite) = (places.clone(), suite.map(Path::to_owned));
+        let git_head_file = build_files.git_head_file.clone();
+        let has_build_files = build_files.has_binaries();
+
+        let directories = launcher.directories.clone();
+        let suite_path = suite_path.map(Path::to_owned);
         let watcher = FileWatcher::start(move || {
             let mut list = WatchList::default();
-            build.add_to(&mut list);
-            add_suite_files(&mut list, &places, suite.as_deref());
+            build_files.add_to(&mut list);
+            add_suite_files(&mut list, &directories, suite_path.as_deref());
             list
         })?;
         Ok(Self {
             watcher,
-            head_file,
-            own_builds,
+            git_head_file,
+            buildable_binaries,
             has_build_files,
         })
     }
 
-    /// The file that changes when the branch is switched.
+    /// Returns git's `HEAD` file, which changes when the user switches branches. Returns `None` if
+    /// the build is not from a git checkout.
     pub fn git_head_file(&self) -> Option<&Path> {
-        self.head_file.as_deref()
+        self.git_head_file.as_deref()
     }
 
+    /// Returns the current stamps of the binaries that a round may build.
     pub fn binary_stamps(&self) -> BinaryStamps {
-        BinaryStamps::of(self.own_builds.iter())
+        BinaryStamps::read(&self.buildable_binaries)
     }
 
-    /// Waits for files that were saved together. If it is dropped, none is lost.
+    /// Waits for a save, and returns the files that were saved together. No save is lost if this
+    /// future is dropped.
     pub async fn wait_for_save(&mut self) -> Result<BTreeSet<PathBuf>> {
         loop {
-            let saved = self.next_saves().await?;
-            if !saved.is_empty() {
-                return Ok(saved);
+            let saved_files = self.next_saved_files().await?;
+            if !saved_files.is_empty() {
+                return Ok(saved_files);
             }
         }
     }
 
-    /// The same, or for a binary that the user has built by hand since `tested`.
+    /// Like [`Self::wait_for_save`], but also returns any binary that the user has built by hand
+    /// since the stamps of the `tested_binaries` were read.
     pub async fn wait_for_save_or_rebuild(
         &mut self,
-        tested: &BinaryStamps,
+        tested_binaries: &BinaryStamps,
     ) -> Result<BTreeSet<PathBuf>> {
-        let mut changed = tested.changed();
-        while changed.is_empty() {
-            changed = self.next_saves().await?;
-            changed.extend(tested.changed());
+        let mut changed_files = tested_binaries.changed_binaries();
+        while changed_files.is_empty() {
+            changed_files = self.next_saved_files().await?;
+            changed_files.extend(tested_binaries.changed_binaries());
         }
-        Ok(changed)
+        Ok(changed_files)
     }
 
-    async fn next_saves(&mut self) -> Result<BTreeSet<PathBuf>> {
-        let mut saved = self.watcher.next_changes().await?;
-        saved.retain(|path| !self.own_builds.contains(path));
-        Ok(saved)
+    /// Waits for any change, and returns the changed files other than the buildable binaries. The
+    /// result may be empty.
+    async fn next_saved_files(&mut self) -> Result<BTreeSet<PathBuf>> {
+        let mut changed_files = self.watcher.next_changes().await?;
+        changed_files.retain(|path| !self.buildable_binaries.contains(path));
+        Ok(changed_files)
     }
 }

@@ -1,4 +1,5 @@
-//! The files that a watch looks at: those of the build under test, and those of the suite.
+//! Lists the files whose changes can affect a run, for the file watcher: the sources and binaries
+//! of the Beacon build under test, and the scenario suite.
 
 use std::path::{Path, PathBuf};
 
@@ -14,116 +15,156 @@ use crate::engine::settings::environment::RunEnvironment;
 use crate::format::scenario::ScenarioSuite;
 use crate::guest::provider::CpuArchitecture;
 
-/// The files of the build under test that can change.
+/// The files of a Beacon build that the user can change. A build such as a release has none.
 pub struct WatchedBuildFiles {
+    /// The checkout whose work tree is tested, or `None` for any other kind of build.
     checkout: Option<BeaconCheckout>,
-    recipes: [Option<BuildRecipe>; 2],
-    /// As they were last read, so that only a file which was touched is read again.
-    inputs: [BuildInputs; 2],
+    /// Beacon's command-line program and its collector.
+    programs: Vec<WatchedProgramFiles>,
+    /// Git's `HEAD` file in the checkout, which changes when the user switches branches.
     pub git_head_file: Option<PathBuf>,
-    pub binaries: Vec<PathBuf>,
+}
+
+/// The binary and the sources of one of Beacon's programs.
+struct WatchedProgramFiles {
+    program: BeaconProgram,
+    /// The binary in the user's checkout or folder, or `None` for any other kind of build.
+    binary: Option<PathBuf>,
+    /// How to build the binary, or `None` if we cannot build it.
+    recipe: Option<BuildRecipe>,
+    /// The source files as they were last read, so that only a modified file is read again.
+    inputs: BuildInputs,
 }
 
 impl WatchedBuildFiles {
-    /// Lists the chosen build's files for this machine's architecture, without asking a provider.
+    /// Returns the chosen build's files for this machine's architecture, without asking a provider
+    /// which architecture its guests have.
     pub fn for_this_machine(environment: &RunEnvironment) -> Result<Self> {
         let choices = &environment.choices;
         let origin = choices.beacon_origin(&environment.directories)?;
-        Ok(Self::new(
-            &origin,
-            CpuArchitecture::HOST,
-            choices.collector_build_command.as_deref(),
-        ))
+        let collector_command = choices.collector_build_command.as_deref();
+        Ok(Self::new(&origin, CpuArchitecture::HOST, collector_command))
     }
 
+    /// Returns a build's files for one architecture. `collector_command` is the user's command for
+    /// building the collector, if the config has one.
     pub fn new(
         origin: &BuildOrigin,
         arch: CpuArchitecture,
         collector_command: Option<&str>,
     ) -> Self {
-        let checkout = if let BuildOrigin::Checkout(checkout) = origin {
-            Some(checkout.clone())
-        } else {
-            None
+        let checkout = match origin {
+            BuildOrigin::Checkout(checkout) => Some(checkout),
+            _ => None,
         };
+        let mut programs = Vec::new();
+        for program in BeaconProgram::BOTH {
+            let recipe = checkout.and_then(|checkout| {
+                BuildRecipe::for_program(checkout, program, arch, collector_command)
+            });
+            programs.push(WatchedProgramFiles {
+                program,
+                binary: origin.binary_path(program, arch),
+                recipe,
+                inputs: BuildInputs::default(),
+            });
+        }
         Self {
-            recipes: BeaconProgram::BOTH.map(|part| {
-                BuildRecipe::for_program(checkout.as_ref()?, part, arch, collector_command)
-            }),
-            inputs: Default::default(),
-            git_head_file: checkout.as_ref().and_then(BeaconCheckout::head_file),
-            binaries: BeaconProgram::BOTH
-                .into_iter()
-                .filter_map(|part| origin.binary_path(part, arch))
-                .collect(),
-            checkout,
+            checkout: checkout.cloned(),
+            programs,
+            git_head_file: checkout.and_then(BeaconCheckout::head_file),
         }
     }
 
-    /// The binaries that there is a recipe for.
+    /// Whether the binaries are in a checkout or a folder, where the user can replace them.
+    pub fn has_binaries(&self) -> bool {
+        self.programs.iter().any(|files| files.binary.is_some())
+    }
+
+    /// Returns the paths of the binaries that we know how to build.
     pub fn buildable_binaries(&self) -> Vec<PathBuf> {
-        let with_recipes = self
-            .binaries
+        self.programs
             .iter()
-            .zip(&self.recipes)
-            .filter(|(_, recipe)| recipe.is_some());
-        with_recipes.map(|(binary, _)| binary.clone()).collect()
+            .filter(|files| files.recipe.is_some())
+            .filter_map(|files| files.binary.clone())
+            .collect()
     }
 
-    /// Adds the binaries, and of a checkout their inputs, its rules and its branch.
+    /// Adds the binaries to `list`. For a checkout, it also adds their sources, the threat rules
+    /// and git's `HEAD` file.
     pub fn add_to(&mut self, list: &mut WatchList) {
-        self.binaries
-            .iter()
-            .for_each(|binary| list.add_file_by_stamp(binary));
-        // By its stamp, so that a switch to another branch and back is seen too.
-        self.git_head_file
-            .iter()
-            .for_each(|head| list.add_file_by_stamp(head));
-        let Some(checkout) = &self.checkout else {
-            return;
-        };
-        for ((part, recipe), inputs) in BeaconProgram::BOTH
-            .into_iter()
-            .zip(&self.recipes)
-            .zip(&mut self.inputs)
-        {
-            match BuildInputs::read(checkout, part, recipe.as_ref(), inputs) {
-                Ok(now) => *inputs = now,
-                // That starts a round, which reports the problem.
-                Err(problem) => list.add_file_with_version(checkout.root.join("cli"), problem.what),
+        for files in &self.programs {
+            if let Some(binary) = &files.binary {
+                list.add_file_by_stamp(binary);
             }
-            for (path, file) in inputs.files() {
-                list.add_file_with_version(checkout.root.join(path), file.sha256.clone());
-            }
-            for folder in inputs
-                .folders
-                .keys()
-                .flat_map(|folder| Path::new(folder).ancestors())
-            {
-                list.add_folder(&checkout.root.join(folder));
-            }
-            source_folders(part)
-                .iter()
-                .for_each(|folder| list.add_folder(&checkout.root.join(folder)));
         }
-        add_tree(list, &checkout.root.join("rules"));
+        // Watching its stamp, and not its content, also notices a switch to a branch and back.
+        if let Some(head_file) = &self.git_head_file {
+            list.add_file_by_stamp(head_file);
+        }
+
+        if let Some(checkout) = &self.checkout {
+            for files in &mut self.programs {
+                files.add_sources_to(list, checkout);
+            }
+            add_rule_files(list, &checkout.root.join("rules"));
+        }
     }
 }
 
-/// Adds the files that `Suite::load` reads for the same arguments.
-pub fn add_suite_files(list: &mut WatchList, places: &AppDirectories, only: Option<&Path>) {
-    let (folders, files) = ScenarioSuite::input_paths(places, only);
-    folders.iter().for_each(|folder| list.add_folder(folder));
-    files.iter().for_each(|file| list.add_file_by_content(file));
+impl WatchedProgramFiles {
+    /// Adds the program's source files to `list`, and the folders in which new ones may appear.
+    fn add_sources_to(&mut self, list: &mut WatchList, checkout: &BeaconCheckout) {
+        let root = &checkout.root;
+        match BuildInputs::read(checkout, self.program, self.recipe.as_ref(), &self.inputs) {
+            Ok(inputs) => self.inputs = inputs,
+            // This counts as a change, which starts a round that reports the error.
+            Err(error) => list.add_file_with_version(root.join("cli"), error.what),
+        }
+
+        for (path, file) in self.inputs.files() {
+            list.add_file_with_version(root.join(path), file.sha256.clone());
+        }
+        for folder in self.inputs.folders.keys() {
+            for ancestor in Path::new(folder).ancestors() {
+                list.add_folder(&root.join(ancestor));
+            }
+        }
+        for folder in source_folders(self.program) {
+            list.add_folder(&root.join(folder));
+        }
+    }
 }
 
-fn add_tree(list: &mut WatchList, folder: &Path) {
+/// Adds the folders and files that [`ScenarioSuite::load`] reads for the same arguments.
+pub fn add_suite_files(
+    list: &mut WatchList,
+    directories: &AppDirectories,
+    suite_path: Option<&Path>,
+) {
+    let (folders, files) = ScenarioSuite::input_paths(directories, suite_path);
+    for folder in &folders {
+        list.add_folder(folder);
+    }
+    for file in &files {
+        list.add_file_by_content(file);
+    }
+}
+
+/// Adds a folder of threat rules and everything below it, except documentation, hidden files and
+/// the backup files of editors.
+fn add_rule_files(list: &mut WatchList, folder: &Path) {
     list.add_folder(folder);
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
+    let Ok(entries) = folder.read_dir() else {
+        return;
+    };
+    for entry in entries.flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            add_tree(list, &entry.path());
-        } else if !name.starts_with(['.', '#']) && !name.ends_with('~') && !name.ends_with(".md") {
+        let is_ignored_file =
+            name.starts_with(['.', '#']) || name.ends_with('~') || name.ends_with(".md");
+        if entry.file_type().is_ok_and(|file_type| file_type.is_dir()) {
+            add_rule_files(list, &entry.path());
+        } else if !is_ignored_file {
             list.add_file_by_content(&entry.path());
         }
     }

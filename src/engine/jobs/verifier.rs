@@ -1,0 +1,313 @@
+//! Judges a saved run again from its files, by the current scenarios, gaps and mappings.
+//!
+//! The verifier can also judge *mutants*: copies of a run that are damaged on purpose, to prove
+//! that the judge would notice.
+
+use std::path::{Path, PathBuf};
+
+use crate::analysis::judge::timeline::RunTimeline;
+use crate::analysis::judge::{JudgeOptions, LEAK_CHECK, RunJudgement, judge};
+use crate::analysis::mutate::{
+    self, MutationMode, MutationResult, MutationSweepReport, UnmutatedRun,
+};
+use crate::base::app_directories::AppDirectories;
+use crate::base::error::{Result, UserError};
+use crate::base::secret::SecretKey;
+use crate::engine::runner::ReplayRecording;
+use crate::format::scenario::{GapsAndMappings, ScenarioEntry, ScenarioSuite};
+use crate::guest::model::credential::API_KEY_VARIABLE;
+use crate::store::verdict::{Finding, FindingSeverity, Verdict};
+use crate::store::{self, JudgedRun, RunEvidence, SavedRun, history};
+
+/// Opens saved runs, finds the scenario that each is to be judged by, and judges them.
+#[derive(Clone, Debug)]
+pub struct RunVerifier {
+    directories: AppDirectories,
+    /// The user's suite. It lacks the shipped scenarios, since each run needs only one of those.
+    suite: ScenarioSuite,
+    /// Whether the user named the suite, which then takes precedence over a run's original file.
+    is_suite_explicit: bool,
+    options: JudgeOptions,
+}
+
+/// A saved run, with the scenario, gaps and mappings to judge it by.
+pub struct RunWithScenario {
+    pub run: SavedRun,
+    pub entry: ScenarioEntry,
+    pub gaps_and_mappings: GapsAndMappings,
+    /// Where the scenario came from, in words for the user.
+    pub scenario_source: String,
+}
+
+impl RunWithScenario {
+    fn to_judged_run(&self, verdict: Verdict) -> JudgedRun {
+        JudgedRun {
+            dir: self.run.path.clone(),
+            verdict,
+            meta: self.run.meta.clone(),
+            scenario_source: Some(self.scenario_source.clone()),
+        }
+    }
+}
+
+impl RunVerifier {
+    /// Loads the suite at `suite_path`, or by default the user's usual one.
+    ///
+    /// If `options` has no API key, the one in the environment is used. The judge only searches a
+    /// run's files for that key, and never sends it anywhere.
+    pub fn new(
+        directories: &AppDirectories,
+        suite_path: Option<&Path>,
+        mut options: JudgeOptions,
+    ) -> Result<Self> {
+        if options.api_key.is_none() {
+            options.api_key = SecretKey::from_env(API_KEY_VARIABLE);
+        }
+        Ok(Self {
+            directories: directories.clone(),
+            suite: ScenarioSuite::load_without_shipped(directories, suite_path)?,
+            is_suite_explicit: suite_path.is_some(),
+            options,
+        })
+    }
+
+    /// Returns notes for the user on how the suite's gap and mapping files were interpreted.
+    pub fn notes(&self) -> &[String] {
+        &self.suite.gaps_and_mappings.notes
+    }
+
+    /// Opens a run and finds its scenario. That is normally the current version of the scenario's
+    /// file, and otherwise the copy that was saved with the run.
+    ///
+    /// Fails if the run is still in progress, or if its scenario is missing or broken.
+    pub fn open_with_scenario(&self, run_path: &Path) -> Result<RunWithScenario> {
+        let run = SavedRun::open(run_path)?;
+        if run.is_in_progress() {
+            let message = format!("{} is still running", run_path.display());
+            return Err(UserError::new(message).with_fix("wait for it to end"));
+        }
+
+        let id = run.scenario_id();
+        let original_file = self.original_scenario_file(&run);
+        let existing_file = original_file.as_deref().filter(|file| file.is_file());
+        let suite = match existing_file {
+            Some(file) => ScenarioSuite::load(&self.directories, Some(file))?,
+            None => self.suite.clone().with_shipped(id, &self.directories),
+        };
+        require_no_relevant_broken_file(&suite, id)?;
+
+        // If the original file is gone, a scenario with the same id is a different one. An
+        // archive's values are masked, and so match only its own copy.
+        let is_original_file_gone = original_file.is_some() && existing_file.is_none();
+        let prefers_saved_copy =
+            is_original_file_gone || (run.is_archive() && !self.is_suite_explicit);
+        let has_saved_copy = run.has_file(store::SCENARIO);
+
+        let entry;
+        let scenario_source;
+        if let Some(current_entry) = find_current_scenario(&suite, &run)
+            && !(has_saved_copy && prefers_saved_copy)
+        {
+            entry = current_entry.clone();
+            scenario_source = match entry.source.path() {
+                Some(path) => self.directories.abbreviate_path(path),
+                None => "the shipped scenario".to_owned(),
+            };
+        } else if has_saved_copy {
+            entry = read_saved_scenario(&run, &suite)?;
+            scenario_source = format!("the run's own {}", store::SCENARIO);
+        } else {
+            let message = format!(
+                "{} is a run of `{id}`, and no scenario has that id",
+                run_path.display()
+            );
+            return Err(UserError::new(message).with_fix("name its folder with --suite"));
+        }
+        Ok(RunWithScenario {
+            run,
+            entry,
+            gaps_and_mappings: suite.gaps_and_mappings,
+            scenario_source,
+        })
+    }
+
+    /// Returns the scenario file that a run was started from. Returns `None` if the run records
+    /// none, or if the user has named a suite to use instead.
+    fn original_scenario_file(&self, run: &SavedRun) -> Option<PathBuf> {
+        if self.is_suite_explicit {
+            return None;
+        }
+        run.meta.run.scenario_file.as_ref().map(PathBuf::from)
+    }
+
+    /// Judges a run again, and saves the new verdict in its directory. A run that cannot be read is
+    /// returned with the outcome ERROR, and its files are left unchanged.
+    pub fn verify(&self, run_path: &Path) -> JudgedRun {
+        match self.judge_and_save(run_path) {
+            Ok(judged_run) => judged_run,
+            Err(error) => JudgedRun::from_error(run_path, &history::run_name(run_path), &error),
+        }
+    }
+
+    fn judge_and_save(&self, run_path: &Path) -> Result<JudgedRun> {
+        let mut opened = self.open_with_scenario(run_path)?;
+        let evidence = RunEvidence::read(&opened.run)?;
+        let judgement = self.judge_evidence(&opened, &evidence)?;
+        let verdict = judgement.verdict;
+        tracing::info!(run = %run_path.display(), outcome = %verdict.outcome, "verified");
+
+        // A verdict from `--no-known-gaps` or from damaged files must not replace the real one.
+        let has_damaged_files = evidence.coverage.problems().next().is_some();
+        let should_save =
+            !self.options.no_known_gaps && !has_damaged_files && !opened.run.is_archive();
+        if should_save && let Err(error) = opened.run.save_verdict(&verdict, &judgement.fingerprint)
+        {
+            opened.scenario_source += &format!("; not saved: {}", error.what);
+        }
+        Ok(opened.to_judged_run(verdict))
+    }
+
+    fn judge_evidence(
+        &self,
+        opened: &RunWithScenario,
+        evidence: &RunEvidence,
+    ) -> Result<RunJudgement> {
+        let mut judgement = judge(
+            evidence,
+            &opened.entry.scenario,
+            &opened.gaps_and_mappings,
+            &self.options,
+        )
+        .map_err(|error| error.with_context(opened.run.path.display()))?;
+        keep_earlier_key_leak(&opened.run, &mut judgement.verdict);
+        judgement.fingerprint.outcome = judgement.verdict.outcome;
+        Ok(judgement)
+    }
+
+    /// Judges a run again, and leaves its saved verdict unchanged.
+    pub fn judge_without_saving(&self, run_path: &Path) -> Result<RunJudgement> {
+        let opened = self.open_with_scenario(run_path)?;
+        self.judge_evidence(&opened, &RunEvidence::read(&opened.run)?)
+    }
+
+    /// Judges a run again without saving, and returns its verdict.
+    pub fn verdict(&self, run_path: &Path) -> Result<Verdict> {
+        Ok(self.judge_without_saving(run_path)?.verdict)
+    }
+
+    /// Judges a run again without saving, and returns its timeline, which lines up what the agent
+    /// did and sent with what Beacon logged.
+    pub fn timeline(&self, run_path: &Path) -> Result<RunTimeline> {
+        Ok(self.judge_without_saving(run_path)?.timeline)
+    }
+
+    /// Loads a run as the input of a replay, which will be judged by the same scenario that
+    /// [`Self::verify`] would use.
+    pub fn load_recording(&self, run_path: &Path) -> Result<ReplayRecording> {
+        let opened = self.open_with_scenario(run_path)?;
+        ReplayRecording::load(&opened.run, opened.entry)
+    }
+
+    /// Damages a copy of a run in one way, and judges the copy. Fails if the mutation does not
+    /// apply to the run.
+    pub fn mutate(&self, run_path: &Path, mutation: &MutationMode) -> Result<MutationResult> {
+        self.with_unmutated_run(run_path, |original| original.mutate(mutation))
+    }
+
+    /// Judges a damaged copy of a passing run for every mutation mode that applies to it, and for
+    /// each required expectation.
+    pub fn mutate_all(&self, run_path: &Path) -> Result<Vec<MutationResult>> {
+        self.with_unmutated_run(run_path, |original| original.mutate_all())
+    }
+
+    /// Damages each field, event and file of a passing run in turn, and counts how often the judge
+    /// notices. With a `sample_size`, only a seeded random sample of those mutants is judged.
+    pub fn sweep(
+        &self,
+        run_path: &Path,
+        sample_size: Option<usize>,
+    ) -> Result<MutationSweepReport> {
+        self.with_unmutated_run(run_path, |original| {
+            mutate::run_sweep(original, sample_size)
+        })
+    }
+
+    /// Opens and judges a run, and passes it to `judge_mutants`. The saved run is never changed.
+    fn with_unmutated_run<T>(
+        &self,
+        run_path: &Path,
+        judge_mutants: impl FnOnce(&UnmutatedRun<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let opened = self.open_with_scenario(run_path)?;
+        let evidence = RunEvidence::read(&opened.run)?;
+        let verdict = self.judge_evidence(&opened, &evidence)?.verdict;
+        judge_mutants(&UnmutatedRun {
+            run: &opened.run,
+            evidence: &evidence,
+            scenario: &opened.entry.scenario,
+            standards: &opened.gaps_and_mappings,
+            options: &self.options,
+            judged: opened.to_judged_run(verdict),
+        })
+    }
+}
+
+/// Fails if a broken file of the suite is this scenario, or has no id and so might be this scenario
+/// or a gap. Ignoring such a file would judge the run by the wrong rules.
+fn require_no_relevant_broken_file(suite: &ScenarioSuite, scenario_id: &str) -> Result<()> {
+    for file in &suite.invalid_files {
+        let may_be_relevant = file.id.as_ref().is_none_or(|id| id == scenario_id);
+        if may_be_relevant && let Some(error) = file.errors.first() {
+            return Err(error.clone().into());
+        }
+    }
+    Ok(())
+}
+
+/// Returns the suite's version of a run's scenario, or `None` if the suite has none with its id.
+fn find_current_scenario<'a>(
+    suite: &'a ScenarioSuite,
+    run: &SavedRun,
+) -> Option<&'a ScenarioEntry> {
+    let id = run.scenario_id();
+    // A run of a shipped scenario is not judged by a weaker file that has since taken its id.
+    let was_shipped = !run.meta.unrecorded.scenario_source && run.meta.run.scenario_file.is_none();
+    if was_shipped && let Some(shipped_entry) = suite.shipped_counterpart(id) {
+        return Some(shipped_entry);
+    }
+    suite.get(id)
+}
+
+/// Reads the copy of the scenario that was saved with a run. Fails if it has an expectation that
+/// could never fail under the suite's mappings.
+fn read_saved_scenario(run: &SavedRun, suite: &ScenarioSuite) -> Result<ScenarioEntry> {
+    let path = run.file_path(store::SCENARIO);
+    let entry = ScenarioEntry::read_or_first_error(&path)?;
+    let errors = suite.vacuous_expectation_errors(&entry, &path);
+    match errors.into_iter().next() {
+        Some(error) => Err(error.into()),
+        None => Ok(entry),
+    }
+}
+
+/// Copies the finding that the API key leaked from a run's saved verdicts into its new `verdict`.
+/// The key may no longer be available to search for, and a leak that was found must stay a failure.
+fn keep_earlier_key_leak(run: &SavedRun, verdict: &mut Verdict) {
+    if verdict.findings.iter().any(is_key_leak) {
+        return;
+    }
+    for file_name in [store::VERDICT, store::ORIGINAL_VERDICT] {
+        if let Ok(Some(saved_verdict)) = run.read_json::<Verdict>(file_name)
+            && let Some(leak) = saved_verdict.findings.into_iter().find(is_key_leak)
+        {
+            verdict.passed.retain(|passed| passed.check != LEAK_CHECK);
+            verdict.findings.push(leak);
+            verdict.finalize_outcome();
+            return;
+        }
+    }
+}
+
+fn is_key_leak(finding: &Finding) -> bool {
+    finding.check == LEAK_CHECK && finding.severity == FindingSeverity::Fail
+}
