@@ -1,4 +1,5 @@
-//! What `explore` has found, while it runs and when it ends.
+//! The progress and the findings of the `explore` job, which runs randomly generated agent sessions
+//! and *shrinks* each one that fails to the smallest session that still fails.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -11,64 +12,76 @@ use crate::base::text::pluralize;
 use crate::engine::explore::{FailureCause, GeneratedSession};
 use crate::store::JudgedRun;
 
-/// One distinct failure.
+/// What separates the kind of step from the edge case in a label such as `shell: 512 bytes`.
+const LABEL_SEPARATOR: &str = ": ";
+
+/// The state of an exploration. It is reported while the job runs, and is also the job's result.
+#[derive(Clone, Debug, Default)]
+pub struct ExploreProgress {
+    /// How many generated sessions have run, not counting those that were tried while shrinking.
+    pub session_count: u64,
+    pub findings: Vec<ExploreFinding>,
+    /// The ids of the known gaps that occurred in any session.
+    pub known_gaps: BTreeSet<String>,
+    /// Whether the built-in reference collector is tested instead of Beacon.
+    pub uses_reference: bool,
+    /// Whether the binaries are tested without being built first, because of `--no-build`.
+    pub no_build: bool,
+    /// The reasons why the tested binaries may be older than their sources.
+    pub stale_reasons: Vec<String>,
+    /// Whether the user stopped the job.
+    pub was_stopped: bool,
+    /// The error that ended the job early, if any.
+    pub error: Option<UserError>,
+    /// The chosen agents that support none of the chosen collection modes.
+    pub skipped_agents: Vec<AgentName>,
+    /// Whether a failing session is being shrunk at the moment.
+    pub is_shrinking: bool,
+}
+
+/// One distinct failure, with a saved session that shows it.
 #[derive(Clone, Debug, Serialize)]
 pub struct ExploreFinding {
     pub agent: AgentName,
-    /// All that its smallest session shows.
+    /// Every cause for which the saved session fails. The first is the one that led to the finding.
     pub causes: Vec<FailureCause>,
-    /// What is left of that session.
+    /// The labels of the kinds of steps and the edge cases in the saved session, such as `shell`
+    /// and `shell: 512 bytes`.
     pub traits: BTreeSet<String>,
+    /// How many steps the saved session has.
     pub steps: usize,
-    /// The numbers of the sessions that it explains.
+    /// The numbers of the generated sessions that failed in this way.
     pub sessions: Vec<u64>,
+    /// Whether the saved session is a shrunk one.
     pub form: ShrinkOutcome,
+    /// The scenario file that the session was saved to.
     pub scenario: PathBuf,
-    /// The command that runs that scenario.
+    /// The command line that runs this scenario.
     pub command: String,
+    /// The saved session's run.
     #[serde(skip)]
     pub run: JudgedRun,
 }
 
-/// What became of a finding's session.
+/// The result of trying to make a failing session smaller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ShrinkOutcome {
+    /// The saved session is the smallest that was found to fail for the same cause.
     Shrunk,
-    /// Shrinking was off, or there was no time for it.
+    /// The session was saved unchanged, because shrinking was turned off or could not finish.
     Whole,
-    /// It did not fail again, and so depends on timing.
+    /// The session did not fail when it was run again, so its failure depends on timing.
     NotRepeated,
 }
 
-/// How far an exploration has come.
-#[derive(Clone, Debug, Default)]
-pub struct ExploreProgress {
-    pub session_count: u64,
-    pub findings: Vec<ExploreFinding>,
-    pub known_gaps: BTreeSet<String>,
-    /// The reference collector stands in for Beacon.
-    pub uses_reference: bool,
-    /// The binaries are tested as they are, by `--no-build`.
-    pub no_build: bool,
-    /// Why the sessions so far may be of an old binary.
-    pub stale_reasons: Vec<String>,
-    /// The user stopped it.
-    pub was_stopped: bool,
-    /// Why it could not go on.
-    pub error: Option<UserError>,
-    /// The chosen agents that have none of the chosen paths.
-    pub skipped_agents: Vec<AgentName>,
-    /// A failing session is being made smaller.
-    pub is_shrinking: bool,
-}
-
 impl ExploreProgress {
+    /// Returns a note that names the skipped agents, or `None` if there are none.
     pub fn skipped_agents_note(&self) -> Option<String> {
         skipped_agents_note(&self.skipped_agents)
     }
 
-    /// Whether it ran to its end, and found nothing.
+    /// Whether the job ran at least one session, was not cut short, and found nothing.
     pub fn is_clean(&self) -> bool {
         self.findings.is_empty()
             && self.session_count > 0
@@ -78,64 +91,72 @@ impl ExploreProgress {
 }
 
 impl ExploreFinding {
+    /// Returns a line with the agent, the collection mode and the main cause of the failure.
     pub fn headline(&self) -> String {
-        let cause = self
-            .causes
-            .first()
-            .map(ToString::to_string)
-            .unwrap_or_default();
-        format!(
-            "{} via {}: {cause}",
-            self.agent,
-            self.run.meta.collection_mode()
-        )
+        let mode = self.run.meta.collection_mode();
+        let cause = self.causes.first().map(ToString::to_string);
+        format!("{} via {mode}: {}", self.agent, cause.unwrap_or_default())
     }
 
-    /// Such as `1 step (shell: 512 bytes), seen in 3 sessions`.
+    /// Returns a line such as `1 step (shell: 512 bytes), seen in 3 sessions`.
     pub fn summary_line(&self) -> String {
-        let is_implied = |one: &&String| {
-            self.traits
-                .iter()
-                .any(|other| other.starts_with(&format!("{one}: ")))
-        };
-        let traits: Vec<&str> = self
-            .traits
-            .iter()
-            .filter(|one| !is_implied(one))
-            .map(String::as_str)
-            .collect();
-        let seen = pluralize(self.sessions.len(), "session");
+        let sessions = pluralize(self.sessions.len(), "session");
         match self.form {
             ShrinkOutcome::Shrunk => format!(
-                "{} ({}), seen in {seen}",
+                "{} ({}), seen in {sessions}",
                 pluralize(self.steps, "step"),
-                traits.join("; ")
+                self.most_specific_labels().join("; ")
             ),
-            ShrinkOutcome::Whole => format!("not shrunk, seen in {seen}"),
-            ShrinkOutcome::NotRepeated => format!("seen in {seen}, and not when it was run again"),
+            ShrinkOutcome::Whole => format!("not shrunk, seen in {sessions}"),
+            ShrinkOutcome::NotRepeated => {
+                format!("seen in {sessions}, and not when it was run again")
+            }
         }
     }
 
+    /// Returns the saved session's labels, without any such as `shell` that another one such as
+    /// `shell: 512 bytes` implies.
+    fn most_specific_labels(&self) -> Vec<&str> {
+        let mut labels = Vec::new();
+        for label in &self.traits {
+            let prefix = format!("{label}{LABEL_SEPARATOR}");
+            if !self.traits.iter().any(|other| other.starts_with(&prefix)) {
+                labels.push(label.as_str());
+            }
+        }
+        labels
+    }
+
+    /// Whether another session's failure for `cause` is the same failure as this finding. It is if
+    /// the agent and the cause match, and the session has all that the saved session needs to fail.
     pub fn explains(&self, session: &GeneratedSession, cause: &FailureCause) -> bool {
-        let values = |traits: &BTreeSet<String>| -> BTreeSet<String> {
-            traits
-                .iter()
-                .filter_map(|one| Some(one.split_once(": ")?.1.to_owned()))
-                .collect()
-        };
-        // One value breaks one field for one reason, whichever step has it.
-        let (traits, own_values) = (session.feature_labels(), values(&self.traits));
-        let is_alike = if own_values.is_empty() {
-            self.traits.is_subset(&traits)
+        let session_labels = session.feature_labels();
+        let required_edge_cases = edge_cases(&self.traits);
+        let has_required_features = if required_edge_cases.is_empty() {
+            self.traits.is_subset(&session_labels)
         } else {
-            own_values.is_subset(&values(&traits))
+            // An edge case breaks a field for the same reason, whichever kind of step has it.
+            required_edge_cases.is_subset(&edge_cases(&session_labels))
         };
-        self.agent == session.agent && self.causes.contains(cause) && is_alike
+        self.agent == session.agent && self.causes.contains(cause) && has_required_features
     }
 }
 
-/// What to say of the agents that were left out, if there are any.
+/// Returns the edge cases that labels name, such as `512 bytes` for `shell: 512 bytes`.
+fn edge_cases(labels: &BTreeSet<String>) -> BTreeSet<&str> {
+    labels
+        .iter()
+        .filter_map(|label| label.split_once(LABEL_SEPARATOR))
+        .map(|(_step_kind, edge_case)| edge_case)
+        .collect()
+}
+
+/// Returns a note that these agents were left out because they support none of the chosen
+/// collection modes, or `None` if the list is empty.
 pub fn skipped_agents_note(agents: &[AgentName]) -> Option<String> {
+    if agents.is_empty() {
+        return None;
+    }
     let names: Vec<&str> = agents.iter().map(|agent| agent.as_str()).collect();
-    (!names.is_empty()).then(|| format!("left out: {} (no such path)", names.join(", ")))
+    Some(format!("left out: {} (no such path)", names.join(", ")))
 }

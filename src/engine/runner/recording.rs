@@ -1,80 +1,82 @@
-//! What a saved run did and sent, as the input of a replay.
+//! Loads a saved run as the input of a replay. A replay sends the telemetry and the hook calls that
+//! an agent once produced to another build of Beacon, without running the agent again.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
-use crate::format::record::hook::{HookRun, ParsedHookCall};
+use crate::format::record::hook::HookRun;
 use crate::format::record::json_lines::{MAX_RECORD_LINE_BYTES, for_each_file_line};
 use crate::format::record::otlp::{OtlpExport, OtlpSignal};
 use crate::format::record::{CollectionMode, EvidenceStatus};
 use crate::format::scenario::{ScenarioEntry, initial_git_branch};
 use crate::store::meta::{ObservedFlag, RunMeta, RunState, SafetyInfo, SessionInfo, TapInfo};
-use crate::store::{self, RunEvidence, SavedRun};
+use crate::store::{self, RunEvidence, SavedRun, history};
 
-/// Where the agent worked, each with its git branch.
+/// The files that record what the agent did and sent. A replay gets unchanged copies of them.
+const AGENT_RECORD_FILES: [&str; 4] = [
+    store::OTLP,
+    store::TRANSCRIPT,
+    store::AGENT_SESSIONS,
+    store::AGENT_RESULT,
+];
+
+/// The guest directories that the agent worked in, each with its git branch if it had one.
 type BranchByDirectory = BTreeMap<String, Option<String>>;
 
-/// The exports and hook calls of one run, and its record of what was done.
+/// Everything that a replay needs from one saved run.
 pub struct ReplayRecording {
+    /// The name of the recorded run.
     name: String,
+    /// The metadata of the recorded run.
     pub(super) meta: RunMeta,
+    /// The scenario that the replay is judged by.
     pub(super) entry: Arc<ScenarioEntry>,
+    /// The telemetry requests that the agent sent, in order.
     pub(super) exports: Vec<OtlpExport>,
+    /// The agent's calls of Beacon's hooks, in order.
     pub(super) hook_calls: Vec<HookRun>,
+    /// The directories that the hook calls name, which a replay has to recreate.
     pub(super) directories: BranchByDirectory,
-    /// Copied into the replay as they are.
+    /// The name and the contents of each of the [`AGENT_RECORD_FILES`] that the run has.
     pub(super) files: Vec<(&'static str, Vec<u8>)>,
 }
 
 impl ReplayRecording {
-    /// Its replay will be judged by `entry`.
+    /// Reads a saved run, whose replay will be judged by the scenario `entry`. Fails if the run did
+    /// not finish, or if its record of what the agent sent is missing or damaged.
     pub fn load(run: &SavedRun, entry: ScenarioEntry) -> Result<Self> {
-        let (name, meta, otlp) = (
-            store::history::run_name(&run.path),
-            run.meta.clone(),
-            run.file_path(store::OTLP),
-        );
-        let needs_no_exports = meta.tap.hooks == ObservedFlag::Yes
-            && !meta.agent().adapter().telemetry_profile().exports_otlp
-            || meta.setup.stand_in.is_some();
-        if meta.run.state != Some(RunState::Finished) || !(otlp.is_file() || needs_no_exports) {
-            return Err(UserError::new(format!(
-                "{name} has no recording of what {} sent",
-                meta.agent().adapter().display_name()
-            ))
-            .with_fix("replay a finished run of `beacon-sandbox run`, made without --no-tap"));
+        let name = history::run_name(&run.path);
+        let meta = run.meta.clone();
+        let agent = meta.agent().adapter();
+        let otlp_path = run.file_path(store::OTLP);
+        let has_exports = otlp_path.is_file();
+        let has_recorded_hooks = meta.tap.hooks == ObservedFlag::Yes;
+
+        let reports_only_through_hooks = meta.setup.stand_in.is_some()
+            || (has_recorded_hooks && !agent.telemetry_profile().exports_otlp);
+        let has_finished = meta.run.state == Some(RunState::Finished);
+        if !has_finished || !(has_exports || reports_only_through_hooks) {
+            let agent_name = agent.display_name();
+            let message = format!("{name} has no recording of what {agent_name} sent");
+            return Err(UserError::new(message)
+                .with_fix("replay a finished run of `beacon-sandbox run`, made without --no-tap"));
         }
-        let exports = if otlp.is_file() {
-            exports_in(&otlp)?
-        } else {
-            Vec::new()
-        };
-        let wanted = [
-            store::OTLP,
-            store::TRANSCRIPT,
-            store::AGENT_SESSIONS,
-            store::AGENT_RESULT,
-        ]
-        .into_iter();
-        // One that the run saved and has lost is an error, or the replay would check less and not say so.
-        let wanted = wanted.filter(|file| {
-            run.has_file(file) || meta.run.evidence.iter().any(|saved| saved == file)
-        });
-        let read = |file| {
-            Ok((
-                file,
-                std::fs::read(run.file_path(file))
-                    .context(format!("cannot read {file} of {name}"))?,
-            ))
-        };
-        let files = wanted.map(read).collect::<Result<_>>()?;
-        let (hook_calls, directories) = if meta.tap.hooks == ObservedFlag::Yes {
-            hooks_of(run)?
-        } else {
-            Default::default()
-        };
+
+        let mut exports = Vec::new();
+        if has_exports {
+            exports = read_exports(&otlp_path)?;
+        }
+        let files = read_agent_record_files(run, &name)?;
+
+        let mut hook_calls = Vec::new();
+        let mut directories = BranchByDirectory::new();
+        if has_recorded_hooks {
+            let evidence = read_evidence_with_intact_hooks(run)?;
+            hook_calls = distinct_hook_runs(&evidence);
+            directories = hook_directories(&evidence);
+        }
         Ok(Self {
             name,
             meta,
@@ -86,105 +88,128 @@ impl ReplayRecording {
         })
     }
 
+    /// Returns the scenario that the replay is judged by.
     pub fn entry(&self) -> &ScenarioEntry {
         &self.entry
     }
 
-    /// The path that installs hooks for its calls; `None` if it has none.
+    /// Returns a collection mode in which Beacon installs the hooks that the recorded calls need.
+    /// Returns `None` if there are no hook calls, or if the agent has no such mode.
     pub(super) fn mode_for_hooks(&self) -> Option<CollectionMode> {
-        self.meta
-            .agent()
-            .adapter()
-            .telemetry_profile()
-            .modes_with_hooks
-            .first()
-            .copied()
-            .filter(|_| !self.hook_calls.is_empty())
+        if self.hook_calls.is_empty() {
+            return None;
+        }
+        let profile = self.meta.agent().adapter().telemetry_profile();
+        profile.modes_with_hooks.first().copied()
     }
 
-    /// The facts about the agent's session, which no collector can change.
+    /// Returns the metadata that a replay starts with. It keeps the facts about the agent's
+    /// session, and leaves out those that depend on the build under test.
     pub(super) fn inherited_meta(&self) -> RunMeta {
-        let RunMeta {
-            setup,
-            session,
-            tap,
-            safety,
-            ..
-        } = self.meta.clone();
+        let recorded = self.meta.clone();
         let mut meta = RunMeta {
-            setup,
+            setup: recorded.setup,
             session: SessionInfo {
                 cost_usd: None,
-                ..session
+                ..recorded.session
             },
             tap: TapInfo {
                 refused: Vec::new(),
                 hooks: ObservedFlag::Unknown,
                 destinations: Vec::new(),
-                ..tap
+                ..recorded.tap
             },
             safety: SafetyInfo {
-                credential_source: safety.credential_source,
-                credential_secret_name: safety.credential_secret_name,
-                credential_fingerprint: safety.credential_fingerprint,
-                key_searched: safety.key_searched,
-                key_found_in: safety.key_found_in,
+                credential_source: recorded.safety.credential_source,
+                credential_secret_name: recorded.safety.credential_secret_name,
+                credential_fingerprint: recorded.safety.credential_fingerprint,
+                key_searched: recorded.safety.key_searched,
+                key_found_in: recorded.safety.key_found_in,
                 ..SafetyInfo::default()
             },
             ..RunMeta::default()
         };
         meta.run.replay_of = Some(self.name.clone());
-        meta.run.recorded_via = Some(
-            self.meta
-                .run
-                .recorded_via
-                .unwrap_or(self.meta.collection_mode()),
-        );
+        // A replay of a replay keeps the collection mode of the original session.
+        let original_mode = self.meta.run.recorded_via;
+        meta.run.recorded_via = Some(original_mode.unwrap_or(self.meta.collection_mode()));
         meta
     }
 }
 
-fn exports_in(file: &Path) -> Result<Vec<OtlpExport>> {
-    let mut exports = Vec::new();
-    for_each_file_line(file, MAX_RECORD_LINE_BYTES, |line| {
-        let known = |export: OtlpExport| {
-            OtlpSignal::from_url_path(&export.path).map(|signal| OtlpExport {
-                path: signal.url_path(),
-                ..export
-            })
-        };
-        let export = OtlpExport::parse(&line.text)
-            .and_then(|export| known(export).ok_or_else(|| UserError::new("unknown `path`")));
-        exports.push(export.map_err(|problem| {
-            problem.with_context(format!("{}:{}", file.display(), line.number))
-        }));
+/// Reads the recorded telemetry requests, one from each line. Fails if any line is invalid.
+fn read_exports(path: &Path) -> Result<Vec<OtlpExport>> {
+    let mut results = Vec::new();
+    for_each_file_line(path, MAX_RECORD_LINE_BYTES, |line| {
+        let result = parse_export(&line.text)
+            .map_err(|error| error.with_context(format!("{}:{}", path.display(), line.number)));
+        results.push(result);
     })?;
-    exports
-        .into_iter()
-        .collect::<Result<_>>()
-        .suggest_fix("run the scenario again")
+    let exports: Result<Vec<OtlpExport>> = results.into_iter().collect();
+    exports.suggest_fix("run the scenario again")
 }
 
-/// A run's hook calls, and the directories that they name.
-fn hooks_of(run: &SavedRun) -> Result<(Vec<HookRun>, BranchByDirectory)> {
+/// Parses one recorded request, and replaces its URL path by the standard one for its signal.
+fn parse_export(line: &str) -> Result<OtlpExport> {
+    let mut export = OtlpExport::parse(line)?;
+    let Some(signal) = OtlpSignal::from_url_path(&export.path) else {
+        return Err(UserError::new("unknown `path`"));
+    };
+    export.path = signal.url_path();
+    Ok(export)
+}
+
+/// Reads those of the [`AGENT_RECORD_FILES`] that the run saved. One that has since been lost is an
+/// error, because the replay would otherwise check less without saying so.
+fn read_agent_record_files(run: &SavedRun, run_name: &str) -> Result<Vec<(&'static str, Vec<u8>)>> {
+    let mut files = Vec::new();
+    for file_name in AGENT_RECORD_FILES {
+        let was_saved = run.meta.run.evidence.iter().any(|name| name == file_name);
+        if was_saved || run.has_file(file_name) {
+            let contents = std::fs::read(run.file_path(file_name))
+                .context(format!("cannot read {file_name} of {run_name}"))?;
+            files.push((file_name, contents));
+        }
+    }
+    Ok(files)
+}
+
+/// Reads a run's evidence. Fails if its record of hook calls is missing or damaged.
+fn read_evidence_with_intact_hooks(run: &SavedRun) -> Result<RunEvidence> {
     let evidence = RunEvidence::read(run)?;
-    if let EvidenceStatus::MissingOrDamaged(flaw) = &evidence.coverage.hooks {
-        return Err(UserError::new(format!("{}: {flaw}", run.path.display()))
+    if let EvidenceStatus::MissingOrDamaged(reason) = &evidence.coverage.hooks {
+        return Err(UserError::new(format!("{}: {reason}", run.path.display()))
             .with_fix("run the scenario again"));
     }
-    let place = |call: &ParsedHookCall| {
-        let session = evidence.did.sessions.get(call.payload.session.as_ref()?);
-        let branch = session
-            .and_then(|session| session.branches.iter().flatten().next())
-            .map(String::as_str);
-        let directory = call.payload.directory.clone()?;
-        let branch = branch.or_else(|| initial_git_branch(&directory));
-        Some((directory, branch.map(str::to_owned)))
-    };
-    let directories = evidence.hook_calls.iter().filter_map(place).collect();
-    let calls = evidence
+    Ok(evidence)
+}
+
+/// Returns each execution of a hook once, although one execution may have been parsed into several
+/// calls. Those have the same line in the record.
+fn distinct_hook_runs(evidence: &RunEvidence) -> Vec<HookRun> {
+    evidence
         .hook_calls
-        .chunk_by(|a, b| a.line == b.line)
-        .filter_map(<[_]>::first);
-    Ok((calls.map(|call| call.run.clone()).collect(), directories))
+        .chunk_by(|left, right| left.line == right.line)
+        .filter_map(|calls| calls.first())
+        .map(|call| call.run.clone())
+        .collect()
+}
+
+/// Returns the directories that a run's hook calls name. The branch of each is the first one that
+/// the agent's session recorded, or else the one that the directory starts with in a guest.
+fn hook_directories(evidence: &RunEvidence) -> BranchByDirectory {
+    let mut directories = BranchByDirectory::new();
+    for call in evidence.hook_calls.iter() {
+        if let Some(session_id) = &call.payload.session
+            && let Some(directory) = &call.payload.directory
+        {
+            let session = evidence.did.sessions.get(session_id);
+            let branch = session
+                .and_then(|session| session.branches.iter().flatten().next())
+                .map(String::as_str)
+                .or_else(|| initial_git_branch(directory));
+            directories.insert(directory.clone(), branch.map(str::to_owned));
+        }
+    }
+    directories
 }

@@ -1,4 +1,5 @@
-//! What the user can choose, and the config file that holds their defaults.
+//! The user's settings: what to test (`choices`), how to run a batch (`batch_options`), where the
+//! files are (`environment`), and the config file that holds the defaults (`config`).
 
 pub mod batch_options;
 pub mod choices;
