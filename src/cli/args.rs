@@ -1,13 +1,16 @@
-//! Flags that several commands share.
+//! The command-line flags that several commands share, and their conversion to the engine's
+//! settings.
+//!
+//! Clap shows doc comments as help text, so the structs here are explained in plain comments.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use super::context::CommandContext;
+use super::request::ConsoleRequest;
 use crate::agent::{AgentChoice, AgentName, AgentVersion};
 use crate::base::error::{Result, UserError};
 use crate::beacon::origin::BeaconChoice;
-use crate::cli::context::CommandContext;
-use crate::cli::request::ConsoleRequest;
 use crate::engine::EngineRequest;
 use crate::engine::jobs::select::{ScenarioFilter, ScenarioQuery, ScenarioSelection};
 use crate::engine::settings::batch_options::BatchOptions;
@@ -17,7 +20,8 @@ use crate::format::record::ProviderKind;
 use crate::format::scenario::ScenarioSuite;
 use crate::store::meta::ModelKind;
 
-/// Also the Go tool's other providers, so that we can say what to use instead.
+// A value of `--provider`. The hidden ones are providers of the earlier Go tool, which are accepted
+// only so that the error can say what to use instead.
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum ProviderFlagValue {
     /// Linux namespaces on this machine
@@ -32,6 +36,30 @@ enum ProviderFlagValue {
     Local,
 }
 
+impl ProviderFlagValue {
+    /// Returns the provider that the value names. Fails for one that only the Go tool has.
+    fn to_provider_kind(self) -> Result<ProviderKind> {
+        match self {
+            Self::Native => Ok(ProviderKind::Native),
+            Self::Docker => Ok(ProviderKind::Docker),
+            Self::Modal => Ok(ProviderKind::Modal),
+            Self::Github => Err(unsupported_provider_error(
+                "github",
+                "in GitHub Actions use --provider native; Windows scenarios need the Go tool, whose runs `verify` reads",
+            )),
+            Self::Local => Err(unsupported_provider_error(
+                "local",
+                "use --provider native, which runs on this machine and leaves it as it was",
+            )),
+        }
+    }
+}
+
+fn unsupported_provider_error(name: &str, fix: &str) -> UserError {
+    UserError::new(format!("--provider {name} is not supported")).with_fix(fix)
+}
+
+// The flags that choose where guests run. A guest is the disposable Linux machine of one run.
 #[derive(Clone, clap::Args)]
 pub struct ProviderArgs {
     /// Where the guest runs [default: native where it works, else docker]
@@ -43,27 +71,11 @@ pub struct ProviderArgs {
 }
 
 impl ProviderArgs {
+    /// Returns choices in which only the provider and the image are set.
     pub fn to_choices(&self) -> Result<RunChoices> {
-        let unsupported = |name: &str, instead: &str| {
-            Err(UserError::new(format!("--provider {name} is not supported")).with_fix(instead))
-        };
         let provider = match self.provider {
+            Some(value) => Some(value.to_provider_kind()?),
             None => None,
-            Some(ProviderFlagValue::Native) => Some(ProviderKind::Native),
-            Some(ProviderFlagValue::Docker) => Some(ProviderKind::Docker),
-            Some(ProviderFlagValue::Modal) => Some(ProviderKind::Modal),
-            Some(ProviderFlagValue::Github) => {
-                return unsupported(
-                    "github",
-                    "in GitHub Actions use --provider native; Windows scenarios need the Go tool, whose runs `verify` reads",
-                );
-            }
-            Some(ProviderFlagValue::Local) => {
-                return unsupported(
-                    "local",
-                    "use --provider native, which runs on this machine and leaves it as it was",
-                );
-            }
         };
         Ok(RunChoices {
             provider,
@@ -73,11 +85,13 @@ impl ProviderArgs {
     }
 }
 
+// The flags that choose what is tested, and with what: the Beacon build, the agents, the collection
+// modes, the model and the provider.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Choices")]
 pub struct ChoiceArgs {
     #[command(flatten)]
-    place: ProviderArgs,
+    guest: ProviderArgs,
     /// Who decides the agent's steps [default: scripted]
     #[arg(long)]
     model: Option<ModelKind>,
@@ -104,6 +118,7 @@ pub struct ChoiceArgs {
     modal_secret: Option<String>,
 }
 
+/// Returns the help text of `--agent`, which lists the supported agents.
 fn agent_help() -> String {
     let names: Vec<&str> = AgentName::all().map(AgentName::as_str).collect();
     format!(
@@ -114,7 +129,7 @@ fn agent_help() -> String {
 }
 
 impl ChoiceArgs {
-    /// Without the config's.
+    /// Returns only the choices that the flags make, without the defaults from the config file.
     pub fn to_choices(&self) -> Result<RunChoices> {
         Ok(RunChoices {
             model: self.model,
@@ -125,16 +140,18 @@ impl ChoiceArgs {
             modes: CollectionModeChoice::to_modes(&self.via),
             modal_secret: self.modal_secret.clone(),
             api_key_command: self.api_key_command.clone(),
-            ..self.place.to_choices()?
+            ..self.guest.to_choices()?
         })
     }
 
-    pub fn merge_with_config(&self, setting: &CommandContext) -> Result<RunChoices> {
+    /// Returns the choices that the flags make, with the config file filling in the rest.
+    pub fn merge_with_config(&self, context: &CommandContext) -> Result<RunChoices> {
         self.to_choices()?
-            .with_fallback(setting.config.to_choices())
+            .with_fallback(context.config.to_choices())
     }
 }
 
+// The flags that select scenarios.
 #[derive(Clone, clap::Args)]
 pub struct SelectionArgs {
     /// Only this scenario: an id, a unique start of one, or a glob such as 's0*'; the flag may repeat [default: all]
@@ -159,6 +176,7 @@ impl SelectionArgs {
     }
 }
 
+// The flags that say where scenarios are read from, and where runs are saved.
 #[derive(Clone, clap::Args)]
 pub struct FolderArgs {
     /// Use only the scenarios in this folder
@@ -170,31 +188,36 @@ pub struct FolderArgs {
 }
 
 impl FolderArgs {
-    pub fn runs_dir(&self, setting: &CommandContext) -> PathBuf {
-        self.out.clone().unwrap_or_else(|| setting.runs_dir.clone())
+    /// Returns the folder that `--out` names, or else the configured or default folder of runs.
+    pub fn runs_dir(&self, context: &CommandContext) -> PathBuf {
+        self.out.as_ref().unwrap_or(&context.runs_dir).clone()
     }
 
-    pub fn suite_path<'a>(&'a self, setting: &'a CommandContext) -> Option<&'a Path> {
-        self.suite.as_deref().or(setting.suite_path.as_deref())
+    /// Returns the folder that `--suite` or the config file names, or `None` if neither names one.
+    pub fn suite_path<'a>(&'a self, context: &'a CommandContext) -> Option<&'a Path> {
+        self.suite.as_deref().or(context.suite_path.as_deref())
     }
 
-    /// With no broken gap or mapping.
-    pub fn load_suite(&self, setting: &CommandContext) -> Result<ScenarioSuite> {
-        let suite = ScenarioSuite::load(&setting.directories, self.suite_path(setting))?;
-        suite.require_valid_gaps_and_mappings().map(|()| suite)
+    /// Reads the suite. Fails if a gap or mapping file is broken, but not if a scenario is.
+    pub fn load_suite(&self, context: &CommandContext) -> Result<ScenarioSuite> {
+        let suite = ScenarioSuite::load(&context.directories, self.suite_path(context))?;
+        suite.require_valid_gaps_and_mappings()?;
+        Ok(suite)
     }
 
-    pub fn to_environment(&self, choices: RunChoices, setting: &CommandContext) -> RunEnvironment {
+    /// Combines these folders with the user's `choices`.
+    pub fn to_environment(&self, choices: RunChoices, context: &CommandContext) -> RunEnvironment {
         RunEnvironment {
             choices,
-            directories: setting.directories.clone(),
-            suite_path: self.suite.clone().or(setting.suite_path.clone()),
-            runs_dir: self.runs_dir(setting),
+            directories: context.directories.clone(),
+            suite_path: self.suite_path(context).map(Path::to_owned),
+            runs_dir: self.runs_dir(context),
         }
     }
 }
 
-/// Returns the batch options that the config file sets. `jobs` is the `--jobs` flag, which wins.
+/// Returns the batch options that the config file sets. `jobs` is the value of the `--jobs` flag,
+/// which overrides the config.
 pub fn configured_batch_options(
     environment: &RunEnvironment,
     jobs: Option<NonZeroUsize>,
@@ -209,6 +232,7 @@ pub fn configured_batch_options(
     }
 }
 
+// The `explore` and `rules` commands share these flags.
 /// The flags of the commands that write their own scenarios.
 #[derive(clap::Args)]
 pub struct GeneratedSessionArgs {
@@ -228,14 +252,14 @@ pub struct GeneratedSessionArgs {
 }
 
 impl GeneratedSessionArgs {
+    /// Pairs a request with the settings that these flags and the config file give it.
     pub fn to_console_request(
         &self,
         request: EngineRequest,
         context: &CommandContext,
     ) -> Result<ConsoleRequest> {
-        let environment = self
-            .folders
-            .to_environment(self.choices.merge_with_config(context)?, context);
+        let choices = self.choices.merge_with_config(context)?;
+        let environment = self.folders.to_environment(choices, context);
         let mut options = configured_batch_options(&environment, self.jobs, context);
         options.judge.no_known_gaps = self.no_known_gaps;
         Ok(ConsoleRequest::new(request, environment, options))

@@ -15,8 +15,7 @@ use crate::agent::AgentRelease;
 use crate::base::output::StandardStream;
 use crate::base::progress::ProgressUpdate;
 use crate::base::text::{dollars_rounded_up, format_duration, one_line, pluralize, printable};
-use crate::engine::events::BatchPlanSummary;
-use crate::engine::events::{JobId, RunEvent, RunPhase, SessionActivity};
+use crate::engine::events::{BatchPlanSummary, JobId, RunEvent, RunPhase, SessionActivity};
 use crate::format::record::json_lines::to_json_lines;
 use crate::format::record::{CollectionMode, ProviderKind};
 use crate::store::meta::RunState;
@@ -42,14 +41,18 @@ pub struct BatchProgressDisplay {
     label_width: usize,
     queued_count: usize,
     finished_count: usize,
-    labels_name_agent: bool,
-    labels_name_mode: bool,
+    /// Whether the batch has several agents, so that each label has to name one.
+    shows_agent_in_labels: bool,
+    /// Whether the batch has several collection modes, so that each label has to name one.
+    shows_mode_in_labels: bool,
 }
 
 /// One run that has not ended.
 struct RunProgressRow {
+    /// The scenario's id, with the agent and the collection mode if the batch has several.
     label: String,
     started: Instant,
+    /// The text for the run's current phase and step.
     phase: String,
     /// The run's live line, once it has started on a terminal.
     bar: Option<ProgressBar>,
@@ -82,15 +85,17 @@ impl BatchProgressDisplay {
             label_width: 0,
             queued_count: 0,
             finished_count: 0,
-            labels_name_agent: plan.has_several_agents,
-            labels_name_mode: plan.has_several_modes,
+            shows_agent_in_labels: plan.has_several_agents,
+            shows_mode_in_labels: plan.has_several_modes,
         }
     }
 
+    /// Tells the user that the batch is being stopped.
     pub fn show_interruption(&self) {
         self.print_line(paint(CAUTION, "interrupted: removing the guests"));
     }
 
+    /// Updates the display with one event of the batch.
     pub fn show(&mut self, event: &RunEvent) {
         if self.format == BatchProgressFormat::JsonLines {
             print_bytes(&to_json_lines(std::slice::from_ref(event)));
@@ -140,12 +145,13 @@ impl BatchProgressDisplay {
         }
     }
 
+    /// Adds a row for a run that has been queued. Nothing is shown until it starts.
     fn add_run(&mut self, job: JobId, scenario: &str, agent: &AgentRelease, mode: CollectionMode) {
         let mut label = scenario.to_owned();
-        if self.labels_name_agent && agent.version.is_some() {
+        if self.shows_agent_in_labels && agent.version.is_some() {
             label += &format!(" {agent}");
         }
-        if self.labels_name_mode {
+        if self.shows_mode_in_labels {
             label += &format!(" {mode}");
         }
         let label = one_line(&label);
@@ -161,6 +167,7 @@ impl BatchProgressDisplay {
         self.unfinished_runs.insert(job, row);
     }
 
+    /// Starts a run's clock, and on a terminal adds its live line.
     fn start_run(&mut self, job: JobId) {
         let Some(row) = self.unfinished_runs.get_mut(&job) else {
             return;
@@ -199,6 +206,7 @@ impl BatchProgressDisplay {
         }
     }
 
+    /// Shows what the provider reports while it prepares a guest, such as the download of an image.
     fn show_provider_progress(&self, job: JobId, update: &ProgressUpdate) {
         match update {
             ProgressUpdate::Line { text } if self.bar_group.is_none() => {
@@ -227,6 +235,7 @@ impl BatchProgressDisplay {
         bar.set_message(format!("{}  {detail}", row.phase));
     }
 
+    /// Prints how long a guest stays up, and the command that opens a shell in it.
     fn show_kept_guest(&self, guest_id: &str, provider: ProviderKind, until: Timestamp) {
         let provider_flag = if provider == ProviderKind::Modal {
             " --provider modal"
@@ -241,6 +250,7 @@ impl BatchProgressDisplay {
         ));
     }
 
+    /// Replaces a run's live line by a permanent one with its outcome.
     fn finish_run(&mut self, job: JobId, outcome: &str) {
         let Some(row) = self.unfinished_runs.remove(&job) else {
             return;
@@ -258,6 +268,7 @@ impl BatchProgressDisplay {
 }
 
 impl RunProgressRow {
+    /// Returns the run's padded label and its elapsed time, followed by `status`.
     fn status_line(&self, label_width: usize, status: &str) -> String {
         let elapsed = format_duration(self.started.elapsed());
         format!("{:label_width$} {elapsed:>6}  {status}", self.label)

@@ -1,8 +1,10 @@
-//! `bisect`.
+//! The `bisect` command, which finds the first commit of Beacon at which scenarios fail.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+use serde_json::json;
 
 use super::args::{ChoiceArgs, FolderArgs, SelectionArgs, configured_batch_options};
 use super::console::{BAD, BOLD, CAUTION, paint, print, print_json, print_stderr};
@@ -13,8 +15,7 @@ use crate::analysis::report::{RunsReport, markdown};
 use crate::base::error::Result;
 use crate::base::user_file;
 use crate::engine::EngineRequest;
-use crate::engine::events::{BisectOutcome, RequestOutcome};
-use crate::engine::events::{BisectProgress, FirstBadCommit};
+use crate::engine::events::{BisectOutcome, BisectProgress, FirstBadCommit, RequestOutcome};
 use crate::engine::jobs::request::BisectRequest;
 
 /// Find the first commit at which scenarios fail. Your work tree stays as it is
@@ -47,15 +48,15 @@ pub struct BisectArgs {
     choices: ChoiceArgs,
 }
 
+/// Runs the bisection and prints its result. It exits 0 only if the first bad commit was found.
 pub async fn execute(args: BisectArgs, context: &CommandContext) -> Result<ExitCode> {
     let bisect = BisectRequest {
         good: args.good.clone(),
         bad: args.bad.clone(),
         scenarios: args.selection.to_selection(),
     };
-    let environment = args
-        .folders
-        .to_environment(args.choices.merge_with_config(context)?, context);
+    let choices = args.choices.merge_with_config(context)?;
+    let environment = args.folders.to_environment(choices, context);
     let mut options = configured_batch_options(&environment, args.jobs, context);
     options.judge.no_known_gaps = args.no_known_gaps;
 
@@ -63,11 +64,11 @@ pub async fn execute(args: BisectArgs, context: &CommandContext) -> Result<ExitC
     let (outcome, exit) = request.run().await?;
     match outcome {
         RequestOutcome::Bisected(BisectOutcome::Found(first_bad)) => {
-            conclude(&args, first_bad)?;
+            report_first_bad_commit(&args, first_bad)?;
             return Ok(ExitCode::SUCCESS);
         }
         RequestOutcome::Bisected(BisectOutcome::Stopped(Some(progress))) => {
-            report_progress(&args, &progress)?
+            report_stopped_bisection(&args, &progress)?;
         }
         _ => {}
     }
@@ -75,49 +76,49 @@ pub async fn execute(args: BisectArgs, context: &CommandContext) -> Result<ExitC
     Ok(exit.without_result())
 }
 
-fn report_progress(args: &BisectArgs, narrowed: &BisectProgress) -> Result<()> {
-    if args.json {
-        let mut summary = serde_json::json!(narrowed);
-        summary["ok"] = false.into();
-        summary["stopped"] = true.into();
-        print_json(&serde_json::json!({ "summary": summary }));
-    } else {
-        print(paint(CAUTION, narrowed.headline()));
-    }
-    write_markdown(
-        args,
-        &markdown::render_stopped_bisection(&narrowed.headline()),
-    )
-}
+/// Prints the commit that was found and its failing runs, and writes the `--markdown` file.
+fn report_first_bad_commit(args: &BisectArgs, mut first_bad: FirstBadCommit) -> Result<()> {
+    let report = RunsReport::new(std::mem::take(&mut first_bad.runs), Vec::new(), false);
+    let headline = first_bad.headline();
+    let untested_note = first_bad.untested_commits_note();
 
-fn write_markdown(args: &BisectArgs, text: &str) -> Result<()> {
-    args.markdown
-        .iter()
-        .try_for_each(|path| user_file::replace(path, text.as_bytes()))
-}
-
-fn conclude(args: &BisectArgs, mut culprit: FirstBadCommit) -> Result<()> {
-    let report = RunsReport::new(std::mem::take(&mut culprit.runs), Vec::new(), false);
-    let (headline, doubt) = (culprit.headline(), culprit.untested_commits_note());
     if args.json {
-        let mut document = serde_json::json!(report.to_json());
-        document["summary"] = serde_json::json!(culprit);
+        let mut document = json!(report.to_json());
+        document["summary"] = json!(first_bad);
         document["summary"]["ok"] = true.into();
         print_json(&document);
     } else {
-        report
-            .runs
-            .iter()
-            .for_each(|run| render::print_run(run, VerdictDetailLevel::Brief));
-        print(format!(
-            "\n{} {}",
-            paint(BAD, "The first bad commit is"),
-            paint(BOLD, &headline)
-        ));
-        doubt.iter().for_each(|doubt| print(paint(CAUTION, doubt)));
+        for run in &report.runs {
+            render::print_run(run, VerdictDetailLevel::Brief);
+        }
+        let label = paint(BAD, "The first bad commit is");
+        print(format!("\n{label} {}", paint(BOLD, &headline)));
+        if let Some(note) = &untested_note {
+            print(paint(CAUTION, note));
+        }
     }
-    write_markdown(
-        args,
-        &markdown::render_bisection(&headline, doubt.as_deref(), &report),
-    )
+
+    let text = markdown::render_bisection(&headline, untested_note.as_deref(), &report);
+    write_markdown_if_asked(args, &text)
+}
+
+/// Prints how far a stopped bisection had come, and writes the `--markdown` file.
+fn report_stopped_bisection(args: &BisectArgs, progress: &BisectProgress) -> Result<()> {
+    let headline = progress.headline();
+    if args.json {
+        let mut summary = json!(progress);
+        summary["ok"] = false.into();
+        summary["stopped"] = true.into();
+        print_json(&json!({ "summary": summary }));
+    } else {
+        print(paint(CAUTION, &headline));
+    }
+    write_markdown_if_asked(args, &markdown::render_stopped_bisection(&headline))
+}
+
+fn write_markdown_if_asked(args: &BisectArgs, text: &str) -> Result<()> {
+    if let Some(path) = &args.markdown {
+        user_file::replace(path, text.as_bytes())?;
+    }
+    Ok(())
 }

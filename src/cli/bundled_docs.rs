@@ -1,5 +1,7 @@
-//! What the binary carries besides itself: the agent skill, shell completions and the man page.
+//! The `skill`, `completions` and `man` commands, which print or install the documentation that is
+//! built into the binary.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -9,9 +11,13 @@ use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::temp_folder::TempFolder;
 use crate::base::user_file;
 
+/// The name of the folder that the skill is installed in.
 const SKILL_NAME: &str = "self-verify-beacon-in-sandbox";
-const SKILL: &str = include_str!("../../skill/SKILL.md");
 
+/// The skill, which is a Markdown page that teaches a coding agent how to use this program.
+const SKILL_TEXT: &str = include_str!("../../skill/SKILL.md");
+
+// These commands need neither the config file nor a guest.
 #[derive(clap::Subcommand)]
 pub enum BundledDocsCommand {
     /// Print the skill that teaches a coding agent this tool, or install it
@@ -40,59 +46,73 @@ pub enum BundledDocsCommand {
     },
 }
 
+/// The man page of one command.
+struct RenderedManPage {
+    file_name: OsString,
+    contents: Vec<u8>,
+}
+
+/// Runs one of the commands. `cli` is the definition of the whole command line, from which the
+/// completions and the man pages are generated.
 pub fn execute(command: BundledDocsCommand, mut cli: clap::Command) -> Result<ExitCode> {
-    let mut out = Vec::new();
+    let mut output = Vec::new();
     match command {
-        BundledDocsCommand::Skill { install: None, .. } => out.extend(SKILL.bytes()),
-        BundledDocsCommand::Skill {
-            install: Some(folder),
-            force,
-        } => install_skill(folder, force)?,
+        BundledDocsCommand::Skill { install, force } => match install {
+            Some(skills_folder) => install_skill(skills_folder, force)?,
+            None => output.extend(SKILL_TEXT.bytes()),
+        },
         BundledDocsCommand::Completions { shell } => {
-            clap_complete::generate(shell, &mut cli, "beacon-sandbox", &mut out)
+            clap_complete::generate(shell, &mut cli, "beacon-sandbox", &mut output);
         }
+        BundledDocsCommand::Man { dir: Some(folder) } => write_man_pages(cli, &folder)?,
         BundledDocsCommand::Man { dir: None } => clap_mangen::Man::new(cli)
-            .render(&mut out)
+            .render(&mut output)
             .context("cannot write the man page")?,
-        BundledDocsCommand::Man { dir: Some(dir) } => write_man_pages(cli, &dir)?,
     }
-    print_bytes(&out);
+    print_bytes(&output);
     Ok(ExitCode::SUCCESS)
 }
 
 fn write_man_pages(cli: clap::Command, folder: &Path) -> Result<()> {
-    let generate = || -> std::io::Result<Vec<(PathBuf, Vec<u8>)>> {
-        let scratch = TempFolder::new()?;
-        clap_mangen::generate_to(cli, scratch.path())?;
-        let mut pages = Vec::new();
-        for page in scratch.path().read_dir()? {
-            let page = page?;
-            pages.push((folder.join(page.file_name()), std::fs::read(page.path())?));
-        }
-        Ok(pages)
-    };
-    for (path, page) in generate().context("cannot make the man pages")? {
-        user_file::replace(&path, &page)?;
+    for page in render_man_pages(cli).context("cannot make the man pages")? {
+        user_file::replace(&folder.join(page.file_name), &page.contents)?;
     }
     Ok(())
 }
 
-fn install_skill(folder: Option<PathBuf>, force: bool) -> Result<()> {
-    let places = AppDirectories::discover()?;
-    let path = folder
-        .unwrap_or_else(|| places.home.join(".claude/skills"))
-        .join(SKILL_NAME)
-        .join("SKILL.md");
-    if !force && std::fs::read(&path).is_ok_and(|present| present != SKILL.as_bytes()) {
-        return Err(
-            UserError::new(format!("{} is there, and differs", path.display()))
-                .with_fix("add --force to replace it"),
-        );
+/// Returns a man page for every command. `clap_mangen` writes them only to files, so they are
+/// generated in a temporary folder and read back.
+fn render_man_pages(cli: clap::Command) -> std::io::Result<Vec<RenderedManPage>> {
+    let temp_folder = TempFolder::new()?;
+    clap_mangen::generate_to(cli, temp_folder.path())?;
+
+    let mut pages = Vec::new();
+    for entry in temp_folder.path().read_dir()? {
+        let entry = entry?;
+        pages.push(RenderedManPage {
+            file_name: entry.file_name(),
+            contents: std::fs::read(entry.path())?,
+        });
     }
-    user_file::replace(&path, SKILL.as_bytes())?;
-    print(format!(
-        "installed {}",
-        paint(BOLD, places.abbreviate_path(&path))
-    ));
+    Ok(pages)
+}
+
+/// Writes the skill into `skills_folder`, or by default into Claude Code's. A different file that
+/// is already there is replaced only with `force`.
+fn install_skill(skills_folder: Option<PathBuf>, force: bool) -> Result<()> {
+    let directories = AppDirectories::discover()?;
+    let skills_folder = skills_folder.unwrap_or_else(|| directories.home.join(".claude/skills"));
+    let path = skills_folder.join(SKILL_NAME).join("SKILL.md");
+    if !force
+        && let Ok(existing_text) = std::fs::read(&path)
+        && existing_text != SKILL_TEXT.as_bytes()
+    {
+        let message = format!("{} is there, and differs", path.display());
+        return Err(UserError::new(message).with_fix("add --force to replace it"));
+    }
+
+    user_file::replace(&path, SKILL_TEXT.as_bytes())?;
+    let short_path = directories.abbreviate_path(&path);
+    print(format!("installed {}", paint(BOLD, short_path)));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The `compare` command.
+//! The `compare` command, which gives two builds of Beacon the same input and diffs their logs.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -43,6 +43,7 @@ pub struct CompareArgs {
     pub diff: DiffReportArgs,
 }
 
+/// Compares the two builds, and prints how their logs differ.
 pub async fn execute(args: CompareArgs, context: &CommandContext) -> Result<ExitCode> {
     let input = if args.runs.is_empty() {
         CompareInput::Scenarios(args.selection.to_selection())

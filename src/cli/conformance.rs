@@ -24,6 +24,7 @@ pub struct ConformanceArgs {
     filter: Option<String>,
 }
 
+/// Runs the checks, and then waits until their guests are gone, even after a signal.
 pub async fn execute(args: ConformanceArgs, context: &CommandContext) -> Result<ExitCode> {
     let filter = args.filter.unwrap_or_default();
     let progress = ProgressReporter::new(print_progress);
@@ -49,6 +50,7 @@ pub async fn execute(args: ConformanceArgs, context: &CommandContext) -> Result<
     Ok(outcome.unwrap_or_else(ExitCode::from))
 }
 
+/// Prints the provider's lines of progress, and a line for each download that ends.
 fn print_progress(update: ProgressUpdate) {
     match update {
         ProgressUpdate::Line { text } => print_stderr(paint(DIM, text)),
@@ -60,6 +62,8 @@ fn print_progress(update: ProgressUpdate) {
     }
 }
 
+/// Prints each result as soon as it is known. The exit code is 0 only if at least one check passed
+/// and none failed.
 async fn run_and_print_checks(run: &ConformanceRun) -> ExitCode {
     let mut passed = 0;
     let mut skipped = 0;

@@ -1,23 +1,32 @@
-//! `doctor`.
+//! The `doctor` command, which checks that this machine is ready for a run, suggests fixes, and
+//! with `--fix` applies those that need no help from the user.
 
 use std::process::ExitCode;
 
 use futures_util::StreamExt;
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::args::{ChoiceArgs, FolderArgs};
 use super::console::{
     ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_error, print_json, print_stderr,
 };
+use super::context::CommandContext;
+use super::progress_bars::PreparationDisplay;
 use super::signals::SignalListener;
 use crate::base::error::Result;
 use crate::base::text::{printable, shell_quote};
-use crate::cli::context::CommandContext;
 use crate::engine::doctor::{
     AutomaticRepair, DoctorCheck, DoctorCheckName, DoctorCheckStatus, DoctorFix,
 };
 use crate::engine::settings::choices::RunChoices;
 use crate::engine::settings::environment::RunEnvironment;
+
+const STATUS_COLUMN_WIDTH: usize = 4;
+const NAME_COLUMN_WIDTH: usize = 21;
+
+/// The column at which a check's details start, after its status and its name.
+const DETAIL_INDENT: usize = STATUS_COLUMN_WIDTH + 1 + NAME_COLUMN_WIDTH + 1;
 
 /// Check that a run with these choices can work, and say how to mend what cannot
 #[derive(clap::Args)]
@@ -37,197 +46,239 @@ pub struct DoctorArgs {
     choices: ChoiceArgs,
 }
 
+/// What `doctor` has found.
+struct DoctorDiagnosis {
+    /// The results of the checks, after any repairs.
+    checks: Vec<DoctorCheck>,
+    /// Whether an automatic repair was tried and ended in an error.
+    has_failed_repair: bool,
+    unused_credentials: Vec<UnusedCredentialHint>,
+}
+
+/// A credential on this machine that the user's choices do not use.
+#[derive(Serialize)]
+struct UnusedCredentialHint {
+    /// The name of the credential. It is never the secret itself.
+    credential: &'static str,
+    /// A command line that would use it.
+    command: String,
+}
+
 impl DoctorArgs {
-    /// A command with the flags that doctor was given.
-    fn command(&self, words: &str, choices: &RunChoices) -> String {
-        let folders = [("suite", &self.folders.suite), ("out", &self.folders.out)];
-        let folders = folders.into_iter().filter_map(|(flag, path)| {
-            Some(format!(
-                "--{flag} {}",
-                shell_quote(&path.as_ref()?.to_string_lossy())
-            ))
-        });
-        [format!("beacon-sandbox {words}")]
-            .into_iter()
-            .chain(choices.to_flags())
-            .chain(folders)
-            .collect::<Vec<_>>()
-            .join(" ")
+    /// Returns a command line for the user to copy. It has the words of `subcommand`, the flags
+    /// for `choices`, and the folder flags that `doctor` was given.
+    fn suggested_command(&self, subcommand: &str, choices: &RunChoices) -> String {
+        let mut words = vec![format!("beacon-sandbox {subcommand}")];
+        words.extend(choices.to_flags());
+        for (flag, path) in [("suite", &self.folders.suite), ("out", &self.folders.out)] {
+            if let Some(path) = path {
+                words.push(format!("--{flag} {}", shell_quote(&path.to_string_lossy())));
+            }
+        }
+        words.join(" ")
     }
 }
 
-async fn examine(environment: &RunEnvironment) -> Vec<DoctorCheck> {
+/// Runs the checks and prints their results. It exits 0 only if no check and no repair failed.
+///
+/// An error in `context`, such as a broken config file, is reported as a failed check.
+pub async fn execute(args: DoctorArgs, context: Result<CommandContext>) -> Result<ExitCode> {
+    let flag_choices = args.choices.to_choices()?;
+    let diagnosis = match context {
+        Ok(context) => {
+            let choices = args.choices.merge_with_config(&context)?;
+            let environment = args.folders.to_environment(choices, &context);
+            let diagnosing = diagnose(&args, &environment, &flag_choices);
+            let mut signals = SignalListener::listen()?;
+            match signals.run_unless_interrupted(diagnosing).await {
+                Ok(diagnosis) => diagnosis,
+                Err(signal) => return Ok(signal.into()),
+            }
+        }
+        Err(error) => DoctorDiagnosis {
+            checks: vec![DoctorCheck::failed(DoctorCheckName::Config, error)],
+            has_failed_repair: false,
+            unused_credentials: Vec::new(),
+        },
+    };
+
+    let has_repairs = diagnosis.checks.iter().find_map(automatic_repair).is_some();
+    let should_suggest_fix = has_repairs && !args.fix;
+    let next_subcommand = if should_suggest_fix {
+        "doctor --fix"
+    } else if diagnosis.is_ready() {
+        "run"
+    } else {
+        "doctor"
+    };
+    let next_command = args.suggested_command(next_subcommand, &flag_choices);
+    if args.json {
+        diagnosis.print_as_json(&next_command);
+    } else {
+        diagnosis.print_as_text(&next_command, should_suggest_fix);
+    }
+
+    if diagnosis.is_ready() && !diagnosis.has_failed_repair {
+        Ok(ExitCode::SUCCESS)
+    } else {
+        Ok(ExitCode::FAILURE)
+    }
+}
+
+/// Runs the checks. With `--fix` it also tries each automatic repair once. `flag_choices` are the
+/// choices from the command line alone, which the suggested commands repeat.
+async fn diagnose(
+    args: &DoctorArgs,
+    environment: &RunEnvironment,
+    flag_choices: &RunChoices,
+) -> DoctorDiagnosis {
+    let mut checks = run_checks(environment).await;
+    let mut has_failed_repair = false;
+    let mut tried_repairs = Vec::new();
+    while args.fix
+        && let Some(repair) = next_untried_repair(&checks, &tried_repairs)
+    {
+        if let Err(error) = apply_repair(repair, environment).await {
+            print_error(&error);
+            has_failed_repair = true;
+        }
+        tried_repairs.push(repair.clone());
+        // One repair can reveal the need for another, or make another unnecessary.
+        checks = run_checks(environment).await;
+    }
+
+    let mut unused_credentials = Vec::new();
+    for (credential, choices_using_it) in environment.unused_credentials() {
+        let choices = RunChoices {
+            provider: choices_using_it.provider,
+            model: choices_using_it.model,
+            ..flag_choices.clone()
+        };
+        unused_credentials.push(UnusedCredentialHint {
+            credential,
+            command: args.suggested_command("run", &choices),
+        });
+    }
+    DoctorDiagnosis {
+        checks,
+        has_failed_repair,
+        unused_credentials,
+    }
+}
+
+/// Runs every check, and returns the results in a fixed order.
+async fn run_checks(environment: &RunEnvironment) -> Vec<DoctorCheck> {
     let mut checks: Vec<DoctorCheck> = environment.run_checks().collect().await;
     checks.sort_by_key(|check| check.name);
     checks
 }
 
-fn repair_of(check: &DoctorCheck) -> Option<&AutomaticRepair> {
+/// Returns the repair that `--fix` can apply for a check, or `None` if it has no such fix.
+fn automatic_repair(check: &DoctorCheck) -> Option<&AutomaticRepair> {
     match &check.fix {
         Some(DoctorFix::Automatic(repair)) => Some(repair),
         _ => None,
     }
 }
 
-/// Also says whether every repair worked.
-async fn treat(environment: &RunEnvironment) -> (Vec<DoctorCheck>, bool) {
-    let (mut tried, mut worked) = (Vec::new(), true);
-    loop {
-        // One repair can bring another to light, or make it needless.
-        let checks = examine(environment).await;
-        let Some(repair) = checks
-            .iter()
-            .filter_map(repair_of)
-            .find(|repair| !tried.contains(*repair))
-        else {
-            return (checks, worked);
-        };
-        print_stderr(format!(
-            "{} {}",
-            paint(ACCENT, "fixing:"),
-            printable(&repair.to_string())
-        ));
-        worked &= repair
-            .apply(
-                environment,
-                &super::progress_bars::PreparationDisplay::default().into_reporter(),
-            )
-            .await
-            .inspect_err(print_error)
-            .is_ok();
-        tried.push(repair.clone());
-    }
+fn next_untried_repair<'a>(
+    checks: &'a [DoctorCheck],
+    tried_repairs: &[AutomaticRepair],
+) -> Option<&'a AutomaticRepair> {
+    checks
+        .iter()
+        .filter_map(automatic_repair)
+        .find(|repair| !tried_repairs.contains(repair))
 }
 
-pub async fn execute(args: DoctorArgs, setting: Result<CommandContext>) -> Result<ExitCode> {
-    let given = args.choices.to_choices()?;
-    let (checks, repaired, unused) = match setting {
-        Ok(setting) => {
-            let environment = args
-                .folders
-                .to_environment(args.choices.merge_with_config(&setting)?, &setting);
-            let work = async {
-                if args.fix {
-                    treat(&environment).await
-                } else {
-                    (examine(&environment).await, true)
-                }
-            };
-            match SignalListener::listen()?.run_unless_interrupted(work).await {
-                Ok((checks, repaired)) => (checks, repaired, environment.unused_credentials()),
-                Err(signal) => return Ok(signal.into()),
-            }
-        }
-        Err(problem) => (
-            vec![DoctorCheck::failed(DoctorCheckName::Config, problem)],
-            true,
-            Vec::new(),
-        ),
-    };
-    let ready = checks
-        .iter()
-        .all(|check| check.status != DoctorCheckStatus::Fail);
-    let fixable = !args.fix && checks.iter().any(|check| repair_of(check).is_some());
-    let next = args.command(
-        if fixable {
-            "doctor --fix"
-        } else if ready {
-            "run"
-        } else {
-            "doctor"
-        },
-        &given,
-    );
-    let using = |choices: &RunChoices| {
-        args.command(
-            "run",
-            &RunChoices {
-                provider: choices.provider,
-                model: choices.model,
-                ..given.clone()
-            },
-        )
-    };
-    let unused: Vec<(&str, String)> = unused
-        .iter()
-        .map(|(credential, choices)| (*credential, using(choices)))
-        .collect();
-    if args.json {
-        let unused: Vec<_> = unused
+/// Applies a repair, and shows its progress on stderr.
+async fn apply_repair(repair: &AutomaticRepair, environment: &RunEnvironment) -> Result<()> {
+    let description = printable(&repair.to_string());
+    print_stderr(format!("{} {description}", paint(ACCENT, "fixing:")));
+    let progress = PreparationDisplay::default().into_reporter();
+    repair.apply(environment, &progress).await
+}
+
+impl DoctorDiagnosis {
+    /// Whether a run can work, which is so unless a check has failed.
+    fn is_ready(&self) -> bool {
+        self.checks
             .iter()
-            .map(|(credential, command)| json!({"credential": credential, "command": command}))
-            .collect();
-        print_json(
-            &json!({"checks": checks.iter().map(as_json).collect::<Vec<_>>(), "ready": ready, "next": next, "unused": unused}),
-        );
-    } else {
-        checks.iter().for_each(show);
-        print("");
-        for (credential, command) in &unused {
-            print(format!(
-                "{} {}",
-                paint(
-                    DIM,
-                    format!("{credential} is here and unused. To spend money with it:")
-                ),
-                printable(command)
-            ));
+            .all(|check| check.status != DoctorCheckStatus::Fail)
+    }
+
+    fn print_as_json(&self, next_command: &str) {
+        let checks: Vec<Value> = self.checks.iter().map(check_to_json).collect();
+        print_json(&json!({
+            "checks": checks,
+            "ready": self.is_ready(),
+            "next": next_command,
+            "unused": self.unused_credentials,
+        }));
+    }
+
+    /// Prints the checks and the command to run next. `next_command_repairs` says whether that
+    /// command is `doctor --fix`.
+    fn print_as_text(&self, next_command: &str, next_command_repairs: bool) {
+        for check in &self.checks {
+            print_check(check);
         }
-        let state = if ready {
+        print("");
+
+        for hint in &self.unused_credentials {
+            let credential = hint.credential;
+            let note = format!("{credential} is here and unused. To spend money with it:");
+            print(format!("{} {}", paint(DIM, note), printable(&hint.command)));
+        }
+
+        let status = if self.is_ready() {
             paint(GOOD, "Ready.")
         } else {
             paint(BAD, "Not ready.")
         };
-        print(format!(
-            "{state} {} {}",
-            if ready || fixable {
-                "Next:"
-            } else {
-                "Mend the above, then:"
-            },
-            paint(BOLD, next)
-        ));
+        let advice = if self.is_ready() || next_command_repairs {
+            "Next:"
+        } else {
+            "Mend the above, then:"
+        };
+        print(format!("{status} {advice} {}", paint(BOLD, next_command)));
     }
-    Ok(if ready && repaired {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
 }
 
-fn as_json(check: &DoctorCheck) -> serde_json::Value {
-    let mut object = json!({"name": check.name, "status": check.status, "detail": check.detail});
+fn check_to_json(check: &DoctorCheck) -> Value {
+    let mut object = json!({ "name": check.name, "status": check.status, "detail": check.detail });
     if let Some(fix) = &check.fix {
+        let fix_kind: &str = fix.into();
         object["fix"] = fix.to_string().into();
-        object["fix_kind"] = <&str>::from(fix).into();
+        object["fix_kind"] = fix_kind.into();
     }
     object
 }
 
-fn show(check: &DoctorCheck) {
+/// Prints a check's status, name and details, and below them its fix if it has one.
+fn print_check(check: &DoctorCheck) {
     let style = match check.status {
         DoctorCheckStatus::Ok => GOOD,
         DoctorCheckStatus::Warn => CAUTION,
         DoctorCheckStatus::Fail => BAD,
     };
-    let indented = |text: &str| printable(text).replace('\n', &format!("\n{:27}", ""));
+    let indent = " ".repeat(DETAIL_INDENT);
+    let indent_later_lines = |text: &str| printable(text).replace('\n', &format!("\n{indent}"));
+
+    let status = paint(style, format!("{:STATUS_COLUMN_WIDTH$}", check.status));
+    let detail = indent_later_lines(&check.detail);
     print(format!(
-        "{} {:21} {}",
-        paint(style, format!("{:4}", check.status)),
-        check.name,
-        indented(&check.detail)
+        "{status} {:NAME_COLUMN_WIDTH$} {detail}",
+        check.name
     ));
+
     if let Some(fix) = &check.fix {
-        let label = if repair_of(check).is_some() {
+        let label = if automatic_repair(check).is_some() {
             "--fix will:"
         } else {
             "fix:"
         };
-        print(format!(
-            "{:27}{} {}",
-            "",
-            paint(ACCENT, label),
-            indented(&fix.to_string())
-        ));
+        let description = indent_later_lines(&fix.to_string());
+        print(format!("{indent}{} {description}", paint(ACCENT, label)));
     }
 }

@@ -1,23 +1,26 @@
-//! `explore`.
+//! The `explore` command, which runs randomly generated agent sessions and prints a small scenario
+//! for each distinct failure that it finds.
 
 use std::process::ExitCode;
 use std::time::Duration;
 
+use jiff::SignedDuration;
+use serde_json::json;
+
 use super::args::GeneratedSessionArgs;
-use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json, print_stderr};
+use super::console::{BAD, BOLD, CAUTION, DIM, paint, print, print_json, print_stderr};
 use super::context::CommandContext;
-use super::offline::render::{self, VerdictDetailLevel};
+use super::offline::render::{self, VerdictDetailLevel, success_style};
 use crate::analysis::report::RunReportJson;
 use crate::base::error::Result;
 use crate::base::text::pluralize;
 use crate::engine::EngineRequest;
-use crate::engine::events::ExploreProgress;
-use crate::engine::events::{EngineEvent, RequestOutcome};
+use crate::engine::events::{EngineEvent, ExploreProgress, RequestOutcome};
 use crate::engine::jobs::request::ExplorePlan;
 use crate::store::history::no_build_suffix;
 
-/// How many sessions pass between two lines of progress.
-const TOLD_EVERY: u64 = 10;
+/// How many sessions end between two lines of progress.
+const SESSIONS_PER_PROGRESS_LINE: u64 = 10;
 
 /// Generate sessions, and shrink each that fails to a small scenario
 #[derive(clap::Args)]
@@ -33,7 +36,7 @@ pub struct ExploreArgs {
     #[arg(long, value_name = "N", default_value_t = ExplorePlan::DEFAULT_SESSION_COUNT, value_parser = clap::value_parser!(u64).range(1..))]
     sessions: u64,
     /// Start nothing more after this long, such as 90s or 10m
-    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time_limit)]
     time_limit: Option<Duration>,
     /// Keep the first session with each cause as it is
     #[arg(long)]
@@ -42,17 +45,22 @@ pub struct ExploreArgs {
     common: GeneratedSessionArgs,
 }
 
-/// A bare number is of seconds.
-fn time_limit(text: &str) -> Result<Duration, &'static str> {
-    let worded = || Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok();
-    text.parse()
-        .ok()
-        .map(Duration::from_secs)
-        .or_else(worded)
-        .filter(|time| !time.is_zero())
-        .ok_or("give a time such as 90s or 10m")
+/// Parses a positive duration such as `90s` or `10m`. A number without a unit means seconds.
+fn parse_time_limit(text: &str) -> Result<Duration, &'static str> {
+    let duration = if let Ok(seconds) = text.parse() {
+        Some(Duration::from_secs(seconds))
+    } else if let Ok(signed_duration) = text.parse::<SignedDuration>() {
+        Duration::try_from(signed_duration).ok()
+    } else {
+        None
+    };
+    match duration {
+        Some(duration) if !duration.is_zero() => Ok(duration),
+        _ => Err("give a time such as 90s or 10m"),
+    }
 }
 
+/// Explores and prints the findings. It exits 0 only if sessions ran and none of them failed.
 pub async fn execute(args: ExploreArgs, context: &CommandContext) -> Result<ExitCode> {
     let plan = ExplorePlan {
         seed: args.seed.unwrap_or_else(ExplorePlan::new_seed),
@@ -65,11 +73,11 @@ pub async fn execute(args: ExploreArgs, context: &CommandContext) -> Result<Exit
         .to_console_request(EngineRequest::Explore(plan), context)?;
     print_stderr(paint(DIM, format!("seed {}", plan.seed)));
 
-    let mut printed = ExploreProgress::default();
+    let mut previous_progress = ExploreProgress::default();
     let on_event = |event| {
         if let EngineEvent::Exploring(progress) = event {
-            print_progress(&progress, &printed, plan);
-            printed = progress;
+            print_progress(&progress, &previous_progress, plan.session_count);
+            previous_progress = progress;
         }
     };
     let (outcome, exit) = request.run_with(on_event).await?;
@@ -77,96 +85,88 @@ pub async fn execute(args: ExploreArgs, context: &CommandContext) -> Result<Exit
         return Ok(exit.without_result());
     };
 
-    let is_ok = result.is_clean();
     if args.common.json {
-        print_document(&result, plan, is_ok);
+        print_result_as_json(&result, plan.seed);
     } else {
-        show(&result, plan, is_ok);
+        print_result_as_text(&result, plan.seed);
     }
     if let Some(error) = result.error {
         return Err(error);
     }
-    Ok(exit.with_result(if is_ok {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }))
+    Ok(exit.with_success(result.is_clean()))
 }
 
-/// Prints what is new in `progress` since `printed`.
-fn print_progress(progress: &ExploreProgress, printed: &ExploreProgress, plan: ExplorePlan) {
-    for finding in progress.findings.iter().skip(printed.findings.len()) {
+/// Prints what is new in `progress` since the `previous` report.
+fn print_progress(progress: &ExploreProgress, previous: &ExploreProgress, planned_count: u64) {
+    for finding in progress.findings.iter().skip(previous.findings.len()) {
         print_stderr(paint(BAD, format!("found {}", finding.headline())));
     }
-    if progress.is_shrinking && !printed.is_shrinking {
+
+    let is_count_due = progress.session_count / SESSIONS_PER_PROGRESS_LINE
+        > previous.session_count / SESSIONS_PER_PROGRESS_LINE;
+    if progress.is_shrinking && !previous.is_shrinking {
         print_stderr(paint(DIM, "shrinking a session that failed"));
-    } else if progress.session_count / TOLD_EVERY > printed.session_count / TOLD_EVERY {
-        print_stderr(paint(
-            DIM,
-            format!("{}/{} sessions", progress.session_count, plan.session_count),
-        ));
+    } else if is_count_due {
+        let count = format!("{}/{planned_count} sessions", progress.session_count);
+        print_stderr(paint(DIM, count));
     }
 }
 
-fn print_document(log: &ExploreProgress, plan: ExplorePlan, is_ok: bool) {
-    let runs: Vec<_> = log
+fn print_result_as_json(result: &ExploreProgress, seed: u64) {
+    let runs: Vec<_> = result
         .findings
         .iter()
-        .map(|find| RunReportJson::from_run(&find.run))
+        .map(|finding| RunReportJson::from_run(&finding.run))
         .collect();
-    let mut summary = serde_json::json!({
-        "ok": is_ok,
-        "seed": plan.seed,
-        "sessions": log.session_count,
-        "findings": log.findings.len(),
-        "known_gaps": log.known_gaps,
-        "beacon_tested": log.session_count > 0 && !log.uses_reference,
-        "stopped": log.was_stopped,
-        "left_out": log.skipped_agents,
+    let mut summary = json!({
+        "ok": result.is_clean(),
+        "seed": seed,
+        "sessions": result.session_count,
+        "findings": result.findings.len(),
+        "known_gaps": result.known_gaps,
+        "beacon_tested": result.session_count > 0 && !result.uses_reference,
+        "stopped": result.was_stopped,
+        "left_out": result.skipped_agents,
     });
-    if log.no_build {
+    if result.no_build {
         summary["no_build"] = true.into();
     }
-    print_json(&serde_json::json!({ "findings": log.findings, "runs": runs, "summary": summary }));
+    print_json(&json!({ "findings": result.findings, "runs": runs, "summary": summary }));
 }
 
-fn show(log: &ExploreProgress, plan: ExplorePlan, is_ok: bool) {
-    for find in &log.findings {
-        print(format!(
-            "\n{}\n{}",
-            paint(BOLD, find.headline()),
-            paint(DIM, find.summary_line())
-        ));
-        render::print_run(&find.run, VerdictDetailLevel::Brief);
-        print(paint(DIM, &find.command));
+fn print_result_as_text(result: &ExploreProgress, seed: u64) {
+    for finding in &result.findings {
+        let headline = paint(BOLD, finding.headline());
+        let summary = paint(DIM, finding.summary_line());
+        print(format!("\n{headline}\n{summary}"));
+        render::print_run(&finding.run, VerdictDetailLevel::Brief);
+        print(paint(DIM, &finding.command));
     }
-    if let Some(note) = log.skipped_agents_note() {
+
+    if let Some(note) = result.skipped_agents_note() {
         print(paint(DIM, note));
     }
-    log.stale_reasons
-        .iter()
-        .for_each(|reason| print(paint(CAUTION, reason)));
-    if log.uses_reference {
-        print(paint(
-            DIM,
-            "Beacon was not tested: this used the reference collector",
-        ));
+    for reason in &result.stale_reasons {
+        print(paint(CAUTION, reason));
     }
-    let counts = [
-        pluralize(log.session_count as usize, "session"),
-        pluralize(log.findings.len(), "finding"),
-    ]
-    .join(", ");
-    let stopped = if log.was_stopped {
+    if result.uses_reference {
+        let note = "Beacon was not tested: this used the reference collector";
+        print(paint(DIM, note));
+    }
+    let style = success_style(result.is_clean());
+    print(paint(style, totals_line(result, seed)));
+}
+
+/// Returns a line such as `seed 1: 100 sessions, 2 findings (3 known gaps aside)`.
+fn totals_line(result: &ExploreProgress, seed: u64) -> String {
+    let stopped_prefix = if result.was_stopped {
         "stopped after "
     } else {
         ""
     };
-    let gaps = pluralize(log.known_gaps.len(), "known gap");
-    let headline = format!(
-        "seed {}: {stopped}{counts} ({gaps} aside){}",
-        plan.seed,
-        no_build_suffix(log.no_build)
-    );
-    print(paint(if is_ok { GOOD } else { BAD }, headline));
+    let sessions = pluralize(result.session_count as usize, "session");
+    let findings = pluralize(result.findings.len(), "finding");
+    let gaps = pluralize(result.known_gaps.len(), "known gap");
+    let suffix = no_build_suffix(result.no_build);
+    format!("seed {seed}: {stopped_prefix}{sessions}, {findings} ({gaps} aside){suffix}")
 }

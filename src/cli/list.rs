@@ -1,20 +1,24 @@
-//! `list`.
+//! The `list` command, which prints the scenarios as a table or as JSON.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::args::SelectionArgs;
-use super::console::{BOLD, DIM, print_json};
-use super::offline::render::{PLAIN, print_table};
+use super::console::{BOLD, DIM, print_json, print_note};
+use super::context::CommandContext;
+use super::offline::render::{PLAIN, TerminalTableRow, print_table};
 use crate::agent::{AgentName, ScenarioCompatibility};
+use crate::base::app_directories::AppDirectories;
 use crate::base::error::Result;
 use crate::base::text::excerpt;
-use crate::cli::context::CommandContext;
 use crate::format::scenario::{
     ResolvedScript, Scenario, ScenarioEntry, ScenarioPlatform, ScenarioSuite,
 };
+
+/// The most characters of a scenario's description that the table shows.
+const MAX_DESCRIPTION_LENGTH: usize = 60;
 
 /// List the scenarios, and where each comes from
 #[derive(clap::Args)]
@@ -32,81 +36,95 @@ pub struct ListArgs {
     json: bool,
 }
 
-fn script(entry: &ScenarioEntry) -> &'static str {
-    match entry.resolve_script() {
+/// Prints the selected scenarios, and then fails if any file of the suite is broken.
+pub fn execute(args: &ListArgs, context: &CommandContext) -> Result<ExitCode> {
+    let directories = &context.directories;
+    let suite_path = args.suite.as_deref().or(context.suite_path.as_deref());
+    let suite = ScenarioSuite::load(directories, suite_path)?;
+    let selected = args.selection.to_query().select(&suite, directories)?;
+    for note in &selected.notes {
+        print_note(note);
+    }
+
+    let mut entries = selected.entries;
+    if let Some(agent) = args.agent {
+        entries.retain(|entry| {
+            agent.compatibility_with(&entry.scenario) == ScenarioCompatibility::Compatible
+        });
+    }
+    if args.json {
+        let scenarios: Vec<Value> = entries.iter().map(scenario_to_json).collect();
+        print_json(&json!({ "scenarios": scenarios }));
+    } else {
+        let rows: Vec<_> = entries
+            .iter()
+            .map(|entry| table_row(entry, directories))
+            .collect();
+        print_table("", &rows);
+    }
+
+    suite.require_valid()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn scenario_to_json(entry: &ScenarioEntry) -> Value {
+    let scenario = &entry.scenario;
+    let script_source = match entry.resolve_script() {
         ResolvedScript::FromScenario(_) => "own",
         ResolvedScript::FromShippedScenario(_) => "borrowed",
         ResolvedScript::FromPrompt(_) => "from_prompt",
         ResolvedScript::Missing(_) => "none",
+    };
+    let agents: Vec<AgentName> = AgentName::compatible_with(scenario).collect();
+    json!({
+        "id": scenario.id,
+        "description": scenario.description,
+        "file": entry.source.path().map(|path| path.to_string_lossy()),
+        "platform": scenario.platform.to_string(),
+        "script": script_source,
+        "install": scenario.install.is_some(),
+        "via": scenario.default_mode(),
+        "budget_usd": scenario.budget(),
+        "agents": agents,
+        "stand_in": scenario.stand_in.as_ref().map(|stand_in| &stand_in.harness),
+    })
+}
+
+/// Returns a scenario's id, its description, the agents that can play it, and where it comes from.
+fn table_row(entry: &ScenarioEntry, directories: &AppDirectories) -> TerminalTableRow {
+    let description = description_label(entry);
+    vec![
+        (BOLD, entry.scenario.id.clone()),
+        (PLAIN, excerpt(&description, MAX_DESCRIPTION_LENGTH)),
+        (DIM, agents_label(&entry.scenario)),
+        (DIM, entry.source.label(directories)),
+    ]
+}
+
+/// Returns a scenario's description or else its prompt, or a warning if it cannot run as usual.
+fn description_label(entry: &ScenarioEntry) -> String {
+    let scenario = &entry.scenario;
+    let description = scenario.description.as_deref();
+    if scenario.platform == ScenarioPlatform::Windows {
+        "(Windows: not supported)".to_owned()
+    } else if matches!(entry.resolve_script(), ResolvedScript::Missing(_)) {
+        format!("(live model only) {}", description.unwrap_or_default())
+    } else {
+        description.unwrap_or(&scenario.prompt).to_owned()
     }
 }
 
-/// Who can play it, in a word or a few.
-fn players(scenario: &Scenario) -> String {
-    let agents: Vec<&str> = AgentName::compatible_with(scenario)
+/// Returns a few words on which agents can play a scenario.
+fn agents_label(scenario: &Scenario) -> String {
+    if let Some(stand_in) = &scenario.stand_in {
+        return format!("{} (no real agent)", stand_in.harness);
+    }
+    let names: Vec<&str> = AgentName::compatible_with(scenario)
         .map(AgentName::as_str)
         .collect();
-    match &scenario.stand_in {
-        Some(stand_in) => format!("{} (no real agent)", stand_in.harness),
-        None if agents.len() == AgentName::all().count() => "all agents".to_owned(),
-        None => agents.join(","),
-    }
-}
-
-pub fn execute(args: &ListArgs, setting: &CommandContext) -> Result<ExitCode> {
-    let suite = ScenarioSuite::load(
-        &setting.directories,
-        args.suite.as_deref().or(setting.suite_path.as_deref()),
-    )?;
-    let is_wanted = |entry: &&ScenarioEntry| {
-        args.agent.is_none_or(|agent| {
-            agent.compatibility_with(&entry.scenario) == ScenarioCompatibility::Compatible
-        })
-    };
-    let picked = args
-        .selection
-        .to_query()
-        .select(&suite, &setting.directories)?;
-    for note in &picked.notes {
-        super::console::print_note(note);
-    }
-    let entries = picked.entries.iter().filter(is_wanted);
-    if args.json {
-        let describe = |entry: &ScenarioEntry| {
-            let scenario = &entry.scenario;
-            json!({
-                "id": scenario.id, "description": scenario.description, "file": entry.source.path().map(|path| path.to_string_lossy()),
-                "platform": scenario.platform.to_string(), "script": script(entry), "install": scenario.install.is_some(),
-                "via": scenario.default_mode(), "budget_usd": scenario.budget(),
-                "agents": AgentName::compatible_with(scenario).collect::<Vec<_>>(),
-                "stand_in": scenario.stand_in.as_ref().map(|stand_in| &stand_in.harness),
-            })
-        };
-        print_json(&json!({"scenarios": entries.map(describe).collect::<Vec<_>>()}));
+    if names.len() == AgentName::all().count() {
+        "all agents".to_owned()
     } else {
-        let row = |entry: &ScenarioEntry| {
-            let scenario = &entry.scenario;
-            let about = match (scenario.platform, entry.resolve_script()) {
-                (ScenarioPlatform::Windows, _) => "(Windows: not supported)".to_owned(),
-                (_, ResolvedScript::Missing(_)) => {
-                    format!(
-                        "(live model only) {}",
-                        scenario.description.as_deref().unwrap_or_default()
-                    )
-                }
-                _ => scenario
-                    .description
-                    .clone()
-                    .unwrap_or_else(|| scenario.prompt.clone()),
-            };
-            vec![
-                (BOLD, scenario.id.clone()),
-                (PLAIN, excerpt(&about, 60)),
-                (DIM, players(scenario)),
-                (DIM, entry.source.label(&setting.directories)),
-            ]
-        };
-        print_table("", &entries.map(row).collect::<Vec<_>>());
+        names.join(",")
     }
-    suite.require_valid().map(|()| ExitCode::SUCCESS)
 }

@@ -1,4 +1,7 @@
-//! The command line: parses, calls the library, prints.
+//! The command line. It parses the arguments, and then runs one command or opens the dashboard.
+//!
+//! Each command has a module that defines its flags, calls the engine and prints the result. The
+//! commands that only work on files, and start no guest, are in `offline`.
 
 mod args;
 mod batch_progress;
@@ -76,6 +79,7 @@ struct CliArgs {
     choices: args::ChoiceArgs,
 }
 
+// The help text of each command is the doc comment on its struct of arguments.
 #[derive(clap::Subcommand)]
 enum CliCommand {
     Run(run::RunArgs),
@@ -87,68 +91,115 @@ enum CliCommand {
     Rules(rules::RulesArgs),
     Explore(explore::ExploreArgs),
     #[command(flatten)]
-    Saved(offline::OfflineCommand),
+    Offline(offline::OfflineCommand),
     Sandboxes(sandboxes::SandboxesArgs),
     Conformance(conformance::ConformanceArgs),
     #[command(flatten)]
-    Extra(bundled_docs::BundledDocsCommand),
+    BundledDocs(bundled_docs::BundledDocsCommand),
 }
 
 impl CliCommand {
+    /// Returns the report files that the command's flags ask it to write.
     fn report_files(&self) -> Vec<ReportFile> {
         match self {
             Self::Run(args) => args.report_files(),
             Self::Replay(args) => args.report.report_files(),
             Self::Compare(args) => args.diff.report_files(),
             Self::Bisect(args) => ReportFile::from_flags(None, args.markdown.as_deref()),
-            Self::Saved(command) => command.report_files(),
+            Self::Offline(command) => command.report_files(),
             Self::Doctor(_)
             | Self::List(_)
             | Self::Rules(_)
             | Self::Explore(_)
             | Self::Sandboxes(_)
             | Self::Conformance(_)
-            | Self::Extra(_) => Vec::new(),
+            | Self::BundledDocs(_) => Vec::new(),
+        }
+    }
+
+    fn execute(self) -> Result<ExitCode> {
+        let load_context = CommandContext::load;
+        match self {
+            Self::Run(args) => engine::block_on(run::execute(args, &load_context()?)),
+            // `doctor` reports a broken config file as one of its checks.
+            Self::Doctor(args) => engine::block_on(doctor::execute(args, load_context())),
+            Self::List(args) => list::execute(&args, &load_context()?),
+            Self::Replay(args) => engine::block_on(replay::execute(args, &load_context()?)),
+            Self::Compare(args) => engine::block_on(compare::execute(args, &load_context()?)),
+            Self::Bisect(args) => engine::block_on(bisect::execute(args, &load_context()?)),
+            Self::Rules(args) => engine::block_on(rules::execute(args, &load_context()?)),
+            Self::Explore(args) => engine::block_on(explore::execute(args, &load_context()?)),
+            Self::Offline(command) => offline::execute(command, &load_context()?),
+            Self::Sandboxes(args) => engine::block_on(sandboxes::execute(args, &load_context()?)),
+            Self::Conformance(args) => {
+                engine::block_on(conformance::execute(args, &load_context()?))
+            }
+            Self::BundledDocs(command) => bundled_docs::execute(command, CliArgs::command()),
         }
     }
 }
 
-/// Runs the command line, as the binary does.
+/// Runs the program with the process's arguments, prints any error, and returns the exit code.
 pub fn main() -> ExitCode {
     bug_report::install_handlers();
-    let words = go_flags::normalise(
-        &CliArgs::command(),
-        verbosity_after_command(std::env::args_os().collect()),
-    );
-    let ended = CliArgs::try_parse_from(&words)
-        .map_or_else(|error| Ok(show_usage(&error, &words)), dispatch);
-    let code = ended
-        .and_then(|code| console::check_stdout_written().map(|()| code))
-        .unwrap_or_else(|problem| {
-            if problem.is_unexpected {
-                bug_report::print_unexpected_error(&problem);
+    let exit_code = match parse_and_execute() {
+        Ok(exit_code) => exit_code,
+        Err(error) => {
+            if error.is_unexpected {
+                bug_report::print_unexpected_error(&error);
             } else {
-                console::print_error(&problem);
+                console::print_error(&error);
             }
             ExitCode::FAILURE
-        });
+        }
+    };
     temp_folder::remove_all_before_exit();
-    code
+    exit_code
 }
 
-/// Prints the help, the version or a usage error.
-fn show_usage(error: &clap::Error, words: &[OsString]) -> ExitCode {
-    // An error quotes the arguments, and their escapes cannot be told from its own colours.
-    let is_harmless = words
-        .iter()
-        .map(|word| word.to_string_lossy())
-        .all(|word| printable(&word) == word);
-    let styled = error.render().ansi().to_string();
-    let text = if is_harmless {
-        styled
-    } else {
-        printable(&styled)
+fn parse_and_execute() -> Result<ExitCode> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    move_verbosity_flags_after_command(&mut arguments);
+    let arguments = go_flags::normalise(&CliArgs::command(), arguments);
+
+    let exit_code = match CliArgs::try_parse_from(&arguments) {
+        Ok(args) => execute_command_or_dashboard(args)?,
+        Err(error) => print_clap_message(&error, &arguments),
     };
+    console::check_stdout_written()?;
+    Ok(exit_code)
+}
+
+/// Rewrites `beacon-sandbox -v run` to `beacon-sandbox run -v`. Clap rejects flags before a command
+/// because they belong to the dashboard, but `-v` applies to every command.
+fn move_verbosity_flags_after_command(arguments: &mut [OsString]) {
+    let Some((_program_name, arguments)) = arguments.split_first_mut() else {
+        return;
+    };
+    let flag_count = arguments
+        .iter()
+        .take_while(|argument| matches!(argument.to_str(), Some("-v" | "-vv" | "--verbose")))
+        .count();
+    if flag_count > 0
+        && let Some(next_argument) = arguments.get(flag_count)
+        && CliArgs::command().find_subcommand(next_argument).is_some()
+    {
+        arguments[..=flag_count].rotate_right(1);
+    }
+}
+
+/// Prints the help, the version or a usage error, all of which clap returns as an `error`.
+fn print_clap_message(error: &clap::Error, arguments: &[OsString]) -> ExitCode {
+    // An error quotes the arguments, whose escape codes cannot be told from clap's own colours.
+    let has_control_characters = arguments.iter().any(|argument| {
+        let argument = argument.to_string_lossy();
+        printable(&argument) != argument
+    });
+    let mut text = error.render().ansi().to_string();
+    if has_control_characters {
+        text = printable(&text);
+    }
+
     if error.use_stderr() {
         console::print_stderr(text.trim_end());
         ExitCode::from(USAGE_EXIT_CODE)
@@ -158,100 +209,44 @@ fn show_usage(error: &clap::Error, words: &[OsString]) -> ExitCode {
     }
 }
 
-/// Flags before a command are the dashboard's, and refused there. `-v` is everyone's.
-fn verbosity_after_command(mut words: Vec<OsString>) -> impl Iterator<Item = OsString> {
-    let flags = words
-        .iter()
-        .skip(1)
-        .take_while(|word| ["-v", "-vv", "--verbose"].iter().any(|flag| word == flag))
-        .count();
-    if flags > 0
-        && words
-            .get(flags + 1)
-            .is_some_and(|word| CliArgs::command().find_subcommand(word).is_some())
-    {
-        words[1..=flags + 1].rotate_right(1);
-    }
-    words.into_iter()
+fn execute_command_or_dashboard(args: CliArgs) -> Result<ExitCode> {
+    let Some(command) = args.command else {
+        return open_dashboard(args);
+    };
+    logging::log_to_stderr(args.verbose);
+    invalidate_earlier_reports(&command.report_files())?;
+    command.execute()
 }
 
-fn dispatch(cli: CliArgs) -> Result<ExitCode> {
-    if cli.command.is_some() {
-        logging::log_to_stderr(cli.verbose);
-    }
-    invalidate_earlier_reports(
-        &cli.command
-            .as_ref()
-            .map(CliCommand::report_files)
-            .unwrap_or_default(),
-    )?;
-    match cli.command {
-        None => dashboard(cli),
-        Some(CliCommand::Extra(command)) => bundled_docs::execute(command, CliArgs::command()),
-        // A broken config is one of doctor's findings.
-        Some(CliCommand::Doctor(args)) => {
-            engine::block_on(doctor::execute(args, CommandContext::load()))
-        }
-        Some(CliCommand::Run(args)) => {
-            engine::block_on(run::execute(args, &CommandContext::load()?))
-        }
-        Some(CliCommand::List(args)) => list::execute(&args, &CommandContext::load()?),
-        Some(CliCommand::Replay(args)) => {
-            engine::block_on(replay::execute(args, &CommandContext::load()?))
-        }
-        Some(CliCommand::Compare(args)) => {
-            engine::block_on(compare::execute(args, &CommandContext::load()?))
-        }
-        Some(CliCommand::Bisect(args)) => {
-            engine::block_on(bisect::execute(args, &CommandContext::load()?))
-        }
-        Some(CliCommand::Rules(args)) => {
-            engine::block_on(rules::execute(args, &CommandContext::load()?))
-        }
-        Some(CliCommand::Explore(args)) => {
-            engine::block_on(explore::execute(args, &CommandContext::load()?))
-        }
-        Some(CliCommand::Saved(command)) => offline::execute(command, &CommandContext::load()?),
-        Some(CliCommand::Conformance(args)) => {
-            engine::block_on(conformance::execute(args, &CommandContext::load()?))
-        }
-        Some(CliCommand::Sandboxes(args)) => {
-            engine::block_on(sandboxes::execute(args, &CommandContext::load()?))
-        }
-    }
-}
-
-fn dashboard(cli: CliArgs) -> Result<ExitCode> {
-    if !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()) {
+/// Runs the dashboard until the user quits it. Without a terminal, this prints the help instead.
+fn open_dashboard(args: CliArgs) -> Result<ExitCode> {
+    let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    if !has_terminal {
         console::print_stderr(CliArgs::command().render_help().ansi());
         return Ok(ExitCode::from(USAGE_EXIT_CODE));
     }
-    logging::log_to_file(
-        &logging::dashboard_log_path(&AppDirectories::discover()?.data),
-        cli.verbose,
-    );
+
+    let log_path = logging::dashboard_log_path(&AppDirectories::discover()?.data);
+    logging::log_to_file(&log_path, args.verbose);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the dashboard opens");
-    let CliArgs {
-        theme,
-        open,
-        folders,
-        choices,
-        ..
-    } = cli;
-    let read_settings = move || {
-        let setting = CommandContext::load()?;
-        let environment = folders.to_environment(choices.merge_with_config(&setting)?, &setting);
-        let options = args::configured_batch_options(&environment, None, &setting);
-        let config = setting.config;
-        Ok(tui::DashboardLaunchConfig {
-            environment,
-            options,
-            theme: theme.clone().or(config.theme),
-            mouse: config.mouse,
-            keys: config.keys,
-        })
-    };
-    tui::run(Arc::new(read_settings), open)
+
+    let run_to_open = args.open.clone();
+    tui::run(Arc::new(move || read_dashboard_config(&args)), run_to_open)
+}
+
+/// Combines the flags with the config file. The dashboard calls this again when that file changes.
+fn read_dashboard_config(args: &CliArgs) -> Result<tui::DashboardLaunchConfig> {
+    let context = CommandContext::load()?;
+    let choices = args.choices.merge_with_config(&context)?;
+    let environment = args.folders.to_environment(choices, &context);
+    let options = args::configured_batch_options(&environment, None, &context);
+    Ok(tui::DashboardLaunchConfig {
+        environment,
+        options,
+        theme: args.theme.clone().or(context.config.theme),
+        mouse: context.config.mouse,
+        keys: context.config.keys,
+    })
 }
 
 #[cfg(test)]
@@ -259,7 +254,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_flags_are_consistent() {
+    fn the_flag_definitions_pass_claps_consistency_checks() {
         CliArgs::command().debug_assert();
     }
 }

@@ -24,6 +24,7 @@ pub fn new_bar_group() -> MultiProgress {
     MultiProgress::with_draw_target(ProgressDrawTarget::term(terminal, REDRAWS_PER_SECOND))
 }
 
+/// Returns the style for an `indicatif` template, or a plain spinner if the template is not valid.
 pub fn bar_style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template)
         .unwrap_or_else(|_| ProgressStyle::default_spinner())
@@ -47,6 +48,7 @@ impl Default for PreparationDisplay {
 }
 
 impl PreparationDisplay {
+    /// Prints a line of a build's output, or advances the bar of a download.
     pub fn show(&mut self, update: ProgressUpdate) {
         match update {
             ProgressUpdate::Line { text } => {

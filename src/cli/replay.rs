@@ -1,4 +1,5 @@
-//! The `replay` command, and the flags that `compare` shares with it.
+//! The `replay` command, which sends the recorded input of saved runs to a build of Beacon. This
+//! module also has the flags that `compare` shares with it.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use crate::engine::events::{EngineEvent, RequestOutcome, WatchEvent};
 use crate::engine::jobs::request::{BuildStep, ReplayRequest};
 use crate::store::history;
 
+// The flags that the `replay` and `compare` commands share.
 #[derive(clap::Args)]
 pub struct ReplayCompareArgs {
     /// Rebuild the checkout first, even if it is fresh
@@ -33,7 +35,7 @@ pub struct ReplayCompareArgs {
     #[command(flatten)]
     folders: FolderArgs,
     #[command(flatten)]
-    place: ProviderArgs,
+    guest: ProviderArgs,
 }
 
 /// Send saved runs' telemetry and hook calls through a build, with no agent and no model
@@ -58,12 +60,13 @@ pub struct ReplayArgs {
 }
 
 impl ReplayCompareArgs {
+    /// Pairs a request with the settings that these flags and the config file give it.
     pub fn to_console_request(
         &self,
         request: EngineRequest,
         context: &CommandContext,
     ) -> Result<ConsoleRequest> {
-        let mut choices = self.place.to_choices()?;
+        let mut choices = self.guest.to_choices()?;
         choices.no_build = self.no_build;
         let choices = choices.with_fallback(context.config.to_choices())?;
         let environment = self.folders.to_environment(choices, context);
@@ -86,6 +89,7 @@ impl ReplayCompareArgs {
     }
 }
 
+/// Replays the runs and prints the report, once or with `--watch` after every save.
 pub async fn execute(args: ReplayArgs, context: &CommandContext) -> Result<ExitCode> {
     let replay = ReplayRequest {
         run_dirs: args.shared.resolve_run_dirs(&args.runs, context)?,
@@ -127,8 +131,8 @@ pub async fn execute(args: ReplayArgs, context: &CommandContext) -> Result<ExitC
 fn show_replay_round(event: WatchEvent, report_args: &ReportArgs) -> Result<()> {
     match event {
         WatchEvent::RoundStarting { approval, .. } => {
-            // If the last round's report cannot be withdrawn, the approval is dropped, which ends
-            // the watch.
+            // If the last round's report cannot be invalidated, the approval is dropped, which
+            // ends the watch.
             invalidate_earlier_reports(&report_args.report_files())?;
             approval.grant();
         }

@@ -18,6 +18,7 @@ pub struct ConsoleRequest {
     pub request: EngineRequest,
     pub environment: RunEnvironment,
     pub options: BatchOptions,
+    /// How the progress of the request's batches is printed.
     pub format: BatchProgressFormat,
 }
 
@@ -37,7 +38,7 @@ impl ConsoleRequest {
         }
     }
 
-    /// Runs a request that has no events of its own kind.
+    /// Like [`Self::run_with`], for a request whose events need no special handling.
     pub async fn run(self) -> Result<(RequestOutcome, RequestExit)> {
         self.run_with(|_| {}).await
     }
@@ -119,6 +120,15 @@ impl RequestExit {
     /// Returns the exit code for a result. A request that was stopped never exits 0.
     pub fn with_result(self, result_code: ExitCode) -> ExitCode {
         self.signal.map_or(result_code, ExitCode::from)
+    }
+
+    /// Like [`Self::with_result`], for a result that is simply a success or a failure.
+    pub fn with_success(self, is_success: bool) -> ExitCode {
+        if is_success {
+            self.with_result(ExitCode::SUCCESS)
+        } else {
+            self.with_result(ExitCode::FAILURE)
+        }
     }
 
     /// Returns the exit code for a batch's report. A batch that may have left a guest fails.

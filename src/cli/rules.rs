@@ -1,13 +1,18 @@
-//! `rules`.
+//! The `rules` command, which reports whether Beacon's threat rules fire on real logs.
+//!
+//! Each rule has fixtures, which are hand-written events on which it must, or must not, fire. To
+//! "act out" a fixture is to have a real agent do what those events describe.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anstyle::Style;
+use serde_json::json;
 
 use super::args::GeneratedSessionArgs;
 use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json};
 use super::context::CommandContext;
-use super::offline::render::{self, PLAIN, VerdictDetailLevel};
+use super::offline::render::{self, PLAIN, VerdictDetailLevel, success_style};
 use crate::analysis::report::RunReportJson;
 use crate::base::error::Result;
 use crate::base::text::pluralize;
@@ -28,6 +33,7 @@ pub struct RulesArgs {
     common: GeneratedSessionArgs,
 }
 
+/// Tests the rules, and prints the report as text or as JSON.
 pub async fn execute(args: RulesArgs, context: &CommandContext) -> Result<ExitCode> {
     let request = args
         .common
@@ -36,158 +42,133 @@ pub async fn execute(args: RulesArgs, context: &CommandContext) -> Result<ExitCo
     let RequestOutcome::RulesChecked(report) = outcome else {
         return Ok(exit.without_result());
     };
+
     let summary = report.summary();
     if args.common.json {
         let runs: Vec<_> = report.runs.iter().map(RunReportJson::from_run).collect();
-        print_json(
-            &serde_json::json!({ "fixtures": report.fixture_results, "runs": runs, "summary": summary }),
-        );
+        print_json(&json!({
+            "fixtures": report.fixture_results,
+            "runs": runs,
+            "summary": summary,
+        }));
     } else {
-        show(&report);
+        print_report(&report);
     }
-    Ok(exit.with_result(if summary.ok {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }))
+    Ok(exit.with_success(summary.ok))
 }
 
-fn style(cell: RuleResultsCell<'_>) -> Style {
+fn print_report(report: &ThreatRulesReport) {
+    let summary = report.summary();
+    print_rules_table(report, summary.rules);
+    print("");
+
+    print_grouped_notes(&report.fixture_results, DIM, not_acted_out_note);
+    print_grouped_notes(&report.fixture_results, CAUTION, known_gap_note);
+    for run in report.runs_not_passed() {
+        render::print_run(run, VerdictDetailLevel::Brief);
+    }
+    for result in &report.fixture_results {
+        if result.is_unexcused_failure() {
+            print_failure(result);
+        }
+    }
+    for gap in &report.fixed_gaps {
+        print(paint(GOOD, format!("FIXED {gap}")));
+    }
+
+    print(paint(DIM, format!("\n{}", report.title)));
+    let all_rules = pluralize(summary.rules, "rule");
+    for firing in &summary.can_fire {
+        print(format!(
+            "{} via {}: {} of {all_rules} can fire",
+            firing.agent, firing.via, firing.rules
+        ));
+    }
+    print(paint(success_style(summary.ok), &summary));
+}
+
+/// Prints a table with a row for each rule, and a column for each agent and collection mode.
+fn print_rules_table(report: &ThreatRulesReport, rule_count: usize) {
+    let columns = report.columns();
+    let mut header = vec![(BOLD, "rule".to_owned())];
+    for (agent, mode, _cells) in &columns {
+        header.push((BOLD, format!("{agent} via {mode}")));
+    }
+
+    let mut rows = vec![header];
+    for rule_index in 0..rule_count {
+        let mut row = Vec::new();
+        for (_agent, _mode, cells) in &columns {
+            let Some(&cell) = cells.get(rule_index) else {
+                continue;
+            };
+            if row.is_empty() {
+                row.push((PLAIN, cell.rule_id().to_owned()));
+            }
+            let text = format!("{} {}", cell.status_label(), cell.score_label());
+            row.push((cell_style(cell), text));
+        }
+        rows.push(row);
+    }
+    render::print_table("", &rows);
+}
+
+fn cell_style(cell: RuleResultsCell<'_>) -> Style {
+    if cell.has_unexcused_failure() {
+        return BAD;
+    }
     match cell.status() {
-        _ if cell.has_unexcused_failure() => BAD,
         FixtureStatus::Agrees => GOOD,
         FixtureStatus::NotActedOut => DIM,
         _ => CAUTION,
     }
 }
 
-fn show(report: &ThreatRulesReport) {
-    let (columns, summary) = (report.columns(), report.summary());
-    let heads = columns
-        .iter()
-        .map(|(agent, via, _)| (BOLD, format!("{agent} via {via}")));
-    let row = |index: usize| {
-        let cells: Vec<RuleResultsCell<'_>> = columns
-            .iter()
-            .filter_map(|(.., cells)| cells.get(index).copied())
-            .collect();
-        let words = cells.iter().map(|cell| {
-            (
-                style(*cell),
-                format!("{} {}", cell.status_label(), cell.score_label()),
-            )
-        });
-        cells
-            .first()
-            .map(|cell| (PLAIN, cell.rule_id().to_owned()))
-            .into_iter()
-            .chain(words)
-            .collect()
-    };
-    let head = [(BOLD, "rule".to_owned())]
-        .into_iter()
-        .chain(heads)
-        .collect();
-    render::print_table(
-        "",
-        &[head]
-            .into_iter()
-            .chain((0..summary.rules).map(row))
-            .collect::<Vec<_>>(),
-    );
-    print("");
-    show_alike(
-        report
-            .fixture_results
-            .iter()
-            .filter(|fixture_result| fixture_result.standing == FixtureStatus::NotActedOut),
-        DIM,
-        |fixture_result| format!("not acted out: {}", fixture_result.explanation()),
-    );
-    show_alike(
-        report
-            .fixture_results
-            .iter()
-            .filter(|fixture_result| fixture_result.known_gap.is_some()),
-        CAUTION,
-        |fixture_result| {
-            let lost = fixture_result
-                .difference
-                .as_ref()
-                .map(|lost| format!(" for {} ({})", lost.field, lost.hop));
-            format!(
-                "{}{}: known gap {}",
-                fixture_result.standing,
-                lost.unwrap_or_default(),
-                fixture_result.known_gap.as_deref().unwrap_or_default()
-            )
-        },
-    );
-    report
-        .runs_not_passed()
-        .for_each(|run| render::print_run(run, VerdictDetailLevel::Brief));
-    for fixture_result in report
-        .fixture_results
-        .iter()
-        .filter(|fixture_result| fixture_result.is_unexcused_failure())
-    {
-        let name = format!(
-            "{}/{}  {} via {}",
-            fixture_result.fixture.rule,
-            fixture_result.fixture.name,
-            fixture_result.agent,
-            fixture_result.via
-        );
-        print(format!("{} {}", paint(BAD, "FAIL"), paint(BOLD, name)));
-        print(paint(
-            PLAIN,
-            format!(
-                "     {}: {}",
-                fixture_result.standing,
-                fixture_result.explanation()
-            ),
-        ));
+/// Prints the notes that `note_for` returns. The fixtures that have the same agent, collection mode
+/// and note are counted on one line.
+fn print_grouped_notes(
+    results: &[FixtureResult],
+    style: Style,
+    note_for: fn(&FixtureResult) -> Option<String>,
+) {
+    let mut fixture_counts: BTreeMap<_, usize> = BTreeMap::new();
+    for result in results {
+        if let Some(note) = note_for(result) {
+            let group = (result.agent, result.via, note);
+            *fixture_counts.entry(group).or_default() += 1;
+        }
     }
-    report
-        .fixed_gaps
-        .iter()
-        .for_each(|gap| print(paint(GOOD, format!("FIXED {gap}"))));
-    print(paint(DIM, format!("\n{}", report.title)));
-    for reach in &summary.can_fire {
-        print(format!(
-            "{} via {}: {} of {} can fire",
-            reach.agent,
-            reach.via,
-            reach.rules,
-            pluralize(summary.rules, "rule")
-        ));
+    for ((agent, mode, note), count) in fixture_counts {
+        let fixtures = pluralize(count, "fixture");
+        let line = format!("{agent} via {mode}, {fixtures}, {note}");
+        print(paint(style, line));
     }
-    print(paint(if summary.ok { GOOD } else { BAD }, &summary));
 }
 
-/// One line for the results of an agent and path of which the same is to be said.
-fn show_alike<'a>(
-    fixture_results: impl Iterator<Item = &'a FixtureResult>,
-    style: Style,
-    say: impl Fn(&FixtureResult) -> String,
-) {
-    let mut alike = std::collections::BTreeMap::<_, usize>::new();
-    fixture_results.for_each(|fixture_result| {
-        *alike
-            .entry((
-                fixture_result.agent,
-                fixture_result.via,
-                say(fixture_result),
-            ))
-            .or_default() += 1
-    });
-    for ((agent, via, words), fixtures) in alike {
-        print(paint(
-            style,
-            format!(
-                "{agent} via {via}, {}, {words}",
-                pluralize(fixtures, "fixture")
-            ),
-        ));
+/// Returns why the agent did not act out a fixture, or `None` if it did.
+fn not_acted_out_note(result: &FixtureResult) -> Option<String> {
+    if result.standing != FixtureStatus::NotActedOut {
+        return None;
     }
+    Some(format!("not acted out: {}", result.explanation()))
+}
+
+/// Returns a note on the known gap that excuses a fixture's result, or `None` if there is none.
+fn known_gap_note(result: &FixtureResult) -> Option<String> {
+    let gap_id = result.known_gap.as_deref()?;
+    let mut status = result.standing.to_string();
+    if let Some(difference) = &result.difference {
+        status += &format!(" for {} ({})", difference.field, difference.hop);
+    }
+    Some(format!("{status}: known gap {gap_id}"))
+}
+
+fn print_failure(result: &FixtureResult) {
+    let title = format!(
+        "{}/{}  {} via {}",
+        result.fixture.rule, result.fixture.name, result.agent, result.via
+    );
+    print(format!("{} {}", paint(BAD, "FAIL"), paint(BOLD, title)));
+    let detail = format!("     {}: {}", result.standing, result.explanation());
+    print(paint(PLAIN, detail));
 }

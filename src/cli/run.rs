@@ -1,4 +1,4 @@
-//! The `run` command.
+//! The `run` command, which has real agents play scenarios and reports what Beacon logged.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -88,6 +88,7 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
+    /// Returns the files that `--junit`, `--markdown` and `--lcov` name.
     pub fn report_files(&self) -> Vec<ReportFile> {
         let mut files = self.report.report_files();
         if let Some(path) = &self.lcov {
@@ -96,6 +97,7 @@ impl RunArgs {
         files
     }
 
+    /// Returns a request for one batch, or with `--watch` for a batch after every save.
     fn to_engine_request(&self) -> EngineRequest {
         if self.watch {
             return EngineRequest::Watch(WatchRequest {
@@ -122,6 +124,7 @@ impl RunArgs {
         })
     }
 
+    /// Returns the options from the config file, overridden by the flags.
     fn to_batch_options(
         &self,
         environment: &RunEnvironment,
@@ -145,6 +148,7 @@ impl RunArgs {
     }
 }
 
+/// Runs the scenarios, prints the report, and writes the files that the flags ask for.
 pub async fn execute(args: RunArgs, context: &CommandContext) -> Result<ExitCode> {
     let environment = args
         .folders

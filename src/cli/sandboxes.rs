@@ -28,7 +28,7 @@ pub struct SandboxesArgs {
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
-    place: ProviderArgs,
+    guest: ProviderArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -56,9 +56,10 @@ enum SandboxesSubcommand {
     },
 }
 
+/// Finds the guests that are up, and lists them, enters one or stops some.
 pub async fn execute(args: SandboxesArgs, context: &CommandContext) -> Result<ExitCode> {
     let choices = args
-        .place
+        .guest
         .to_choices()?
         .with_fallback(context.config.to_choices())?;
     let guests = list_guests(choices.provider(), &context.directories).await?;
@@ -134,6 +135,8 @@ impl Drop for RawModeGuard {
     }
 }
 
+/// Runs the command in `words` in a guest, or a shell if that is empty, connected to our standard
+/// streams. Returns the command's exit code.
 async fn enter_guest(
     guest: &KeptGuestHandle,
     as_root: bool,

@@ -5,14 +5,17 @@ use super::offline::render::{self, VerdictDetailLevel};
 use super::offline::{ReportArgs, print_changes};
 use super::report_files::invalidate_earlier_reports;
 use crate::analysis::diff::RunSetDiff;
-use crate::analysis::report::diff;
+use crate::analysis::report::{DisplayTone, VerdictView, diff};
 use crate::base::text::excerpt;
 use crate::engine::events::{FinishedBatch, WatchEvent, WatchStage};
-use crate::store::verdict::{FindingSeverity, Verdict, VerdictOutcome};
+use crate::store::JudgedRun;
+use crate::store::verdict::VerdictOutcome;
 
 /// The most characters of the saved files' names that a round's heading shows.
 const MAX_FILE_LIST_LENGTH: usize = 200;
 
+/// Prints one event of a watch. A round is approved at once, after the report files of the previous
+/// round have been invalidated.
 pub fn show_watch_event(event: WatchEvent, report_args: &ReportArgs) {
     match event {
         WatchEvent::RoundStarting {
@@ -45,6 +48,8 @@ pub fn show_watch_event(event: WatchEvent, report_args: &ReportArgs) {
     }
 }
 
+/// Prints the result of a round's replays or sessions, and how it differs from the last round. Only
+/// sessions are written to the report files.
 fn report_stage(
     stage: WatchStage,
     batch: FinishedBatch,
@@ -63,7 +68,7 @@ fn report_stage(
     }
 
     for run in &report.runs {
-        if needs_attention(&run.verdict) {
+        if needs_attention(run) {
             render::print_run(run, VerdictDetailLevel::Brief);
         }
     }
@@ -84,11 +89,12 @@ fn report_stage(
     }
 }
 
-/// Whether a verdict is anything but a plain pass. A watch prints only those.
-fn needs_attention(verdict: &Verdict) -> bool {
-    let has_warning = verdict
-        .findings_with_severity(FindingSeverity::Warn)
-        .next()
-        .is_some();
-    verdict.outcome != VerdictOutcome::Pass || !verdict.fixed_gaps.is_empty() || has_warning
+/// Whether a run's verdict is anything but a plain pass. A watch prints only those.
+fn needs_attention(run: &JudgedRun) -> bool {
+    let view = VerdictView::new(run);
+    let has_warning = view
+        .findings()
+        .any(|finding| finding.tone() == DisplayTone::Caution);
+    let has_fixed_gap = view.fixed_gaps().next().is_some();
+    run.verdict.outcome != VerdictOutcome::Pass || has_fixed_gap || has_warning
 }

@@ -1,11 +1,15 @@
-//! `verify`, with and without `--mutate`.
+//! The `verify` command, which judges saved runs again.
+//!
+//! With `--mutate` it judges *mutants* instead: copies of a run that are damaged on purpose. The
+//! judge should fail, or "catch", each one, and a mutant that it misses has "survived".
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::Serialize;
+use serde_json::json;
 
-use super::render::{self, PLAIN};
+use super::render::{self, PLAIN, TerminalTableRow, VerdictDetailLevel, success_style};
 use super::report_args::ReportArgs;
 use super::shared::{RUNS_HELP, RunsFolderArgs, exit_code};
 use crate::analysis::mutate::{MutationMode, MutationResult, MutationSweepReport};
@@ -23,8 +27,7 @@ use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::choices::RunChoices;
 use crate::engine::settings::environment::RunEnvironment;
 use crate::engine::{self, EngineRequest};
-use crate::store::JudgedRun;
-use crate::store::history;
+use crate::store::{JudgedRun, history};
 
 /// Judge saved runs again, for free
 #[derive(clap::Args)]
@@ -53,6 +56,23 @@ pub struct VerifyArgs {
     pub(super) report: ReportArgs,
 }
 
+/// The results of mutating each of several runs.
+struct MutatedRunResults<T> {
+    /// A result for each run that could be mutated.
+    results: Vec<T>,
+    /// Each of the other runs, with the outcome ERROR.
+    error_runs: Vec<JudgedRun>,
+}
+
+/// The document that `--mutate` prints with `--json`: the usual report, and the mutants.
+#[derive(Serialize)]
+struct MutationReportJson<'a, R> {
+    #[serde(flatten)]
+    report: R,
+    mutations: Vec<&'a MutationResult>,
+}
+
+/// Judges the named runs, or mutants of them, and prints the result.
 pub fn execute(args: &VerifyArgs, context: &CommandContext) -> Result<ExitCode> {
     if args.runs.is_empty() {
         return Err(
@@ -65,7 +85,9 @@ pub fn execute(args: &VerifyArgs, context: &CommandContext) -> Result<ExitCode> 
         suite_path: args.suite.clone().or(context.suite_path.clone()),
         runs_dir: args.folder.path(context),
     };
+
     let runs = resolve_run_arguments(&environment.runs_dir, &args.runs);
+    // One mistyped name needs no report, unless a program expects to read JSON.
     if let [RunArgument::Unknown { error, .. }] = runs.as_slice()
         && args.runs.len() == 1
         && !args.report.json
@@ -73,12 +95,13 @@ pub fn execute(args: &VerifyArgs, context: &CommandContext) -> Result<ExitCode> 
         return Err(error.clone());
     }
     match &args.mutate {
-        Some(mode) => mutate_runs(&runs, mode, &environment, args),
+        Some(mode) => mutate_runs(&runs, mode, &environment, &args.report),
         None => engine::block_on(verify_runs(runs, environment, &args.report)),
     }
 }
 
-/// A signal ends this command at once, since it has no guests to remove.
+/// Judges the runs again and prints the report. Signals are not caught and end the command at once,
+/// since it has no guests to remove.
 async fn verify_runs(
     runs: Vec<RunArgument>,
     environment: RunEnvironment,
@@ -94,212 +117,216 @@ async fn verify_runs(
             _ => {}
         }
     };
+
     let RequestOutcome::Verified(judged_runs) = outcome else {
         return Ok(ExitCode::FAILURE);
     };
     report_args.print_and_write(&report_args.build_report(judged_runs, Vec::new()))
 }
 
+/// Judges mutants of the runs. `mode` is the value of `--mutate`.
 fn mutate_runs(
-    named: &[RunArgument],
+    runs: &[RunArgument],
     mode: &str,
     environment: &RunEnvironment,
-    args: &VerifyArgs,
+    report_args: &ReportArgs,
 ) -> Result<ExitCode> {
     let verifier = RunVerifier::new(
         &environment.directories,
         environment.suite_path.as_deref(),
-        args.report.judge_options(),
+        report_args.judge_options(),
     )?;
     for note in verifier.notes() {
         print_note(note);
     }
+
     let sample_size = mode
         .strip_prefix("sweep:")
         .and_then(|size| size.parse().ok());
-    if mode == "all" {
-        Ok(mutate_all(named, &verifier, &args.report))
+    let is_success = if mode == "all" {
+        run_all_mutations(runs, &verifier, report_args)
     } else if mode == "sweep" || sample_size.is_some() {
-        Ok(sweep(named, &verifier, sample_size, &args.report))
+        run_sweeps(runs, &verifier, sample_size, report_args)
     } else {
-        Ok(mutate(named, &verifier, &mode.parse()?, &args.report))
-    }
+        run_one_mutation(runs, &verifier, &mode.parse()?, report_args)
+    };
+    Ok(exit_code(is_success))
 }
 
-fn failed(path: &Path, problem: &UserError) -> JudgedRun {
-    JudgedRun::from_error(path, &history::run_name(path), problem)
-}
-
-/// What `attempt` gives for each run, and an ERROR for each run where it gives nothing.
-fn each_run<T>(
-    named: &[RunArgument],
-    attempt: impl Fn(&Path) -> Result<T>,
-) -> (Vec<T>, Vec<JudgedRun>) {
-    let (mut done, mut refused) = (Vec::new(), Vec::new());
-    for run in named {
+/// Calls `mutate` with the path of each run. An error is printed, and does not stop the other runs.
+fn mutate_each_run<T>(
+    runs: &[RunArgument],
+    mutate: impl Fn(&Path) -> Result<T>,
+) -> MutatedRunResults<T> {
+    let mut results = Vec::new();
+    let mut error_runs = Vec::new();
+    for run in runs {
         let (path, result) = match run {
-            RunArgument::Found(path) => (path, attempt(path)),
+            RunArgument::Found(path) => (path, mutate(path)),
             RunArgument::Unknown { name, error } => (name, Err(error.clone())),
         };
         match result {
-            Ok(result) => done.push(result),
-            Err(problem) => {
-                print_error(&problem);
-                refused.push(failed(path, &problem));
+            Ok(result) => results.push(result),
+            Err(error) => {
+                print_error(&error);
+                let name = history::run_name(path);
+                error_runs.push(JudgedRun::from_error(path, &name, &error));
             }
         }
     }
-    (done, refused)
-}
-
-fn print_document(report: &RunsReport, mutants: &[&MutationResult]) {
-    #[derive(Serialize)]
-    struct MutationReportJson<'a, R> {
-        #[serde(flatten)]
-        report: R,
-        mutations: &'a [&'a MutationResult],
+    MutatedRunResults {
+        results,
+        error_runs,
     }
-    print_json(&MutationReportJson {
-        report: report.to_json(),
-        mutations: mutants,
-    });
 }
 
-fn mutate(
-    named: &[RunArgument],
+/// Applies one mutation to each run, and prints the verdicts. Returns whether the mutants pass as
+/// ordinary runs would, so a mutant that is caught makes this false.
+fn run_one_mutation(
+    runs: &[RunArgument],
     verifier: &RunVerifier,
     mutation: &MutationMode,
-    args: &ReportArgs,
-) -> ExitCode {
-    let (mutants, refused) = each_run(named, |path| verifier.mutate(path, mutation));
-    let report = RunsReport::new(
-        mutants
-            .iter()
-            .map(|mutant| mutant.judged.clone())
-            .chain(refused)
-            .collect(),
-        Vec::new(),
-        args.strict,
-    );
-    if args.json {
-        print_document(&report, &mutants.iter().collect::<Vec<_>>());
+    report_args: &ReportArgs,
+) -> bool {
+    let mutated = mutate_each_run(runs, |path| verifier.mutate(path, mutation));
+    let mutants = mutated.results;
+    let mut judged_runs: Vec<JudgedRun> =
+        mutants.iter().map(|mutant| mutant.judged.clone()).collect();
+    judged_runs.extend(mutated.error_runs);
+    let report = RunsReport::new(judged_runs, Vec::new(), report_args.strict);
+
+    if report_args.json {
+        print_json(&MutationReportJson {
+            report: report.to_json(),
+            mutations: mutants.iter().collect(),
+        });
+    } else {
+        for mutant in &mutants {
+            print_mutant_verdict(mutant);
+        }
     }
-    for mutant in mutants.iter().filter(|_| !args.json) {
-        render::print_run(&mutant.judged, render::VerdictDetailLevel::Findings);
-        let fate = if mutant.caught {
-            format!(
-                "{} by {}",
-                paint(GOOD, "The damage was caught"),
-                paint(PLAIN, mutant.caught_by.join(", "))
-            )
-        } else {
-            paint(BAD, "The damage was NOT caught")
-        };
-        print(format!(
-            "\n{} {}, in a copy of the run.\n{fate}.",
-            paint(BOLD, &mutant.mode),
-            mutant.damage
-        ));
-    }
-    exit_code(report.summary.ok)
+    report.summary.ok
 }
 
-fn mutate_all(named: &[RunArgument], verifier: &RunVerifier, args: &ReportArgs) -> ExitCode {
-    let (runs, refused) = each_run(named, |path| verifier.mutate_all(path));
-    let mutants: Vec<&MutationResult> = runs.iter().flatten().collect();
-    let survivors = mutants.iter().filter(|mutant| !mutant.caught).count();
-    let success = survivors == 0 && refused.is_empty() && !mutants.is_empty();
-    if args.json {
-        let mut report = RunsReport::new(refused, Vec::new(), false);
-        report.summary.ok = success;
-        print_document(&report, &mutants);
-        return exit_code(success);
+fn print_mutant_verdict(mutant: &MutationResult) {
+    render::print_run(&mutant.judged, VerdictDetailLevel::Findings);
+    let conclusion = if mutant.caught {
+        let checks = paint(PLAIN, mutant.caught_by.join(", "));
+        format!("{} by {checks}", paint(GOOD, "The damage was caught"))
+    } else {
+        paint(BAD, "The damage was NOT caught")
+    };
+    print(format!(
+        "\n{} {}, in a copy of the run.\n{conclusion}.",
+        paint(BOLD, &mutant.mode),
+        mutant.damage
+    ));
+}
+
+/// Applies every mutation that fits to each run, and prints a table for each run. Returns whether
+/// every run could be mutated, there was at least one mutant, and all mutants were caught.
+fn run_all_mutations(
+    runs: &[RunArgument],
+    verifier: &RunVerifier,
+    report_args: &ReportArgs,
+) -> bool {
+    let mutated = mutate_each_run(runs, |path| verifier.mutate_all(path));
+    let mutants: Vec<&MutationResult> = mutated.results.iter().flatten().collect();
+    let caught_count = mutants.iter().filter(|mutant| mutant.caught).count();
+    let are_all_caught = caught_count == mutants.len();
+    let is_success = are_all_caught && mutated.error_runs.is_empty() && !mutants.is_empty();
+
+    if report_args.json {
+        let mut report = RunsReport::new(mutated.error_runs, Vec::new(), false);
+        report.summary.ok = is_success;
+        print_json(&MutationReportJson {
+            report: report.to_json(),
+            mutations: mutants,
+        });
+        return is_success;
     }
-    for run in &runs {
-        run.first()
-            .iter()
-            .for_each(|first| print(paint(BOLD, render::display_path(&first.judged.dir))));
-        let row = |mutant: &MutationResult| {
-            let fate = if mutant.caught {
-                (GOOD, "caught")
-            } else {
-                (BAD, "SURVIVED")
-            };
-            let by = mutant
-                .caught_by
-                .first()
-                .filter(|_| mutant.caught)
-                .map(|check| format!("by {check}"));
-            vec![
-                (fate.0, fate.1.to_owned()),
-                (PLAIN, mutant.mode.clone()),
-                (DIM, mutant.damage.clone()),
-                (PLAIN, by.unwrap_or_default()),
-            ]
-        };
-        render::print_table("  ", &run.iter().map(row).collect::<Vec<_>>());
+
+    for run_mutants in &mutated.results {
+        if let Some(first_mutant) = run_mutants.first() {
+            print(paint(BOLD, render::display_path(&first_mutant.judged.dir)));
+        }
+        let rows: Vec<_> = run_mutants.iter().map(mutant_row).collect();
+        render::print_table("  ", &rows);
         print("");
     }
     if !mutants.is_empty() {
-        let total = format!(
-            "{} of {} caught",
-            mutants.len() - survivors,
-            pluralize(mutants.len(), "mutation")
-        );
-        print(paint(if survivors == 0 { GOOD } else { BAD }, total));
+        let all_mutations = pluralize(mutants.len(), "mutation");
+        let totals = format!("{caught_count} of {all_mutations} caught");
+        print(paint(success_style(are_all_caught), totals));
     }
-    exit_code(success)
+    is_success
 }
 
-fn sweep(
-    named: &[RunArgument],
+/// Returns whether a mutant was caught, its mode, its damage, and the first check that caught it.
+fn mutant_row(mutant: &MutationResult) -> TerminalTableRow {
+    let status = if mutant.caught { "caught" } else { "SURVIVED" };
+    let caught_by = match mutant.caught_by.first() {
+        Some(check) if mutant.caught => format!("by {check}"),
+        _ => String::new(),
+    };
+    vec![
+        (success_style(mutant.caught), status.to_owned()),
+        (PLAIN, mutant.mode.clone()),
+        (DIM, mutant.damage.clone()),
+        (PLAIN, caught_by),
+    ]
+}
+
+/// Damages every field, event and file of each run in turn, or a sample of them, and prints the
+/// survivors. Returns whether every run could be mutated and reached the required catch rate.
+fn run_sweeps(
+    runs: &[RunArgument],
     verifier: &RunVerifier,
-    sample: Option<usize>,
-    args: &ReportArgs,
-) -> ExitCode {
-    let (sweeps, refused) = each_run(named, |path| verifier.sweep(path, sample));
-    let success = refused.is_empty()
-        && sweeps
-            .iter()
-            .all(|sweep| sweep.catch_rate() >= MutationSweepReport::REQUIRED_CATCH_RATE);
-    if args.json {
-        print_json(&serde_json::json!({ "sweeps": sweeps, "summary": { "ok": success } }));
-        return exit_code(success);
+    sample_size: Option<usize>,
+    report_args: &ReportArgs,
+) -> bool {
+    let mutated = mutate_each_run(runs, |path| verifier.sweep(path, sample_size));
+    let sweeps = mutated.results;
+    let is_success = mutated.error_runs.is_empty() && sweeps.iter().all(has_required_catch_rate);
+
+    if report_args.json {
+        print_json(&json!({ "sweeps": sweeps, "summary": { "ok": is_success } }));
+    } else {
+        for sweep in &sweeps {
+            print_sweep(sweep);
+        }
     }
-    for sweep in &sweeps {
-        let total = format!(
-            "{} of {} caught ({:.2}%)",
-            sweep.caught,
-            pluralize(sweep.mutants, "mutant"),
-            100.0 * sweep.catch_rate()
-        );
-        print(format!(
-            "{}  {}",
-            paint(BOLD, &sweep.run),
-            paint(
-                if sweep.catch_rate() >= MutationSweepReport::REQUIRED_CATCH_RATE {
-                    GOOD
-                } else {
-                    BAD
-                },
-                total
-            )
-        ));
-        let rows = sweep.survivors.iter().map(|alike| {
-            let lines: Vec<String> = alike.lines.iter().map(|line| format!("{line}")).collect();
-            let lines = if lines.is_empty() {
-                String::new()
-            } else {
-                format!("line {}", lines.join(", "))
-            };
-            vec![
-                (BAD, "SURVIVED".to_owned()),
-                (PLAIN, alike.operation.to_string()),
-                (PLAIN, alike.subject.clone()),
-                (DIM, lines),
-            ]
-        });
-        render::print_table("  ", &rows.collect::<Vec<_>>());
+    is_success
+}
+
+fn has_required_catch_rate(sweep: &MutationSweepReport) -> bool {
+    sweep.catch_rate() >= MutationSweepReport::REQUIRED_CATCH_RATE
+}
+
+/// Prints the catch rate of one run's sweep, and a table of the mutants that survived.
+fn print_sweep(sweep: &MutationSweepReport) {
+    let totals = format!(
+        "{} of {} caught ({:.2}%)",
+        sweep.caught,
+        pluralize(sweep.mutants, "mutant"),
+        100.0 * sweep.catch_rate()
+    );
+    let totals = paint(success_style(has_required_catch_rate(sweep)), totals);
+    print(format!("{}  {totals}", paint(BOLD, &sweep.run)));
+
+    let mut rows = Vec::new();
+    for group in &sweep.survivors {
+        let mut location = String::new();
+        if !group.lines.is_empty() {
+            let line_numbers: Vec<String> = group.lines.iter().map(ToString::to_string).collect();
+            location = format!("line {}", line_numbers.join(", "));
+        }
+        rows.push(vec![
+            (BAD, "SURVIVED".to_owned()),
+            (PLAIN, group.operation.to_string()),
+            (PLAIN, group.subject.clone()),
+            (DIM, location),
+        ]);
     }
-    exit_code(success)
+    render::print_table("  ", &rows);
 }
