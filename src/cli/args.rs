@@ -7,11 +7,9 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use super::context::CommandContext;
-use super::request::ConsoleRequest;
 use crate::agent::{AgentChoice, AgentName, AgentVersion};
 use crate::base::error::{Result, UserError};
 use crate::beacon::origin::BeaconChoice;
-use crate::engine::EngineRequest;
 use crate::engine::jobs::select::{ScenarioFilter, ScenarioQuery, ScenarioSelection};
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::choices::{CollectionModeChoice, RunChoices};
@@ -229,39 +227,5 @@ pub fn configured_batch_options(
         max_cost_usd: config.max_cost.map(|dollars| dollars.0),
         retry_inconclusive: config.retry_inconclusive.unwrap_or_default(),
         ..BatchOptions::new(environment.runs_dir.clone())
-    }
-}
-
-// The `explore` and `rules` commands share these flags.
-/// The flags of the commands that write their own scenarios.
-#[derive(clap::Args)]
-pub struct GeneratedSessionArgs {
-    /// How many sessions run at once
-    #[arg(long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// Let known gaps fail like any other fault
-    #[arg(long)]
-    no_known_gaps: bool,
-    /// Print one JSON document instead of the report
-    #[arg(long)]
-    pub json: bool,
-    #[command(flatten)]
-    folders: FolderArgs,
-    #[command(flatten)]
-    choices: ChoiceArgs,
-}
-
-impl GeneratedSessionArgs {
-    /// Pairs a request with the settings that these flags and the config file give it.
-    pub fn to_console_request(
-        &self,
-        request: EngineRequest,
-        context: &CommandContext,
-    ) -> Result<ConsoleRequest> {
-        let choices = self.choices.merge_with_config(context)?;
-        let environment = self.folders.to_environment(choices, context);
-        let mut options = configured_batch_options(&environment, self.jobs, context);
-        options.judge.no_known_gaps = self.no_known_gaps;
-        Ok(ConsoleRequest::new(request, environment, options))
     }
 }

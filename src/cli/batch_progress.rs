@@ -7,7 +7,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressState};
 use jiff::Timestamp;
 
 use super::console::{
-    BOLD, CAUTION, DIM, has_colour, paint, print_bytes, print_note, print_stderr,
+    BOLD, CAUTION, DIM, has_colour, paint, print_bytes, print_error, print_note, print_stderr,
 };
 use super::offline::render::outcome_style;
 use super::progress_bars::{bar_style, can_draw_bars, new_bar_group};
@@ -133,6 +133,9 @@ impl BatchProgressDisplay {
             }
             RunEvent::Skipped { job, .. } => self.finish_run(*job, "skipped"),
             RunEvent::Lost { job, .. } => self.finish_run(*job, "ERROR"),
+            RunEvent::Ended {
+                problem: Some(error),
+            } => print_error(error),
             _ => {}
         }
     }

@@ -1,15 +1,11 @@
 //! Turning a finished batch into the report of `run` and `replay`.
 
-use super::console::print_error;
 use super::offline::ReportArgs;
 use crate::analysis::report::RunsReport;
 use crate::engine::events::FinishedBatch;
 
-/// Moves the batch's runs into a report. Prints the error if a guest may have been left.
+/// Moves the batch's runs into a report.
 pub fn take_batch_report(batch: &mut FinishedBatch, args: &ReportArgs) -> RunsReport {
-    if let Some(error) = &batch.cleanup_error {
-        print_error(error);
-    }
     let runs = std::mem::take(&mut batch.runs);
     let skipped = std::mem::take(&mut batch.skipped);
     let mut report = args.build_report(runs, skipped);

@@ -65,7 +65,7 @@ pub async fn execute(args: BisectArgs, context: &CommandContext) -> Result<ExitC
     match outcome {
         RequestOutcome::Bisected(BisectOutcome::Found(first_bad)) => {
             report_first_bad_commit(&args, first_bad)?;
-            return Ok(ExitCode::SUCCESS);
+            return Ok(exit.with_success(true));
         }
         RequestOutcome::Bisected(BisectOutcome::Stopped(Some(progress))) => {
             report_stopped_bisection(&args, &progress)?;

@@ -66,7 +66,8 @@ pub async fn execute(args: CompareArgs, context: &CommandContext) -> Result<Exit
     let (outcome, exit) = request.run().await?;
     match outcome {
         RequestOutcome::Compared(result) => {
-            args.diff.print_and_write(&result.diff, &result.context)
+            let report_code = args.diff.print_and_write(&result.diff, &result.context)?;
+            Ok(exit.with_result(report_code))
         }
         RequestOutcome::MissingBuildToCompare => {
             let error = UserError::new(

@@ -7,9 +7,9 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use serde_json::json;
 
-use super::args::GeneratedSessionArgs;
 use super::console::{BAD, BOLD, CAUTION, DIM, paint, print, print_json, print_stderr};
 use super::context::CommandContext;
+use super::generated_session_args::GeneratedSessionArgs;
 use super::offline::render::{self, VerdictDetailLevel, success_style};
 use crate::analysis::report::RunReportJson;
 use crate::base::error::Result;

@@ -15,6 +15,7 @@ mod console;
 mod context;
 mod doctor;
 mod explore;
+mod generated_session_args;
 mod go_flags;
 mod list;
 #[cfg(test)]

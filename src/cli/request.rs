@@ -46,13 +46,17 @@ impl ConsoleRequest {
     /// Runs the request to its end. Events that only one command knows how to show, such as the
     /// rounds of a watch, go to `on_event`.
     ///
-    /// The first signal stops the request. A second one during a batch gives up on removing the
-    /// guests.
+    /// The first signal stops the request. A second one gives up on waiting for it, except with
+    /// `rules` and `explore`, which always remove their guests.
     pub async fn run_with(
         self,
         mut on_event: impl FnMut(EngineEvent),
     ) -> Result<(RequestOutcome, RequestExit)> {
         let mut signals = SignalListener::listen()?;
+        let runs_hidden_batches = matches!(
+            self.request,
+            EngineRequest::Rules { .. } | EngineRequest::Explore(_)
+        );
         let mut running = engine::start(self.request, self.environment, self.options);
         let mut preparation = PreparationDisplay::default();
         let mut batch_display: Option<BatchProgressDisplay> = None;
@@ -62,9 +66,14 @@ impl ConsoleRequest {
             let event = match signals.run_unless_interrupted(running.next_event()).await {
                 Ok(event) => event,
                 Err(signal) => {
+                    let is_repeated = exit.signal.is_some();
                     match &batch_display {
-                        Some(_) if exit.signal.is_some() => running.control.abandon(),
+                        Some(_) if is_repeated => running.control.abandon(),
                         Some(display) => display.show_interruption(),
+                        // The job has no guests, and may be stuck in a call that cannot be stopped.
+                        None if is_repeated && !runs_hidden_batches => {
+                            break Ok(RequestOutcome::Stopped);
+                        }
                         None => {}
                     }
                     running.control.stop();
@@ -101,7 +110,6 @@ impl ConsoleRequest {
 
         match result {
             Ok(outcome) => Ok((outcome, exit)),
-            // The signal may itself be the cause, as when it killed a build.
             Err(error) if exit.signal.is_some() => {
                 print_error(&error);
                 Ok((RequestOutcome::Stopped, exit))

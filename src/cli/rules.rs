@@ -9,9 +9,9 @@ use std::process::ExitCode;
 use anstyle::Style;
 use serde_json::json;
 
-use super::args::GeneratedSessionArgs;
 use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json};
 use super::context::CommandContext;
+use super::generated_session_args::GeneratedSessionArgs;
 use super::offline::render::{self, PLAIN, VerdictDetailLevel, success_style};
 use crate::analysis::report::RunReportJson;
 use crate::base::error::Result;

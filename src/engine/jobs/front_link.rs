@@ -123,12 +123,15 @@ impl FrontLink {
         planning: impl Future<Output = Result<PlannedBatch>>,
     ) -> JobResult<FinishedBatch> {
         let planned = self.unless_stopped(planning).await??;
-        let mut batch = self.run_batch(planned).await?;
-        if let Some(error) = batch.cleanup_error.take() {
-            return Err(error.into());
-        }
+        let batch = self.run_batch(planned).await?;
         if batch.was_stopped {
             return Err(JobError::Stopped);
+        }
+        // The front has had the cause with the batch's last event.
+        if batch.cleanup_error.is_some() {
+            let error =
+                UserError::new("a guest may be left").with_fix("see `beacon-sandbox sandboxes`");
+            return Err(error.into());
         }
         Ok(batch)
     }
