@@ -1,10 +1,13 @@
-//! What a run has shown of each thing that Beacon can capture. The matrix adds these up.
+//! Records how well Beacon captured each kind of agent activity in one run.
+//!
+//! The results are saved in the run's verdict. The `matrix` command adds them up over many runs, to
+//! show what Beacon captures for each agent and collection mode.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-/// Something that an agent does, and that an audit asks about.
+/// A kind of agent activity that an audit asks about, and that Beacon should therefore capture.
 #[derive(
     Clone,
     Copy,
@@ -21,69 +24,95 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum CaptureCapability {
+    /// The user submitted a prompt.
     Prompt,
+    /// The agent ran a shell command.
     Command,
+    /// The agent read a file.
     Read,
+    /// The agent wrote a whole file.
     Write,
+    /// The agent edited or deleted a file.
     Edit,
+    /// The agent called a tool of an MCP server.
     Mcp,
+    /// A tool call was allowed.
     Approval,
+    /// A tool call was denied.
     Denial,
+    /// A tool call failed.
     Failure,
+    /// The agent started a subagent.
     Subagent,
+    /// The number of tokens that the model used.
     Tokens,
+    /// What the model's answers cost.
     Cost,
+    /// A secret passed through the session, and must be kept out of the log.
     Redaction,
 }
 
-/// How much of a capability reaches the log. Later ones need more attention.
+/// How much of a capability reaches Beacon's log. Later variants need more attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum CaptureLevel {
+    /// No run had the agent do it.
     #[strum(serialize = "not tested")]
     NotTested,
+    /// The agent did it, but sent Beacon nothing to log.
     #[strum(serialize = "not sent")]
     NotSent,
+    /// It was sent and logged correctly every time.
     #[serde(rename = "captured")]
     #[strum(serialize = "captured")]
     Whole,
+    /// It was logged correctly at least once, but something was also wrong or not sent.
     #[strum(serialize = "partly")]
     Partly,
+    /// It was never logged correctly.
     #[strum(serialize = "missing")]
     Missing,
 }
 
-/// The comparisons that bear on one capability. A run has one only for what its agent did.
+/// The counts of the judge's comparisons that concern one capability.
+///
+/// A capability's *key field* is the one that an audit needs most, such as a command's text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CapabilityResult {
-    /// How often its essence, such as a command's text, was logged rightly, and how often it was not.
+    /// How often the key field was logged correctly.
     pub right: usize,
+    /// How often the key field was missing from the log or wrong in it.
     pub wrong: usize,
-    /// How often something else about it was logged wrongly.
+    /// How often something other than the key field was logged wrongly.
     pub flawed: usize,
-    /// How often the agent did not send it, or sent it wrongly.
+    /// How often the agent did not send the activity to Beacon, or sent it wrongly.
     pub unsent: usize,
-    /// The known gaps that excuse these faults.
+    /// The ids of the known gaps that excuse some of these faults.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub gaps: BTreeSet<String>,
-    /// The checks that failed for them.
+    /// The names of the checks that failed because of the other faults.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub failures: BTreeSet<String>,
 }
 
+/// The results of a run, which has an entry only for the capabilities that its agent used.
 pub type CapabilityResults = BTreeMap<CaptureCapability, CapabilityResult>;
 
 impl CapabilityResult {
+    /// Summarises the counts as one level.
     pub fn capture_level(&self) -> CaptureLevel {
-        match (self.right, self.wrong + self.flawed) {
-            (0, 0) => CaptureLevel::NotSent,
-            (0, _) => CaptureLevel::Missing,
-            (_, 0) if self.unsent == 0 => CaptureLevel::Whole,
-            _ => CaptureLevel::Partly,
+        let was_logged_correctly = self.right > 0;
+        let was_logged_wrongly = self.wrong + self.flawed > 0;
+        match (was_logged_correctly, was_logged_wrongly) {
+            (false, false) => CaptureLevel::NotSent,
+            (false, true) => CaptureLevel::Missing,
+            (true, false) if self.unsent == 0 => CaptureLevel::Whole,
+            (true, _) => CaptureLevel::Partly,
         }
     }
 
+    /// Adds the counts, gaps and failures of `other` to these.
     pub fn merge(&mut self, other: &Self) {
         self.right += other.right;
         self.wrong += other.wrong;

@@ -1,32 +1,43 @@
-//! The files of a run's directory.
+//! Names the files in the directory of a saved run. Most runs have only some of them.
 
+/// What the runner observed: the run's settings, how far it got, and the results of its probes.
 pub const META: &str = "meta.json";
+/// Beacon's log, with one event on each line.
 pub const LOG: &str = "runtime.jsonl";
+/// What the agent printed during its session.
 pub const TRANSCRIPT: &str = "transcript.jsonl";
-/// The lines that matter of the files that the agent keeps of its sessions.
+/// The relevant lines of the files in which the agent itself records its sessions.
 pub const AGENT_SESSIONS: &str = "sessions.jsonl";
+/// The telemetry that the agent sent to Beacon, with one OTLP export on each line.
 pub const OTLP: &str = "otlp.jsonl";
-/// Each call of one of Beacon's hooks.
+/// Each call that the agent made to one of Beacon's hooks.
 pub const HOOKS: &str = "hooks.jsonl";
-/// Each of Beacon's commands that the run started, with its output.
+/// Each Beacon command that the run started, with its output.
 pub const COMMANDS: &str = "commands.jsonl";
-/// The files that Beacon wrote besides its log, where the run searches them for secrets.
+/// The files that Beacon wrote besides its log. They are saved only to be searched for secrets.
 pub const WRITTEN_FILES: &str = "files.jsonl";
-/// Each request that a destination got.
+/// Each request that Beacon made to a destination such as Splunk.
 pub const FORWARDED: &str = "forwarded.jsonl";
+/// A copy of the scenario that was played.
 pub const SCENARIO: &str = "scenario.yaml";
+/// The output of `beacon scan`, which lists the threat rules that the log matched.
 pub const SCAN: &str = "scan.json";
+/// The line in which the agent reported the end of its session. Every agent uses this file name.
 pub const AGENT_RESULT: &str = "claude-result.json";
+/// What `beacon ci exec` printed.
 pub const CI_EXEC_OUTPUT: &str = "ci-exec-output.txt";
+/// What the agent printed on stderr. Every agent uses this file name.
 pub const AGENT_STDERR: &str = "claude-stderr.txt";
-/// The blocks of Go statements that ran.
+/// A Go coverage profile of the blocks of Beacon's source that ran.
 pub const COVERAGE_PROFILE: &str = "coverage.out";
+/// The judge's latest verdict on the run.
 pub const VERDICT: &str = "verdict.json";
-/// The first verdict, kept once `verify` has reached another.
+/// The run's first verdict, which is kept here when `verify` saves another.
 pub const ORIGINAL_VERDICT: &str = "verdict.original.json";
+/// The run's outcome and a few counts of its logged events.
 pub const FINGERPRINT: &str = "fingerprint.json";
 
-/// Every file that a run directory can hold.
+/// Every file that a run directory can hold. Only these are exported or unpacked from an archive.
 pub const ALL_RUN_FILES: [&str; 18] = [
     COVERAGE_PROFILE,
     META,

@@ -1,4 +1,7 @@
-//! `fingerprint.json`: the counts from which the Go tool's `diff` works.
+//! Defines `fingerprint.json`, a small summary of a run: its outcome and counts of its events.
+//!
+//! The Go version of this tool compares runs by this file, so the format must stay the same as its
+//! own.
 
 use std::collections::BTreeMap;
 
@@ -6,26 +9,46 @@ use serde::{Deserialize, Serialize};
 
 use super::verdict::VerdictOutcome;
 
-#[rustfmt::skip]
+/// The fields of Beacon's log for which a fingerprint counts the events that have a value.
 pub const TRACKED_FIELDS: [&str; 18] = [
-    "session.id", "harness.name", "prompt.text", "command.command", "command.exit_code", "command.duration_ms",
-    "file.path", "file.operation", "tool.name", "tool.command", "approval.decision", "model", "repository", "branch",
-    "trace.id", "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens", "gen_ai.usage.cost_usd",
+    "session.id",
+    "harness.name",
+    "prompt.text",
+    "command.command",
+    "command.exit_code",
+    "command.duration_ms",
+    "file.path",
+    "file.operation",
+    "tool.name",
+    "tool.command",
+    "approval.decision",
+    "model",
+    "repository",
+    "branch",
+    "trace.id",
+    "gen_ai.usage.input_tokens",
+    "gen_ai.usage.output_tokens",
+    "gen_ai.usage.cost_usd",
 ];
 
-/// The Go tool writes `null` for a map with nothing in it.
+/// Numbers of events by name. The format allows `null` in place of an empty map.
 type FingerprintCounts = Option<BTreeMap<String, u64>>;
 
-/// The outline of a run, as the Go tool saves it.
+/// The content of `fingerprint.json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunFingerprint {
+    /// The id of the scenario that was played.
     pub scenario: String,
     pub outcome: VerdictOutcome,
+    /// How many events were logged with each action, such as `command.executed`.
     pub actions: FingerprintCounts,
+    /// How many events were logged for each harness, which is Beacon's word for an agent.
     pub harnesses: FingerprintCounts,
-    /// Events per tracked field, zeros kept.
+    /// How many events have a value in each of the [`TRACKED_FIELDS`]. Counts of zero are included.
     pub populated_fields: FingerprintCounts,
+    /// How many events the log has in all.
     pub event_count: u64,
+    /// How long the log took to stop growing, or `None` if the run did not measure that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quiescence_seconds: Option<String>,
 }

@@ -1,6 +1,9 @@
-//! A run with its verdict.
+//! Defines the two results that a report can show for a scenario: a run with its verdict, or the
+//! reason why the scenario was skipped.
 
 use std::path::{Path, PathBuf};
+
+use serde::Serialize;
 
 use super::history::run_name;
 use super::meta::RunMeta;
@@ -8,36 +11,38 @@ use super::saved_run::SavedRun;
 use super::verdict::{Verdict, VerdictOutcome};
 use crate::base::error::{Result, UserError};
 
-/// What fronts and reports show of a run.
+/// A run and the judge's verdict on it, as the command line, the dashboard and reports show them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct JudgedRun {
+    /// The path of the run's directory or archive.
     pub dir: PathBuf,
     pub verdict: Verdict,
     pub meta: RunMeta,
-    /// Set by `verify`: the scenario that it went by.
+    /// A description of which copy of the scenario the run was judged against. `None` unless the
+    /// `verify` command judged it.
     pub scenario_source: Option<String>,
 }
 
 impl JudgedRun {
-    /// A run with its saved verdict, judging nothing.
+    /// Opens a run and reads its saved verdict, without judging it again. Fails if it has none.
     pub fn load(path: &Path) -> Result<Self> {
         let run = SavedRun::open(path)?;
-        let unjudged = || {
-            UserError::new(format!("{} has no verdict", path.display()))
-                .with_fix("judge it with `beacon-sandbox verify`")
+        let Some(verdict) = run.read_verdict()? else {
+            let message = format!("{} has no verdict", path.display());
+            return Err(UserError::new(message).with_fix("judge it with `beacon-sandbox verify`"));
         };
         Ok(Self {
             dir: path.to_owned(),
-            verdict: run.read_verdict()?.ok_or_else(unjudged)?,
+            verdict,
             meta: run.meta,
             scenario_source: None,
         })
     }
 
-    /// The ERROR of a run that could not be started, saved or read.
-    pub fn from_error(dir: &Path, scenario_id: &str, problem: &UserError) -> Self {
+    /// Creates a result with the outcome ERROR, for a run that could not be started, saved or read.
+    pub fn from_error(dir: &Path, scenario_id: &str, error: &UserError) -> Self {
         let mut verdict = Verdict::new(scenario_id, VerdictOutcome::Error);
-        verdict.reason = Some(problem.to_string());
+        verdict.reason = Some(error.to_string());
         Self {
             dir: dir.to_owned(),
             verdict,
@@ -46,44 +51,49 @@ impl JudgedRun {
         }
     }
 
+    /// Returns the name of the run's directory or archive.
     pub fn name(&self) -> String {
         run_name(&self.dir)
     }
 }
 
-/// A scenario that was not run.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+/// A scenario that was selected but not run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct SkippedScenario {
+    /// The scenario's name. After [`Self::merge_by_reason`], several names separated by commas.
     pub scenario: String,
+    /// Why the scenario was not run.
     pub reason: String,
+    /// What the user can do to have it run, if we know.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
-    /// Whether `--strict` fails for it. It does not for a Windows scenario.
+    /// Whether skipping it makes a command with `--strict` fail. False for a Windows scenario.
     pub strict: bool,
 }
 
 impl SkippedScenario {
-    pub fn new(scenario: String, UserError { what, fix, .. }: UserError) -> Self {
+    /// Records that `error` kept a scenario from running, which fails a command with `--strict`.
+    pub fn new(scenario: String, error: UserError) -> Self {
         Self {
             scenario,
-            reason: what,
-            fix,
+            reason: error.what,
+            fix: error.fix,
             strict: true,
         }
     }
 
-    /// One for each reason, with the names of all its scenarios.
-    pub fn merge_by_reason(all: &[Self]) -> Vec<Self> {
-        let mut merged: Vec<Self> = Vec::new();
-        for one in all {
-            match merged
+    /// Merges the items that have the same reason and fix into one that names all their scenarios.
+    pub fn merge_by_reason(skipped_scenarios: &[Self]) -> Vec<Self> {
+        let mut groups: Vec<Self> = Vec::new();
+        for skipped in skipped_scenarios {
+            let matching_group = groups
                 .iter_mut()
-                .find(|other| (&other.reason, &other.fix) == (&one.reason, &one.fix))
-            {
-                Some(other) => other.scenario += &format!(", {}", one.scenario),
-                None => merged.push(one.clone()),
+                .find(|group| group.reason == skipped.reason && group.fix == skipped.fix);
+            match matching_group {
+                Some(group) => group.scenario += &format!(", {}", skipped.scenario),
+                None => groups.push(skipped.clone()),
             }
         }
-        merged
+        groups
     }
 }

@@ -1,15 +1,21 @@
-//! Giving each secret in a run one stand-in of its own shape and length, so that a masked copy is judged as the run was.
+//! Replaces the secrets in a run's text with placeholders, so that the run can be shared.
+//!
+//! Each secret gets one placeholder of its own shape and length, which is used in every file.
+//! Values that were equal therefore stay equal, and the masked copy gets the same verdict as the
+//! run.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use regex::{Captures, Match, Regex};
 
+use crate::base::cache::sha256;
 use crate::base::error::{ErrorContext, Result};
 use crate::base::secret::{SecretFinder, SecretPattern};
 
-/// Keys that their own form gives away, then values that their label does. Quotes may be JSON-escaped.
-const SECRET: &str = r#"(?x-u)
+/// Matches a key of a well-known form in the group `bare`, or a value that follows a label such as
+/// `token=` or `Bearer` in the group `labelled`. Quotes may be escaped, as they are inside JSON.
+const SECRET_REGEX: &str = r#"(?x-u)
     (?: \b | \\[nt] ) (?<bare> sk-[\w-]{16,} | gh[pousr]_\w{20,} | github_pat_\w{20,} | AKIA[0-9A-Z]{16} | xox[a-z]-[\w-]{10,} )
   | (?i: (?: (?: api|access|secret|private )[_-]?key | token | secret | passw(?:or)?d | authorization )
          (?: \s*=\s* | :\s* | \\*["']\s*:\s*\\*["'] ) (?: \\*["'] )? (?: (?: bearer|basic|splunk|token )\s+ )?
@@ -17,229 +23,273 @@ const SECRET: &str = r#"(?x-u)
     (?<labelled> [\w./+=~@!$%^*\#-]{6,} )
 "#;
 
+/// A secret's placeholder keeps the first of these prefixes that the secret has.
 const KEPT_PREFIXES: [&str; 3] = ["sk-ant-", "sk-", "github_pat_"];
 
-const STAND_IN_MARK: &str = "masked";
+/// The word that, followed by a number, identifies a placeholder.
+const PLACEHOLDER_MARK: &str = "masked";
 
-/// What a run holds that looks like a secret, or like a part of one, and that the judge needs as it is.
+/// The shortest start of a fake key that is taken to be that key, cut short.
+const MIN_FAKE_KEY_PREFIX_BYTES: usize = 8;
+
+/// The shortest recognised value that is masked even where it has no label.
+const MIN_DISTINCTIVE_BYTES: usize = 8;
+
+/// The texts of a run that look like a secret, or like part of one, but that the judge needs
+/// intact.
 pub struct MaskingAllowlist {
+    /// The random word that marks the run's prompt and commands. Empty if the run has none.
     pub canary: String,
-    /// The decoy key and the destinations' tokens, which anyone can work out from the canary.
+    /// The decoy API key and the destinations' tokens, which anyone can derive from the canary.
     pub fake_keys: Vec<String>,
-    /// Ids, names and sentences of ours, which may share a word with a planted value.
+    /// Ids, file names and sentences that this tool wrote. They may happen to share a word with a
+    /// secret that the scenario planted.
     pub known_phrases: Vec<String>,
 }
 
-/// Recognises secrets by their form or their label.
+impl MaskingAllowlist {
+    /// Whether a value that looks like a secret is known not to be one.
+    fn is_harmless(&self, value: &str) -> bool {
+        let has_canary = !self.canary.is_empty() && value.contains(&self.canary);
+        let is_fake_key = value.len() >= MIN_FAKE_KEY_PREFIX_BYTES
+            && self.fake_keys.iter().any(|key| key.starts_with(value));
+        let is_masked_by_agent = value.chars().all(|character| character == '*');
+        has_canary || is_fake_key || is_masked_by_agent
+    }
+
+    /// Whether the bytes of `text` in `range` lie within an occurrence of a known phrase.
+    fn is_inside_known_phrase(&self, text: &str, range: &Range<usize>) -> bool {
+        self.known_phrases.iter().any(|phrase| {
+            let earliest_start = range.end.saturating_sub(phrase.len());
+            (earliest_start..=range.start)
+                .any(|start| text.as_bytes()[start..].starts_with(phrase.as_bytes()))
+        })
+    }
+}
+
+/// Recognises secrets that are not known beforehand, by their form or by the label before them.
 pub struct SecretRecogniser {
-    pattern: Regex,
-    harmless: MaskingAllowlist,
+    regex: Regex,
+    allowlist: MaskingAllowlist,
 }
 
 impl SecretRecogniser {
-    pub fn new(harmless: MaskingAllowlist) -> Result<Self> {
-        Ok(Self {
-            pattern: Regex::new(SECRET).context("cannot search for secrets")?,
-            harmless,
-        })
+    pub fn new(allowlist: MaskingAllowlist) -> Result<Self> {
+        let regex = Regex::new(SECRET_REGEX).context("cannot search for secrets")?;
+        Ok(Self { regex, allowlist })
     }
 
-    fn secret_in<'t>(&self, found: &Captures<'t>) -> Option<Match<'t>> {
-        let MaskingAllowlist {
-            canary,
-            fake_keys: made_up_keys,
-            ..
-        } = &self.harmless;
-        let value = found.name("bare").or_else(|| found.name("labelled"))?;
-        let text = value.as_str().trim_end_matches('.');
-        let is_harmless = (!canary.is_empty() && text.contains(canary))
-            || (text.len() >= 8 && made_up_keys.iter().any(|key| key.starts_with(text)))
-            // An agent's own mask, such as `******`.
-            || text.chars().all(|c| c == '*');
-        (!is_harmless).then_some(value)
-    }
-
-    /// Whether these bytes of a text are inside an id, a name or a sentence of ours.
-    fn is_in_own_words(&self, text: &str, range: &Range<usize>) -> bool {
-        let covers = |words: &String| {
-            let starts = range.end.saturating_sub(words.len())..=range.start;
-            starts
-                .into_iter()
-                .any(|start| text.as_bytes()[start..].starts_with(words.as_bytes()))
-        };
-        self.harmless.known_phrases.iter().any(covers)
-    }
-
-    /// Those that can be masked wherever they stand. A plain word is masked only after its label: elsewhere it may
-    /// be a word, or a JSON key.
+    /// Returns the recognised secrets that are distinctive enough to mask wherever they appear:
+    /// those that are long and have both letters and digits. A plain word is masked only after its
+    /// label, because elsewhere it may be ordinary text or a JSON key.
     pub fn find_distinctive_secrets<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
-        let values = self
-            .pattern
+        self.find_secrets(text)
+            .map(|secret| without_full_stops(secret.as_str()))
+            .filter(|secret| {
+                secret.len() >= MIN_DISTINCTIVE_BYTES
+                    && secret.contains(char::is_alphabetic)
+                    && secret.contains(char::is_numeric)
+            })
+    }
+
+    /// Returns each value in `text` that looks like a secret and is not on the allowlist.
+    fn find_secrets<'t>(&self, text: &'t str) -> impl Iterator<Item = Match<'t>> {
+        self.regex
             .captures_iter(text)
-            .filter_map(|found| self.secret_in(&found));
-        let without_full_stop = values.map(|value| value.as_str().trim_end_matches('.'));
-        without_full_stop.filter(|value| {
-            value.len() >= 8
-                && value.contains(char::is_alphabetic)
-                && value.contains(char::is_numeric)
-        })
+            .filter_map(|captures| captured_value(&captures))
+            .filter(|value| {
+                !self
+                    .allowlist
+                    .is_harmless(without_full_stops(value.as_str()))
+            })
     }
 }
 
-/// Some bytes of a text, and what takes their place.
-type MaskReplacement = (Range<usize>, String);
+/// Returns the value that a match of [`SECRET_REGEX`] found, without its label.
+fn captured_value<'t>(captures: &Captures<'t>) -> Option<Match<'t>> {
+    captures.name("bare").or_else(|| captures.name("labelled"))
+}
 
-/// Replaces secrets, each always with the same stand-in.
+/// Removes the trailing full stops that a value picks up at the end of a sentence.
+fn without_full_stops(value: &str) -> &str {
+    value.trim_end_matches('.')
+}
+
+/// One edit that masks an occurrence of a secret in a text.
+struct MaskReplacement {
+    /// The bytes of the text to replace.
+    range: Range<usize>,
+    placeholder: String,
+}
+
+/// Replaces secrets in the texts of one run, always using the same placeholder for the same secret.
 pub struct SecretMasker {
     recogniser: SecretRecogniser,
+    /// Searches for the secrets that were given to [`Self::new`].
     finder: SecretFinder,
-    /// Those that the finder seeks, in its order, and then the words that were met after a label.
+    /// The secrets that `finder` searches for, in its order, followed by any that were recognised
+    /// while masking. A secret's index here determines its placeholder.
     secrets: Vec<String>,
-    masked: BTreeSet<usize>,
+    /// The indices in `secrets` of those that have been masked at least once.
+    masked_indices: BTreeSet<usize>,
 }
 
 impl SecretMasker {
-    /// Every telling part of a `known` secret is masked, and the whole of one that was `recognised`.
+    /// Creates a masker that replaces any recognisable fragment of one of the `known_secrets`, but
+    /// only a whole occurrence of one of the `recognised_secrets`. A fragment that also occurs in
+    /// `public_text` reveals nothing, and is left as it is.
     pub fn new(
         recogniser: SecretRecogniser,
-        known: &[String],
-        recognised: &BTreeSet<String>,
-        public: &str,
+        known_secrets: &[String],
+        recognised_secrets: &BTreeSet<String>,
+        public_text: &str,
     ) -> Result<Self> {
-        // A value that holds a known one, or a part of it, is masked through that one.
-        let of_known = SecretFinder::new(
-            known.iter().map(|value| SecretPattern::AnyPart(value)),
-            public,
-        )?;
-        let others: Vec<&String> = recognised
+        let mut secrets = known_secrets.to_vec();
+        let mut patterns: Vec<SecretPattern<'_>> = known_secrets
             .iter()
-            .filter(|value| !of_known.has_match(value.as_bytes()))
+            .map(|secret| SecretPattern::AnyPart(secret))
             .collect();
-        let sought = known
-            .iter()
-            .map(|value| SecretPattern::AnyPart(value))
-            .chain(others.iter().map(|value| SecretPattern::Whole(value)));
-        let secrets = known
-            .iter()
-            .chain(others.iter().copied())
-            .cloned()
-            .collect();
+
+        // A value that contains a known secret, or part of one, is masked as that secret instead.
+        let known_secret_finder = SecretFinder::new(patterns.iter().copied(), public_text)?;
+        for secret in recognised_secrets {
+            if !known_secret_finder.has_match(secret.as_bytes()) {
+                secrets.push(secret.clone());
+                patterns.push(SecretPattern::Whole(secret));
+            }
+        }
+
         Ok(Self {
             recogniser,
-            finder: SecretFinder::new(sought, public)?,
+            finder: SecretFinder::new(patterns, public_text)?,
             secrets,
-            masked: BTreeSet::new(),
+            masked_indices: BTreeSet::new(),
         })
     }
 
+    /// Returns `text` with each secret replaced by its placeholder.
     pub fn mask(&mut self, text: &str) -> String {
-        let mut replacements = self.known_secrets_in(text);
-        replacements.extend(self.labelled_words_in(text, &replacements));
-        replacements.sort_by_key(|(range, _)| range.start);
+        let mut replacements = self.plan_listed_replacements(text);
+        let further_replacements = self.plan_recognised_replacements(text, &replacements);
+        replacements.extend(further_replacements);
+        replacements.sort_by_key(|replacement| replacement.range.start);
+
         let mut masked_text = String::with_capacity(text.len());
-        let mut copied = 0;
-        for (range, replacement) in replacements {
-            masked_text.push_str(text.get(copied..range.start).unwrap_or_default());
-            masked_text.push_str(&replacement);
-            copied = range.end;
+        let mut copied_up_to = 0;
+        for MaskReplacement { range, placeholder } in replacements {
+            masked_text.push_str(text.get(copied_up_to..range.start).unwrap_or_default());
+            masked_text.push_str(&placeholder);
+            copied_up_to = range.end;
         }
-        masked_text + text.get(copied..).unwrap_or_default()
+        masked_text.push_str(text.get(copied_up_to..).unwrap_or_default());
+        masked_text
     }
 
-    fn known_secrets_in(&mut self, text: &str) -> Vec<MaskReplacement> {
-        let mut replacements = Vec::new();
-        for hit in self.finder.find(text.as_bytes()) {
-            if hit.fragment.is_some() && self.recogniser.is_in_own_words(text, &hit.range) {
-                continue;
-            }
-            self.masked.insert(hit.secret_index);
-            let whole = stand_in(hit.secret_index, &self.secrets[hit.secret_index]);
-            let replacement = hit
-                .fragment
-                .and_then(|part| whole.get(part))
-                .unwrap_or(&whole);
-            replacements.push((hit.range, replacement.to_owned()));
-        }
-        replacements
-    }
-
-    /// A value that holds a known secret, or a part of one, is masked through that one alone.
-    fn labelled_words_in(&mut self, text: &str, known: &[MaskReplacement]) -> Vec<MaskReplacement> {
-        let mut replacements = Vec::new();
-        for found in self.recogniser.pattern.captures_iter(text) {
-            let Some(value) = self.recogniser.secret_in(&found) else {
-                continue;
-            };
-            if known
-                .iter()
-                .any(|(range, _)| range.start < value.end() && value.start() < range.end)
-            {
-                continue;
-            }
-            let index = self
-                .secrets
-                .iter()
-                .position(|secret| secret == value.as_str())
-                .unwrap_or(self.secrets.len());
-            if index == self.secrets.len() {
-                self.secrets.push(value.as_str().to_owned());
-            }
-            self.masked.insert(index);
-            replacements.push((value.range(), stand_in(index, value.as_str())));
-        }
-        replacements
-    }
-
-    /// How many secrets were met.
+    /// Returns how many different secrets have been masked so far.
     pub fn masked_count(&self) -> usize {
-        self.masked.len()
+        self.masked_indices.len()
+    }
+
+    /// Returns the replacements for the secrets that were given to [`Self::new`]. A fragment of a
+    /// secret is replaced by the same fragment of its placeholder.
+    fn plan_listed_replacements(&mut self, text: &str) -> Vec<MaskReplacement> {
+        let allowlist = &self.recogniser.allowlist;
+        let mut replacements = Vec::new();
+        for found in self.finder.find(text.as_bytes()) {
+            if found.fragment.is_some() && allowlist.is_inside_known_phrase(text, &found.range) {
+                continue;
+            }
+            self.masked_indices.insert(found.secret_index);
+
+            let whole_placeholder =
+                placeholder_for(found.secret_index, &self.secrets[found.secret_index]);
+            let placeholder = found
+                .fragment
+                .and_then(|fragment| whole_placeholder.get(fragment))
+                .unwrap_or(&whole_placeholder);
+            replacements.push(MaskReplacement {
+                range: found.range,
+                placeholder: placeholder.to_owned(),
+            });
+        }
+        replacements
+    }
+
+    /// Returns the replacements for the remaining values that look like secrets, such as a plain
+    /// word after `password=`. A value that overlaps a `planned` replacement is left to that one.
+    fn plan_recognised_replacements(
+        &mut self,
+        text: &str,
+        planned: &[MaskReplacement],
+    ) -> Vec<MaskReplacement> {
+        let mut replacements = Vec::new();
+        for found in self.recogniser.find_secrets(text) {
+            let overlaps_planned = planned
+                .iter()
+                .any(|other| other.range.start < found.end() && found.start() < other.range.end);
+            if overlaps_planned {
+                continue;
+            }
+
+            let secret = found.as_str();
+            let secret_index = match self.secrets.iter().position(|listed| listed == secret) {
+                Some(index) => index,
+                None => {
+                    self.secrets.push(secret.to_owned());
+                    self.secrets.len() - 1
+                }
+            };
+            self.masked_indices.insert(secret_index);
+            replacements.push(MaskReplacement {
+                range: found.range(),
+                placeholder: placeholder_for(secret_index, secret),
+            });
+        }
+        replacements
     }
 }
 
-/// Whether masking has changed this text.
+/// Whether `text` contains a placeholder, which shows that masking has changed it.
 pub fn has_masked_secret(text: &str) -> bool {
-    let mut after_marks = text.split(STAND_IN_MARK).skip(1);
-    after_marks.any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    let mut texts_after_marks = text.split(PLACEHOLDER_MARK).skip(1);
+    texts_after_marks.any(|rest| rest.starts_with(|character: char| character.is_ascii_digit()))
 }
 
-/// Filled with digits that follow from its number alone, so that a part of one is found in no other.
-fn stand_in(index: usize, secret: &str) -> String {
+/// Returns a secret's placeholder, such as `sk-masked1x3fa9…`, padded to the length of the secret.
+///
+/// The padding is a hash of the placeholder's own start. It therefore reveals nothing of the
+/// secret, and a fragment of one placeholder is not found in another.
+fn placeholder_for(secret_index: usize, secret: &str) -> String {
     let prefix = KEPT_PREFIXES
-        .iter()
-        .find(|prefix| secret.starts_with(**prefix))
-        .unwrap_or(&"");
-    let mut stand_in = format!("{prefix}{STAND_IN_MARK}{}x", index + 1);
-    let missing = secret.len().saturating_sub(stand_in.len());
-    stand_in.extend(
-        crate::base::cache::sha256(&stand_in)
-            .chars()
-            .cycle()
-            .take(missing),
-    );
-    stand_in
+        .into_iter()
+        .find(|prefix| secret.starts_with(prefix))
+        .unwrap_or("");
+    let mut placeholder = format!("{prefix}{PLACEHOLDER_MARK}{}x", secret_index + 1);
+
+    let padding_length = secret.len().saturating_sub(placeholder.len());
+    let hash = sha256(&placeholder);
+    placeholder.extend(hash.chars().cycle().take(padding_length));
+    placeholder
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::secret::fake_service_token;
 
     #[test]
-    fn a_destinations_own_token_stays_and_any_other_goes() {
-        let own = crate::base::secret::fake_service_token("splunk", "CANARY");
-        let harmless = MaskingAllowlist {
+    fn a_fake_destination_token_is_kept_and_any_other_token_is_masked() {
+        let fake_token = fake_service_token("splunk", "CANARY");
+        let allowlist = MaskingAllowlist {
             canary: "CANARY".into(),
-            fake_keys: vec![own.clone()],
+            fake_keys: vec![fake_token.clone()],
             known_phrases: Vec::new(),
         };
-        let mut masker = SecretMasker::new(
-            SecretRecogniser::new(harmless).unwrap(),
-            &[],
-            &BTreeSet::new(),
-            "",
-        )
-        .unwrap();
+        let recogniser = SecretRecogniser::new(allowlist).unwrap();
+        let mut masker = SecretMasker::new(recogniser, &[], &BTreeSet::new(), "").unwrap();
         let header = |token: &str| format!(r#"{{"authorization":"Splunk {token}"}}"#);
-        assert_eq!(masker.mask(&header(&own)), header(&own));
+
+        assert_eq!(masker.mask(&header(&fake_token)), header(&fake_token));
         assert_eq!(masker.mask(&header("hunter22")), header("masked1x"));
     }
 }

@@ -1,173 +1,50 @@
-//! `meta.json`: what the runner observed. On disk it is one flat object of strings, as the Go tool
-//! writes it; this is the only place where those strings exist.
+//! Defines `meta.json`, in which the runner saves everything that it observed during a run.
+//!
+//! On disk the file is one flat JSON object of strings, a format shared with the Go version of this
+//! tool. In memory it is [`RunMeta`], whose typed fields are grouped into sections. The
+//! `declare_run_meta!` call below lists every key once, and the code that reads and writes the file
+//! is generated from that list.
+//!
+//! A field's name is its key in the file, unless it is followed by `as "key"`. **Renaming a field
+//! therefore changes the saved format.** `None`, `Unknown` or an empty list means "not recorded".
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::meta_values::MetaValue;
+pub use super::meta_values::{
+    CredentialSource, HostGuardResult, ModelKind, ObservedFlag, RunState, TapMethod, TapState,
+};
 use crate::agent::{AgentName, AgentRelease};
 use crate::base::error::{Result, UserError};
 use crate::format::record::CollectionMode;
 
-/// The run format that this release writes.
+/// The version of the run format that this release writes.
 pub const FORMAT_VERSION: u32 = 1;
 
-/// What the reference collector, which runs in no guest, calls its machine.
+/// The hostname in the events of the reference collector: our own substitute for Beacon, which runs
+/// outside the guest.
 pub const REFERENCE_HOSTNAME: &str = "reference";
 
-/// The answer of a probe that may not have run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum ObservedFlag {
-    Yes,
-    No,
-    #[default]
-    Unknown,
-}
-
-impl From<bool> for ObservedFlag {
-    fn from(seen: bool) -> Self {
-        if seen { Self::Yes } else { Self::No }
-    }
-}
-
-impl From<Option<bool>> for ObservedFlag {
-    fn from(seen: Option<bool>) -> Self {
-        seen.map_or(Self::Unknown, Self::from)
-    }
-}
-
-/// How far a run got. `Running` is written first, so a killed run never reads as finished.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum RunState {
-    Running,
-    Finished,
-    /// We could not run it; `error` says why.
-    Aborted,
-    Interrupted,
-}
-
-/// Who decides the agent's steps.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    clap::ValueEnum,
-    strum::Display,
-    strum::EnumString,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum ModelKind {
-    /// Play the scenario's script: free and repeatable
-    Scripted,
-    /// Ask Anthropic's API: costs money
-    Live,
-}
-
-/// Where a run's key came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-#[strum(serialize_all = "kebab-case")]
-pub enum CredentialSource {
-    ProviderSecret,
-    Command,
-    Env,
-    /// A scripted run, where no real key exists.
-    None,
-}
-
-/// Whether what the agent sent was recorded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum TapState {
-    On,
-    Off,
-}
-
-/// How the tap listened.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum TapMethod {
-    /// It read the packets on the guest's loopback, which no program there can notice.
-    Packets,
-    /// The agent's gRPC went through a proxy, in a guest that allows no packet capture.
-    Proxy,
-}
-
-/// The host guard's result. The first three are spelt as the Go tool spells them, so that it can
-/// judge our runs.
-#[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-pub enum HostGuardResult {
-    #[strum(serialize = "host state unchanged")]
-    Clean,
-    #[strum(serialize = "files unchanged; service probe unavailable, so services are unverified")]
-    Partial,
-    #[strum(
-        serialize = "guest is this machine; isolation rests on it being disposable rather than on a comparison"
-    )]
-    Ephemeral,
-    #[strum(default)]
-    Changed(String),
-}
-
-/// The facts that a run never set out to record. Their absence is neither a fault nor a warning.
+/// The facts that a run never set out to record, so that their absence is neither a fault nor a
+/// warning. Each field is true if the run lacks that fact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct UnrecordedFacts {
-    /// Where the scenario came from, and a copy of it. Such a scenario plants no secrets.
+    /// Where the scenario came from, and a copy of it. The scenario of such a run plants no
+    /// secrets.
     pub scenario_source: bool,
-    /// The guest had no decoy key.
+    /// The decoy API key that is put in the guest to see whether it leaks.
     pub decoy_key: bool,
-    /// An exit code of `beacon ci exec` that can be held against Beacon.
+    /// An exit code of `beacon ci exec` that is reliable enough to blame Beacon for.
     pub beacon_exit_code: bool,
-    /// The full status after an uninstall, and what the uninstall left behind.
+    /// Beacon's full status after an uninstall, and what the uninstall left behind.
     pub uninstall_aftermath: bool,
 }
 
-/// One value of `meta.json`. An empty string means "not recorded".
-trait MetaValue: Sized {
-    fn read(text: &str) -> Option<Self>;
-    fn write(&self) -> Option<String>;
-}
-
-impl<T: std::str::FromStr + ToString> MetaValue for Option<T> {
-    fn read(text: &str) -> Option<Self> {
-        text.parse().ok().map(Some)
-    }
-
-    fn write(&self) -> Option<String> {
-        self.as_ref().map(T::to_string)
-    }
-}
-
-impl MetaValue for ObservedFlag {
-    fn read(text: &str) -> Option<Self> {
-        text.parse::<bool>().ok().map(Self::from)
-    }
-
-    fn write(&self) -> Option<String> {
-        (*self != Self::Unknown).then(|| (*self == Self::Yes).to_string())
-    }
-}
-
-/// A list, one item a line.
-impl MetaValue for Vec<String> {
-    fn read(text: &str) -> Option<Self> {
-        Some(text.lines().map(str::to_owned).collect())
-    }
-
-    fn write(&self) -> Option<String> {
-        (!self.is_empty()).then(|| self.join("\n"))
-    }
-}
-
-/// The key in the file: the field's own name, unless another is given.
-macro_rules! key {
+/// Expands to a field's key in `meta.json`: the literal if one is given, or else the field's name.
+macro_rules! saved_key {
     ($field:ident) => {
         stringify!($field)
     };
@@ -176,253 +53,365 @@ macro_rules! key {
     };
 }
 
-/// Declares each part of [`RunMeta`], and how its fields are read and written.
-macro_rules! meta {
+/// Generates [`RunMeta`], a struct for each of its sections, and the two methods that convert
+/// between their fields and the keys of `meta.json`. For example,
+///
+/// ```text
+/// tap: TapInfo {
+///     destinations: Vec<String>,
+///     error as "tap_error": Option<String>,
+/// }
+/// ```
+///
+/// declares `struct TapInfo` with two public fields, and gives `RunMeta` a field `tap: TapInfo`.
+/// `meta.tap.destinations` is saved under the key `destinations`, and `meta.tap.error` under
+/// `tap_error`. Sections do not appear in the file, so every key must be unique across all of them.
+/// A field's type must implement [`MetaValue`].
+macro_rules! declare_run_meta {
     ($(
-        $(#[$part_doc:meta])* $part:ident: $Part:ident {
-            $($(#[$doc:meta])* $field:ident $(as $key:literal)?: $type:ty,)*
+        $(#[$section_doc:meta])*
+        $section:ident: $SectionType:ident {
+            $(
+                $(#[$field_doc:meta])*
+                $field:ident $(as $key:literal)?: $FieldType:ty,
+            )*
         }
     )*) => {
-        /// All that the runner observed, in parts.
+        /// Everything that the runner observed during one run: the content of `meta.json`.
         #[derive(Clone, Debug, Default, PartialEq)]
         pub struct RunMeta {
-            $(pub $part: $Part,)*
-            /// Keys that are recorded for people and never judged.
+            $(pub $section: $SectionType,)*
+            /// The keys that no section declares. They are recorded for people, and never judged.
             pub notes: BTreeMap<String, String>,
+            /// What the run never set out to record. This is worked out on loading, and not saved.
             pub unrecorded: UnrecordedFacts,
-            /// The agent's version as read from free text. It is shown, and never judged.
+            /// The agent's version as read from free text on loading. It is shown, but never
+            /// judged.
             pub inferred_agent_version: Option<String>,
             /// For each key that was changed on loading, its saved value, or `None` if it had none.
             pub(crate) saved_values: BTreeMap<String, Option<String>>,
         }
 
         $(
-            $(#[$part_doc])*
+            $(#[$section_doc])*
             #[derive(Clone, Debug, Default, PartialEq)]
-            pub struct $Part {
-                $($(#[$doc])* pub $field: $type,)*
+            pub struct $SectionType {
+                $(
+                    $(#[$field_doc])*
+                    pub $field: $FieldType,
+                )*
             }
         )*
 
         impl RunMeta {
-            fn set(&mut self, key: &str, text: String) -> Option<()> {
+            /// Parses `text` into the field that has this key. An undeclared key becomes a note.
+            fn load_value(&mut self, key: &str, text: String) -> Result<()> {
                 match key {
-                    $($(key!($field $($key)?) if text.is_empty() => {})*)*
-                    $($(key!($field $($key)?) => self.$part.$field = MetaValue::read(&text)?,)*)*
-                    _ => drop(self.notes.insert(key.to_owned(), text)),
+                    // There is one arm for each field of each section.
+                    $($(
+                        saved_key!($field $($key)?) => {
+                            load_field(&mut self.$section.$field, key, &text)
+                        }
+                    )*)*
+                    _ => {
+                        self.notes.insert(key.to_owned(), text);
+                        Ok(())
+                    }
                 }
-                Some(())
             }
 
+            /// Returns the notes and the present value of every recorded field, by key.
             fn current_strings(&self) -> BTreeMap<String, String> {
                 let mut strings = self.notes.clone();
-                $($(strings.extend(self.$part.$field.write().map(|text| (key!($field $($key)?).to_owned(), text)));)*)*
+                // There is one `if` for each field of each section.
+                $($(
+                    if let Some(text) = self.$section.$field.to_saved_text() {
+                        strings.insert(saved_key!($field $($key)?).to_owned(), text);
+                    }
+                )*)*
                 strings
             }
         }
     };
 }
 
-meta! {
+declare_run_meta! {
     /// Which run this is, and how far it got.
     run: RunInfo {
-        /// Read only by the `upgrade` module.
+        /// The version of the run format. Only the `upgrade` module reads it.
         format_version: Option<u32>,
         state as "run_state": Option<RunState>,
+        /// The id of the scenario that was played.
         scenario: Option<String>,
-        /// The absolute path of the scenario file; none for a shipped scenario.
+        /// The absolute path of the scenario's file. `None` for a scenario built into this tool.
         scenario_file: Option<String>,
+        /// The random word in this run's prompt and commands, which no other run's log can have.
         canary: Option<String>,
-        /// Shared by runs started together.
+        /// The name shared by all the runs that one command started.
         batch: Option<String>,
         started_at: Option<Timestamp>,
         duration_ms: Option<u64>,
-        /// The name of the run whose OTLP was replayed.
+        /// For a replay, the name of the run whose telemetry was replayed.
         replay_of: Option<String>,
-        /// The path by which a replay's session was recorded. The replay's own may be another.
+        /// For a replay, the collection mode in which the session was first recorded. The replay
+        /// itself may use another.
         recorded_via: Option<CollectionMode>,
-        /// The name of the inconclusive run that this one retries, and replaces in its batch.
+        /// For a retry, the name of the inconclusive run that it replaces in its batch.
         retry_of: Option<String>,
         /// Why an aborted run could not be run.
         error: Option<String>,
+        /// What the user can do about that error.
         error_fix: Option<String>,
-        /// The files of evidence that the run saved, so that a missing one is noticed.
+        /// The names of the evidence files that the run saved, so that a lost one is noticed.
         evidence: Vec<String>,
     }
-    /// The choices that it was made with.
+
+    /// The choices that the run was started with.
     setup: RunSetupInfo {
+        /// The name of the provider that started the guest, such as `docker`.
         provider: Option<String>,
         model: Option<ModelKind>,
+        /// The agent that ran. Read it through [`RunMeta::agent`], which supplies the default.
         agent: Option<AgentName>,
-        /// The default agent's has a key of its own. See [`RunMeta::agent_version`].
+        /// The agent's version, if it is the default agent. See [`RunMeta::agent_version`].
         default_agents_version as "claude_version": Option<String>,
+        /// The agent's version, if it is any other agent.
         other_agents_version as "agent_version": Option<String>,
-        /// No agent ran. Beacon was handed payloads that were written for this harness.
+        /// If no agent ran, the harness (Beacon's word for an agent) whose prepared hook payloads
+        /// were passed to Beacon instead.
         stand_in: Option<String>,
+        /// How Beacon collected the agent's activity, as chosen by `--via`.
         via: Option<CollectionMode>,
     }
-    /// The Beacon under test.
+
+    /// The build of Beacon that was tested.
     build: BuildInfo {
-        /// What `--beacon` resolved to: a path, a release tag or `reference`.
+        /// What `--beacon` resolved to: a file path, a release tag or `reference`.
         name as "beacon": Option<String>,
-        /// `No` with the reference collector.
+        /// Whether a real Beacon was tested. `No` if the reference collector took its place.
         tested as "beacon_tested": ObservedFlag,
-        /// The reference collector was used because no Beacon was found, not because it was asked for.
+        /// Whether the reference collector was used because no Beacon was found, and not because
+        /// the user asked for it.
         reference_implied: ObservedFlag,
+        /// The Git commit of Beacon's checkout.
         commit as "beacon_commit": Option<String>,
+        /// Whether that checkout had uncommitted edits.
         dirty as "beacon_dirty": ObservedFlag,
-        /// What an installed Beacon says of itself.
+        /// The version that an installed Beacon reported.
         version as "beacon_version": Option<String>,
-        /// The build that was installed first, and then upgraded.
+        /// In a test of upgrading, the build that was installed first.
         upgraded_from: Option<String>,
+        /// The hash of the `beacon` binary.
         beacon_sha256: Option<String>,
+        /// The hash of the collector's binary.
         collector_sha256: Option<String>,
+        /// The hash of Beacon's threat rules.
         rules_sha256: Option<String>,
-        /// It was built to count the statements that run.
+        /// Whether Beacon was built to count which of its statements run.
         coverage: ObservedFlag,
-        /// Each is a program whose counters were lost, a colon, and why.
+        /// The programs whose coverage counters were lost, each as `PROGRAM: reason`.
         counters_missing: Vec<String>,
-        /// The binaries were tested as they were, by `--no-build`.
+        /// Whether `--no-build` was given, so that the binaries were tested as they were.
         no_build: ObservedFlag,
-        /// Reasons to think that a binary is older than its sources.
+        /// The reasons to think that a binary is older than its sources.
         stale as "stale_build": Vec<String>,
-        /// The rules in `detects` and `never_detects` that no rule file of the checkout has.
+        /// The threat rules that the scenario names in `detects` or `never_detects`, but that no
+        /// rule file of the checkout defines.
         rules_absent: Vec<String>,
     }
+
     /// How the agent's session went.
     session: SessionInfo {
+        /// Whether the session was stopped at its time limit.
         timed_out: ObservedFlag,
+        /// Whether the session was stopped because it had used up its budget for the model.
         budget_spent: ObservedFlag,
-        /// Money really spent, so never set by a scripted run.
+        /// The money that was really spent. A run with the scripted model never sets it.
         cost_usd: Option<f64>,
-        /// A model whose price is not known, so that the cost is an estimate.
+        /// The name of a model whose price is not known, which makes the cost an estimate.
         unpriced_model: Option<String>,
-        /// How a live model broke the session off, by an outage or by declining.
+        /// How a live model ended the session early, by an outage or by declining.
         model_failure: Option<String>,
+        /// Whether the runner was able to look for the sentinel: the file in which the agent leaves
+        /// the canary, to prove that it acted.
         sentinel_probed: ObservedFlag,
+        /// Whether the sentinel existed and contained the canary.
         sentinel_present: ObservedFlag,
+        /// A sentence that says what was found in the sentinel, or why it could not be read.
         sentinel_detail: Option<String>,
+        /// Whether the session's result is known, so that `ok` can be trusted.
         known as "session_known": ObservedFlag,
+        /// Whether the session ended in success.
         ok as "session_ok": ObservedFlag,
-        /// The last prompt ended in an outage or an interrupt that the scenario asked for.
+        /// Whether the last prompt ended in an outage or an interrupt that the scenario asked for.
         failed_as_scripted: ObservedFlag,
-        /// What the script had for the user to do, and the agent gave no chance for.
+        /// The actions that the script gave the user, but that the agent left no chance to take.
         unplayed: Vec<String>,
         /// How long the log took to stop growing, if the run measured that.
         quiescence_seconds: Option<String>,
     }
-    /// What was seen of the guest.
+
+    /// What was observed in the guest, the disposable machine in which the agent and Beacon ran.
     guest: GuestInfo {
         hostname as "guest_hostname": Option<String>,
-        /// The agent's settings name a hook of Beacon's.
+        /// Whether the agent's settings named one of Beacon's hooks.
         hooks_installed: ObservedFlag,
-        /// The mode, owner and size of the log and of its folder, once the session was over.
+        /// The permissions, owner and size of the log and of its folder, after the session.
         log_access: Vec<String>,
-        /// The files that Beacon wrote were fetched, to be searched for secrets.
+        /// Whether the files that Beacon wrote were fetched, to be searched for secrets.
         files_fetched: ObservedFlag,
-        /// The log was rotated during the run.
+        /// Whether Beacon rotated its log during the run.
         log_rotated: ObservedFlag,
     }
-    /// How what the agent sent was recorded.
+
+    /// How the run recorded what the agent sent to Beacon. The tap is the recorder of telemetry.
     tap: TapInfo {
         state as "tap": Option<TapState>,
         method as "tap_method": Option<TapMethod>,
         /// Why the tap's record may be incomplete.
         error as "tap_error": Option<String>,
-        /// Addresses that were dialled in the guest and where nothing listened.
+        /// The addresses in the guest that a program tried to connect to while nothing listened.
         refused as "tap_refused": Vec<String>,
-        /// The calls of Beacon's hooks were recorded.
+        /// Whether the calls of Beacon's hooks were recorded.
         hooks as "hooks_recorded": ObservedFlag,
-        /// The destinations that the run served, and had Beacon forward to.
+        /// The destinations, such as Splunk, that the run imitated and had Beacon forward to.
         destinations: Vec<String>,
     }
-    /// How Beacon's programs behaved around the session.
+
+    /// How Beacon's programs behaved before, during and after the session.
     conduct: BeaconBehaviourInfo {
-        /// Beacon did not start, or did not install.
+        /// Why Beacon did not start, or did not install.
         failure as "beacon_failure": Option<String>,
-        /// For each of Beacon's commands that never ended, a sentence that names it.
+        /// For each Beacon command that never ended, a sentence that names it.
         hung: Vec<String>,
-        /// The collector ran when the agent started, and not when it ended.
+        /// Whether the collector was running when the agent started, but not when it ended.
         collector_died: ObservedFlag,
-        /// Events that an installed collector wrote only once it was forced to flush.
+        /// How many events an installed collector wrote only when it was forced to flush.
         late_events: Option<u64>,
-        /// From the agent's last export to the end of `beacon ci exec`.
+        /// The time from the agent's last export of telemetry to the end of `beacon ci exec`.
         shutdown_ms: Option<u64>,
+        /// The exit code of `beacon ci exec`.
         ci_exec_rc: Option<i32>,
         /// What `beacon ci exec` printed, if it failed.
         ci_exec_error: Option<String>,
         /// Why `beacon scan` left no `scan.json`.
         scan_error: Option<String>,
-        /// `Yes` if that was Beacon's doing and not the guest's.
+        /// Whether `scan_error` was Beacon's fault, and not the guest's.
         scan_failed: ObservedFlag,
     }
-    /// What became of the key and of the host.
+
+    /// Whether the model's API key stayed secret, and the host stayed untouched.
     safety: SafetyInfo {
         credential_source: Option<CredentialSource>,
+        /// The name of the provider's secret, if the key came from one.
         credential_secret_name: Option<String>,
+        /// A short hash that identifies the key without revealing it.
         credential_fingerprint: Option<String>,
-        /// The saved files were searched for the real key while the runner held it.
+        /// Whether the saved files were searched for the real key while the runner held it.
         key_searched: ObservedFlag,
-        /// Saved files that held the real key before it was masked.
+        /// The saved files that contained the real key before it was masked.
         key_found_in: Vec<String>,
         host_state: Option<HostGuardResult>,
-        /// Why the host counted as disposable, if the guest was the host itself.
+        /// Why the host counted as disposable, if it served as the guest.
         disposability: Option<String>,
+        /// Whether the key appeared on the command line of a process in the guest.
         secret_in_argv: ObservedFlag,
+        /// Whether command lines could be searched for the key, so that a `No` above can be
+        /// trusted.
         argv_check_ran: ObservedFlag,
+        /// A description of the command line on which the key appeared.
         argv_leak_detail: Option<String>,
-        /// The first command line of the session that held a destination's token, masked.
+        /// The first command line of the session that contained a destination's token, masked.
         token_in_argv: Option<String>,
     }
-    /// What the probes of an install scenario saw.
+
+    /// The results of the probes, which test an installed Beacon after the session:
+    ///
+    /// - `reinstall_*`: installing again must restart the collector.
+    /// - `rollback_*`: installing with a stand-in collector that never listens must fail, and must
+    ///   bring the real collector back.
+    /// - `unprivileged_uninstall_*`: the agent's user must not be able to uninstall Beacon.
+    /// - `uninstall_*`: uninstalling must remove the service and keep the log.
     probes: InstallProbeResults {
+        /// How the installed collector is run, such as `systemd`, according to Beacon's status.
         service_kind: Option<String>,
+        /// The name of the collector's service, according to Beacon's status.
         service_label: Option<String>,
+        /// Whether the second install succeeded and replaced the collector with one new process.
         reinstall_restarted: ObservedFlag,
+        /// The process ids of the collectors before the second install.
         reinstall_pid_before: Option<String>,
+        /// The process ids of the collectors after it.
         reinstall_pid_after: Option<String>,
+        /// Why the reinstall probe could not be completed.
         reinstall_error: Option<String>,
+        /// The exit code of the install that should have failed.
         rollback_install_rc: Option<i32>,
-        /// Real and stand-in collectors together.
+        /// How many collectors were running after the rollback, real and stand-in together.
         rollback_collector_count: Option<u32>,
+        /// How many of those were the stand-in.
         rollback_standin_count: Option<u32>,
-        /// The collector left by the rollback accepts connections.
+        /// Whether the collector accepted connections after the rollback.
         rollback_ready: ObservedFlag,
+        /// Why the rollback probe could not be completed.
         rollback_error: Option<String>,
-        /// `No` also when it crashed, or refused and still did damage; the output says which.
+        /// Whether Beacon refused the agent's user cleanly. `No` if it reported success, crashed,
+        /// or refused and still did damage; the output says which.
         unprivileged_uninstall_refused: ObservedFlag,
+        /// What that uninstall printed, or why it could not be run.
         unprivileged_uninstall_output: Option<String>,
+        /// Whether the real uninstall was run.
         uninstall_ran: ObservedFlag,
+        /// The exit code of the uninstall.
         uninstall_rc: Option<i32>,
+        /// What the uninstall printed.
         uninstall_output: Option<String>,
+        /// Whether the collector's process and service unit were both gone afterwards.
         uninstall_service_gone: ObservedFlag,
+        /// A description of what remained of the service, or why that could not be checked.
         uninstall_service_query: Option<String>,
+        /// Whether the log still existed, and was not empty, afterwards.
         uninstall_log_retained: ObservedFlag,
-        /// The status as text, for the Go tool to read. We judge `uninstall_status_running`.
+        /// Beacon's status afterwards, as text for the Go version of this tool to read. Our judge
+        /// reads `uninstall_status_running` instead.
         uninstall_status: Option<String>,
+        /// Whether Beacon's status still said that the service was running.
         uninstall_status_running: ObservedFlag,
+        /// Whether the search for leftovers succeeded, so that an empty list can be trusted.
         uninstall_leftovers_checked: ObservedFlag,
-        /// Each is `settings: …`, `hooks: …` or `file: …`.
+        /// What the uninstall left behind, each as `settings: …`, `hooks: …` or `file: …`.
         uninstall_leftovers: Vec<String>,
     }
 }
 
+/// Parses the saved text of `key` into `field`. An empty text means "not recorded", and leaves the
+/// field as it is.
+fn load_field<T: MetaValue>(field: &mut T, key: &str, text: &str) -> Result<()> {
+    if text.is_empty() {
+        return Ok(());
+    }
+    let Some(value) = T::from_saved_text(text) else {
+        return Err(UserError::new(format!("`{key}` cannot be {text:?}")));
+    };
+    *field = value;
+    Ok(())
+}
+
 impl RunMeta {
-    /// A JSON boolean or number reads as its text. Any value that fits no type is an error, so
-    /// that damage never reads as clean.
+    /// Parses the text of `meta.json`. A JSON boolean or number is read as if it were a string.
+    /// Fails on any value that does not fit its field's type, so that damage never reads as clean.
     pub fn parse(json: &str) -> Result<Self> {
-        let object: BTreeMap<String, Value> = serde_json::from_str(json)
+        let values_by_key: BTreeMap<String, Value> = serde_json::from_str(json)
             .map_err(|error| UserError::new(format!("not a JSON object: {error}")))?;
+
         let mut meta = Self::default();
-        for (key, value) in object {
+        for (key, value) in values_by_key {
             let text = match value {
                 Value::String(text) => text,
                 Value::Null => String::new(),
                 other => other.to_string(),
             };
-            if meta.set(&key, text.clone()).is_none() {
-                return Err(UserError::new(format!("`{key}` cannot be {text:?}")));
-            }
+            meta.load_value(&key, text)?;
         }
         Ok(meta)
     }
@@ -439,15 +428,16 @@ impl RunMeta {
         strings
     }
 
-    /// Notes the value in `saved` of each key that has since been filled in or changed.
+    /// Remembers the value in `saved` of each key that has since been filled in or changed, so that
+    /// [`Self::to_strings`] can restore it.
     pub(super) fn remember_saved_values(&mut self, saved: &Self) {
         if self == saved {
             return;
         }
         let mut saved_strings = saved.current_strings();
-        for (key, value) in self.current_strings() {
+        for (key, current_value) in self.current_strings() {
             let saved_value = saved_strings.remove(&key);
-            if saved_value.as_ref() != Some(&value) {
+            if saved_value.as_ref() != Some(&current_value) {
                 self.saved_values.insert(key, saved_value);
             }
         }
@@ -458,6 +448,7 @@ impl RunMeta {
         self.setup.agent.unwrap_or_default()
     }
 
+    /// Returns the agent's recorded version, whichever of the two keys it was saved under.
     pub fn agent_version(&self) -> Option<&String> {
         self.setup
             .other_agents_version
@@ -465,6 +456,7 @@ impl RunMeta {
             .or(self.setup.default_agents_version.as_ref())
     }
 
+    /// Returns the agent's name and version, and the stand-in that took its place, if any.
     pub fn agent_release(&self) -> AgentRelease {
         AgentRelease {
             name: self.agent(),
@@ -473,27 +465,23 @@ impl RunMeta {
         }
     }
 
-    pub fn set_agent(
-        &mut self,
-        AgentRelease {
-            name,
-            version,
-            stand_in_harness: stand_in,
-        }: AgentRelease,
-    ) {
-        self.setup.agent = stand_in.is_none().then_some(name);
-        self.setup.stand_in = stand_in;
-        *if name.is_default() {
-            &mut self.setup.default_agents_version
+    /// Records which agent runs. No agent's name is recorded if a stand-in takes its place.
+    pub fn set_agent(&mut self, release: AgentRelease) {
+        self.setup.agent = release.stand_in_harness.is_none().then_some(release.name);
+        self.setup.stand_in = release.stand_in_harness;
+        if release.name.is_default() {
+            self.setup.default_agents_version = release.version;
         } else {
-            &mut self.setup.other_agents_version
-        } = version;
+            self.setup.other_agents_version = release.version;
+        }
     }
 
+    /// Returns how Beacon collected, which is the default mode unless the run names another.
     pub fn collection_mode(&self) -> CollectionMode {
         self.setup.via.unwrap_or_default()
     }
 
+    /// Records a value that is meant for people and is never judged.
     pub fn set_note(&mut self, key: &str, value: impl ToString) {
         self.notes.insert(key.to_owned(), value.to_string());
     }

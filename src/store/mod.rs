@@ -1,9 +1,15 @@
-//! The runs directory: saved runs read as evidence, and verdicts written beside them.
+//! Reads and writes saved runs.
+//!
+//! A run is one scenario played once. It is saved as a directory of files (listed in `files`), or
+//! shared as a `.tar.gz` archive of them. [`ActiveRunDirectory`] creates a run, [`SavedRun`] opens
+//! one, and [`RunEvidence`] is its files parsed for the judge, whose verdict is saved beside them.
 
 mod archive;
 pub mod capability;
+mod citation;
 pub mod clean;
 mod evidence;
+mod evidence_reader;
 pub mod export;
 mod files;
 pub mod fingerprint;
@@ -12,6 +18,7 @@ mod json_file;
 mod judged_run;
 mod masker;
 pub mod meta;
+mod meta_values;
 mod new_run;
 mod run_detection;
 mod saved_run;

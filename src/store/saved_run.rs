@@ -1,129 +1,141 @@
-//! One saved run, in a directory or an archive.
+//! Opens one saved run, from a directory or an archive, and gives access to its files.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::archive;
 use super::files::{FINGERPRINT, META, ORIGINAL_VERDICT, VERDICT};
 use super::fingerprint::RunFingerprint;
 use super::json_file::{MAX_JSON_BYTES, read_json, write_json};
 use super::meta::RunMeta;
 use super::upgrade::upgrade_meta;
 use super::verdict::Verdict;
+use super::{archive, new_run};
 use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 use crate::base::file::read_text_up_to;
 use crate::base::temp_folder::TempFolder;
 use crate::base::user_file;
 
-/// A run that has been opened.
+/// A saved run whose `meta.json` has been read. Its other files are read on demand.
 #[derive(Clone, Debug)]
 pub struct SavedRun {
-    /// What the user named: a directory or an archive.
+    /// The path that the user named: a directory, an archive or `ARCHIVE/RUN_NAME`.
     pub path: PathBuf,
     pub meta: RunMeta,
-    unpacked: Option<Arc<TempFolder>>,
+    /// For an archive, the folder that it was unpacked to, which is deleted with the last clone.
+    unpacked_folder: Option<Arc<TempFolder>>,
 }
 
 impl SavedRun {
+    /// Opens the run at `path`, unpacking it first if it is in an archive. Fails if the archive or
+    /// the run's `meta.json` cannot be read.
     pub fn open(path: &Path) -> Result<Self> {
-        let unpacked = archive::unpack_if_archive(path)?.map(Arc::new);
-        let meta = read_meta(unpacked.as_deref().map_or(path, TempFolder::path));
-        let meta = if unpacked.is_some() {
-            meta.map_err(|problem| problem.with_context(path.display()))
-        } else {
-            meta
-        }?;
+        let unpacked_folder = archive::unpack_if_archive(path)?;
+        let meta = match &unpacked_folder {
+            // The error names only the temporary folder, so the archive's path is added.
+            Some(folder) => {
+                read_meta(folder.path()).map_err(|error| error.with_context(path.display()))?
+            }
+            None => read_meta(path)?,
+        };
         Ok(Self {
             path: path.to_owned(),
             meta,
-            unpacked,
+            unpacked_folder: unpacked_folder.map(Arc::new),
         })
     }
 
-    /// The same run, with its files in another directory.
+    /// Returns a run that has this run's `meta`, but reads its other files from `dir`.
     #[must_use]
     pub fn with_directory(&self, dir: &Path) -> Self {
         Self {
             path: dir.to_owned(),
             meta: self.meta.clone(),
-            unpacked: None,
+            unpacked_folder: None,
         }
     }
 
-    /// Where one of the run's files can be read, for as long as this value lives.
-    pub fn file_path(&self, name: &str) -> PathBuf {
-        self.files_dir().join(name)
+    /// Returns the path of one of the run's files, which may not exist. For an archive, the path is
+    /// valid only while this value or a clone of it lives.
+    pub fn file_path(&self, file_name: &str) -> PathBuf {
+        self.files_dir().join(file_name)
     }
 
     /// Returns the directory that holds the run's files. For an archive, it is a temporary one.
     pub(super) fn files_dir(&self) -> &Path {
-        self.unpacked
-            .as_deref()
-            .map_or(self.path.as_path(), TempFolder::path)
+        match &self.unpacked_folder {
+            Some(folder) => folder.path(),
+            None => &self.path,
+        }
     }
 
-    pub fn has_file(&self, name: &str) -> bool {
-        self.file_path(name).exists()
+    pub fn has_file(&self, file_name: &str) -> bool {
+        self.file_path(file_name).exists()
     }
 
+    /// Whether the run was opened from an archive.
     pub fn is_archive(&self) -> bool {
-        self.unpacked.is_some()
+        self.unpacked_folder.is_some()
     }
 
+    /// Whether a live process is still writing the run.
     pub fn is_in_progress(&self) -> bool {
-        super::new_run::is_in_progress(&self.path)
+        new_run::is_in_progress(&self.path)
     }
 
+    /// Returns the id of the scenario that was played.
     pub fn scenario_id(&self) -> &str {
         self.meta.run.scenario.as_deref().unwrap_or_default()
     }
 
-    /// One of the run's JSON files; `None` if it has no such file.
-    pub fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        read_json(&self.file_path(name))
+    /// Parses one of the run's JSON files. Returns `None` if the run has no such file.
+    pub fn read_json<T: DeserializeOwned>(&self, file_name: &str) -> Result<Option<T>> {
+        read_json(&self.file_path(file_name))
     }
 
-    /// The saved verdict, if the run was ever judged.
+    /// Reads the saved verdict. Returns `None` if the run was never judged.
     pub fn read_verdict(&self) -> Result<Option<Verdict>> {
         self.read_json(VERDICT)
             .suggest_fix("judge the run again with `beacon-sandbox verify`")
     }
 
-    /// Saves a verdict. The first is kept under another name before a different one is written.
+    /// Saves a verdict and its fingerprint, unless the run already has this verdict and a
+    /// fingerprint. The first verdict to be replaced is kept as `verdict.original.json`.
     pub fn save_verdict(&self, verdict: &Verdict, fingerprint: &RunFingerprint) -> Result<()> {
-        if self
-            .read_verdict()
-            .is_ok_and(|saved| saved.as_ref() == Some(verdict))
-            && self.has_file(FINGERPRINT)
-        {
+        let is_already_saved = matches!(self.read_verdict(), Ok(Some(saved)) if saved == *verdict);
+        if is_already_saved && self.has_file(FINGERPRINT) {
             return Ok(());
         }
+
         if self.has_file(VERDICT) && !self.has_file(ORIGINAL_VERDICT) {
-            let first =
+            let original_bytes =
                 std::fs::read(self.file_path(VERDICT)).context(format!("cannot read {VERDICT}"))?;
-            user_file::create_if_absent(&self.file_path(ORIGINAL_VERDICT), &first)?;
+            user_file::create_if_absent(&self.file_path(ORIGINAL_VERDICT), &original_bytes)?;
         }
         write_json(&self.file_path(VERDICT), verdict)?;
         write_json(&self.file_path(FINGERPRINT), fingerprint)
     }
 }
 
+/// Reads the `meta.json` in `dir`, and upgrades it to the current format. Fails if the file is
+/// missing or damaged, is of a newer format, or names no scenario.
 pub(super) fn read_meta(dir: &Path) -> Result<RunMeta> {
-    let path = dir.join(META);
-    let damaged =
-        |problem: UserError| problem.with_context(format!("{} is damaged", path.display()));
-    let read = || {
-        let saved = RunMeta::parse(&read_text_up_to(&path, MAX_JSON_BYTES)?).map_err(damaged)?;
-        let meta = upgrade_meta(&saved, dir)?;
-        if meta.run.scenario.is_none() {
-            Err(damaged(UserError::new("it names no scenario")))
-        } else {
-            Ok(meta)
-        }
-    };
-    read().suggest_fix(
+    parse_and_upgrade_meta(dir).suggest_fix(
         "nothing else says what was run, so restore the file or run the scenario again",
     )
+}
+
+fn parse_and_upgrade_meta(dir: &Path) -> Result<RunMeta> {
+    let path = dir.join(META);
+    let mark_as_damaged =
+        |error: UserError| error.with_context(format!("{} is damaged", path.display()));
+
+    let text = read_text_up_to(&path, MAX_JSON_BYTES)?;
+    let saved_meta = RunMeta::parse(&text).map_err(mark_as_damaged)?;
+    let meta = upgrade_meta(&saved_meta, dir)?;
+    if meta.run.scenario.is_none() {
+        return Err(mark_as_damaged(UserError::new("it names no scenario")));
+    }
+    Ok(meta)
 }

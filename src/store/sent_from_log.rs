@@ -1,7 +1,8 @@
-//! What the log says that it was sent.
+//! Rebuilds the telemetry that an agent sent from Beacon's own log.
 //!
-//! Beacon keeps each record's attributes in `raw`. Read back, they stand in for the tap's record, so that a run
-//! without one is still held to what the agent did, and each event to itself.
+//! Beacon copies the attributes of each OTLP entry into the `raw` field of the event that it logs.
+//! When a run has no complete recording of what was sent, these copies take its place. The log can
+//! then still be checked against what the agent did, and each event against its own `raw` field.
 
 use crate::agent::Agent;
 use crate::base::error::Result;
@@ -12,59 +13,80 @@ use crate::format::record::otlp::{
 };
 use crate::format::record::{BeaconLog, SentRecord};
 
+/// Rebuilds what `agent` sent from the events in `log`. Each entry's line number is that of its
+/// event in the log. Lines that cannot be parsed are skipped, but an unreadable log is an error.
 pub fn reconstruct(log: &BeaconLog, agent: &dyn Agent) -> Result<SentRecord> {
     let mut sent = SentRecord::new(agent.record_key_attributes());
     log.for_each_event(|line, parsed| {
-        if let Some(mut entry) = parsed.as_ref().ok().and_then(otlp_entry_from_event) {
-            let meaning = agent.interpret_otlp_entry(&entry);
-            entry.time = meaning.time.or(entry.time);
-            sent.add_entry(line.number, entry, meaning);
+        if let Ok(event) = parsed.as_ref()
+            && let Some(mut entry) = otlp_entry_from_event(event)
+        {
+            let interpreted = agent.interpret_otlp_entry(&entry);
+            entry.time = interpreted.time.or(entry.time);
+            sent.add_entry(line.number, entry, interpreted);
         }
     })?;
     Ok(sent)
 }
 
+/// Rebuilds the OTLP entry that Beacon made `event` from. Returns `None` if the event has no copy
+/// of one, as when it came from a hook.
 pub fn otlp_entry_from_event(event: &LoggedEvent<'_>) -> Option<OtlpEntry> {
-    let text = |path: &str| event.text(path).to_owned();
     let signal: OtlpSignal = event.text("raw.otel_signal").parse().ok()?;
     let attributes = event
         .get_path("raw.attributes")?
         .members()
         .iter()
-        .map(|(name, value)| (name.to_string(), value.to_value()));
-    let point = event
-        .get_path("raw.metric_value")
-        .and_then(BorrowedJson::as_f64)
-        .map(|value| OtlpDataPoint {
-            value,
-            metric_type: text("raw.metric_type"),
-            is_cumulative: event.text("raw.metric_temporality") == "Cumulative",
-            is_monotonic: event.get_path("raw.metric_monotonic") == Some(&BorrowedJson::Bool(true)),
-            start_time: None,
-        });
-    let metric = OtlpMetric {
-        description: text("raw.metric_description"),
-        unit: text("raw.metric_unit"),
-        point,
-    };
-    let trace = OtlpTraceIds {
-        id: text("trace.id"),
-        span_id: text("trace.span_id"),
-        parent_span_id: text("trace.parent_span_id"),
+        .map(|(name, value)| (name.to_string(), value.to_value()))
+        .collect();
+
+    let is_metric = signal == OtlpSignal::Metrics;
+    let message_field = if is_metric {
+        "raw.metric_name"
+    } else {
+        "message"
     };
     Some(OtlpEntry {
-        message: text(if signal == OtlpSignal::Metrics {
-            "raw.metric_name"
-        } else {
-            "message"
-        }),
+        message: event.text(message_field).to_owned(),
         time: event.time(),
-        attributes: OtlpAttributes(attributes.collect()),
+        attributes: OtlpAttributes(attributes),
         envelope: OtlpEnvelope {
             signal,
-            severity: text("raw.severity"),
-            trace: (!trace.id.is_empty()).then(|| Box::new(trace)),
-            metric: (signal == OtlpSignal::Metrics).then(|| Box::new(metric)),
+            severity: event.text("raw.severity").to_owned(),
+            trace: trace_ids_from_event(event).map(Box::new),
+            metric: is_metric.then(|| Box::new(metric_from_event(event))),
         },
+    })
+}
+
+/// Returns the event's trace and span ids, or `None` if it is not part of a trace.
+fn trace_ids_from_event(event: &LoggedEvent<'_>) -> Option<OtlpTraceIds> {
+    let trace_id = event.text("trace.id");
+    if trace_id.is_empty() {
+        return None;
+    }
+    Some(OtlpTraceIds {
+        id: trace_id.to_owned(),
+        span_id: event.text("trace.span_id").to_owned(),
+        parent_span_id: event.text("trace.parent_span_id").to_owned(),
+    })
+}
+
+fn metric_from_event(event: &LoggedEvent<'_>) -> OtlpMetric {
+    OtlpMetric {
+        description: event.text("raw.metric_description").to_owned(),
+        unit: event.text("raw.metric_unit").to_owned(),
+        point: data_point_from_event(event),
+    }
+}
+
+/// Returns a metric event's data point, or `None` if the event has no numeric value.
+fn data_point_from_event(event: &LoggedEvent<'_>) -> Option<OtlpDataPoint> {
+    Some(OtlpDataPoint {
+        value: event.get_path("raw.metric_value")?.as_f64()?,
+        metric_type: event.text("raw.metric_type").to_owned(),
+        is_cumulative: event.text("raw.metric_temporality") == "Cumulative",
+        is_monotonic: event.get_path("raw.metric_monotonic") == Some(&BorrowedJson::Bool(true)),
+        start_time: None,
     })
 }

@@ -1,32 +1,37 @@
-//! Upgrades a run that an earlier release or the Go tool saved into the data of a current run.
+//! Upgrades a run that an earlier release, or the Go version of this tool, saved into the data of a
+//! current run.
 //!
-//! This is the only module that knows who wrote a run. It works on what was loaded, and never
-//! changes a file. What it cannot work out it marks in [`UnrecordedFacts`], so that other code asks
-//! what a run lacks and not where the run came from.
+//! This is the only module that knows which program wrote a run. It works on what was loaded, and
+//! never changes a file. What it cannot work out it marks in [`UnrecordedFacts`], so that other
+//! code asks what a run lacks and not where the run came from.
 
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::files::{LOG, META, SCENARIO};
-use super::meta::{FORMAT_VERSION, ObservedFlag, RunMeta, RunState, UnrecordedFacts};
-use super::run_detection::scenario_in_name;
+use super::meta::{
+    FORMAT_VERSION, InstallProbeResults, ObservedFlag, RunMeta, RunState, SessionInfo,
+    UnrecordedFacts,
+};
+use super::run_detection::scenario_id_in_run_name;
 use crate::base::error::{Result, UserError};
 use crate::format::record::did::{DidPrompt, PromptAuthor};
 use crate::format::record::{DidRecord, SentRecord};
 use crate::format::scenario::ScenarioEntry;
 
-/// Upgrades the `meta.json` of the run in `dir`. Fails if a later release wrote it.
+/// Returns an upgraded copy of the `meta.json` of the run in `dir`. Fails if the run is of a newer
+/// format than this release reads.
 pub(super) fn upgrade_meta(saved: &RunMeta, dir: &Path) -> Result<RunMeta> {
     let mut meta = saved.clone();
     match meta.run.format_version {
+        // Only the Go tool writes no format version.
         None => upgrade_go_tool_meta(&mut meta, dir),
         Some(..=FORMAT_VERSION) => {}
         Some(_) => {
-            let path = dir.join(META);
             let message = format!(
                 "{} is of a newer run format than this release reads",
-                path.display()
+                dir.join(META).display()
             );
             return Err(UserError::new(message).with_fix("upgrade beacon-sandbox"));
         }
@@ -36,77 +41,87 @@ pub(super) fn upgrade_meta(saved: &RunMeta, dir: &Path) -> Result<RunMeta> {
     Ok(meta)
 }
 
+/// Fills in what can be inferred about a run of the Go tool, and marks the rest as unrecorded.
 fn upgrade_go_tool_meta(meta: &mut RunMeta, dir: &Path) {
     meta.unrecorded = UnrecordedFacts {
         scenario_source: true,
         decoy_key: true,
-        // The Go tool leaves on a validation in `beacon ci exec` that can fail a good log.
+        // The Go tool leaves a validation enabled in `beacon ci exec` that can fail a good log.
         beacon_exit_code: true,
         uninstall_aftermath: true,
     };
     if meta.run.scenario.is_none() {
-        meta.run.scenario = scenario_from_folder_name(dir);
+        meta.run.scenario = scenario_id_from_directory(dir);
     }
 
     // The Go tool records no state, but it probes and fetches the log only at the end of a run.
-    let session = &mut meta.session;
-    let was_probed =
-        session.sentinel_probed != ObservedFlag::Unknown || session.known != ObservedFlag::Unknown;
+    let was_probed = meta.session.sentinel_probed != ObservedFlag::Unknown
+        || meta.session.known != ObservedFlag::Unknown;
     if meta.run.state.is_none() && (was_probed || dir.join(LOG).exists()) {
         meta.run.state = Some(RunState::Finished);
     }
 
-    // Its early runs do not say whether a probe ran, so only a positive answer can be trusted.
-    for (probed, answer) in [
-        (&mut session.sentinel_probed, session.sentinel_present),
-        (&mut session.known, session.ok),
-    ] {
-        if *probed == ObservedFlag::Unknown && answer == ObservedFlag::Yes {
-            *probed = ObservedFlag::Yes;
-        }
-    }
+    infer_which_probes_ran(&mut meta.session);
+    infer_status_after_uninstall(&mut meta.probes);
+    infer_tested_versions(meta);
+}
 
-    // It keeps the status after an uninstall as text, cut short.
-    let probes = &mut meta.probes;
+fn scenario_id_from_directory(dir: &Path) -> Option<String> {
+    let resolved_dir = dir.canonicalize().ok()?;
+    let run_name = resolved_dir.file_name()?.to_str()?;
+    scenario_id_in_run_name(run_name).map(str::to_owned)
+}
+
+/// Marks a probe as having run if it has a positive answer. Early runs of the Go tool do not say
+/// whether a probe ran, so their negative answers cannot be trusted.
+fn infer_which_probes_ran(session: &mut SessionInfo) {
+    if session.sentinel_probed == ObservedFlag::Unknown
+        && session.sentinel_present == ObservedFlag::Yes
+    {
+        session.sentinel_probed = ObservedFlag::Yes;
+    }
+    if session.known == ObservedFlag::Unknown && session.ok == ObservedFlag::Yes {
+        session.known = ObservedFlag::Yes;
+    }
+}
+
+/// Notes if Beacon said that it was still running after an uninstall. The Go tool saves that status
+/// as truncated JSON, so it is searched and not parsed.
+fn infer_status_after_uninstall(probes: &mut InstallProbeResults) {
     let status = probes.uninstall_status.as_deref().unwrap_or_default();
     if probes.uninstall_status_running == ObservedFlag::Unknown
         && status.contains("\"running\":true")
     {
         probes.uninstall_status_running = ObservedFlag::Yes;
     }
-
-    read_version_probe(meta);
 }
 
-fn scenario_from_folder_name(dir: &Path) -> Option<String> {
-    let dir = dir.canonicalize().ok()?;
-    scenario_in_name(dir.file_name()?.to_str()?).map(str::to_owned)
-}
-
-/// Reads what was tested from the output of the Go tool's version probe, which is its only record.
-fn read_version_probe(meta: &mut RunMeta) {
-    let Some(output) = meta.notes.get("versions") else {
+/// Reads the versions of Beacon and the agent from the Go tool's `versions` note, its only record
+/// of them. The note has text such as `beacon version 1.2.3` and `2.0.1 (Claude Code)`.
+fn infer_tested_versions(meta: &mut RunMeta) {
+    let Some(versions_note) = meta.notes.get("versions") else {
         return;
     };
-    let words: Vec<&str> = output.split(' ').collect();
+    let words: Vec<&str> = versions_note.split(' ').collect();
 
     if meta.build.name.is_none() {
-        let phrase = words
-            .windows(3)
-            .find(|phrase| phrase[..2] == ["beacon", "version"]);
-        meta.build.name = phrase.map(|phrase| phrase[2].to_owned());
+        meta.build.name = words.windows(3).find_map(|phrase| match phrase {
+            ["beacon", "version", version] => Some((*version).to_owned()),
+            _ => None,
+        });
     }
-    let phrase = words.windows(2).find(|phrase| phrase[1] == "(Claude");
-    meta.inferred_agent_version = phrase.map(|phrase| phrase[0].to_owned());
+    meta.inferred_agent_version = words.windows(2).find_map(|phrase| match phrase {
+        [version, "(Claude"] => Some((*version).to_owned()),
+        _ => None,
+    });
 }
 
 /// Fills in the keys that the first releases did not write, from what they wrote instead.
 fn fill_keys_added_later(meta: &mut RunMeta) {
-    if meta.setup.via.is_none() {
-        meta.setup.via = meta
-            .notes
-            .get("install_mode")
-            .and_then(|mode| mode.parse().ok());
+    if meta.setup.via.is_none()
+        && let Some(install_mode) = meta.notes.get("install_mode")
+    {
+        meta.setup.via = install_mode.parse().ok();
     }
 
     let has_fixed_hostname = matches!(meta.setup.provider.as_deref(), Some("native" | "docker"));
@@ -114,14 +129,17 @@ fn fill_keys_added_later(meta: &mut RunMeta) {
         meta.guest.hostname = Some("sandbox".to_owned());
     }
 
-    // The `hung` key is as old as the `evidence` key. Before them, a hang was an ordinary error.
+    // The `hung` and `evidence` keys were added together. A run without them saved a hang as an
+    // ordinary error.
     if meta.run.evidence.is_empty() {
-        let hangs = hangs_among_errors(meta);
-        meta.conduct.hung.splice(..0, hangs);
+        let mut hangs = find_hangs_among_errors(meta);
+        hangs.append(&mut meta.conduct.hung);
+        meta.conduct.hung = hangs;
     }
 }
 
-fn hangs_among_errors(meta: &RunMeta) -> Vec<String> {
+/// Returns the saved error messages that say that a Beacon command never ended.
+fn find_hangs_among_errors(meta: &RunMeta) -> Vec<String> {
     let errors = [
         meta.conduct.scan_error.as_ref(),
         meta.probes.reinstall_error.as_ref(),
@@ -138,17 +156,19 @@ fn hangs_among_errors(meta: &RunMeta) -> Vec<String> {
         .collect()
 }
 
-/// Restores the type of Claude Code's final line of output, which the Go tool's copy may lack.
-pub(super) fn upgrade_final_report(line: &mut Value, meta: &RunMeta) {
-    if meta.agent().is_default() && line["num_turns"].is_number() {
-        line["type"] = "result".into();
+/// Restores the `type` field of Claude Code's final line of output, which the Go tool's copy of
+/// that line may lack.
+pub(super) fn upgrade_final_report(final_line: &mut Value, meta: &RunMeta) {
+    if meta.agent().is_default() && final_line["num_turns"].is_number() {
+        final_line["type"] = "result".into();
     }
 }
 
-/// Adds the user's prompt to a run whose transcript does not note it. Such a run had one prompt:
-/// the first in the agent's own files of the main session, or else the one in its scenario.
+/// Makes sure that `did` has the user's prompt, for a run whose transcript does not record it. Such
+/// a run had one prompt: the first of the main session in the agent's own session files, or else
+/// the one in the scenario that is saved in `dir`.
 pub(super) fn upgrade_prompts(did: &mut DidRecord, meta: &RunMeta, dir: &Path) {
-    let Some(session) = did.main_session.clone() else {
+    let Some(main_session) = did.main_session.clone() else {
         return;
     };
     let has_user_prompt = did
@@ -158,7 +178,7 @@ pub(super) fn upgrade_prompts(did: &mut DidRecord, meta: &RunMeta, dir: &Path) {
     let first_prompt = did
         .prompts
         .iter_mut()
-        .find(|prompt| prompt.session == session && prompt.author != PromptAuthor::Agent);
+        .find(|prompt| prompt.session == main_session && prompt.author != PromptAuthor::Agent);
     if let Some(prompt) = first_prompt {
         if !has_user_prompt {
             prompt.author = PromptAuthor::User;
@@ -167,30 +187,27 @@ pub(super) fn upgrade_prompts(did: &mut DidRecord, meta: &RunMeta, dir: &Path) {
     }
 
     let canary = meta.run.canary.as_deref().unwrap_or_default();
-    let entry = ScenarioEntry::read(&dir.join(SCENARIO)).ok();
-    let prompt = DidPrompt {
-        session,
-        text: entry.map(|entry| entry.scenario.expand(canary).prompt),
+    let scenario_entry = ScenarioEntry::read(&dir.join(SCENARIO)).ok();
+    let scenario_prompt = DidPrompt {
+        session: main_session,
+        text: scenario_entry.map(|entry| entry.scenario.expand(canary).prompt),
         author: PromptAuthor::User,
         location: None,
         is_first_in_process: true,
         time: None,
     };
-    did.prompts.insert(0, prompt);
+    did.prompts.insert(0, scenario_prompt);
 }
 
-/// Whether the agent's settings named a hook of Beacon's. A run that did not record this is taken
-/// to have had hooks if any hook ran.
+/// Whether the agent's settings named one of Beacon's hooks. A run that did not record this is
+/// taken to have had hooks if any hook ran.
 pub(super) fn has_installed_hooks(meta: &RunMeta, did: &DidRecord, sent: &SentRecord) -> bool {
     match meta.guest.hooks_installed {
         ObservedFlag::Yes => true,
         ObservedFlag::No => false,
         ObservedFlag::Unknown => {
-            did.ran_hooks
-                || did
-                    .sessions
-                    .keys()
-                    .any(|session| sent.hook_runs(session).next().is_some())
+            let reports_hook_run = |session: &String| sent.hook_runs(session).next().is_some();
+            did.ran_hooks || did.sessions.keys().any(reports_hook_run)
         }
     }
 }

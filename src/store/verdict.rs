@@ -1,15 +1,21 @@
-//! `verdict.json`: what the judge decided, and on what grounds.
+//! Defines `verdict.json`: what the judge decided about a run, and on what evidence.
+//!
+//! The judge compares what the agent *did*, what it *sent* to Beacon, and what Beacon *logged*. The
+//! step from one of these records to the next is a *hop*. A *gap* is a known fault of Beacon or of
+//! an agent, which is reported but does not fail a run.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::capability::CapabilityResults;
+pub use super::citation::EvidenceCitation;
 use crate::base::text::pluralize;
 use crate::format::record::EvidenceHop;
 
-/// In order of how much it needs attention.
+/// The overall result of a run. Later variants need more attention. The variants' comments are
+/// shown in `--help`.
 #[derive(
     Clone,
     Copy,
@@ -35,141 +41,68 @@ pub enum VerdictOutcome {
     Fail,
 }
 
-/// The gravest sorts first.
+/// How serious a finding is. The most severe sorts first.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum FindingSeverity {
+    /// Something is wrong, and the run fails.
     Fail,
     /// Something could not be checked.
     Warn,
+    /// Something is worth knowing.
     Info,
 }
 
-/// One line of grounds, saved as `runtime.jsonl:12 [command.command] a note`. Every part is optional.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "String", into = "String")]
-pub struct EvidenceCitation {
-    /// The name of one of the run's files, and a line in it.
-    pub place: Option<(String, usize)>,
-    /// A dotted path in that line.
-    pub field: Option<String>,
-    pub note: String,
-}
-
-impl EvidenceCitation {
-    pub fn from_note(note: impl Into<String>) -> Self {
-        Self {
-            note: note.into(),
-            ..Self::default()
-        }
-    }
-
-    pub fn at_line(file: &str, line: usize, note: impl Into<String>) -> Self {
-        Self {
-            place: Some((file.to_owned(), line)),
-            field: None,
-            note: note.into(),
-        }
-    }
-
-    #[must_use]
-    pub fn with_field(mut self, path: &str) -> Self {
-        self.field = Some(path.to_owned()).filter(|path| !path.is_empty());
-        self
-    }
-}
-
-impl fmt::Display for EvidenceCitation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = self
-            .place
-            .as_ref()
-            .map(|(file, line)| format!("{file}:{line}"));
-        let field = self.field.as_ref().map(|path| format!("[{path}]"));
-        let note = Some(self.note.clone()).filter(|note| !note.is_empty());
-        f.write_str(
-            &[place, field, note]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join(" "),
-        )
-    }
-}
-
-impl From<EvidenceCitation> for String {
-    fn from(evidence: EvidenceCitation) -> Self {
-        evidence.to_string()
-    }
-}
-
-impl From<String> for EvidenceCitation {
-    fn from(text: String) -> Self {
-        let placed = || {
-            let (stem, rest) = text.split_once(".jsonl:")?;
-            // A citation may give the file's whole path, of which only the name is kept.
-            let name = stem
-                .rsplit(['/', '\\'])
-                .next()
-                .filter(|name| !name.contains(' '))?;
-            let (line, rest) = rest.split_at(
-                rest.find(|c: char| !c.is_ascii_digit())
-                    .unwrap_or(rest.len()),
-            );
-            let rest = rest.trim_start_matches([':', ' ']);
-            let (field, note) = rest
-                .strip_prefix('[')
-                .and_then(|rest| rest.split_once(']'))
-                .unwrap_or(("", rest));
-            Some(
-                Self::at_line(
-                    &format!("{name}.jsonl"),
-                    line.parse().ok()?,
-                    note.trim_start(),
-                )
-                .with_field(field),
-            )
-        };
-        placed().unwrap_or_else(|| Self::from_note(&text))
-    }
-}
-
-/// One value as the agent had it, as it sent it, and as Beacon logged it.
+/// One value as each record has it. `None` means that the record lacks it, or was not compared.
+///
+/// In a finding that has no hop, `did` holds the value that was wanted and `logged` the one that
+/// was found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ComparedValues {
+    /// A description of what the value belongs to, such as a field of one tool call.
     pub subject: String,
+    /// The value according to the agent's own output.
     pub did: Option<String>,
+    /// The value that the agent sent to Beacon.
     pub sent: Option<String>,
+    /// The value in Beacon's log.
     pub logged: Option<String>,
-    /// As a destination got it.
+    /// The value that a destination such as Splunk received.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forwarded: Option<String>,
 }
 
-/// What one check has to say.
+/// One thing that a check found to be wrong, could not verify, or considers worth knowing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
+    /// The name of the check, such as `build.fresh`.
     pub check: String,
     pub severity: FindingSeverity,
+    /// One line that says what was found.
     pub summary: String,
+    /// A further explanation, such as why the finding matters.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
+    /// The lines of the run's files, and any notes, that support the finding.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<EvidenceCitation>,
+    /// The hop at which the fault arose, which says whose fault it is. `None` if the check does not
+    /// compare two records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hop: Option<EvidenceHop>,
+    /// The values that disagree.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<ComparedValues>,
-    /// How often a rule was broken.
+    /// How many times the rule was broken, if the check counts that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<usize>,
-    /// Every field in which it was.
+    /// Every field of the log in which the rule was broken.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub fields: BTreeSet<String>,
-    /// The mappings, as YAML, that would declare this a change made on purpose.
+    /// Suggested mappings, as YAML, with which the user can declare that the change is intended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mappings: Vec<String>,
 }
@@ -180,11 +113,10 @@ impl Finding {
         check: impl Into<String>,
         summary: impl Into<String>,
     ) -> Self {
-        let (check, summary) = (check.into(), summary.into());
         Self {
-            check,
+            check: check.into(),
             severity,
-            summary,
+            summary: summary.into(),
             why: None,
             evidence: Vec::new(),
             hop: None,
@@ -195,28 +127,28 @@ impl Finding {
         }
     }
 
-    /// The values that this finding compares, each with its label. One without a hop holds Beacon to what was wanted.
+    /// Returns `(label, value)` for each of `values` that is relevant to this finding's hop, ready
+    /// to show. An absent value is shown as `-`.
     pub fn labelled_values<'v>(&self, values: &'v ComparedValues) -> Vec<(&'static str, &'v str)> {
-        let ComparedValues {
-            did,
-            sent,
-            logged,
-            forwarded,
-            ..
-        } = values;
-        let labelled = match self.hop {
-            None => vec![("wanted", did), ("found", logged)],
-            Some(EvidenceHop::LoggedToForwarded) => {
-                vec![("logged", logged), ("forwarded", forwarded)]
-            }
-            Some(_) => vec![("did", did), ("sent", sent), ("logged", logged)],
-        };
-        labelled
-            .into_iter()
-            .map(|(label, value)| (label, value.as_deref().unwrap_or("-")))
-            .collect()
+        let or_dash = |value: &'v Option<String>| value.as_deref().unwrap_or("-");
+        match self.hop {
+            None => vec![
+                ("wanted", or_dash(&values.did)),
+                ("found", or_dash(&values.logged)),
+            ],
+            Some(EvidenceHop::LoggedToForwarded) => vec![
+                ("logged", or_dash(&values.logged)),
+                ("forwarded", or_dash(&values.forwarded)),
+            ],
+            Some(_) => vec![
+                ("did", or_dash(&values.did)),
+                ("sent", or_dash(&values.sent)),
+                ("logged", or_dash(&values.logged)),
+            ],
+        }
     }
 
+    /// Sets the explanation that is shown with the summary.
     pub fn set_why(&mut self, why: impl Into<String>) -> &mut Self {
         self.why = Some(why.into());
         self
@@ -224,13 +156,13 @@ impl Finding {
 
     pub fn add_evidence(
         &mut self,
-        evidence: impl IntoIterator<Item = EvidenceCitation>,
+        citations: impl IntoIterator<Item = EvidenceCitation>,
     ) -> &mut Self {
-        self.evidence.extend(evidence);
+        self.evidence.extend(citations);
         self
     }
 
-    /// Evidence that is plain text.
+    /// Adds evidence that is plain text and points to no file.
     pub fn add_notes<T: Into<String>>(&mut self, notes: impl IntoIterator<Item = T>) -> &mut Self {
         self.add_evidence(notes.into_iter().map(EvidenceCitation::from_note))
     }
@@ -239,71 +171,85 @@ impl Finding {
 /// A check that ran and found nothing wrong.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PassedCheck {
+    /// The name of the check.
     pub check: String,
+    /// One line that says what was verified.
     pub summary: String,
 }
 
-/// A known gap that this run showed, or could have shown and did not.
+/// A gap that the run tested. The list that holds it says whether the gap occurred or is fixed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ObservedGap {
     pub id: String,
+    /// The gap's description of the fault.
     pub reason: String,
+    /// The places in the run's files that show the gap.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<EvidenceCitation>,
 }
 
-/// The judge's result for one run: `verdict.json`.
+/// The judge's result for one run: the content of `verdict.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
+    /// The id of the scenario that was played.
     pub scenario: String,
     pub outcome: VerdictOutcome,
+    /// One line that explains the outcome. For a FAIL, it summarises the failures.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// False with the reference collector.
+    /// Whether a real Beacon was tested. False if our own reference collector took its place.
     #[serde(default = "true_if_absent")]
     pub beacon_tested: bool,
-    /// False where Beacon was handed payloads from files.
+    /// Whether a real agent ran. False if Beacon was given hook payloads from files instead.
     #[serde(default = "true_if_absent")]
     pub real_agent: bool,
-    /// Failures first, then warnings.
+    /// What the checks found, with the most severe first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
+    /// The gaps that occurred in this run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub known_gaps: Vec<ObservedGap>,
+    /// The gaps that could have occurred in this run, but did not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fixed_gaps: Vec<ObservedGap>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passed: Vec<PassedCheck>,
-    /// The fields in the log that were held to nothing.
+    /// The fields in the log that were not checked against anything.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unchecked: BTreeSet<String>,
-    /// What the run has shown of each capability that its agent used.
+    /// How well Beacon captured each kind of activity that the agent performed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub capabilities: CapabilityResults,
-    /// What `beacon scan` reported, if it ran.
+    /// The ids of the threat rules that `beacon scan` reported. `None` if there was no scan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules_fired: Option<Vec<String>>,
+    /// How many events were logged with each action, such as `command.executed`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub action_histogram: BTreeMap<String, u64>,
-    /// What the agent sent, by the action that it should become.
+    /// How many entries the agent sent, by the action that each should be logged with.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sent_histogram: BTreeMap<String, u64>,
+    /// How many events were logged for each harness, which is Beacon's word for an agent.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub harness_names: BTreeMap<String, u64>,
+    /// How many events the log has in all.
     #[serde(default)]
     pub event_count: u64,
+    /// A copy of the run's `meta.json`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub meta: BTreeMap<String, String>,
 }
 
+/// Supplies serde's default for a flag that is true unless the file says otherwise.
 fn true_if_absent() -> bool {
     true
 }
 
 impl Verdict {
-    pub fn new(scenario: &str, outcome: VerdictOutcome) -> Self {
+    /// Creates a verdict with no findings or counts, for a run of a real Beacon and a real agent.
+    pub fn new(scenario_id: &str, outcome: VerdictOutcome) -> Self {
         Self {
-            scenario: scenario.to_owned(),
+            scenario: scenario_id.to_owned(),
             outcome,
             reason: None,
             beacon_tested: true,
@@ -332,87 +278,71 @@ impl Verdict {
             .filter(move |finding| finding.severity == severity)
     }
 
-    /// Orders the findings, and lets any failure among them decide the outcome.
+    /// Sorts the findings by severity. If any is a failure, also sets the outcome to FAIL and the
+    /// reason to a summary of the failures.
     pub fn finalize_outcome(&mut self) {
         self.findings.sort_by_key(|finding| finding.severity);
-        let failures: Vec<&str> = self
+
+        let failure_summaries: Vec<&str> = self
             .findings_with_severity(FindingSeverity::Fail)
             .map(|finding| finding.summary.as_str())
             .collect();
-        let reason = match failures.as_slice() {
+        let reason = match failure_summaries.as_slice() {
             [] => return,
             [only] => (*only).to_owned(),
             [first, others @ ..] => {
                 format!("{first}, and {}", pluralize(others.len(), "more failure"))
             }
         };
-        (self.outcome, self.reason) = (VerdictOutcome::Fail, Some(reason));
+        self.outcome = VerdictOutcome::Fail;
+        self.reason = Some(reason);
     }
 
-    /// The reason, unless it only repeats a failing finding.
+    /// Returns the reason, or `None` if there are failing findings, which it would only repeat.
     pub fn standalone_reason(&self) -> Option<&str> {
-        self.reason.as_deref().filter(|_| {
-            self.findings_with_severity(FindingSeverity::Fail)
-                .next()
-                .is_none()
-        })
+        let mut failures = self.findings_with_severity(FindingSeverity::Fail);
+        if failures.next().is_some() {
+            return None;
+        }
+        self.reason.as_deref()
     }
 
-    /// What qualifies the outcome, such as ` (2 known gaps, 1 warning)`; empty if nothing does.
+    /// Returns the qualifications to print after the outcome, such as ` (2 known gaps, 1 warning)`
+    /// with its leading space. The text is empty if there are none.
     pub fn caveats(&self) -> String {
-        let counted = [
+        let warning_count = self.findings_with_severity(FindingSeverity::Warn).count();
+        let mut caveats = Vec::new();
+        for (count, noun) in [
             (self.known_gaps.len(), "known gap"),
             (self.fixed_gaps.len(), "fixed gap"),
-            (
-                self.findings_with_severity(FindingSeverity::Warn).count(),
-                "warning",
-            ),
-        ];
-        let mut parts: Vec<String> = counted
-            .iter()
-            .filter(|(n, _)| *n > 0)
-            .map(|(n, noun)| pluralize(*n, noun))
-            .collect();
-        parts.extend((!self.real_agent).then(|| "no real agent ran".to_owned()));
-        if parts.is_empty() {
-            String::new()
-        } else {
-            format!(" ({})", parts.join(", "))
+            (warning_count, "warning"),
+        ] {
+            if count > 0 {
+                caveats.push(pluralize(count, noun));
+            }
         }
+        if !self.real_agent {
+            caveats.push("no real agent ran".to_owned());
+        }
+
+        if caveats.is_empty() {
+            return String::new();
+        }
+        format!(" ({})", caveats.join(", "))
     }
 
-    /// Such as `PASS (2 known gaps)`.
+    /// Returns the outcome with its caveats, such as `PASS (2 known gaps)`.
     pub fn headline(&self) -> String {
         format!("{}{}", self.outcome, self.caveats())
     }
 }
 
-/// Largest first, then by name.
+/// Returns each name with its count, the largest count first. Equal counts are sorted by name.
 pub fn sorted_by_count(counts: &BTreeMap<String, u64>) -> Vec<(&str, u64)> {
-    let mut ranked: Vec<(&str, u64)> = counts.iter().map(|(name, n)| (name.as_str(), *n)).collect();
-    ranked.sort_by_key(|(_, n)| std::cmp::Reverse(*n));
-    ranked
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn evidence_survives_being_saved_as_text() {
-        let placed = EvidenceCitation::at_line("runtime.jsonl", 12, "is \"ls\"")
-            .with_field("command.command");
-        for evidence in [
-            placed,
-            EvidenceCitation::at_line("otlp.jsonl", 1, ""),
-            EvidenceCitation::from_note("and 3 more"),
-        ] {
-            assert_eq!(EvidenceCitation::from(evidence.to_string()), evidence);
-        }
-        let with_whole_path = EvidenceCitation::from("/a b/runs/x/runtime.jsonl:7: bad".to_owned());
-        assert_eq!(
-            with_whole_path,
-            EvidenceCitation::at_line("runtime.jsonl", 7, "bad")
-        );
-    }
+    let mut entries: Vec<(&str, u64)> = counts
+        .iter()
+        .map(|(name, count)| (name.as_str(), *count))
+        .collect();
+    entries.sort_by_key(|(_, count)| Reverse(*count));
+    entries
 }
