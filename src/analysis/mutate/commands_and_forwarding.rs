@@ -1,9 +1,14 @@
-//! The mutations that damage the record of Beacon's commands, or of what its destinations received.
+//! Defines the mutations that damage the record of the Beacon commands that a run started, or of
+//! the requests in which Beacon forwarded events to a destination such as Splunk.
+//!
+//! A mutation damages a copy of a saved run in a way that the judge must notice. Each is one row of
+//! [`MUTATIONS`] and one function, which returns a description of the damage, or `None` if the run
+//! has nothing for it to damage.
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::edit::RunFileEditor;
+use super::file_editor::RunFileEditor;
 use super::mutation::{DamageResult, MutationTarget, NamedMutation};
 use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun, CommandPhase};
 use crate::format::record::did::RunFileLine;
@@ -12,173 +17,113 @@ use crate::format::record::json::set_at_path;
 use crate::format::scenario::JudgeRule;
 use crate::store::{COMMANDS, FORWARDED};
 
+/// The exit code of a Go program, such as Beacon, that panics.
+const GO_PANIC_EXIT_CODE: i32 = 2;
+
 /// The mutations of this module, in the order in which `--mutate all` applies them.
 pub const MUTATIONS: &[NamedMutation] = &[
     NamedMutation::for_rule("crash-command", JudgeRule::Step, crash_command),
-    NamedMutation::for_rule("false-report", JudgeRule::Report, false_report),
-    NamedMutation::for_rule("second-collector", JudgeRule::Install, second_collector),
+    NamedMutation::for_rule("false-report", JudgeRule::Report, falsify_report),
+    NamedMutation::for_rule("second-collector", JudgeRule::Install, add_collector),
     NamedMutation::for_rule("lose-settings", JudgeRule::Settings, lose_settings),
     NamedMutation::for_rule("lose-forwarded", JudgeRule::Events, lose_forwarded),
     NamedMutation::for_rule("repeat-forwarded", JudgeRule::Events, repeat_forwarded),
     NamedMutation::for_rule("alter-forwarded", JudgeRule::Events, alter_forwarded),
-    NamedMutation::for_rule("wrong-token", JudgeRule::Protocol, wrong_token),
+    NamedMutation::for_rule("wrong-token", JudgeRule::Protocol, change_token),
     NamedMutation::for_rule("forward-secret", JudgeRule::Exposure, forward_secret),
     NamedMutation::for_rule("print-token", JudgeRule::Token, print_token),
 ];
 
-/// Damages the last record for which `damage` returns a description of what it did.
-fn damage_last_record<T: Clone + Serialize>(
-    records: &[(RunFileLine, T)],
-    file: &RunFileEditor<'_>,
-    damage: impl Fn(&mut T) -> Option<&'static str>,
-) -> DamageResult {
-    for (place, record) in records.iter().rev() {
-        let mut record = record.clone();
-        let Some(description) = damage(&mut record) else {
-            continue;
-        };
-        let line = place.line;
-        file.rewrite_lines(|number, _| (number == line).then(|| vec![json!(record).to_string()]))?;
-        return Ok(Some(format!("{description} in {}:{line}", file.file_name)));
-    }
-    Ok(None)
-}
-
-/// Damages the last command that `damage` can, among those that the command rules judge.
-fn damage_last_command(
-    target: &MutationTarget<'_>,
-    damage: impl Fn(&mut BeaconCommandRun) -> Option<&'static str>,
-) -> DamageResult {
-    damage_last_record(
-        &target.evidence.commands,
-        &target.edit_file(COMMANDS),
-        |run| {
-            let is_exempt = run.kind() == Some(BeaconCommandKind::CiExec)
-                || matches!(
-                    run.moment,
-                    CommandPhase::Probe | CommandPhase::EarlierBuild | CommandPhase::PortTaken
-                );
-            if is_exempt { None } else { damage(run) }
-        },
-    )
-}
-
+/// Records that a command panicked.
 fn crash_command(target: &mut MutationTarget<'_>) -> DamageResult {
-    damage_last_command(target, |run| {
-        run.code = Some(2);
-        run.stderr = "panic: made by a mutation".to_owned();
+    damage_last_command(target, |command| {
+        command.code = Some(GO_PANIC_EXIT_CODE);
+        command.stderr = "panic: made by a mutation".to_owned();
         Some("made a command crash")
     })
 }
 
-fn false_report(target: &mut MutationTarget<'_>) -> DamageResult {
-    damage_last_command(target, |run| match run.kind()? {
-        BeaconCommandKind::Status if run.host.is_some() => {
-            edit_report(run, "service.running", |running| json!(*running != true))
+/// Makes a status command wrong about whether the service runs, or a usage command wrong about the
+/// number of tokens.
+fn falsify_report(target: &mut MutationTarget<'_>) -> DamageResult {
+    damage_last_command(target, |command| match command.kind()? {
+        // A status can be checked only if the guest's real state was recorded with it.
+        BeaconCommandKind::Status if command.host.is_some() => {
+            edit_report(command, "service.running", |running| {
+                json!(*running != true)
+            })
         }
-        BeaconCommandKind::TokenUsage => edit_report(run, "totals.input_tokens", |tokens| {
+        BeaconCommandKind::TokenUsage => edit_report(command, "totals.input_tokens", |tokens| {
             json!(tokens.as_u64().unwrap_or_default() + 1)
         }),
         _ => None,
     })
 }
 
-/// Changes the value at a dotted path in the JSON that a command printed.
+/// Changes the value at a dotted path in the JSON that a command printed, and describes the damage.
+/// Returns `None` if the command did not print JSON.
 fn edit_report(
-    run: &mut BeaconCommandRun,
-    path: &str,
-    change: impl Fn(&Value) -> Value,
+    command: &mut BeaconCommandRun,
+    field_path: &str,
+    change_value: impl Fn(&Value) -> Value,
 ) -> Option<&'static str> {
-    let mut report = run.stdout_json()?;
-    let changed = change(path.split('.').fold(&report, |value, key| &value[key]));
-    set_at_path(&mut report, path, changed);
-    run.stdout = report.to_string();
+    let mut report = command.stdout_json()?;
+    let mut old_value = &report;
+    for key in field_path.split('.') {
+        old_value = &old_value[key];
+    }
+
+    let new_value = change_value(old_value);
+    set_at_path(&mut report, field_path, new_value);
+    command.stdout = report.to_string();
     Some("falsified a report")
 }
 
-fn second_collector(target: &mut MutationTarget<'_>) -> DamageResult {
-    damage_last_command(target, |run| {
-        if run.kind()? != BeaconCommandKind::Install || run.moment != CommandPhase::Install {
+/// Records that a second collector process was running after Beacon was installed.
+fn add_collector(target: &mut MutationTarget<'_>) -> DamageResult {
+    damage_last_command(target, |command| {
+        let is_main_install = command.kind()? == BeaconCommandKind::Install
+            && command.moment == CommandPhase::Install;
+        if !is_main_install {
             return None;
         }
-        let host = run.host.as_mut()?;
-        host.collectors
-            .push("/opt/another/beacon-otelcol".to_owned());
+        let collectors = &mut command.host.as_mut()?.collectors;
+        collectors.push("/opt/another/beacon-otelcol".to_owned());
         Some("left a second collector")
     })
 }
 
+/// Records that the agent's settings were gone after a step of the scenario that should write them.
 fn lose_settings(target: &mut MutationTarget<'_>) -> DamageResult {
-    damage_last_command(target, |run| {
+    damage_last_command(target, |command| {
         let writes_settings = matches!(
-            run.kind()?,
+            command.kind()?,
             BeaconCommandKind::Install | BeaconCommandKind::Configure
         );
-        let is_scenario_step =
-            matches!(run.moment, CommandPhase::Before(_) | CommandPhase::After(_));
+        let is_scenario_step = matches!(
+            command.moment,
+            CommandPhase::Before(_) | CommandPhase::After(_)
+        );
         if !(writes_settings && is_scenario_step) {
             return None;
         }
-        run.host.as_mut()?.settings.clear();
+        command.host.as_mut()?.settings.clear();
         Some("removed the agent's settings")
     })
 }
 
+/// Records that the last command printed the secret token of a destination.
 fn print_token(target: &mut MutationTarget<'_>) -> DamageResult {
     let evidence = target.evidence;
     let canary = evidence.meta.run.canary.as_deref().unwrap_or_default();
-    damage_last_record(&evidence.commands, &target.edit_file(COMMANDS), |run| {
+    damage_last_record(&evidence.commands, &target.edit_file(COMMANDS), |command| {
         let (_, request) = evidence.forwarded.first()?;
-        run.stderr += &request.destination.token(canary);
+        command.stderr += &request.destination.token(canary);
         Some("printed a destination's token")
     })
 }
 
-/// A request that a destination accepted, with its events parsed so that one can be damaged.
-struct ParsedForwardedRequest<'a> {
-    request: &'a mut ForwardedRequest,
-    envelopes: Vec<Value>,
-    /// The index in `envelopes` of the event to damage.
-    event_index: usize,
-    /// The JSON pointer to the session id in an envelope.
-    session_pointer: &'static str,
-}
-
-/// Damages the last accepted request that `damage` can, among those with an event of a session.
-fn damage_last_request(
-    target: &MutationTarget<'_>,
-    damage: impl Fn(&mut ParsedForwardedRequest<'_>) -> Option<&'static str>,
-) -> DamageResult {
-    damage_last_record(
-        &target.evidence.forwarded,
-        &target.edit_file(FORWARDED),
-        |request| {
-            if request.was_refused {
-                return None;
-            }
-            let envelopes = request.parse_event_envelopes().ok()?;
-            let session_pointer = match request.destination {
-                ForwardDestination::Falcon => "/event/session/id",
-                ForwardDestination::Splunk => "/fields/session.id",
-            };
-            // Metrics are passed over, because the log may have only a summary of one.
-            let event_index = envelopes.iter().position(|envelope| {
-                envelope.pointer(session_pointer).is_some() && envelope["event"] != "metric"
-            })?;
-
-            let mut parsed = ParsedForwardedRequest {
-                request,
-                envelopes,
-                event_index,
-                session_pointer,
-            };
-            let description = damage(&mut parsed)?;
-            parsed.request.body = parsed.envelopes.iter().map(Value::to_string).collect();
-            Some(description)
-        },
-    )
-}
-
+/// Removes an event from a forwarded request that has others too.
 fn lose_forwarded(target: &mut MutationTarget<'_>) -> DamageResult {
     damage_last_request(target, |parsed| {
         if parsed.envelopes.len() == 1 {
@@ -189,6 +134,7 @@ fn lose_forwarded(target: &mut MutationTarget<'_>) -> DamageResult {
     })
 }
 
+/// Puts an event in a forwarded request twice.
 fn repeat_forwarded(target: &mut MutationTarget<'_>) -> DamageResult {
     damage_last_request(target, |parsed| {
         let repeated = parsed.envelopes[parsed.event_index].clone();
@@ -197,6 +143,7 @@ fn repeat_forwarded(target: &mut MutationTarget<'_>) -> DamageResult {
     })
 }
 
+/// Changes the session id of a forwarded event.
 fn alter_forwarded(target: &mut MutationTarget<'_>) -> DamageResult {
     damage_last_request(target, |parsed| {
         let envelope = &mut parsed.envelopes[parsed.event_index];
@@ -205,27 +152,122 @@ fn alter_forwarded(target: &mut MutationTarget<'_>) -> DamageResult {
     })
 }
 
-fn wrong_token(target: &mut MutationTarget<'_>) -> DamageResult {
+/// Puts the wrong token in the `Authorization` header of a forwarded request.
+fn change_token(target: &mut MutationTarget<'_>) -> DamageResult {
     damage_last_request(target, |parsed| {
         parsed.request.authorization += "0";
         Some("changed the token")
     })
 }
 
+/// Puts in a forwarded event one of the secrets that the scenario says must never be logged.
 fn forward_secret(target: &mut MutationTarget<'_>) -> DamageResult {
+    let was_forwarded = |secret: &str| {
+        let mut requests = target.evidence.forwarded.iter();
+        requests.any(|(_, request)| request.body.contains(secret))
+    };
     // A secret that was forwarded already would show nothing new.
-    let requests = &target.evidence.forwarded;
-    let secret = target.scenario.never_logged.iter().find(|secret| {
-        requests
-            .iter()
-            .all(|(_, request)| !request.body.contains(*secret))
-    });
+    let mut secrets = target.scenario.never_logged.iter();
+    let Some(secret) = secrets.find(|secret| !was_forwarded(secret)) else {
+        return Ok(None);
+    };
+
     damage_last_request(target, |parsed| {
-        set_at_path(
-            &mut parsed.envelopes[parsed.event_index],
-            "source",
-            json!(secret?),
-        );
+        let envelope = &mut parsed.envelopes[parsed.event_index];
+        set_at_path(envelope, "source", json!(secret));
         Some("put a `never_logged` value")
+    })
+}
+
+/// Damages one record of a file. `damage` is given a copy of each record, from last to first, until
+/// it changes one and returns a description of what it did. It returns `None` to skip a record.
+fn damage_last_record<T: Clone + Serialize>(
+    records: &[(RunFileLine, T)],
+    editor: &RunFileEditor<'_>,
+    damage: impl Fn(&mut T) -> Option<&'static str>,
+) -> DamageResult {
+    for (location, record) in records.iter().rev() {
+        let mut damaged_record = record.clone();
+        let Some(description) = damage(&mut damaged_record) else {
+            continue;
+        };
+
+        let damaged_line = location.line;
+        editor.rewrite_lines(|line_number, _| {
+            (line_number == damaged_line).then(|| vec![json!(damaged_record).to_string()])
+        })?;
+        let file_name = editor.file_name;
+        return Ok(Some(format!("{description} in {file_name}:{damaged_line}")));
+    }
+    Ok(None)
+}
+
+/// Like [`damage_last_record`], for the commands that the judge's command rules apply to.
+fn damage_last_command(
+    target: &MutationTarget<'_>,
+    damage: impl Fn(&mut BeaconCommandRun) -> Option<&'static str>,
+) -> DamageResult {
+    let editor = target.edit_file(COMMANDS);
+    damage_last_record(&target.evidence.commands, &editor, |command| {
+        let is_exempt = command.kind() == Some(BeaconCommandKind::CiExec)
+            || matches!(
+                command.moment,
+                CommandPhase::Probe | CommandPhase::EarlierBuild | CommandPhase::PortTaken
+            );
+        if is_exempt {
+            return None;
+        }
+        damage(command)
+    })
+}
+
+/// A request that a destination accepted, with its body parsed so that an event can be damaged.
+struct ParsedForwardedRequest<'a> {
+    request: &'a mut ForwardedRequest,
+    /// The events in the body, each in the JSON wrapper that the destination's API requires.
+    envelopes: Vec<Value>,
+    /// The index in `envelopes` of the event to damage.
+    event_index: usize,
+    /// The JSON pointer to the session id in an envelope.
+    session_pointer: &'static str,
+}
+
+impl<'a> ParsedForwardedRequest<'a> {
+    /// Parses the request, and chooses the first event that belongs to a session. Returns `None` if
+    /// the destination refused the request, or if it has no such event.
+    fn parse(request: &'a mut ForwardedRequest) -> Option<Self> {
+        if request.was_refused {
+            return None;
+        }
+        let envelopes = request.parse_event_envelopes().ok()?;
+        let session_pointer = match request.destination {
+            ForwardDestination::Falcon => "/event/session/id",
+            ForwardDestination::Splunk => "/fields/session.id",
+        };
+        // Metrics are skipped, because the log may have only a summary of one.
+        let event_index = envelopes.iter().position(|envelope| {
+            envelope.pointer(session_pointer).is_some() && envelope["event"] != "metric"
+        })?;
+        Some(Self {
+            request,
+            envelopes,
+            event_index,
+            session_pointer,
+        })
+    }
+}
+
+/// Like [`damage_last_record`], for the accepted requests that have an event of a session. The
+/// request's body is rebuilt from the envelopes that `damage` leaves.
+fn damage_last_request(
+    target: &MutationTarget<'_>,
+    damage: impl Fn(&mut ParsedForwardedRequest<'_>) -> Option<&'static str>,
+) -> DamageResult {
+    let editor = target.edit_file(FORWARDED);
+    damage_last_record(&target.evidence.forwarded, &editor, |request| {
+        let mut parsed = ParsedForwardedRequest::parse(request)?;
+        let description = damage(&mut parsed)?;
+        parsed.request.body = parsed.envelopes.iter().map(Value::to_string).collect();
+        Some(description)
     })
 }

@@ -1,14 +1,23 @@
-//! Damaging a copy of a run, to prove that the checks can fail.
+//! Tests the judge itself, by damaging a copy of a saved run and checking that the copy fails.
+//!
+//! One way of doing damage is a *mutation*, and the damaged copy is a *mutant*. A mutant that still
+//! passes shows a fault that the judge would miss. This is what `verify --mutate` runs.
+//!
+//! To add the mutation for a new rule of the judge, add one row to the `MUTATIONS` table of
+//! `log_hooks_and_probes` or `commands_and_forwarding`, and one function below that table.
 
 mod commands_and_forwarding;
-mod damage;
-mod edit;
+mod event_selection;
+mod expectation;
+mod file_editor;
+mod log_hooks_and_probes;
 mod mode;
-mod mutant;
 mod mutation;
 mod run_copy;
 mod sweep;
+mod sweep_mutations;
+mod unmutated_run;
 
 pub use mode::MutationMode;
-pub use mutant::{MutationResult, UnmutatedRun};
 pub use sweep::{MutationSweepReport, run_sweep};
+pub use unmutated_run::{MutationResult, UnmutatedRun};

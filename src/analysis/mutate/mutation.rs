@@ -1,6 +1,7 @@
-//! Defines a mutation: one named way of damaging a copy of a run, which the judge must notice.
+//! Defines a mutation: one named way of damaging a copy of a saved run, which the judge must
+//! notice.
 
-use super::edit::RunFileEditor;
+use super::file_editor::RunFileEditor;
 use super::run_copy::MutableRunCopy;
 use crate::analysis::judge::JudgeOptions;
 use crate::base::error::Result;
@@ -10,16 +11,17 @@ use crate::store::{LOG, RunEvidence, SavedRun};
 /// A description of the damage that was done, or `None` if the run had nothing to damage.
 pub type DamageResult = Result<Option<String>>;
 
-/// A function that damages a copy of a run.
+/// A function that damages a copy of a run, and describes what it did.
 type DamageFunction = fn(&mut MutationTarget<'_>) -> DamageResult;
 
-/// A mode of `--mutate` that takes no argument.
+/// A mutation that `--mutate` selects by its name alone, such as `lose-event`.
 #[derive(Debug)]
 pub struct NamedMutation {
     /// The name that `--mutate` takes.
     pub name: &'static str,
     /// The rule that must catch the damage, or `None` if any check may catch it.
     pub target_rule: Option<JudgeRule>,
+    /// The function that does the damage.
     pub apply: DamageFunction,
 }
 
@@ -43,6 +45,7 @@ impl NamedMutation {
     }
 }
 
+/// Mutations are compared by name, because function pointers cannot be compared reliably.
 impl PartialEq for NamedMutation {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
@@ -51,14 +54,18 @@ impl PartialEq for NamedMutation {
 
 impl Eq for NamedMutation {}
 
-/// What a mutation may change: the files of `copy`, the `meta` of `run`, and the options.
+/// What a mutation works on. It may change `run.meta`, the files of `copy`, and `options`, and the
+/// damaged run is then judged from those three.
 pub struct MutationTarget<'a> {
+    /// The original run. Its `meta` is a copy in memory, and its files are only read.
     pub run: SavedRun,
+    /// The temporary copy into which damaged files are written.
     pub copy: MutableRunCopy,
     /// The evidence of the run before any damage.
     pub evidence: &'a RunEvidence,
-    /// The run's scenario, with its placeholders filled.
+    /// The run's scenario, with placeholders such as `{{canary}}` filled in.
     pub scenario: Scenario,
+    /// The options with which the damaged run is judged.
     pub options: JudgeOptions,
 }
 

@@ -1,0 +1,212 @@
+//! Applies mutations to a saved run: damages a copy of it, judges the copy, and reports whether the
+//! judge caught the damage.
+
+use serde::Serialize;
+
+use super::log_hooks_and_probes::DROP_COMMANDS;
+use super::mode::{MutationMode, named_mutations};
+use super::mutation::MutationTarget;
+use super::run_copy::MutableRunCopy;
+use crate::analysis::judge::{JudgeOptions, expectation_check_name, judge, rule_check_name};
+use crate::base::error::{Result, UserError};
+use crate::format::scenario::{GapsAndMappings, JudgeRule, Scenario};
+use crate::store::verdict::{Finding, FindingSeverity, Verdict, VerdictOutcome};
+use crate::store::{JudgedRun, RunEvidence, SavedRun};
+
+/// The result of damaging a copy of a run in one way, and judging that copy.
+#[derive(Clone, Debug, Serialize)]
+pub struct MutationResult {
+    /// The name of the original run.
+    pub run: String,
+    /// The mutation, as it is written after `--mutate`.
+    pub mode: String,
+    /// A description of what was done to the copy.
+    pub damage: String,
+    /// Whether the check that the mutation targets has a new failure. For a mutation that targets
+    /// no particular check, whether any check has.
+    pub caught: bool,
+    /// The names of the checks that have a new failure, with the targeted one first.
+    pub caught_by: Vec<String>,
+    /// The original run, but with the verdict on the damaged copy.
+    #[serde(skip)]
+    pub judged: JudgedRun,
+}
+
+/// A saved run before any damage, with everything that is needed to judge damaged copies of it.
+pub struct UnmutatedRun<'a> {
+    pub run: &'a SavedRun,
+    pub evidence: &'a RunEvidence,
+    pub scenario: &'a Scenario,
+    /// The known faults and the intended changes, which the judge excuses.
+    pub standards: &'a GapsAndMappings,
+    pub options: &'a JudgeOptions,
+    /// The verdict on the undamaged run, with which the verdict on each copy is compared.
+    pub judged: JudgedRun,
+}
+
+impl UnmutatedRun<'_> {
+    /// Applies one mutation to a copy of the run. Fails if the mutation does not apply to this run.
+    pub fn mutate(&self, mode: &MutationMode) -> Result<MutationResult> {
+        let Some(result) = self.mutate_if_applicable(mode)? else {
+            let run_path = self.run.path.display();
+            let message = format!("`{mode}` finds nothing to damage in {run_path}");
+            return Err(
+                UserError::new(message).with_fix("`--mutate all` applies the modes that fit")
+            );
+        };
+        Ok(result)
+    }
+
+    /// Applies every named mutation that fits the run, and then one mutation for each required
+    /// expectation that the run met. Each gets a fresh copy. Fails unless the run passes.
+    pub fn mutate_all(&self) -> Result<Vec<MutationResult>> {
+        self.require_pass()?;
+
+        let mut results = Vec::new();
+        for mode in self.candidate_modes() {
+            if let Some(result) = self.mutate_if_applicable(&mode)? {
+                results.push(result);
+            }
+        }
+        Ok(results)
+    }
+
+    /// Returns the mutations that [`Self::mutate_all`] tries, in order.
+    fn candidate_modes(&self) -> Vec<MutationMode> {
+        // Dropping the logged commands proves nothing unless some check requires them.
+        let mut are_commands_checked = self.has_passed(&rule_check_name(JudgeRule::Present));
+        let mut expectation_modes = Vec::new();
+        for (index, expectation) in self.scenario.expect.iter().enumerate() {
+            let check = expectation_check_name(index, &expectation.action);
+            if expectation.optional || !self.has_passed(&check) {
+                continue;
+            }
+            expectation_modes.push(MutationMode::Expectation(index));
+            if expectation.action == "command.executed" {
+                are_commands_checked = true;
+            }
+        }
+
+        let mut modes: Vec<MutationMode> = named_mutations()
+            .filter(|mutation| mutation.name != DROP_COMMANDS || are_commands_checked)
+            .map(MutationMode::Named)
+            .collect();
+        modes.extend(expectation_modes);
+        modes
+    }
+
+    /// Fails unless the undamaged run passes.
+    pub(super) fn require_pass(&self) -> Result<()> {
+        let outcome = self.judged.verdict.outcome;
+        if outcome == VerdictOutcome::Pass {
+            return Ok(());
+        }
+        let run_path = self.run.path.display();
+        let message = format!("{run_path} is {outcome}, so damage to it would prove nothing");
+        Err(UserError::new(message).with_fix("use a run that passes"))
+    }
+
+    /// Judges damaged evidence against the original run's scenario, gaps and mappings.
+    pub(super) fn judge_evidence(
+        &self,
+        evidence: &RunEvidence,
+        options: &JudgeOptions,
+    ) -> Result<Verdict> {
+        Ok(judge(evidence, self.scenario, self.standards, options)?.verdict)
+    }
+
+    /// Damages a copy of the run and judges it. Returns `None` if the run has nothing to damage, or
+    /// if the mutation targets a rule that the run was never checked against.
+    fn mutate_if_applicable(&self, mode: &MutationMode) -> Result<Option<MutationResult>> {
+        let target_check = self.target_check(mode);
+        if matches!(mode, MutationMode::Named(_))
+            && let Some(check) = &target_check
+            && !self.has_passed_or_failed(check)
+        {
+            return Ok(None);
+        }
+
+        let canary = self.run.meta.run.canary.as_deref().unwrap_or_default();
+        let mut target = MutationTarget {
+            run: self.run.clone(),
+            copy: MutableRunCopy::from_run(self.run)?,
+            evidence: self.evidence,
+            scenario: self.scenario.expand(canary),
+            options: self.options.clone(),
+        };
+        let Some(damage) = mode.apply(&mut target)? else {
+            return Ok(None);
+        };
+        let damaged_evidence = target.copy.read_evidence(&target.run)?;
+        let verdict = self.judge_evidence(&damaged_evidence, &target.options)?;
+
+        let mut caught_by = self.checks_with_new_failures(&verdict);
+        let caught = match &target_check {
+            Some(target_check) => {
+                // `false` sorts before `true`, so this moves the targeted check to the front.
+                caught_by.sort_by_key(|check| check != target_check);
+                caught_by.contains(target_check)
+            }
+            None => !caught_by.is_empty(),
+        };
+        let judged = JudgedRun {
+            verdict,
+            ..self.judged.clone()
+        };
+        Ok(Some(MutationResult {
+            run: judged.name(),
+            mode: mode.to_string(),
+            damage,
+            caught,
+            caught_by,
+            judged,
+        }))
+    }
+
+    /// Returns the name of the check that must catch a mutation, or `None` if any check may.
+    fn target_check(&self, mode: &MutationMode) -> Option<String> {
+        match mode {
+            MutationMode::Named(mutation) => mutation.target_rule.map(rule_check_name),
+            MutationMode::DropAction(_) => None,
+            MutationMode::Expectation(index) => {
+                let expectation = self.scenario.expect.get(*index)?;
+                Some(expectation_check_name(*index, &expectation.action))
+            }
+        }
+    }
+
+    /// Returns the names of the checks with a failure that the undamaged run does not have.
+    fn checks_with_new_failures(&self, damaged_verdict: &Verdict) -> Vec<String> {
+        let mut checks = Vec::new();
+        for failure in damaged_verdict.findings_with_severity(FindingSeverity::Fail) {
+            let is_in_original = self.original_failures().any(|original| {
+                original.check == failure.check && original.summary == failure.summary
+            });
+            if !is_in_original {
+                checks.push(failure.check.clone());
+            }
+        }
+        checks.dedup();
+        checks
+    }
+
+    /// Whether the named check passed on the undamaged run.
+    fn has_passed(&self, check: &str) -> bool {
+        let passed_checks = &self.judged.verdict.passed;
+        passed_checks.iter().any(|passed| passed.check == check)
+    }
+
+    /// Whether the named check was made on the undamaged run, with either result.
+    fn has_passed_or_failed(&self, check: &str) -> bool {
+        self.has_passed(check)
+            || self
+                .original_failures()
+                .any(|failure| failure.check == check)
+    }
+
+    fn original_failures(&self) -> impl Iterator<Item = &Finding> {
+        self.judged
+            .verdict
+            .findings_with_severity(FindingSeverity::Fail)
+    }
+}
