@@ -1,10 +1,10 @@
-//! One change, and the list of them between two runs.
+//! Defines one difference between two saved runs, and the list in which differences are collected.
 
 use serde::Serialize;
 
 use super::profile::RunDiffProfile;
 
-/// In the order shown.
+/// Whether a change is for the worse, for the better or neither. Changes are shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -14,21 +14,32 @@ pub enum ChangeDirection {
     Neutral,
 }
 
-/// What a change is of.
+/// What kind of thing changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum ChangeTopic {
+    /// The outcome of the verdict, such as PASS or FAIL.
     Outcome,
+    /// A failure, in two runs that both fail.
     Finding,
+    /// Whether a known gap (an excused fault) occurred or was fixed.
     Gap,
+    /// Whether one of Beacon's threat rules fired.
     Rule,
+    /// The action under which the same events were logged.
     Reclassified,
+    /// The number of events with one action.
     Action,
+    /// Whether any event was logged for a harness, which is Beacon's word for an agent.
     Harness,
+    /// The number of events that have a value in one field.
     Field,
+    /// A value that was logged for one tool call.
     Call,
+    /// A total of tokens or cost.
     Usage,
+    /// The values in one field, over all the events with one action.
     Value,
 }
 
@@ -37,20 +48,23 @@ pub enum ChangeTopic {
 pub struct DiffChange {
     pub direction: ChangeDirection,
     pub topic: ChangeTopic,
+    /// What changed, such as the name of an action. Empty for a change of outcome.
     pub subject: String,
+    /// The state in the earlier run, as text to show.
     pub before: String,
+    /// The state in the later run, as text to show.
     pub after: String,
 }
 
 impl std::fmt::Display for DiffChange {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let subject = if self.subject.is_empty() {
             String::new()
         } else {
             format!(" {}", self.subject)
         };
         write!(
-            f,
+            formatter,
             "{}{subject}: {} → {}",
             self.topic, self.before, self.after
         )
@@ -61,11 +75,14 @@ impl std::fmt::Display for DiffChange {
 pub struct DiffChangeCollector<'a> {
     pub before: &'a RunDiffProfile,
     pub after: &'a RunDiffProfile,
+    /// The changes that have been found so far.
     pub list: Vec<DiffChange>,
 }
 
 impl DiffChangeCollector<'_> {
-    /// An agent that did nothing leaves events out, and that is neither a loss nor, next time, a gain.
+    /// Adds a change. Unless it is a change of outcome, it is made neutral if its worse side is a
+    /// run that neither passed nor failed: events that an idle agent never caused are not a loss,
+    /// and their return is not a gain.
     pub fn add(
         &mut self,
         direction: ChangeDirection,
@@ -73,12 +90,12 @@ impl DiffChangeCollector<'_> {
         subject: impl Into<String>,
         [before, after]: [String; 2],
     ) {
-        let telling = match direction {
+        let is_direction_reliable = match direction {
             _ if topic == ChangeTopic::Outcome => true,
             ChangeDirection::Regression => self.after.is_conclusive(),
             _ => self.before.is_conclusive(),
         };
-        let direction = if telling {
+        let direction = if is_direction_reliable {
             direction
         } else {
             ChangeDirection::Neutral

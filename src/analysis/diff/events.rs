@@ -1,4 +1,4 @@
-//! Changes in actions, harnesses and populated fields.
+//! Compares two runs by how many events Beacon logged with each action, harness and field.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use super::profile::{ANY_ACTION, CountsByName};
 use crate::base::text::pluralize;
 use crate::format::record::schema::KNOWN_ACTIONS;
 
-/// Each name whose count differs, with both counts.
+/// Returns each name whose count differs, with its counts as `[before, after]`.
 fn differences<'a>(
     before: &'a CountsByName,
     after: &'a CountsByName,
@@ -25,6 +25,7 @@ fn differences<'a>(
         .filter(|(_, [before, after])| before != after)
 }
 
+/// Classes a change of count, given as `[before, after]`. Only a change to or from zero matters.
 fn direction_of(counts: [u64; 2]) -> ChangeDirection {
     match counts {
         [_, 0] => ChangeDirection::Regression,
@@ -33,12 +34,12 @@ fn direction_of(counts: [u64; 2]) -> ChangeDirection {
     }
 }
 
-/// How many of these there are depends on when the agent happened to export.
+/// Whether the number of events with this action depends on when the agent happened to export.
 pub fn varies_with_timing(action: &str) -> bool {
     matches!(action, "token.usage" | "cost.usage" | "metric.observed")
 }
 
-/// Rules can do little with such an action.
+/// Whether an action is generic or unknown, so that Beacon's threat rules can do little with it.
 fn is_vague(action: &str) -> bool {
     matches!(
         action,
@@ -46,17 +47,19 @@ fn is_vague(action: &str) -> bool {
     ) || !KNOWN_ACTIONS.contains(&action)
 }
 
+/// Adds the changes in how events are classified, and in the counts of actions, harnesses and
+/// fields.
 pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
-    let numbers = |counts: [u64; 2]| counts.map(|n| n.to_string());
+    let format_counts = |counts: [u64; 2]| counts.map(|count| count.to_string());
     let moves = moves(changes);
-    // What is left once the moved events are counted under their new action.
-    let mut expected = before.actions.clone();
+    // These are the earlier counts, with each reclassified event counted under its new action.
+    let mut expected_counts = before.actions.clone();
     for ((from, to), moved) in &moves {
-        expected
+        expected_counts
             .entry((*from).to_owned())
-            .and_modify(|n| *n -= moved);
-        *expected.entry((*to).to_owned()).or_default() += moved;
+            .and_modify(|count| *count -= moved);
+        *expected_counts.entry((*to).to_owned()).or_default() += moved;
         let direction = match (is_vague(from), is_vague(to)) {
             (false, true) => ChangeDirection::Regression,
             (true, false) => ChangeDirection::Improvement,
@@ -72,13 +75,13 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
             fields(changes, from, to);
         }
     }
-    for (action, counts) in differences(&expected, &after.actions) {
+    for (action, counts) in differences(&expected_counts, &after.actions) {
         if counts.contains(&0) || !varies_with_timing(action) {
             changes.add(
                 direction_of(counts),
                 ChangeTopic::Action,
                 action,
-                numbers(counts),
+                format_counts(counts),
             );
         }
     }
@@ -89,7 +92,7 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
             direction_of(counts),
             ChangeTopic::Harness,
             harness,
-            numbers(counts),
+            format_counts(counts),
         );
     }
     if before.has_log && after.has_log {
@@ -103,13 +106,14 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
                 direction_of(counts),
                 ChangeTopic::Field,
                 format!("{field} on {ANY_ACTION}"),
-                numbers(counts),
+                format_counts(counts),
             );
         }
     }
 }
 
-/// How many events went from one action to another while reporting the same thing.
+/// Returns, by `(old action, new action)`, how many events report the same thing in both runs but
+/// under a different action.
 fn moves<'p>(changes: &DiffChangeCollector<'p>) -> BTreeMap<(&'p str, &'p str), u64> {
     let (before, after) = (changes.before, changes.after);
     let mut moves = BTreeMap::new();
@@ -120,10 +124,10 @@ fn moves<'p>(changes: &DiffChangeCollector<'p>) -> BTreeMap<(&'p str, &'p str), 
     {
         let (mut lost, mut gained): (Vec<_>, Vec<_>) =
             differences(old, new).partition(|(_, [before, after])| before > after);
-        for (from, [had, has]) in &mut lost {
-            for (to, [was, is]) in &mut gained {
-                let moved = (*had - *has).min(*is - *was);
-                (*had, *was) = (*had - moved, *was + moved);
+        for (from, [from_before, from_after]) in &mut lost {
+            for (to, [to_before, to_after]) in &mut gained {
+                let moved = (*from_before - *from_after).min(*to_after - *to_before);
+                (*from_before, *to_before) = (*from_before - moved, *to_before + moved);
                 *moves.entry((*from, *to)).or_default() += moved;
             }
         }
@@ -132,6 +136,8 @@ fn moves<'p>(changes: &DiffChangeCollector<'p>) -> BTreeMap<(&'p str, &'p str), 
     moves
 }
 
+/// Compares which fields are populated in the earlier run's events with `old_action` and the later
+/// run's events with `new_action`.
 fn fields(changes: &mut DiffChangeCollector<'_>, old_action: &str, new_action: &str) {
     let (before, after) = (changes.before, changes.after);
     let (Some(old), Some(new)) = (before.fields.get(old_action), after.fields.get(new_action))
@@ -142,12 +148,12 @@ fn fields(changes: &mut DiffChangeCollector<'_>, old_action: &str, new_action: &
         before.actions.get(old_action),
         after.actions.get(new_action),
     ]
-    .map(|n| n.copied().unwrap_or(0));
-    let comparable = totals[0] == totals[1] && !varies_with_timing(new_action);
+    .map(|count| count.copied().unwrap_or(0));
+    let are_counts_comparable = totals[0] == totals[1] && !varies_with_timing(new_action);
     for (field, counts) in
-        differences(old, new).filter(|(_, counts)| comparable || counts.contains(&0))
+        differences(old, new).filter(|(_, counts)| are_counts_comparable || counts.contains(&0))
     {
-        // Fields that the new action had all along are no gain.
+        // A field that the new action already had in the earlier run is not a gain.
         if old_action == new_action || counts[1] == 0 || !before.fields.contains_key(new_action) {
             let shown = [0, 1].map(|side| format!("{} of {}", counts[side], totals[side]));
             changes.add(

@@ -1,4 +1,5 @@
-//! What changed between two runs, or two sets of runs.
+//! Compares two saved runs, or two sets of runs, and lists what differs in their verdicts and in
+//! Beacon's logs. Each difference is classed as a regression, an improvement or neutral.
 
 mod calls;
 mod change;

@@ -1,4 +1,4 @@
-//! Pairing the runs of two sides, and comparing each pair.
+//! Pairs each run of an earlier set with the matching run of a later set, and compares each pair.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -14,47 +14,51 @@ use crate::store::history::TestedConfiguration;
 use crate::store::meta::RunMeta;
 use crate::store::verdict::{FindingSeverity, Verdict, VerdictOutcome};
 
-/// One of two runs.
+/// A summary of one of the two runs in a comparison.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct ComparedRun {
+    /// The path of the run's directory or archive.
     pub dir: String,
     pub outcome: VerdictOutcome,
     pub tested: TestedConfiguration,
+    /// How many events were logged with each action.
     pub actions: BTreeMap<String, u64>,
-    /// Reasons to think that its build was older than its sources.
+    /// The reasons to think that the run's build of Beacon was older than its sources.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stale: Vec<String>,
-    /// Its other warnings, and its failures.
+    /// One line for each of the run's failures and other warnings.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<String>,
 }
 
-/// Two runs of one scenario.
+/// The comparison of two runs of one scenario.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct RunPairDiff {
     pub scenario: String,
     pub before: ComparedRun,
     pub after: ComparedRun,
-    /// Regressions first.
+    /// The differences between the runs, with regressions first.
     pub changes: Vec<DiffChange>,
 }
 
-/// Two sets of runs.
+/// The comparison of two sets of runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct RunSetDiff {
-    /// Those with regressions first.
+    /// The compared pairs of runs. Pairs with a regression come first.
     pub scenarios: Vec<RunPairDiff>,
-    /// Scenarios that only one side ran.
+    /// The ids of the scenarios that only the earlier set has.
     pub only_before: BTreeSet<String>,
+    /// The ids of the scenarios that only the later set has.
     pub only_after: BTreeSet<String>,
 }
 
-/// A stale build has a list of its own.
+/// Returns a line for the verdict's reason and for each failure and warning. The warning about a
+/// stale build is left out, because [`ComparedRun::stale`] reports that.
 fn grave_findings(verdict: &Verdict) -> Vec<String> {
-    let grave = verdict.findings.iter().filter(|finding| {
+    let serious_findings = verdict.findings.iter().filter(|finding| {
         finding.severity != FindingSeverity::Info && finding.check != "build.fresh"
     });
-    let lines = grave.map(|finding| {
+    let lines = serious_findings.map(|finding| {
         format!(
             "{} {}: {}",
             finding.severity, finding.check, finding.summary
@@ -69,7 +73,7 @@ fn grave_findings(verdict: &Verdict) -> Vec<String> {
 }
 
 impl RunPairDiff {
-    /// The scenario, and the agent unless that is the usual one.
+    /// Returns the scenario's id, followed by the agent unless that is the default one.
     pub fn title(&self) -> String {
         self.after.tested.agent.label_unless_default().map_or_else(
             || self.scenario.clone(),
@@ -77,6 +81,7 @@ impl RunPairDiff {
         )
     }
 
+    /// Compares two runs of one scenario.
     fn between(before: &RunDiffProfile, after: &RunDiffProfile) -> Self {
         let mut changes = DiffChangeCollector {
             before,
@@ -93,7 +98,7 @@ impl RunPairDiff {
         changes
             .list
             .sort_by_key(|change| (change.direction, change.topic));
-        let side = |run: &RunDiffProfile| ComparedRun {
+        let summarise = |run: &RunDiffProfile| ComparedRun {
             dir: run.dir.display().to_string(),
             outcome: run.outcome,
             tested: TestedConfiguration::from_meta(&run.meta),
@@ -103,12 +108,13 @@ impl RunPairDiff {
         };
         Self {
             scenario: before.meta.run.scenario.clone().unwrap_or_default(),
-            before: side(before),
-            after: side(after),
+            before: summarise(before),
+            after: summarise(after),
             changes: changes.list,
         }
     }
 
+    /// Returns how many changes have this direction.
     pub fn count(&self, direction: ChangeDirection) -> usize {
         self.changes
             .iter()
@@ -118,43 +124,44 @@ impl RunPairDiff {
 }
 
 impl RunSetDiff {
-    /// Pairs the runs by scenario. Of repeats, the one with the worst outcome stands for all.
+    /// Reads the runs at these paths, pairs them by scenario, and compares each pair. Among repeats
+    /// of a run, the one with the worst outcome is used. Fails if no pair is found.
     pub fn between(before: &[PathBuf], after: &[PathBuf]) -> Result<Self> {
-        let read = |paths: &[PathBuf]| {
+        let read_profiles = |paths: &[PathBuf]| {
             paths
                 .par_iter()
                 .map(|path| RunDiffProfile::read(path))
                 .collect::<Result<Vec<_>>>()
         };
-        let (before, after) = (read(before)?, read(after)?);
+        let (before, after) = (read_profiles(before)?, read_profiles(after)?);
         let (old, new) = (group(&before, &after), group(&after, &before));
         let pairs = old
             .iter()
             .filter_map(|(key, old)| Some(RunPairDiff::between(old, new.get(key)?)));
         let mut scenarios: Vec<RunPairDiff> = pairs.collect();
-        scenarios.sort_by_key(|one| one.count(ChangeDirection::Regression) == 0);
-        let alone = |side: &BTreeMap<RunPairingKey<'_>, &RunDiffProfile>| {
+        scenarios.sort_by_key(|pair| pair.count(ChangeDirection::Regression) == 0);
+        let unpaired_ids = |side: &BTreeMap<RunPairingKey<'_>, &RunDiffProfile>| {
             let ids = side
                 .keys()
                 .map(|key| key.0)
-                .filter(|id| scenarios.iter().all(|one| one.scenario != *id));
+                .filter(|id| scenarios.iter().all(|pair| pair.scenario != *id));
             ids.map(str::to_owned).collect::<BTreeSet<String>>()
         };
-        let (only_before, only_after) = (alone(&old), alone(&new));
+        let (only_before, only_after) = (unpaired_ids(&old), unpaired_ids(&new));
         if scenarios.is_empty() {
-            let list = |ids: &BTreeSet<String>| {
+            let join_ids = |ids: &BTreeSet<String>| {
                 if ids.is_empty() {
                     "nothing".to_owned()
                 } else {
                     Vec::from_iter(ids.iter().cloned()).join(", ")
                 }
             };
-            let what = format!(
+            let message = format!(
                 "the two sides share no scenario: one has {}, the other {}",
-                list(&only_before),
-                list(&only_after)
+                join_ids(&only_before),
+                join_ids(&only_after)
             );
-            return Err(UserError::new(what).with_fix("compare runs of the same scenario"));
+            return Err(UserError::new(message).with_fix("compare runs of the same scenario"));
         }
         Ok(Self {
             scenarios,
@@ -163,15 +170,22 @@ impl RunSetDiff {
         })
     }
 
+    /// Returns how many changes have this direction, over all the pairs.
     pub fn count(&self, direction: ChangeDirection) -> usize {
-        self.scenarios.iter().map(|one| one.count(direction)).sum()
+        self.scenarios
+            .iter()
+            .map(|pair| pair.count(direction))
+            .sum()
     }
 }
 
-/// The scenario, and what tells its runs apart where both sides have it: the run replayed, or the agent, its version
-/// and the path.
+/// The key that two runs must share to be paired: the scenario's id, and whatever distinguishes its
+/// runs in both sets. That is either the name of the replayed run, or the agent, the agent's
+/// version and the collection mode.
 type RunPairingKey<'a> = (&'a str, [Option<String>; 3]);
 
+/// Returns one run of `side` for each pairing key: the one with the worst outcome, and then the
+/// newest. `other` is the opposite set, which determines what the keys include.
 fn group<'a>(
     side: &'a [RunDiffProfile],
     other: &[RunDiffProfile],
@@ -190,33 +204,38 @@ fn group<'a>(
             .iter()
             .filter(is_same_scenario)
             .any(|run| has_agent(other, run.meta.agent()));
-        let values = |runs: &[RunDiffProfile],
-                      of: fn(&RunMeta) -> Option<String>|
+        let distinct_values = |runs: &[RunDiffProfile],
+                               property: fn(&RunMeta) -> Option<String>|
          -> BTreeSet<Option<String>> {
             let peers = runs
                 .iter()
                 .filter(is_same_scenario)
                 .filter(|run| !has_common_agent || is_same_agent(run));
-            peers.map(|run| of(&run.meta)).collect()
+            peers.map(|run| property(&run.meta)).collect()
         };
-        let shared = |of: fn(&RunMeta) -> Option<String>| {
-            of(meta).filter(|_| values(side, of) == values(other, of))
+        let value_if_shared = |property: fn(&RunMeta) -> Option<String>| {
+            property(meta)
+                .filter(|_| distinct_values(side, property) == distinct_values(other, property))
         };
-        let path: fn(&RunMeta) -> Option<String> = |meta| Some(meta.collection_mode().to_string());
-        let has_common_path = !values(side, path).is_disjoint(&values(other, path));
-        let variant = match shared(|meta| meta.run.replay_of.clone()) {
+        let collection_mode: fn(&RunMeta) -> Option<String> =
+            |meta| Some(meta.collection_mode().to_string());
+        let has_common_mode = !distinct_values(side, collection_mode)
+            .is_disjoint(&distinct_values(other, collection_mode));
+        let variant = match value_if_shared(|meta| meta.run.replay_of.clone()) {
             Some(replayed) => [Some(replayed), None, None],
             None => [
                 has_common_agent.then(|| meta.agent().to_string()),
-                shared(|meta| meta.agent_version().cloned()),
-                path(meta).filter(|_| has_common_path),
+                value_if_shared(|meta| meta.agent_version().cloned()),
+                collection_mode(meta).filter(|_| has_common_mode),
             ],
         };
-        let best = chosen
+        let worst_run = chosen
             .entry((meta.run.scenario.as_deref().unwrap_or_default(), variant))
             .or_insert(profile);
-        if (profile.outcome, meta.run.started_at) > (best.outcome, best.meta.run.started_at) {
-            *best = profile;
+        if (profile.outcome, meta.run.started_at)
+            > (worst_run.outcome, worst_run.meta.run.started_at)
+        {
+            *worst_run = profile;
         }
     }
     chosen

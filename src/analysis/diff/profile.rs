@@ -1,4 +1,4 @@
-//! What two runs are compared by.
+//! Reduces a saved run to the counts and values by which it is compared with another run.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ use crate::store::verdict::{Verdict, VerdictOutcome};
 use crate::store::{self, RunEvidence, SavedRun};
 use strum::IntoEnumIterator;
 
-/// What differs from one run to the next whatever Beacon does: times, and ids of any shape.
+/// Matches the text that differs between runs whatever Beacon does: times, and ids of any shape.
 static NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let pattern = r"(?x-u)
         (?<time> \d{4}-\d\d-\d\dT\d\d:\d\d:\d\d [\d.]* (?: Z | [+-]\d\d:\d\d ) )
@@ -28,7 +28,8 @@ static NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(pattern).ok()
 });
 
-/// Durations, counters and Beacon's own version differ too, and the amounts of a metric by when it was exported.
+/// Whether the field at `path` is expected to differ between runs: a duration, a sequence number,
+/// Beacon's own version, or a metric's amount, which depends on when it was exported.
 fn is_noise(path: &str, event: &LoggedEvent<'_>) -> bool {
     let is_amount = path == "raw.metric_value" || path.starts_with("gen_ai.usage.");
     path.ends_with("_ms")
@@ -38,35 +39,43 @@ fn is_noise(path: &str, event: &LoggedEvent<'_>) -> bool {
             && event.channel() == crate::format::record::logged::LoggedEventChannel::Metrics)
 }
 
+/// Numbers of events, by a name such as an action, a field or a value.
 pub type CountsByName = BTreeMap<String, u64>;
 
-/// Stands for every action, in a run that has only a fingerprint's totals.
+/// The label shown in place of an action when a run has no log, and only the totals in its
+/// `fingerprint.json` can be compared.
 pub const ANY_ACTION: &str = "any event";
 
-/// All that is compared of one run.
+/// Everything about one run that a comparison uses.
 pub struct RunDiffProfile {
     pub dir: PathBuf,
     pub meta: RunMeta,
     pub outcome: VerdictOutcome,
+    /// The saved verdict, or `None` if the outcome is known only from `fingerprint.json`.
     pub verdict: Option<Verdict>,
+    /// How many events were logged with each action.
     pub actions: CountsByName,
+    /// How many events were logged for each harness, which is Beacon's word for an agent.
     pub harnesses: CountsByName,
-    /// By action, how many events have each field.
+    /// For each action, how many events have a value in each field.
     pub fields: BTreeMap<String, CountsByName>,
-    /// How many events have each of the fields that a fingerprint tracks.
+    /// How many events have a value in each of the fields that `fingerprint.json` tracks.
     pub tracked: CountsByName,
     pub has_log: bool,
-    /// By what an event reports (its message and tool), the actions that it was given.
+    /// For each combination of message and tool name, how many events were given each action.
     pub labels: BTreeMap<String, CountsByName>,
+    /// The ids of the threat rules that `beacon scan` reported. `None` if there was no scan.
     pub rules_fired: Option<Vec<String>>,
+    /// The rows of the judge's timeline, which say how each tool call was logged.
     pub rows: Vec<RunTimelineRow>,
-    /// By action and field, how many events hold each value.
+    /// For each action and field, how many events hold each value.
     pub values: BTreeMap<(String, String), CountsByName>,
-    /// By action.
+    /// The total tokens and cost in the events of each action.
     pub usage: BTreeMap<String, ModelUsage>,
 }
 
 impl RunDiffProfile {
+    /// Reads the run at `path`. Fails if it cannot be read, or has no saved outcome.
     pub fn read(path: &Path) -> Result<Self> {
         let run = SavedRun::open(path)?;
         let (verdict, fingerprint) = (
@@ -77,7 +86,7 @@ impl RunDiffProfile {
             .as_ref()
             .map(|verdict| verdict.outcome)
             .or(fingerprint.as_ref().map(|saved| saved.outcome));
-        let unjudged = || {
+        let no_verdict_error = || {
             UserError::new(format!("{} has no verdict", path.display()))
                 .with_fix("judge it with `beacon-sandbox verify`")
         };
@@ -85,7 +94,7 @@ impl RunDiffProfile {
         let mut profile = Self {
             dir: path.to_owned(),
             meta: run.meta.clone(),
-            outcome: outcome.ok_or_else(unjudged)?,
+            outcome: outcome.ok_or_else(no_verdict_error)?,
             verdict,
             actions: CountsByName::new(),
             harnesses: CountsByName::new(),
@@ -116,6 +125,7 @@ impl RunDiffProfile {
         Ok(profile)
     }
 
+    /// Adds one logged event to all the counts.
     fn add(&mut self, event: &LoggedEvent<'_>) {
         let action = event.action();
         increment_count(&mut self.actions, action);
@@ -132,21 +142,23 @@ impl RunDiffProfile {
         );
         let fields = self.fields.entry(action.to_owned()).or_default();
         count_leaves(&event.fields, &mut String::new(), fields);
-        // What is inside is the agent's, and changes with its version.
+        // `raw` counts as one field, because its content is the agent's and varies with its
+        // version.
         if event.is_populated("raw") {
             increment_count(fields, "raw");
         }
         self.add_values(event, &event.fields, "");
         self.add_values(event, event.raw(), "raw");
-        let used = ModelUsage::from_fn(|measure: UsageMeasure| {
+        let event_usage = ModelUsage::from_fn(|measure: UsageMeasure| {
             event.get_path(measure.log_field())?.as_f64()
         });
-        if UsageMeasure::iter().any(|measure| used.get(measure).is_some()) {
+        if UsageMeasure::iter().any(|measure| event_usage.get(measure).is_some()) {
             let total = self.usage.entry(action.to_owned()).or_default();
-            *total = [*total, used].into_iter().sum();
+            *total = [*total, event_usage].into_iter().sum();
         }
     }
 
+    /// Counts the value of each field inside `object`, which is at the dotted path `parent`.
     fn add_values(&mut self, event: &LoggedEvent<'_>, object: &BorrowedJson<'_>, parent: &str) {
         for (key, member) in object.members() {
             let path = if parent.is_empty() {
@@ -168,7 +180,7 @@ impl RunDiffProfile {
         }
     }
 
-    /// The text with a placeholder for the canary, and for each time and id.
+    /// Returns `text` with placeholders for the run's canary (its random marker), times and ids.
     pub fn without_noise(&self, text: &str) -> String {
         let text = self.meta.run.canary.as_ref().map_or_else(
             || text.to_owned(),
@@ -187,12 +199,14 @@ impl RunDiffProfile {
         )
     }
 
-    /// Whether an event that is missing from it says anything about Beacon.
+    /// Whether the run passed or failed, so that an event missing from it says something about
+    /// Beacon.
     pub fn is_conclusive(&self) -> bool {
         matches!(self.outcome, VerdictOutcome::Pass | VerdictOutcome::Fail)
     }
 }
 
+/// Adds one to the count of each populated field inside `value`, which is at the dotted `path`.
 fn count_leaves(value: &BorrowedJson<'_>, path: &mut String, counts: &mut CountsByName) {
     for (key, member) in value.members() {
         let length = path.len();
@@ -206,7 +220,8 @@ fn count_leaves(value: &BorrowedJson<'_>, path: &mut String, counts: &mut Counts
     }
 }
 
-/// The run's calls, by its own scenario and with nothing excused.
+/// Judges the run against its own scenario, with no fault excused, and returns the timeline's rows.
+/// There are none if the run lacks a log or a complete record of what the agent sent.
 fn rows(run: &SavedRun, evidence: &RunEvidence) -> Result<Vec<RunTimelineRow>> {
     if !evidence.coverage.sent.is_complete() || evidence.log.is_none() {
         return Ok(Vec::new());

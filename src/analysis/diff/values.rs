@@ -1,4 +1,5 @@
-//! Changes in what the fields hold, and in the tokens and cost that they add up to.
+//! Compares two runs by the values in the fields of Beacon's log, and by their totals of tokens and
+//! cost.
 
 use std::collections::BTreeSet;
 
@@ -12,24 +13,26 @@ use crate::base::text::pluralize;
 use crate::format::record::UsageMeasure;
 use crate::format::record::usage::{format_amount, is_same_amount};
 
-/// The values that one side has more often than the other, with how much more often.
+/// Returns each value that occurs more often in `counts` than in `other_counts`, with the
+/// difference. With `ignore_counts`, returns only the values that `other_counts` lacks altogether.
 fn surplus<'a>(
-    own: &'a CountsByName,
-    other: &CountsByName,
+    counts: &'a CountsByName,
+    other_counts: &CountsByName,
     ignore_counts: bool,
 ) -> Vec<(&'a str, u64)> {
-    let more = |(value, times): (&'a String, &u64)| match other.get(value) {
+    let excess = |(value, count): (&'a String, &u64)| match other_counts.get(value) {
         Some(_) if ignore_counts => None,
-        there => Some((
+        other_count => Some((
             value.as_str(),
-            times
-                .checked_sub(there.copied().unwrap_or(0))
-                .filter(|more| *more > 0)?,
+            count
+                .checked_sub(other_count.copied().unwrap_or(0))
+                .filter(|excess| *excess > 0)?,
         )),
     };
-    own.iter().filter_map(more).collect()
+    counts.iter().filter_map(excess).collect()
 }
 
+/// Adds a neutral change for each total of tokens or cost that differs. Both runs need a log.
 pub fn usage(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
     let actions: BTreeSet<&String> = before
@@ -59,39 +62,43 @@ pub fn usage(changes: &mut DiffChangeCollector<'_>) {
     }
 }
 
-/// Whether a value is right is for the judge to say, so these changes have no direction.
+/// Adds a change for each value of a field that was replaced by another. These changes are neutral,
+/// because only the judge can say which value is right.
 pub fn values(changes: &mut DiffChangeCollector<'_>) {
-    let (before, after, none) = (changes.before, changes.after, CountsByName::new());
+    let (before, after, no_values) = (changes.before, changes.after, CountsByName::new());
     let keys: BTreeSet<&(String, String)> =
         before.values.keys().chain(after.values.keys()).collect();
     for key @ (action, field) in keys {
-        let [old, new] = [before, after].map(|run| run.values.get(key).unwrap_or(&none));
-        let (gone, come) = (
+        let [old, new] = [before, after].map(|run| run.values.get(key).unwrap_or(&no_values));
+        let (removed, added) = (
             surplus(old, new, varies_with_timing(action)),
             surplus(new, old, varies_with_timing(action)),
         );
-        // Lost events and emptied fields have changes of their own, except inside `raw`.
-        let is_only_here =
+        // Lost events and emptied fields are reported as other changes, except inside `raw`.
+        let is_reported_nowhere_else =
             field.starts_with("raw.") && before.actions.get(action) == after.actions.get(action);
         let has_raw = [before, after].iter().all(|run| {
             run.fields
                 .get(action)
                 .is_some_and(|fields| fields.contains_key("raw"))
         });
-        if (gone.is_empty() || come.is_empty()) && !(is_only_here && has_raw) {
+        if (removed.is_empty() || added.is_empty()) && !(is_reported_nowhere_else && has_raw) {
             continue;
         }
-        for index in 0..gone.len().max(come.len()) {
-            // Many values may have become one.
-            let [was, is] = [&gone, &come]
+        for index in 0..removed.len().max(added.len()) {
+            // Many values may have become one, so a lone value is paired with each on the other
+            // side.
+            let [old_value, new_value] = [&removed, &added]
                 .map(|side| side.get(index).or(side.first().filter(|_| side.len() == 1)));
-            let events = [was, is]
+            let event_count = [old_value, new_value]
                 .into_iter()
                 .flatten()
-                .map(|(_, times)| *times)
+                .map(|(_, count)| *count)
                 .min()
                 .unwrap_or(0);
-            let shown = clip_around_difference([was, is].map(|side| side.map(|(value, _)| *value)));
+            let shown = clip_around_difference(
+                [old_value, new_value].map(|side| side.map(|(value, _)| *value)),
+            );
             let shown = shown
                 .map(|value| value.map_or("missing".to_owned(), |value| format!("\"{value}\"")));
             changes.add(
@@ -99,7 +106,7 @@ pub fn values(changes: &mut DiffChangeCollector<'_>) {
                 ChangeTopic::Value,
                 format!(
                     "{field} on {action} ({})",
-                    pluralize(events as usize, "event")
+                    pluralize(event_count as usize, "event")
                 ),
                 shown,
             );

@@ -1,8 +1,10 @@
-//! Changes in what the judge said: the outcome, the failures, the gaps, and the rules that fired.
+//! Compares the verdicts of two runs: their outcomes, failures and known gaps (excused faults), and
+//! which of Beacon's threat rules fired.
 
 use super::change::{ChangeDirection, ChangeTopic, DiffChangeCollector};
 use crate::store::verdict::{Finding, FindingSeverity, Verdict, VerdictOutcome};
 
+/// Adds a change if the outcomes of the two runs differ.
 pub fn outcome(changes: &mut DiffChangeCollector<'_>) {
     let outcomes = [changes.before.outcome, changes.after.outcome];
     let direction = match outcomes {
@@ -19,7 +21,7 @@ pub fn outcome(changes: &mut DiffChangeCollector<'_>) {
     );
 }
 
-/// Two runs that both fail may fail for different reasons.
+/// If both runs fail, adds a change for each failure that is new, gone or different.
 pub fn failures(changes: &mut DiffChangeCollector<'_>) {
     let (Some(old), Some(new)) = (&changes.before.verdict, &changes.after.verdict) else {
         return;
@@ -30,14 +32,14 @@ pub fn failures(changes: &mut DiffChangeCollector<'_>) {
     {
         return;
     }
-    let namesake = |verdict: &'_ Verdict, finding: &Finding| {
+    let find_same_failure = |verdict: &'_ Verdict, finding: &Finding| {
         verdict
             .findings_with_severity(FindingSeverity::Fail)
             .find(|other| other.check == finding.check && other.hop == finding.hop)
             .cloned()
     };
     for later in new.findings_with_severity(FindingSeverity::Fail) {
-        let Some(earlier) = namesake(old, later) else {
+        let Some(earlier) = find_same_failure(old, later) else {
             changes.add(
                 ChangeDirection::Regression,
                 ChangeTopic::Finding,
@@ -48,10 +50,12 @@ pub fn failures(changes: &mut DiffChangeCollector<'_>) {
         };
         let counts = earlier.count.zip(later.count);
         let direction = match counts {
-            Some((was, is)) if is > was || !later.fields.is_subset(&earlier.fields) => {
+            Some((old_count, new_count))
+                if new_count > old_count || !later.fields.is_subset(&earlier.fields) =>
+            {
                 ChangeDirection::Regression
             }
-            Some((was, is)) if is < was => ChangeDirection::Improvement,
+            Some((old_count, new_count)) if new_count < old_count => ChangeDirection::Improvement,
             _ => ChangeDirection::Neutral,
         };
         let described = [describe(&earlier), describe(later)];
@@ -62,7 +66,7 @@ pub fn failures(changes: &mut DiffChangeCollector<'_>) {
     }
     for earlier in old
         .findings_with_severity(FindingSeverity::Fail)
-        .filter(|earlier| namesake(new, earlier).is_none())
+        .filter(|earlier| find_same_failure(new, earlier).is_none())
     {
         changes.add(
             ChangeDirection::Improvement,
@@ -73,9 +77,11 @@ pub fn failures(changes: &mut DiffChangeCollector<'_>) {
     }
 }
 
+/// Adds a change for each gap that was fixed or came back, and for each threat rule that fired in
+/// only one of the runs.
 pub fn gaps_and_rules(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
-    let words = |pair: [&str; 2]| pair.map(str::to_owned);
+    let to_strings = |pair: [&str; 2]| pair.map(str::to_owned);
     if let (Some(old), Some(new)) = (&before.verdict, &after.verdict) {
         for gap in new
             .fixed_gaps
@@ -86,7 +92,7 @@ pub fn gaps_and_rules(changes: &mut DiffChangeCollector<'_>) {
                 ChangeDirection::Improvement,
                 ChangeTopic::Gap,
                 &gap.id,
-                words(["occurred", "fixed"]),
+                to_strings(["occurred", "fixed"]),
             );
         }
         for gap in new
@@ -98,15 +104,15 @@ pub fn gaps_and_rules(changes: &mut DiffChangeCollector<'_>) {
                 ChangeDirection::Regression,
                 ChangeTopic::Gap,
                 &gap.id,
-                words(["fixed", "occurred"]),
+                to_strings(["fixed", "occurred"]),
             );
         }
     }
     if let (Some(old), Some(new)) = (&before.rules_fired, &after.rules_fired) {
         for rule in old.iter().filter(|rule| !new.contains(rule)) {
-            let was_false =
+            let was_false_alarm =
                 direction_of_firing(before.verdict.as_ref(), rule) == ChangeDirection::Regression;
-            let direction = if was_false {
+            let direction = if was_false_alarm {
                 ChangeDirection::Improvement
             } else {
                 ChangeDirection::Regression
@@ -115,7 +121,7 @@ pub fn gaps_and_rules(changes: &mut DiffChangeCollector<'_>) {
                 direction,
                 ChangeTopic::Rule,
                 rule,
-                words(["fired", "silent"]),
+                to_strings(["fired", "silent"]),
             );
         }
         for rule in new.iter().filter(|rule| !old.contains(rule)) {
@@ -123,13 +129,14 @@ pub fn gaps_and_rules(changes: &mut DiffChangeCollector<'_>) {
                 direction_of_firing(after.verdict.as_ref(), rule),
                 ChangeTopic::Rule,
                 rule,
-                words(["silent", "fired"]),
+                to_strings(["silent", "fired"]),
             );
         }
     }
 }
 
-/// That a rule fires is good only where the scenario expects it, and bad where it forbids it.
+/// Classes the firing of a threat rule: good if the scenario expects it, bad if the scenario
+/// forbids it, and otherwise neutral.
 fn direction_of_firing(verdict: Option<&Verdict>, rule: &str) -> ChangeDirection {
     let (expected, forbidden) = (format!("detects.{rule}"), format!("never_detects.{rule}"));
     match verdict {
@@ -148,6 +155,7 @@ fn direction_of_firing(verdict: Option<&Verdict>, rule: &str) -> ChangeDirection
     }
 }
 
+/// Returns a finding's summary, followed by the fields that it concerns.
 fn describe(finding: &Finding) -> String {
     let fields: Vec<&str> = finding.fields.iter().map(String::as_str).collect();
     if fields.is_empty() {
