@@ -1,14 +1,15 @@
 //! Defines a citation: one line of a verdict that points to the evidence for a finding.
 
+use std::convert::Infallible;
 use std::fmt;
+use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 /// A pointer into a run's files, with a remark. Every part is optional.
 ///
 /// It is shown and saved as one string, such as `runtime.jsonl:12 [command.command] a note`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "String", into = "String")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct EvidenceCitation {
     /// The name of one of the run's files, and a line number in it, counted from 1.
     pub place: Option<(String, usize)>,
@@ -84,16 +85,12 @@ impl fmt::Display for EvidenceCitation {
     }
 }
 
-impl From<EvidenceCitation> for String {
-    fn from(citation: EvidenceCitation) -> Self {
-        citation.to_string()
-    }
-}
-
 /// Any text is a valid citation: if it does not start with a file and line, all of it is the note.
-impl From<String> for EvidenceCitation {
-    fn from(text: String) -> Self {
-        Self::parse_with_place(&text).unwrap_or_else(|| Self::from_note(&text))
+impl FromStr for EvidenceCitation {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(Self::parse_with_place(text).unwrap_or_else(|| Self::from_note(text)))
     }
 }
 

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use super::history::run_name;
 use super::meta::RunMeta;
@@ -58,6 +59,7 @@ impl JudgedRun {
 }
 
 /// A scenario that was selected but not run.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct SkippedScenario {
     /// The scenario's name. After [`Self::merge_by_reason`], several names separated by commas.
@@ -65,7 +67,6 @@ pub struct SkippedScenario {
     /// Why the scenario was not run.
     pub reason: String,
     /// What the user can do to have it run, if we know.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
     /// Whether skipping it makes a command with `--strict` fail. False for a Windows scenario.
     pub strict: bool,

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::capability::CapabilityResults;
 pub use super::citation::EvidenceCitation;
@@ -76,6 +77,7 @@ pub struct ComparedValues {
 }
 
 /// One thing that a check found to be wrong, could not verify, or considers worth knowing.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     /// The name of the check, such as `build.fresh`.
@@ -84,20 +86,17 @@ pub struct Finding {
     /// One line that says what was found.
     pub summary: String,
     /// A further explanation, such as why the finding matters.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
     /// The lines of the run's files, and any notes, that support the finding.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<EvidenceCitation>,
     /// The hop at which the fault arose, which says whose fault it is. `None` if the check does not
     /// compare two records.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hop: Option<EvidenceHop>,
     /// The values that disagree.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<ComparedValues>,
     /// How many times the rule was broken, if the check counts that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<usize>,
     /// Every field of the log in which the rule was broken.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -189,13 +188,13 @@ pub struct ObservedGap {
 }
 
 /// The judge's result for one run: the content of `verdict.json`.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     /// The id of the scenario that was played.
     pub scenario: String,
     pub outcome: VerdictOutcome,
     /// One line that explains the outcome. For a FAIL, it summarises the failures.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// Whether a real Beacon was tested. False if our own reference collector took its place.
     #[serde(default = "true_if_absent")]
@@ -221,7 +220,6 @@ pub struct Verdict {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub capabilities: CapabilityResults,
     /// The ids of the threat rules that `beacon scan` reported. `None` if there was no scan.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules_fired: Option<Vec<String>>,
     /// How many events were logged with each action, such as `command.executed`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
