@@ -1,4 +1,5 @@
-//! Conventions of Anthropic's Messages API that our own model servers follow.
+//! Conventions of Anthropic's Messages API that our own model servers follow: the scripted (fake)
+//! model, and the gateway to the real one.
 
 use axum::Json;
 use axum::http::StatusCode;

@@ -1,4 +1,5 @@
-//! Serves the scripted (fake) model in the format of Anthropic's Messages API.
+//! Serves the scripted (fake) model in the format of Anthropic's Messages API. Its replies come
+//! from the *script*, a scenario's list of steps for the model to take.
 
 use std::collections::HashMap;
 use std::mem;

@@ -51,7 +51,8 @@ pub fn permanent_api_error(status: u16, message: &str) -> Option<UserError> {
 }
 
 /// Returns whether a failure with this HTTP status may not recur, because the API was busy or
-/// broken. A `status` of `None` means that the model declined to answer, which is also transient.
+/// broken. 200 counts, because a streamed response can fail after its status has been sent. A
+/// `status` of `None` means that the model declined to answer, which is also transient.
 pub fn is_transient_failure(status: Option<u16>) -> bool {
     matches!(status, None | Some(200 | 408 | 429 | 500..))
 }

@@ -10,9 +10,9 @@ const CACHE_WRITE_FACTOR: f64 = 1.25;
 /// The same multiple for a cache entry that lasts an hour.
 const HOUR_CACHE_WRITE_FACTOR: f64 = 2.0;
 const USD_PER_WEB_SEARCH: f64 = 0.01;
-/// The ratio that is used to estimate tokens that the API has not counted.
+/// How many bytes are taken to be one token, where the API has given no count.
 const ESTIMATED_BYTES_PER_TOKEN: f64 = 3.0;
-/// The number of tokens for which each of the [`TokenPrices`] is quoted.
+/// Each of the [`TokenPrices`] is the price of this many tokens.
 const TOKENS_PER_PRICE: f64 = 1e6;
 
 impl TokenPrices {

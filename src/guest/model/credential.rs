@@ -19,7 +19,8 @@ const QUOTED_STDERR_WIDTH: usize = 200;
 /// The API key for the live model, and where it came from.
 #[derive(Clone, Debug)]
 pub enum ModelCredential {
-    /// The name of a secret that the guest's provider, Modal, attaches. We never see its value.
+    /// The name of a secret that is stored at Modal, the cloud service that runs the guest. Modal
+    /// puts the key in the guest itself, so we never see its value.
     ProviderSecret(String),
     /// The key that `--api-key-command` printed.
     Command(SecretKey),

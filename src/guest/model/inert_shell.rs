@@ -90,7 +90,8 @@ impl InertShellCheck {
         if matches!(self, Self::NotNeeded | Self::Passed) {
             return false;
         }
-        // A call that names one of the agent's own tools may be a shell command too.
+        // A `Tool` call names one of the agent's own tools directly, and that may be its shell
+        // tool.
         step.calls()
             .iter()
             .any(|call| matches!(call.action, ScriptAction::Shell(_) | ScriptAction::Tool(_)))

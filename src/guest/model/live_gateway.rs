@@ -1,7 +1,8 @@
 //! The gateway that forwards an agent's Messages API calls to the real model, within a budget.
 //!
-//! The guest holds only a decoy key, which the gateway replaces with the real one. The gateway is
-//! served only on a port in the guest, so nothing else on the host can use it.
+//! The guest (the disposable machine that the agent runs in) holds only a decoy key, which the
+//! gateway replaces with the real one. The gateway is served only on a port in the guest, so
+//! nothing else on the host can use it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -26,8 +27,8 @@ use crate::base::error::UserError;
 
 /// The path of the only call that costs money.
 const MESSAGES_PATH: &str = "/v1/messages";
-/// The fewest output tokens that a request's limit is lowered to. If the budget cannot pay for
-/// this many, it counts as spent.
+/// When the budget runs low, a request's `max_tokens` is lowered to fit, but never below this. If
+/// the budget cannot pay for this many output tokens, it counts as spent.
 const MIN_OUTPUT_TOKENS: u64 = 2048;
 /// How many times the API may be unreachable, with no success in between, before the gateway stops.
 const MAX_CONNECTION_FAILURES: u32 = 3;
@@ -169,7 +170,8 @@ impl LiveModelGateway {
     /// Estimates the cost of a request, and rewrites its `body` if it asks for more output than the
     /// rest of the budget can pay for. `request` is the parsed body, which must be an object.
     ///
-    /// Returns `None` if the budget is spent.
+    /// Returns `None` if the budget is spent. A model that is not in the price list is noted for
+    /// [`Self::unpriced_model`].
     fn fit_request_to_budget(
         &self,
         mut request: Value,
@@ -202,8 +204,9 @@ impl LiveModelGateway {
         })
     }
 
-    /// Streams a successful response to the guest. If the call is paid, the body passes through the
-    /// meter of `charge`, which is charged when the stream is dropped.
+    /// Streams a successful response to the guest, and resets the count of connection failures.
+    /// `charge` is `None` for a free call. Otherwise it measures the body as it passes, and adds
+    /// the cost to the total when the stream is dropped.
     fn relay_success(
         &self,
         response: reqwest::Response,

@@ -1,4 +1,5 @@
-//! Serves the scripted (fake) model in the format of OpenAI's Responses API.
+//! Serves the scripted (fake) model in the format of OpenAI's Responses API. Its replies come from
+//! the *script*, a scenario's list of steps for the model to take.
 //!
 //! In this API, a conversation is a list of *items*: messages, reasoning, tool calls and results.
 

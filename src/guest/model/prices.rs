@@ -1,4 +1,5 @@
-//! Anthropic's price list, which the live model's budget is enforced with.
+//! Anthropic's price list. A run that uses the live (real) model has a budget, and its calls are
+//! charged against that at these prices.
 
 use serde_json::Value;
 
@@ -186,8 +187,8 @@ impl ModelPricing {
     }
 }
 
-/// Reduces a model id to its name in the price list, by removing a gateway's prefix, a date and a
-/// suffix. For example, `team/claude-opus-4-5-20251101[1m]` becomes `opus-4-5`.
+/// Reduces a model id to its name in the price list, by removing any prefix, date and suffix. For
+/// example, `team/claude-opus-4-5-20251101[1m]` becomes `opus-4-5`.
 fn price_list_name(model_id: &str) -> String {
     let mut name = model_id;
     if let Some((_prefix, rest)) = name.rsplit_once("claude-") {

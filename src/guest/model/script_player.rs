@@ -44,8 +44,9 @@ struct ScriptPlayerProgress {
     calls_by_id: HashMap<String, ScriptCall>,
     /// How many requests have been answered successfully.
     turn_count: usize,
-    /// The state of the shell check with which a new conversation starts. Once the check has failed
-    /// in one conversation, no new conversation tries it again.
+    /// The state in which a new conversation starts its shell check. Some scenarios need an *inert*
+    /// shell, which executes nothing, and the check confirms that with a harmless command. Once the
+    /// check has failed in one conversation, no new conversation tries it again.
     initial_shell_check: InertShellCheck,
 }
 
@@ -59,7 +60,7 @@ pub struct ScriptPlayer {
 
 impl ScriptPlayer {
     /// Creates a player that is ready to answer the scenario's first prompt. The placeholders in
-    /// `scenario` must already be filled in.
+    /// `scenario`, such as `{{canary}}`, must already be filled in.
     pub fn new(agent: &'static dyn Agent, scenario: &Scenario) -> Self {
         let initial_shell_check = if scenario.inert_shell {
             InertShellCheck::Pending
@@ -86,7 +87,8 @@ impl ScriptPlayer {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Tells the player that the user is giving a new prompt, which `steps` answer.
+    /// Tells the player that the user is giving a new prompt, which `steps` answer. Every session
+    /// then starts again at the first of them.
     pub fn begin_prompt(&self, steps: &[ScriptStep]) {
         let mut unstarted_subagents = Vec::new();
         for call in all_calls(steps) {
@@ -120,8 +122,9 @@ impl ScriptPlayer {
 
         match self.agent.classify_request(request, &self.scenario) {
             ModelRequestPurpose::SideRequest(text) => {
-                // A summary shortens the history, so the next request may by chance have as many
-                // messages as the last one. That must not be mistaken for a lost reply.
+                // A request with as many messages as the last one normally means that our reply was
+                // lost, and that turn is played again. A summary shortens the history, so the
+                // counts may now be equal by chance.
                 progress.forget_previous_turns();
                 turn.text = Some(text.to_owned());
             }
@@ -171,7 +174,8 @@ impl ScriptPlayer {
     }
 
     /// Returns the script's call that was made with this id. Returns `None` for any other id, such
-    /// as one that a live model chose.
+    /// as one that a live model chose. The simulated user looks a call up to decide whether to
+    /// permit or interrupt it.
     pub fn call_by_id(&self, id: &str) -> Option<ScriptCall> {
         self.lock_progress().calls_by_id.get(id).cloned()
     }

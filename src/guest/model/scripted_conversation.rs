@@ -3,6 +3,9 @@
 //!
 //! A script's call is *portable* if it describes an action, such as reading a file, that each agent
 //! performs with a tool of its own. Any other call names one agent's tool directly.
+//!
+//! Some scenarios need an *inert* shell, which executes nothing. Their commands are held back until
+//! the *shell check*, a harmless test command, has shown that the agent uses that shell.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -83,9 +86,9 @@ impl ScriptedConversation {
         }
     }
 
-    /// Finds the portable calls that the agent refused because another call had to come first, and
-    /// queues a turn with those prerequisites, followed by a turn with the refused calls. This is
-    /// what lets a portable step work with any agent.
+    /// Retries the portable calls that the agent refused because another call had to come first.
+    /// For example, Claude Code refuses to edit a file that it has not read. This queues a turn
+    /// with the read, followed by a turn with the edit, so that one script works with any agent.
     fn queue_retries_of_refused_calls(
         &mut self,
         agent: &dyn Agent,
@@ -155,6 +158,8 @@ impl ScriptedConversation {
             message_count,
             steps: played_steps,
         });
+        // An agent summarises its history when its context is full. If a `compact` step comes next,
+        // this turn therefore reports a full context.
         turn.fills_context = self.remaining_steps.front() == Some(&ScriptStep::Compact);
         self.remember_first_attempts(&calls);
         Ok(calls)

@@ -10,7 +10,7 @@ use crate::format::record::json::array_items;
 
 /// The message of the error that is returned when the script makes the API fail.
 pub const SCRIPTED_FAILURE_MESSAGE: &str = "The script fails here.";
-/// The ratio with which a request to count tokens is answered.
+/// When an agent asks for a token count, this many bytes of its request count as one token.
 pub const COUNTED_BYTES_PER_TOKEN: usize = 4;
 
 /// Returns the value of a header, or `None` if it is absent or is not ASCII text.

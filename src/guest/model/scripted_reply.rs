@@ -60,7 +60,8 @@ pub struct ScriptedTokenCounts {
 }
 
 impl ScriptedTokenCounts {
-    /// Returns the input count for an API that includes the tokens read from the cache in it.
+    /// Returns the uncached and the cached input tokens together, which is how OpenAI and Gemini
+    /// report the input.
     pub fn input_including_cached(&self) -> usize {
         self.uncached_input + self.cache_read
     }

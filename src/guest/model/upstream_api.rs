@@ -16,7 +16,8 @@ use crate::base::secret::SecretKey;
 
 const DEFAULT_BASE_URL: &str = "https://api.anthropic.com";
 const READ_TIMEOUT: Duration = Duration::from_secs(600);
-/// The length from which a word in a custom header is treated as a secret.
+/// A word in a custom header's value is masked in error responses if it has at least this many
+/// bytes. That spares short words such as `Bearer`.
 const MIN_SECRET_LENGTH: usize = 8;
 
 /// The headers that the agent and the API need from each other. A credential or a cookie must never

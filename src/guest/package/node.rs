@@ -93,7 +93,7 @@ pub async fn download_packages(
 }
 
 /// Writes to `bundle` a tar archive of an npm package's files, with Node's files under `node/`. The
-/// archive is not compressed, so a guest unpacks it in a tenth of a second.
+/// archive is not compressed, so that a guest can unpack it in a tenth of a second.
 pub fn pack_with_node(
     npm_tarball: &File,
     node_packages: &[NamedTempFile],

@@ -1,5 +1,5 @@
-//! Downloads one version of an agent from an npm registry into the cache, and describes how a guest
-//! runs it.
+//! Downloads one version of a coding agent from an npm registry into the cache, and describes how a
+//! guest (the disposable machine of a run) starts it.
 //!
 //! The cache holds one file for each version. For an agent that ships a native executable, it is
 //! that executable. For an agent that is a Node script, it is a tar archive that includes Node.
@@ -118,8 +118,8 @@ impl AgentProgram {
         }
     }
 
-    /// Returns the command that unpacks the agent in a guest, which must run before the agent
-    /// starts. Returns `None` for a native executable, which needs no unpacking.
+    /// Returns the command that unpacks the agent in a guest, as the Unix user `agent`. It must run
+    /// before the agent starts. Returns `None` for a native executable, which needs no unpacking.
     pub fn unpack_command(&self) -> Option<GuestCommand> {
         match self.npm_package().contents {
             NpmPackageContents::Executable(_) => None,

@@ -1,5 +1,6 @@
 //! Runs the removal of guests in background tasks, so that a removal finishes even when the code
-//! that asked for it is cancelled.
+//! that asked for it is cancelled. Docker and Modal use this, and wait for the tasks in
+//! `Provider::finish_cleanup`.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

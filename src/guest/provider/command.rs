@@ -20,15 +20,16 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 pub enum GuestUser {
     /// The unprivileged user `agent`, which every guest has.
     Agent,
-    /// The guest's root. A guest is only sure to have one if its spec asked for it.
+    /// The guest's root. A guest may have none, unless it was started with `GuestRequirement::Root`
+    /// or `GuestRequirement::Systemd`.
     Root,
 }
 
 /// A command to run in a guest. Its environment starts from a few fixed variables, and never from
 /// the host's.
 ///
-/// The serialized fields are the arguments of `op_exec` in `relay.py`, the script in the guest that
-/// starts the command.
+/// The serialized fields are the arguments of `op_exec` in `relay.py`. That script, called the
+/// relay, runs in the guest and starts commands for the host.
 #[derive(Clone, Debug, Serialize)]
 pub struct GuestCommand {
     argv: Vec<String>,
@@ -127,7 +128,9 @@ impl GuestCommand {
         self
     }
 
-    /// Passes on a variable that the provider set for the relay, such as a Modal secret.
+    /// Copies a variable from the relay's own environment to the command's, if it is set there.
+    /// This is how the agent gets `ANTHROPIC_API_KEY` from a Modal secret, whose value the host
+    /// never sees.
     pub fn inherit_env(mut self, name: &str) -> Self {
         self.inherit.push(name.to_owned());
         self
@@ -139,7 +142,7 @@ impl GuestCommand {
         self
     }
 
-    /// Sets how long [`super::Guest::run`] waits for the command to exit.
+    /// Sets how long [`super::GuestConnection::run`] waits for the command to exit.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self

@@ -22,8 +22,10 @@ pub const LAYER_BUILD_TIMEOUT: Duration = Duration::from_mins(30);
 pub const BOOT_SCRIPT_PATH: &str = "/opt/beacon-sandbox/boot.sh";
 /// The script that installs packages and creates the user `agent` while the image is built.
 const PREPARE_SCRIPT_PATH: &str = "/opt/beacon-sandbox/prepare.sh";
+/// The script that runs commands and copies files in the guest on the host's behalf.
 const RELAY_SCRIPT_PATH: &str = "/opt/beacon-sandbox/relay.py";
-/// The file from which `boot.sh` reads for how many more seconds a kept guest stays up.
+/// The file that keeps a guest running after its run. It holds the number of seconds for which
+/// `boot.sh` sleeps before it lets the guest end.
 const KEEP_ALIVE_FILE_PATH: &str = "/opt/beacon-sandbox/kept";
 
 /// Where the content of a file in an image comes from.
@@ -70,7 +72,7 @@ impl GuestImageFile {
 /// One step of an image's build, which adds files and may then run a script.
 #[derive(Clone, Debug)]
 pub struct GuestImageLayer {
-    /// The files to add. They form the build context, in which each has its path in the guest.
+    /// The files to add. Each has the same path in the build context as it will have in the guest.
     pub files: Vec<GuestImageFile>,
     /// The guest path of the script to run, or `None` if the layer only copies files.
     script_to_run: Option<&'static str>,
@@ -150,8 +152,8 @@ struct CachedImageBuild {
 }
 
 impl CachedImageBuild {
-    /// How long a failed build is remembered. This is long enough to spare the rest of a batch the
-    /// same failure, and too short to outlast the user's fix.
+    /// How long a failed build is remembered. Runs that are waiting for the same image then fail at
+    /// once, but a later attempt, after the user has fixed the cause, builds again.
     const FAILURE_LIFETIME: Duration = Duration::from_secs(2);
 
     fn is_reusable(&self) -> bool {

@@ -2,6 +2,11 @@
 //!
 //! A provider starts guests, which are disposable Linux machines. A guest normally ends with its
 //! run. A *kept* guest stays up afterwards, so that the user can look around in it.
+//!
+//! The host holds a started guest as a [`RunningGuest`], which has two parts:
+//!
+//! - The [`GuestConnection`] works inside the guest: it runs commands and copies files.
+//! - The [`GuestMachine`] controls the guest from outside: it keeps it or shuts it down.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -64,10 +69,15 @@ pub struct GuestSpec {
     /// The files to install. Those that change least often come first, so that an image's earlier
     /// layers can be reused.
     pub executables: Vec<GuestExecutable>,
-    /// The time after which a guest that could outlive this process must shut itself down.
+    /// How long the guest may run before it shuts itself down, in case this process never stops it.
+    /// A native guest ignores this, because it ends with this process.
     pub lifetime: Duration,
-    /// The name of a secret that the provider stores, to put in the relay's environment. Naming one
-    /// also lets the guest reach Anthropic's servers.
+    /// The name, not the value, of a secret in the user's Modal workspace that holds an Anthropic
+    /// API key. It comes from `--modal-secret`, and only the Modal provider uses it.
+    ///
+    /// Modal puts the key in the guest, where a command gets it through
+    /// [`super::GuestCommand::inherit_env`]. The agent then calls the model's API directly, so such
+    /// a guest is also allowed to reach Anthropic's servers.
     pub provider_secret: Option<String>,
 }
 
@@ -89,7 +99,7 @@ pub trait Provider: Send + Sync {
     /// Returns the architectures that the provider can run, with the preferred one first.
     fn architectures(&self) -> Vec<CpuArchitecture>;
 
-    /// Checks that the provider can meet `requirement` on this machine, without starting a guest.
+    /// Checks that the provider can meet `requirement` from this host, without starting a guest.
     /// The error says why it cannot, and what to do about it.
     async fn check_support(&self, requirement: GuestRequirement) -> Result<()>;
 
@@ -109,7 +119,8 @@ pub trait Provider: Send + Sync {
         Ok(())
     }
 
-    /// Lists the guests that were kept, and any strays that a run left behind.
+    /// Lists the guests that were kept. Docker and Modal also list those whose run is still going,
+    /// and any that a run failed to remove.
     async fn list(&self) -> Result<Vec<GuestListing>>;
 
     /// Opens a new connection to a guest that [`Self::list`] returned.
@@ -119,9 +130,10 @@ pub trait Provider: Send + Sync {
     async fn stop(&self, id: &str) -> Result<()>;
 }
 
-/// A provider's handle to the machine that one guest runs on, which controls how long it lives.
+/// The handle that controls how long a guest lives. Depending on the provider, it stands for a set
+/// of Linux namespaces, a container or a Modal sandbox.
 ///
-/// Dropping the handle also shuts the guest down, but does not wait for that.
+/// Dropping the handle and the connection also shuts the guest down, but does not wait for that.
 #[async_trait]
 pub trait GuestMachine: Send + Sync {
     /// Returns the id under which [`Provider::list`] shows the guest.
@@ -132,15 +144,20 @@ pub trait GuestMachine: Send + Sync {
         None
     }
 
-    /// Leaves the guest running until `until`, or to the end of its lifetime if that is sooner.
+    /// Leaves the guest running until `until`. A Modal guest ends sooner if its
+    /// [`GuestSpec::lifetime`] runs out first.
+    ///
+    /// A Docker or Modal guest times its own shutdown, so the remaining time has to be written to a
+    /// file inside it. That is what the connection, `guest`, is needed for.
     async fn keep_until(self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()>;
 
-    /// Shuts the guest down and waits until it is gone. Drop the [`Guest`] first, as
-    /// [`RunningSandbox::destroy`] does.
+    /// Shuts the guest down and waits until it is gone. Native and Docker guests end when their
+    /// connection closes, so drop the [`GuestConnection`] first, as [`RunningGuest::destroy`] does.
     async fn destroy(self: Box<Self>) -> Result<()>;
 }
 
-/// A guest that has been started: the connection to it, and the machine that it runs on.
+/// A guest that has been started: the connection for working inside it, and the handle that keeps
+/// it or shuts it down.
 pub struct RunningSandbox {
     pub guest: Guest,
     pub machine: Box<dyn GuestMachine>,

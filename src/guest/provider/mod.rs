@@ -1,11 +1,12 @@
 //! Providers, which start guests: the disposable Linux machines that the agent and Beacon run in.
 //!
-//! A provider only starts a machine and opens one byte stream, called the link, to the relay in it.
+//! A provider only starts a guest and opens one byte stream, called the link, to the relay in it.
 //! The relay is the script `relay.py`. It runs commands, copies files and forwards ports for the
 //! host, so those operations are the same for every provider.
 //!
 //! Every guest has the user `agent` (uid 1001) with a home directory, the programs `sh`, `bash`,
 //! `git`, `tar` and `python3`, a PID 1 that reaps orphans, and no network beyond its own loopback.
+//! The one exception is a Modal guest that holds an API key: it may reach Anthropic's servers.
 
 mod cleanup_tasks;
 mod command;

@@ -2,7 +2,8 @@
 //! packets, and forwarding its ports.
 //!
 //! Each operation is a request to the relay, the script `relay.py` in the guest, so it works the
-//! same way with every provider.
+//! same way with every provider. All requests share one byte stream, the *link*, on which each has
+//! a *channel* of its own.
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -63,13 +64,15 @@ impl Guest {
     }
 
     /// Sets an environment variable for every later command, overriding the command's own value.
+    /// Coverage measurement uses this to tell Beacon where to write its counters.
     pub fn export_env(&mut self, name: &'static str, value: &'static str) {
         self.exported_variables.push((name, value));
     }
 
     /// Starts a command without waiting for it. The command's timeout does not apply.
     pub async fn spawn(&self, command: &GuestCommand) -> Result<GuestProcess> {
-        // Only the program is logged: arguments and variables may hold what a scenario plants.
+        // Only the program is logged, because arguments and variables may hold the fake secrets
+        // that a scenario plants.
         tracing::trace!(program = command.program(), "starting a guest command");
         let command = command
             .clone()
@@ -179,7 +182,8 @@ impl Guest {
     }
 
     /// Polls the guest's processes until [`RelayChannelWriter::send_eof`]. Each distinct command
-    /// line arrives once, as one chunk in which NUL bytes separate the arguments.
+    /// line arrives once, as one chunk in which NUL bytes separate the arguments. The runner
+    /// searches them for leaked secrets.
     pub async fn sample_command_lines(&self) -> Result<GuestByteStream> {
         self.open_stream(&RelayRequest::Sample).await
     }
@@ -217,6 +221,7 @@ impl Guest {
         Ok(GuestProxyListener { listener })
     }
 
+    /// Has the relay listen on `port`. With `proxy`, the relay serves HTTP CONNECT there itself.
     async fn bind_port(&self, port: u16, proxy: bool) -> Result<GuestPortListener> {
         let request = RelayRequest::Listen { port, proxy };
         let (mut control_channel, connections) = self.link.open_listener(&request).await?;

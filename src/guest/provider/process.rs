@@ -1,4 +1,5 @@
-//! A command that is running in a guest, and the output that it produces.
+//! A command that is running in a guest, and the output that it produces. The relay (the script
+//! `relay.py` in the guest) runs the command, and sends its output to the host as frames.
 
 use bytes::Bytes;
 

@@ -1,7 +1,8 @@
 //! The wire format between the host and the relay, which is the script `relay.py` in a guest.
 //!
 //! The byte stream is a sequence of frames. A frame is a channel id (`u32`), a kind (`u8`) and a
-//! payload length (`u32`), all big-endian, followed by the payload.
+//! payload length (`u32`), all big-endian, followed by the payload. A channel is one operation,
+//! such as a command or a file transfer, and many channels share the stream.
 
 use std::io;
 
@@ -32,7 +33,8 @@ pub(super) enum RelayFrameKind {
     Close,
     /// Asks the relay to signal a command's process group. The payload is the signal's number.
     Signal,
-    /// Says that the host has read another batch of data frames, so the relay may send more.
+    /// Says that the host has read another `FRAMES_PER_CREDIT` data frames (see `relay_link.rs`),
+    /// so the relay may send that many more.
     Credit,
 }
 

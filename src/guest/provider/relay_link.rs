@@ -2,7 +2,9 @@
 //! which is the script `relay.py` in a guest.
 //!
 //! Each command, file transfer and forwarded connection has a channel of its own. Flow control is
-//! per channel, so a channel that nobody reads blocks its own sender and no other.
+//! per channel, so a channel that nobody reads blocks its own sender and no other. The relay sends
+//! only a limited number of data frames ahead, and the host allows more by sending a *credit* frame
+//! as it reads them.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -22,8 +24,8 @@ use crate::base::error::{ErrorContext, Result, UserError};
 
 /// The source code of the relay.
 pub const RELAY_SOURCE: &str = include_str!("relay.py");
-/// The Python interpreter and flags that run the relay. Append the path of a script, or `-c` and
-/// its source code.
+/// The Python interpreter and flags that run the relay. `-I` ignores the user's Python settings,
+/// and `-S` skips site packages. Append the path of a script, or `-c` and its source code.
 pub const RELAY_COMMAND: [&str; 3] = ["/usr/bin/python3", "-I", "-S"];
 
 /// The most data that the host puts in one frame.
@@ -35,7 +37,8 @@ const QUEUE_CAPACITY: usize = 256;
 const WINDOW_FRAMES: usize = 512;
 /// How many data frames each credit frame acknowledges. `relay.py` has the same number.
 const FRAMES_PER_CREDIT: usize = 128;
-/// The relay announces that it has started by closing the channel with this id.
+/// The relay announces that it has started, which is called its greeting, by closing the channel
+/// with this id.
 const GREETING_CHANNEL_ID: u32 = 0;
 
 /// The destinations of the frames that arrive from the guest.

@@ -18,7 +18,8 @@ use crate::format::record::otlp::{OtlpExport, OtlpSignal};
 /// The size limit for the body of one export.
 pub const MAX_EXPORT_BYTES: usize = 64 << 20;
 
-/// Converts a request that is already decoded from protobuf to an export, which holds it as JSON.
+/// Wraps a request that has already been decoded from protobuf in an [`OtlpExport`], which holds it
+/// as JSON.
 pub fn export_from_request(signal: OtlpSignal, request: &impl Serialize) -> OtlpExport {
     let json = serde_json::to_value(request).unwrap_or_default();
     OtlpExport::new(signal, json)

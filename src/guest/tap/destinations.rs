@@ -19,8 +19,8 @@ use crate::base::error::Result;
 use crate::format::record::forwarded::{ForwardDestination, ForwardedRequest};
 use crate::guest::provider::Guest;
 
-/// How long to allow for each retry. An exporter waits about 5 s before its first retry, and half
-/// as long again before each further one.
+/// How long to allow for each retry. Beacon waits about 5 s before its first retry, and half as
+/// long again before each further one.
 const TIME_PER_RETRY: Duration = Duration::from_secs(12);
 
 /// The fake destination servers of one run. Dropping this value stops them.
@@ -113,8 +113,8 @@ struct FakeDestinationState {
     requests: watch::Sender<Vec<ForwardedRequest>>,
 }
 
-/// Records a request and responds as an event collector would. Any method, path and body is taken,
-/// so that the judge can later say what was wrong with it.
+/// Records a request and responds as Splunk's HTTP Event Collector would. Any method, path and body
+/// is taken, so that the judge (which later checks the saved run) can say what was wrong with it.
 async fn record_and_respond(
     State(server): State<FakeDestinationState>,
     method: Method,

@@ -1,5 +1,6 @@
 //! Decodes OpenTelemetry (OTLP) exports from the bytes that a gRPC client writes to an HTTP/2
-//! connection.
+//! connection. An *export* is one request that carries a batch of logs, metrics or traces. We see
+//! only a copy of the bytes, and take no part in the connection.
 //!
 //! The `h2` crate cannot read a connection without also replying, so HTTP/2 frames are parsed here.
 //! Header compression (HPACK) and protobuf are left to their crates.

@@ -30,7 +30,8 @@ const SHORTEST_TIME_LIMIT_MS: f64 = 1000.0;
 
 /// Installs the wrapper script in the guest, and tells it which commands are hooks to record.
 pub async fn install(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
-    // The wrapper script reads `commands`. `marks` holds grep patterns that find running hooks.
+    // Both files list the hooks' commands. The wrapper script reads `commands` to recognise a hook,
+    // and `collect_hook_runs` greps for the lines of `marks` to find hooks still running.
     let commands_path = format!("{RECORDER_FOLDER}/commands");
     let commands = join_commands(hooks, '\0');
     let marks_path = format!("{RECORDER_FOLDER}/marks");
@@ -60,8 +61,11 @@ fn join_commands(hooks: &[InstalledHook], terminator: char) -> String {
     commands
 }
 
-/// Appends to the guest user's `~/.profile`, so that a login shell that was started to run one of
-/// these hooks replaces itself with the wrapper script.
+/// Routes hooks through the wrapper script for an agent that has no environment variable for naming
+/// a wrapper. This relies on the agent running each hook in a login shell.
+///
+/// The lines that are appended to `~/.profile` check whether one of the shell's arguments is a
+/// hook's command. If so, the shell replaces itself with the wrapper script.
 pub async fn divert_login_shells(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
     let mut profile_lines = String::new();
     for hook in hooks {

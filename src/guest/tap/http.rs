@@ -1,5 +1,6 @@
 //! Decodes OpenTelemetry (OTLP) exports from the bytes that a client writes to an HTTP/1
-//! connection.
+//! connection. An *export* is one request that carries a batch of logs, metrics or traces. We see
+//! only a copy of the bytes, and take no part in the connection.
 
 use bytes::{Buf, Bytes, BytesMut};
 use httparse::Status;

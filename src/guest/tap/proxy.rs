@@ -1,8 +1,8 @@
 //! Records an agent's telemetry through a gRPC proxy, in a guest that does not allow packet
 //! capture.
 //!
-//! The proxy runs in the guest. For each connection, it sends the host the target address and then
-//! a copy of everything that the client writes.
+//! The proxy is part of `relay.py`, our script in the guest. For each connection, it sends the host
+//! the target address and then a copy of everything that the client writes.
 
 use std::time::Duration;
 

@@ -24,7 +24,8 @@ pub struct TelemetryTap {
 
 impl TelemetryTap {
     /// Starts recording, and calls `on_export` for each OpenTelemetry (OTLP) export request as soon
-    /// as it is complete. Traffic to and from `model_port` is ignored.
+    /// as it is complete. `model_port` is where the agent calls the model's API. That traffic is
+    /// not telemetry, so it is ignored.
     pub async fn start(
         guest: &Guest,
         model_port: u16,

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 #[derive(Debug, Default)]
 pub struct TapErrorReport {
     /// The addresses, as `host:port`, that refused a connection because nothing listened there.
+    /// Telemetry that was meant for one of them never reached Beacon.
     pub refused_addresses: BTreeSet<String>,
     /// The reason why the recording may be incomplete. If there were several, only one is kept.
     pub error: Option<String>,

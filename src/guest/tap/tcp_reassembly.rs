@@ -1,5 +1,6 @@
 //! Reassembles the TCP packets captured on a guest's loopback interface into the byte stream that
-//! each client sent, and passes each stream to the gRPC or HTTP/1 decoder for telemetry exports.
+//! each client sent, and passes each stream to the gRPC or HTTP/1 decoder for telemetry exports. An
+//! *export* is one OpenTelemetry (OTLP) request, such as an agent sends to Beacon.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddrV4;

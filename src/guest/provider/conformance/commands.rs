@@ -1,5 +1,6 @@
 //! Conformance checks of running commands in a guest. Each public function is one check, and
-//! returns an error if the provider fails it.
+//! returns an error if the provider fails it. `Agent` here is the guest's unprivileged Unix user,
+//! not a coding agent.
 
 use std::time::Duration;
 
@@ -74,7 +75,8 @@ pub async fn arguments_stay_text(guest: &Guest) -> Result<()> {
     )
 }
 
-/// Checks that output arrives while the command is still running, and that it can be answered.
+/// Checks that output arrives while the command is still running, and that the command can then be
+/// sent more input.
 pub async fn output_is_live(guest: &Guest) -> Result<()> {
     let command = GuestCommand::shell(Agent, "echo first; read word; echo $word");
     let mut process = guest.spawn(&command).await?;
@@ -150,7 +152,8 @@ pub async fn terminal(guest: &Guest) -> Result<()> {
     ensure_equal("the screen", screen, "typed\r\ntyped 31 97")
 }
 
-/// Checks that the command line sampler sees a running command, and ends when it is asked to.
+/// Checks that the sampler, which reports the command lines of the guest's processes, sees a
+/// running command, and ends when it is asked to.
 pub async fn command_lines_are_sampled(guest: &Guest) -> Result<()> {
     let mut sampler = guest.sample_command_lines().await?;
     let sleep = GuestCommand::new(Agent, ["sleep", "31337"]);

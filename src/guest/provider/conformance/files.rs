@@ -1,5 +1,6 @@
 //! Conformance checks of copying files to and from a guest. Each function is one check, and returns
-//! an error if the provider fails it.
+//! an error if the provider fails it. `Agent` here is the guest's unprivileged Unix user, whose uid
+//! is 1001.
 
 use super::harness::{ensure, ensure_equal, pseudo_random_bytes, run_shell, sample_tools};
 use crate::base::error::Result;
@@ -47,8 +48,9 @@ pub async fn a_log_is_followed_across_rotation(guest: &Guest) -> Result<()> {
     ensure_equal("the rest", String::from_utf8_lossy(&rest), "two\nthree\n")
 }
 
-/// Checks that the executables in the guest's spec are complete and on `PATH`, and that `agent` can
-/// still write next to them.
+/// Checks that the two sample scripts, which the test harness installs in place of Beacon and the
+/// coding agent, are complete and on `PATH`. The user `agent` must still be able to write next to
+/// them.
 pub async fn tools_are_in_place(guest: &Guest) -> Result<()> {
     let output = run_shell(guest, Agent, "large-tool && small-tool").await?;
     ensure_equal("the tools, by PATH", output, "large\nsmall")?;

@@ -1,5 +1,6 @@
 //! What the conformance checks are written with: the provider under test, two sample executables
-//! for its guests, and assertions that return an error instead of panicking.
+//! for its guests, and assertions that return an error instead of panicking. A conformance check
+//! tests one thing that every provider of guests (disposable Linux machines) must be able to do.
 
 use std::fmt::Debug;
 use std::fs::{self, Permissions};

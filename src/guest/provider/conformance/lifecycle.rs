@@ -1,7 +1,8 @@
 //! Conformance checks of starting, keeping and stopping guests. Each public function is one check,
 //! and returns an error if the provider fails it.
 //!
-//! A *kept* guest is one that stays running after the host has disconnected from it.
+//! A *kept* guest is one that stays running after the host has disconnected from it. To *enter* it
+//! is to connect to it again, with `Provider::attach`.
 
 use std::time::Duration;
 
@@ -90,8 +91,8 @@ pub async fn an_abandoned_start_leaves_nothing(harness: &ProviderUnderTest) -> R
     ensure_no_guest_left(harness, &spec).await
 }
 
-/// Checks that a kept guest is listed, that it still has its tools when it is entered again, and
-/// that it can be stopped.
+/// Checks that a kept guest is listed, that it still has the sample script `small-tool` when it is
+/// entered again, and that it can be stopped.
 pub async fn a_kept_guest_is_listed_entered_and_stopped(harness: &ProviderUnderTest) -> Result<()> {
     check_kept_guest(harness, GuestRequirement::Agent, async |guest| {
         let output = run_shell(guest, Agent, "small-tool").await?;

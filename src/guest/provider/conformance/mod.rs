@@ -1,4 +1,5 @@
-//! The conformance suite: checks of everything that a provider of guests must be able to do.
+//! The conformance suite: checks of everything that a provider of guests (disposable Linux
+//! machines) must be able to do.
 //!
 //! Both the end-to-end tests and the `conformance` command run these checks. The name of each
 //! check's function is shown to the user.
@@ -51,6 +52,8 @@ macro_rules! conformance_checks {
     };
 }
 
+/// Every check. The columns are what the function is given, what its guest must have, and the
+/// function. `Agent` means that the guest needs only its unprivileged user.
 pub const CONFORMANCE_CHECKS: &[ConformanceCheck] = conformance_checks![
     InGuest Agent commands::streams_and_exit_codes,
     InGuest Agent commands::arguments_stay_text,

@@ -39,8 +39,8 @@ async fn send_through_proxy(guest: &Guest, port: u16, data: &str) -> Result<Stri
     Ok(String::from_utf8_lossy(&reply).into_owned())
 }
 
-/// Reads the proxy's copy of its next connection. Returns the chunks of the copy, and whether the
-/// proxy reported the target as missing.
+/// Reads the proxy's copy of what its next client sent. Returns the chunks of the copy, the first
+/// of which is the target's address, and whether nothing was listening at that address.
 async fn read_next_copy(proxy: &mut GuestProxyListener) -> Result<(Vec<String>, bool)> {
     let mut copy = require_connection(proxy.accept().await)?;
     let mut chunks = Vec::new();
@@ -75,8 +75,9 @@ pub async fn ports_are_carried_both_ways(guest: &Guest) -> Result<()> {
     Ok(())
 }
 
-/// Checks the guest's proxy, with which the tap can record what an agent sends. The proxy must pass
-/// traffic on, copy it to the host, and refuse a target on which nothing listens.
+/// Checks the guest's proxy. The tap (which records an agent's telemetry) falls back on it when
+/// packets cannot be captured. The proxy must pass traffic on, copy it to the host, and refuse a
+/// target on which nothing listens.
 pub async fn the_tap_copies_and_refuses(guest: &Guest) -> Result<()> {
     let mut listener = guest.listen(SERVER_PORT).await?;
     let mut proxy = guest.start_proxy(PROXY_PORT).await?;

@@ -72,7 +72,8 @@ pub async fn root_beside_agent(guest: &Guest) -> Result<()> {
     let owners = run_shell(guest, Root, "stat -c %u /etc/new /etc/new/file").await?;
     ensure_equal("a file put as root", owners, "0\n0")?;
 
-    // A scenario makes an account that only NSS knows by editing /etc/passwd in this way.
+    // A scenario with `nss_only_user` removes `agent` from /etc/passwd, to imitate an account from
+    // a directory service. Commands must still run as that user.
     let remove_passwd_entry = "sed -i /^agent:/d /etc/passwd && ! getent passwd agent";
     run_shell(guest, Root, remove_passwd_entry).await?;
     let uid_without_entry = run_shell(guest, Agent, "id -u").await?;

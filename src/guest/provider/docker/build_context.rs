@@ -1,7 +1,7 @@
 //! Writes the build context of one image layer to the stdin of `docker build -`.
 //!
-//! The context is a tar stream and not a directory, because a confined client, such as a snap, may
-//! not be allowed to read our directories.
+//! The context is a tar stream and not a directory, because a `docker` program with restricted file
+//! access, such as one installed as a snap, may not be allowed to read our directories.
 
 use std::io;
 

@@ -1,4 +1,7 @@
 //! Names, lists and removes the containers that serve as guests.
+//!
+//! A *kept* container is one that stays running after its run, so that the user can look around in
+//! it. The *engine* is Docker or Podman.
 
 use std::time::Duration;
 
@@ -70,8 +73,8 @@ impl ListedContainer {
 
 /// Lists our containers, after removing the kept ones that have exited.
 ///
-/// A kept container has no client left to remove it, and Podman's own clean-up gets one try, which
-/// can fail. Such a container is listed only if it cannot be removed here either.
+/// The `run --rm` process that would remove a kept container is gone. Podman's own clean-up gets
+/// one try, which can fail. Such a container is listed only if it cannot be removed here either.
 pub async fn prune_and_list_containers(engine: &ContainerEngine) -> Result<Vec<ListedContainer>> {
     let run_name_field = match engine.kind {
         ContainerEngineKind::Docker => format!(".Label {RUN_LABEL:?}"),

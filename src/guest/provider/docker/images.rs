@@ -26,7 +26,8 @@ const TAG_LENGTH: usize = 20;
 /// How many images to keep. Older ones are removed after a build, unless a container or a newer
 /// image depends on them.
 const MAX_IMAGES: usize = 16;
-/// How many of the last lines of each output stream the error of a failed build quotes.
+/// When a build fails, the error quotes this many lines from the end of its stdout, and as many
+/// from its stderr.
 const QUOTED_LOG_LINES: usize = 3;
 
 /// Builds guest images in a container engine, reusing the layers that the engine already has.

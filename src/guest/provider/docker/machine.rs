@@ -1,5 +1,8 @@
 //! Controls one running container: connects to the relay in it, which is the script that serves the
 //! host's requests, and then keeps or removes the container.
+//!
+//! A *kept* container stays running after its run. The *client* is the `docker` or `podman`
+//! program, through which we talk to the container engine.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -17,7 +20,7 @@ use crate::base::text::excerpt;
 use crate::guest::provider::cleanup_tasks::{GuestCleanupTask, GuestCleanupTasks};
 use crate::guest::provider::{Guest, GuestMachine, image};
 
-/// How long the relay in a new container gets to send its greeting.
+/// How long the relay in a new container gets to announce that it has started.
 const START_TIMEOUT: Duration = Duration::from_secs(180);
 /// How long to wait for a client to exit before concluding that it is still running.
 const EXIT_MESSAGE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -71,8 +74,8 @@ impl DockerClientProcess {
     }
 }
 
-/// The container that one guest runs in. Dropping it removes the container in the background,
-/// unless the guest was kept.
+/// The handle to one guest's container. Dropping it removes the container in the background, unless
+/// the guest was kept.
 pub struct DockerMachine {
     pub engine: ContainerEngine,
     pub cleanup_tasks: GuestCleanupTasks,
@@ -135,7 +138,8 @@ impl GuestMachine for DockerMachine {
             .run("cannot keep the container", arguments)
             .await?;
 
-        // Dropping the client kills it, which closes the link and leaves the container running.
+        // Dropping the client kills it, which closes the connection and leaves the container
+        // running.
         *self.client.get_mut() = None;
         Ok(())
     }

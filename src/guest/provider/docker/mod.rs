@@ -1,7 +1,8 @@
 //! The `docker` provider, whose guests are Docker or Podman containers.
 //!
-//! The host talks to a guest over the stdin and stdout of `run --rm`. The container exits when that
-//! link closes, so nothing is left behind even if this program is killed with SIGKILL.
+//! The host talks to a guest over the stdin and stdout of `run --rm`, which are called the *link*.
+//! The container exits when the link closes, so nothing is left behind even if this program is
+//! killed with SIGKILL. The *client* is the `docker` or `podman` program.
 
 mod build_context;
 mod containers;
@@ -36,7 +37,8 @@ pub(super) use engine::find_engine_clients;
 /// The fix to suggest when a container with systemd cannot start.
 const SYSTEMD_FIX: &str = "systemd needs a cgroup that the container may write: use an engine that \
                            runs as root, or a rootless one in a systemd login on cgroup v2";
-/// A sequence of detach keys that no real data stream contains.
+/// Podman disconnects from a container when it sees its detach keys on stdin. This sequence is one
+/// that no real data stream contains.
 const UNLIKELY_DETACH_KEYS: &str =
     "ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-y,ctrl-_,ctrl-^,ctrl-v,ctrl-],ctrl-_";
 
@@ -59,7 +61,7 @@ pub async fn open(
 struct ContainerBootOptions {
     /// The additional flags of the `run` command.
     run_flags: &'static [&'static str],
-    /// The shell function in `boot.sh` that the container starts with.
+    /// The shell function to run in `boot.sh`, the script that is every container's entry point.
     boot_function: &'static str,
 }
 
@@ -125,7 +127,8 @@ impl DockerProvider {
             // With a log driver, the engine would save everything that crosses the link.
             "--log-driver=none",
             "--security-opt=no-new-privileges",
-            // The tap needs this to capture packets. Docker grants it anyway, but Podman does not.
+            // The tap, which records the agent's telemetry, needs this to capture packets. Docker
+            // grants it anyway, but Podman does not.
             "--cap-add=NET_RAW",
             "--hostname=sandbox",
             "--user=0:0",
@@ -141,6 +144,7 @@ impl DockerProvider {
         // from the host into a container.
         command.args(["-i", "container=docker"]);
         command.args([BOOT_SCRIPT_PATH, boot_options.boot_function]);
+        // `boot.sh` stops serving the host after this many seconds. 0 would mean no limit.
         command.arg(spec.lifetime.as_secs().max(1).to_string());
         command
     }
@@ -182,7 +186,8 @@ impl Provider for DockerProvider {
         let mut command = self.container_run_command(spec, &guest_id, &image);
         let client = DockerClientProcess::spawn(&mut command)?;
 
-        // The machine takes the client before the wait, so a cancelled start removes the container.
+        // `machine` takes the client before the wait. If the start is cancelled, dropping `machine`
+        // then removes the container.
         let mut machine = DockerMachine {
             engine: self.engine.clone(),
             cleanup_tasks: self.cleanup_tasks.clone(),

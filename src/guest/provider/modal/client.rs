@@ -31,7 +31,7 @@ const CLIENT_IDENTITY_HEADERS: [(&str, &str); 3] = [
 ];
 /// The lifetime that is assumed for an auth token whose expiry time cannot be read.
 const ASSUMED_TOKEN_LIFETIME: Duration = Duration::from_secs(20 * 60);
-/// The longest lifetime that is believed of an auth token.
+/// An auth token that claims to last longer than this, one day, is treated as lasting one day.
 const MAX_TOKEN_LIFETIME_SECONDS: f64 = 86_400.0;
 
 /// The reason why a call to Modal failed.
@@ -155,8 +155,9 @@ impl ModalClient {
         self.call_with_retries::<R, _>(request, add_no_tokens).await
     }
 
-    /// Calls a unary method that concerns sandboxes. Such a call also carries the auth token, and
-    /// `sandbox_token` unless that is empty.
+    /// Calls a unary method that concerns sandboxes. Such a call also carries the auth token.
+    /// `sandbox_token` is the token that Modal returned when it created the sandbox, and is sent
+    /// too unless it is empty.
     pub async fn call_sandbox<R: Rpc>(
         &self,
         _method: R,

@@ -1,4 +1,5 @@
 //! Runs the relay, the script that serves the host's requests, as a command in a Modal sandbox.
+//! *Sandbox* is Modal's name for a guest.
 //!
 //! The command's stdin and stdout pass through Modal's command router, a gRPC service that is
 //! separate from the main API. Both streams are addressed by offset, so a broken call is resumed
@@ -58,8 +59,8 @@ struct RouterRecoveryState {
 }
 
 impl ModalExecSession {
-    /// Connects to the sandbox's command router and starts `command_args` there, with the secrets
-    /// of `secret_sources` in its environment.
+    /// Connects to the sandbox's command router and starts `command_args` there. Modal adds the
+    /// variables of the stored secrets in `secret_sources`, such as an API key, to its environment.
     pub async fn start(
         sandbox: ModalSandboxHandle,
         task_id: String,

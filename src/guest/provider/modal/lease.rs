@@ -1,4 +1,5 @@
-//! Makes sure that every Modal sandbox which we ask for is terminated, unless it is kept.
+//! Makes sure that every Modal sandbox (Modal's name for a guest) which we ask for is terminated,
+//! unless the user keeps it running after its run.
 //!
 //! A sandbox costs money while it runs, so the responsibility for it starts with the request to
 //! create it, before Modal has said whether it exists.
@@ -38,7 +39,8 @@ struct ModalSandboxCreation {
 }
 
 impl ModalSandboxCreation {
-    /// Cancels `request_task` after a grace period, and terminates every sandbox that it created.
+    /// Gives the creation request some time to finish, cancels its `request_task`, and terminates
+    /// every sandbox that it created.
     async fn terminate_sandboxes(&self, request_task: AbortHandle) -> Result<()> {
         let reply = tokio::time::timeout(CREATION_GRACE_PERIOD, self.reply.clone()).await;
         request_task.abort();
@@ -57,6 +59,7 @@ impl ModalSandboxCreation {
     }
 
     /// Terminates the running sandboxes that carry this request's marker, except for `skipped_id`.
+    /// The marker is a random tag in the request, so it finds a sandbox whose id we never learned.
     async fn terminate_by_marker(&self, skipped_id: Option<&str>) -> Result<()> {
         let marker = &self.tags.creation_marker;
         let mut sandboxes =
@@ -148,7 +151,7 @@ impl Drop for ModalSandboxLease {
     }
 }
 
-/// The Modal sandbox that one guest runs in.
+/// The handle to one guest's Modal sandbox.
 pub struct ModalMachine {
     pub lease: ModalSandboxLease,
     pub sandbox: ModalSandboxHandle,

@@ -1,5 +1,5 @@
-//! The `modal` provider, whose guests are sandboxes in Modal's cloud. The provider talks to Modal
-//! through a small gRPC client of our own.
+//! The `modal` provider, whose guests run in Modal's cloud. *Sandbox* is Modal's name for such a
+//! guest. The provider talks to Modal through a small gRPC client of our own.
 
 mod blob_upload;
 mod client;
@@ -45,7 +45,8 @@ pub use settings::ModalSettings;
 
 /// The name of the app, in the user's Modal workspace, that owns our images and sandboxes.
 const APP_NAME: &str = "beacon-sandbox";
-/// The variable that a Modal secret must define to be of use to a guest.
+/// The variable that a Modal secret must define. A secret is a named set of environment variables
+/// that Modal stores, and `--modal-secret` names one that holds the live model's API key.
 const API_KEY_VARIABLE: &str = "ANTHROPIC_API_KEY";
 const MAX_SANDBOX_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -156,7 +157,9 @@ impl ModalProvider {
         let reply = lease.wait_until_created().await?;
         let sandbox = ModalSandboxHandle::from_creation_reply(&self.client, &reply);
 
-        // The reply may lack these two, for example while the sandbox waits for a machine.
+        // Starting a command needs the id of the sandbox's task (its container), and access to the
+        // command router (the service that runs commands). The reply may lack both, for example
+        // while the sandbox waits for a free machine.
         let task_id = if reply.task_id.is_empty() {
             sandbox.wait_for_task_id(progress).await?
         } else {

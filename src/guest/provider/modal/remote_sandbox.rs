@@ -1,5 +1,6 @@
 //! The calls to Modal's main API that concern existing sandboxes: listing them, waiting for them
-//! and terminating them. Also defines the tags by which our sandboxes are recognised.
+//! and terminating them. Also defines the tags by which our sandboxes are recognised. *Sandbox* is
+//! Modal's name for a guest.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -55,7 +55,7 @@ pub fn throttle_delay(status: &Status) -> Option<Duration> {
 /// The record of the failed attempts at one call.
 pub struct ModalRetryState {
     policy: ModalRetryPolicy,
-    /// The time since the first attempt beyond which throttling is not waited for. `None` means
+    /// How long a throttled call may keep waiting, counted from its first attempt. `None` means
     /// that there is no limit.
     max_throttle_wait: Option<Duration>,
     started_at: Instant,

@@ -1,4 +1,6 @@
 //! Decides what kind of Modal sandbox a guest gets: its runtime, size, price and network access.
+//! *Sandbox* is Modal's name for a guest. Every command here runs `boot.sh`, the start-up script in
+//! the guest's image.
 
 use std::time::Duration;
 
@@ -57,8 +59,9 @@ impl ModalSandboxProfile {
         vec![BOOT_SCRIPT_PATH.into(), self.relay_function.into()]
     }
 
-    /// Returns the definition from which Modal creates a sandbox. A sandbox with secrets may reach
-    /// Anthropic's servers, and one without has no network at all.
+    /// Returns the definition from which Modal creates a sandbox. `secret_ids` refer to secrets
+    /// stored at Modal that hold an Anthropic API key. A sandbox with one may reach Anthropic's
+    /// servers, and a sandbox without has no network at all.
     pub fn sandbox_definition(
         &self,
         image_id: String,

@@ -122,7 +122,7 @@ impl ModalSettingSource<'_> {
         Some(text)
     }
 
-    /// Whether a boolean setting is on, which any value but `0` and `false` means.
+    /// Whether a boolean setting is on. Any value other than `0` and `false` turns it on.
     fn is_enabled(&self, key: &str) -> bool {
         self.get(key)
             .is_some_and(|value| !matches!(value.to_lowercase().as_str(), "0" | "false"))

@@ -29,7 +29,8 @@ const INITIAL_RECONNECT_DELAY: Duration = Duration::from_millis(100);
 const MAX_RECONNECT_DELAY: Duration = Duration::from_secs(5);
 /// How long one attempt at a unary call may take.
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
-/// The shorter timeout for fetching the auth token, for which every call about a sandbox waits.
+/// The timeout for fetching Modal's short-lived auth token. It is shorter, because every call about
+/// a sandbox has to wait for that token.
 const AUTH_TOKEN_CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const HTTP2_WINDOW_BYTES: u32 = 64 << 20;
 const MAX_REPLY_BYTES: usize = 100 << 20;

@@ -1,4 +1,5 @@
-//! Creates and removes the cgroup of a native guest that runs systemd.
+//! Creates and removes the cgroup of a native guest (one made of Linux namespaces) that runs
+//! systemd.
 //!
 //! Systemd needs a cgroup that it may write to, and exits without any message if it has none.
 
@@ -59,7 +60,8 @@ fn is_writable(path: &Path) -> bool {
 }
 
 /// Creates the cgroup of a guest and returns its directory. The cgroup is handed to `owner`, or
-/// stays the current user's if that is `None`.
+/// stays the current user's if that is `None`. This also removes the cgroups that earlier runs
+/// abandoned.
 pub fn create(guest_id: &str, owner: Option<HostOwnerIds>) -> Result<PathBuf> {
     let parent = find_writable_parent()?;
     remove_abandoned_cgroups(&parent);
@@ -76,13 +78,15 @@ pub fn create(guest_id: &str, owner: Option<HostOwnerIds>) -> Result<PathBuf> {
     Ok(directory)
 }
 
-/// Removes the cgroups that were left behind when a guest's supervisor process was killed.
+/// Removes the cgroups that were left behind. A guest's supervisor process normally removes its
+/// cgroup, but cannot if it is killed.
 fn remove_abandoned_cgroups(parent: &Path) {
     let Ok(entries) = fs::read_dir(parent) else {
         return;
     };
     for entry in entries.flatten() {
-        // A cgroup that has lost its creator but still has processes belongs to a kept guest.
+        // A cgroup that has lost its creator but still has processes belongs to a guest that the
+        // user has kept running after its run.
         if has_creator_exited(&entry) && has_no_processes(&entry.path()) {
             remove(&entry.path());
         }

@@ -1,4 +1,5 @@
-//! The settings from which the `native` provider's supervisor process builds a guest.
+//! The settings from which the `native` provider's supervisor process builds a guest. The
+//! supervisor is a second copy of this program, which creates the guest's Linux namespaces.
 
 use std::path::PathBuf;
 
@@ -9,7 +10,7 @@ use crate::guest::provider::GuestExecutable;
 /// The description of one native guest, which the host passes to its supervisor as JSON.
 #[derive(Serialize, Deserialize)]
 pub struct NativeGuestConfig {
-    /// Whether the guest has a root user. If not, all of its processes run as `agent`.
+    /// Whether the guest has a root user. If not, all of its processes run as the user `agent`.
     pub has_root: bool,
     /// The host's files to mount read-only in the guest, such as Beacon and the agent.
     #[serde(rename = "tools")]

@@ -1,5 +1,6 @@
-//! The code that runs as a native guest's PID 1, right after the supervisor process forks it.
-//! Error messages call the supervisor the "keeper".
+//! The code that runs as a native guest's PID 1, right after the supervisor forks it. The
+//! supervisor is a second copy of this program, which owns the guest's Linux namespaces. Error
+//! messages call it the "keeper".
 //!
 //! PID 1 creates the remaining namespaces, builds the guest's file system, and starts the relay,
 //! which is the script that serves the host. It then replaces itself with systemd or with `sleep`.
@@ -59,8 +60,8 @@ pub fn become_init(config: &NativeGuestConfig, mut start_pipe: PipeReader) -> Re
     exec_init_program(config)
 }
 
-/// Waits for the supervisor's signal to go ahead. Fails if the supervisor has exited, since it may
-/// have done so before this process asked to be killed with it.
+/// Waits for the supervisor's byte that says to go ahead. Fails if the supervisor has exited:
+/// `set_pdeathsig` does not cover an exit that came before it, so the guest would live on.
 fn wait_for_supervisor(start_pipe: &mut PipeReader) -> Result<()> {
     start_pipe
         .read_exact(&mut [0])
@@ -74,7 +75,8 @@ fn wait_for_supervisor(start_pipe: &mut PipeReader) -> Result<()> {
 
 /// Starts the relay in the background, with a packet capture socket if one can be opened.
 fn spawn_relay() -> Result<()> {
-    // The socket is opened here, because a relay that is not root loses that right when it starts.
+    // The socket is used to record the agent's telemetry. It is opened here, because a relay that
+    // is not root loses the right to open it when it starts.
     let packet_socket = rustix::net::socket(AddressFamily::PACKET, SocketType::DGRAM, None);
     let mut command = relay_command();
     if let Ok(socket) = &packet_socket {
@@ -86,7 +88,8 @@ fn spawn_relay() -> Result<()> {
     Ok(())
 }
 
-/// Replaces this process with systemd, or with an endless `sleep` whose orphans the kernel reaps.
+/// Replaces this process with systemd, or else with an endless `sleep`. `sleep` cannot reap orphans
+/// as a PID 1 must, so the kernel is told to do that.
 fn exec_init_program(config: &NativeGuestConfig) -> Result<Infallible> {
     let mut command = if config.has_systemd() {
         let mut systemd = Command::new(SYSTEMD_PATH);

@@ -1,5 +1,5 @@
 //! Chooses and applies the id map of a native guest's user namespace, which says what user and
-//! group ids on the host the guest's users have.
+//! group ids on the host the guest's users have. `agent` is the guest's unprivileged user.
 
 use nix::unistd::{User, getegid, geteuid};
 
@@ -145,8 +145,9 @@ fn read_or_empty(path: &str) -> String {
     std::fs::read_to_string(path).unwrap_or_default()
 }
 
-/// Picks a range of ids for a guest that does not include 0, from the text of this process's
-/// `uid_map` or `gid_map`. Returns `None` if too few ids exist, as may happen in a container.
+/// Picks a range of host ids for a guest, given the text of this process's `uid_map` or `gid_map`.
+/// The range never includes root's id, 0. Returns `None` if too few ids exist, as may happen in a
+/// container.
 fn find_unused_range(current_map: &str) -> Option<HostIdRange> {
     current_map.lines().rev().find_map(unused_range_in_line)
 }

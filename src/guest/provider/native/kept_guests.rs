@@ -1,7 +1,8 @@
 //! Records which native guests are kept running after their run, as one JSON file for each.
 //!
-//! When the host disconnects, a guest's supervisor process looks for that file. If it is there, the
-//! supervisor leaves the guest running until the expiry time in the file.
+//! Each guest has a supervisor, a second copy of this program that kills the guest when the host
+//! disconnects. The supervisor first looks for that file. If it is there, the guest is left running
+//! until the expiry time in the file.
 
 use std::fs;
 use std::path::{Path, PathBuf};

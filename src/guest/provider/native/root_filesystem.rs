@@ -63,7 +63,8 @@ const GENERATED_FILES: [(&str, &str); 8] = [
         "/etc/nsswitch.conf",
         "passwd: files\ngroup: files\nhosts: files\n",
     ),
-    // Beacon configures the console user through `runuser`, which needs this.
+    // Beacon runs `runuser` to configure the account of the logged-in user, and `runuser` needs
+    // this file.
     (
         "/etc/pam.d/runuser",
         "auth sufficient pam_rootok.so\nsession required pam_permit.so\n",
@@ -215,7 +216,7 @@ fn create_directories() -> io::Result<()> {
     Ok(())
 }
 
-/// Covers the parts of the host's /usr that the guest must not see with empty file systems.
+/// Mounts an empty file system over each part of the host's /usr that the guest must not see.
 fn hide_host_directories(config: &NativeGuestConfig) -> io::Result<()> {
     // The host may have a Beacon of its own installed here.
     let mut directories = vec![Path::new("/usr/local")];

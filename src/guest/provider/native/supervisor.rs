@@ -110,8 +110,9 @@ fn release_stdout() -> io::Result<()> {
 fn supervise_guest(config: &NativeGuestConfig) -> Result<()> {
     unshare(CloneFlags::CLONE_NEWUSER).context("making a user namespace")?;
 
-    // Send our pid, and wait for the host to install the id map. The calls are unbuffered, because
-    // whatever follows on these pipes belongs to the relay.
+    // Send our pid, and wait for the host to install the id map, which ties the guest's user ids to
+    // the host's. The calls are unbuffered, because whatever follows on these pipes belongs to the
+    // relay.
     nix::unistd::write(io::stdout(), &std::process::id().to_be_bytes())
         .context("asking for an id map")?;
     let has_host_replied = nix::unistd::read(io::stdin(), &mut [0]) == Ok(1);
@@ -146,8 +147,9 @@ fn finish_handshake(init_pid: Pid, start_writer: &mut PipeWriter) -> io::Result<
     start_writer.write_all(b"\n")
 }
 
-/// Blocks until PID 1 exits or the host disconnects. If the host has kept the guest, this goes on
-/// to wait until PID 1 exits or the guest expires.
+/// Blocks until PID 1 exits or the host disconnects. The host may have saved a record that keeps
+/// the guest running after its run. This then goes on to wait until PID 1 exits or the record's
+/// expiry time comes.
 fn wait_until_guest_should_end(init_pid: Pid, config: &NativeGuestConfig) -> io::Result<()> {
     let init_pid =
         rustix::process::Pid::from_raw(init_pid.as_raw()).ok_or(io::ErrorKind::InvalidInput)?;

@@ -67,8 +67,8 @@ pub struct NamespaceSupervisorPipes {
 }
 
 impl NamespaceSupervisorPipes {
-    /// Installs `id_map` in the supervisor's new user namespace, and returns the pid that the
-    /// guest's PID 1 has on the host.
+    /// Installs `id_map`, which ties the guest's user ids to the host's, in the supervisor's new
+    /// user namespace. Returns the pid that the guest's PID 1 has on the host.
     ///
     /// The supervisor sends its own pid, waits for one byte, and then sends the pid of PID 1.
     pub async fn perform_handshake(&mut self, id_map: NamespaceIdMap) -> Result<i32> {
