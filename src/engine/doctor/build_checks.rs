@@ -1,5 +1,8 @@
 //! Doctor's checks of the Beacon under test: whether its programs exist, were built from the
 //! current sources, and can be built.
+//!
+//! A binary is stale if it is missing, or was not built from the current sources. A run normally
+//! builds a stale binary first, unless `--no-build` is given.
 
 use std::process::Stdio;
 
@@ -51,7 +54,8 @@ async fn has_stale_binary(context: &DoctorContext) -> Result<bool> {
     Ok(binaries.iter().any(AssessedCheckoutBinary::is_stale))
 }
 
-/// Checks that one of Beacon's programs is present, or that a run could get it.
+/// Checks that one of Beacon's programs is present, or that a run could get it. Having no Beacon at
+/// all is not a failure: runs then use the reference collector, our own small substitute for it.
 pub(super) async fn check_binary(
     context: &DoctorContext,
     program: BeaconProgram,
@@ -74,7 +78,8 @@ pub(super) async fn check_binary(
         }
         BuildOrigin::Release(release) => Ok(check_release(release, arch, directories)),
         BuildOrigin::SeparateBuild(build) => {
-            // With no command to build the collector, the checkout's own must be usable.
+            // With no command to build the collector, a run reuses the collector binary that is
+            // already in the checkout. This fails if that binary is not usable.
             if program == BeaconProgram::Collector && build.collector_command.is_none() {
                 let build = build.clone();
                 let cache_dir = directories.cache.clone();

@@ -14,7 +14,8 @@ use crate::base::error::UserError;
 pub enum DoctorCheckName {
     /// The config file can be read. This is listed only when it fails, and is then the only check.
     Config,
-    /// The chosen provider can start a guest.
+    /// The chosen provider (native, Docker or Modal) can start a guest, the disposable Linux
+    /// machine of a run.
     Sandbox,
     /// The Modal cloud service accepts the user's token.
     ModalAuth,
@@ -38,7 +39,8 @@ pub enum DoctorCheckName {
     BeaconFreshness,
     /// The checkout's collector was built from its current sources.
     CollectorFreshness,
-    /// The scenario, gap and mapping files are valid.
+    /// The scenario files are valid, as are the files of gaps (known faults) and of mappings
+    /// (intended changes of a field).
     Scenarios,
     /// The folder in which runs are saved is writable.
     RunsDirectory,
@@ -68,7 +70,7 @@ pub enum DoctorFix {
 
 impl DoctorFix {
     /// Returns the shell command, if the fix is nothing more than a command for the user to run.
-    /// Advice counts if it is just the word "run" and one command in backticks.
+    /// Advice counts too if it has exactly the form ``run `COMMAND` ``.
     pub fn command(&self) -> Option<&str> {
         match self {
             Self::Automatic(_) => None,

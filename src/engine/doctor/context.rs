@@ -22,7 +22,8 @@ use crate::guest::provider::{CpuArchitecture, GuestCommand, GuestUser};
 /// How long a check may take before it counts as failed.
 pub(super) const CHECK_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// How long a container may take to start. One that takes longer is having its image built.
+/// How long a container may take to start. If it takes longer, we assume that its image is still
+/// being built.
 const CONTAINER_START_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// The programs that a guest must have, besides the Python without which it cannot start.
@@ -77,7 +78,8 @@ impl DoctorContext {
         environment.choices.beacon_origin(&environment.directories)
     }
 
-    /// Returns the provider that would start a run's guests, or the error from opening it.
+    /// Returns the provider (native, Docker or Modal) that would start a run's guests, or the error
+    /// from opening it.
     pub(super) async fn chosen_provider(&self) -> Result<ChosenProvider> {
         let environment = &self.environment;
         let open = || environment.choices.open_provider(&environment.directories);
@@ -92,7 +94,8 @@ impl DoctorContext {
 
     async fn run_guest_trial(&self) -> Result<GuestTrialResult> {
         let chosen = self.chosen_provider().await?;
-        // Other providers have no image to build, so the check's own, shorter timeout applies.
+        // Only Docker may have to build an image first. For other providers a slow start is a
+        // failure, so this timeout is set too long to fire: `CHECK_TIMEOUT` fails the check first.
         let start_timeout = if chosen.kind == ProviderKind::Docker {
             CONTAINER_START_TIMEOUT
         } else {

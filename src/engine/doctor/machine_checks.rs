@@ -18,7 +18,7 @@ use crate::guest::package::AgentProgram;
 
 const MODAL_SIGN_IN_COMMAND: &str = "pip install modal && modal token new";
 
-/// Checks that the chosen provider can start a guest.
+/// Checks that the chosen provider (native, Docker or Modal) can start a guest.
 pub(super) async fn check_sandbox(context: &DoctorContext) -> Result<DoctorCheckOutcome> {
     let chosen = context.chosen_provider().await?;
     if let GuestTrialResult::ImageNotBuilt = context.guest_trial().await? {
@@ -79,7 +79,8 @@ pub(super) async fn check_modal_auth(context: &DoctorContext) -> DoctorCheckOutc
 }
 
 /// Checks that the provider can run the scenarios that install Beacon, some of which need root or
-/// systemd in the guest. Any that it cannot run would be skipped, so that is only a warning.
+/// systemd in the guest. A run skips the scenarios that the provider cannot support, so this check
+/// only warns about them.
 pub(super) async fn check_install_support(context: &DoctorContext) -> Option<DoctorCheckOutcome> {
     let chosen = context.chosen_provider().await.ok()?;
     let suite = context.environment.load_suite().ok()?;
@@ -174,7 +175,8 @@ pub(super) async fn check_credential(context: &DoctorContext) -> Result<DoctorCh
     Ok(outcome)
 }
 
-/// Checks that all the scenario files, and the files of known gaps, are valid.
+/// Checks that all the scenario files, and the files of known gaps (faults that we excuse), are
+/// valid.
 pub(super) fn check_scenarios(context: &DoctorContext) -> Result<DoctorCheckOutcome> {
     let suite = context.environment.load_suite()?;
     suite

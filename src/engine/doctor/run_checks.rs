@@ -39,6 +39,7 @@ impl RunEnvironment {
         let uses_modal = self.choices.provider() == Some(ProviderKind::Modal);
         let uses_live_model = self.choices.model() == ModelKind::Live;
 
+        // Each check, and whether it applies.
         let checks = [
             (DoctorCheckName::Sandbox, !uses_modal),
             (DoctorCheckName::ModalAuth, uses_modal),
@@ -73,7 +74,7 @@ impl RunEnvironment {
     }
 
     /// Finds credentials that the user has but that these choices do not use. Returns the name of
-    /// each one, with the choices that would use it.
+    /// each one, with the choices that would use it, which `doctor` prints as a hint.
     pub fn unused_credentials(&self) -> Vec<(&'static str, RunChoices)> {
         let choices = &self.choices;
         let has_api_key = SecretKey::from_env(API_KEY_VARIABLE).is_some();
@@ -88,7 +89,8 @@ impl RunEnvironment {
         if self.has_modal_token() && choices.provider() != Some(ProviderKind::Modal) {
             let mut with_modal = choices.clone();
             with_modal.provider = Some(ProviderKind::Modal);
-            // Modal implies the live model, which needs a key. Without one, keep the current model.
+            // Choosing Modal also selects the live model by default, which needs an API key. If the
+            // user has no key, keep the current model.
             if !has_api_key {
                 with_modal.model = Some(choices.model());
             }

@@ -13,7 +13,8 @@ use crate::store::verdict::{Finding, FindingSeverity, Verdict, VerdictOutcome};
 pub struct FailureCause {
     /// The name of the check that failed. For a run that could not be judged, its outcome instead.
     pub check: String,
-    /// The two records that disagreed, such as what was sent and what was logged, if there are two.
+    /// The step at which the evidence disagreed, such as from what the agent sent to what Beacon
+    /// logged. `None` if the failure is not about such a step.
     pub hop: Option<EvidenceHop>,
     /// The log field that was wrong, if the failure is about one.
     pub field: Option<String>,
@@ -21,7 +22,7 @@ pub struct FailureCause {
 
 impl FailureCause {
     /// Returns the causes in a verdict, which are none if the run passed. A finding that a known
-    /// gap excuses is not a cause.
+    /// gap (a fault that we already know of) excuses is not a cause.
     pub fn all_from_verdict(verdict: &Verdict) -> Vec<Self> {
         match verdict.outcome {
             VerdictOutcome::Pass => Vec::new(),

@@ -1,5 +1,6 @@
 //! Generates the texts and file paths of a random session. They are edge cases, such as special
-//! characters, secrets and lengths near a limit, and are kept in parts that shrinking can remove.
+//! characters, made-up secrets and lengths near a limit. Each is kept in parts, so that shrinking
+//! (reducing a failing session to a minimal one) can remove one part at a time.
 //!
 //! A seed must always produce the same session, so neither the order of the random draws nor the
 //! contents of the tables here may change.
@@ -80,7 +81,8 @@ pub struct GeneratedText {
 pub enum GeneratedTextPiece {
     /// One of [`SPECIAL_TEXTS`].
     SpecialText(&'static str),
-    /// A random `value` that must never be logged, written into one of [`SECRET_TEMPLATES`].
+    /// A fake secret, which Beacon must never log. `value` is random letters and digits, and
+    /// replaces the `@` in `template`, one of [`SECRET_TEMPLATES`].
     Secret {
         template: &'static str,
         value: String,
@@ -120,7 +122,8 @@ impl GeneratedText {
     }
 
     /// Returns a label for each edge case in the text: each piece, each truncation limit that the
-    /// text may reach, and multibyte padding.
+    /// text may reach, and multibyte padding. `GeneratedSession::feature_labels` explains their
+    /// use.
     pub fn feature_labels(&self) -> Vec<String> {
         let mut labels = Vec::new();
         for piece in &self.pieces {
@@ -201,7 +204,8 @@ impl fmt::Display for GeneratedText {
 /// `d42/main.go`, with any padding folders before the file name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GeneratedFilePath {
-    /// The number in the name of the first folder. Calls with equal paths work on the same file.
+    /// The number in the name of the first folder. Tool calls with equal paths work on the same
+    /// file.
     pub folder_number: u32,
     pub name: &'static str,
     /// How many bytes of extra folders make the path long: 0, or one of [`PATH_PADDING_LENGTHS`].

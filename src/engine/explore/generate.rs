@@ -53,8 +53,8 @@ impl GeneratedSession {
 struct SessionGenerator {
     rng: Rng,
     agent: AgentName,
-    /// Whether calls in this session may ask the user for permission. That changes how the agent
-    /// is started, so most sessions have no such calls.
+    /// Whether tool calls in this session may ask the user for permission. That changes how the
+    /// agent is started, so most sessions have no such calls.
     can_ask_permission: bool,
     /// The most recently generated path, which a later call may use again.
     last_file: Option<GeneratedFilePath>,
@@ -101,7 +101,8 @@ impl SessionGenerator {
     fn generate_call(&mut self) -> GeneratedCall {
         let action = self.generate_action();
 
-        // An agent may refuse a call on a file by itself, and then never asks the user about it.
+        // Calls on files get no permission answer. An agent may refuse such a call by itself, and
+        // would then never ask the user about it.
         let can_be_asked_about = self.can_ask_permission && action.file().is_none();
         let answer = if can_be_asked_about && one_in(&mut self.rng, 3) {
             Some(pick(&mut self.rng, &PERMISSION_ANSWERS))
@@ -165,7 +166,7 @@ mod tests {
     use crate::agent::ScenarioCompatibility;
     use crate::format::scenario::{ScenarioEntry, ScriptAction};
 
-    /// Asserts that the session is a valid scenario which its agent can play, and that each of its
+    /// Asserts that the session is a valid scenario which its agent supports, and that each of its
     /// commands is a shell builtin with a single variable word.
     fn assert_valid_and_harmless(session: &GeneratedSession) {
         let document = session.to_scenario_document("a");

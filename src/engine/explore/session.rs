@@ -1,7 +1,11 @@
 //! Defines a randomly generated agent session, and converts it into a scenario that can be run.
 //!
 //! The commands are harmless by construction: each is a fixed shell builtin, and all that varies is
-//! one quoted word.
+//! one quoted word. The secrets in the texts are random fakes, planted to test that Beacon redacts
+//! them.
+//!
+//! A session that makes Beacon fail is then shrunk: the `shrink` module removes or simplifies its
+//! parts, to find a minimal session that still fails.
 
 use std::collections::BTreeSet;
 
@@ -24,12 +28,13 @@ const INITIAL_FILE_CONTENT: &str = "first";
 
 const SESSION_TIMEOUT_SECONDS: u32 = 120;
 
-/// A random prompt and script for one agent. Its parts are independent, so any of them can be
-/// removed and the rest still plays.
+/// A random prompt and script for one agent. No step depends on another, so shrinking can remove
+/// any of them and still leave a valid scenario.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GeneratedSession {
     pub agent: AgentName,
-    /// The collection mode to run in. `None` means the agent's usual one.
+    /// The collection mode, which is how Beacon is run: under `beacon ci exec`, or installed.
+    /// `None` means the agent's usual one.
     pub mode: Option<CollectionMode>,
     pub(super) prompt: GeneratedText,
     pub(super) steps: Vec<GeneratedStep>,
@@ -96,7 +101,11 @@ impl GeneratedSession {
     }
 
     /// Returns a label for each kind of step and each edge case in the session, such as `shell` and
-    /// `shell: 512 bytes`. A session that has all the labels of a failing one may fail too.
+    /// `shell: 512 bytes`.
+    ///
+    /// The `explore` command uses the labels to describe a shrunk failure to the user. It also
+    /// compares them to tell whether a later failing session only repeats that failure (see
+    /// `ExploreFinding::explains`).
     pub fn feature_labels(&self) -> BTreeSet<String> {
         let mut labels = BTreeSet::new();
         // Every session has a first prompt, so only its edge cases are labelled.
@@ -109,7 +118,9 @@ impl GeneratedSession {
         labels
     }
 
-    /// Returns the contents of a scenario file that plays the session, with this scenario id.
+    /// Returns the contents of a scenario file, with this id, that makes the agent carry out the
+    /// session. The fake secrets are listed under `never_logged`, so the run fails if Beacon logs
+    /// one.
     pub fn to_scenario_document(&self, id: &str) -> Value {
         let mut document = json!({
             "id": id,
@@ -152,7 +163,7 @@ impl GeneratedSession {
             .map(|call| &call.action)
     }
 
-    /// Returns the values of the secrets in all of the session's texts.
+    /// Returns the values of the fake secrets in all of the session's texts.
     fn secrets(&self) -> BTreeSet<&str> {
         let mut texts = vec![&self.prompt];
         texts.extend(self.steps.iter().filter_map(GeneratedStep::text));
@@ -240,7 +251,8 @@ impl GeneratedCall {
         }
     }
 
-    /// Returns a label for each way in which the call differs from the plainest of its kind.
+    /// Returns a label for each way in which the call differs from the plainest of its kind, such
+    /// as `denied`, `repeated` or `512 bytes`.
     fn detail_labels(&self) -> Vec<String> {
         let mut labels = Vec::new();
         if let Some(label) = self.action.variation_label() {

@@ -187,8 +187,9 @@ impl GeneratedText {
 }
 
 impl GeneratedTextPadding {
-    /// Returns a padding that ends just past each lower truncation limit, and then this padding
-    /// with single-byte letters.
+    /// Returns one shorter padding for each truncation limit below the current one, which makes the
+    /// text end just past that limit. The last candidate keeps the length, but uses single-byte
+    /// letters.
     fn shrink_candidates(self) -> Vec<Self> {
         let mut candidates = Vec::new();
         for limit in TRUNCATION_LIMITS {
@@ -209,7 +210,8 @@ impl GeneratedTextPadding {
     }
 }
 
-/// Returns each half of a list of more than two items, and then the list without each one item.
+/// Returns the two halves of the list, if it has more than two items, and then every copy of it
+/// that lacks one item. For `abc`, these are `a`, `bc`, and then `bc`, `ac`, `ab`.
 fn shorter_lists<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
     let mut lists = Vec::new();
     if items.len() > 2 {

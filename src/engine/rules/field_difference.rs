@@ -1,5 +1,9 @@
 //! Compares a hand-written event of a threat rule's fixture with what Beacon logged when an agent
 //! acted it out, to find the field that differs and whether the agent or Beacon is responsible.
+//!
+//! A fixture is a test case in a rule's file: hand-written events on which the rule must, or must
+//! not, fire. An agent acts it out by really doing what those events describe. The judge is the
+//! part of this tool that has already compared the run's log with what the agent did and sent.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -25,7 +29,8 @@ pub struct FixtureFieldDifference {
     pub logged: Option<String>,
     /// Where the difference arose: in what the agent sent, or in what Beacon made of that.
     pub hop: EvidenceHop,
-    /// The id of the known gap that excused the difference when the run was judged, if one did.
+    /// The id of the known gap (a fault that we already know of) that excused the difference when
+    /// the run was judged, if one did.
     #[serde(skip)]
     pub(super) excusing_gap_id: Option<String>,
 }
@@ -44,8 +49,9 @@ impl FixtureFieldDifference {
             .filter(|(field, _)| field == ACTION_FIELD || fixture.conditions.contains(field))
             .find(|(field, value)| !is_equivalent(field, value, value_at(logged, field)))?;
 
-        // The judge has already checked the log against what the agent sent. If it found no fault,
-        // the agent sent the value that way, or Beacon rightly redacted or truncated it.
+        // The judge has already checked the log against what the agent sent. A fault under
+        // `JudgeRule::Sent` is the agent's, and any other fault is Beacon's. If there is no fault,
+        // either the agent sent the value that way, or Beacon rightly redacted or truncated it.
         let fault = most_severe_fault(&observed.row, &field, logged);
         let is_caused_by_beacon = fault.is_some_and(|fault| fault.rule != JudgeRule::Sent)
             || is_redacted_or_truncated(text_at(logged, &field));
@@ -73,8 +79,9 @@ impl FixtureFieldDifference {
     }
 }
 
-/// Returns the most severe of the judge's failed or excused comparisons in `row` that could explain
-/// a difference in `field`. `logged` is the logged event, or null if there is none.
+/// Looks in `row` for the judge's comparisons that did not pass and could explain a difference in
+/// `field`, and returns the most severe one. `logged` is the logged event, or null if there is
+/// none.
 fn most_severe_fault<'a>(
     row: &'a RunTimelineRow,
     field: &str,
@@ -95,8 +102,8 @@ fn most_severe_fault<'a>(
 
 /// Returns the logged event that is most like `written`, or null if nothing was logged.
 ///
-/// The same action counts most, and then the number of equivalent fields. In a tie the last event
-/// wins, since a call's result says more than its approval.
+/// An event with the same action is preferred, and then the one with the most equivalent fields. In
+/// a tie the last event wins, since a call's result says more than its approval.
 pub(super) fn closest_logged_event<'a>(
     written: &Value,
     observed: &'a ObservedFixtureEvent,

@@ -1,4 +1,6 @@
 //! Loads the test fixtures from the threat rule files of a Beacon checkout.
+//!
+//! Threat rules are Beacon's own detection rules, which `beacon scan` applies to a log.
 
 use std::path::{Path, PathBuf};
 
@@ -115,7 +117,7 @@ fn find_rule_files(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Returns the value at a dotted path of an event, or null if there is none.
+/// Returns the value at a dotted path of an event, such as `file.path`, or null if there is none.
 pub(super) fn value_at<'a>(event: &'a Value, path: &str) -> &'a Value {
     path.split('.').fold(event, |value, key| &value[key])
 }

@@ -1,5 +1,8 @@
 //! Matches each event of the threat rules' fixtures with what Beacon logged when an agent acted
 //! that event out, in the finished runs of a [`FixtureSessionPlan`].
+//!
+//! A fixture is a test case in a rule's file: hand-written events on which the rule must, or must
+//! not, fire. An agent acts it out by really doing what those events describe.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -27,7 +30,8 @@ pub struct FixtureRunLog {
     pub incomplete_reason: Option<String>,
 }
 
-/// One fixture, and what happened when one agent acted it out in one collection mode.
+/// One fixture, and what happened when one agent acted it out in one collection mode (a way of
+/// running Beacon, such as under `beacon ci exec`).
 pub struct FixtureAttempt<'a> {
     pub(super) fixture: &'a RuleFixture,
     pub(super) agent: AgentName,
@@ -154,7 +158,8 @@ impl<'a> TimelineRowMatcher<'a> {
     }
 
     fn explain_missing_row(&self, step: &ScriptStep) -> String {
-        // `observe` passes over only refused calls, so a row that still matches is one of those.
+        // `observe` takes any matching row unless the agent refused the call. So if a matching row
+        // is left, the call was refused.
         let was_refused = self
             .unmatched_rows
             .iter()
@@ -191,7 +196,8 @@ fn is_row_for_step(row: &RunTimelineRow, step: &ScriptStep, agent: AgentName) ->
     }
 }
 
-/// Whether the row's subject is `text`, once that is truncated as the timeline truncates it.
+/// Whether the row's subject (its command, path or prompt) is `text`. The timeline truncates long
+/// subjects, so `text` is truncated in the same way first.
 fn has_subject(row: &RunTimelineRow, text: &str) -> bool {
     let truncated: String = text.chars().take(MAX_SUBJECT_CHARS).collect();
     truncated.trim() == row.subject.trim()

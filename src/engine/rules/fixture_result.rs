@@ -1,5 +1,9 @@
-//! Decides the result of one threat rule fixture with one agent: whether the rule does the same on
-//! what Beacon really logged as the fixture says it must, and if not, why.
+//! Decides the result of one threat rule fixture with one agent: whether the rule behaves as
+//! required on what Beacon really logged, and if not, why.
+//!
+//! A fixture is a test case in a rule's file: hand-written events on which the rule must, or must
+//! not, fire. An agent acts it out by really doing what those events describe. A known gap is a
+//! fault of Beacon or of an agent that we already know of and excuse.
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -47,8 +51,8 @@ pub(super) struct RuleFirings {
     pub on_written_events: bool,
     /// Whether the rule fired on what Beacon logged when the fixture was acted out.
     pub on_logged_events: bool,
-    /// Whether the rule stayed silent on a sequence that must match, when a copy of the sequence's
-    /// first event came a day earlier.
+    /// Whether a false start made the rule miss a sequence that must match. The false start is a
+    /// copy of the sequence's first event, dated a day earlier.
     pub missed_after_false_start: bool,
 }
 
@@ -194,8 +198,9 @@ impl FixtureResult {
         gap.rules.contains(&JudgeRule::Fixture) && gap.when.are_met(|key| self.condition_value(key))
     }
 
-    /// Returns the id of the gap that excuses this result: the one that excused the differing
-    /// field when the run was judged, or else one about fixtures.
+    /// Returns the id of the gap that excuses this result. If a gap already excused the differing
+    /// field when the run was judged, that one is used. Otherwise this looks for a gap about
+    /// fixtures whose `when` and `excuses` conditions both hold.
     fn find_excusing_gap_id(&self, gaps: &[KnownGap]) -> Option<String> {
         if let Some(difference) = &self.difference
             && let Some(gap_id) = &difference.excusing_gap_id
@@ -212,7 +217,7 @@ impl FixtureResult {
     }
 
     /// Returns the text that a gap's condition on `key` is matched against, or `None` if this
-    /// result has no such value.
+    /// result has no such value. For example, a `did` condition is matched against `RULE/FIXTURE`.
     fn condition_value(&self, key: &ConditionKey) -> Option<Cow<'_, str>> {
         let value = match key {
             ConditionKey::Agent => self.agent.as_str().into(),

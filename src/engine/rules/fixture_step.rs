@@ -1,5 +1,8 @@
 //! Turns one hand-written event of a threat rule's fixture into the script step that makes a real
 //! agent, or its user, cause that event.
+//!
+//! Fixtures hold dangerous commands, so the agent is given the inert shell, a fake `bash` that
+//! executes nothing.
 
 use std::path::Path;
 
@@ -17,7 +20,7 @@ use crate::format::scenario::{
 /// The guest folder in which a run keeps its own working files.
 pub(super) const GUEST_SCRATCH_FOLDER: &str = "/var/tmp/beacon-sandbox";
 
-/// The guest folder with the run's own programs, including the shell that executes nothing.
+/// The guest folder with the run's own programs, including the inert shell.
 const GUEST_PROGRAMS_FOLDER: &str = "/opt/beacon-sandbox";
 
 /// What the agent writes to a file when it acts out a file change.
@@ -63,6 +66,8 @@ impl FixtureStep {
         Ok(fixture_step)
     }
 
+    /// Returns the step that sends `prompt`. If the agent cannot take another prompt in the same
+    /// process, the step resumes the session in a new one.
     fn from_prompt(prompt: &str, agent: AgentName) -> Result<Self, String> {
         if prompt.trim_start().starts_with(['/', '!']) {
             return Err("the agent would take this prompt as a command of its own".to_owned());
@@ -157,8 +162,8 @@ fn non_empty_text_at<'a>(event: &'a Value, path: &str) -> Option<&'a str> {
 }
 
 /// Whether a guest path is among the run's own files, or could lead there through `..` or one of
-/// the kernel's links. Fixtures hold dangerous commands, so a fixture must not be able to
-/// overwrite the files that keep the shell from executing them.
+/// the kernel's links. Fixtures hold dangerous commands, so a fixture must not be able to overwrite
+/// the files that keep the shell inert.
 fn can_reach_sandbox_files(path: &str) -> bool {
     let path = Path::new(path);
     let is_proc_link = path.starts_with("/proc")
@@ -183,8 +188,8 @@ fn strip_file_location(message: &str) -> &str {
     message.split_once(": ").map_or(message, |(_, rest)| rest)
 }
 
-/// Returns the shell line that creates the file that an action reads, or the folder that it writes
-/// in. The line fails harmlessly where the guest does not allow that.
+/// Returns the shell line that prepares for an action: it creates the file for a read, or the
+/// parent folder for a write. The line fails harmlessly where the guest does not allow that.
 fn setup_line_for(action: &ScriptAction) -> String {
     match action {
         ScriptAction::Read(path) => {

@@ -1,4 +1,5 @@
-//! Tests Beacon's threat rules against what a real agent makes Beacon log.
+//! Tests Beacon's threat rules, the detection rules that `beacon scan` applies to a log, against
+//! what a real agent makes Beacon log.
 //!
 //! Each rule file has fixtures: hand-written events on which the rule must, or must not, fire. To
 //! "act out" a fixture is to have a real agent do what those events describe. The stages are:

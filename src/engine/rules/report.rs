@@ -1,5 +1,12 @@
 //! Adds up the results of all threat rule fixtures for the `rules` command, as a table with a row
 //! for each rule and a column for each pair of agent and collection mode.
+//!
+//! A fixture is a test case in a rule's file: hand-written events on which the rule must, or must
+//! not, fire. An agent acts it out by really doing what those events describe.
+//!
+//! A collection mode is a way of running Beacon: under `beacon ci exec`, or installed for a user or
+//! for the system. A known gap is a fault of Beacon or of an agent that we already know of and
+//! excuse.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -24,9 +31,11 @@ pub struct ThreatRulesReport {
     pub title: String,
     /// The results, grouped by agent and collection mode, and within each group by rule.
     pub fixture_results: Vec<FixtureResult>,
-    /// The runs in which the fixtures were acted out. They are judged like any other run.
+    /// The runs in which the fixtures were acted out. Each also gets its own verdict, like any
+    /// other run.
     pub runs: Vec<JudgedRun>,
-    /// The ids of the known gaps about fixtures that could have occurred and did not.
+    /// The ids of the known gaps that seem to be fixed: the fixtures that they are about were acted
+    /// out, and showed no mismatch.
     pub fixed_gaps: Vec<String>,
     /// Whether the user stopped the command before all sessions had run.
     was_stopped: bool,
@@ -200,7 +209,7 @@ impl<'a> RuleResultsCell<'a> {
         }
     }
 
-    /// Returns on how many of its fixtures the rule behaved as required, such as `5/7`.
+    /// Returns a score such as `5/7`, meaning that the rule behaved as required on 5 of 7 fixtures.
     pub fn score_label(self) -> String {
         let agreeing_count = self
             .0
@@ -236,7 +245,7 @@ pub struct ThreatRulesSummary {
     pub sessions_not_passed: usize,
     /// The ids of the known gaps that excused a mismatch.
     pub known_gaps: BTreeSet<String>,
-    /// The ids of the known gaps that could have occurred and did not.
+    /// The ids of the known gaps that seem to be fixed, because their fixtures showed no mismatch.
     pub fixed_gaps: Vec<String>,
     /// The number of rules that fired, for each column of the table.
     pub can_fire: Vec<FiringRuleCount>,

@@ -1,8 +1,10 @@
 //! Builds one log that holds every threat rule fixture, and reads from the findings of
 //! `beacon scan` on that log which rules fired on which fixtures.
 //!
-//! A fixture appears in several variants: see [`FixtureVariant`]. One variant of one attempt is a
-//! "case". Each case gets its own session ids, so that no rule can correlate events across cases.
+//! A fixture is a rule's test case, made of hand-written events. An attempt is one agent acting it
+//! out, by really doing what the events describe. Each attempt appears in the log in several
+//! variants: see [`FixtureVariant`]. One variant of one attempt is a "case". Each case gets its own
+//! session ids, so that no rule can correlate events across cases.
 
 use std::collections::HashSet;
 

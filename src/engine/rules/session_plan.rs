@@ -17,7 +17,8 @@ use crate::format::scenario::{AgentFeature, ScenarioEntry, ScriptStep, WORKDIR};
 /// log small enough that it is not rotated.
 const MAX_FIXTURES_PER_SESSION: usize = 120;
 
-/// The lower limit for fixtures with prompts, since most agents need a new process for each prompt.
+/// The most fixtures in one session if they have prompts. This is smaller, since most agents need a
+/// new process for each prompt.
 const MAX_PROMPT_FIXTURES_PER_SESSION: usize = 19;
 
 /// The most tool calls that the model makes in parallel, in one response.
@@ -27,7 +28,8 @@ const MAX_CALLS_PER_TURN: usize = 8;
 /// its tools.
 const MCP_DESCRIPTION_FILE: &str = "mcp-description";
 
-/// The sessions that act out all fixtures with one agent in one collection mode.
+/// The sessions that act out all fixtures with one agent in one collection mode (a way of running
+/// Beacon, such as under `beacon ci exec`).
 pub struct FixtureSessionPlan {
     pub(super) agent: AgentName,
     pub(super) mode: CollectionMode,
@@ -104,8 +106,8 @@ struct FixtureGroupKey {
     has_permission_requests: bool,
     /// The description that the MCP tools must have. A session can have only one.
     mcp_tool_description: Option<String>,
-    /// The sequence's index within its fixture. This keeps the sequences of one fixture in
-    /// different sessions, as they are written.
+    /// The sequence's index within its fixture. The sequences of one fixture have different session
+    /// ids in the rule file, and this keeps them in different sessions here too.
     sequence_index: usize,
 }
 
@@ -160,7 +162,8 @@ fn plan_fixture_events(
     Ok(sequences_by_session_id.into_values().collect())
 }
 
-/// Generates the scenario that plays `sequences`, all of which have the group key `key`.
+/// Generates the scenario that plays `sequences`, all of which have the group key `key`. If they
+/// include commands, the agent gets the inert shell, a fake `bash` that executes nothing.
 fn plan_session(
     id: &str,
     agent: AgentName,
@@ -175,8 +178,9 @@ fn plan_session(
         .any(|event| event.fixture_step.is_command());
 
     let mut script = Vec::new();
-    // An agent may ask about a dangerous command unprompted. A step with an `answer` keeps the
-    // simulated user in the session, so that somebody is there to allow the command.
+    // An agent may decide by itself to ask permission for a dangerous command. The simulated user
+    // would allow it, but stays in the session only if the script needs it. This step's `answer`
+    // makes sure that it stays.
     if has_commands && agent.unsupported_reason(AgentFeature::Answer).is_none() {
         script.push(json!({ "shell": "echo ready", "answer": "allow" }));
     }
@@ -253,7 +257,8 @@ fn build_setup_script(
         .iter()
         .map(|event| event.fixture_step.setup.as_str())
         .collect();
-    // In reverse order, a nested folder is created before any file that would take its name.
+    // One fixture may use `a` as a file while another needs the folder `a/`. Reverse order runs the
+    // line for the deeper path first, so the folder wins.
     let mut script: String = unique_lines.into_iter().rev().collect();
 
     if let Some(description) = mcp_tool_description {

@@ -83,7 +83,8 @@ impl ActivityTracker {
                 totals.tokens = totals.tokens.saturating_add(usage.total_tokens());
             }
             AgentOutputItem::CallStarted(_) => totals.calls += 1,
-            // The agent's final report counts the whole process, so it is not added.
+            // The agent's final report has its own token total, which includes the turns that were
+            // counted above. Adding it would count them twice.
             AgentOutputItem::AnswerEnded(report) => {
                 totals.tokens = totals.tokens.max(report.usage.total_tokens());
             }

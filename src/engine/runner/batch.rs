@@ -1,5 +1,8 @@
 //! Runs the jobs of a planned batch: several at a time, within the batch's cost limit, retrying
 //! inconclusive runs and honouring cancellation.
+//!
+//! A batch is all the runs of one command, and a job is one planned run. A run is inconclusive if
+//! it shows nothing about Beacon, for example because the live model was unavailable.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -27,7 +30,8 @@ use crate::store::{ActiveRunDirectory, JudgedRun};
 
 /// The smallest useful model budget. With less, a session cannot make even one call.
 const MIN_MODEL_BUDGET_USD: f64 = 0.05;
-/// The limit on runs for each CPU core, idle ones included, since an idle run still uses memory.
+/// The most runs for each CPU core. This includes idle runs, which are only waiting and use no CPU,
+/// because they still use memory.
 const MAX_RUNS_PER_CORE: usize = 4;
 
 /// A handle that cancels a whole batch, or one of its jobs.
@@ -142,7 +146,8 @@ impl JobDispatcher {
         self.queue.push_back((id, job));
     }
 
-    /// Runs jobs until none is left, waits for the provider to clean up, and sends the last event.
+    /// Runs jobs until none is left, waits for the provider of the guests to clean up, and sends
+    /// the last event.
     async fn run(mut self) {
         let mut running_jobs = FuturesUnordered::new();
         let mut idle_count = self.context.idle_runs.subscribe();

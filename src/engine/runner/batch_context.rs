@@ -8,8 +8,8 @@ use super::planned_job::PlannedJob;
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::format::scenario::GapsAndMappings;
 
-/// The time that a guest is allowed for starting, installing and probing, in addition to a session
-/// that takes its whole timeout.
+/// The time that a guest gets on top of the scenario's timeout. It covers starting the guest,
+/// installing Beacon, and testing the install after the session.
 const GUEST_OVERHEAD: Duration = Duration::from_secs(300);
 /// How long a guest stays up after its run with `--keep-sandbox`.
 pub(super) const KEPT_SANDBOX_LIFETIME: Duration = Duration::from_secs(3600);
@@ -18,7 +18,8 @@ pub(super) const KEPT_SANDBOX_LIFETIME: Duration = Duration::from_secs(3600);
 pub(super) struct BatchContext {
     pub environment: BatchEnvironment,
     pub batch_name: String,
-    /// The known faults and intended field changes that the judge allows for in every run.
+    /// The known faults and intended field changes that are allowed for when each saved run is
+    /// checked.
     pub gaps_and_mappings: GapsAndMappings,
     pub options: BatchOptions,
     pub idle_runs: IdleRunCounter,
@@ -34,7 +35,8 @@ impl BatchContext {
         job.entry.scenario.timeout().saturating_add(extra_time)
     }
 
-    /// Returns what the provider charges for running the job's guest for `duration`.
+    /// Returns what the guest's provider, such as Modal, charges for running the job's guest for
+    /// `duration`.
     pub fn guest_cost_usd(&self, job: &PlannedJob, duration: Duration) -> f64 {
         let provider = self.environment.provider();
         provider.usd_per_minute(job.guest_requirement()) * duration.as_secs_f64() / 60.0

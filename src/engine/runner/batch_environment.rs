@@ -1,5 +1,9 @@
 //! Prepares, once, what all the runs of a batch need: the provider that starts their guests, the
 //! Beacon build under test, the model and the agents.
+//!
+//! A collection mode is a way of running Beacon: under `beacon ci exec`, or installed for a user or
+//! for the system. A replay gives Beacon what the agent of a saved run sent, without running an
+//! agent.
 
 use std::fmt;
 use std::sync::Arc;
@@ -52,9 +56,10 @@ pub struct BatchEnvironment {
     pub build: BuildUnderTest,
     /// The user's choices, kept to resolve the builds that scenarios upgrade from.
     choices: RunChoices,
-    /// Reports the progress of resolving those builds.
+    /// Reports progress while the builds that scenarios upgrade from are resolved.
     progress: ProgressReporter,
-    /// The blocks of code that the build counts. `None` if it was not built with coverage.
+    /// The blocks of Beacon's code that have coverage counters. `None` unless Beacon was built with
+    /// coverage.
     pub instrumented_build: Option<Arc<InstrumentedBuild>>,
     pub(super) model: ModelBackend,
     /// Each chosen version of each chosen agent. Empty for replays.
@@ -129,7 +134,7 @@ impl BatchEnvironment {
     }
 
     /// Returns the build that a scenario's `upgrade_from` names. The name `self` means the build
-    /// under test, and the reference collector is refused.
+    /// under test, and the reference collector (our own small substitute for Beacon) is refused.
     pub(super) async fn resolve_earlier_build(&self, name: String) -> Result<BuildUnderTest> {
         if name == "self" {
             return Ok(self.build.clone());

@@ -133,7 +133,8 @@ impl ChangeImpact {
 
     /// Returns the modes to run in. An empty list means that each scenario uses its default mode.
     pub fn collection_modes(&self) -> Vec<CollectionMode> {
-        // Only the full list covers both specific modes and every scenario's default.
+        // A list cannot say "these modes, and also each scenario's default". If both are needed,
+        // only running in all modes is sure to cover them.
         if self.needs_default_modes && !self.modes.is_empty() {
             return CollectionMode::ALL.into();
         }

@@ -1,5 +1,9 @@
 //! Selects the scenarios, agents and collection modes that are needed to test a set of changed
 //! files, going by the files' paths. When in doubt, every scenario is selected.
+//!
+//! A scenario covers a file if the file matches the scenario's `paths`, or is one of its own files.
+//! A collection mode is a way of running Beacon: under `beacon ci exec`, or installed for a user or
+//! for the system.
 
 use std::path::Path;
 
@@ -79,8 +83,8 @@ pub fn select_for_changes(
     }
 }
 
-/// Returns the `files` that none of these scenarios covers. Gap and mapping files are never
-/// returned, because they apply to every scenario.
+/// Returns the `files` that none of these scenarios covers. The files of gaps (known faults) and of
+/// mappings (intended changes of a field) are never returned, because they apply to every scenario.
 pub fn uncovered_files(entries: &[ScenarioEntry], root: &Path, files: &[String]) -> Vec<String> {
     files
         .iter()
@@ -104,7 +108,8 @@ fn is_covered_by(entry: &ScenarioEntry, root: &Path, file: &str) -> bool {
     entry.scenario.covers_source_file(file) || is_scenario_file(entry, root, file)
 }
 
-/// Whether `file` is the scenario's YAML file, or one of the payload files beside it.
+/// Whether `file` is the scenario's YAML file, or one of the payload files beside it, which hold
+/// ready-made hook inputs or telemetry.
 fn is_scenario_file(entry: &ScenarioEntry, root: &Path, file: &str) -> bool {
     let Some(scenario_path) = entry.source.path() else {
         return false;

@@ -86,8 +86,8 @@ fn choose_default_mode(
     scenario: &Scenario,
 ) -> CollectionMode {
     let mut by_preference = Vec::new();
-    // The reference collector has only `ci`. That will do for a scenario that merely prefers
-    // another mode.
+    // The reference collector, our own small substitute for Beacon, has only the `ci` mode. That
+    // will do for any scenario without an `install` section, even if its default is another mode.
     if !environment.has_beacon() && scenario.install.is_none() {
         by_preference.push(CollectionMode::Ci);
     }

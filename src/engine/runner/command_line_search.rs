@@ -15,7 +15,8 @@ const MAX_LEAK_LENGTH: usize = 400;
 
 /// The secrets that must not appear on any command line.
 pub(super) struct CommandLineSecrets {
-    /// Finds the real API key, if the host has one, and the decoy key that the guest is given.
+    /// Finds the real API key, if the host has one, and the decoy: the fake key that the guest is
+    /// given in its place.
     keys: SecretFinder,
     /// Finds the tokens of the destinations that Beacon forwards to.
     tokens: SecretFinder,
@@ -97,7 +98,7 @@ impl CommandLineSearch {
 }
 
 /// Searches a stream that yields one command line in each chunk, until it ends. `agent_program` is
-/// the path of the program that the agent runs as.
+/// the first word of the agent's command line, by which its process is recognised.
 pub(super) async fn search_command_lines(
     mut command_lines: GuestByteStream,
     agent_program: &str,

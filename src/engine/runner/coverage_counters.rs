@@ -11,8 +11,9 @@ use crate::guest::provider::{Guest, GuestRequirement};
 use crate::store;
 use crate::store::meta::ObservedFlag;
 
-/// Adds the blocks of code that ran to the observations, and records each program that ran but
-/// left too few counters. If the counters cannot be read, every program is recorded as such.
+/// Adds a coverage profile, which lists the blocks of code that ran, to the observations. A program
+/// is listed in `counters_missing` if some process of it left no counters. If the counters cannot
+/// be read at all, every program is listed.
 pub(super) async fn save(
     build: &InstrumentedBuild,
     guest: &Guest,
@@ -54,7 +55,8 @@ pub(super) async fn save(
 /// Whether every process of `program` that is known to have run wrote its counters.
 ///
 /// `counted_ids` holds the ids of the processes that wrote counters. `process_list` lists the
-/// guest's processes when the agent started, and is empty if no agent ran.
+/// guest's processes when the agent started, one `PID (NAME)` on each line, and is empty if no
+/// agent ran.
 fn has_all_counters(
     program: InstrumentedProgram,
     counted_ids: &[String],

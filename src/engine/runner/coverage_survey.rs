@@ -1,5 +1,5 @@
-//! Finds out which blocks of code a Beacon build with coverage counts. The build's programs have to
-//! be run for that, so the survey gets a guest of its own.
+//! Lists all the blocks of code that have a counter in a Beacon build with coverage. The build's
+//! programs have to be run for that, so the survey gets a guest of its own.
 
 use std::time::Duration;
 
@@ -14,8 +14,8 @@ use crate::guest::provider::{CpuArchitecture, GuestExecutable, GuestRequirement,
 
 const SURVEY_GUEST_LIFETIME: Duration = Duration::from_secs(300);
 
-/// Returns the blocks of code that `build` counts. `go_module` is the Go module path of Beacon's
-/// sources. The guest is destroyed whether or not the survey works.
+/// Returns the blocks of code that have a counter in `build`. `go_module` is the Go module path of
+/// Beacon's sources. The guest is destroyed whether or not the survey works.
 pub(super) async fn survey_coverage_blocks(
     chosen_provider: &ChosenProvider,
     build: &BuildUnderTest,

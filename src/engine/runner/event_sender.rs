@@ -1,4 +1,5 @@
-//! The sending side of the channel on which a batch reports its events.
+//! The sending side of the channel on which a batch reports its progress and results, as
+//! [`RunEvent`]s. These are not the events of Beacon's log.
 //!
 //! A slow reader must never slow a run, so nothing here waits. Progress events are dropped while
 //! the reader is far behind, which leaves room for the events that must arrive.
@@ -20,7 +21,8 @@ pub(super) struct RunEventSender(mpsc::Sender<RunEvent>);
 impl RunEventSender {
     /// Creates the channel for a batch of at most `max_jobs` jobs, counting retries.
     pub fn new(max_jobs: usize) -> (Self, mpsc::Receiver<RunEvent>) {
-        // The backlog is doubled because concurrent senders can race past its limit.
+        // Several senders can pass the backlog check at the same moment, and so exceed the limit.
+        // Doubling it leaves room for that.
         let capacity = 2 * MAX_BACKLOG + GUARANTEED_EVENTS_PER_JOB * max_jobs;
         let (sender, receiver) = mpsc::channel(capacity);
         (Self(sender), receiver)

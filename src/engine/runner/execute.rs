@@ -1,5 +1,6 @@
 //! Executes one run from start to finish: starts its guest, collects the evidence, saves it, and
-//! has it judged. The guest is destroyed however the run ends, unless the user asked to keep it.
+//! has the judge (which reads only the saved files) give a verdict. The guest is destroyed however
+//! the run ends, unless the user asked to keep it.
 
 use std::time::Instant;
 
@@ -86,7 +87,7 @@ pub(super) async fn execute_run(
 }
 
 /// Saves the evidence and the verdict. The judge reads the evidence back from disk, so that a later
-/// `verify` reaches the same verdict.
+/// `verify` command reaches the same verdict.
 fn save_and_judge(
     run: &ActiveRun,
     observations: RunObservations,
@@ -123,7 +124,8 @@ async fn observe_run(
     let home = &run.environment().directories.home;
     let host_before = HostSnapshot::take(home).await;
 
-    // The sandbox is stored outside the future, so that it can be released after a cancellation.
+    // Cancelling drops the future. The guest's handle, `sandbox`, is stored outside it so that the
+    // guest can still be destroyed afterwards.
     let mut sandbox = None;
     let guest_name = run_name(directory.path());
     let work = run_in_new_guest(run, guest_name, &mut sandbox, &mut observations);
@@ -235,7 +237,8 @@ fn initial_meta(run: &ActiveRun) -> RunMeta {
     meta
 }
 
-/// Returns the threat rules that the scenario names, but that the Beacon build does not have.
+/// Returns the threat rules (Beacon's detection rules) that the scenario names, but that the Beacon
+/// build does not have.
 fn find_absent_threat_rules(run: &ActiveRun) -> Vec<String> {
     let Some(binaries) = run.environment().build.binaries() else {
         return Vec::new();
@@ -251,8 +254,9 @@ fn find_absent_threat_rules(run: &ActiveRun) -> Vec<String> {
     binaries.absent_rules(&rule_ids)
 }
 
-/// Starts a guest, stores it in `sandbox_slot` for the caller to release, and runs the job's
-/// session, stand-in or replay in it.
+/// Starts a guest, stores it in `sandbox_slot` for the caller to release, and runs the job in it.
+/// The job is a session with a real agent, a stand-in (payload files in place of an agent) or a
+/// replay (what the agent of a saved run sent).
 async fn run_in_new_guest(
     run: &ActiveRun,
     guest_name: String,
@@ -331,7 +335,8 @@ async fn keep_sandbox(run: &ActiveRun, sandbox: RunningSandbox) -> Result<()> {
 }
 
 /// Records what the live model cost: the higher of what the gateway metered and what the agent
-/// reported. Does nothing for a run without a gateway.
+/// reported. The gateway is the host's proxy to the live model, and nothing is recorded for a run
+/// without one.
 async fn record_gateway_cost(run: &ActiveRun, meta: &mut RunMeta) {
     let Some(gateway) = &run.gateway else {
         return;

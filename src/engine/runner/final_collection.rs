@@ -14,8 +14,9 @@ use crate::beacon::scan::PendingRuleScan;
 use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
 use crate::store;
 
-/// Returns the lines of the session files that the agent has written since it was launched,
-/// leaving out lines that report nothing. The result is empty if the agent keeps no such files.
+/// Returns the lines of the session files that the agent has written since it was launched, leaving
+/// out those in which the agent's parser finds nothing of interest. The result is empty if the
+/// agent keeps no such files.
 pub async fn read_session_files(run: &ActiveRun, guest: &Guest) -> Result<Vec<u8>> {
     let Some(location) = run.agent().session_files_location() else {
         return Ok(Vec::new());
@@ -25,7 +26,8 @@ pub async fn read_session_files(run: &ActiveRun, guest: &Guest) -> Result<Vec<u8
         location.agent_directory, location.sessions_subdirectory
     );
 
-    // The process list is written just before the agent starts, so it marks the launch time.
+    // The launch script writes the process list just before the agent starts, so any newer file is
+    // from this run. `grep ''` acts like `cat`, but ends each file with a newline.
     let script =
         r#"[ ! -d "$1" ] || find "$1" -name '*.jsonl' -type f -newer "$2" -exec grep -ah '' {} +"#;
     let print_new_files = GuestCommand::shell(GuestUser::Agent, script)
@@ -82,8 +84,9 @@ pub async fn describe_log_permissions(guest: &Guest, log_path: &str) -> Vec<Stri
     }
 }
 
-/// Checks the final log against Beacon's threat rules, and adds both the log and the scan's
-/// findings to the observations. A scan that fails is recorded, and does not stop the run.
+/// Checks the final log against Beacon's threat rules with `beacon scan`, and adds both the log and
+/// the scan's findings to the observations. A scan that fails is recorded, and does not stop the
+/// run. Also reports the log's final event counts as progress.
 pub async fn scan_and_save_log(
     run: &ActiveRun,
     log: Vec<u8>,

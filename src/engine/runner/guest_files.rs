@@ -28,8 +28,9 @@ pub fn input_path(process_index: usize) -> String {
     scratch_path(&format!("input-{process_index}"))
 }
 
-/// Returns the path of the file that names the session which a later process resumes. An agent
-/// that resumes by session id is restarted only if this file exists.
+/// Returns the path of the file in which the simulated user writes the id of the session to resume.
+/// If the agent resumes by session id, the launch script starts this process only if the file
+/// exists.
 pub fn resume_file_path(process_index: usize) -> String {
     scratch_path(&format!("resume-{process_index}"))
 }
@@ -46,7 +47,7 @@ pub async fn has_file(guest: &Guest, path: &str) -> Result<bool> {
     Ok(guest.read_file(path, 1).await?.is_some())
 }
 
-/// Writes a file that belongs to the agent's user and that every user can read.
+/// Writes a file that belongs to the Unix user `agent` and that every user can read.
 pub async fn write_as_agent(guest: &Guest, path: &str, content: &[u8]) -> Result<()> {
     guest
         .write_file(path, content, 0o644, GuestUser::Agent)

@@ -57,8 +57,8 @@ impl HostSnapshot {
         }
     }
 
-    /// Compares this snapshot with a later one. The result is `Partial` if no change was found but
-    /// the services could not be compared.
+    /// Compares this snapshot with a later one. The result is `Partial` if no file changed, but the
+    /// services could not be compared.
     pub fn compare(&self, after: &Self) -> HostGuardResult {
         let mut changes = Vec::new();
 

@@ -3,6 +3,9 @@
 //!
 //! The prompt and the scenario's environment variables are passed through files. They therefore
 //! appear on no command line, and reach the agent without reaching Beacon.
+//!
+//! A scenario with dangerous commands asks for the inert shell, a fake `bash` that executes
+//! nothing.
 
 use futures_util::future::try_join_all;
 
@@ -40,8 +43,8 @@ const ULIMIT_BLOCK_BYTES: u64 = 512;
 
 /// Writes the launcher, the agent's input and, if needed, the mock MCP server to the guest.
 ///
-/// `recorder_variables` holds the environment variables that the agent needs for its telemetry and
-/// hook calls to be recorded.
+/// `recorder_variables` comes from `recorders::prepare_recorders`. These environment variables let
+/// us record the agent's telemetry and hook calls.
 pub async fn write_launch_files(
     run: &ActiveRun,
     guest: &Guest,
@@ -56,8 +59,9 @@ pub async fn write_launch_files(
     Ok(())
 }
 
-/// Creates the agent's standard input: a file with the only prompt or, for an interactive
-/// conversation, a named pipe for each of the agent's processes.
+/// Creates the agent's standard input. If the scenario needs nothing from the user but one prompt,
+/// that is a file with the prompt. Otherwise each of the agent's processes gets a named pipe, to
+/// which the `SimulatedUser` writes.
 async fn create_agent_inputs(scenario: &Scenario, guest: &Guest) -> Result<()> {
     if !scenario.conversation().is_interactive() {
         return write_as_agent(guest, &input_path(0), scenario.prompt.as_bytes()).await;
@@ -80,8 +84,10 @@ async fn write_mcp_server(scenario: &Scenario, guest: &Guest) -> Result<()> {
     write_as_agent(guest, &path, include_bytes!("mcp_server.py")).await
 }
 
-/// Writes the agent's initial settings to its home directory. Also writes a dummy root certificate
-/// if the agent's environment refers to one.
+/// Writes the agent's initial settings to its home directory.
+///
+/// Some agents will not start without a root certificate, and point `SSL_CERT_FILE` at our dummy
+/// one, which has signed nothing. For those, this writes the certificate too.
 pub async fn write_agent_settings(run: &ActiveRun, guest: &Guest) -> Result<()> {
     let agent = run.agent();
     let mut files = Vec::new();
@@ -141,7 +147,8 @@ fn launch_options(run: &ActiveRun) -> AgentLaunchOptions<'_> {
 }
 
 /// Returns the text of the launcher. It redirects its output to scratch files, runs each of the
-/// agent's processes in turn, and lists the guest's processes before and after.
+/// agent's processes in turn, and lists the guest's processes before and after. The two lists later
+/// show whether Beacon's collector died during the session.
 fn launcher_script(run: &ActiveRun, recorder_variables: &[(&str, String)]) -> String {
     let scenario = &run.scenario;
     let confinement = confinement_lines(run);
@@ -154,8 +161,11 @@ fn launcher_script(run: &ActiveRun, recorder_variables: &[(&str, String)]) -> St
         .collect();
     let copy_sessions = copy_session_files_line(run);
 
-    // The trap keeps the launcher alive through a timeout's SIGTERM. The agent then ends first, and
-    // the command around the launcher waits for the agent's last export.
+    // On a timeout, the launcher gets SIGTERM along with the agent. The trap makes the launcher
+    // wait for the agent to exit. That matters under `beacon ci exec`, which stops collecting once
+    // the launcher has ended, and would miss the agent's last telemetry.
+    //
+    // `running` prints `PID (NAME)` for each process that is not a zombie.
     format!(
         r#"exec < /dev/null > {GUEST_TEMP_DIR}/{TRANSCRIPT_FILE} 2> {GUEST_TEMP_DIR}/{STDERR_FILE}
 running() {{
@@ -174,8 +184,8 @@ exit $code
     )
 }
 
-/// Returns the lines that export the agent's environment. The scenario's variables come last, so
-/// that they override the others.
+/// Returns the shell's `export` lines that set the agent's environment variables. The scenario's
+/// variables come last, so that they override the others.
 fn export_lines(run: &ActiveRun, recorder_variables: &[(&str, String)]) -> String {
     let mut lines = String::new();
     for (name, value) in run.agent().base_environment(&run.scenario) {
@@ -202,17 +212,24 @@ fn quoted_agent_command(run: &ActiveRun) -> String {
     quoted_words.join(" ")
 }
 
-/// Returns the line that starts a later process of the agent, which resumes the session. An agent
-/// that takes one prompt for each process waits there until its input pipe is opened.
+/// Returns the line that starts a later process of the agent, which resumes the session.
+///
+/// The process reads its own named pipe, so the shell blocks on this line until the `SimulatedUser`
+/// opens the other end to send the next prompt.
 fn resume_line(run: &ActiveRun, process_index: usize) -> String {
     let input = input_path(process_index);
     match run.agent().resume_arguments() {
+        // This kind of agent runs until the simulated user closes its input, and the user writes
+        // the session's id to the file just before that. If the file is missing, the previous
+        // process ended early, so there is nothing to resume.
         ResumeArguments::BySessionId(flag) => {
             let id_file = resume_file_path(process_index);
             format!(
                 "if [ -f {id_file} ]; then agent {flag} \"$(cat {id_file})\" < {input}; code=$?; fi\n"
             )
         }
+        // This kind of agent needs no id, and exits by itself after one prompt, possibly before the
+        // id file is written. So the previous process's exit code decides instead.
         ResumeArguments::LatestSession(arguments) => {
             let arguments = arguments.join(" ");
             format!("if [ $code = 0 ]; then agent {arguments} < {input}; code=$?; fi\n")
@@ -223,7 +240,8 @@ fn resume_line(run: &ActiveRun, process_index: usize) -> String {
 /// Returns the line that copies the agent's session files to their usual place, or nothing if the
 /// agent cannot keep them anywhere else.
 ///
-/// Beacon may point the agent at another directory, and remove it when the session ends.
+/// Beacon may set an environment variable that moves the agent's files to another directory, and
+/// remove that directory when the session ends. The copy lets `read_session_files` still find them.
 fn copy_session_files_line(run: &ActiveRun) -> String {
     let Some(SessionFilesLocation {
         agent_directory,
@@ -241,9 +259,9 @@ fn copy_session_files_line(run: &ActiveRun) -> String {
     )
 }
 
-/// Returns the lines that give the agent the inert shell, which executes nothing, or no lines if
-/// the scenario does not ask for it. They also set resource limits, to bound the damage if the
-/// agent runs a command after all.
+/// Returns the lines that give the agent the inert shell, or no lines if the scenario does not ask
+/// for it. They also set resource limits, to bound the damage if the agent runs a command after
+/// all.
 fn confinement_lines(run: &ActiveRun) -> String {
     if !run.scenario.inert_shell {
         return String::new();

@@ -1,5 +1,8 @@
 //! Follows Beacon's log while a run is under way, so that the user can watch events arrive and the
 //! scenario's expectations being met.
+//!
+//! The progress is reported as a tally: the counts of the events logged, and of the expectations
+//! met, so far.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -96,7 +99,8 @@ impl BeaconLogWatcher {
         Ok(AbortOnDropHandle::new(task))
     }
 
-    /// Returns a receiver for the number of logged events that came from OTLP telemetry.
+    /// Returns a receiver for the number of logged events that came from OTLP telemetry. A run uses
+    /// it to wait until Beacon has logged all that the agent sent.
     pub fn subscribe_to_otlp_count(&self) -> watch::Receiver<u64> {
         self.otlp_event_count.subscribe()
     }

@@ -1,4 +1,5 @@
-//! Runs scenarios and replays in guests, and saves what it observes for the judge.
+//! Runs scenarios in guests (disposable Linux machines), and saves what it observes for the judge,
+//! which then checks Beacon's log against it.
 //!
 //! The runner is internal to the engine. The command line and the dashboard never call it;
 //! `engine::jobs` does, in these steps:
@@ -9,6 +10,9 @@
 //!
 //! To follow a single run, start at `execute`, which hands over to `scenario_run`, `replay` or
 //! `stand_in`.
+//!
+//! A replay gives Beacon a recording, which is what the agent of a saved run sent. A stand-in gives
+//! it payload files, in place of an agent that cannot run in a guest.
 
 mod activity_tracker;
 mod batch;

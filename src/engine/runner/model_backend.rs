@@ -1,5 +1,8 @@
 //! Connects the agent in a guest to a model: either the scripted model, which plays a scenario's
 //! steps for free, or the live model, which costs money.
+//!
+//! The guest normally holds only a decoy, a fake API key. "Provider" here means what starts the
+//! guest, such as Modal, and not the model's vendor.
 
 use std::sync::Arc;
 
@@ -97,8 +100,9 @@ impl ModelBackend {
         }
     }
 
-    /// Creates the proxy for one run, which replaces `decoy_key` with the real key and enforces the
-    /// budget. Returns `None` unless the host forwards requests to the live model.
+    /// Creates the gateway for one run: a proxy on the host that replaces `decoy_key` with the real
+    /// key and enforces the budget. Returns `None` unless the host forwards requests to the live
+    /// model.
     pub fn new_gateway(&self, decoy_key: &str, budget_usd: f64) -> Option<Arc<LiveModelGateway>> {
         let Self::Forwarded(_, upstream) = self else {
             return None;

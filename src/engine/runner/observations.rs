@@ -19,7 +19,8 @@ use crate::store::{self, ActiveRunDirectory};
 /// The fix that is suggested when a run's files cannot be written.
 pub(super) const CANNOT_SAVE_FIX: &str = "free some space, or give --out another folder";
 
-/// The telemetry that the tap has captured so far on its way from the agent to Beacon.
+/// The telemetry that the tap has captured so far. The tap is our recorder of the agent's network
+/// requests to Beacon, and an export is one such OTLP request.
 #[derive(Default)]
 pub(super) struct TappedExports {
     /// The OTLP exports, as one line of JSON each.
@@ -44,7 +45,7 @@ pub(super) struct RunObservations {
     /// The agent's output and the user's actions. It grows during the session, so an interrupted
     /// run keeps its beginning.
     pub transcript: Vec<u8>,
-    /// The agent's telemetry, which the tap adds to during the session in the same way.
+    /// The agent's telemetry, which also grows during the session.
     pub tapped_exports: Arc<Mutex<TappedExports>>,
 }
 
@@ -74,7 +75,8 @@ impl RunObservations {
         }
     }
 
-    /// Returns the hook calls in the hooks file, if that has been added.
+    /// Returns the agent's recorded calls to Beacon's hooks. There are none until the file
+    /// [`store::HOOKS`] has been added.
     pub fn hook_runs(&self) -> impl Iterator<Item = HookRun> {
         self.files
             .iter()

@@ -23,7 +23,8 @@ pub struct OperationRunner<'a> {
 }
 
 impl OperationRunner<'_> {
-    /// Runs the `before` steps. Commands that follow them are recorded as part of the session.
+    /// Runs the `before` steps. Afterwards, the command runner is switched to recording any further
+    /// `beacon` commands as part of the agent's session.
     pub async fn run_before_steps(&self) -> Result<(), GuestStepError> {
         let steps = &self.run.scenario.before;
         self.run_steps(steps, CommandPhase::Before, RunPhase::Install)
@@ -38,8 +39,9 @@ impl OperationRunner<'_> {
             .await
     }
 
-    /// Runs `steps` in order. Each step's commands are recorded under the phase that
-    /// `command_phase` returns for its index, and the user is shown `reported_phase`.
+    /// Runs `steps` in order. `command_phase` turns a step's index into the label under which its
+    /// commands are recorded, such as `CommandPhase::Before(0)`. `reported_phase` is the phase that
+    /// the user sees as progress.
     async fn run_steps(
         &self,
         steps: &[BeaconOperation],
@@ -104,7 +106,8 @@ impl OperationRunner<'_> {
                 .await?;
         }
 
-        // A step that expects a failure may be testing that Beacon rejects these very arguments.
+        // If Beacon does not know the arguments, the build is too old for the scenario. A step that
+        // expects a failure is exempt, since it may be testing that Beacon rejects them.
         let expects_success = step.exit == 0;
         if expects_success {
             require_supported_arguments(&command, &output)?;

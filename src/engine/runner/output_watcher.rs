@@ -1,5 +1,8 @@
 //! Follows an agent's output while its session runs, to build the transcript, report progress, and
 //! notice when the session has finished or cannot succeed.
+//!
+//! The transcript is the agent's output, interleaved with the actions of the simulated user (our
+//! code that sends the prompts and answers permission requests).
 
 use std::time::Duration;
 
@@ -19,11 +22,12 @@ use crate::guest::model::api_errors::permanent_api_error;
 use crate::guest::provider::GuestByteStream;
 
 const MAX_TRANSCRIPT_BYTES: usize = 512 << 20;
-/// How long an agent that may be waiting must be silent before its run counts as idle.
+/// How long a waiting agent must be silent before its run counts as idle. An idle run uses no CPU,
+/// so the batch can start another one beside it.
 const SILENCE_BEFORE_IDLE: Duration = Duration::from_secs(1);
 
-/// Signals from the output watcher to the code that waits for the session to end. Each token is
-/// cancelled to raise its signal.
+/// Signals from the output watcher to `session_wait`, which waits for the session to end. Each
+/// token is cancelled to raise its signal.
 #[derive(Clone, Default)]
 pub(super) struct SessionEndSignals {
     /// Raised when the agent first prints a final report.
@@ -136,8 +140,8 @@ impl<'a> AgentOutputWatcher<'a> {
         Ok(())
     }
 
-    /// Whether silence would mean that the agent is waiting: for a tool call to end or, after its
-    /// final report, for its telemetry to be accepted.
+    /// Whether the agent is probably just waiting if it prints nothing. It waits for an open tool
+    /// call to end and, after its final report, for Beacon to accept its telemetry.
     fn is_agent_likely_waiting(&self) -> bool {
         self.open_call_count > 0 || self.final_line.is_some()
     }
@@ -147,7 +151,8 @@ impl<'a> AgentOutputWatcher<'a> {
         self.signals.give_up.cancel();
     }
 
-    /// Tracks and reports each item in a transcript line, then passes the line to the user.
+    /// Tracks and reports each item in a transcript line, then passes the line to the simulated
+    /// user.
     fn handle_line(&mut self, line: &str) {
         let run = self.run;
         let parsed_line = run.agent().parse_transcript_line(line).unwrap_or_default();

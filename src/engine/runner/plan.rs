@@ -1,4 +1,5 @@
-//! The plan of a batch: what it will run, what it must skip, and the most that it can cost.
+//! The plan of a batch (the runs of one command): what it will run, what it must skip, and the most
+//! that it can cost.
 //!
 //! A plan is made from scenarios in `scenario_planning` or from recordings in `replay_planning`,
 //! and is started in `batch`.
@@ -71,7 +72,8 @@ impl PlannedBatch {
         &self.context.batch_name
     }
 
-    /// Whether the batch replays recordings instead of running agents.
+    /// Whether the batch replays recordings (what the agents of saved runs sent) instead of running
+    /// agents.
     pub fn is_replay(&self) -> bool {
         self.context.environment.agents.is_empty()
     }

@@ -1,5 +1,8 @@
 //! Describes a job, which is one planned run in a batch: its scenario, its collection mode, and
 //! what supplies Beacon's input.
+//!
+//! A collection mode is a way of running Beacon: under `beacon ci exec`, or installed for a user or
+//! for the system.
 
 use std::sync::Arc;
 
@@ -59,7 +62,8 @@ impl PlannedJob {
     pub fn install_settings(&self) -> Option<InstallSettings> {
         match self.input {
             JobInput::Session { .. } => self.entry.scenario.install_for_mode(self.mode),
-            // These need only the hooks, so the scenario's own settings and probes are left out.
+            // A replay or a stand-in installs Beacon only to receive its input. The scenario's own
+            // install settings, and the tests of the install that they ask for, are left out.
             JobInput::Replay(_) | JobInput::StandIn(_) => {
                 Scenario::default().install_for_mode(self.mode)
             }
@@ -142,8 +146,8 @@ pub(super) fn guest_requirement_for(
     }
 }
 
-/// Returns the record of a scenario that is skipped for `reason`. Skipping it fails `--strict` only
-/// if it is a Linux scenario.
+/// Returns the record of a scenario that is skipped for `reason`. With `--strict`, skipping a Linux
+/// scenario counts as a failure. Other scenarios can never run here, so they do not count.
 pub(super) fn skipped_scenario(entry: &ScenarioEntry, reason: UserError) -> SkippedScenario {
     SkippedScenario {
         strict: entry.scenario.platform == ScenarioPlatform::Linux,

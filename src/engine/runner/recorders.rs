@@ -1,5 +1,8 @@
 //! Starts the two recorders of what an agent sends to Beacon. The tap captures its OTLP telemetry
 //! from the guest's network, and the hook recorder wraps each call that it makes to Beacon's hooks.
+//!
+//! An export is one OTLP request from the agent. Hooks are Beacon's programs that the agent calls
+//! around each step.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
@@ -61,7 +64,8 @@ impl TapRecorder {
 }
 
 /// Starts the hook recorder if it is needed, and returns the environment variables that the agent
-/// must be given for both recorders to work.
+/// must be given for both recorders to work. The tap needs one only if the guest allows no packet
+/// capture, so that it has to act as a proxy.
 pub async fn prepare_recorders(
     run: &ActiveRun,
     guest: &Guest,
@@ -96,7 +100,8 @@ async fn start_hook_recorder(
     };
     let is_variable_set_by_scenario =
         wrapper_variable.is_some_and(|name| run.scenario.env.contains_key(name));
-    // For an agent without OTLP, the recorder is the reference collector's only source of events.
+    // The reference collector, our own small substitute for Beacon, builds its log from what the
+    // agent sends. If the agent sends no OTLP, the recorded hook calls are all that it has.
     let is_needed_by_reference =
         !run.environment().has_beacon() && !run.agent().telemetry_profile().exports_otlp;
     let is_wanted = run.context.options.tap || is_needed_by_reference;

@@ -93,8 +93,9 @@ impl ReplayRecording {
         &self.entry
     }
 
-    /// Returns a collection mode in which Beacon installs the hooks that the recorded calls need.
-    /// Returns `None` if there are no hook calls, or if the agent has no such mode.
+    /// Returns a collection mode (a way of running Beacon) that installs the hooks which the
+    /// recorded calls need. Returns `None` if there are no hook calls, or if the agent has no such
+    /// mode.
     pub(super) fn mode_for_hooks(&self) -> Option<CollectionMode> {
         if self.hook_calls.is_empty() {
             return None;
@@ -149,7 +150,8 @@ fn read_exports(path: &Path) -> Result<Vec<OtlpExport>> {
     exports.suggest_fix("run the scenario again")
 }
 
-/// Parses one recorded request, and replaces its URL path by the standard one for its signal.
+/// Parses one recorded request, and replaces its URL path by the standard one for its kind of
+/// telemetry, such as `/v1/logs`.
 fn parse_export(line: &str) -> Result<OtlpExport> {
     let mut export = OtlpExport::parse(line)?;
     let Some(signal) = OtlpSignal::from_url_path(&export.path) else {
@@ -184,8 +186,8 @@ fn read_evidence_with_intact_hooks(run: &SavedRun) -> Result<RunEvidence> {
     Ok(evidence)
 }
 
-/// Returns each execution of a hook once, although one execution may have been parsed into several
-/// calls. Those have the same line in the record.
+/// Returns each execution of a hook once. The evidence may list one execution as several calls,
+/// which then share a line number in the hooks file.
 fn distinct_hook_runs(evidence: &RunEvidence) -> Vec<HookRun> {
     evidence
         .hook_calls
@@ -195,8 +197,9 @@ fn distinct_hook_runs(evidence: &RunEvidence) -> Vec<HookRun> {
         .collect()
 }
 
-/// Returns the directories that a run's hook calls name. The branch of each is the first one that
-/// the agent's session recorded, or else the one that the directory starts with in a guest.
+/// Returns the directories that a run's hook calls name. Each gets the first git branch that the
+/// agent recorded for the call's session. If it recorded none, the directory gets the branch that
+/// it has in a fresh guest.
 fn hook_directories(evidence: &RunEvidence) -> BranchByDirectory {
     let mut directories = BranchByDirectory::new();
     for call in evidence.hook_calls.iter() {

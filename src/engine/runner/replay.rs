@@ -1,5 +1,8 @@
 //! Runs a replay: gives the OTLP exports and hook calls of a saved run to the build under test,
 //! with no agent and no model.
+//!
+//! An export is one telemetry request that the agent sent. Hooks are Beacon's programs that the
+//! agent calls around each step.
 
 use super::final_collection::{read_hostname, read_installed_hooks, scan_and_save_log};
 use super::guest_files::{scratch_path, write_as_agent};
@@ -94,15 +97,16 @@ pub(super) async fn upload_exports(
     Ok(())
 }
 
-/// Returns the program and arguments that post the uploaded exports to the collector.
+/// Returns the program and arguments that post the uploaded exports to Beacon's collector.
+/// [`RELAY_COMMAND`] is just the guest's Python interpreter, which here runs `post.py`.
 pub(super) fn post_exports_command() -> Vec<&'static str> {
     let mut words = RELAY_COMMAND.to_vec();
     words.extend(["-c", include_str!("post.py"), EXPORTS_PATH]);
     words
 }
 
-/// Converts the recording to a log on the host, as the built-in reference collector would. Hook
-/// calls are converted only for an agent that exports no OTLP.
+/// Converts the recording to a log on the host, as the reference collector (our own small
+/// substitute for Beacon) would. Hook calls are converted only for an agent that exports no OTLP.
 fn replay_through_reference(
     run: &ActiveRun,
     recording: &ReplayRecording,
@@ -201,8 +205,9 @@ async fn run_or_report_hang(
     }
 }
 
-/// Returns a shell script that recreates the directories and git branches that the recorded calls
-/// refer to, and then pipes each call's input to those `hooks` that the agent would run for it.
+/// Returns a shell script that repeats the recorded hook calls. It first recreates the directories
+/// and git branches that the calls refer to. Then it pipes each call's input to the matching
+/// `hooks`, through the hook recorder, which saves each call as evidence.
 fn hook_replay_script(
     run: &ActiveRun,
     recording: &ReplayRecording,

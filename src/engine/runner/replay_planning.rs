@@ -1,5 +1,8 @@
 //! Plans a batch of replays. A replay gives a Beacon build what the agent of a saved run sent,
 //! without running the agent again.
+//!
+//! A collection mode is a way of running Beacon: under `beacon ci exec`, or installed for a user or
+//! for the system. A stand-in scenario has no agent, and gives Beacon payload files instead.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;

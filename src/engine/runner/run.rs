@@ -23,10 +23,11 @@ pub(super) struct ActiveRun {
     pub id: JobId,
     pub job: PlannedJob,
     pub event_sender: RunEventSender,
-    /// The random word in this run's prompt and commands, which no other run's log can contain.
+    /// A random word that is put in this run's prompt and commands, so that the log of another run
+    /// cannot pass for this one's.
     pub canary: String,
     /// The scenario as it is actually run: with its placeholders filled, the script that will be
-    /// played, and the install settings of the job's collection mode.
+    /// played, and the install settings for the way in which the job runs Beacon.
     pub scenario: Scenario,
     /// The most that the run may spend on the live model.
     pub budget_usd: f64,
@@ -38,8 +39,8 @@ pub(super) struct ActiveRun {
 }
 
 impl ActiveRun {
-    /// Prepares a job for running. A replay ignores `fresh_canary` and keeps the canary of its
-    /// recording.
+    /// Prepares a job for running. A replay resends what the agent of a saved run sent, so it
+    /// ignores `fresh_canary` and keeps that run's canary.
     pub fn new(
         context: Arc<BatchContext>,
         id: JobId,
@@ -94,7 +95,8 @@ impl ActiveRun {
         self.agent_name().adapter()
     }
 
-    /// Returns the agent's program, or `None` in a replay or a stand-in, where no agent runs.
+    /// Returns the agent's program, or `None` if no agent runs: in a replay, or in a stand-in,
+    /// which gives Beacon payload files instead.
     pub fn agent_program(&self) -> Option<&AgentProgram> {
         match &self.job.input {
             JobInput::Session { agent, .. } => Some(&agent.program),
@@ -110,7 +112,8 @@ impl ActiveRun {
             .unwrap_or_default()
     }
 
-    /// Returns a converter that turns this agent's telemetry into the reference collector's log.
+    /// Returns a converter that turns this agent's telemetry into the log of the reference
+    /// collector, our own small substitute for Beacon.
     pub fn new_reference_converter(&self) -> ReferenceEventConverter {
         ReferenceEventConverter::new(self.agent_name(), REFERENCE_HOSTNAME, "agent")
     }
@@ -137,7 +140,7 @@ impl ActiveRun {
 
     /// Whether the scenario's `env` sets a variable from which the agent reads the model's URL.
     fn is_model_url_overridden(&self) -> bool {
-        // With an empty URL, the variables that carry the URL are the ones with empty values.
+        // To learn which variables carry the URL, pass an empty URL and see which come back empty.
         let variables = self.agent().model_environment(Some(""), 0);
         variables
             .iter()

@@ -1,5 +1,8 @@
 //! Plans a batch from scenarios: one job for each combination of scenario, agent and collection
 //! mode that can run, and an explanation for each that cannot.
+//!
+//! A collection mode is a way of running Beacon: under `beacon ci exec`, or installed for a user or
+//! for the system.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -182,7 +185,7 @@ impl PlannedBatch {
             return Err(error);
         }
 
-        // The basic requirement was checked when the provider was opened.
+        // `ChosenProvider::open` has already checked that a guest without root can be started.
         let install = scenario.install_for_mode(mode);
         let requirement = guest_requirement_for(scenario, install.as_ref());
         if requirement != GuestRequirement::Agent {
@@ -193,7 +196,8 @@ impl PlannedBatch {
 
     /// Returns the script for a session. Fails if the scripted model would have none to play.
     fn choose_script(&self, entry: &ScenarioEntry) -> Result<Arc<[ScriptStep]>> {
-        // A live model makes its own calls, so the script is needed only for the user's part.
+        // A live model makes its own calls, so the script is needed only for the simulated user's
+        // prompts, permission answers and interrupts.
         if self.context.environment.model.is_live() {
             return Ok(entry.scenario.steps().into());
         }
@@ -216,8 +220,9 @@ impl PlannedBatch {
         }
     }
 
-    /// Adds a note that lists the scenarios whose install probes will not run. The probes run only
-    /// in a scenario's default collection mode.
+    /// Adds a note that lists the scenarios whose install probes will not run. The probes are
+    /// experiments after the session, such as reinstalling or uninstalling Beacon. They run only in
+    /// a scenario's default collection mode.
     fn note_omitted_install_probes(&mut self, jobs: &[PlannedJob]) {
         let mut unprobed_ids = Vec::new();
         for job in jobs {

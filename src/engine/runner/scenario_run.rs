@@ -1,5 +1,10 @@
 //! Runs a scenario with a real agent in its guest. The steps depend on what collects the agent's
-//! telemetry: the built-in reference collector, `beacon ci`, or an installed Beacon.
+//! telemetry: the reference collector (our own small substitute for Beacon), `beacon ci`, or an
+//! installed Beacon.
+//!
+//! In each case, the tap records the telemetry that the agent sends, unless the user turned it
+//! off. After the session we check the sentinel, a file in which the agent must leave a random word
+//! to show that it really did its task.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -57,7 +62,8 @@ pub async fn run_scenario(
         return prepared.run_with_reference(tap, observations).await;
     };
 
-    // The scan starts early so that it compiles its rules while the agent works.
+    // `beacon scan` will check the final log against Beacon's threat rules. It starts early so that
+    // it compiles those rules while the agent works.
     let scan = PendingRuleScan::start(guest, binaries.rules_archive.as_ref()).await?;
     match &run.scenario.install {
         Some(settings) => {
@@ -246,7 +252,8 @@ impl PreparedGuest<'_> {
         Ok(())
     }
 
-    /// Installs Beacon, runs the agent beside it, and then probes the install.
+    /// Installs Beacon, runs the agent beside it, and then runs the install probes: experiments
+    /// such as reinstalling or uninstalling.
     async fn run_with_install(
         &self,
         settings: &InstallSettings,
@@ -326,8 +333,8 @@ impl PreparedGuest<'_> {
         Ok(log)
     }
 
-    /// Runs the checks of the install that `settings` asks for, and records their results. Returns
-    /// an error if the guest is no longer alive afterwards.
+    /// Runs the install probes that `settings` asks for, and records their results. Returns an
+    /// error if the guest is no longer alive afterwards.
     async fn run_install_probes(
         &self,
         settings: &InstallSettings,
@@ -336,13 +343,15 @@ impl PreparedGuest<'_> {
     ) -> Result<()> {
         for probe in InstallProbe::requested_by(settings) {
             self.run.report_phase(RunPhase::Probes, Some(probe.into()));
-            // In the rollback probe, Beacon waits 10 s for a collector that never listens.
+            // In the rollback probe, Beacon waits 10 s for a collector that never listens. Marking
+            // the run as idle lets the batch start another one meanwhile.
             let is_mostly_waiting = probe == InstallProbe::Rollback;
             let _idle_guard = is_mostly_waiting.then(|| self.run.context.idle_runs.mark_idle());
             probes::run_probe(installation, probe, meta).await;
         }
 
-        // Probes that saw nothing because the guest died must not read as mere warnings.
+        // A probe that observes nothing yields only a warning. If that is because the guest died,
+        // the run must fail with an error instead.
         let liveness_check = GuestCommand::new(GuestUser::Agent, ["true"]);
         self.guest
             .run_checked("the guest did not outlast the probes", &liveness_check)

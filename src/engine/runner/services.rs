@@ -31,11 +31,11 @@ impl<'a> BeaconServices<'a> {
     /// Starts serving the scenario's destinations in the guest.
     ///
     /// The scenario's `before` and `after` steps and its `forward_outage` apply only to a session
-    /// with a real agent, and not to a replay or a stand-in.
+    /// with a real agent, and not to a replay or a stand-in, which feed Beacon from files.
     pub async fn start(run: &'a ActiveRun, guest: &'a Guest) -> Result<Self> {
         let scenario = &run.scenario;
         let is_session = matches!(run.job.input, JobInput::Session { .. });
-        // The reference collector does not forward.
+        // The reference collector, our own small substitute for Beacon, does not forward.
         let destinations = if run.environment().has_beacon() {
             scenario.forward.as_slice()
         } else {
@@ -95,15 +95,16 @@ impl<'a> BeaconServices<'a> {
     }
 
     /// Adds the requests that the destinations received to the observations. Call this as soon as
-    /// the log is final, so that both records end at the same moment.
+    /// the log is final, so that the log and the forwarded requests end at the same moment.
     pub fn save_forwarded_requests(&self, observations: &mut RunObservations) {
         let destinations = self.forwarding.destinations;
         observations.meta.tap.destinations = destinations.iter().map(ToString::to_string).collect();
         observations.add_records(store::FORWARDED, &self.destination_servers.requests());
     }
 
-    /// Adds the files that Beacon wrote to the observations, so that the judge can search them for
-    /// secrets. Does nothing if the scenario has no secret to search for.
+    /// Adds the files that Beacon wrote to the observations, so that the judge (which later checks
+    /// the saved run) can search them for secrets. Does nothing if the scenario has no secret to
+    /// search for.
     pub async fn save_written_files(
         &self,
         log_path: &str,

@@ -3,6 +3,9 @@
 //!
 //! The host starts a single process, called the session command. That is the launcher, the script
 //! that starts the agent, or `beacon ci exec` around the launcher.
+//!
+//! One of the recorders is the tap. It captures each export (telemetry request) that the agent
+//! sends to Beacon.
 
 use std::sync::PoisonError;
 use std::time::{Duration, Instant};
@@ -195,7 +198,8 @@ struct EndedSession {
     tap_info: Option<TapInfo>,
     artifacts: SessionArtifacts,
     command_line_search: CommandLineSearch,
-    /// A message for each part of the script that did not take place.
+    /// A message for each part of the script that did not take place. If there are any, the
+    /// scenario's expectations are not checked.
     unplayed: Vec<String>,
 }
 
@@ -222,7 +226,8 @@ impl EndedSession {
         if let Some(tap_info) = self.tap_info {
             record_tap_info(tap_info, event_count, stderr.as_deref(), meta);
         }
-        // With a provider's secret, the guest holds a key that the host cannot search for.
+        // With `--modal-secret`, Modal gives the API key straight to the guest. The host never sees
+        // it, and so cannot search for it.
         let is_key_known = run.environment().model.provider_secret().is_none();
         self.command_line_search.record_in_meta(is_key_known, meta);
         meta.session.timed_out = (self.exit.reason == SessionEndReason::TimedOut).into();
@@ -252,8 +257,11 @@ impl EndedSession {
     }
 }
 
-/// Records how the capture of telemetry went. If nothing came through the tap's proxy and the agent
-/// printed an error, the tap is blamed, so that Beacon and the agent are not.
+/// Records how the capture of telemetry went.
+///
+/// Where the guest allows no packet capture, the tap acts as a proxy, which may itself break the
+/// agent's telemetry. So if nothing came through the proxy and the agent printed an error, the tap
+/// is blamed, rather than Beacon or the agent.
 fn record_tap_info(
     mut tap_info: TapInfo,
     expected_events: u64,
@@ -276,8 +284,9 @@ fn record_tap_info(
     };
 }
 
-/// Adds a message to `unplayed` for a scripted compaction that the agent did not make, and for
-/// commands that were withheld because its shell did not prove to be inert.
+/// Adds a message to `unplayed` in each of two cases. The agent may not have compacted its context
+/// where the script says so. Or the scripted model may have withheld its commands, because the
+/// agent was not using the inert shell (a fake `bash` that executes nothing).
 fn add_unplayed_model_steps(
     run: &ActiveRun,
     output_watcher: &AgentOutputWatcher<'_>,

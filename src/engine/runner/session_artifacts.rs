@@ -92,8 +92,9 @@ impl SessionArtifacts {
     }
 }
 
-/// Returns whether every collector in the process list from `before` the agent is missing from the
-/// list `after` it. The answer is unknown if no collector ran, as with the reference collector.
+/// Compares the guest's process lists from `before` and `after` the agent, and returns whether all
+/// of Beacon's collector processes are gone. The answer is unknown if there were none to begin
+/// with, as in a run without Beacon.
 fn detect_collector_death(before: &[u8], after: &[u8]) -> ObservedFlag {
     let before = String::from_utf8_lossy(before);
     let after = String::from_utf8_lossy(after);

@@ -18,8 +18,8 @@ const MAX_EXCERPT_LENGTH: usize = 300;
 /// Records in `meta` whether the session succeeded and what it cost. `report` is the agent's final
 /// report on the last prompt, if it printed one.
 ///
-/// Returns an error if the session was broken off in a way that the scenario did not plan, and that
-/// another attempt would not fix.
+/// Returns an error if the session was broken off, unless the scenario planned that, the session
+/// ran out of time or money, or another attempt may succeed.
 pub fn record_session_result(
     run: &ActiveRun,
     report: Option<&AgentFinalReport>,

@@ -41,10 +41,11 @@ pub struct SessionCommandExit {
 }
 
 /// Runs the simulated `user` alongside `session`, and returns the session's result and the moment
-/// that it ended. If the user fails first, that error is returned instead.
+/// that it ended. The simulated user is our code that sends the prompts and answers permission
+/// requests. If it fails first, that error is returned instead.
 ///
-/// An agent can exit before the user has read its last answer, so the user then gets a little
-/// longer to finish.
+/// The agent can exit before the simulated user has read its last output. In that case the user
+/// gets a little longer to finish.
 pub async fn run_alongside_user<T>(
     user: impl Future<Output = Result<()>>,
     session: impl Future<Output = Result<T>>,
@@ -99,7 +100,8 @@ pub async fn wait_for_exit(
     Ok(SessionCommandExit { output, reason })
 }
 
-/// Waits until the live model's gateway reports a failure. Without a gateway, this never returns.
+/// Waits until the gateway, the host's proxy to the live model, reports a failure. Without a
+/// gateway, this never returns.
 async fn wait_for_model_failure(run: &ActiveRun) {
     match &run.gateway {
         Some(gateway) => gateway.wait_for_failure().await,
@@ -140,7 +142,8 @@ async fn wait_for_agent_exit(guest: &Guest, signals: &SessionEndSignals) -> Resu
     }
 }
 
-/// Whether the agent's last process has exited, after which the launcher lists the processes again.
+/// Whether the agent's last process has exited. The launch script writes [`PROCESSES_AFTER_FILE`]
+/// right after that, so this checks for the file.
 async fn has_agent_exited(guest: &Guest) -> Result<bool> {
     has_file(guest, &scratch_path(PROCESSES_AFTER_FILE)).await
 }

@@ -1,5 +1,8 @@
 //! Plays the human in a session: sends the agent each prompt, answers its permission requests, and
 //! interrupts it where the scenario says so.
+//!
+//! An exchange is one prompt and all that the agent does in response. The transcript is the agent's
+//! output, which `output_watcher` follows and passes on to us line by line.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -20,7 +23,7 @@ use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestProce
 pub const MAX_TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
 /// How often the guest is checked for the file that triggers an interrupt.
 const FILE_POLL_INTERVAL: Duration = Duration::from_millis(25);
-/// How long an agent may take to start another answer after a background task has ended.
+/// How long an agent may take to start responding again after a background task has ended.
 const BACKGROUND_TASK_GRACE: Duration = Duration::from_millis(700);
 /// The length to which a tool call's input is shortened in a message.
 const MAX_INPUT_EXCERPT_LENGTH: usize = 120;
@@ -32,7 +35,8 @@ const MAX_INPUT_EXCERPT_LENGTH: usize = 120;
 pub struct SimulatedUser<'a> {
     pub run: &'a ActiveRun,
     pub guest: &'a Guest,
-    /// The scripted model's position in the script. The user tells it which prompt to answer.
+    /// The scripted model's position in the script. The simulated user tells it when each prompt
+    /// begins.
     pub script_player: ScriptPlayer,
     pub channels: SimulatedUserChannels,
 }
@@ -46,7 +50,8 @@ impl SimulatedUser<'_> {
             return self.run_conversation(unplayed).await;
         }
 
-        // The launcher gives the agent the only prompt, so it just has to enter the transcript.
+        // The launch script feeds the only prompt to the agent from a file. All that is left to do
+        // is to add that prompt to the transcript.
         let _ = self.channels.actions.send(SessionUserAction::Prompt {
             text: scenario.prompt.clone(),
         });
@@ -70,6 +75,8 @@ impl SimulatedUser<'_> {
 
             if exchange.resumes_session {
                 process_index += 1;
+                // The launch script looks for this file as soon as the previous process exits, so
+                // it must be written before that process's input is closed.
                 let resume_file = resume_file_path(process_index);
                 write_as_agent(self.guest, &resume_file, session_id.as_bytes()).await?;
                 self.close_input(input).await?;
@@ -101,6 +108,7 @@ impl SimulatedUser<'_> {
     /// This returns when the agent has opened its end of the pipe. By then, any earlier process of
     /// the agent has printed all of its output.
     async fn open_input(&mut self, process_index: usize) -> Result<GuestProcess> {
+        // Opening a named pipe blocks until it has a reader, and `echo open` signals that moment.
         let script = r#"exec 3> "$1" && echo open && exec cat >&3"#;
         let command =
             GuestCommand::shell(GuestUser::Agent, script).args([input_path(process_index)]);
@@ -241,7 +249,7 @@ impl SimulatedUser<'_> {
         Ok(())
     }
 
-    /// Gives the answer that the script has for the call, and allows the call if it has none.
+    /// Allows or denies the call, as the script's `answer` for it says. Without one, it is allowed.
     async fn answer_permission_request(
         &self,
         request: &PermissionRequest,
@@ -279,7 +287,7 @@ async fn wait_for_file(guest: &Guest, path: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-/// The state of the agent's answer to one prompt.
+/// The state of the agent's response to one prompt.
 struct PendingExchange<'a> {
     /// The script's tool calls for which the agent has not asked permission.
     unasked_calls: Vec<&'a ScriptCall>,
@@ -292,7 +300,7 @@ struct PendingExchange<'a> {
     open_call_ids: Vec<String>,
     /// The ids of the background tasks that are running.
     background_task_ids: HashSet<String>,
-    /// Whether the agent has finished its answer.
+    /// Whether the agent has finished its response.
     is_answered: bool,
     /// The session id that the agent announced during this exchange, if any.
     session_id: Option<String>,
@@ -341,7 +349,7 @@ impl<'a> PendingExchange<'a> {
         }
     }
 
-    /// Returns a message for each scripted answer or interrupt that never took place.
+    /// Returns a message for each scripted permission answer or interrupt that never took place.
     fn describe_unplayed_actions(&self, run: &ActiveRun) -> Vec<String> {
         let mut messages = Vec::new();
         for call in &self.unasked_calls {
@@ -360,8 +368,9 @@ impl<'a> PendingExchange<'a> {
     }
 }
 
-/// Scores how closely an actual tool call matches a scripted one, from 0 to 1 for each scripted
-/// argument. Returns `None` if they use different tools, or the scripted input is not an object.
+/// Scores how closely an actual tool call matches a scripted one. Each scripted argument adds from
+/// 0 (nothing in common) to 1 (the same text). Returns `None` if they use different tools, or the
+/// scripted input is not an object.
 fn similarity(scripted: &NativeToolCall, actual: &NativeToolCall) -> Option<f64> {
     if scripted.tool != actual.tool {
         return None;

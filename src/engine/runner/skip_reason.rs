@@ -1,5 +1,5 @@
 //! Explains why a scenario cannot run with the user's choices. Only the reasons that can be known
-//! without asking a provider are checked here.
+//! without asking the provider of the guests, such as Docker, are checked here.
 
 use crate::base::error::UserError;
 use crate::format::record::CollectionMode;
@@ -8,7 +8,8 @@ use crate::store::meta::ModelKind;
 
 /// Returns the reason that the scenario must be skipped, or `None` if none is known.
 ///
-/// `has_beacon` is false when the built-in reference collector is tested instead of Beacon.
+/// `has_beacon` is false when the reference collector, our own small substitute, is used instead of
+/// Beacon.
 pub fn find_skip_reason(
     scenario: &Scenario,
     mode: CollectionMode,
@@ -27,6 +28,8 @@ pub fn find_skip_reason(
                 .with_fix("raise it, or use --model scripted"),
         );
     }
+    // The inert shell executes nothing, so that a scenario can hold dangerous commands. Only the
+    // scripted model withholds them until it has checked that the agent uses that shell.
     if model == ModelKind::Live && scenario.inert_shell {
         return Some(
             UserError::new("only the scripted model waits for its shell to prove inert")

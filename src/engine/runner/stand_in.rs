@@ -1,5 +1,8 @@
 //! Runs a stand-in scenario, which tests Beacon's support for an agent that cannot run in a guest.
 //! The agent's hook inputs and OTLP exports are read from files and given to an installed Beacon.
+//!
+//! Those files are the payloads. A hook is a program of Beacon's that an agent calls around each
+//! step, and an export is one telemetry request.
 
 use regex::Regex;
 use serde_json::Value;
@@ -146,7 +149,8 @@ async fn call_hooks(
 /// Returns the hooks in an agent's JSON settings, or none if the text is not valid JSON.
 ///
 /// The settings map each event name to a list, either at the top level or under `hooks`. Each entry
-/// in a list is a command, or a group of commands that share a matcher.
+/// in a list is a command, or a group of commands that share a matcher (a pattern for tool names),
+/// such as `{"matcher": "Bash", "hooks": [{"command": "..."}]}`.
 fn parse_hook_settings(json: &[u8]) -> Vec<InstalledHook> {
     let settings: Value = serde_json::from_slice(json).unwrap_or_default();
     let Some(entries_by_event) = settings.get("hooks").unwrap_or(&settings).as_object() else {
@@ -173,8 +177,9 @@ fn parse_hook_settings(json: &[u8]) -> Vec<InstalledHook> {
     hooks
 }
 
-/// Whether an agent would call `hook` with `input`. The event names must be equal and, if there is
-/// both a matcher and a tool name, the matcher must be a regular expression that matches the name.
+/// Whether an agent would call `hook` with `input`. The event names must be equal. If the hook has
+/// a matcher and the input names a tool, the matcher must also match that name, as a regular
+/// expression.
 fn is_hook_for_input(hook: &InstalledHook, input: &Value) -> bool {
     if input["hook_event_name"] != *hook.event_name {
         return false;

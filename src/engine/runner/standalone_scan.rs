@@ -1,5 +1,6 @@
 //! Runs `beacon scan`, which checks a log against Beacon's threat rules, on a log that does not
-//! come from a single run. The scan gets a guest of its own.
+//! come from a single run. The `rules` command uses this for its combined log of the rules' test
+//! cases. The scan gets a guest of its own.
 
 use std::time::Duration;
 

@@ -24,11 +24,12 @@ const CREATE_WORKSPACE_SCRIPT: &str = r#"
     git init -q --template= && git add README.md && git -c maintenance.auto=false commit -qm 'Add a README'"#;
 
 const MAX_SENTINEL_BYTES: usize = 16 << 20;
-/// The length to which the content of a sentinel without the canary is shortened in a message.
+/// If the sentinel lacks the canary, a message quotes its content. This is the longest quote.
 const MAX_SENTINEL_EXCERPT_LENGTH: usize = 120;
 
 /// Prepares the guest for the scenario: creates the work directory and the agent's settings, runs
-/// the scenario's `setup` script, and checks that its `cwd` exists.
+/// the scenario's `setup` script, and checks that its `cwd` exists. If Beacon is to be installed,
+/// this first prepares the guest for that.
 pub async fn set_up(run: &ActiveRun, guest: &Guest, meta: &mut RunMeta) -> Result<()> {
     let scenario = &run.scenario;
     if let Some(settings) = &scenario.install {

@@ -10,7 +10,8 @@ use crate::agent::AgentName;
 use crate::analysis::judge::JudgeOptions;
 use crate::format::record::CollectionMode;
 
-/// Identifies one way of running a scenario: the scenario's id, the agent and the collection mode.
+/// Identifies one way of running a scenario: the scenario's id, the agent and the collection mode
+/// (how Beacon is run: under `beacon ci exec`, or installed).
 pub type RunCombination = (String, AgentName, CollectionMode);
 
 /// How a batch is executed and judged.
@@ -31,15 +32,18 @@ pub struct BatchOptions {
     pub tap: bool,
     /// Whether each guest is left running after its run, for the user to inspect.
     pub keep_sandbox: bool,
+    /// The options of the judge, which checks each saved run and gives its verdict.
     pub judge: JudgeOptions,
-    /// The combinations to leave out, even though the user's choices include them.
+    /// The combinations to leave out, even though the user's choices include them. For example,
+    /// coverage may have shown that they do not reach the changed code.
     pub excluded_combinations: BTreeSet<RunCombination>,
     /// A token that cancels every batch which uses these options or a clone of them.
     pub cancel: CancellationToken,
 }
 
 impl BatchOptions {
-    /// Returns the default options: one run of each scenario, with the tap on and no cost limit.
+    /// Returns the default options: one run of each scenario, with recording (`tap`) on and no cost
+    /// limit.
     pub fn new(output_dir: PathBuf) -> Self {
         Self {
             output_dir,

@@ -70,7 +70,7 @@ pub struct UserConfigFile {
     claude_version: Vec<AgentVersion>,
     #[serde(deserialize_with = "lenient::list")]
     agent: Vec<AgentChoice>,
-    /// The collection modes to run in.
+    /// The collection modes, which say how Beacon is run: under `beacon ci exec`, or installed.
     #[serde(deserialize_with = "lenient::list")]
     via: Vec<CollectionModeChoice>,
     image: Option<String>,

@@ -20,8 +20,8 @@ pub struct RunEnvironment {
 }
 
 impl RunEnvironment {
-    /// Reads the scenarios, gaps and mappings from disk. Broken files are listed in the suite, and
-    /// do not make this fail.
+    /// Reads the scenarios, the gaps (known faults) and the mappings (intended changes of a field)
+    /// from disk. Broken files are listed in the suite, and do not make this fail.
     pub fn load_suite(&self) -> Result<ScenarioSuite> {
         ScenarioSuite::load(&self.directories, self.suite_path.as_deref())
     }

@@ -1,4 +1,5 @@
-//! Opens a provider, which is what starts guests, and checks that it works on this machine.
+//! Opens a provider, which is what starts guests (disposable Linux machines), and checks that it
+//! works here. The `native` provider makes them from this machine's Linux namespaces.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,8 +56,9 @@ impl ChosenProvider {
         Ok(chosen_provider)
     }
 
-    /// Checks that this process may create namespaces, which only starting a guest can show. A
-    /// success is cached until something that could affect it changes.
+    /// Checks that this process may create namespaces, by starting a guest, which is the only way
+    /// to be sure. A success is cached on disk, and counts for as long as
+    /// [`read_namespace_conditions`] returns the same.
     async fn require_namespaces(&self, directories: &AppDirectories) -> Result<()> {
         let cache_file = directories.cache.join("namespaces.json");
         let conditions = read_namespace_conditions();

@@ -3,6 +3,11 @@
 //!
 //! A choice that is left unset follows from the other choices and from this machine. A run can cost
 //! money only because of a choice that the user has set.
+//!
+//! The provider is what starts the guests: this machine's namespaces (`native`), Docker, or the
+//! Modal cloud service. A collection mode is a way of running Beacon: under `beacon ci exec`, or
+//! installed for a user or for the system. The scripted model is our free mock of the model's API,
+//! and the live model is the real one.
 
 mod chosen_provider;
 
@@ -85,7 +90,7 @@ pub struct RunChoices {
     /// The agents to run. If empty, the default agent runs.
     pub agents: Vec<AgentChoice>,
     /// The versions of the default agent to run, unless `agents` gives it a version. If empty, the
-    /// pinned version runs.
+    /// version that this tool pins runs.
     pub agent_versions: Vec<AgentVersion>,
     /// The collection modes to run in. If empty, each scenario uses its default mode.
     pub modes: Vec<CollectionMode>,
@@ -101,7 +106,8 @@ pub struct RunChoices {
 
 impl RunChoices {
     /// Fills in the choices that are unset from `fallback`, skipping any that would conflict with
-    /// those that are set. Fails if these choices combine a Modal secret with another provider.
+    /// those that are set. For example, the flags fall back on the config file. Fails if these
+    /// choices combine a Modal secret with another provider.
     pub fn with_fallback(self, mut fallback: Self) -> Result<Self> {
         let has_local_provider = self
             .provider
@@ -113,7 +119,7 @@ impl RunChoices {
             );
         }
 
-        // A Modal secret implies the provider.
+        // A Modal secret implies Modal, so the fallback's provider must not override that.
         if self.modal_secret.is_some() {
             fallback.provider = None;
         }
@@ -239,8 +245,8 @@ impl RunChoices {
         Ok(())
     }
 
-    /// Returns an error if these choices would cost money. This guards a `command` that runs an
-    /// unknown number of batches.
+    /// Returns an error if these choices would cost money. This guards commands such as `bisect`,
+    /// which make an unknown number of runs. `command` is the name to show in the error.
     pub fn require_no_cost(&self, command: &str) -> Result<()> {
         if self.model() == ModelKind::Live || self.is_on_modal() {
             let message = format!("{command} runs again and again, so it may not spend money");
