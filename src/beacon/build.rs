@@ -1,5 +1,6 @@
 //! Turns the origin of a build (a checkout, a commit, a folder or a release) into the files that a
-//! guest is given, and records in a run's metadata which build that was.
+//! guest (the disposable Linux machine of a run) is given, and records in a run's metadata which
+//! build that was.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,8 @@ use crate::store::meta::RunMeta;
 /// A build that is ready to test.
 #[derive(Clone, Debug)]
 pub enum BuildUnderTest {
-    /// Our own reference collector, which takes Beacon's place and needs no files in the guest.
+    /// The reference collector, our own minimal substitute for Beacon. It needs no files in the
+    /// guest.
     Reference {
         /// Whether it is used only because no Beacon was found, and not because the user chose it.
         implied: bool,
@@ -42,7 +44,8 @@ pub struct BuildPolicy<'a> {
 
 /// The programs of a real build of Beacon, and what is known about where they came from.
 ///
-/// The programs are private copies in our cache, so a rebuild cannot change them during a batch.
+/// The programs are private copies in our cache, so a rebuild cannot change them during a batch of
+/// runs.
 #[derive(Clone, Debug)]
 pub struct BeaconBinaries {
     /// The build's name in saved runs: a folder's path, a release tag or `git:REF`.
@@ -63,7 +66,8 @@ pub struct BeaconBinaries {
     pub rules_folder: Option<PathBuf>,
     /// Whether the programs were compiled to count which of their statements run.
     pub with_coverage: bool,
-    /// The hook program that is embedded in `beacon`. Only a build with coverage has a copy of it.
+    /// The program that an agent's hooks call, which is embedded in `beacon`. Only a build with
+    /// coverage has this separate copy, which `survey_coverage_blocks` runs to list its code.
     pub hooks_program: Option<CachedExecutable>,
 }
 
@@ -170,7 +174,8 @@ impl BeaconBinaries {
             })
         };
 
-        // Asking git at the same time saves time when there is nothing to build.
+        // Usually there is nothing to build, so git is asked in parallel with the check. After a
+        // build, it is asked again.
         let (mut revision, copies) = tokio::try_join!(read_revision(), copy_binaries)?;
         if copies.has_built {
             revision = read_revision().await?;
@@ -185,8 +190,8 @@ impl BeaconBinaries {
         })
     }
 
-    /// Returns those of the given rule ids that no rule file of the checkout declares. A build with
-    /// no rules folder cannot be checked, so the result is then empty.
+    /// Returns the threat rule ids in `ids` that none of the checkout's rule files declares. A
+    /// build with no rules folder cannot be checked, so the result is then empty.
     pub fn absent_rules(&self, ids: &[String]) -> Vec<String> {
         let Some(folder) = &self.rules_folder else {
             return Vec::new();

@@ -44,8 +44,8 @@ impl CheckoutChanges {
         })
     }
 
-    /// Returns each changed file with its changed lines, as they are in the sources under test.
-    /// Only Go files that can still be read have lines.
+    /// Returns each changed file with its changed lines, as they are in the sources under test. A
+    /// file that is not Go code, or can no longer be read, is returned without any lines.
     pub fn read_changed_lines(&self) -> Vec<ChangedSourceFile> {
         self.files
             .iter()

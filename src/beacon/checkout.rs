@@ -101,7 +101,8 @@ impl BeaconCheckout {
             .stdin(Stdio::null())
             .env("GIT_OPTIONAL_LOCKS", "0");
 
-        // If a git hook started us, these variables point at that hook's repository.
+        // If a git hook started us, these variables point at that hook's repository, and not at
+        // this checkout.
         git.env_remove("GIT_DIR")
             .env_remove("GIT_INDEX_FILE")
             .env_remove("GIT_WORK_TREE");
@@ -114,14 +115,15 @@ impl BeaconCheckout {
         self.capture_git_stdout(&mut self.git_command(arguments))
     }
 
-    /// Like [`Self::run_git`], but for `git diff`. It runs on a copy of the index, because it would
-    /// otherwise rewrite the user's.
+    /// Like [`Self::run_git`], but for `git diff`. That command may rewrite git's index, so it is
+    /// given a temporary copy of the user's index.
     pub(super) fn run_git_diff(&self, arguments: &[&str]) -> Option<String> {
         let index = self.git_file_path("index")?;
         let index_copy = tempfile::NamedTempFile::new().ok()?;
         std::fs::copy(&index, &index_copy).ok()?;
 
-        // Git distrusts entries that are as new as their index, so the copy needs the same date.
+        // Git rereads any file that is as new as the index, in case it changed just after it was
+        // indexed. A newer index would hide such a change, so the copy gets the original's date.
         let modified_at = index.metadata().ok()?.modified().ok()?;
         index_copy.as_file().set_modified(modified_at).ok()?;
 

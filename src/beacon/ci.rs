@@ -1,4 +1,5 @@
-//! The commands of `beacon ci`, the collection mode that installs nothing.
+//! The commands of `beacon ci`, with which Beacon collects an agent's telemetry without being
+//! installed.
 //!
 //! Beacon runs a temporary collector, either around one command (`ci exec`) or between `ci start`
 //! and `ci finish`.
@@ -20,7 +21,8 @@ pub const FOLDER: &str = "/var/tmp/beacon-sandbox/ci";
 pub const LOG_PATH: &str = "/var/tmp/beacon-sandbox/ci/runtime.jsonl";
 
 /// The flag that turns off Beacon's own validation of its log. That validation rejects a complete
-/// log whose session began and ended within one clock second, and our judge checks more anyway.
+/// log whose session began and ended within one clock second, and our judge (which later checks the
+/// saved run) is more thorough anyway.
 const SKIP_VALIDATION_FLAG: &str = "--require-telemetry=false";
 
 /// Returns `beacon ci SUBCOMMAND` with the flags that all its subcommands share.
@@ -29,8 +31,9 @@ fn ci_command(
     agent: AgentName,
     forwarding: &ForwardingConfig<'_>,
 ) -> GuestCommand {
-    // A replay can get here with an agent that `beacon ci` does not support. It needs nothing but
-    // the collector, which is the same for every agent.
+    // A replay, which resends the telemetry of an earlier run, may be for an agent that `beacon ci`
+    // does not support. It needs only the collector, which is the same for every agent, so the
+    // default agent is named instead. `--harness` is Beacon's word for the agent.
     let supported_modes = agent.adapter().collection_modes();
     let harness = if supported_modes.contains(&CollectionMode::Ci) {
         agent

@@ -33,8 +33,9 @@ pub struct CollectorBuildInstructions {
 }
 
 impl CollectorBuildInstructions {
-    /// Returns the first Markdown code block in the checkout's guides that runs the collector's
-    /// builder. The result is empty if there is no such block.
+    /// Returns the first Markdown code block in the checkout's guides that mentions `builder.yaml`,
+    /// the configuration of the tool that builds the collector. The result is empty if there is no
+    /// such block.
     pub fn find(checkout: &BeaconCheckout) -> Self {
         GUIDE_PATHS
             .into_iter()
@@ -75,7 +76,8 @@ impl CollectorBuildInstructions {
     }
 }
 
-/// Makes a `cp` command create its destination folder first. Other commands are returned unchanged.
+/// Makes a `cp` command create its destination folder first: `cp a out/a` becomes
+/// `mkdir -p out && cp a out/a`. Other commands are returned unchanged.
 fn prepend_mkdir_to_copy(command: &str) -> String {
     if let Some(arguments) = command.strip_prefix("cp ")
         && let Some((before_file_name, _)) = arguments.rsplit_once('/')
@@ -101,6 +103,8 @@ pub async fn download_collector(
     cache::run_blocking(move || copy_collector(&release, &destination)).await
 }
 
+/// Copies the release's collector to `destination`, and writes a marker file beside it that names
+/// the release.
 fn copy_collector(release: &UnpackedRelease, destination: &Path) -> Result<()> {
     let source_path = release.folder.join(BeaconProgram::Collector.file_name());
     let mut source =

@@ -1,4 +1,7 @@
-//! Runs Beacon's commands in a guest and records each one, so that the judge can check them later.
+//! Runs Beacon's commands in a guest (the disposable Linux machine of a run), and records each one.
+//!
+//! The history is saved as the run's `commands.jsonl`, for the judge, which later checks the saved
+//! run.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -15,7 +18,8 @@ use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestUser}
 /// How long one of Beacon's commands may run before it counts as hung.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// Returns the user who installs Beacon: root for a system install, and otherwise the agent's user.
+/// Returns the user who installs Beacon: root for a system install, and otherwise the Unix user
+/// `agent`.
 pub fn installing_user(install: &InstallSettings) -> GuestUser {
     if install.mode == InstallMode::System {
         GuestUser::Root
@@ -37,15 +41,17 @@ pub struct BeaconCommandHistory {
 
 /// Runs `beacon` in one guest and keeps a history of the commands.
 ///
-/// Installs, probes and a scenario's steps all go through this. `beacon scan`, `beacon ci exec` and
-/// the command that prints a stand-in's settings are started directly.
+/// The install, the probes (experiments on the install, such as an uninstall) and a scenario's
+/// `before` and `after` steps all go through this. `beacon scan`, `beacon ci exec` and the command
+/// in a scenario's `stand_in.settings_from` are started directly.
 pub struct BeaconCommandRunner<'a> {
     pub guest: &'a Guest,
     pub agent: AgentName,
     /// How the scenario installs Beacon, or `None` if it does not.
     install: Option<&'a InstallSettings>,
-    /// Whether the guest's processes, ports and agent settings are recorded after each command that
-    /// concerns the install.
+    /// Whether the scenario tests the install itself, and does not just use it to collect a log. If
+    /// so, [`Self::run`] also records the guest's collectors, ports and agent settings after each
+    /// command that concerns the install.
     pub inspects_guest: bool,
     history: Mutex<BeaconCommandHistory>,
 }
@@ -53,8 +59,8 @@ pub struct BeaconCommandRunner<'a> {
 impl<'a> BeaconCommandRunner<'a> {
     /// Creates a runner with an empty history.
     ///
-    /// `has_beacon_steps` says whether the scenario tests Beacon's own commands or its forwarding.
-    /// An install is inspected if so, or if it has more than the minimal settings.
+    /// `has_beacon_steps` says whether the run has `before` or `after` steps, or forwards events.
+    /// The install counts as under test if so, or if its settings are not the minimal ones.
     pub fn new(
         guest: &'a Guest,
         agent: AgentName,
@@ -88,8 +94,9 @@ impl<'a> BeaconCommandRunner<'a> {
         beacon_command_in(custom_folder.unwrap_or(GUEST_BIN), user)
     }
 
-    /// Runs a command and records it. A nonzero exit code is not an error, but a command that
-    /// cannot be started or never ends is.
+    /// Runs a command and adds it to the history, with the guest's state afterwards if
+    /// `is_install_under_test` calls for that. A nonzero exit code is not an error, but a command
+    /// that cannot be started or never ends is.
     pub async fn run(&self, command: &GuestCommand) -> Result<GuestCommandOutput, GuestStepError> {
         let output = self.run_or_time_out(command).await?;
 
@@ -126,7 +133,8 @@ impl<'a> BeaconCommandRunner<'a> {
             Err(error) => error,
         };
 
-        // If the guest still runs other commands, the fault is Beacon's.
+        // The command could not be run. If the guest can still run other commands, the fault is
+        // Beacon's.
         let trivial_command = GuestCommand::new(GuestUser::Agent, ["true"]);
         if self.guest.run(&trivial_command).await.is_ok() {
             Err(GuestStepError::BeaconFailed(error.what))
@@ -162,7 +170,7 @@ impl<'a> BeaconCommandRunner<'a> {
         Ok(output)
     }
 
-    /// Records a command that the caller ran without this runner.
+    /// Records a command that the caller ran without this runner, such as `beacon ci exec`.
     pub fn record_command(&self, command: &GuestCommand, output: &GuestCommandOutput) {
         let record = self.to_record(command, Some(output));
         self.lock_history().runs.push(record);

@@ -1,5 +1,5 @@
-//! Definitions that all the code about Beacon shares: its folders in a guest, its two programs, and
-//! the error of a step that runs in a guest.
+//! Definitions that all the code about Beacon shares: its folders in a guest (the disposable Linux
+//! machine of a run), its two programs, and the error of a step that runs in a guest.
 
 use crate::base::error::UserError;
 
@@ -41,7 +41,8 @@ pub enum GuestStepError {
     BeaconHung(String),
     /// The build is older than a command or flag that the scenario needs.
     BuildTooOld(UserError),
-    /// The guest, its provider or our own code failed, so Beacon is not to blame.
+    /// The guest, the provider that runs it (such as Docker) or our own code failed, so Beacon is
+    /// not to blame.
     Infrastructure(UserError),
 }
 

@@ -2,7 +2,8 @@
 //!
 //! Such a program writes two kinds of file into the folder that `GOCOVERDIR` names: one metadata
 //! file that lists its blocks of code, and one counter file for each process. This module fetches
-//! those files from a guest, and has `go tool covdata` on the host turn them into a profile.
+//! those files from a guest (the disposable Linux machine of a run). `go tool covdata` on the host
+//! then turns them into a profile, a text that says which blocks ran.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -35,7 +36,9 @@ const HELP_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long the collectors may take to exit.
 const STOP_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// A shell script that asks every process named `$1` to exit, and waits until each one has.
+/// A shell script that asks every process named `$1` to exit, and waits until each one has. The
+/// first fields of `/proc/PID/stat` are the pid, the name in parentheses, and the state, which is
+/// `Z` for a process that has exited.
 const STOP_PROCESSES_SCRIPT: &str = r#"
     for stat in /proc/[0-9]*/stat; do
         read -r pid name _ < "$stat" && [ "$name" = "($1)" ] && kill "$pid" && stopped="$stopped $stat"
@@ -94,7 +97,8 @@ pub async fn enable_in_guest(guest: &mut Guest, requirement: GuestRequirement) -
 }
 
 impl InstrumentedBuild {
-    /// Learns the blocks of each program by starting it once. The guest must have all the programs.
+    /// Learns the blocks of each program by starting it once. All three programs must be in the
+    /// guest's [`GUEST_BIN`], including a separate copy of the hook program.
     pub async fn discover(guest: &Guest, module: String) -> Result<Self> {
         let mut programs = BTreeMap::new();
         for program in InstrumentedProgram::ALL {

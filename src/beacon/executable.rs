@@ -13,6 +13,7 @@ const HEADER_LENGTH: u64 = 20;
 
 /// The position of the field of an ELF header that names the processor.
 const ELF_MACHINE_FIELD: Range<usize> = 18..20;
+// The values of that field, in little-endian order.
 const ELF_MACHINE_AMD64: &[u8] = &[0x3e, 0];
 const ELF_MACHINE_ARM64: &[u8] = &[0xb7, 0];
 

@@ -1,5 +1,7 @@
 //! The flags and environment variables that make Beacon forward its events to a destination such as
-//! Splunk. The destinations are stand-ins that the run itself serves.
+//! Splunk. The destinations are not the real services, but imitations that the run itself serves.
+//!
+//! HEC, in the names of the flags, is the HTTP Event Collector protocol that they speak.
 
 use crate::format::record::forwarded::{FORWARDING_INDEX_NAME, ForwardDestination};
 use crate::guest::provider::GuestCommand;

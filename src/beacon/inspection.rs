@@ -1,4 +1,5 @@
-//! Observes the state of a Beacon install from the guest's processes, ports and files.
+//! Observes the state of a Beacon install from the processes, ports and files of the guest (the
+//! disposable Linux machine of a run).
 //!
 //! Beacon itself is never asked, so these observations can be used to check what it reports.
 
@@ -50,6 +51,7 @@ impl GuestInspection {
         user: GuestUser,
         path_prefixes: Vec<String>,
     ) -> Result<Self> {
+        // `RELAY_COMMAND` is just the guest's Python interpreter.
         let command = GuestCommand::new(user, RELAY_COMMAND)
             .args(["-c", include_str!("inspect.py")])
             .args(path_prefixes);

@@ -1,4 +1,5 @@
-//! Fetches Beacon's event log from a guest, including the parts that Beacon has rotated away.
+//! Fetches Beacon's event log from a guest (the disposable Linux machine of a run), including the
+//! older parts that Beacon has rotated into other files.
 
 use futures_util::future::try_join_all;
 
@@ -48,7 +49,9 @@ pub async fn was_rotated(guest: &Guest, path: &str) -> Result<bool> {
 }
 
 /// Whether a line of the log is an event that the collector made from the agent's OpenTelemetry
-/// (OTLP) data. Beacon's hooks write to the log too.
+/// (OTLP) data, and not one that Beacon's hooks wrote.
+///
+/// Such an event has the field `raw.otel_signal`, unless it was so large that Beacon dropped `raw`.
 pub fn is_otlp_event(line: &str) -> bool {
     LoggedEvent::parse(&replace_lone_surrogates(line)).is_ok_and(|event| {
         event.is_populated("raw.otel_signal") || event.is_truncated_otlp_record()

@@ -2,7 +2,7 @@
 //!
 //! On the host, [`origin`] works out what `--beacon` names, and [`build`] turns that into binaries.
 //! In the guest, which is the disposable Linux machine of a run, [`ci`] or [`install`] starts
-//! Beacon, and [`log`] fetches what it recorded.
+//! Beacon, and [`log`] fetches the events that it logged.
 
 pub mod build;
 pub mod changes;

@@ -18,12 +18,12 @@ use crate::guest::provider::CpuArchitecture;
 ///
 /// A folder that has the name of a keyword must be written as a path, such as `./latest`.
 ///
-/// The `Debug` output is part of the key under which a bisection saves its progress, so renaming a
-/// variant here or in [`BeaconRelease`] discards that progress.
+/// The `bisect` command saves its progress under a key that includes this type's `Debug` output. So
+/// renaming a variant here or in [`BeaconRelease`] discards that progress.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "String")]
 pub enum BeaconChoice {
-    /// The keyword `reference`, for our own collector in place of Beacon.
+    /// The keyword `reference`, for the reference collector, our own minimal substitute for Beacon.
     Reference,
     /// The keyword `latest`, or a release tag such as `v1.2.2`.
     Release(BeaconRelease),
@@ -197,8 +197,9 @@ impl BuildOrigin {
         executable::require_runnable(&path, arch).suggest_fix(fix)
     }
 
-    /// Returns the first of a provider's architectures for which both programs are available. Falls
-    /// back to the first one offered, and then to the host's.
+    /// Picks one of the architectures that are `offered` by the provider of guests, such as Docker.
+    /// It is the first for which both programs are available, or else simply the first. If none is
+    /// offered, it is the host's.
     pub fn choose_arch(&self, offered: &[CpuArchitecture]) -> CpuArchitecture {
         for &arch in offered {
             let has_both_programs = BeaconProgram::BOTH

@@ -1,4 +1,5 @@
-//! The marker file that says from which release a collector in a checkout was downloaded.
+//! A checkout's collector may have been downloaded instead of built. A marker file beside it then
+//! names the release, so that `freshness` can compare the checkout's sources with that tag.
 //!
 //! The marker is `BINARY.provenance`, in the same format as the Go version of beacon-sandbox
 //! writes. It holds the binary's size and date, so it stops matching once the binary is rebuilt.

@@ -33,6 +33,8 @@ const BUILD_TIMEOUT: Duration = Duration::from_hours(1);
 const OUTPUT_GRACE_PERIOD: Duration = Duration::from_millis(500);
 
 /// Phrases, in lower case, that a build prints when the machine is at fault and not the sources.
+/// `error 127` is how make reports a missing program, and `dial tcp` starts a network error of
+/// Go's.
 const MACHINE_FAULT_PHRASES: [&str; 6] = [
     "no space left on device",
     "disk quota exceeded",
@@ -42,8 +44,8 @@ const MACHINE_FAULT_PHRASES: [&str; 6] = [
     "dial tcp",
 ];
 
-/// The lowest of the exit codes by which a shell says that a program was not found, could not start
-/// or was killed.
+/// Exit codes from this one up come from the shell and not from the build. 126 means that a program
+/// could not start, 127 that it was not found, and over 128 that a signal killed it.
 const FIRST_SHELL_ERROR_CODE: i32 = 126;
 
 /// The fix that is suggested when the collector must be built and there is no command for that.

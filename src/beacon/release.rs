@@ -185,8 +185,8 @@ impl BeaconRelease {
     }
 }
 
-/// Whether the text is `v` and a version number that starts with a digit and contains a dot. Only
-/// characters that are safe in a path and in a URL are allowed.
+/// Whether the text looks like `v1.2.2`: a `v`, and then a version that starts with a digit and
+/// contains a dot. Only characters that are safe in a path and in a URL are allowed.
 fn is_release_tag(text: &str) -> bool {
     let Some(version) = text.strip_prefix('v') else {
         return false;
@@ -335,7 +335,8 @@ async fn download_checksums(
     std::io::read_to_string(decoding_reader(file)).context("cannot read checksums.txt")
 }
 
-/// Returns the hash that is listed for a file, in text with the format that `sha256sum` prints.
+/// Returns the hash that `checksums` lists for a file. Each line is a hash and a file name, as
+/// `sha256sum` prints them. A `*` before the name only marks the file as binary.
 fn find_checksum<'a>(checksums: &'a str, file_name: &str) -> Option<&'a str> {
     for line in checksums.lines() {
         if let Some((hash, listed_name)) = line.split_once(' ')

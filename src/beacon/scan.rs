@@ -1,4 +1,5 @@
-//! Runs `beacon scan` in a guest, to find out which of Beacon's threat rules match a log.
+//! Runs `beacon scan` in a guest (the disposable Linux machine of a run), to find out which of
+//! Beacon's threat rules match a log. A threat rule describes suspicious activity by an agent.
 
 use std::io;
 use std::path::Path;
@@ -16,8 +17,8 @@ use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestProce
 /// How long a scan may take once its log is ready.
 const SCAN_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The exit code by which our script says that it could not unpack the rules. It keeps that failure
-/// from being blamed on Beacon.
+/// The script in [`PendingRuleScan::start`] exits with this code if it cannot unpack the rules.
+/// That keeps that failure from being blamed on Beacon.
 const UNPACK_FAILED_EXIT_CODE: i32 = 125;
 
 /// Returns a gzipped tar archive that holds the folder's files under `rules/`.
@@ -67,7 +68,8 @@ impl PendingRuleScan {
     /// Starts a scan with the rules in an archive from [`pack_rules`]. With `None`, Beacon uses its
     /// built-in rules.
     pub async fn start(guest: &Guest, rules_archive: Option<&Bytes>) -> Result<Self> {
-        // `cat` makes a new pipe. Ours belongs to root, so Beacon could not open it as /dev/stdin.
+        // Beacon opens /dev/stdin by its path. The pipe that the script gets as its standard input
+        // belongs to root, so that would be refused. `cat |` makes a new pipe, which the user owns.
         let mut script = format!("cat | {GUEST_BIN}/beacon scan --log-path /dev/stdin --json");
         if let Some(archive) = rules_archive {
             let archive_path = format!("{GUEST_TEMP_DIR}/rules.tar.gz");

@@ -1,15 +1,16 @@
 //! Checks that a collector binary was compiled from the source tree that we expect.
 //!
-//! The collector's generated `go.mod` names Beacon's exporter by an absolute path, so a build in a
-//! copy of a checkout can silently compile the original's sources. Go records that path in the
-//! binary, where this module looks for it.
+//! The collector's generated `go.mod` names Beacon's exporter (the Go module that writes the log)
+//! by an absolute path, so a build in a copy of a checkout can silently compile the original's
+//! sources. Go records that path in the binary, where this module looks for it.
 
 use std::path::Path;
 
 use memchr::memmem;
 
-/// The bytes that start a line of Go's build information about a module that was replaced by a
-/// folder with an absolute path. The final slash is the first character of that path.
+/// Go embeds a list of modules in each binary. If a module was replaced by a local folder, the list
+/// has a line with `=>`, a tab and that folder. These bytes start such a line. The final slash is
+/// the first character of the folder's path, so only absolute paths match.
 const REPLACEMENT_LINE_START: &[u8] = b"\n=>\t/";
 
 /// What a collector binary reveals about the folder that it was compiled from.

@@ -1,5 +1,5 @@
-//! Fetches the files that Beacon wrote in a guest besides its log, so that the judge can search
-//! them for secrets.
+//! Fetches the files that Beacon wrote in a guest (the disposable Linux machine of a run) besides
+//! its log. The judge, which later checks the saved run, searches them for secrets.
 
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use crate::guest::provider::{Guest, GuestCommand, GuestUser, RELAY_COMMAND};
 /// write.
 pub const COMMAND_FOLDER: &str = "/var/tmp/beacon-sandbox/commands";
 
-/// The folders in which Beacon writes when the agent's user runs it.
+/// The folders in which Beacon writes when the Unix user `agent` runs it.
 const USER_FOLDERS: [&str; 4] = [
     "/home/agent/.beacon",
     "/home/agent/.config/systemd",
@@ -39,6 +39,7 @@ pub async fn collect(guest: &Guest, user: GuestUser, log_path: &str) -> Result<V
         folders.push(log_folder);
     }
 
+    // `RELAY_COMMAND` is just the guest's Python interpreter.
     let command = GuestCommand::new(user, RELAY_COMMAND)
         .args(["-c", include_str!("written.py"), log_path])
         .args(folders);

@@ -1,7 +1,9 @@
 //! Decides whether a binary in a checkout is fresh, meaning built from the current sources.
 //!
-//! Once a binary is known to be fresh, its inputs are saved in the cache as a *receipt*, under the
-//! binary's hash. Later checks compare the sources with that receipt, and need no timestamps.
+//! A binary's inputs are its source files, its build command and the files that the command names.
+//! Once the binary is known to be fresh, their hashes are saved in the cache as a *receipt*, which
+//! is named after the binary's own hash. Later checks compare the sources with that receipt, and
+//! need no timestamps.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -37,7 +39,8 @@ pub struct CheckoutBinary {
     pub checkout: BeaconCheckout,
     pub program: BeaconProgram,
     pub arch: CpuArchitecture,
-    /// The command that builds it, or `None` for a collector that the user has set no command for.
+    /// The command that builds it. It is `None` for the collector if the user has not set
+    /// `collector_build_command`.
     pub recipe: Option<BuildRecipe>,
     /// The root of our cache, which holds the receipts and the copies of binaries.
     pub cache_dir: PathBuf,
@@ -123,7 +126,8 @@ impl CheckoutBinary {
             }
         }
 
-        // When we can build the binary ourselves, it does not get the benefit of the doubt.
+        // If we have a command that builds the binary, any doubt makes it stale. With no command,
+        // the user may have rebuilt it by hand, so the checks further down decide.
         if self.recipe.is_some() {
             if !changed_since_receipt.is_empty() {
                 let paths = summarize_paths(&changed_since_receipt);
@@ -186,8 +190,8 @@ impl CheckoutBinary {
         Ok(foreign_root.map(|root| format!("it was compiled from {}", root.display())))
     }
 
-    /// Returns the root of the checkout that a binary with this `content` was compiled from, if
-    /// that is another checkout and its sources differ from `inputs`.
+    /// Checks whether a binary with this `content` was compiled from another checkout. If it was,
+    /// and that checkout's sources differ from `inputs`, returns its root.
     ///
     /// This can happen in a copied checkout: the collector's generated `go.mod` holds an absolute
     /// path, so the build reads the original.
@@ -262,7 +266,8 @@ impl CheckoutBinary {
         self.receipts_folder().join(&copy.sha256)
     }
 
-    /// Returns the path of the empty file that exists from the start of our build to its success.
+    /// Returns the path of an empty marker file. It is created when we start a build, and is
+    /// deleted only when a build succeeds.
     fn unfinished_marker_path(&self) -> PathBuf {
         self.receipts_folder().join("unfinished")
     }

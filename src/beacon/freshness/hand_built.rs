@@ -1,8 +1,9 @@
 //! Uses file timestamps to decide whether a binary that the user built matches the current sources.
 //!
-//! A source is dated by its ctime. Unlike the modification time, no tool can set that back, and it
-//! also changes when a file is moved or a folder's entries change. Every source must be older than
-//! the *start* of the build, because a save during the build may or may not be in the binary.
+//! A source is dated by its ctime, the time of its last status change. Unlike the modification
+//! time, no tool can set that back, and it also changes when a file is moved or a folder's entries
+//! change. Every source must be older than the *start* of the build, because a save during the
+//! build may or may not be in the binary.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -18,20 +19,22 @@ use crate::beacon::inputs::{BuildInputs, OUTPUT_FOLDERS, summarize_paths};
 /// Bytes that occur in every Go binary.
 const GO_BINARY_MARKER: &[u8] = b"\xff Go buildinf:";
 
-/// The linker flag by which the Makefile writes its start time, in whole seconds, into `beacon`.
+/// The Makefile passes its start time to the linker with this flag. The flag's text ends up in
+/// `beacon`, followed by that time in whole seconds.
 const BUILD_DATE_FLAG: &[u8] = b"version.BuildDate=";
 const BUILD_DATE_LENGTH: usize = "2000-01-01T00:00:00Z".len();
 
-/// The longest that a build is assumed to take, for when only its end is known.
+/// The longest that a build is assumed to take. It is used to estimate when a build started.
 const MAX_BUILD_DURATION: Duration = Duration::from_mins(10);
 
 /// About how long `git clone` takes to write all the files of a checkout.
 const CLONE_DURATION: Duration = Duration::from_secs(1);
 
-/// The allowed difference between the timestamps that one rename gives to a file and to its folder.
+/// A rename updates the ctime of both the file and its folder. The two may differ by this much.
 const RENAME_TOLERANCE: Duration = Duration::from_millis(1);
 
-/// A binary of which the cache has no record that it was built from the current sources.
+/// A binary that the user presumably built. The cache has no receipt (a saved list of the inputs
+/// that a binary was built from) which matches it to the current sources.
 pub struct HandBuiltBinary<'a> {
     /// The binary's path in the checkout.
     pub path: &'a Path,
@@ -55,8 +58,9 @@ impl HandBuiltBinary<'_> {
             .context(format!("cannot read {}", self.path.display()))?;
         let is_start_unknown = times.started_at.is_none();
 
-        // A rebuild after editing a comment makes an identical binary, but so does putting an old
-        // copy back. Only the start time of a build can tell the two apart.
+        // The sources may have changed while the binary stayed identical. Either the user rebuilt
+        // it after editing only a comment, or they put an old copy back. Only the start time of the
+        // build can tell the two apart.
         if is_start_unknown && self.is_any_compiled_in(changed_since_receipt, inputs) {
             let paths = summarize_paths(changed_since_receipt);
             return Ok(Some(format!(
@@ -79,8 +83,9 @@ impl HandBuiltBinary<'_> {
             )));
         }
 
-        // Building again settles this last doubt. With no command to do that, we have to trust that
-        // a recent edit was made before the build started.
+        // If the start is unknown, a file that was edited shortly before the end may have been
+        // saved during the build. That makes the binary stale only if we have a command to build it
+        // again. Otherwise we have to trust that the edit came first.
         if is_start_unknown && inputs.command.is_some() {
             let recent_edits = files_edited_shortly_before(inputs, cutoff);
             if !recent_edits.is_empty() {
@@ -93,8 +98,8 @@ impl HandBuiltBinary<'_> {
         Ok(None)
     }
 
-    /// Returns the time that every source must be older than. That is the start of the build, or
-    /// its end if the start is unknown, or the date of the embedded program if that is earlier.
+    /// Returns the time that every source must be older than: the start of the build, or its end if
+    /// the start is unknown. If the embedded program is older still, its date is used.
     fn source_cutoff(&self, times: &BuildTimes) -> SystemTime {
         let build_time = times.started_at.unwrap_or(times.written_at);
         match self.embedded_program.as_deref().and_then(modified_at) {
@@ -162,8 +167,9 @@ fn folders_changed_since(
     changed_folders
 }
 
-/// Returns the inputs that changed so shortly before `build_end` that the build may already have
-/// been running. Files that are as old as the clone itself do not count as edited.
+/// Returns the inputs that may have been edited during the build, because they changed within
+/// [`MAX_BUILD_DURATION`] before `build_end`. Files that `git clone` wrote do not count as edited.
+/// The time of the clone is taken from the oldest source.
 fn files_edited_shortly_before(inputs: &BuildInputs, build_end: SystemTime) -> BTreeSet<String> {
     let oldest_source_time = inputs
         .sources
@@ -202,8 +208,8 @@ impl BuildTimes {
     }
 }
 
-/// Returns the end of the second in which the Makefile started, or `None` if the binary does not
-/// contain a build date.
+/// Returns when the Makefile started, or `None` if the binary does not contain a build date. The
+/// date has only whole seconds, so the end of that second is returned.
 fn makefile_start_time(content: &[u8]) -> Option<SystemTime> {
     let date_offset = memmem::find(content, BUILD_DATE_FLAG)? + BUILD_DATE_FLAG.len();
     let date_bytes = content.get(date_offset..date_offset + BUILD_DATE_LENGTH)?;
@@ -215,9 +221,9 @@ fn makefile_start_time(content: &[u8]) -> Option<SystemTime> {
 /// Returns when the collector's builder started, or `None` if the binary at `path` is not a copy of
 /// the builder's output.
 ///
-/// The builder generates `main.go`, compiles it, and leaves the binary one folder above `path`. The
-/// user then copies it to `path`. That copy's own date proves nothing, because it is also made
-/// after a build that failed.
+/// The builder is the tool that builds the collector. It generates `main.go`, compiles it, and
+/// leaves the binary one folder above `path`. The user then copies it to `path`. That copy's own
+/// date proves nothing, because it is also made after a build that failed.
 fn collector_builder_start_time(path: &Path, content: &[u8]) -> Option<SystemTime> {
     let builder_folder = path.parent()?.parent()?;
     let original = builder_folder.join(path.file_name()?);

@@ -1,7 +1,11 @@
 //! Builds a checkout's binaries in place, and makes sure that they match its current sources.
 //!
-//! The user may save a file or switch branches during a build, so the inputs are read before and
-//! after each build, and it is repeated if they differ.
+//! A binary is *fresh* if it was built from the current sources, and *stale* otherwise. A *recipe*
+//! is the command that builds it.
+//!
+//! The user may save a file or switch branches during a build. So the inputs (the sources, and the
+//! files that the recipe names) are read before and after each build, which is repeated if they
+//! differ.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -98,8 +102,8 @@ pub async fn build(binary: &CheckoutBinary, progress: &ProgressReporter) -> Resu
     build_until_inputs_are_stable(binary, progress).await
 }
 
-/// Waits until no other process is building in the binary's checkout. The lock is on a folder of
-/// the checkout, because two processes may have different caches.
+/// Waits until no other process is building in the binary's checkout. Two processes may have
+/// different caches, so the lock is on a folder of the checkout itself.
 async fn lock_checkout(binary: &CheckoutBinary, progress: &ProgressReporter) -> Result<FolderLock> {
     FolderLock::acquire_for_long_work(&binary.checkout.root.join("cli"), progress).await
 }
@@ -143,7 +147,8 @@ async fn build_until_inputs_are_stable(
     let head_file = binary.checkout.head_file();
     let read_head_stamp = || head_file.as_deref().and_then(read_stamp);
     let mut touched = BTreeSet::new();
-    // The files that the previous attempt touched, if it left all the code as it was.
+    // The files that were written during the previous attempt. It is `None` if that attempt saw the
+    // code change, or if there was none.
     let mut previously_rewritten = None;
 
     for _ in 0..MAX_BUILD_ATTEMPTS {
@@ -159,7 +164,8 @@ async fn build_until_inputs_are_stable(
             touched.insert("the branch".to_owned());
         }
 
-        // If two builds in a row rewrite the same files and change no code, the build writes them.
+        // If the same files are written during two builds in a row, and no code changes, then it is
+        // the build that writes them and not the user.
         let is_code_unchanged = !was_branch_switched
             && !inputs_after.has_code_changed_since(&inputs_before, &binary.checkout.root);
         let is_written_by_build =
@@ -185,7 +191,8 @@ async fn build_until_inputs_are_stable(
     ))
 }
 
-/// Runs the build command, checks that it really wrote the binary, and returns the cache's copy.
+/// Runs the build command, checks that it really wrote the binary, and returns the cache's copy. If
+/// the command leaves the old binary untouched, that is moved aside and the command runs again.
 async fn run_recipe(
     binary: &CheckoutBinary,
     recipe: &BuildRecipe,
@@ -196,7 +203,8 @@ async fn run_recipe(
     let old_copy = cache::snapshot_executable(&binary.cache_dir, &path).ok();
     let mut output = recipe.run(progress).await?;
 
-    // A tool that goes by dates, as make does, misses a source that was replaced by an older file.
+    // The command may have done nothing. A tool that goes by dates, as make does, misses a source
+    // that was replaced by an older file.
     let mut backup = None;
     let is_binary_untouched = old_stamp.is_some() && read_stamp(&path) == old_stamp;
     if is_binary_untouched {
@@ -226,7 +234,7 @@ async fn run_recipe(
     Ok(copy)
 }
 
-/// Fails if the new binary was compiled from the differing sources of another checkout.
+/// Fails if the new binary was compiled from another checkout whose sources differ from this one's.
 fn require_compiled_from_checkout(
     binary: &CheckoutBinary,
     copy: &CachedExecutable,

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use crate::beacon::BeaconProgram;
 
-/// The path at which the build of `beacon` leaves the hook program that it then embeds.
+/// The path of the program that an agent's hooks call. The build of `beacon` writes it here, and
+/// then embeds it.
 pub const HOOKS_PROGRAM: &str = "cli/beacon/internal/embedded/hooks.bin";
 
 /// The source folders in which a build also creates files.

@@ -18,10 +18,10 @@ const MAKEFILE_NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
 const SCRIPT_SUFFIXES: [&str; 4] = [".sh", ".bash", ".mk", ".py"];
 
-/// The words that are followed by a file which is written, and so is not an input.
+/// After one of these words comes a file that is written, as in `-o FILE`. It is not an input.
 const WORDS_BEFORE_OUTPUT: [&str; 4] = [">", "-o", "tee", "touch"];
 
-/// The words that are followed by a folder to change into.
+/// After one of these words comes a folder to change into, as in `make -C FOLDER`.
 const WORDS_BEFORE_FOLDER: [&str; 3] = ["cd", "pushd", "-C"];
 
 /// The folders whose files the kernel makes up, which are never inputs.
@@ -161,8 +161,9 @@ fn is_virtual(path: &Path) -> bool {
         .any(|folder| path.starts_with(folder))
 }
 
-/// Returns the existing files and folders that a word may stand for. A variable at its start, other
-/// than the home folder, is assumed to hold any of `search_folders`.
+/// Returns the existing files and folders that a word may stand for. The value of a variable is
+/// unknown, so a word such as `$ROOT/flags.txt` is tried in each of `search_folders`. Only `$HOME`
+/// and `~` are expanded.
 fn existing_paths(word: &str, search_folders: &[PathBuf]) -> Vec<PathBuf> {
     let mut candidates = Vec::new();
     let in_search_folders = |path| search_folders.iter().map(move |folder| folder.join(path));

@@ -25,10 +25,12 @@ const MAX_LISTED_PATHS: usize = 3;
 pub struct BuildInputs {
     /// The files that are compiled or embedded into the binary.
     pub sources: BuildInputFiles,
-    /// The stamp of each source folder, which changes when a file is added, moved or removed there.
+    /// The stamp (inode, size and ctime) of each source folder. It changes when a file is added,
+    /// moved or removed there.
     #[serde(skip)]
     pub folders: BTreeMap<String, FileStamp>,
-    /// The build command, or `None` for a collector that the user has set no command for.
+    /// The build command. It is `None` for the collector if the user has not set
+    /// `collector_build_command`.
     pub command: Option<String>,
     /// The scripts and other files that the command names. Some of them may also be in `sources`.
     pub named: BuildInputFiles,
@@ -56,7 +58,7 @@ impl BuildInputs {
         }
     }
 
-    /// Adds a recipe's command, and the files that the command names.
+    /// Adds the build command in `recipe`, and the files that the command names.
     pub fn with_recipe(
         mut self,
         checkout: &BeaconCheckout,
@@ -115,8 +117,9 @@ impl BuildInputs {
         differing_paths(&earlier.named, &self.named, has_same_content)
     }
 
-    /// Returns the files that were written at all, even if their content is the same again, and the
-    /// folders in which a file was added or removed. Folders that a build writes to are left out.
+    /// Returns the files that were written at all, even if their content is the same again. The
+    /// result also has each folder in which a file was added or removed, unless a build writes to
+    /// that folder.
     pub fn touched_since(&self, earlier: &Self) -> BTreeSet<String> {
         let mut touched = differing_paths(&earlier.sources, &self.sources, has_same_stamp);
         touched.extend(differing_paths(&earlier.named, &self.named, has_same_stamp));

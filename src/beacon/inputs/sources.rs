@@ -62,8 +62,8 @@ impl BuildInputFile {
 
 /// Returns the paths that the `go:embed` lines of a Go file name.
 ///
-/// A pattern is cut off at the folder before its first wildcard. That may include files which are
-/// not embedded, but never misses one that is.
+/// A pattern is cut off at the folder before its first wildcard, so `pack/*.md` becomes `pack`.
+/// That may include files which are not embedded, but never misses one that is.
 fn embedded_paths(go_code: &str) -> Vec<String> {
     let mut paths = Vec::new();
     for line in go_code.lines() {
@@ -153,7 +153,8 @@ impl<'a> SourceWalk<'a> {
             walk.schedule(checkout.root.join(start), SourceVisitReason::InModule);
         }
 
-        // Moving a parent such as `pkg` into place changes no date inside it, only its own.
+        // If a parent folder such as `pkg` is replaced by moving another into its place, no date
+        // inside it changes. Only the parent's own date shows that, so it is recorded too.
         for folder in source_folders {
             if let Some((parent, _)) = folder.rsplit_once('/') {
                 walk.record_folder(&checkout.root.join(parent));

@@ -52,7 +52,7 @@ async fn stop_collector(installation: &BeaconInstallation<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Removes either Beacon's hooks or its telemetry settings from the agent's settings files.
+/// Removes either Beacon's hooks or its telemetry settings from the coding agent's settings files.
 async fn remove_from_agent_settings(
     installation: &BeaconInstallation<'_>,
     damage: InstallDamage,

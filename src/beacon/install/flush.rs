@@ -1,8 +1,8 @@
 //! Waits until an installed collector has written all its events, and then fetches the log.
 //!
 //! The collector holds events back in batches, which a timer flushes. A run first waits for that
-//! timer, and then forces a flush. Events that only the forced flush brings count as late, and
-//! events that are missing even then are lost.
+//! timer, and then forces a flush. An event that reaches the log only after the forced flush counts
+//! as late. One that is missing even then is lost.
 
 use std::time::Duration;
 
@@ -25,8 +25,9 @@ const TOTAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Waits for the collector's own timer to flush the events that the agent sent.
 ///
-/// `logged_count` follows the number of OTLP events in the log. The wait ends when that reaches
-/// `sent_count`, or when a timeout passes. If `sent_count` is unknown, there is no wait.
+/// `sent_count` is how many events the agent's telemetry (OTLP) should produce, and `logged_count`
+/// follows how many of them are in the log. The wait ends when the second reaches the first, or
+/// when a timeout passes. If `sent_count` is unknown, there is no wait.
 pub async fn wait_for_timed_flush(sent_count: Option<u64>, logged_count: watch::Receiver<u64>) {
     if let Some(sent_count) = sent_count {
         let _ = timeout(TOTAL_TIMEOUT, wait_while_growing(logged_count, sent_count)).await;
@@ -51,8 +52,9 @@ async fn wait_while_growing(mut logged_count: watch::Receiver<u64>, target: u64)
 
 /// Forces the collector to flush, and returns the complete log.
 ///
-/// If the caller has called [`wait_for_timed_flush`], it passes the same `sent_count`, and the
-/// events that only this flush brings are recorded in `meta` as late.
+/// `sent_count` is the value that was given to [`wait_for_timed_flush`], or `None` if there was no
+/// wait. After a wait, `meta` gets the number of late events, which only this flush brought. Its
+/// note `quiescent` says whether the flush finished.
 pub async fn flush_and_collect_log(
     installation: &BeaconInstallation<'_>,
     sent_count: Option<u64>,
@@ -64,7 +66,8 @@ pub async fn flush_and_collect_log(
     meta.set_note("quiescent", has_flushed);
     let complete_log = log::collect(guest, &installation.log_path).await?;
 
-    // With no events to wait for, the timer was never given its time, so nothing counts as late.
+    // If there were no events to wait for, we did not wait for the timer, so nothing counts as
+    // late.
     let has_waited = sent_count.is_some_and(|count| count > 0);
     meta.conduct.late_events = if has_waited {
         Some(count_otlp_events(&complete_log).saturating_sub(count_before_flush))
@@ -81,9 +84,9 @@ fn count_otlp_events(log_content: &[u8]) -> u64 {
         .count() as u64
 }
 
-/// Sends SIGHUP, which makes the collector drain its pipelines and reopen its ports in the same
-/// process. Returns false if no collector was running, or if it neither did that nor exited in
-/// time.
+/// Sends SIGHUP, which makes the collector write out the events that it holds and then reopen its
+/// ports. A new socket on its port, or its exit, therefore shows that the flush is over. Returns
+/// false if no collector was running, or if neither happened in time.
 async fn force_flush(installation: &BeaconInstallation<'_>) -> Result<bool> {
     let state_before = installation.inspect().await?;
     let pids = state_before.collector_pids();
@@ -110,8 +113,8 @@ mod tests {
 
     use super::*;
 
-    /// Returns how many simulated seconds the wait for 100 events takes. Each batch is a pause in
-    /// seconds, and the number of events that are logged after it.
+    /// Returns how many simulated seconds the wait for 100 events takes. Each batch is a pair: a
+    /// pause in seconds, and the number of events that are logged after that pause.
     async fn seconds_waited(batches: Vec<(u64, u64)>) -> u64 {
         let (count_sender, logged_count) = watch::channel(0);
         tokio::spawn(async move {

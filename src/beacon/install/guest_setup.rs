@@ -1,5 +1,5 @@
-//! Prepares a guest for a scenario that installs Beacon: its init system, its user accounts, and
-//! the files that must exist before the install.
+//! Prepares a guest (the disposable Linux machine of a run) for a scenario that installs Beacon:
+//! its init system, its user accounts, and the files that must exist before the install.
 
 use std::time::Duration;
 
@@ -24,8 +24,8 @@ pub fn guest_requirements(install: &InstallSettings) -> GuestRequirement {
     }
 }
 
-/// Waits for systemd to boot, and hides the agent's user from /etc/passwd, each if the install asks
-/// for it.
+/// If the install needs systemd, waits for it to boot and notes its state in `meta`. If the install
+/// sets `nss_only_user`, removes the Unix user `agent` from /etc/passwd.
 pub async fn prepare_guest(
     guest: &Guest,
     install: &InstallSettings,
@@ -55,10 +55,14 @@ async fn wait_for_systemd(guest: &Guest) -> Result<String> {
     Ok(output.stdout_text())
 }
 
-/// Makes `agent` like a user from a directory service: absent from /etc/passwd, but known to the
-/// system's name service (NSS). Fails unless both are then true.
+/// Makes the Unix user `agent` (uid 1001) look like a user from a directory service such as LDAP:
+/// absent from /etc/passwd, but known to the system's name service (NSS). Fails unless both are
+/// then true.
+///
+/// This leaves `nscd.py` running in the guest, to answer the lookups for that user.
 async fn hide_agent_from_passwd(guest: &Guest) -> Result<()> {
     let error_context = "cannot make `agent` an NSS-only user";
+    // `RELAY_COMMAND` is just the guest's Python interpreter.
     let start_name_service =
         GuestCommand::new(GuestUser::Root, RELAY_COMMAND).args(["-c", include_str!("nscd.py")]);
     guest
@@ -73,8 +77,9 @@ async fn hide_agent_from_passwd(guest: &Guest) -> Result<()> {
     Ok(())
 }
 
-/// Writes the scenario's settings files into the agent's home. If the scenario runs Beacon from a
-/// folder of its own, `installing_user` also copies Beacon there.
+/// Writes the files under the scenario's `install.settings` into the home of the user `agent`. If
+/// the scenario sets `install.folder`, Beacon's programs are also copied there, as
+/// `installing_user`.
 pub async fn copy_scenario_files(
     guest: &Guest,
     install: &InstallSettings,

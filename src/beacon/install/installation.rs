@@ -1,5 +1,5 @@
-//! Installs Beacon in a guest as a scenario describes, and builds the `beacon endpoint` commands
-//! that later steps run against that install.
+//! Installs Beacon in a guest (the disposable Linux machine of a run) as a scenario describes, and
+//! builds the `beacon endpoint` commands that later steps run against that install.
 
 use std::time::Duration;
 
@@ -53,8 +53,11 @@ impl<'a> BeaconInstallation<'a> {
         }
     }
 
-    /// Installs Beacon and checks its status, after whatever the scenario wants tried first.
-    /// `report_step` is called with the name of each step as it begins.
+    /// Installs Beacon, checks its status, and notes the output of the main commands in `meta`.
+    ///
+    /// A dry run always comes first. If the scenario asks for them, an attempt with the collector's
+    /// port taken and the install of an earlier build follow it. `report_step` is called with the
+    /// name of each step as it begins.
     pub async fn install(
         mut self,
         meta: &mut RunMeta,
@@ -96,8 +99,9 @@ impl<'a> BeaconInstallation<'a> {
         Ok(self)
     }
 
-    /// Attempts an install while we hold the collector's port, and then frees the port. The judge
-    /// checks the recorded attempt later.
+    /// Attempts an install while we hold the collector's port, and then frees the port. The result
+    /// is not checked here. `command_runner` records it for the judge, which later checks the saved
+    /// run.
     async fn try_install_with_port_taken(&self) -> Result<(), GuestStepError> {
         let port = self.grpc_port();
         self.command_runner.enter_phase(CommandPhase::PortTaken);
@@ -148,9 +152,9 @@ impl<'a> BeaconInstallation<'a> {
         }
     }
 
-    /// Runs an install, a repair or the user's configuration on the existing install. A system
-    /// install or repair is followed by the user's configuration, as in a package's post-install
-    /// step.
+    /// Carries out a scenario's `again` step on the existing install: another install, a repair, or
+    /// only the command that configures the user's coding agent. With a system install, that
+    /// command also follows an install or a repair, as it does in a package's post-install step.
     pub async fn repeat_step(&self, action: RepeatedInstallAction) -> Result<(), GuestStepError> {
         if action != RepeatedInstallAction::Configure {
             let command = self.endpoint_command(self.installing_user(), &action.to_string());
@@ -237,20 +241,22 @@ impl<'a> BeaconInstallation<'a> {
             .args(&self.settings.args)
     }
 
-    /// Whether the agent's user needs a separate configuration step, as after a system install.
+    /// Whether a separate command must configure the user's coding agent. That is so after a system
+    /// install, which root runs.
     fn has_user_to_configure(&self) -> bool {
         self.settings.mode == InstallMode::System && !self.harness.is_empty()
     }
 
-    /// Turns a bare `beacon` into the command that configures the agent of the user who ran sudo.
+    /// Turns a bare `beacon` into the command that configures a user's coding agent. Beacon picks
+    /// the user who ran sudo, so `SUDO_USER` is set to the guest's Unix user `agent`.
     fn configure_user_command(&self, beacon: GuestCommand) -> GuestCommand {
         self.add_endpoint_subcommand(beacon, &["user-config", "repair-installed"])
             .args(["--harness", self.harness, "--json"])
             .env("SUDO_USER", "agent")
     }
 
-    /// Points the user's agent at a system install, as a package's post-install step does for the
-    /// person who ran sudo. Fails if Beacon skips that user.
+    /// Points the user's coding agent at a system install, as a package's post-install step does
+    /// for the person who ran sudo. Fails if Beacon skips that user.
     async fn configure_user(
         &self,
         beacon: GuestCommand,

@@ -1,11 +1,11 @@
-//! Finds what `beacon endpoint uninstall` has left behind in a guest, other than the logs that it
-//! was asked to keep.
+//! Finds what `beacon endpoint uninstall` has left behind in a guest (the disposable Linux machine
+//! of a run), other than the logs that it was asked to keep.
 
 use crate::agent::Agent;
 use crate::base::error::{Result, UserError};
 use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
 
-/// About how much of a settings file is read.
+/// The approximate limit on how much of a settings file is read.
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
 /// A shell script that prints the path of each of Beacon's files, except for its logs.

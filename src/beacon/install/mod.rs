@@ -1,7 +1,8 @@
 //! Tests Beacon as people really run it: as a service that `beacon endpoint install` sets up.
 //!
-//! [`BeaconInstallation`] installs it in a guest. After the agent's session, [`flush`] collects the
-//! complete log, [`damage`] breaks the install on purpose, and [`probes`] reinstalls or removes it.
+//! [`BeaconInstallation`] installs it in a guest (the disposable Linux machine of a run). After the
+//! agent's session, [`flush`] collects the complete log, [`damage`] breaks the install on purpose,
+//! and [`probes`] reinstalls or removes it.
 
 pub mod damage;
 pub mod flush;

@@ -1,7 +1,8 @@
 //! Probes: experiments on an installed Beacon, such as installing it again or uninstalling it.
 //!
-//! A probe only writes what it observed into the run's metadata. The judge decides what that means,
-//! and reports any field that a probe left unset as not observed.
+//! A probe only writes what it observed into the run's metadata. The judge, which later checks the
+//! saved run, decides what that means. If a probe left a field unset, the judge reports it as not
+//! observed.
 
 use super::installation::BeaconInstallation;
 use super::leftovers;
@@ -13,7 +14,8 @@ use crate::format::scenario::{CollectorServiceKind, InstallSettings};
 use crate::guest::provider::{GuestCommand, GuestUser};
 use crate::store::meta::RunMeta;
 
-/// The guest's folder for the stand-in collector: a script that starts but never opens its port.
+/// The guest's folder for the stand-in collector, a script that starts but never opens its port.
+/// The rollback probe installs it in place of the real collector, to make that install fail.
 const STAND_IN_FOLDER: &str = "/var/tmp/beacon-sandbox/stand-in";
 
 /// An experiment that is run on an install after the agent's session. It converts into its name for
@@ -26,7 +28,7 @@ pub enum InstallProbe {
     /// Installs again with a collector that never becomes ready, which should restore the old one.
     #[strum(serialize = "failed reinstall")]
     Rollback,
-    /// Uninstalls as the agent's user, which a system install should refuse.
+    /// Uninstalls as the unprivileged Unix user `agent`, which a system install should refuse.
     #[strum(serialize = "uninstall as agent")]
     UnprivilegedUninstall,
     /// Uninstalls, which should remove everything except the log.
@@ -208,7 +210,7 @@ async fn probe_uninstall(
         leftovers::find(guest, agent, user)
     );
 
-    // Where the query for the service, the log or the status failed, its flag says "not observed".
+    // If one of the first three queries failed, its flag is left unset, which means "not observed".
     let results = &mut meta.probes;
     results.uninstall_service_gone = service_remains.as_ref().ok().map(Vec::is_empty).into();
     results.uninstall_service_query = Some(match service_remains {
@@ -245,7 +247,7 @@ fn uninstall_command(installation: &BeaconInstallation<'_>, user: GuestUser) -> 
 }
 
 /// Returns a line for any collector that still runs, and for each of Beacon's systemd units that
-/// still exists. This asks the system, and never Beacon.
+/// still exists. This asks the guest's operating system, and never Beacon.
 async fn find_service_remains(
     installation: &BeaconInstallation<'_>,
     meta: &RunMeta,

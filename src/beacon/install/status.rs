@@ -1,5 +1,8 @@
 //! Runs `beacon endpoint status` and `beacon endpoint doctor`, by which an installed Beacon reports
 //! on its own health.
+//!
+//! Both go through `BeaconCommandRunner`, which records every command and its output for the judge
+//! (the code that later checks the saved run).
 
 use serde::Deserialize;
 
@@ -9,8 +12,8 @@ use crate::format::record::commands::find_json_in_output;
 use crate::guest::provider::{GuestCommand, GuestCommandOutput, GuestUser};
 use crate::store::meta::RunMeta;
 
-/// The fields that we read of the output of `beacon endpoint status --json`. A missing text field
-/// is read as empty.
+/// The JSON that `beacon endpoint status --json` prints, reduced to the fields that we use. A
+/// missing text field is read as empty.
 #[derive(Deserialize)]
 pub(super) struct EndpointStatus {
     #[serde(default)]
@@ -40,8 +43,10 @@ pub(super) struct EndpointStatusReply {
 }
 
 impl BeaconInstallation<'_> {
-    /// Returns `beacon endpoint SUBCOMMAND --json`. Root runs it as if through sudo, which tells
-    /// Beacon whose agent to report on.
+    /// Builds the command `beacon endpoint SUBCOMMAND --json`, for `status` or `doctor`.
+    ///
+    /// With a system install, root runs the command, and Beacon reports on the settings of the user
+    /// who ran sudo. So `SUDO_USER` is set to `agent`, the Unix user who runs the coding agent.
     fn report_command(&self, subcommand: &str) -> GuestCommand {
         let user = self.installing_user();
         let command = self.endpoint_command(user, subcommand).args(["--json"]);
@@ -52,9 +57,10 @@ impl BeaconInstallation<'_> {
         }
     }
 
+    /// Runs `status` and parses its output. A nonzero exit code is not an error.
     pub(super) async fn query_status(&self) -> Result<EndpointStatusReply, GuestStepError> {
-        // `status` starts each agent that it finds to ask for its version. That is slow, so only a
-        // scenario about the install lets it find them.
+        // `status` starts each coding agent on its `PATH` to ask for its version, which is slow. So
+        // the agents are hidden from it, unless the scenario tests the install itself.
         let mut command = self.report_command("status");
         if !self.command_runner.inspects_guest {
             command = command.without_agents_on_path();
@@ -70,16 +76,22 @@ impl BeaconInstallation<'_> {
         Ok(EndpointStatusReply { output, status })
     }
 
-    /// Runs `status` and `doctor` at the same time, only to have them recorded. The judge later
-    /// checks both answers against the state that the guest was in.
+    /// Runs `status` and `doctor` at the same time, after a scenario's `again` or `damage` step.
+    ///
+    /// Their output is not used here. `command_runner` records it, together with the collectors,
+    /// ports and settings that the guest really had, and the judge later compares the two.
     pub async fn run_status_and_doctor(&self) -> Result<(), GuestStepError> {
         let doctor = self.report_command("doctor");
         tokio::try_join!(self.query_status(), self.command_runner.run(&doctor))?;
         Ok(())
     }
 
-    /// Asks a new install for its status, records that in `meta`, and adopts the log path that it
-    /// reports. Fails if the status is not what the scenario expects.
+    /// Asks a new install for its status. Fails if that is not what the scenario's
+    /// `expect_status_running` and `expect_service_kind` ask for.
+    ///
+    /// It also replaces `self.log_path` with the path that Beacon reports, and writes Beacon's
+    /// version, its service and a summary of the output into `meta`. If the scenario tests the
+    /// install itself, `doctor` is run and summarised there too.
     pub(super) async fn check_status(&mut self, meta: &mut RunMeta) -> Result<(), GuestStepError> {
         let (reply, doctor_summary) =
             tokio::join!(self.query_status(), self.run_doctor_if_inspecting());
@@ -113,7 +125,7 @@ impl BeaconInstallation<'_> {
     }
 
     /// Runs `doctor`, and returns a summary of its output or of its failure. Returns `None`,
-    /// without running it, if the scenario is not about the install.
+    /// without running it, unless the scenario tests the install itself.
     async fn run_doctor_if_inspecting(&self) -> Option<String> {
         if !self.command_runner.inspects_guest {
             return None;

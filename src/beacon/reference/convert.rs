@@ -1,5 +1,9 @@
 //! Converts what an agent sends, as OpenTelemetry (OTLP) data or as calls of hooks, into lines of a
-//! log in Beacon's format.
+//! log in Beacon's format. This is the core of the reference collector, our own minimal substitute
+//! for Beacon.
+//!
+//! An *export* is one OTLP request. Each log record, metric data point or span in it is an *entry*,
+//! and becomes at most one *event* in the log.
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -24,7 +28,8 @@ pub struct ReferenceEventConverter {
     agent: &'static dyn Agent,
     hostname: String,
     user_name: String,
-    /// The last total of each metric, because the log has increments where OTLP may have totals.
+    /// The last total of each metric. OTLP may send running totals, but the log holds increments,
+    /// so the previous total is subtracted.
     metric_deltas: MetricDeltaTracker,
 }
 
@@ -40,6 +45,7 @@ impl ReferenceEventConverter {
     }
 
     /// Returns the log lines for one OTLP export. Each line is a JSON event and ends in a newline.
+    /// Metrics about the agent's runtime, such as `process.*`, are dropped, as Beacon drops them.
     pub fn log_lines(&mut self, export: &OtlpExport) -> String {
         let mut lines = String::new();
         for entry in self.agent.otlp_entries(export) {

@@ -1,5 +1,5 @@
-//! An event of the reference collector's log, with methods that fill in its fields under the names
-//! that Beacon uses.
+//! An event in the log of the reference collector (our own minimal substitute for Beacon), with
+//! methods that fill in its fields under the names that Beacon uses.
 
 use serde_json::Value;
 
@@ -15,8 +15,9 @@ const MAX_FIELD_BYTES: usize = 4096;
 /// The length at which an OTLP attribute is truncated when it is copied under `raw`.
 const MAX_RAW_ATTRIBUTE_BYTES: usize = 2048;
 
-/// Returns the `event.action` for a decision on whether a tool call may run, given the agent's word
-/// for it. A missing or unknown word counts as a request that is still undecided.
+/// Returns the `event.action` for a decision on whether a tool call may run. `decision` is the
+/// agent's own word for what was decided. A missing or unknown word counts as a request that is
+/// still undecided.
 pub fn action_of_decision(decision: Option<&str>) -> &'static str {
     match decision.and_then(is_allow_decision) {
         Some(true) => "approval.allowed",
@@ -85,7 +86,8 @@ impl ReferenceEvent {
         }
     }
 
-    /// Sets the `raw.*` and `trace.*` fields, which preserve an OTLP entry much as it was sent.
+    /// Sets the `raw.*` and `trace.*` fields, which preserve an OTLP entry (a log record, metric
+    /// data point or span of the agent's telemetry) much as it was sent.
     pub fn set_raw_otlp_fields(&mut self, entry: &OtlpEntry) {
         let attributes: Value = entry
             .attributes

@@ -1,5 +1,5 @@
 //! Converts what an agent passed to a hook into an event in Beacon's format. The reference
-//! collector uses this for agents that export no telemetry.
+//! collector (our own minimal substitute for Beacon) uses this for agents that send no telemetry.
 
 use serde_json::Value;
 use strum::IntoEnumIterator;
@@ -15,7 +15,8 @@ use crate::format::record::{ReportedEventKind, ToolKind, ToolUse, UsageMeasure};
 use crate::format::scenario::initial_git_branch;
 
 /// Adds the content of a hook's payload to an event that has only the common fields. Returns `None`
-/// for a kind of hook that the reference collector's own plugins never call.
+/// for a kind of hook that is not logged, because the plugin that we give the agent (such as
+/// OpenCode's `reference_plugin.ts`) never calls it.
 pub fn fill_from_hook(mut event: ReferenceEvent, payload: &HookPayload) -> Option<ReferenceEvent> {
     let (action, message) = action_and_message(payload)?;
     let category = match action_family(action) {

@@ -1,4 +1,4 @@
-//! The reference collector: our own small replacement for Beacon, which writes events in Beacon's
+//! The reference collector: our own minimal substitute for Beacon, which writes events in Beacon's
 //! format and has none of its known faults.
 //!
 //! It lets a first run work on a machine that has no Beacon. It is also the control in an

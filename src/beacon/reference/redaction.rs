@@ -1,26 +1,36 @@
-//! Masks secrets and truncates very long text before either reaches the reference collector's log.
+//! Masks secrets in a text, and truncates it if it is very long.
+//!
+//! The reference collector (our own minimal substitute for Beacon) does this to prompts, commands
+//! and other text before it logs them, as Beacon does.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// The length from which a secret is also masked where it is repeated without a label such as
-/// `token=`. A shorter value could match ordinary text.
+/// A secret may appear again without its label, as in `token=abcd1234; echo abcd1234`. Such a
+/// repeat is masked only if it has at least this many bytes, since a shorter one could be ordinary
+/// text.
 const MIN_REPEAT_LENGTH: usize = 8;
 
 const TRUNCATION_MARK: &str = "...[truncated]";
 
-/// The patterns that find secrets. In a match, group 1 is kept before the mask, any group 2 is kept
-/// after it, and the rest is replaced.
+/// The patterns that find secrets. Each match is replaced by group 1, `[REDACTED]` and group 2.
+///
+/// Group 1 is the label before the secret, such as `token=`. A pattern without a label starts with
+/// an empty `()`, so that the groups keep their numbers. Only the last pattern has a group 2, the
+/// ellipsis after the secret. `(?i-u:...)` ignores case and matches only ASCII.
 static SECRET_PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let patterns = [
-        // A value after a label such as `api_key=`. Quotes may be escaped, as in a JSON string.
+        // A value after a label, as in `api_key=VALUE` or `"password": "VALUE"`. The label is a
+        // keyword, any further letters and underscores, `:` or `=`, and perhaps `Bearer`.
+        // `\\*["']?` allows a quote, which may be escaped as in a JSON string. The value ends at
+        // whitespace, a quote, a backslash, a comma or a semicolon.
         r#"(?i-u:((?:api[_-]?key|token|secret|password|authorization)[a-z_]*\\*["']?\s*[:=]\s*\\*["']?(?:bearer\s+)?))[^\s"'\\,;]+"#,
-        // A bearer token.
+        // A bearer token, as in `Bearer VALUE`.
         r"(?i-u:(bearer\s+)[a-z0-9._~+/=-]+)",
-        // An API key that starts with `sk-`.
+        // An API key: `sk-` and at least 20 more characters.
         r"()sk-[A-Za-z0-9_-]{20,}",
-        // The start of such a key, which the agent has cut short with an ellipsis.
+        // The start of such a key, which the agent has cut short, as in `sk-abc123…`.
         r"()\bsk-[A-Za-z0-9_-]{6,}(…)",
     ];
     patterns
@@ -65,8 +75,8 @@ fn find_secrets(text: &str) -> Vec<&str> {
     secrets
 }
 
-/// Masks the other occurrences of a secret. The agent may have cut one short, so every prefix of
-/// the secret is masked too, longest first.
+/// Masks the other occurrences of a secret. The agent may have cut one short, so prefixes of the
+/// secret are masked too, from the longest down to [`MIN_UNLABELLED_SECRET_BYTES`].
 fn mask_repeats(mut text: String, secret: &str) -> String {
     for length in (MIN_REPEAT_LENGTH..=secret.len()).rev() {
         if let Some(prefix) = secret.get(..length) {

@@ -1,5 +1,5 @@
-//! The reference collector's two servers, which receive an agent's OpenTelemetry (OTLP) data over
-//! gRPC and over HTTP.
+//! The two servers of the reference collector, our own minimal substitute for Beacon. They receive
+//! an agent's OpenTelemetry (OTLP) data over gRPC and over HTTP. An *export* is one such request.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -147,7 +147,7 @@ async fn handle_http_export(
     };
     (collector.log_export)(export);
 
-    // The answer is an empty message in the request's own format. In protobuf, that is no bytes.
+    // The response is an empty message in the request's own format. In protobuf, that is no bytes.
     let empty_message = if content_type.contains("json") {
         "{}"
     } else {

@@ -37,7 +37,8 @@ const PORTABLE_COMMAND_ADVICE: &str = "`collector_build_command` runs at the roo
 pub struct SeparateBuildArtifacts {
     pub cli: CachedExecutable,
     pub collector: CachedExecutable,
-    /// The hook program that is embedded in `cli`. It is kept only for a build with coverage.
+    /// The program that an agent's hooks call, which is embedded in `cli`. This separate copy is
+    /// kept only for a build with coverage.
     pub hooks: Option<CachedExecutable>,
     /// The folder of threat rules, or `None` if these sources have none.
     pub rules: Option<PathBuf>,
@@ -205,7 +206,8 @@ impl SeparateCopyBuilder<'_> {
             Some(receipt) if receipt.find_files(self.cache_dir).is_some() => receipt,
             _ => {
                 let build_result = self.build_program(program, inputs, progress).await;
-                // Even a failure means nothing if the inputs changed, so this is checked first.
+                // If the inputs changed during the build, even a failure says nothing about them.
+                // So this is checked before the result.
                 if self.has_input_changed(program, inputs)? {
                     return Ok(None);
                 }
@@ -332,7 +334,8 @@ impl SeparateCopyBuilder<'_> {
         }
     }
 
-    /// Makes the copy hold the files of the commit or work tree, together with `inputs`.
+    /// Makes the copy hold the files of the commit or work tree, together with those in `inputs`.
+    /// Every other file in it is deleted, including the output of earlier builds.
     async fn update_source_copy(&self, inputs: &BuildInputs) -> Result<()> {
         let checkout = self.target.checkout.clone();
         let mut files = match &self.commit_files {
@@ -366,7 +369,8 @@ impl SeparateCopyBuilder<'_> {
     fn collector_command_for_copy(&self) -> Result<Option<String>> {
         let checkout_root = self.target.checkout.root.to_string_lossy();
         let copy_root = self.source_copy.root.to_string_lossy();
-        // The character after the path is matched too, so that `/a/beacon-2` is not `/a/beacon`.
+        // The path must not continue with more of a name, so that `/a/beacon` does not match
+        // `/a/beacon-2`. Group 1 is the character after it, which the replacement puts back.
         let root_pattern = Regex::new(&format!(r"{}([^\w.-]|$)", regex::escape(&checkout_root)))
             .context("cannot read the checkout's path")?;
         let Some(command) = &self.target.collector_command else {
@@ -395,7 +399,7 @@ impl SeparateCopyBuilder<'_> {
         let workspace = self.workspace.display().to_string();
         let mut env_vars = vec![("GIT_CEILING_DIRECTORIES", workspace)];
 
-        // For the same reason, the Makefile cannot ask git for the version.
+        // With no repository, the Makefile cannot ask git for the version, so it is passed in.
         if program == BeaconProgram::Cli
             && let Some(commit) = &self.target.commit
         {
@@ -411,7 +415,8 @@ impl SeparateCopyBuilder<'_> {
                 UserError::new("cli/beacon/go.mod names no module that ends in /cli/beacon")
             })?;
             let user_flags = std::env::var("GOFLAGS").unwrap_or_default();
-            // The final `.` is the main package. Go counts nothing unless that is covered too.
+            // `-coverpkg` lists all of Beacon's packages, and then `.`, the main package that is
+            // being built. Go counts nothing unless the main package is covered too.
             let flags = format!("{user_flags} -cover -coverpkg={module}/...,.");
             env_vars.push(("GOFLAGS", flags.trim().to_owned()));
         }

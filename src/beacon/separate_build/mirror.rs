@@ -21,8 +21,9 @@ const GIT_MODE_EXECUTABLE: &str = "100755";
 
 /// Where the content of a mirror's file comes from.
 ///
-/// This is saved in a mirror's manifest, and the `Debug` output of `Blob` is hashed to name a
-/// folder in the cache. Renaming a variant or field therefore invalidates cached files.
+/// This is saved in a [`MirrorManifest`], and `prepare_rules_folder` hashes the `Debug` output of
+/// `Blob` to name a folder in the cache. Renaming a variant or field therefore invalidates cached
+/// files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MirroredFileSource {
     /// An object in git.
@@ -31,7 +32,8 @@ pub enum MirroredFileSource {
         /// The file's mode as git prints it, such as `100644`.
         mode: String,
     },
-    /// The file at the same path in the work tree, which had this stamp when it was listed.
+    /// The file at the same path in the work tree. The stamp is its inode, size and ctime when it
+    /// was listed, and changes whenever the file does.
     WorkTree(FileStamp),
 }
 
@@ -113,8 +115,8 @@ pub fn add_work_tree_file(files: &mut MirrorFileList, checkout: &BeaconCheckout,
     }
 }
 
-/// Makes `folder` hold exactly the listed files. Returns the paths that could not be written
-/// because the clone lacks their content.
+/// Makes `folder` hold exactly the listed files, and saves its manifest as `FOLDER.json`. Returns
+/// the paths that could not be written because git lacks their content, as in a partial clone.
 pub fn sync_folder(
     checkout: &BeaconCheckout,
     files: &MirrorFileList,
@@ -234,7 +236,8 @@ fn write_blobs(
     blobs: &[GitBlobFile<'_>],
     folder: &Path,
 ) -> io::Result<Vec<String>> {
-    // Git reads the ids from a file, because writing to one pipe while it fills another can block.
+    // Git reads the ids from a file. With a pipe, we could block on writing ids while git blocks on
+    // writing output that we have not read yet.
     let id_lines: String = blobs.iter().map(|blob| format!("{}\n", blob.id)).collect();
     let mut id_file = tempfile::tempfile()?;
     id_file.write_all(id_lines.as_bytes())?;

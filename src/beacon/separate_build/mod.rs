@@ -1,7 +1,7 @@
 //! Builds Beacon in a separate copy of its sources, inside our cache.
 //!
-//! This is how a git commit is built, and how the work tree is built with coverage counters. The
-//! user's checkout is only read.
+//! This is how a git commit is built, and how the work tree (the checkout's files as they are now)
+//! is built with coverage counters. The user's checkout is only read.
 
 mod builder;
 mod mirror;

@@ -60,7 +60,8 @@ impl SeparateBuild {
         Err(UserError::new(message).with_fix(COLLECTOR_COMMAND_ADVICE))
     }
 
-    /// Whether the collector's sources in this build are known to equal those in the work tree.
+    /// Whether this build has the same collector sources as the work tree. Returns false if git
+    /// cannot tell.
     fn has_collector_sources_of_work_tree(&self) -> bool {
         let Some(commit) = &self.commit else {
             return true;
@@ -83,8 +84,9 @@ impl SeparateBuild {
 
     /// Reads the inputs that the build of a program takes from the user's work tree.
     ///
-    /// For a commit, those are only the files that the build command names and the commit lacks,
-    /// such as a script of the user's own. `commit_files` comes from [`Self::list_commit_files`].
+    /// A commit brings its own sources. It takes from the work tree only those files that the build
+    /// command names and the commit lacks, such as a script of the user's own. `commit_files` comes
+    /// from [`Self::list_commit_files`].
     pub(super) fn read_work_tree_inputs(
         &self,
         program: BeaconProgram,
@@ -113,7 +115,8 @@ impl SeparateBuild {
     }
 
     /// Returns a hash of the command that builds the collector, and of the files that this build of
-    /// the collector takes from the user's work tree.
+    /// the collector takes from the user's work tree. The `bisect` command includes it in the key
+    /// of its saved progress.
     pub fn recipe_digest(&self, arch: CpuArchitecture) -> Result<String> {
         let commit_files = self.list_commit_files()?;
         let inputs = self.read_work_tree_inputs(

@@ -20,7 +20,8 @@ pub struct ChangedSourceFile {
     source_lines: Vec<String>,
     /// The numbers of the lines that are new or edited.
     changed_lines: BTreeSet<usize>,
-    /// The numbers of the lines after which others were removed, with nothing in their place.
+    /// Where lines were removed with nothing in their place. Each number is that of the line just
+    /// before the removed ones, in the current file.
     pub removed_after: BTreeSet<usize>,
 }
 
@@ -109,8 +110,9 @@ impl ChangedSourceFile {
         }
     }
 
-    /// Whether all the code on a line ran, according to the file's coverage `blocks`. Returns
-    /// `None` if the line is not part of any statement.
+    /// Whether all the code on a line ran, according to the file's coverage `blocks`. A block is a
+    /// range of statements that Go counts together. Returns `None` if the line is not part of any
+    /// statement.
     pub(super) fn has_line_run(&self, line: usize, blocks: &FileCoverageBlocks) -> Option<bool> {
         let text = self.line_text(line);
         let have_all_blocks_run = blocks

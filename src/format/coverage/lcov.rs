@@ -8,8 +8,9 @@ use super::profile::FileCoverageBlocks;
 impl CoverageMeasurement {
     /// Returns the text of an LCOV file.
     ///
-    /// LCOV cannot say that a line's coverage is unknown. A line whose counters may be missing is
-    /// therefore left out unless it is known to have run, and a comment at the top says why.
+    /// LCOV cannot say that a line's coverage is unknown. That happens when a program's counters
+    /// are missing, for example because it was killed before it wrote them. Its lines are then left
+    /// out unless they are known to have run, and a comment at the top says why.
     pub fn to_lcov(&self) -> String {
         let mut text = String::new();
         for (program, reasons) in &self.missing_counters {

@@ -14,7 +14,7 @@ use super::summary::{ChangedLineRange, CoverageSummary, PackageCoverage};
 pub struct CoverageMeasurement {
     /// The Go import path of the checkout's root.
     pub module: String,
-    /// The merged profile of every program that has counters.
+    /// Which blocks of statements ran, merged over every program that has counters.
     pub profile: GoCoverageProfile,
     /// The programs that lack some or all of their counters, each with the reasons.
     pub missing_counters: BTreeMap<InstrumentedProgram, BTreeSet<String>>,
@@ -78,8 +78,8 @@ impl CoverageMeasurement {
             .any(|program| self.may_be_part_of(file, *program))
     }
 
-    /// Whether `file` may be compiled into `program`. Only counters list a program's files
-    /// exactly. For a program that has none, every file in its source folders is assumed to be.
+    /// Whether `file` may be compiled into `program`. A program's counters list its files exactly.
+    /// If it has no counters, it is assumed to include every file in its source folders.
     fn may_be_part_of(&self, file: &str, program: InstrumentedProgram) -> bool {
         if let Some(files) = self.files_by_program.get(&program) {
             return files.contains(file);
@@ -126,12 +126,13 @@ impl CoverageMeasurement {
         let blocks = self.profile.0.get(&file.path);
         let may_lack_counters = self.may_lack_counters(&file.path);
 
+        // The number of the previous changed line, and its value of `has_run`.
         let mut previous = None;
         for line in file.changed_code_lines() {
             let function = file.function_at(line);
             let has_run = match blocks {
                 Some(blocks) => file.has_line_run(line, blocks),
-                // No measured program includes this file, so no run of its functions was counted.
+                // No measured program includes this file, so its functions count as not run.
                 None if function.is_some() => Some(false),
                 None => None,
             };
@@ -219,7 +220,8 @@ func (c *Thing) Name(n int) string {
 \treturn \"\"
 }
 ";
-    /// The blocks of [`SOURCE`] after a call that took neither the `if` nor the `case`.
+    /// The blocks of [`SOURCE`] after a call that took neither the `if` nor the `case`. Each is
+    /// `START,END STATEMENTS RUNS`, with the positions as `line.column`.
     const BLOCKS: [&str; 5] = [
         "5.36,6.15 1 1",
         "6.15,9.3 1 0",

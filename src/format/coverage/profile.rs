@@ -62,8 +62,8 @@ pub struct GoCoverageProfile(pub BTreeMap<String, FileCoverageBlocks>);
 
 impl GoCoverageProfile {
     /// Parses a profile. `module` is the Go import path of the checkout's root. Lines about files
-    /// outside it, and malformed lines, are skipped. A block that is listed several times has run
-    /// if any of its lines says so.
+    /// outside it, and malformed lines, are skipped. A block may be listed several times, and has
+    /// run if any of those entries says so.
     pub fn parse(text: &str, module: &str) -> Self {
         let mut profile = Self::default();
         for line in text.lines() {

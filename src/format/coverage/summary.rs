@@ -21,7 +21,8 @@ pub struct CoverageSummary {
     pub exercised_lines: usize,
     /// The changed lines that did not run.
     pub not_exercised: Vec<ChangedLineRange>,
-    /// The changed lines that may have run, in a program whose counters are missing.
+    /// The changed lines that may have run, in a program whose coverage counters are missing (for
+    /// example because it was killed before it wrote them).
     pub unknown: Vec<ChangedLineRange>,
     /// The changes that Go has no counter for, such as declarations and removed lines.
     pub not_measurable: Vec<ChangedLineRange>,

@@ -1,5 +1,8 @@
 //! Collects the errors and warnings that the `check` command reports about scenario, gap and
 //! mapping files.
+//!
+//! A gap is a confirmed fault that does not fail a run. A mapping declares that Beacon logs
+//! something differently on purpose. A suite is a set of scenarios with their gaps and mappings.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -23,7 +26,8 @@ pub struct SuiteCheckReport {
     pub warnings: Vec<FileError>,
     /// Messages that tell the user how a gaps folder in the older format was interpreted.
     pub notes: BTreeSet<String>,
-    /// The valid scenarios, kept for checks that need to know more than the files say.
+    /// The valid scenarios. They are kept so that the caller can check them further with
+    /// [`Self::reject_invalid`], for example for unknown agent names.
     pub valid_entries: Vec<ScenarioEntry>,
 }
 
@@ -139,7 +143,8 @@ impl SuiteCheckReport {
             self.warn_if_script_is_missing(entry);
         }
 
-        // With a single file, the other scenarios that its folder's gaps name are not loaded.
+        // Each gap names a scenario that reproduces it. If only one file was given, the other
+        // scenarios of its folder are not loaded, so those names cannot be checked.
         if !suite_path.is_some_and(Path::is_file) {
             for gap in &suite.gaps_and_mappings.gaps {
                 self.check_gap_scenario_exists(gap, &suite);
@@ -161,7 +166,8 @@ impl SuiteCheckReport {
 
     /// Reports an error if the scenario that is meant to reproduce `gap` does not exist.
     fn check_gap_scenario_exists(&mut self, gap: &KnownGap, suite: &ScenarioSuite) {
-        // A gap about a threat rule's fixture is reproduced by the `rules` command, not a scenario.
+        // A gap about a fixture (a test case in one of Beacon's threat rules) is reproduced by the
+        // `rules` command, not a scenario.
         if gap.rules.contains(&JudgeRule::Fixture) {
             return;
         }

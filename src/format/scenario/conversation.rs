@@ -1,11 +1,14 @@
-//! A scenario's script seen from the user's side: the prompts that are sent, and what the runner
-//! must provide for the agent to answer them.
+//! A scenario's script seen from the user's side: the prompts that are sent, and what a run must
+//! provide so that the agent can respond to them.
+//!
+//! The script is the list of steps that our imitation of the model's API plays to a real agent. The
+//! user is simulated too. A call's `answer` is that user's permission decision, such as `deny`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::script::{ScriptAction, ScriptCall, ScriptStep, all_calls, all_steps};
 
-/// One prompt, and the script steps that answer it.
+/// One prompt, and the script steps that make up the agent's response to it.
 #[derive(Clone, Copy, Debug)]
 pub struct PromptExchange<'a> {
     pub prompt: &'a str,
@@ -15,8 +18,8 @@ pub struct PromptExchange<'a> {
 }
 
 impl PromptExchange<'_> {
-    /// Returns the guest file whose appearance makes the user interrupt the agent, or `None` if
-    /// the answer is not interrupted.
+    /// Returns the path in a call's `interrupt_when`. Once that file exists on the agent's machine,
+    /// the user interrupts the agent. Returns `None` if this response is not interrupted.
     pub fn interrupt_trigger_file(&self) -> Option<&str> {
         all_calls(self.steps)
             .into_iter()
@@ -35,6 +38,7 @@ impl<'a> ScenarioConversation<'a> {
     /// Splits the script at its prompts. There is always a first exchange, which has the
     /// scenario's `prompt`.
     pub fn exchanges(self) -> Vec<PromptExchange<'a>> {
+        // Each item holds the steps between two prompts, which respond to the first of them.
         let mut answers = self.steps.split(ScriptStep::is_prompt);
         let mut exchanges = vec![PromptExchange {
             prompt: self.prompt,
@@ -63,7 +67,7 @@ impl<'a> ScenarioConversation<'a> {
         1 + resume_count
     }
 
-    /// Whether the simulated user must stay after the first prompt: to answer a permission
+    /// Whether the simulated user must stay after the first prompt: to decide on a permission
     /// request, send another prompt, interrupt a call or wait for a background task.
     pub fn is_interactive(self) -> bool {
         self.has_permission_requests()
@@ -93,8 +97,10 @@ impl<'a> ScenarioConversation<'a> {
             .count()
     }
 
-    /// Returns the most requests in a row that the script makes the model's API fail, or `None`
-    /// if it never fails.
+    /// Returns the length of the longest run of failed requests to the model's API, or `None` if
+    /// the script has no `api_error` step. The agent must be allowed that many retries.
+    ///
+    /// Adjacent `api_error` steps add up: one with `repeat: 2` followed by a plain one gives 3.
     pub fn max_consecutive_api_errors(self) -> Option<u32> {
         let mut longest_streak = 0;
         let mut streak: u32 = 0;

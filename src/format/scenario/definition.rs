@@ -1,5 +1,9 @@
 //! Defines [`Scenario`], the top-level keys of a scenario file.
 //!
+//! A scenario runs in a *guest*, a disposable Linux machine. Its *collection mode* says how Beacon
+//! is run there: under `beacon ci` (`ci`), or installed for one `user` or for the `system`. The
+//! *canary* is a random word that is new for each run, so that no earlier log can pass.
+//!
 //! The doc comments on types that derive `JsonSchema` are shown to users by the `schema` command.
 
 use std::collections::BTreeMap;
@@ -158,7 +162,8 @@ impl Scenario {
         }
     }
 
-    /// Returns the steps under `before` and then those under `after`, each with its position.
+    /// Returns the steps under `before` and then those under `after`. Each comes with its position,
+    /// such as `After(0)` for the first step under `after`.
     pub fn operations(&self) -> impl Iterator<Item = (CommandPhase, &BeaconOperation)> {
         let before = (0..).map(CommandPhase::Before).zip(&self.before);
         let after = (0..).map(CommandPhase::After).zip(&self.after);
@@ -201,8 +206,9 @@ impl Scenario {
         }
     }
 
-    /// Returns the texts that the scenario states openly, joined by spaces. A search for leaked
-    /// secrets ignores a fragment that also appears here, since it reveals nothing.
+    /// Returns the texts that the scenario states openly, joined by spaces. When a run is searched
+    /// for leaked secrets, a piece of a secret is ignored if it also appears here, since it reveals
+    /// nothing.
     pub fn non_secret_text(&self, canary: &str) -> String {
         let script_text = script::script_text(self.steps());
 
@@ -260,7 +266,8 @@ impl Scenario {
 
     /// Returns how to install Beacon for a run in this collection mode, or `None` for `ci`, which
     /// needs no install. The scenario's `install` settings and their checks apply only in the mode
-    /// that they name. The other mode gets a minimal install.
+    /// that they name. For example, a scenario with `mode: user` gets a minimal install when it is
+    /// run as `system`.
     pub fn install_for_mode(&self, mode: CollectionMode) -> Option<InstallSettings> {
         let install_mode = match mode {
             CollectionMode::Ci => return None,

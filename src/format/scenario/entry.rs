@@ -1,4 +1,7 @@
 //! A scenario together with where it came from: its source text, and the payload files next to it.
+//!
+//! A *shipped* scenario is one that is compiled into the binary. Payload files belong to a scenario
+//! with a `stand_in`, which runs no agent, and gives Beacon the contents of those files instead.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -9,8 +12,8 @@ use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
 use crate::base::file::{FileError, read_text};
 
-/// The suffix added to a shipped scenario's id when it runs in addition to a scenario with the
-/// same id from the Beacon checkout.
+/// The Beacon checkout may have a scenario with the same id as a shipped one. If it lacks any of
+/// the shipped one's checks, both run, and the shipped one gets this suffix on its id.
 pub(super) const SHIPPED_SUFFIX: &str = ".shipped";
 
 /// Where a scenario comes from.
@@ -99,8 +102,8 @@ impl ScenarioEntry {
     }
 
     /// Reads and parses the payload files named under `stand_in`, which are given to Beacon in
-    /// place of a real agent's output, and fills in their placeholders. The result is empty for a
-    /// scenario without a stand-in.
+    /// place of a real agent's output, and fills in their placeholders. `canary` is the run's
+    /// random marker word. The result is empty for a scenario without a stand-in.
     pub fn load_payloads(&self, canary: &str) -> Result<StandInPayloads, FileError> {
         let mut payloads = StandInPayloads::default();
         let Some(settings) = &self.scenario.stand_in else {
@@ -159,8 +162,9 @@ impl ScenarioEntry {
         })
     }
 
-    /// Returns the steps that the scripted model plays. A scenario without a `script` borrows that
-    /// of the shipped scenario with the same id, or else has one derived from its prompt.
+    /// Returns the steps that the scripted model (our substitute for the model's API) plays. A
+    /// scenario without a `script` borrows that of the shipped scenario with the same id, or else
+    /// has one derived from its prompt.
     pub fn resolve_script(&self) -> ResolvedScript {
         if self.scenario.stand_in.is_some() {
             // No agent runs, so there is nothing to play.

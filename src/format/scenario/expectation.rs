@@ -1,5 +1,8 @@
 //! Defines the items under a scenario's `expect` key: events that Beacon must, or must not, log.
 //!
+//! A collection mode says how Beacon is run: under `beacon ci`, or installed for a user or for the
+//! system. A known gap is a confirmed fault that does not fail a run.
+//!
 //! The doc comments on types that derive `JsonSchema` are shown to users by the `schema` command.
 
 use std::collections::BTreeMap;

@@ -17,7 +17,8 @@ pub enum AgentFeature {
     Subagent,
     /// Starting in plan mode and asking the user to approve a plan.
     Plan,
-    /// Asking the user for permission to make a call.
+    /// Asking the user for permission to make a call, so that the script's `answer` can allow or
+    /// deny it.
     Answer,
     /// Taking a further prompt in the same process.
     User,

@@ -11,10 +11,12 @@ use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 /// The repository's `scenarios` folder, embedded at compile time.
 pub(super) static SHIPPED_SCENARIOS_DIR: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
-/// The subfolder of a scenario folder that holds its known gaps.
+/// The subfolder of a scenario folder that holds its known gaps (confirmed faults that do not fail
+/// a run).
 pub const GAPS_FOLDER: &str = "gaps";
 
-/// The subfolder of a scenario folder that holds its mappings.
+/// The subfolder of a scenario folder that holds its mappings (declarations that Beacon logs
+/// something differently on purpose).
 pub(super) const MAPPINGS_FOLDER: &str = "mappings";
 
 /// Returns the YAML files directly inside `folder`, sorted by name.
@@ -64,7 +66,7 @@ pub(super) fn ignored_subfolders(folder: &Path) -> Vec<PathBuf> {
 /// Finds the scenario file or folder that the user named, and fails if it does not exist.
 ///
 /// A relative path is tried from the current directory, and then from the root of the Beacon
-/// checkout, which is where the earlier Go tool looked for it.
+/// checkout, which is where the Go version of beacon-sandbox looks for it.
 pub(super) fn resolve_suite_path(directories: &AppDirectories, path: &Path) -> Result<PathBuf> {
     let bases = [Some(&directories.cwd), directories.checkout.as_ref()];
     for base in bases.into_iter().flatten() {

@@ -48,8 +48,9 @@ impl GapFolder {
         for file in list_yaml_files(path)? {
             folder.add_gap_file(&file);
         }
-        // Another process may be dropping a gap. It lists the gap before it deletes the file, so
-        // reading the list last means that the gap is found in at least one of them.
+        // Another process may be dropping a gap. It first adds the id to the list of fixed gaps,
+        // and then deletes the gap's file. Reading the list last ensures that we see at least one
+        // of the two.
         folder.read_fixed_list();
         Ok(folder)
     }

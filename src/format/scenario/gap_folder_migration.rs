@@ -1,4 +1,5 @@
-//! Keeps users' `gaps` folders in the older format 1 working.
+//! Keeps users' `gaps` folders in the older format 1 working. A gap is a confirmed fault that does
+//! not fail a run, and the *shipped* gaps are those compiled into the binary.
 //!
 //! In format 1, a folder with copies of the shipped gaps replaced the whole shipped list, and the
 //! user dropped a fixed gap by deleting its copy. In format 2, a folder only adds to the shipped
@@ -8,11 +9,12 @@
 use super::gap_folder::{FIXED_GAPS_FILE, FORMAT_2_MARKER, GapFolder};
 use crate::base::text::pluralize;
 
-/// The fewest copies of shipped gaps that show that a folder began as a copy of all of them.
-/// Nobody copies this many gaps one by one.
+/// A folder with at least this many copies of shipped gaps must have begun as a copy of all of
+/// them. Nobody copies this many gaps one by one.
 const MIN_COPIES_FOR_FULL_LIST: usize = 6;
 
-/// The fewest copies at which a folder might be what is left of a full list, so the user is told.
+/// A folder with too few copies to be sure, but at least this many, might be what is left of a full
+/// list. No gap is dropped then, but the user gets a note.
 const MIN_COPIES_FOR_NOTE: usize = 2;
 
 impl GapFolder {

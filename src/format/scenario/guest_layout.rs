@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-/// The home directory of the guest's user `agent`, who runs the agent.
+/// The home directory of the guest's Unix user `agent`, who runs the coding agent.
 pub const AGENT_HOME: &str = "/home/agent";
 
 /// The numeric user id of the guest's user `agent`.
 pub const AGENT_UID: u32 = 1001;
 
-/// The agent's work directory in a Linux guest.
+/// The coding agent's work directory in a Linux guest.
 pub const WORKDIR: &str = "/home/agent/work";
 
 /// The guest folder that holds the build of Beacon which a scenario upgrades from.
@@ -21,8 +21,8 @@ pub fn initial_git_branch(directory: &str) -> Option<&'static str> {
     is_in_sample_repository.then_some("main")
 }
 
-/// Makes a path from a script absolute. `~/` stands for the agent's home directory, and any other
-/// relative path starts at `session_directory`. `..` is not resolved.
+/// Makes a path from a script absolute. `~/` stands for [`AGENT_HOME`], and any other relative path
+/// starts at `session_directory`. `..` is not resolved.
 pub fn absolute_guest_path(path: &str, session_directory: &str) -> String {
     let joined = match path.strip_prefix("~/") {
         Some(under_home) => Path::new(AGENT_HOME).join(under_home),

@@ -79,7 +79,8 @@ pub struct InstallSettings {
 }
 
 impl InstallSettings {
-    /// Returns settings that work in every guest: no service manager and no probes.
+    /// Returns settings that work in every guest (the disposable machine of a run): no service
+    /// manager and no probes.
     pub fn minimal(mode: InstallMode) -> Self {
         Self {
             mode,

@@ -1,5 +1,8 @@
-//! Works out which known gaps apply to a suite: the shipped ones and the user's own, without those
-//! that the user has dropped as fixed. A known gap is a confirmed fault that does not fail a run.
+//! Works out which known gaps apply to a suite of scenarios. A known gap is a confirmed fault that
+//! does not fail a run.
+//!
+//! Both the shipped gaps, which are compiled into the binary, and the user's own apply, except for
+//! those that the user has dropped as fixed.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

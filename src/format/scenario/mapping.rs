@@ -1,8 +1,11 @@
 //! Parses mapping files. A mapping is a contributor's declaration that Beacon logs something
 //! differently from before, on purpose.
 //!
-//! A mapping excuses nothing. It changes what the judge expects, and a Beacon that then logs the
-//! old way fails.
+//! A mapping excuses nothing. It changes what the judge (which checks a saved run) expects, and a
+//! Beacon that then logs the old way fails.
+//!
+//! Here a *record* is something that the agent sends to Beacon, such as one entry of its telemetry.
+//! An *event* is what Beacon writes to its log, normally one for each record.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,7 +22,8 @@ use crate::base::file::{FileError, read_text};
 pub struct EventMapping {
     /// The file that declares the mapping.
     pub path: PathBuf,
-    /// The conditions that select the events to which the mapping applies.
+    /// The conditions that select the records to which the mapping applies, such as
+    /// `record: ^assistant_response$`. With no conditions, it applies to all.
     pub when: ConditionSet,
     pub change: MappingChange,
     /// The contributor's explanation of the change.
@@ -29,9 +33,9 @@ pub struct EventMapping {
 /// The difference that a mapping declares.
 #[derive(Clone, Debug, PartialEq)]
 pub enum MappingChange {
-    /// The log field with this dotted path holds this value.
+    /// In the events for the selected records, the field with this dotted path holds this value.
     Field(String, MappedFieldValue),
-    /// The selected records, which the agent sends, are not logged.
+    /// Beacon logs no event for the selected records.
     Dropped,
     /// Beacon writes events with this action by itself, with no record from the agent behind them.
     AddedAction(String),
@@ -44,7 +48,11 @@ pub enum MappedFieldValue {
     Literal(Value),
     /// A copy of the attribute with this name in the record that the agent sent.
     SentAttribute(String),
-    /// The value that the field normally gets on the kinds of event that already have it.
+    /// The field appears on a further kind of event, and is filled in the same way as on the
+    /// others. This is written `from: source`.
+    ///
+    /// For example, if Beacon starts to put `gen_ai.request.model` on events about prompts, it must
+    /// name the model there, just as it does on events about requests to the model.
     UsualSource,
     /// The field is not logged.
     Absent,
@@ -116,12 +124,13 @@ struct EventMappingYaml {
     field: Option<String>,
     /// The field's literal value.
     is: Option<Value>,
-    /// Where the field's value comes from: `source` for its usual source, or `sent.ATTRIBUTE`.
+    /// Where the field's value comes from: `sent.NAME` for an attribute of the record, or the word
+    /// `source` for [`MappedFieldValue::UsualSource`].
     from: Option<String>,
     /// Whether the field is not logged.
     #[serde(default, deserialize_with = "lenient::flag")]
     absent: bool,
-    /// Whether the records that `when` selects are not logged.
+    /// Whether Beacon logs no event for the records that `when` selects.
     #[serde(default, deserialize_with = "lenient::flag")]
     dropped: bool,
     /// The action of events that Beacon writes by itself.

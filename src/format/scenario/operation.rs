@@ -1,5 +1,6 @@
 //! Defines the steps under a scenario's `before` and `after` keys. A step runs a `beacon` command,
-//! repeats part of the install, or damages the install on purpose.
+//! repeats part of Beacon's install, or damages the install on purpose. The code calls such a step
+//! an *operation*, to tell it from a step of the scenario's `script`.
 //!
 //! The doc comments on types that derive `JsonSchema` are shown to users by the `schema` command.
 

@@ -70,6 +70,7 @@ impl Scenario {
 /// Placeholders and the values that replace them. They are replaced in the order they were added.
 #[derive(Clone, Default)]
 struct PlaceholderValues {
+    /// Each placeholder, with its braces, and its value.
     replacements: Vec<(&'static str, String)>,
 }
 

@@ -18,7 +18,7 @@ pub enum ScriptStep {
     Parallel(Vec<ScriptCall>),
     /// A thinking block, which is put at the start of the next turn.
     Think(String),
-    /// A turn with only text, which ends the answer to a prompt.
+    /// A turn with only text, which ends the agent's reply to a prompt.
     Say(String),
     /// The model's API fails `times` requests in a row with this HTTP status.
     ApiError { status: u16, times: u32 },
@@ -40,7 +40,7 @@ impl ScriptStep {
         }
     }
 
-    /// Returns the text of a thought, an answer or a prompt, or `None` for any other step.
+    /// Returns the text of a thought, a `say` or a prompt, or `None` for any other step.
     pub(super) fn text(&self) -> Option<&str> {
         match self {
             Self::Think(text) | Self::Say(text) | Self::User(text) | Self::Resume(text) => {
@@ -71,10 +71,11 @@ pub struct ScriptCall {
     pub action: ScriptAction,
     /// How many times the call is made, with `{{n}}` counting from 1. `None` means once.
     pub repeat: Option<u32>,
-    /// The user's answer when asked to permit the call. `None` means that the script does not
-    /// make the agent ask.
+    /// The user's decision when the agent asks for permission to make the call. `None` means that
+    /// the script does not make the agent ask.
     pub answer: Option<PermissionAnswer>,
-    /// A guest file whose appearance makes the user interrupt the call.
+    /// The path of a file in the guest, the machine that the agent runs on. Once that file exists,
+    /// the user interrupts the call.
     pub interrupt_when: Option<String>,
     /// Whether the command or the subagent runs in the background.
     pub background: bool,
@@ -115,9 +116,11 @@ pub enum ScriptAction {
 }
 
 impl ScriptAction {
-    /// Returns the call of a [`Self::Tool`] action, and a call with an empty tool name for any
-    /// other. An agent's adapter falls back on this for actions that it does not translate. The
-    /// empty call is never played, since an agent is not given steps that it does not support.
+    /// Returns the call inside a [`Self::Tool`] action. An agent's adapter (our code for that
+    /// agent) falls back on this for any action that it does not translate itself.
+    ///
+    /// For any other action, the result has an empty tool name. Such a call is never played, since
+    /// an agent is not given steps that it does not support.
     pub fn to_native_call(&self) -> NativeToolCall {
         match self {
             Self::Tool(call) => call.clone(),
@@ -204,8 +207,9 @@ impl ScriptCall {
             .flatten()
     }
 
-    /// Returns the portable calls that could have produced an observed use of a tool with this
-    /// `input`. The caller finds the right one by translating each back into the agent's terms.
+    /// Given a tool call that an agent really made, with its `input`, returns the portable calls
+    /// that might stand for it. `Agent::to_script_call` finds the right one by translating each
+    /// back into the agent's terms.
     pub fn portable_candidates(tool_use: &ToolUse, input: &Value) -> Vec<Self> {
         if let Some(McpToolName { server, tool }) = tool_use.mcp.clone() {
             let input = input.clone();
@@ -311,8 +315,8 @@ pub fn all_calls(script: &[ScriptStep]) -> Vec<&ScriptCall> {
         .collect()
 }
 
-/// Returns all the texts of a script in one string. Each appears twice: as written, and escaped as
-/// JSON, which is how telemetry carries it.
+/// Returns all the texts of a script in one string, for `Scenario::non_secret_text`. Each appears
+/// twice: as written, and escaped as JSON, which is how telemetry carries it.
 pub(super) fn script_text(script: &[ScriptStep]) -> String {
     let mut texts = Vec::new();
     for step in all_steps(script) {
@@ -336,7 +340,7 @@ pub(super) fn script_text(script: &[ScriptStep]) -> String {
 pub enum ResolvedScript {
     /// The scenario's own `script`.
     FromScenario(Vec<ScriptStep>),
-    /// The script of the shipped scenario with the same id.
+    /// The script of the shipped (built-in) scenario with the same id.
     FromShippedScenario(Vec<ScriptStep>),
     /// A single shell command, taken from the prompt.
     FromPrompt(Vec<ScriptStep>),

@@ -1,7 +1,8 @@
 //! Defines a scenario's `stand_in` key, and parses the payload files that it names.
 //!
-//! A stand-in tests Beacon's support for an agent that cannot run in a guest. No agent is started.
-//! Instead, Beacon is given the hook inputs and telemetry that the agent would have sent.
+//! A stand-in tests Beacon's support for an agent that cannot run in a guest (the disposable Linux
+//! machine of a run). No agent is started. Instead, Beacon is given the hook inputs and telemetry
+//! that the agent would have sent.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +10,8 @@ use serde_json::{Map, Value};
 
 use crate::format::record::otlp::{OtlpExport, OtlpSignal};
 
-/// The top-level key by which the body of each kind of OTLP/JSON export is recognised.
+/// An export is one request of OpenTelemetry (OTLP) data. In its JSON form, the top-level key shows
+/// which signal it carries: logs, metrics or traces.
 const SIGNALS_BY_BODY_KEY: [(&str, OtlpSignal); 3] = [
     ("resourceLogs", OtlpSignal::Logs),
     ("resourceMetrics", OtlpSignal::Metrics),

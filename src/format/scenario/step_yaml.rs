@@ -1,8 +1,8 @@
 //! Converts between a [`ScriptStep`] and its YAML form.
 //!
-//! In YAML, a step is a mapping with one key that gives its kind, such as `shell`, and optional
-//! keys that modify a call, such as `repeat`. The doc comments on types that derive `JsonSchema`
-//! are shown to users by the `schema` command.
+//! In YAML, a step is a map with one key that gives its kind, such as `shell`, and optional keys
+//! that modify a call, such as `repeat`. The doc comments on types that derive `JsonSchema` are
+//! shown to users by the `schema` command.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -201,8 +201,8 @@ impl ScriptStepYaml {
         steps.into_iter().flatten().collect()
     }
 
-    /// Returns the first key that modifies a call and is set although `step` is not a call.
-    /// `repeat` is allowed on an `api_error` too.
+    /// Keys such as `background` make sense only on a call. If `step` is not a call, returns the
+    /// first such key that is set. `repeat` is allowed on an `api_error` too.
     fn find_misplaced_call_option(&self, step: &ScriptStep) -> Option<&'static str> {
         if matches!(step, ScriptStep::Call(_)) {
             None
@@ -283,8 +283,8 @@ fn action_to_yaml_value(action: &ScriptAction) -> Value {
     }
 }
 
-/// Deserializes a step and converts it to `T`. The conversion happens inside the visitor because
-/// the parser then reports an error at the step's own line.
+/// Deserializes a step and converts it to `T`. The conversion happens inside the visitor, so that
+/// the parser reports its error at the step's own line.
 struct StepVisitor<T> {
     convert: fn(ScriptStep) -> Result<T, String>,
 }

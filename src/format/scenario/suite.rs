@@ -1,5 +1,6 @@
 //! Loads a suite: the scenarios that a command can run, and the known gaps and mappings that apply
-//! to all of them.
+//! to all of them. A known gap is a confirmed fault that does not fail a run. A mapping declares
+//! that Beacon logs something differently on purpose.
 //!
 //! The default suite is the shipped scenarios, which are compiled into the binary, plus those in
 //! the user's scenario folders. A user can instead name one folder or one file.
@@ -241,6 +242,7 @@ impl ScenarioSuite {
 
             let mut errors = self.unknown_gap_errors(&entry, path);
             errors.extend(self.vacuous_expectation_errors(&entry, path));
+            // This only checks that a `stand_in`'s files parse, so `{{canary}}` needs no value.
             if let Err(error) = entry.load_payloads("") {
                 errors.push(error);
             }
@@ -260,8 +262,9 @@ impl ScenarioSuite {
 
     /// Adds a shipped scenario, unless a user's file with the same id replaces it.
     ///
-    /// A file in the Beacon checkout may add checks but never take one away. If it lacks a check
-    /// of the shipped scenario, both are kept, and the shipped one gets a suffix on its id.
+    /// A scenario file in the Beacon checkout may add checks to a shipped scenario, but never take
+    /// one away. If it lacks a check of the shipped scenario, both are kept, and the shipped one
+    /// gets a suffix on its id.
     fn add_shipped(
         &mut self,
         parsed: Result<ScenarioEntry, Vec<FileError>>,

@@ -71,8 +71,8 @@ fn existing_yaml_files(folder: &Path) -> Vec<PathBuf> {
     list_yaml_files(folder).unwrap_or_default()
 }
 
-/// Returns the payload files that a scenario file names under `stand_in`, or nothing if the
-/// scenario is invalid.
+/// Returns the payload files that a scenario file names under `stand_in`, which Beacon is given in
+/// place of a real agent's output. Returns nothing if the scenario is invalid.
 fn payload_paths(scenario_file: &Path) -> Vec<PathBuf> {
     // Few scenarios have a stand-in, and a text search is much cheaper than parsing each one.
     let may_have_stand_in = read_text(scenario_file).is_ok_and(|text| text.contains("stand_in"));

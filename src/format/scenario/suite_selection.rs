@@ -1,4 +1,8 @@
 //! Picks scenarios out of a suite by the ids, or prefixes of ids, that a user typed.
+//!
+//! A scenario in the Beacon checkout normally replaces the shipped (built-in) one with the same id.
+//! If it lacks any of that one's checks, the shipped one runs too, as `ID.shipped`. That is called
+//! its *shipped counterpart*.
 
 use super::entry::SHIPPED_SUFFIX;
 use super::{ScenarioEntry, ScenarioSuite};
@@ -6,8 +10,7 @@ use crate::base::error::{Result, UserError};
 use crate::base::file::closest_match;
 
 impl ScenarioSuite {
-    /// Returns the shipped scenario that runs in addition to the Beacon checkout's scenario `id`.
-    /// There is one only when the checkout's file lacks a check of the shipped file with that id.
+    /// Returns the shipped counterpart of the checkout's scenario `id`, or `None` if it has none.
     pub fn shipped_counterpart(&self, id: &str) -> Option<&ScenarioEntry> {
         self.get(&format!("{id}{SHIPPED_SUFFIX}"))
     }
@@ -73,8 +76,9 @@ impl ScenarioSuite {
     }
 }
 
-/// Whether `id` starts with `prefix`. A shipped counterpart counts only if the prefix reaches into
-/// its suffix, since it would otherwise make every prefix of the checkout's scenario ambiguous.
+/// Whether `id` starts with `prefix`. Every prefix of `read` is also one of `read.shipped`, and
+/// would be ambiguous. So a shipped counterpart counts only if the prefix reaches into its suffix,
+/// as `read.s` does.
 fn is_selected_by_prefix(id: &str, prefix: &str) -> bool {
     let also_selects_checkout_scenario = id
         .strip_suffix(SHIPPED_SUFFIX)

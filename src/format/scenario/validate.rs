@@ -54,7 +54,8 @@ fn find_errors(scenario: &Scenario, path: &Path, text: &str) -> Vec<FileError> {
     check_source_globs(&mut validator);
     validate_script::check_script(&mut validator);
 
-    // The script is left out, because an invalid one may be far too large to expand.
+    // The remaining checks need the placeholders filled in. The script is left out of that, because
+    // an invalid one may be far too large once its repeated calls are written out.
     let without_script = Scenario {
         script: None,
         ..scenario.clone()
@@ -83,7 +84,8 @@ fn check_id(validator: &mut ScenarioValidator<'_>) {
     }
 }
 
-/// Checks the prompt, or the `stand_in` that takes its place.
+/// Checks the prompt. A scenario with a `stand_in` runs no agent and has no prompt, so its
+/// `stand_in` is checked instead.
 fn check_prompt(validator: &mut ScenarioValidator<'_>) {
     let scenario = validator.scenario;
     if let Some(stand_in) = &scenario.stand_in {

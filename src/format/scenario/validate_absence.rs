@@ -1,7 +1,8 @@
-//! Finds expectations that could never fail.
+//! Validates *absence* expectations: those with `max_count: 0`, which forbid an event.
 //!
-//! An expectation with `max_count: 0` forbids an event. If it misspells an action or a field, no
-//! event can match it, and it passes whatever Beacon logs.
+//! If one misspells a name, as in `action: comand.executed`, no event can ever match it, so it
+//! passes whatever Beacon logs. Such an expectation is called *vacuous*, and is an error. Other
+//! expectations need no such check, because a misspelling makes them fail.
 
 use std::path::Path;
 
@@ -11,8 +12,8 @@ use crate::base::file::{FileError, closest_match};
 use crate::format::record::schema::{self, KNOWN_ACTIONS};
 
 /// Returns an error for each unknown action or field in an expectation with `max_count: 0`. A name
-/// is known if Beacon's log schema has it or one of `mappings` declares it. `path` and `text` are
-/// those of the scenario file.
+/// is known if Beacon's log schema has it or one of `mappings` (a contributor's declarations of
+/// deliberate changes to the log) introduces it. `path` and `text` are those of the scenario file.
 pub fn find_vacuous_expectations(
     expectations: &[EventExpectation],
     mappings: &[EventMapping],
@@ -48,7 +49,7 @@ pub fn find_vacuous_expectations(
 
 /// An action or a field that an expectation names and Beacon never logs.
 struct UnknownLogName<'a> {
-    /// The key of the expectation under which the name is written.
+    /// The YAML key that holds the name, such as `action` or `equals`.
     key: &'static str,
     /// Either `action` or `field`, for the error message.
     kind: &'static str,
@@ -57,6 +58,8 @@ struct UnknownLogName<'a> {
     suggestion: Option<&'a str>,
 }
 
+/// Checks the two keys that name an action: `action`, and `after`. An event matches only if the
+/// `after` action was logged earlier in its session, so a misspelling there also matches nothing.
 fn find_unknown_actions<'a>(
     expectation: &'a EventExpectation,
     known_actions: &[&'a str],

@@ -1,5 +1,9 @@
 //! Validates the scenario keys that say how Beacon is installed and operated: `install`, `before`,
 //! `after`, `forward`, `ci_session` and `via`.
+//!
+//! `via` lists the allowed *collection modes*, which say how Beacon is run: under `beacon ci`
+//! (`ci`), or installed for one `user` or for the `system`. An *operation* is a step under `before`
+//! or `after`.
 
 use super::validator::{JsonConditions, ScenarioValidator};
 use super::{
@@ -203,7 +207,8 @@ fn check_command_operation(
     validator.check_json_conditions(key, &conditions);
 }
 
-/// Checks an `again` or a `damage` step. Both act on the scenario's install.
+/// Checks an `again` step, which repeats part of the scenario's install, or a `damage` step, which
+/// breaks it on purpose.
 fn check_install_operation(
     validator: &mut ScenarioValidator<'_>,
     key: &str,

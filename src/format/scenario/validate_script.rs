@@ -1,5 +1,5 @@
 //! Validates a scenario's `script` after it has parsed: each step must be complete, and must be
-//! playable at its position.
+//! possible at its position. The script lists what the model and the user do during the session.
 
 use serde_json::Value;
 
@@ -177,8 +177,8 @@ fn check_step_content(
     }
 }
 
-/// Checks `steps[index]` against its neighbours. A step that ends the answer to a prompt can be
-/// followed only by a new prompt, and `compact` needs something before it to summarise.
+/// Checks `steps[index]` against its neighbours. A `say` or an interrupted call ends the agent's
+/// reply, so only a new prompt can follow it. `compact` needs something before it to summarise.
 fn check_step_position(
     validator: &mut ScenarioValidator<'_>,
     key: &str,
@@ -213,8 +213,9 @@ fn check_step_position(
     }
 }
 
-/// Whether a `compact` step may follow these steps. Prompts aside, the last one must be a call or
-/// a `say`, and a `say` must be followed by a new prompt because it ends the answer.
+/// Whether a `compact` step may follow these steps. The last step that is not a prompt must be a
+/// call or a `say`. A `say` ends the agent's reply, so a new prompt must come between it and
+/// `compact`.
 fn can_compact_after(earlier_steps: &[ScriptStep]) -> bool {
     if matches!(earlier_steps.last(), Some(ScriptStep::Say(_))) {
         return false;

@@ -75,8 +75,8 @@ impl<'a> ScenarioValidator<'a> {
         self.check_call_placeholders(key, value, false);
     }
 
-    /// Checks a text of a script's call like [`Self::check_placeholders`]. If the call has a
-    /// `repeat`, its counter `{{n}}` is available too.
+    /// Like [`Self::check_placeholders`], but for a text in one of the script's tool calls. If the
+    /// call has a `repeat`, its counter `{{n}}` is available too.
     pub fn check_call_placeholders(&mut self, key: &str, value: &str, has_repeat: bool) {
         if value.contains('\0') && !key.starts_with("script") {
             self.add_error(key, format!("`{key}` holds a NUL character"), "remove it");

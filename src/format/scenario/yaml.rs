@@ -17,10 +17,11 @@ use crate::base::text::truncate_to_width;
 /// The most text that a document may hold once its aliases are expanded.
 const MAX_EXPANDED_BYTES: usize = 8 << 20;
 
-/// The most scalars, lists and mappings that a document may hold.
+/// The most scalars, lists and maps that a document may hold.
 const MAX_NODES: usize = 250_000;
 
-// The most columns of a key, a value and a parser's message that an error repeats.
+// An error may quote a key, a value or the parser's message. These limit how many columns it
+// quotes.
 const MAX_NAME_WIDTH: usize = 60;
 const MAX_VALUE_WIDTH: usize = 100;
 const MAX_PARSER_MESSAGE_WIDTH: usize = 200;
@@ -255,20 +256,20 @@ fn is_ancestor_key(ancestor: &str, key: &str) -> bool {
         .is_some_and(|rest| ancestor.is_empty() || rest.starts_with(['.', '[']))
 }
 
-/// A list or a mapping whose start [`line_of_key`] has passed, and whose end it has not.
+/// A YAML list or map that [`line_of_key`] has entered and not yet left.
 struct OpenYamlContainer {
     /// The container's full key, such as `expect[2]`.
     key: String,
     is_list: bool,
-    /// The number of child nodes so far. In a mapping, names and values count separately.
+    /// The number of child nodes so far. In a map, names and values count separately.
     child_count: usize,
-    /// The name of the latest entry, if the container is a mapping.
+    /// The name of the latest entry, if the container is a map.
     current_entry_name: String,
 }
 
 impl OpenYamlContainer {
     /// Counts the container's next child node, and returns that node's full key. The name and the
-    /// value of a mapping's entry have the same key. `scalar_text` is empty unless the node is a
+    /// value of a map's entry have the same key. `scalar_text` is empty unless the node is a
     /// scalar.
     fn add_child(&mut self, scalar_text: &str) -> String {
         let index = self.child_count;
