@@ -222,6 +222,7 @@ fn has_same_session(left: &Scenario, right: &Scenario) -> bool {
         && left.disallowed_tools == right.disallowed_tools
         && left.cwd == right.cwd
         && left.env == right.env
+        && left.block_egress == right.block_egress
         && left.script == right.script
         && left.install == right.install
         && left.via == right.via
