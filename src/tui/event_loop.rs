@@ -1,10 +1,12 @@
-//! The loop: waits for something to happen, updates the state, performs the effects, and draws.
+//! The dashboard's main loop. It waits for input, a signal or a message from background work,
+//! passes that to `update`, performs the effects that `update` returns, and draws a frame when one
+//! is due. It also hands the terminal to other programs, and takes it back.
 
 use std::time::Duration;
 
 use crossterm::event::{Event, MouseEventKind};
 use jiff::Timestamp;
-use rustix::process::{Pid, Signal as Posix};
+use rustix::process::{Pid, Signal};
 use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -18,230 +20,296 @@ use super::state::DashboardState;
 use super::terminal::DashboardTerminal;
 use super::update::{initial_effects, update};
 use super::view::draw_dashboard;
+use crate::base::error::Result;
+use crate::base::output::clear_signal_flag;
 
-/// How often spinners and clocks move.
-const TICK: Duration = Duration::from_millis(100);
-/// A key is drawn at once, but news no more often than this.
-const FRAME: Duration = Duration::from_millis(33);
+/// The time between frames while a spinner or a clock is on the screen.
+const ANIMATION_INTERVAL: Duration = Duration::from_millis(100);
+/// The shortest time between frames that background messages cause. Input is drawn at once.
+const MIN_FRAME_INTERVAL: Duration = Duration::from_millis(33);
+/// How many background messages are handled before the loop looks for input again.
+const MAX_MESSAGES_PER_TURN: usize = MESSAGE_QUEUE_CAPACITY / 16;
 
-/// Owns the terminal, and runs the loop.
+/// The main loop, which owns the terminal for as long as it runs.
 pub struct DashboardEventLoop<'a> {
     state: &'a mut DashboardState,
     workers: &'a mut BackgroundWorkers,
     terminal: DashboardTerminal,
     signals: DashboardSignalListener,
-    /// `None` while the terminal is someone else's, or gone.
-    keys: Option<TerminalEventReader>,
-    external: Option<(ExternalCommand, Child)>,
-    drawn: Instant,
-    /// When the next frame is due. `None` means that nothing will change by itself.
-    due: Option<Instant>,
-    exit: Option<DashboardExit>,
-    /// The next SIGCONT ends a stop of our own, after which we already have the terminal again.
-    stopped_ourselves: bool,
+    /// The source of keys and clicks. It is `None` while another program has the terminal, and
+    /// after the terminal has been closed.
+    input_reader: Option<TerminalEventReader>,
+    /// The editor or shell command that has the terminal, if one does.
+    external_process: Option<RunningExternalCommand>,
+    last_frame_at: Instant,
+    /// When the next frame is due, or `None` if the screen is up to date and nothing is animated.
+    next_frame_at: Option<Instant>,
+    /// The exit that `update` has asked for, if it has.
+    requested_exit: Option<DashboardExit>,
+    /// Whether the dashboard has suspended itself and not yet seen the SIGCONT that resumed it. By
+    /// the time that this signal is handled, the terminal has already been taken back.
+    is_expecting_sigcont: bool,
 }
 
-async fn or_never<T>(future: Option<impl Future<Output = T>>) -> T {
-    match future {
-        Some(future) => future.await,
-        None => std::future::pending().await,
+/// An external command with the process that runs it.
+struct RunningExternalCommand {
+    command: ExternalCommand,
+    child: Child,
+}
+
+impl RunningExternalCommand {
+    fn send_sigterm(&self) {
+        if let Some(id) = self.child.id()
+            && let Ok(raw_pid) = id.try_into()
+            && let Some(pid) = Pid::from_raw(raw_pid)
+        {
+            // The process may have ended by itself in the meantime.
+            let _ = rustix::process::kill_process(pid, Signal::TERM);
+        }
     }
 }
 
 impl<'a> DashboardEventLoop<'a> {
+    /// Takes over the terminal, and starts listening for input and signals.
     pub fn new(
         state: &'a mut DashboardState,
         workers: &'a mut BackgroundWorkers,
     ) -> std::io::Result<Self> {
-        let (signals, mut terminal) = (
-            DashboardSignalListener::listen()?,
-            DashboardTerminal::new()?,
-        );
+        let signals = DashboardSignalListener::listen()?;
+        let mut terminal = DashboardTerminal::new()?;
         terminal.acquire()?;
-        let (keys, drawn) = (Some(TerminalEventReader::start()), Instant::now());
         Ok(Self {
             state,
             workers,
             terminal,
             signals,
-            keys,
-            external: None,
-            drawn,
-            due: None,
-            exit: None,
-            stopped_ourselves: false,
+            input_reader: Some(TerminalEventReader::start()),
+            external_process: None,
+            last_frame_at: Instant::now(),
+            next_frame_at: None,
+            requested_exit: None,
+            is_expecting_sigcont: false,
         })
     }
 
+    /// Runs until `update` asks to exit, and then restores the terminal. `run_to_open` names a
+    /// saved run or batch to show first.
     pub async fn run(
         mut self,
         mut messages: mpsc::Receiver<DashboardMessage>,
-        open: Option<String>,
+        run_to_open: Option<String>,
     ) -> DashboardExit {
-        let effects = initial_effects(self.state, open);
-        self.draw().await;
-        self.perform(effects).await;
-        let mut news = Vec::new();
+        let effects = initial_effects(self.state, run_to_open);
+        self.draw_frame().await;
+        self.perform_effects(effects).await;
+
+        let mut received = Vec::new();
         loop {
-            if let Some(exit) = self
-                .exit
-                .filter(|exit| self.external.is_none() || exit.forced)
+            // Only a forced exit leaves while an external command still has the terminal.
+            if let Some(exit) = self.requested_exit
+                && (self.external_process.is_none() || exit.forced)
             {
-                self.give_away().await;
+                self.release_terminal().await;
                 return exit;
             }
-            if self.due.is_some_and(|due| due <= Instant::now()) {
-                self.draw().await;
+            if self.next_frame_at.is_some_and(|due| due <= Instant::now()) {
+                self.draw_frame().await;
             }
+
             tokio::select! {
                 biased;
                 signal = self.signals.next() => self.on_signal(signal).await,
-                event = or_never(self.keys.as_mut().map(TerminalEventReader::next)) => self.on_event(event).await,
-                status = or_never(self.external.as_mut().map(|(_, child)| child.wait())) => {
-                    if let Some((external, _)) = self.external.take() {
-                        self.come_back(external.check_exit_status(status), external).await;
+                event = await_if_some(
+                    self.input_reader.as_mut().map(TerminalEventReader::next)
+                ) => {
+                    self.on_terminal_event(event).await;
+                }
+                status = await_if_some(
+                    self.external_process.as_mut().map(|process| process.child.wait())
+                ) => {
+                    if let Some(RunningExternalCommand { command, .. }) =
+                        self.external_process.take()
+                    {
+                        let result = command.check_exit_status(status);
+                        self.finish_external_command(command, result).await;
                     }
                 }
-                1.. = messages.recv_many(&mut news, MESSAGE_QUEUE_CAPACITY / 16) => {
-                    for message in news.drain(..) {
-                        self.send(message).await;
+                // Receiving no message means that the channel has closed.
+                1.. = messages.recv_many(&mut received, MAX_MESSAGES_PER_TURN) => {
+                    for message in received.drain(..) {
+                        self.dispatch(message).await;
                     }
                 }
-                () = or_never(self.due.map(tokio::time::sleep_until)) => {}
+                () = await_if_some(self.next_frame_at.map(tokio::time::sleep_until)) => {}
             }
         }
     }
 
-    async fn on_event(&mut self, event: Option<Event>) {
+    /// Handles a key, a paste, a click or a resize. `None` means that the terminal has been closed.
+    async fn on_terminal_event(&mut self, event: Option<Event>) {
         match event {
             Some(Event::Key(key)) => {
-                // The tests of what a bug leaves behind need a bug.
+                // This lets tests cause a panic, and check what it leaves behind.
                 #[cfg(debug_assertions)]
                 assert!(
                     std::env::var("BEACON_SANDBOX_PANIC_ON") != Ok(key.code.to_string()),
                     "asked to panic"
                 );
-                self.send(DashboardMessage::Key(key)).await;
+                self.dispatch(DashboardMessage::Key(key)).await;
             }
-            Some(Event::Paste(text)) => self.send(DashboardMessage::Paste(text)).await,
-            // A bare move of the pointer changes nothing, and must not cost a frame.
-            Some(Event::Mouse(mouse))
-                if matches!(mouse.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)) =>
-            {
-                return;
+            Some(Event::Paste(text)) => self.dispatch(DashboardMessage::Paste(text)).await,
+            Some(Event::Mouse(mouse)) => {
+                // Moving the pointer changes nothing, and must not cost a frame.
+                if matches!(mouse.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)) {
+                    return;
+                }
+                self.dispatch(DashboardMessage::Mouse(mouse)).await;
             }
-            Some(Event::Mouse(mouse)) => self.send(DashboardMessage::Mouse(mouse)).await,
+            // Any other event, such as a resize, only needs a new frame.
             Some(_) => {}
-            None => self.hang_up().await,
+            None => self.on_terminal_closed().await,
         }
-        self.due = Some(Instant::now());
+        self.next_frame_at = Some(Instant::now());
     }
 
     async fn on_signal(&mut self, signal: DashboardSignal) {
-        match (signal, &self.external) {
-            (DashboardSignal::Interrupt(_) | DashboardSignal::Continue, Some(_)) => {
-                crate::base::output::clear_signal_flag()
+        match signal {
+            // These are meant for the program that has the terminal.
+            DashboardSignal::Interrupt(_) | DashboardSignal::Continue
+                if self.external_process.is_some() =>
+            {
+                clear_signal_flag();
             }
-            (DashboardSignal::Continue, None) if self.stopped_ourselves => {
-                self.stopped_ourselves = false
+            DashboardSignal::Continue if self.is_expecting_sigcont => {
+                self.is_expecting_sigcont = false;
             }
-            (DashboardSignal::Continue, None) => {
-                // After a stop that we did not ask for, the shell has had the terminal.
+            DashboardSignal::Continue => {
+                // Another process stopped this one, so the shell has had the terminal.
                 self.terminal.release();
-                self.take_back().await;
+                self.acquire_terminal().await;
             }
-            (DashboardSignal::Interrupt(code) | DashboardSignal::Terminate(code), external) => {
-                let child = external
-                    .as_ref()
-                    .and_then(|(_, child)| Pid::from_raw(child.id()?.try_into().ok()?));
-                let _ = child.map(|child| rustix::process::kill_process(child, Posix::TERM));
-                self.send(DashboardMessage::Terminate(code)).await;
+            DashboardSignal::Interrupt(exit_code) | DashboardSignal::Terminate(exit_code) => {
+                if let Some(process) = &self.external_process {
+                    process.send_sigterm();
+                }
+                self.dispatch(DashboardMessage::Terminate(exit_code)).await;
             }
         }
     }
 
-    async fn send(&mut self, message: DashboardMessage) {
+    /// Applies a message to the state, schedules a frame, and performs the resulting effects.
+    async fn dispatch(&mut self, message: DashboardMessage) {
         update(self.state, DashboardMessage::ClockTick(Timestamp::now()));
         let effects = update(self.state, message);
-        let next = self.drawn + FRAME;
-        self.due = Some(self.due.map_or(next, |due| due.min(next)));
+
+        let frame_at = self.last_frame_at + MIN_FRAME_INTERVAL;
+        if self.next_frame_at.is_none_or(|due| frame_at < due) {
+            self.next_frame_at = Some(frame_at);
+        }
+
         if !effects.is_empty() {
-            Box::pin(self.perform(effects)).await;
+            // An effect can dispatch another message, and async recursion needs a box.
+            Box::pin(self.perform_effects(effects)).await;
         }
     }
 
-    async fn perform(&mut self, effects: Vec<DashboardEffect>) {
+    async fn perform_effects(&mut self, effects: Vec<DashboardEffect>) {
         for effect in effects {
             match effect {
                 DashboardEffect::StartWork(work) => self.workers.start_work(work, self.state),
-                DashboardEffect::Exit(exit) => self.exit = Some(exit),
-                _ if self.keys.is_none() => {}
+                DashboardEffect::Exit(exit) => self.requested_exit = Some(exit),
+                // The remaining effects need the terminal, and are skipped without it.
+                _ if !self.has_terminal() => {}
                 DashboardEffect::CopyToClipboard(text) => {
-                    drop(self.terminal.copy_to_clipboard(&text))
+                    let _ = self.terminal.copy_to_clipboard(&text);
                 }
-                DashboardEffect::Repaint => self.take_back().await,
-                DashboardEffect::Suspend => {
-                    self.give_away().await;
-                    self.stopped_ourselves = true;
-                    suspend_until_resumed();
-                    self.take_back().await;
-                }
-                DashboardEffect::RunExternalCommand(external) => {
-                    self.give_away().await;
-                    match external.spawn() {
-                        Ok(child) => self.external = Some((external, child)),
-                        Err(problem) => self.come_back(Err(problem), external).await,
-                    }
+                DashboardEffect::Repaint => self.acquire_terminal().await,
+                DashboardEffect::Suspend => self.suspend().await,
+                DashboardEffect::RunExternalCommand(command) => {
+                    self.start_external_command(command).await;
                 }
             }
         }
     }
 
-    async fn give_away(&mut self) {
-        if let Some(keys) = self.keys.take() {
-            keys.stop().await;
+    /// Gives the terminal to the shell and stops the process. Returns once it has been resumed.
+    async fn suspend(&mut self) {
+        self.release_terminal().await;
+        self.is_expecting_sigcont = true;
+        suspend_until_resumed();
+        self.acquire_terminal().await;
+    }
+
+    async fn start_external_command(&mut self, command: ExternalCommand) {
+        self.release_terminal().await;
+        match command.spawn() {
+            Ok(child) => self.external_process = Some(RunningExternalCommand { command, child }),
+            Err(error) => self.finish_external_command(command, Err(error)).await,
+        }
+    }
+
+    /// Takes the terminal back from an external command, and reports how the command ended.
+    async fn finish_external_command(&mut self, command: ExternalCommand, result: Result<()>) {
+        self.acquire_terminal().await;
+        self.dispatch(DashboardMessage::ExternalCommandEnded(command, result))
+            .await;
+    }
+
+    fn has_terminal(&self) -> bool {
+        self.input_reader.is_some()
+    }
+
+    /// Stops reading input, and restores the terminal to its normal mode.
+    async fn release_terminal(&mut self) {
+        if let Some(reader) = self.input_reader.take() {
+            reader.stop().await;
         }
         self.terminal.release();
     }
 
-    async fn take_back(&mut self) {
+    /// Sets the terminal up for the dashboard again, resumes reading input and schedules a frame.
+    async fn acquire_terminal(&mut self) {
         if self.terminal.acquire().is_err() {
-            return self.hang_up().await;
+            self.on_terminal_closed().await;
+            return;
         }
-        self.keys.get_or_insert_with(TerminalEventReader::start);
-        self.due = Some(Instant::now());
+        self.input_reader
+            .get_or_insert_with(TerminalEventReader::start);
+        self.next_frame_at = Some(Instant::now());
     }
 
-    async fn come_back(
-        &mut self,
-        result: crate::base::error::Result<()>,
-        external: ExternalCommand,
-    ) {
-        self.take_back().await;
-        self.send(DashboardMessage::ExternalCommandEnded(external, result))
+    /// Treats a terminal that can no longer be used like a SIGHUP.
+    async fn on_terminal_closed(&mut self) {
+        self.input_reader = None;
+        self.dispatch(DashboardMessage::Terminate(DashboardExit::SIGHUP_CODE))
             .await;
     }
 
-    async fn hang_up(&mut self) {
-        self.keys = None;
-        self.send(DashboardMessage::Terminate(DashboardExit::SIGHUP_CODE))
-            .await;
-    }
-
-    async fn draw(&mut self) {
+    /// Draws the state if the dashboard has the terminal, and schedules the next animation frame.
+    async fn draw_frame(&mut self) {
         update(self.state, DashboardMessage::ClockTick(Timestamp::now()));
-        let ours = self.keys.is_some();
-        let failed = ours
-            && self
-                .terminal
-                .draw(self.state.mouse_enabled, |frame| {
-                    draw_dashboard(self.state, frame)
-                })
-                .is_err();
-        self.drawn = Instant::now();
-        self.due = (ours && self.state.is_animated()).then(|| self.drawn + TICK);
-        if failed {
-            self.hang_up().await;
+        let result = if self.has_terminal() {
+            self.terminal.draw(self.state.mouse_enabled, |frame| {
+                draw_dashboard(self.state, frame)
+            })
+        } else {
+            Ok(())
+        };
+
+        self.last_frame_at = Instant::now();
+        let needs_animation = self.has_terminal() && self.state.is_animated();
+        self.next_frame_at = needs_animation.then(|| self.last_frame_at + ANIMATION_INTERVAL);
+
+        if result.is_err() {
+            self.on_terminal_closed().await;
         }
+    }
+}
+
+/// Awaits `future`, or never completes if there is none. This disables a branch of `select!`.
+async fn await_if_some<T>(future: Option<impl Future<Output = T>>) -> T {
+    match future {
+        Some(future) => future.await,
+        None => std::future::pending().await,
     }
 }

@@ -1,4 +1,5 @@
-//! What `update` is told, and what it asks for.
+//! The input and the output of the dashboard's `update` function. A message says that something
+//! has happened, and an effect asks for something to be done.
 
 use std::path::PathBuf;
 
@@ -6,10 +7,9 @@ use crossterm::event::{KeyEvent, MouseEvent};
 use jiff::Timestamp;
 
 use super::settings::DashboardSettings;
-use super::state::DashboardRunRequest;
 use super::state::{
-    DashboardTask, JobDisplayState, JsonViewerState, LogJumpTarget, LogPageIndex, LogPageQuery,
-    ResolvedSetup,
+    DashboardRunRequest, DashboardTask, JobDisplayState, JsonViewerState, LogJumpTarget,
+    LogPageIndex, LogPageQuery, ResolvedSetup,
 };
 use super::styling::Theme;
 use crate::analysis::diff::RunSetDiff;
@@ -20,220 +20,287 @@ use crate::analysis::report::matrix::CapabilityMatrix;
 use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressUpdate;
 use crate::engine::doctor::{AutomaticRepair, DoctorCheck, DoctorCheckName};
-use crate::engine::events::{BatchPlanSummary, ExploreProgress};
-use crate::engine::events::{BisectProgress, FirstBadCommit};
-use crate::engine::events::{ComparisonResult, UncoveredSource};
-use crate::engine::events::{JobId, LiveLogBuffer, RunEvent};
+use crate::engine::events::{
+    BatchPlanSummary, BisectProgress, ComparisonResult, ExploreProgress, FirstBadCommit, JobId,
+    LiveLogBuffer, RunEvent, UncoveredSource,
+};
 use crate::engine::jobs::gaps::GapListEntry;
 use crate::engine::jobs::request::ExplorePlan;
 use crate::engine::rules::ThreatRulesReport;
 use crate::format::scenario::ScenarioSuite;
-use crate::store::JudgedRun;
-use crate::store::SavedRun;
 use crate::store::history::RunHistoryEntry;
+use crate::store::{JudgedRun, SavedRun};
 
-/// A key, a signal, or the answer to some work.
+/// Something that has happened: the user's input, a signal, a change on disk, or the progress or
+/// result of some [`BackgroundWork`].
 pub enum DashboardMessage {
-    /// The time, which comes before every other message.
+    // From the event loop.
+    /// The current time. It is sent before every other message and every frame, so that `update`
+    /// never has to read the clock.
     ClockTick(Timestamp),
     Key(KeyEvent),
     Mouse(MouseEvent),
     Paste(String),
-    /// A signal, or the terminal is gone. It carries the exit code.
+    /// A signal has arrived or the terminal has been closed, so the dashboard must exit with this
+    /// code.
     Terminate(u8),
-    /// The user's editor or command has ended.
+    /// The user's editor or a shell command has ended, and has given the terminal back.
     ExternalCommandEnded(ExternalCommand, Result<()>),
+    /// A background task has failed or panicked, and has no message of its own to say so.
     BackgroundError(UserError),
-    ThemeLoaded(String, Result<Theme>),
 
+    // The doctor, which checks that everything a run needs is in place.
+    /// The provider and the Beacon build that the current choices lead to have been found.
     SetupResolved(ResolvedSetup),
+    /// The doctor has started to run these checks.
     DoctorStarted(Vec<DoctorCheckName>),
     DoctorCheckFinished(DoctorCheck),
     DoctorFinished,
+    /// The automatic fix for a check has produced output.
     RepairProgress(ProgressUpdate),
     RepairFinished(Result<()>),
 
+    // Settings, scenarios and other files.
+    /// The user's config file has changed on disk.
     ConfigChanged,
     SettingsLoaded(Result<Box<DashboardSettings>>),
-    /// A source or a binary of the Beacon under test has changed.
+    /// The theme with this name has been loaded, or could not be.
+    ThemeLoaded(String, Result<Theme>),
+    /// A source file or a binary of the Beacon under test has changed on disk.
     BuildChanged,
-    /// Runs have been saved or deleted; `None` if they are too many to name.
+    /// The runs in these folders have changed on disk. `None` means that the whole history must be
+    /// read again, because many runs have changed or some were deleted.
     RunsChanged(Option<Vec<PathBuf>>),
+    /// A scenario, gap or mapping file has changed on disk.
     SuiteChanged,
     SuiteLoaded(Result<ScenarioSuite>),
     FileWritten(Result<WriteFileOutcome>),
     GapsLoaded(Result<Vec<GapListEntry>>),
-    /// The ids of the gaps that the user's build has fixed.
+    /// The ids of the known gaps that the user's build has fixed.
     FixedGapsFound(Result<Vec<String>>),
 
-    /// A request is being carried out; `None` for one that is a single batch.
+    // A `DashboardRunRequest`, from its start to its end.
+    /// A request or a round of watch mode has started. The task is `None` for a single batch.
     RequestStarted(Option<DashboardTask>),
-    /// What the batch that has just ended amounts to.
+    /// A build or a download that a batch needs has produced output.
+    PreparationProgress(ProgressUpdate),
+    /// A batch is ready, and waits for [`BatchControl::Start`].
+    BatchPlanned(BatchPlanSummary),
+    RunProgress(RunEvent),
+    /// The batch that has just ended has been summed up.
     BatchConcluded(Box<BatchConclusion>),
     ComparisonFinished(Box<ComparisonResult>),
     BisectionFinished(Box<FirstBadCommit>),
+    /// A bisection was stopped before it had found the first bad commit.
     BisectionStopped(BisectProgress),
-    /// A request, or a round of the watch, is over. There is no problem if it was cancelled.
+    /// A request or a round of watch mode is over. There is no error if it succeeded or was
+    /// cancelled.
     RequestFinished(Option<UserError>),
+    /// Watch mode has ended, either because of this error or because the user stopped it.
     WatchEnded(Option<UserError>),
 
-    PreparationProgress(ProgressUpdate),
-    BatchPlanned(BatchPlanSummary),
-    RunProgress(RunEvent),
-
+    // Saved runs.
     HistoryLoaded(Result<Vec<RunHistoryEntry>>),
     HistoryEntryLoaded(Box<RunHistoryEntry>),
+    /// The run that is selected on the History screen has been read.
     VerdictPreviewLoaded(Box<JobDisplayState>),
     RunsOpened(Result<Vec<JobDisplayState>>),
+    /// These runs have been judged again from their saved files.
     RunsVerified(Result<Vec<JudgedRun>>),
     MutationsFinished(Result<Vec<MutationResult>>),
-    RunsDeleted(usize, Option<UserError>),
+    RunsDeleted {
+        deleted_count: usize,
+        /// What was left behind and why, or `None` if everything was deleted.
+        error: Option<UserError>,
+    },
     LogIndexed(Result<LogPageIndex>),
     LogLineLoaded(Result<JsonViewerState>),
     TimelineLoaded(Result<RunTimeline>),
     DiffLoaded(Result<RunSetDiff>),
     MatrixLoaded(Result<CapabilityMatrix>),
 
+    // The sessions that the Rules and Explore screens generate.
     RuleFixturesProgress(ProgressUpdate),
-    /// There is no report if it was cancelled before any session had ended.
+    /// The report is `None` if the work was cancelled before any session had ended.
     RuleFixturesFinished(Result<Option<ThreatRulesReport>>),
+    /// A build or a download that exploring needs has produced output.
     ExplorationPreparing(ProgressUpdate),
     ExplorationProgress(ExploreProgress),
     ExplorationFinished(Result<ExploreProgress>),
 }
 
-/// A file that was written for the user.
+/// The result of a [`WriteFileRequest`] that succeeded.
 pub struct WriteFileOutcome {
+    /// A sentence that tells the user what was written.
     pub message: String,
-    /// It is theirs to go on with, in their editor.
+    /// The file to open in the user's editor, if the user is meant to continue working on it.
     pub path_to_edit: Option<PathBuf>,
 }
 
-/// What is known of a batch beyond its runs' verdicts.
+/// What is known about a finished batch besides the verdicts of its runs.
 #[derive(Default)]
 pub struct BatchConclusion {
+    /// Remarks on the whole batch, such as what it did not test.
     pub notes: Vec<String>,
+    /// How much of the user's change to Beacon the runs exercised.
     pub change_coverage: ChangeCoverageReport,
-    /// With coverage, the source of each stretch that is not known to have run.
+    /// The source code of the changed lines that are not known to have run. It is empty unless
+    /// coverage was measured.
     pub uncovered_sources: Vec<UncoveredSource>,
-    /// Since each scenario last ran.
+    /// How each run differs from its scenario's previous run, or `None` if they were not compared.
     pub changes_since_last_run: Option<RunSetDiff>,
 }
 
-/// What `update` asks to have done.
+/// A side effect that `update` asks the event loop to perform.
 #[derive(Debug)]
 pub enum DashboardEffect {
     StartWork(BackgroundWork),
     CopyToClipboard(String),
     RunExternalCommand(ExternalCommand),
+    /// Stops the process until the shell resumes it, as Ctrl-Z does.
     Suspend,
+    /// Redraws the whole terminal.
     Repaint,
     Exit(DashboardExit),
 }
 
-/// What a program that is given the terminal does.
+/// A program that takes over the terminal from the dashboard until it ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ExternalCommand {
+    /// The user's editor, opened on this file.
     Edit(PathBuf),
+    /// This command line, run by `sh`.
     Shell(String),
 }
 
-/// How the dashboard ends.
+/// How the dashboard exits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DashboardExit {
+    /// The process's exit code.
     pub code: u8,
-    /// Without waiting for the guests to go.
+    /// Whether to exit at once, without waiting for the guests to be removed.
     pub forced: bool,
 }
 
 impl DashboardExit {
-    /// The code that a shell gives for SIGHUP.
+    /// The exit code that a shell reports for SIGHUP, which means that the terminal was closed.
     pub const SIGHUP_CODE: u8 = 129;
 }
 
-/// What is done away from the screen's thread, and answered by messages.
+/// Work that is done off the event loop's thread. Its results come back as messages. A run is
+/// identified by the path of its folder.
 #[derive(Debug)]
 pub enum BackgroundWork {
+    /// Loads the theme that follows the one with this name.
     LoadNextTheme(String),
+    /// Runs the doctor's checks, and finds the [`ResolvedSetup`].
     RunDoctor,
     RunRepair(AutomaticRepair),
     StopRepair,
+    /// Reads the scenario, gap and mapping files.
     LoadSuite,
+    /// Starts watching the config, the scenarios, the Beacon under test and the saved runs for
+    /// changes. It replaces any earlier watchers.
     WatchDisk,
     ReadSettings,
     WriteFile(WriteFileRequest),
+    /// Lists the known gaps, with what the saved runs show about each.
     LoadGaps,
+    /// Finds the known gaps that the user's build has fixed.
     FindFixedGaps,
-    PlanBatch(DashboardRunRequest),
+    /// Hands a request to the engine. Each of its batches waits for [`BatchControl::Start`].
+    StartRequest(DashboardRunRequest),
     ControlBatch(BatchControl),
+    /// Lists all the saved runs.
     LoadHistory,
+    /// Reads one run's row of the history.
     LoadHistoryEntry(PathBuf),
+    /// Reads a run's verdict, to show it beside the history.
     LoadVerdictPreview(PathBuf),
+    /// Reads saved runs with their sessions, to show them on the Run screen.
     OpenRuns(Vec<PathBuf>),
-    /// As the command line names runs.
+    /// Like `OpenRuns`, for a run or a batch that is named as on the command line.
     OpenRunsByName(String),
+    /// Judges runs again from their saved files.
     VerifyRuns(Vec<PathBuf>),
+    /// Damages copies of a run, and checks that the judge notices each damage.
     MutateRun(PathBuf),
     DeleteRuns(Vec<PathBuf>),
+    /// Builds the list of lines for the Log page.
     IndexLog(LogPageQuery),
     ReadLogLine(Box<ReadLineRequest>),
     LoadTimeline(PathBuf),
-    /// Before and after.
-    DiffRuns([Vec<PathBuf>; 2]),
+    DiffRuns {
+        before: Vec<PathBuf>,
+        after: Vec<PathBuf>,
+    },
+    /// Builds the capability matrix from the saved runs.
     LoadMatrix,
+    /// Has a real agent act out the test fixtures of Beacon's threat rules.
     RunRuleFixtures,
+    /// Runs randomly generated sessions in search of failures.
     Explore(ExplorePlan),
-    /// Stops either of those.
+    /// Stops `RunRuleFixtures` or `Explore`, whichever is in progress.
     StopGeneratedSessions,
 }
 
-/// One line of a run's file, to be shown as JSON.
+/// A request to read one line of a run's file for the JSON viewer.
 #[derive(Debug)]
 pub struct ReadLineRequest {
     pub run: SavedRun,
+    /// The name of the file in the run's folder.
     pub file: &'static str,
+    /// The log so far of a run that is in progress. If present, it is read instead of the file.
     pub live_log: Option<LiveLogBuffer>,
+    /// The line to read, and what to highlight in it.
     pub target: LogJumpTarget,
 }
 
-/// A file to write for the user.
+/// A file that the user has asked the dashboard to create or change.
 #[derive(Debug)]
 pub enum WriteFileRequest {
-    /// A copy of the shipped scenario with this id.
+    /// Copies the shipped scenario with this id to a file that the user can edit.
     CopyShippedScenario(String),
     NewScenario {
         id: String,
-        from: Option<PathBuf>,
+        /// The run from which to draft the scenario, or `None` to start from a template.
+        source_run: Option<PathBuf>,
     },
+    /// Adds to a run's scenario an expectation for an event that the run logged.
     Expectation {
         run: Box<SavedRun>,
-        line: String,
-        why: String,
+        /// The event's line of Beacon's log.
+        event_line: String,
+        /// Why it matters that the event is logged.
+        reason: String,
     },
+    /// Records the known gaps with these ids as fixed, so that they no longer excuse a failure.
     DropGaps(Vec<String>),
-    /// From a run's check, or else from its first failure.
+    /// Drafts a known gap from a run's failure.
     DraftGap {
         run: PathBuf,
+        /// The name of the check that failed, or `None` for the run's first failure.
         check: Option<String>,
     },
-    Markdown {
-        path: String,
-        text: String,
-    },
-    Export {
-        runs: Vec<PathBuf>,
-        path: String,
-    },
+    /// Saves a Markdown report at the path that the user typed.
+    Markdown { path: String, text: String },
+    /// Packs runs into an archive at the path that the user typed, with their secrets masked.
+    Export { runs: Vec<PathBuf>, path: String },
+    /// Saves in the config file the shell command that builds Beacon's collector.
     CollectorCommand(String),
-    /// Makes sure that the config's folder is there.
+    /// Creates the config file's folder if it is missing, so that the file can be edited.
     CreateConfigDir,
 }
 
-/// What the user says to the work that is under way.
+/// A command to the request that is in progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BatchControl {
+    /// Ends watch mode, and cancels whatever is running.
     StopWatching,
+    /// Lets the batch that has been planned start.
     Start,
+    /// Cancels one run of the batch.
     Cancel(JobId),
+    /// Cancels the request, or the current round of watch mode.
     CancelAll,
 }

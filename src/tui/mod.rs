@@ -1,7 +1,9 @@
-//! The dashboard.
+//! The dashboard: the full-screen terminal interface for running scenarios and reading verdicts.
 //!
-//! The `driver` turns keys, signals and news into `message`s. `update` applies each to the `state`
-//! and returns effects, which `effects` performs on other threads. `view` draws the state.
+//! It follows the Elm architecture. `event_loop` turns keys, signals and the results of background
+//! work into a `message` each. `update` applies the message to the `state` and returns effects.
+//! The event loop performs those that need the terminal, and `effects` does the rest on other
+//! threads. `view` draws the state.
 
 mod effects;
 mod event_loop;
@@ -32,38 +34,52 @@ use self::settings::{DashboardSettings, LaunchConfigLoader};
 use self::state::DashboardState;
 use self::styling::TerminalCapabilities;
 use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::output::StandardStream;
 use crate::base::text::printable;
 use crate::store::history::run_name;
 
-/// `open` names a run to show first.
-pub fn run(launch: LaunchConfigLoader, open: Option<String>) -> Result<ExitCode> {
-    let mut state = DashboardState::new(DashboardSettings::load(&launch)?);
-    (state.terminal_support, state.time_zone) = (
-        TerminalCapabilities::detect(|name| std::env::var(name).ok()),
-        jiff::tz::TimeZone::system(),
-    );
+/// Shows the dashboard until the user quits, and returns the process's exit code. `run_to_open`
+/// names a saved run or batch to show first.
+pub fn run(config_loader: LaunchConfigLoader, run_to_open: Option<String>) -> Result<ExitCode> {
+    let mut state = DashboardState::new(DashboardSettings::load(&config_loader)?);
+    state.terminal_support = TerminalCapabilities::detect(|name| std::env::var(name).ok());
+    state.time_zone = jiff::tz::TimeZone::system();
 
-    let exit = crate::engine::block_on(drive(&mut state, launch, open))?;
-    Ok(farewell(&state, exit))
+    let exit = crate::engine::block_on(run_event_loop(&mut state, config_loader, run_to_open))?;
+    print_exit_summary(&state, exit);
+
+    if exit.code == 0 && state.live_runs.error.is_some() {
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(ExitCode::from(exit.code))
 }
 
-async fn drive(
+/// Runs the event loop to its end. Unless the exit is forced, it then stops the background work
+/// and waits until every guest (the disposable machine of a run) has been removed.
+async fn run_event_loop(
     state: &mut DashboardState,
-    launch: LaunchConfigLoader,
-    open: Option<String>,
+    config_loader: LaunchConfigLoader,
+    run_to_open: Option<String>,
 ) -> Result<DashboardExit> {
     let (sender, messages) = tokio::sync::mpsc::channel(MESSAGE_QUEUE_CAPACITY);
-    report_panics(DashboardSender(sender.clone()));
-    input::spawn_hangup_watcher(DashboardSender(sender.clone()));
-    let mut workers = BackgroundWorkers::new(DashboardSender(sender), launch);
-    let driver =
+    let sender = DashboardSender(sender);
+    install_panic_hook(sender.clone());
+    input::spawn_hangup_watcher(sender.clone());
+
+    let mut workers = BackgroundWorkers::new(sender, config_loader);
+    let event_loop =
         DashboardEventLoop::new(state, &mut workers).context("cannot use this terminal")?;
-    match AssertUnwindSafe(driver.run(messages, open))
+    let exit_or_panic = AssertUnwindSafe(event_loop.run(messages, run_to_open))
         .catch_unwind()
-        .await
-    {
-        Ok(exit) if exit.forced => Ok(exit),
-        Ok(exit) => workers.shut_down().await.map(|()| exit),
+        .await;
+
+    match exit_or_panic {
+        Ok(exit) => {
+            if !exit.forced {
+                workers.shut_down().await?;
+            }
+            Ok(exit)
+        }
         Err(panic) => {
             // Even a bug must leave no guest behind.
             let _ = workers.shut_down().await;
@@ -72,64 +88,72 @@ async fn drive(
     }
 }
 
-/// A panic of the screen's thread is printed on a restored terminal. One elsewhere becomes a dialog.
-fn report_panics(DashboardSender(sender): DashboardSender) {
-    let (print, screen) = (std::panic::take_hook(), std::thread::current().id());
+/// Makes a panic on a background thread show as an error dialog. A panic on the calling thread, or
+/// one that cannot be queued as a message, restores the terminal and is printed as usual.
+fn install_panic_hook(DashboardSender(sender): DashboardSender) {
+    let previous_hook = std::panic::take_hook();
+    let event_loop_thread = std::thread::current().id();
     std::panic::set_hook(Box::new(move |panic| {
-        let problem = || {
-            UserError::new(format!("a background task {panic}"))
-                .with_fix("this is a bug: please report it")
-        };
-        if std::thread::current().id() == screen
-            || sender
-                .try_send(DashboardMessage::BackgroundError(problem()))
-                .is_err()
-        {
-            terminal::restore_terminal();
-            print(panic);
+        if std::thread::current().id() != event_loop_thread {
+            let error = UserError::new(format!("a background task {panic}"))
+                .with_fix("this is a bug: please report it");
+            if sender
+                .try_send(DashboardMessage::BackgroundError(error))
+                .is_ok()
+            {
+                return;
+            }
         }
+        terminal::restore_terminal();
+        previous_hook(panic);
     }));
 }
 
-/// What stays on the terminal: how the last batch went, and any guest that may be left.
-fn farewell(state: &DashboardState, exit: DashboardExit) -> ExitCode {
-    let board = &state.live_runs;
-    let mut lines = Vec::new();
-    if let Some(name) = board.batch_name.as_ref().filter(|_| !board.jobs.is_empty()) {
-        lines.push(format!(
-            "{} · see `beacon-sandbox show {name}`",
-            board.totals_row().plain_text()
+/// Prints what should stay on the terminal after the dashboard has closed: how the last batch
+/// went, which guests may still be running, and any error from stopping the batch.
+fn print_exit_summary(state: &DashboardState, exit: DashboardExit) {
+    let run_list = &state.live_runs;
+    if let Some(batch_name) = &run_list.batch_name
+        && !run_list.jobs.is_empty()
+    {
+        let totals = run_list.totals_row().plain_text();
+        print_to_stderr(&format!(
+            "{totals} · see `beacon-sandbox show {batch_name}`"
         ));
     }
-    let running = board.jobs.iter().filter(|job| job.is_running());
-    let left: Vec<String> = running
+    if exit.forced
+        && let Some(warning) = leftover_guests_warning(state)
+    {
+        print_to_stderr(&warning.to_string());
+    }
+    if let Some(error) = &run_list.error {
+        print_to_stderr(&error.to_string());
+    }
+}
+
+/// Returns a warning that names the runs that are still in progress, or `None` if none is.
+fn leftover_guests_warning(state: &DashboardState) -> Option<UserError> {
+    let run_names: Vec<String> = state
+        .live_runs
+        .jobs
+        .iter()
+        .filter(|job| job.is_running())
         .filter_map(|job| job.dir.as_deref())
         .map(run_name)
         .collect();
-    if exit.forced && !left.is_empty() {
-        let provider = state
-            .setup
-            .provider
-            .map(|kind| format!(" --provider {kind}"))
-            .unwrap_or_default();
-        let what = format!("the guests of {} may still be up", left.join(", "));
-        lines.push(
-            UserError::new(what)
-                .with_fix(format!("see `beacon-sandbox sandboxes{provider}`"))
-                .to_string(),
-        );
+    if run_names.is_empty() {
+        return None;
     }
-    lines.extend(board.error.iter().map(UserError::to_string));
-    lines.iter().for_each(|line| {
-        drop(writeln!(
-            crate::base::output::StandardStream::Stderr,
-            "{}",
-            printable(line)
-        ))
-    });
-    ExitCode::from(if board.error.is_some() {
-        exit.code.max(1)
-    } else {
-        exit.code
-    })
+
+    let provider_flag = match state.setup.provider {
+        Some(provider) => format!(" --provider {provider}"),
+        None => String::new(),
+    };
+    let warning = format!("the guests of {} may still be up", run_names.join(", "));
+    Some(UserError::new(warning).with_fix(format!("see `beacon-sandbox sandboxes{provider_flag}`")))
+}
+
+fn print_to_stderr(line: &str) {
+    // The write fails if the terminal has been closed, and then nobody is left to tell.
+    let _ = writeln!(StandardStream::Stderr, "{}", printable(line));
 }

@@ -1,4 +1,5 @@
-//! Running the doctor's checks and fixes.
+//! The background work of the Doctor pane: checking that everything a run needs is in place,
+//! applying automatic fixes, and finding which provider and Beacon build a run would use.
 
 use futures_util::StreamExt;
 
@@ -8,84 +9,96 @@ use crate::beacon::origin::BuildOrigin;
 use crate::beacon::recipe::CollectorBuildInstructions;
 use crate::engine::doctor::AutomaticRepair;
 use crate::engine::settings::environment::RunEnvironment;
+use crate::format::record::ProviderKind;
 use crate::store::history::run_name;
 use crate::tui::message::DashboardMessage;
 use crate::tui::state::ResolvedSetup;
 
-pub async fn run_checks(environment: RunEnvironment, mailbox: DashboardSender) {
-    mailbox
-        .send(DashboardMessage::DoctorStarted(
-            environment.required_checks(),
-        ))
+/// Runs the doctor's checks and resolves the setup concurrently, and sends each result when it is
+/// known.
+pub async fn run_checks(environment: RunEnvironment, sender: DashboardSender) {
+    let check_names = environment.required_checks();
+    sender
+        .send(DashboardMessage::DoctorStarted(check_names))
         .await;
-    let check = async {
+
+    let report_checks = async {
         let mut checks = environment.run_checks();
         while let Some(check) = checks.next().await {
-            mailbox
+            sender
                 .send(DashboardMessage::DoctorCheckFinished(check))
                 .await;
         }
-        mailbox.send(DashboardMessage::DoctorFinished).await;
+        sender.send(DashboardMessage::DoctorFinished).await;
     };
-    tokio::join!(check, async {
-        mailbox
-            .send(DashboardMessage::SetupResolved(setup(&environment).await))
-            .await
-    });
+    let report_setup = async {
+        let setup = resolve_setup(&environment).await;
+        sender.send(DashboardMessage::SetupResolved(setup)).await;
+    };
+    tokio::join!(report_checks, report_setup);
 }
 
-async fn setup(
-    RunEnvironment {
-        choices,
-        directories: places,
-        ..
-    }: &RunEnvironment,
-) -> ResolvedSetup {
-    let provider = match choices.provider() {
-        None => choices
-            .open_provider(places)
-            .await
-            .ok()
-            .map(|chosen_provider| chosen_provider.kind),
-        chosen => chosen,
-    };
-    let beacon = match choices.beacon_origin(places) {
-        Ok(BuildOrigin::Reference { .. }) => Some("reference".to_owned()),
-        Ok(BuildOrigin::Release(release)) => Some(release.to_string()),
-        Ok(BuildOrigin::Folder(folder)) => Some(run_name(&folder)),
-        Ok(BuildOrigin::Checkout(checkout)) => {
-            let name = run_name(&checkout.root);
-            let revision = run_blocking(move || Ok(checkout.revision()))
-                .await
-                .ok()
-                .flatten();
-            Some(revision.map_or(name, |revision| {
-                revision.commit + if revision.is_dirty { "+" } else { "" }
-            }))
-        }
-        Ok(BuildOrigin::SeparateBuild(apart)) => Some(apart.title()),
-        Err(_) => None,
-    };
-    let checkout = choices
-        .find_checkout(places)
-        .filter(|_| choices.collector_build_command.is_none());
-    ResolvedSetup {
-        provider,
-        beacon,
-        collector_instructions: checkout.as_ref().map(CollectorBuildInstructions::find),
-    }
-}
-
+/// Applies the automatic fix for a check, and sends its output and then its result.
 pub async fn apply_repair(
     repair: AutomaticRepair,
     environment: RunEnvironment,
-    mailbox: DashboardSender,
+    sender: DashboardSender,
 ) {
-    let result = repair
-        .apply(
-            &environment,
-            &mailbox.progress_reporter(DashboardMessage::RepairProgress),
-        )
-        .await;
-    mailbox.send(DashboardMessage::RepairFinished(result)).await;
+    let progress = sender.progress_reporter(DashboardMessage::RepairProgress);
+    let result = repair.apply(&environment, &progress).await;
+    sender.send(DashboardMessage::RepairFinished(result)).await;
+}
+
+async fn resolve_setup(environment: &RunEnvironment) -> ResolvedSetup {
+    ResolvedSetup {
+        provider: resolve_provider(environment).await,
+        beacon: describe_beacon_build(environment).await,
+        collector_instructions: find_collector_instructions(environment),
+    }
+}
+
+/// Returns the provider that the user chose, or else the one that would be picked on this machine.
+/// It is `None` if none was chosen and none works.
+async fn resolve_provider(environment: &RunEnvironment) -> Option<ProviderKind> {
+    let choices = &environment.choices;
+    if let Some(provider) = choices.provider() {
+        return Some(provider);
+    }
+    let opened = choices.open_provider(&environment.directories).await.ok()?;
+    Some(opened.kind)
+}
+
+/// Returns a short label for the Beacon under test, or `None` if it cannot be found. A checkout is
+/// labelled by its commit, followed by `+` if it has uncommitted changes.
+async fn describe_beacon_build(environment: &RunEnvironment) -> Option<String> {
+    let origin = environment
+        .choices
+        .beacon_origin(&environment.directories)
+        .ok()?;
+    let label = match origin {
+        BuildOrigin::Reference { .. } => "reference".to_owned(),
+        BuildOrigin::Release(release) => release.to_string(),
+        BuildOrigin::Folder(folder) => run_name(&folder),
+        BuildOrigin::SeparateBuild(build) => build.title(),
+        BuildOrigin::Checkout(checkout) => {
+            let folder_name = run_name(&checkout.root);
+            match run_blocking(move || Ok(checkout.revision())).await {
+                Ok(Some(revision)) if revision.is_dirty => revision.commit + "+",
+                Ok(Some(revision)) => revision.commit,
+                Ok(None) | Err(_) => folder_name,
+            }
+        }
+    };
+    Some(label)
+}
+
+/// Returns what the Beacon checkout's documents say about building the collector. It is `None` if
+/// there is no checkout, or the user has already configured a command for that.
+fn find_collector_instructions(environment: &RunEnvironment) -> Option<CollectorBuildInstructions> {
+    let choices = &environment.choices;
+    let checkout = choices.find_checkout(&environment.directories)?;
+    if choices.collector_build_command.is_some() {
+        return None;
+    }
+    Some(CollectorBuildInstructions::find(&checkout))
 }

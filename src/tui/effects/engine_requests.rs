@@ -1,4 +1,4 @@
-//! Translating what the user asks of the dashboard into requests to the engine.
+//! Translates what the user asks of the dashboard into requests to the engine.
 
 use std::path::PathBuf;
 
@@ -19,12 +19,13 @@ use crate::tui::state::DashboardRunRequest;
 pub fn to_engine_request(request: DashboardRunRequest) -> EngineRequest {
     match request {
         DashboardRunRequest::Scenarios(ids) => EngineRequest::Run(plain_run(listed_scenarios(ids))),
-        DashboardRunRequest::RunAgain(scenario_ids, run_dirs) => {
-            EngineRequest::Run(plain_run(RunSelection::Again {
-                scenario_ids,
-                run_dirs,
-            }))
-        }
+        DashboardRunRequest::RunAgain {
+            scenario_ids,
+            run_dirs,
+        } => EngineRequest::Run(plain_run(RunSelection::Again {
+            scenario_ids,
+            run_dirs,
+        })),
         DashboardRunRequest::Coverage(ids) => EngineRequest::Run(RunRequest {
             measure_coverage: true,
             ..plain_run(listed_scenarios(ids))
@@ -67,10 +68,12 @@ pub fn to_engine_request(request: DashboardRunRequest) -> EngineRequest {
     }
 }
 
+/// Selects the scenarios with these ids, or all scenarios if there are no ids.
 fn listed_scenarios(ids: Vec<String>) -> RunSelection {
     RunSelection::Scenarios(ScenarioSelection::Listed(ids))
 }
 
+/// Returns a request that runs `selection` with no coverage and no comparison with earlier runs.
 fn plain_run(selection: RunSelection) -> RunRequest {
     RunRequest {
         selection,

@@ -1,8 +1,14 @@
-//! Notices that the config, the scenarios, the Beacon under test or the saved runs have changed on disk.
+//! Tells the dashboard when the config file, the scenarios, the Beacon under test or the saved runs
+//! change on disk.
+//!
+//! A [`FileWatcher`] is given a *lister*: a function that it calls again and again to learn which
+//! files there are to watch, and which version each one has.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fs::{DirEntry, Metadata};
+use std::io;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::DashboardSender;
 use crate::base::cache::run_blocking;
@@ -14,53 +20,52 @@ use crate::engine::settings::environment::RunEnvironment;
 use crate::store;
 use crate::tui::message::DashboardMessage;
 
-/// With more, listing all runs again is the quicker.
-const MOST_NAMED_RUNS: usize = 16;
-/// A run with no verdict that has been still for this long is not watched.
-const LONGEST_RUN: Duration = Duration::from_hours(24);
+/// The most changed runs that are read one by one. With more, listing all runs again is quicker.
+const MAX_RUNS_TO_RELOAD_SINGLY: usize = 16;
+/// A run without a verdict whose folder has not changed for this long is no longer watched.
+const ABANDONED_RUN_AGE: Duration = Duration::from_hours(24);
 
-/// Each kind of file has a watcher of its own, so that a batch's runs do not make us list the sources.
-pub async fn watch_for_changes(environment: RunEnvironment, mailbox: DashboardSender) {
-    let watched = tokio::try_join!(
-        follow(config_files, &environment, &mailbox, |_| {
+/// Sends a message for each change, until the task is aborted or a watcher fails.
+pub async fn watch_for_changes(environment: RunEnvironment, sender: DashboardSender) {
+    // Each kind of file has its own watcher, so that saving a run does not list Beacon's sources.
+    let result = tokio::try_join!(
+        watch_files(config_lister, &environment, &sender, |_| {
             DashboardMessage::ConfigChanged
         }),
-        follow(suite_files, &environment, &mailbox, |_| {
+        watch_files(suite_lister, &environment, &sender, |_| {
             DashboardMessage::SuiteChanged
         }),
-        follow(build_files, &environment, &mailbox, |_| {
+        watch_files(build_lister, &environment, &sender, |_| {
             DashboardMessage::BuildChanged
         }),
-        follow(saved_runs, &environment, &mailbox, |runs| runs_changed(
-            runs,
-            &environment
-        )),
+        watch_files(saved_run_lister, &environment, &sender, |run_dirs| {
+            runs_changed_message(&run_dirs, &environment)
+        }),
     );
-    if let Err(problem) = watched {
-        mailbox
-            .send(DashboardMessage::BackgroundError(
-                problem.with_context("changes on disk will not show"),
-            ))
-            .await;
+    if let Err(error) = result {
+        let error = error.with_context("changes on disk will not show");
+        sender.send(DashboardMessage::BackgroundError(error)).await;
     }
 }
 
-async fn follow<List: FnMut() -> WatchList + Send + 'static>(
-    files_of: fn(RunEnvironment) -> List,
+/// Watches one kind of file, and sends a message for each set of changed paths. Returns only if the
+/// watcher fails.
+async fn watch_files<Lister: FnMut() -> WatchList + Send + 'static>(
+    make_lister: fn(RunEnvironment) -> Lister,
     environment: &RunEnvironment,
-    mailbox: &DashboardSender,
-    message_for: impl Fn(BTreeSet<PathBuf>) -> DashboardMessage,
+    sender: &DashboardSender,
+    to_message: impl Fn(BTreeSet<PathBuf>) -> DashboardMessage,
 ) -> Result<()> {
     let environment = environment.clone();
-    let mut watcher = run_blocking(move || FileWatcher::start(files_of(environment))).await?;
+    let mut watcher = run_blocking(move || FileWatcher::start(make_lister(environment))).await?;
     loop {
-        mailbox
-            .send(message_for(watcher.next_changes().await?))
-            .await;
+        let changed_paths = watcher.next_changes().await?;
+        sender.send(to_message(changed_paths)).await;
     }
 }
 
-fn config_files(environment: RunEnvironment) -> impl FnMut() -> WatchList {
+/// Returns a lister of the user's config file.
+fn config_lister(environment: RunEnvironment) -> impl FnMut() -> WatchList {
     move || {
         let mut list = WatchList::default();
         list.add_file_by_content(&UserConfigFile::path(&environment.directories));
@@ -68,7 +73,8 @@ fn config_files(environment: RunEnvironment) -> impl FnMut() -> WatchList {
     }
 }
 
-fn suite_files(environment: RunEnvironment) -> impl FnMut() -> WatchList {
+/// Returns a lister of the scenario, gap and mapping files.
+fn suite_lister(environment: RunEnvironment) -> impl FnMut() -> WatchList {
     move || {
         let mut list = WatchList::default();
         add_suite_files(
@@ -80,57 +86,86 @@ fn suite_files(environment: RunEnvironment) -> impl FnMut() -> WatchList {
     }
 }
 
-fn build_files(environment: RunEnvironment) -> impl FnMut() -> WatchList {
-    let mut build = WatchedBuildFiles::for_this_machine(&environment).ok();
+/// Returns a lister of the sources and binaries of the Beacon under test. It lists nothing if that
+/// Beacon cannot be found.
+fn build_lister(environment: RunEnvironment) -> impl FnMut() -> WatchList {
+    let mut build_files = WatchedBuildFiles::for_this_machine(&environment).ok();
     move || {
         let mut list = WatchList::default();
-        build.iter_mut().for_each(|build| build.add_to(&mut list));
-        list
-    }
-}
-
-/// A run changes when it appears, when its `meta.json` is written, when it gets its verdict, and when it goes.
-fn saved_runs(environment: RunEnvironment) -> impl FnMut() -> WatchList {
-    let folder = environment.directories.expand_path(&environment.runs_dir);
-    let mut judged = HashSet::new();
-    move || {
-        let mut list = WatchList::default();
-        list.add_folder(&folder);
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
-            let run = entry.path();
-            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                continue;
-            }
-            if judged.contains(&run) || run.join(store::VERDICT).exists() {
-                judged.insert(run.clone());
-                list.add_file_with_version(run, store::VERDICT.to_owned());
-                continue;
-            }
-            let age = entry
-                .metadata()
-                .and_then(|folder| folder.modified())
-                .ok()
-                .and_then(|time| time.elapsed().ok());
-            if age.is_none_or(|age| age < LONGEST_RUN) {
-                list.add_folder(&run);
-            }
-            let meta_written = run
-                .join(store::META)
-                .metadata()
-                .and_then(|meta| meta.modified())
-                .ok();
-            list.add_file_with_version(run, format!("{meta_written:?}"));
+        if let Some(build_files) = &mut build_files {
+            build_files.add_to(&mut list);
         }
         list
     }
 }
 
-fn runs_changed(runs: BTreeSet<PathBuf>, environment: &RunEnvironment) -> DashboardMessage {
-    let are_few = runs.len() <= MOST_NAMED_RUNS && runs.iter().all(|run| run.is_dir());
-    let as_listed = |run: &PathBuf| {
-        environment
-            .runs_dir
-            .join(run.file_name().unwrap_or_default())
+/// Returns a lister of the runs' folders. A run counts as changed when it appears, when its
+/// `meta.json` is written, when it gets its verdict, and when it is deleted.
+fn saved_run_lister(environment: RunEnvironment) -> impl FnMut() -> WatchList {
+    let runs_dir = environment.directories.expand_path(&environment.runs_dir);
+    // Remembering these saves looking for each run's verdict file every time.
+    let mut judged_run_dirs = HashSet::new();
+    move || {
+        let mut list = WatchList::default();
+        list.add_folder(&runs_dir);
+        let Ok(entries) = runs_dir.read_dir() else {
+            return list;
+        };
+
+        for entry in entries.flatten() {
+            if !entry.file_type().is_ok_and(|file_type| file_type.is_dir()) {
+                continue;
+            }
+            let run_dir = entry.path();
+            if judged_run_dirs.contains(&run_dir) || run_dir.join(store::VERDICT).exists() {
+                judged_run_dirs.insert(run_dir.clone());
+                // The version is a constant, so from here on only deletion is a change.
+                list.add_file_with_version(run_dir, store::VERDICT.to_owned());
+                continue;
+            }
+
+            if !is_abandoned(&entry) {
+                list.add_folder(&run_dir);
+            }
+            let meta_written_at = modification_time(run_dir.join(store::META).metadata());
+            list.add_file_with_version(run_dir, format!("{meta_written_at:?}"));
+        }
+        list
+    }
+}
+
+/// Whether a run's folder is known to have been unchanged for [`ABANDONED_RUN_AGE`].
+fn is_abandoned(run_dir: &DirEntry) -> bool {
+    let Some(modified_at) = modification_time(run_dir.metadata()) else {
+        return false;
     };
-    DashboardMessage::RunsChanged(are_few.then(|| runs.iter().map(as_listed).collect()))
+    modified_at
+        .elapsed()
+        .is_ok_and(|age| age >= ABANDONED_RUN_AGE)
+}
+
+fn modification_time(metadata: io::Result<Metadata>) -> Option<SystemTime> {
+    metadata.ok()?.modified().ok()
+}
+
+/// Returns a message that names the changed runs. If there are many, or one was deleted, it names
+/// none, so that the whole history is read again.
+fn runs_changed_message(
+    run_dirs: &BTreeSet<PathBuf>,
+    environment: &RunEnvironment,
+) -> DashboardMessage {
+    if run_dirs.len() > MAX_RUNS_TO_RELOAD_SINGLY || run_dirs.iter().any(|dir| !dir.is_dir()) {
+        return DashboardMessage::RunsChanged(None);
+    }
+
+    // The watcher's paths are expanded, but the history's start with `runs_dir` as it was given.
+    let history_paths = run_dirs
+        .iter()
+        .map(|dir| {
+            environment
+                .runs_dir
+                .join(dir.file_name().unwrap_or_default())
+        })
+        .collect();
+    DashboardMessage::RunsChanged(Some(history_paths))
 }

@@ -1,8 +1,10 @@
-//! Writes the files that the user asks for.
+//! Writes the files that the user asks for in the dashboard: scenarios, expectations, known gaps,
+//! reports, archives and the config.
 
 use std::path::{Path, PathBuf};
 
 use crate::analysis::judge::JudgeOptions;
+use crate::base::app_directories::AppDirectories;
 use crate::base::error::{ErrorContext, Result};
 use crate::base::text::pluralize;
 use crate::base::user_file;
@@ -12,101 +14,140 @@ use crate::engine::settings::config::UserConfigFile;
 use crate::engine::settings::environment::RunEnvironment;
 use crate::tui::message::{WriteFileOutcome, WriteFileRequest};
 
+/// Carries out a request, and returns what to tell the user and which file to open for editing.
 pub fn write_requested_file(
-    writing: WriteFileRequest,
+    request: WriteFileRequest,
     environment: &RunEnvironment,
 ) -> Result<WriteFileOutcome> {
-    let (places, folder) = (&environment.directories, environment.suite_path.as_deref());
-    let to_edit = |path: PathBuf, words: &str| WriteFileOutcome {
-        message: format!("{} {words}", places.abbreviate_path(&path)),
-        path_to_edit: Some(path),
-    };
-    let told = |news: String| WriteFileOutcome {
-        message: news,
-        path_to_edit: None,
-    };
-    Ok(match writing {
-        WriteFileRequest::CopyShippedScenario(id) => to_edit(
-            scenarios::ensure_editable_file(&environment.load_suite()?, &id, places)?,
-            "now stands in for the shipped one.",
-        ),
-        WriteFileRequest::NewScenario { id, from } => to_edit(
-            scenarios::create(&id, from.as_deref(), folder, places)?,
-            "is written.",
-        ),
-        WriteFileRequest::Expectation { run, line, why } => {
-            let path = expectation::add_from_logged_event(
-                &environment.load_suite()?,
-                &run,
-                &line,
-                &why,
-                places,
-            )?;
-            told(format!(
-                "Added the expectation to {}.",
-                places.abbreviate_path(&path)
-            ))
-        }
-        WriteFileRequest::DropGaps(ids) => {
+    let directories = &environment.directories;
+    match request {
+        WriteFileRequest::CopyShippedScenario(id) => {
             let suite = environment.load_suite()?;
-            let gaps = UserGapFolder::for_suite(&suite, places);
-            gaps.drop_gaps(&ids)?;
-            told(format!(
-                "Dropped {}. Commit {} with your fix.",
-                pluralize(ids.len(), "gap"),
-                places.abbreviate_path(&gaps.path)
+            let path = scenarios::ensure_editable_file(&suite, &id, directories)?;
+            Ok(outcome_for_editing(
+                path,
+                "now stands in for the shipped one.",
+                directories,
             ))
         }
-        WriteFileRequest::DraftGap { run, check } => {
-            let (suite, verifier) = (
-                environment.load_suite()?,
-                RunVerifier::new(places, folder, JudgeOptions::default())?,
-            );
-            to_edit(
-                gaps::draft_gap(
-                    &UserGapFolder::for_suite(&suite, places),
-                    &verifier,
-                    &run,
-                    check.as_deref(),
-                )?,
-                "is a draft.",
-            )
+        WriteFileRequest::NewScenario { id, source_run } => {
+            let suite_path = environment.suite_path.as_deref();
+            let path = scenarios::create(&id, source_run.as_deref(), suite_path, directories)?;
+            Ok(outcome_for_editing(path, "is written.", directories))
         }
+        WriteFileRequest::Expectation {
+            run,
+            event_line,
+            reason,
+        } => {
+            let suite = environment.load_suite()?;
+            let path = expectation::add_from_logged_event(
+                &suite,
+                &run,
+                &event_line,
+                &reason,
+                directories,
+            )?;
+            let shown_path = directories.abbreviate_path(&path);
+            Ok(outcome_with_message(format!(
+                "Added the expectation to {shown_path}."
+            )))
+        }
+        WriteFileRequest::DropGaps(ids) => drop_gaps(&ids, environment),
+        WriteFileRequest::DraftGap { run, check } => draft_gap(&run, check.as_deref(), environment),
         WriteFileRequest::Markdown { path, text } => {
-            let path = places.expand_path(Path::new(&path));
+            let path = directories.expand_path(Path::new(&path));
             user_file::create(&path, text.as_bytes())?;
-            told(format!("Saved {}.", places.abbreviate_path(&path)))
+            let shown_path = directories.abbreviate_path(&path);
+            Ok(outcome_with_message(format!("Saved {shown_path}.")))
         }
         WriteFileRequest::Export { runs, path } => {
-            let standards = environment
-                .load_suite()
-                .unwrap_or_default()
-                .gaps_and_mappings;
-            let (archive, masked) = saved_runs::export(
-                &runs,
-                Some(&places.expand_path(Path::new(&path))),
-                &standards,
-            )?;
-            told(format!(
-                "Saved {} with {} masked. Prompts and commands remain.",
-                places.abbreviate_path(&archive),
-                pluralize(masked, "secret")
-            ))
+            export_runs(&runs, Path::new(&path), environment)
         }
         WriteFileRequest::CollectorCommand(command) => {
-            UserConfigFile::save_collector_command(&command, places)?;
-            told(format!(
-                "Saved the command in {}.",
-                places.abbreviate_path(&UserConfigFile::path(places))
-            ))
+            UserConfigFile::save_collector_command(&command, directories)?;
+            let shown_path = directories.abbreviate_path(&UserConfigFile::path(directories));
+            Ok(outcome_with_message(format!(
+                "Saved the command in {shown_path}."
+            )))
         }
         WriteFileRequest::CreateConfigDir => {
-            std::fs::create_dir_all(&places.config)
-                .context(format!("cannot create {}", places.config.display()))?;
-            to_edit(
-                UserConfigFile::path(places),
+            std::fs::create_dir_all(&directories.config)
+                .context(format!("cannot create {}", directories.config.display()))?;
+            let path = UserConfigFile::path(directories);
+            Ok(outcome_for_editing(
+                path,
                 "holds as soon as it is saved.",
-            )
+                directories,
+            ))
         }
-    })
+    }
+}
+
+/// Records known gaps as fixed, so that they no longer excuse a failure.
+fn drop_gaps(ids: &[String], environment: &RunEnvironment) -> Result<WriteFileOutcome> {
+    let directories = &environment.directories;
+    let suite = environment.load_suite()?;
+    let gap_folder = UserGapFolder::for_suite(&suite, directories);
+    gap_folder.drop_gaps(ids)?;
+    Ok(outcome_with_message(format!(
+        "Dropped {}. Commit {} with your fix.",
+        pluralize(ids.len(), "gap"),
+        directories.abbreviate_path(&gap_folder.path)
+    )))
+}
+
+/// Writes a draft of a known gap for a run's failed check, or for its first failure.
+fn draft_gap(
+    run_dir: &Path,
+    check: Option<&str>,
+    environment: &RunEnvironment,
+) -> Result<WriteFileOutcome> {
+    let directories = &environment.directories;
+    let suite = environment.load_suite()?;
+    let suite_path = environment.suite_path.as_deref();
+    let verifier = RunVerifier::new(directories, suite_path, JudgeOptions::default())?;
+    let gap_folder = UserGapFolder::for_suite(&suite, directories);
+    let path = gaps::draft_gap(&gap_folder, &verifier, run_dir, check)?;
+    Ok(outcome_for_editing(path, "is a draft.", directories))
+}
+
+/// Packs runs into an archive, with their secrets masked. A suite that cannot be loaded does not
+/// prevent this.
+fn export_runs(
+    run_dirs: &[PathBuf],
+    typed_path: &Path,
+    environment: &RunEnvironment,
+) -> Result<WriteFileOutcome> {
+    let directories = &environment.directories;
+    let suite = environment.load_suite().unwrap_or_default();
+    let destination = directories.expand_path(typed_path);
+    let (archive_path, masked_count) =
+        saved_runs::export(run_dirs, Some(&destination), &suite.gaps_and_mappings)?;
+    Ok(outcome_with_message(format!(
+        "Saved {} with {} masked. Prompts and commands remain.",
+        directories.abbreviate_path(&archive_path),
+        pluralize(masked_count, "secret")
+    )))
+}
+
+/// Returns an outcome that opens `path` in the editor. Its message is the path followed by
+/// `sentence_end`.
+fn outcome_for_editing(
+    path: PathBuf,
+    sentence_end: &str,
+    directories: &AppDirectories,
+) -> WriteFileOutcome {
+    WriteFileOutcome {
+        message: format!("{} {sentence_end}", directories.abbreviate_path(&path)),
+        path_to_edit: Some(path),
+    }
+}
+
+/// Returns an outcome that only shows a message.
+fn outcome_with_message(message: String) -> WriteFileOutcome {
+    WriteFileOutcome {
+        message,
+        path_to_edit: None,
+    }
 }

@@ -1,88 +1,174 @@
-//! Reading and deleting saved runs.
+//! The dashboard's blocking work on saved runs: loading them for display, analysing them, and
+//! deleting them.
 
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::base::error::UserError;
+use crate::analysis::judge::JudgeOptions;
+use crate::analysis::judge::timeline::RunTimeline;
+use crate::analysis::mutate::MutationResult;
+use crate::analysis::report::matrix::CapabilityMatrix;
+use crate::base::error::{Result, UserError};
 use crate::engine::events::SessionTotals;
-use crate::engine::jobs;
+use crate::engine::jobs::gaps::{self, GapListEntry};
+use crate::engine::jobs::{self, RunVerifier, matrix};
+use crate::engine::settings::environment::RunEnvironment;
 use crate::format::record::BeaconLog;
-use crate::store;
-use crate::store::JudgedRun;
-use crate::store::history::{RunHistoryEntry, SavedRunStatus, run_name};
+use crate::store::history::{self, RunHistoryEntry, SavedRunStatus, run_name};
+use crate::store::{self, JudgedRun};
 use crate::tui::message::DashboardMessage;
 use crate::tui::state::{JobDisplayState, JobDisplayStatus};
 
-/// A run that cannot be read is shown as an ERROR that says why.
+/// Loads a run's verdict for display. A run that is still in progress is shown as running, and one
+/// that cannot be read is shown as an ERROR that says why.
 pub fn load_job(dir: &Path) -> JobDisplayState {
-    match (JudgedRun::load(dir), RunHistoryEntry::read(dir)) {
-        (Ok(run), _) => JobDisplayState::from_saved_run(run),
-        (Err(_), Some(run)) if run.status == SavedRunStatus::InProgress => JobDisplayState {
-            scenario: run.scenario,
-            dir: Some(run.dir),
-            status: JobDisplayStatus::RunningElsewhere,
-            ..JobDisplayState::default()
-        },
-        (Err(mut problem), run) => {
-            if run
-                .as_ref()
-                .is_some_and(|run| run.status == SavedRunStatus::Unjudged)
-            {
-                problem = problem.with_fix("judge it again");
-            }
-            let scenario = run.map(|run| run.scenario).filter(|id| !id.is_empty());
-            JobDisplayState::from_saved_run(JudgedRun::from_error(
-                dir,
-                &scenario.unwrap_or_else(|| run_name(dir)),
-                &problem,
-            ))
+    let judged_run = JudgedRun::load(dir);
+    let history_entry = RunHistoryEntry::read(dir);
+    let mut error = match judged_run {
+        Ok(run) => return JobDisplayState::from_saved_run(run),
+        Err(error) => error,
+    };
+
+    let mut scenario = run_name(dir);
+    if let Some(entry) = history_entry {
+        if entry.status == SavedRunStatus::InProgress {
+            return JobDisplayState {
+                scenario: entry.scenario,
+                dir: Some(entry.dir),
+                status: JobDisplayStatus::RunningElsewhere,
+                ..JobDisplayState::default()
+            };
+        }
+        if entry.status == SavedRunStatus::Unjudged {
+            error = error.with_fix("judge it again");
+        }
+        if !entry.scenario.is_empty() {
+            scenario = entry.scenario;
         }
     }
+    JobDisplayState::from_saved_run(JudgedRun::from_error(dir, &scenario, &error))
 }
 
+/// Loads runs in parallel, each with its verdict, its agent's session and the times of its events.
 pub fn load_jobs_with_sessions(dirs: &[PathBuf]) -> Vec<JobDisplayState> {
     dirs.par_iter()
-        .map(|dir| with_session(load_job(dir), dir))
+        .map(|dir| {
+            let mut job = load_job(dir);
+            add_session(&mut job, dir);
+            add_event_times(&mut job, dir);
+            job
+        })
         .collect()
 }
 
-fn with_session(mut job: JobDisplayState, dir: &Path) -> JobDisplayState {
-    if let Ok(totals) =
-        jobs::saved_runs::read_activities(dir, |activity| job.append_activity(&activity))
-    {
+/// Loads the run or the batch that `name` means on the command line, with the runs' sessions.
+pub fn load_jobs_by_name(name: &str, environment: &RunEnvironment) -> Result<Vec<JobDisplayState>> {
+    let dirs = history::resolve(&environment.runs_dir, name.as_ref())?;
+    Ok(load_jobs_with_sessions(&dirs))
+}
+
+/// Fills in what the agent did and its totals, as far as the run's transcript can be read.
+fn add_session(job: &mut JobDisplayState, dir: &Path) {
+    let totals = jobs::saved_runs::read_activities(dir, |activity| job.append_activity(&activity));
+    if let Ok(totals) = totals {
         job.totals = SessionTotals {
             cost_usd: job.totals.cost_usd,
             ..totals
         };
     }
-    let times = &mut job.log_progress.by_second;
-    let _ = BeaconLog::File(dir.join(store::LOG)).for_each_event(|_, event| {
-        event
-            .iter()
-            .filter_map(|event| event.time())
-            .for_each(|time| *times.entry(time.as_second()).or_default() += 1);
-    });
-    job
 }
 
+/// Counts the events of Beacon's log by second, for the histogram over time.
+fn add_event_times(job: &mut JobDisplayState, dir: &Path) {
+    let counts_by_second = &mut job.log_progress.by_second;
+    // A run without a readable log is still worth showing.
+    let _ = BeaconLog::File(dir.join(store::LOG)).for_each_event(|_line, parsed| {
+        if let Ok(event) = parsed
+            && let Some(time) = event.time()
+        {
+            *counts_by_second.entry(time.as_second()).or_default() += 1;
+        }
+    });
+}
+
+/// Damages copies of a run in every known way, and reports whether the judge noticed each damage.
+pub fn mutate_run(
+    dir: &Path,
+    environment: &RunEnvironment,
+    options: JudgeOptions,
+) -> Result<Vec<MutationResult>> {
+    create_verifier(environment, options)?.mutate_all(dir)
+}
+
+/// Builds the table of a run's tool calls, each as it was done, sent and logged.
+pub fn load_timeline(
+    dir: &Path,
+    environment: &RunEnvironment,
+    options: JudgeOptions,
+) -> Result<RunTimeline> {
+    create_verifier(environment, options)?.timeline(dir)
+}
+
+/// Builds from the saved runs the table of what Beacon captures of each agent.
+pub fn build_matrix(
+    environment: &RunEnvironment,
+    options: JudgeOptions,
+) -> Result<CapabilityMatrix> {
+    let verifier = create_verifier(environment, options)?;
+    let runs = history::list_runs(&environment.runs_dir)?;
+    Ok(matrix::build_from_history(&runs, &verifier))
+}
+
+fn create_verifier(environment: &RunEnvironment, options: JudgeOptions) -> Result<RunVerifier> {
+    RunVerifier::new(
+        &environment.directories,
+        environment.suite_path.as_deref(),
+        options,
+    )
+}
+
+/// Lists the known gaps, each with whether the saved runs show it as occurring or as fixed.
+pub fn list_gaps(environment: &RunEnvironment) -> Result<Vec<GapListEntry>> {
+    let suite = environment.load_suite()?;
+    let runs = history::list_runs(&environment.runs_dir)?;
+    Ok(gaps::list_with_status(&suite.gaps_and_mappings, &runs))
+}
+
+/// Returns the ids of the known gaps that the saved runs show the user's build to have fixed.
+pub fn find_fixed_gap_ids(environment: &RunEnvironment) -> Result<Vec<String>> {
+    let ids = list_gaps(environment)?
+        .into_iter()
+        .filter(GapListEntry::can_be_dropped)
+        .map(|gap| gap.id)
+        .collect();
+    Ok(ids)
+}
+
+/// Deletes each run that can be deleted, and returns the message that reports the result.
 pub fn delete_runs(dirs: &[PathBuf]) -> DashboardMessage {
-    let (mut deleted, mut left) = (0, Vec::new());
+    let mut deleted_count = 0;
+    let mut error_lines = Vec::new();
     for dir in dirs {
         match store::clean::delete_run(dir) {
-            Ok(foreign) => {
-                deleted += 1;
-                left.extend(
-                    foreign.iter().map(|path| {
-                        format!("{} is no file of a run, so it was left", path.display())
-                    }),
-                );
+            Ok(foreign_files) => {
+                deleted_count += 1;
+                for path in &foreign_files {
+                    let path = path.display();
+                    error_lines.push(format!("{path} is no file of a run, so it was left"));
+                }
             }
-            Err(problem) => left.push(problem.to_string()),
+            Err(error) => error_lines.push(error.to_string()),
         }
     }
-    DashboardMessage::RunsDeleted(
-        deleted,
-        (!left.is_empty()).then(|| UserError::new(left.join("\n"))),
-    )
+
+    let error = if error_lines.is_empty() {
+        None
+    } else {
+        Some(UserError::new(error_lines.join("\n")))
+    };
+    DashboardMessage::RunsDeleted {
+        deleted_count,
+        error,
+    }
 }

@@ -1,58 +1,86 @@
-//! A box over the screen that has the keys until it is answered.
+//! The state of the dashboard's modal dialogs: messages, confirmations, text prompts, the settings
+//! form and the command palette.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
-use super::request::DashboardRunRequest;
-use super::{CommandPaletteState, OutputTailState, PagerState, SettingsFormState, TextInputState};
+use super::{
+    CommandPaletteState, DashboardRunRequest, OutputTailState, PagerState, SettingsFormState,
+    TextInputState,
+};
 use crate::base::error::UserError;
 use crate::engine::doctor::AutomaticRepair;
 use crate::engine::events::BatchPlanSummary;
 use crate::store::SavedRun;
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// A box over the screen that takes the keys.
+/// A box over the screen that receives all keys until it is answered or dismissed.
 pub struct DialogState {
     pub title: StyledLine,
     pub body: PagerState,
     pub kind: DialogKind,
 }
 
-/// What a dialog is for.
+/// What a dialog is for, with the state that this needs.
 pub enum DialogKind {
-    /// With the text to copy, where that is not the whole body.
+    /// Only shows its body. The copy key copies this text, or the whole body if it is `None`.
     Message(Option<String>),
+    /// Asks for a yes or a no.
     Confirm(ActionToConfirm),
+    /// Shows the output of an automatic fix while it runs.
     RepairProgress(OutputTailState),
     Settings(Box<SettingsFormState>),
+    /// Asks for a line of text.
     Prompt(PromptKind, TextInputState),
     Palette(Box<CommandPaletteState>),
 }
 
-/// What a typed answer is for.
+/// What a text prompt asks for, with the data that is needed to act on the answer.
 pub enum PromptKind {
-    /// With the request that waits for it, if one does.
-    CollectorCommand(Option<DashboardRunRequest>),
+    /// The shell command that builds Beacon's collector.
+    CollectorCommand {
+        /// The request to submit once the question is settled, if one is waiting.
+        waiting_request: Option<DashboardRunRequest>,
+    },
+    /// The git ref, release or folder to compare the user's build with.
     CompareWith,
+    /// The good commit and the bad commit of a bisection.
     BisectBetween,
-    /// With the run to draft it from, if it is a draft.
-    ScenarioId(Option<PathBuf>),
-    /// Why this line of a run's log is to be expected.
-    ExpectationReason(Box<SavedRun>, String),
-    MarkdownFile(String),
-    ArchiveFile(Vec<PathBuf>),
+    /// The id of a new scenario.
+    ScenarioId {
+        /// The run from which to draft the scenario, or `None` to start from a template.
+        source_run: Option<PathBuf>,
+    },
+    /// Why an event that a run logged should become an expectation of its scenario.
+    ExpectationReason {
+        run: Box<SavedRun>,
+        /// The event's line of Beacon's log.
+        event_line: String,
+    },
+    /// The path at which to save a Markdown report.
+    MarkdownPath { markdown: String },
+    /// The path of the archive to which runs are exported.
+    ArchivePath { run_dirs: Vec<PathBuf> },
 }
 
-/// What happens on a yes.
+/// What the dashboard does if the user answers a confirmation with yes.
 pub enum ActionToConfirm {
+    /// Applies the automatic fix for one of the doctor's checks.
     Repair(AutomaticRepair),
+    /// Hands the terminal to a shell command that fixes one of the doctor's checks.
     RunShellCommand(String),
+    /// Starts a batch that costs money.
     StartPaidBatch(BatchPlanSummary),
+    /// Deletes the runs in these folders.
     DeleteRuns(Vec<PathBuf>),
+    /// Records the known gaps with these ids as fixed.
     DropGaps(Vec<String>),
+    /// Cancels whatever is running, and exits.
     Quit,
 }
 
 impl ActionToConfirm {
+    /// Whether the action spends money or deletes data. Enter does not confirm such an action.
     pub fn is_irreversible(&self) -> bool {
         matches!(self, Self::StartPaidBatch(_) | Self::DeleteRuns(_))
     }
@@ -60,24 +88,21 @@ impl ActionToConfirm {
 
 impl DialogState {
     pub fn new(
-        role: StyleRole,
-        title: impl std::fmt::Display,
+        title_role: StyleRole,
+        title: impl Display,
         body: Vec<StyledLine>,
-        purpose: DialogKind,
+        kind: DialogKind,
     ) -> Self {
         Self {
-            title: StyledLine::new(role, title),
+            title: StyledLine::new(title_role, title),
             body: PagerState::new(body),
-            kind: purpose,
+            kind,
         }
     }
 
-    pub fn error(title: &str, problem: &UserError) -> Self {
-        Self::new(
-            StyleRole::Fail,
-            title,
-            StyledLine::from_error(problem),
-            DialogKind::Message(None),
-        )
+    /// Returns a message dialog that shows an error and its suggested fix.
+    pub fn error(title: &str, error: &UserError) -> Self {
+        let body = StyledLine::from_error(error);
+        Self::new(StyleRole::Fail, title, body, DialogKind::Message(None))
     }
 }

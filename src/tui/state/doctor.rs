@@ -1,4 +1,5 @@
-//! The doctor's checks, as they come in.
+//! The state of the Doctor pane. The doctor is a set of checks that everything a run needs is in
+//! place. They run in the background, and their results arrive one by one.
 
 use std::collections::BTreeMap;
 
@@ -7,97 +8,131 @@ use crate::engine::doctor::{
     AutomaticRepair, DoctorCheck, DoctorCheckName, DoctorCheckStatus, DoctorFix,
 };
 
-/// The Doctor pane.
+/// The doctor's results and the user's position among them.
 #[derive(Default)]
 pub struct DoctorPaneState {
-    /// `None` for one that is still running.
+    /// The latest result of each check, or `None` for a check that has no result yet.
     pub checks: BTreeMap<DoctorCheckName, Option<DoctorCheck>>,
     pub is_running: bool,
-    /// The checks that have come in since it began.
-    pub finished_checks: Vec<DoctorCheckName>,
+    /// The checks that have reported a result since the doctor was last started.
+    finished_checks: Vec<DoctorCheckName>,
     pub cursor: ListCursor,
 }
 
+/// Whether a check is about Beacon's collector, the server that turns telemetry into events.
+pub fn is_collector_check(name: DoctorCheckName) -> bool {
+    matches!(
+        name,
+        DoctorCheckName::CollectorBinary | DoctorCheckName::CollectorFreshness
+    )
+}
+
 impl DoctorPaneState {
+    /// Records that these checks have started. Each keeps its previous result until it has a new
+    /// one, so that the pane does not flicker whenever a file is saved.
+    pub fn start_checks(&mut self, names: Vec<DoctorCheckName>) {
+        self.is_running = true;
+        self.finished_checks.clear();
+
+        let selected_name = self.selected_name();
+        let mut previous_results = std::mem::take(&mut self.checks);
+        for name in names {
+            self.checks
+                .insert(name, previous_results.remove(&name).flatten());
+        }
+        self.restore_selection(selected_name);
+    }
+
+    /// Records a check's result. The result of a check that was not announced is not shown.
+    pub fn record_result(&mut self, check: DoctorCheck) {
+        self.finished_checks.push(check.name);
+        if let Some(result) = self.checks.get_mut(&check.name) {
+            *result = Some(check);
+        }
+    }
+
+    /// Records that the doctor has finished, and removes the checks that reported no result.
+    pub fn finish_checks(&mut self) {
+        self.is_running = false;
+
+        let selected_name = self.selected_name();
+        let finished_checks = std::mem::take(&mut self.finished_checks);
+        self.checks.retain(|name, _| finished_checks.contains(name));
+        self.restore_selection(selected_name);
+    }
+
+    fn selected_name(&self) -> Option<DoctorCheckName> {
+        self.checks.keys().nth(self.cursor.index).copied()
+    }
+
+    /// Moves the cursor back to a check after the list has changed.
+    fn restore_selection(&mut self, selected_name: Option<DoctorCheckName>) {
+        let new_index = self
+            .checks
+            .keys()
+            .position(|name| Some(*name) == selected_name);
+        self.cursor.restore_selection(new_index, self.checks.len());
+    }
+
+    /// Returns the result of the selected check, or `None` if it has none yet.
     pub fn selected(&self) -> Option<&DoctorCheck> {
         self.checks.values().nth(self.cursor.index)?.as_ref()
     }
 
-    /// The index of the first check that stops a run, or else of one that finds the build stale.
+    /// Returns the index of the first check that failed, which would stop a run. If none did,
+    /// returns that of the first warning that a build is older than its sources.
     pub fn first_urgent_index(&self) -> Option<usize> {
-        let is_stale = |check: &DoctorCheck| {
-            matches!(
-                check.name,
-                DoctorCheckName::BeaconFreshness | DoctorCheckName::CollectorFreshness
-            )
-        };
-        self.first(|check| check.status == DoctorCheckStatus::Fail)
-            .or_else(|| {
-                self.first(|check| check.status == DoctorCheckStatus::Warn && is_stale(check))
-            })
+        self.index_of_first(|check| check.status == DoctorCheckStatus::Fail)
+            .or_else(|| self.index_of_first(is_stale_build_warning))
     }
 
-    /// Whether a run would stop because the collector is missing or stale.
-    pub fn is_collector_missing_or_stale(&self) -> bool {
-        let is_collectors = |name| {
-            matches!(
-                name,
-                DoctorCheckName::CollectorBinary | DoctorCheckName::CollectorFreshness
-            )
-        };
-        self.first(|check| check.status == DoctorCheckStatus::Fail && is_collectors(check.name))
-            .is_some()
-    }
-
-    /// The index of the first of the gravest problems.
+    /// Returns the index of the first urgent check, or else of the first warning of any kind.
     pub fn most_severe_index(&self) -> Option<usize> {
         self.first_urgent_index()
-            .or_else(|| self.first(|check| check.status == DoctorCheckStatus::Warn))
+            .or_else(|| self.index_of_first(|check| check.status == DoctorCheckStatus::Warn))
     }
 
-    fn first(&self, fits: impl Fn(&DoctorCheck) -> bool) -> Option<usize> {
+    fn index_of_first(&self, predicate: impl Fn(&DoctorCheck) -> bool) -> Option<usize> {
         self.checks
             .values()
-            .position(|check| check.as_ref().is_some_and(&fits))
+            .position(|result| result.as_ref().is_some_and(&predicate))
     }
 
-    /// Whether it has found something that getting ready for a batch downloads or builds.
+    /// Whether a run would stop because Beacon's collector is missing or older than its sources.
+    pub fn is_collector_missing_or_stale(&self) -> bool {
+        self.results()
+            .any(|check| check.status == DoctorCheckStatus::Fail && is_collector_check(check.name))
+    }
+
+    /// Whether some check's fix is a download or a build that preparing a batch does by itself.
     pub fn needs_download_or_build(&self) -> bool {
-        let mut fixes = self
-            .checks
-            .values()
-            .flatten()
-            .filter_map(|check| check.fix.as_ref());
-        fixes.any(|fix| {
+        self.results().any(|check| {
             matches!(
-                fix,
-                DoctorFix::Automatic(
+                check.fix,
+                Some(DoctorFix::Automatic(
                     AutomaticRepair::DownloadAgent(..)
                         | AutomaticRepair::DownloadRelease(..)
                         | AutomaticRepair::BuildBinary(_)
-                )
+                ))
             )
         })
     }
 
     pub fn count_with_status(&self, status: DoctorCheckStatus) -> usize {
-        self.checks
-            .values()
-            .flatten()
+        self.results()
             .filter(|check| check.status == status)
             .count()
     }
 
-    /// Changes the checks, keeping the cursor on the same one.
-    pub fn update_checks(
-        &mut self,
-        change: impl FnOnce(&mut BTreeMap<DoctorCheckName, Option<DoctorCheck>>),
-    ) {
-        let selected = self.checks.keys().nth(self.cursor.index).copied();
-        change(&mut self.checks);
-        self.cursor.restore_selection(
-            self.checks.keys().position(|name| Some(*name) == selected),
-            self.checks.len(),
-        );
+    fn results(&self) -> impl Iterator<Item = &DoctorCheck> {
+        self.checks.values().flatten()
     }
+}
+
+fn is_stale_build_warning(check: &DoctorCheck) -> bool {
+    let is_freshness_check = matches!(
+        check.name,
+        DoctorCheckName::BeaconFreshness | DoctorCheckName::CollectorFreshness
+    );
+    is_freshness_check && check.status == DoctorCheckStatus::Warn
 }

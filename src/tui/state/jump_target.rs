@@ -1,17 +1,26 @@
-//! Where in a file a jump lands.
+//! Where the Log page opens when the user follows a link from a finding or from the timeline.
 
-/// A line to open at once, and a dotted path to mark in it.
+/// The shortest fragment of a value that is worth searching for.
+const MIN_SEARCH_TEXT_BYTES: usize = 3;
+/// The length to which the search text is cut.
+const MAX_SEARCH_TEXT_CHARS: usize = 40;
+
+/// A line of a run's file, and what to highlight in that line's JSON.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LogJumpTarget {
+    /// The line number, counted from 1.
     pub line: usize,
+    /// The dotted path of the field to highlight, such as `command.command`.
     pub field: Option<String>,
-    /// Of a sent record, its position in the export on that line.
+    /// Which record to show, if the line is a telemetry export of several. `None` shows them all.
     pub position_in_export: Option<usize>,
-    /// The start of the value that it is about, for a record whose fields have other names than the log's.
+    /// Text to highlight if the field is not found. This serves files other than Beacon's log,
+    /// whose fields have other names.
     pub search_text: Option<String>,
 }
 
 impl LogJumpTarget {
+    /// Returns a target that highlights nothing in its line.
     pub fn at_line(line: usize) -> Self {
         Self {
             line,
@@ -21,14 +30,16 @@ impl LogJumpTarget {
         }
     }
 
-    /// Takes the first stretch of a value that JSON writes as it is.
+    /// Sets the search text to the first fragment of `value` that appears unchanged in JSON. If no
+    /// such fragment is long enough, there is no search text.
     #[must_use]
     pub fn with_search_text(self, value: &str) -> Self {
-        let mut stretches = value.split(|c: char| c.is_control() || "\"\\…".contains(c));
+        // JSON escapes control characters, quotes and backslashes. An ellipsis marks a cut.
+        let fragment = value
+            .split(|character: char| character.is_control() || "\"\\…".contains(character))
+            .find(|fragment| fragment.len() >= MIN_SEARCH_TEXT_BYTES);
         Self {
-            search_text: stretches
-                .find(|stretch| stretch.len() > 2)
-                .map(|stretch| stretch.chars().take(40).collect()),
+            search_text: fragment.map(|text| text.chars().take(MAX_SEARCH_TEXT_CHARS).collect()),
             ..self
         }
     }

@@ -1,61 +1,84 @@
-//! The command palette: every command that applies, found by its words.
+//! The state of the command palette, a dialog in which the user finds a command by typing words of
+//! its description.
 
 use super::{ListCursor, TextInputState};
 use crate::tui::keys::{KeyAction, KeyBinding, KeyPress, KeyScope, Keymap};
 
-/// The commands, and what the user has typed.
+/// The commands that the palette offers, and the user's search among them.
 pub struct CommandPaletteState {
+    /// The search text.
     pub input: TextInputState,
+    /// The position among the commands that match the search.
     pub cursor: ListCursor,
-    /// Each with its key here, if it has one.
+    /// Each command, with the key that triggers it where the palette was opened, if one does.
     commands: Vec<(KeyBinding, Option<KeyPress>)>,
-    shown: Vec<usize>,
+    /// The indices in `commands` of the commands that match the search, in the order shown.
+    visible_indices: Vec<usize>,
 }
 
 impl CommandPaletteState {
-    /// For the scopes in force. The commands about the user's change come first.
-    pub fn new(keys: &Keymap, scopes: &[KeyScope]) -> Self {
-        let others = scopes
-            .iter()
-            .copied()
-            .filter(|scope| ![KeyScope::Work, KeyScope::Moving, KeyScope::Always].contains(scope));
-        let bindings = [KeyScope::Work]
+    /// Lists the commands of the scopes that are active. The commands for testing the user's change
+    /// to Beacon come first, and those that only navigate are left out.
+    pub fn new(keymap: &Keymap, active_scopes: &[KeyScope]) -> Self {
+        let mut listed_scopes = vec![KeyScope::Work];
+        for &scope in active_scopes {
+            if !matches!(scope, KeyScope::Work | KeyScope::Moving | KeyScope::Always) {
+                listed_scopes.push(scope);
+            }
+        }
+
+        let commands: Vec<_> = listed_scopes
             .into_iter()
-            .chain(others)
-            .flat_map(|scope| keys.bindings_in_scope(scope));
-        // Enter, the arrows and the like mean what the innermost scope says.
-        let is_command = |binding: &&KeyBinding| {
-            !matches!(
-                binding.action,
-                KeyAction::Back | KeyAction::Palette | KeyAction::Left | KeyAction::Right
-            )
-        };
-        let commands: Vec<_> = bindings
-            .filter(is_command)
-            .map(|binding| (binding.clone(), keys.effective_key(binding, scopes)))
+            .flat_map(|scope| keymap.bindings_in_scope(scope))
+            .filter(|binding| !is_navigation(binding.action))
+            .map(|binding| {
+                (
+                    binding.clone(),
+                    keymap.effective_key(binding, active_scopes),
+                )
+            })
             .collect();
         Self {
             input: TextInputState::default(),
             cursor: ListCursor::default(),
-            shown: (0..commands.len()).collect(),
+            visible_indices: (0..commands.len()).collect(),
             commands,
         }
     }
 
+    /// Returns the number of commands that match the search.
     pub fn visible_count(&self) -> usize {
-        self.shown.len()
+        self.visible_indices.len()
     }
 
-    pub fn get(&self, index: usize) -> Option<&(KeyBinding, Option<KeyPress>)> {
-        self.commands.get(*self.shown.get(index)?)
+    /// Returns the command in a row of the list with its key, or `None` if there is no such row.
+    pub fn get(&self, row: usize) -> Option<&(KeyBinding, Option<KeyPress>)> {
+        self.commands.get(*self.visible_indices.get(row)?)
     }
 
+    /// Returns the action of the selected command, or `None` if no command matches the search.
+    pub fn selected_action(&self) -> Option<KeyAction> {
+        let (binding, _key) = self.get(self.cursor.index)?;
+        Some(binding.action)
+    }
+
+    /// Applies the search after it has changed, and selects the first match.
     pub fn refilter(&mut self) {
-        let texts: Vec<String> = self
+        let searchable_texts: Vec<String> = self
             .commands
             .iter()
-            .map(|(binding, _)| format!("{} {}", binding.help, binding.config_name()))
+            .map(|(binding, _key)| format!("{} {}", binding.help, binding.config_name()))
             .collect();
-        (self.shown, self.cursor.index) = (self.input.matching_indices(&texts), 0);
+        self.visible_indices = self.input.matching_indices(&searchable_texts);
+        self.cursor.index = 0;
     }
+}
+
+/// Whether an action only moves around. What such an action does depends on the innermost scope,
+/// so it makes no sense as a named command.
+fn is_navigation(action: KeyAction) -> bool {
+    matches!(
+        action,
+        KeyAction::Back | KeyAction::Palette | KeyAction::Left | KeyAction::Right
+    )
 }

@@ -1,6 +1,6 @@
-//! An answer that is on its way.
+//! The type of the values that the dashboard loads in the background.
 
 use crate::base::error::Result;
 
-/// `None` until the answer comes.
+/// The result of some background work, or `None` while the work has not finished.
 pub type PendingResult<T> = Option<Result<T>>;

@@ -1,4 +1,4 @@
-//! The scenarios to choose from.
+//! The state of the Scenarios pane, in which the user filters, marks and selects scenarios to run.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -8,209 +8,244 @@ use std::sync::Arc;
 use super::{ListCursor, PendingResult, TextInputState};
 use crate::agent::AgentName;
 use crate::base::error::Result;
+use crate::engine::jobs::select::listed_id;
 use crate::format::record::CollectionMode;
 use crate::format::scenario::{InstallSettings, InvalidSuiteFile, ScenarioEntry, ScenarioSuite};
 
-/// Where the cursor starts: the quickest way to a first verdict.
-const FIRST: &str = "s01-hello";
+/// The scenario that is selected at startup, because it is the quickest way to a first verdict.
+const INITIAL_SCENARIO_ID: &str = "s01-hello";
 
-/// The Scenarios pane.
+/// The list of scenarios, with the user's filter, marks and position.
+///
+/// An *item index* counts through the suite's scenarios, and then on through its invalid files.
 #[derive(Default)]
 pub struct ScenarioPickerState {
     pub suite: PendingResult<Arc<ScenarioSuite>>,
     pub filter: TextInputState,
+    /// The ids of the scenarios that the user has marked.
     pub marked: BTreeSet<String>,
+    /// The position among the visible items.
     pub cursor: ListCursor,
-    /// Indices into the suite's entries, followed by its broken files.
-    shown: Vec<usize>,
-    /// All of those in the list's order, and the text by which each is found.
-    order: Vec<usize>,
-    texts: Vec<String>,
+    /// The item indices of the items that pass the filter, in the order shown.
+    visible_indices: Vec<usize>,
+    /// Every item index, sorted by group and then by id.
+    sorted_indices: Vec<usize>,
+    /// The text that the filter searches for each item, in the order of `sorted_indices`.
+    searchable_texts: Vec<String>,
 }
 
-/// A scenario, or a file that should have been one.
+/// One item of the list.
 #[derive(Clone, Copy)]
 pub enum ScenarioPickerItem<'a> {
     Scenario(&'a ScenarioEntry),
+    /// A file of the suite that has errors, and so cannot run.
     Broken(&'a InvalidSuiteFile),
 }
 
-/// The headings of the list, in its order.
+/// A heading of the list. The variants are in the order in which the headings are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum ScenarioPickerGroup {
     #[strum(serialize = "Broken files")]
     Broken,
+    /// Scenarios from the user's own files. The groups below hold only shipped scenarios.
     #[strum(serialize = "Your own")]
     Own,
+    /// Scenarios that fit no other group.
     Sessions,
+    /// Scenarios in which the user interacts with the agent after the first prompt.
     Conversations,
+    /// Scenarios that run by default with Beacon installed for the system, so that it has hooks.
     Hooks,
+    /// Scenarios that probe Beacon's installation.
     Installs,
+    /// Scenarios that run Beacon's own commands or otherwise need a real Beacon.
     #[strum(serialize = "Commands and forwarding")]
     Commands,
+    /// Scenarios that are not for the default agent.
     #[strum(serialize = "Other agents")]
     OtherAgents,
 }
 
 impl<'a> ScenarioPickerItem<'a> {
+    /// Returns the item with an item index, or `None` if the index is past the last item.
+    fn from_index(suite: &'a ScenarioSuite, index: usize) -> Option<Self> {
+        if let Some(entry) = suite.entries.get(index) {
+            return Some(Self::Scenario(entry));
+        }
+        suite
+            .invalid_files
+            .get(index - suite.entries.len())
+            .map(Self::Broken)
+    }
+
+    /// Returns the heading under which the item is listed.
     pub fn group(self) -> ScenarioPickerGroup {
-        let Self::Scenario(ScenarioEntry {
-            scenario, source, ..
-        }) = self
-        else {
+        let Self::Scenario(entry) = self else {
             return ScenarioPickerGroup::Broken;
         };
-        let is_for_others = !scenario.agents.is_empty()
-            && !scenario
-                .agents
-                .iter()
-                .any(|name| name == AgentName::default().as_str());
-        let groups = [
-            (source.path().is_some(), ScenarioPickerGroup::Own),
-            (
-                scenario.stand_in.is_some() || is_for_others,
-                ScenarioPickerGroup::OtherAgents,
-            ),
-            (
-                scenario.needs_real_beacon() || scenario.operations().next().is_some(),
-                ScenarioPickerGroup::Commands,
-            ),
-            (
-                scenario
-                    .install
-                    .as_ref()
-                    .is_some_and(InstallSettings::has_probes),
-                ScenarioPickerGroup::Installs,
-            ),
-            (
-                scenario.conversation().is_interactive(),
-                ScenarioPickerGroup::Conversations,
-            ),
-            (
-                scenario.default_mode() == CollectionMode::System,
-                ScenarioPickerGroup::Hooks,
-            ),
-        ];
-        groups
-            .into_iter()
-            .find(|(fits, _)| *fits)
-            .map_or(ScenarioPickerGroup::Sessions, |(_, group)| group)
+        let scenario = &entry.scenario;
+        let default_agent = AgentName::default().as_str();
+        let supports_default_agent =
+            scenario.agents.is_empty() || scenario.agents.iter().any(|name| name == default_agent);
+
+        if entry.source.path().is_some() {
+            ScenarioPickerGroup::Own
+        } else if scenario.stand_in.is_some() || !supports_default_agent {
+            ScenarioPickerGroup::OtherAgents
+        } else if scenario.needs_real_beacon() || scenario.operations().next().is_some() {
+            ScenarioPickerGroup::Commands
+        } else if scenario
+            .install
+            .as_ref()
+            .is_some_and(InstallSettings::has_probes)
+        {
+            ScenarioPickerGroup::Installs
+        } else if scenario.conversation().is_interactive() {
+            ScenarioPickerGroup::Conversations
+        } else if scenario.default_mode() == CollectionMode::System {
+            ScenarioPickerGroup::Hooks
+        } else {
+            ScenarioPickerGroup::Sessions
+        }
     }
 
-    fn at(suite: &'a ScenarioSuite, index: usize) -> Option<Self> {
-        let broken = || {
-            suite
-                .invalid_files
-                .get(index - suite.entries.len())
-                .map(Self::Broken)
-        };
-        suite.entries.get(index).map(Self::Scenario).or_else(broken)
-    }
-
+    /// Returns the scenario's id, or the name under which a broken file is listed.
     pub fn id(self) -> Cow<'a, str> {
         match self {
             Self::Scenario(entry) => Cow::from(&entry.scenario.id),
-            Self::Broken(broken) => crate::engine::jobs::select::listed_id(broken),
+            Self::Broken(file) => listed_id(file),
         }
     }
 
-    /// A broken file's is its first flaw.
+    /// Returns the scenario's description, or a broken file's first error.
     pub fn description(self) -> &'a str {
         match self {
             Self::Scenario(entry) => entry.scenario.description.as_deref().unwrap_or_default(),
-            Self::Broken(broken) => broken.errors.first().map_or("", |flaw| &flaw.message),
+            Self::Broken(file) => file.errors.first().map_or("", |error| &error.message),
         }
     }
 
-    /// `None` for a shipped scenario.
+    /// Returns the path of the item's file, or `None` for a scenario that ships in this program.
     pub fn path(self) -> Option<&'a Path> {
         match self {
             Self::Scenario(entry) => entry.source.path(),
-            Self::Broken(broken) => Some(&broken.path),
+            Self::Broken(file) => Some(&file.path),
         }
     }
 }
 
 impl ScenarioPickerState {
+    /// Returns the suite, or `None` if it is still loading or could not be loaded.
     pub fn suite(&self) -> Option<&Arc<ScenarioSuite>> {
         self.suite.as_ref()?.as_ref().ok()
     }
 
+    /// Returns the items that pass the filter, in the order shown.
     pub fn visible_items(&self) -> Vec<ScenarioPickerItem<'_>> {
-        self.shown
+        self.visible_indices
             .iter()
-            .filter_map(|index| ScenarioPickerItem::at(self.suite()?, *index))
+            .filter_map(|index| self.item(*index))
+            .collect()
+    }
+
+    /// Returns the ids of the items that pass the filter, in the order shown.
+    pub fn visible_ids(&self) -> Vec<String> {
+        self.visible_items()
+            .into_iter()
+            .map(|item| item.id().into_owned())
             .collect()
     }
 
     pub fn selected(&self) -> Option<ScenarioPickerItem<'_>> {
-        ScenarioPickerItem::at(self.suite()?, *self.shown.get(self.cursor.index)?)
+        self.item(*self.visible_indices.get(self.cursor.index)?)
     }
 
-    pub fn load(&mut self, suite: Result<ScenarioSuite>) {
-        let selected = self
-            .selected()
-            .map_or_else(|| FIRST.to_owned(), |item| item.id().into_owned());
-        if let Ok(suite) = &suite {
-            let is_broken = |id: &String| {
-                suite
-                    .invalid_files
-                    .iter()
-                    .any(|broken| broken.id.as_ref() == Some(id))
-            };
-            self.marked
-                .retain(|id| suite.get(id).is_some() || is_broken(id));
-        }
-        self.suite = Some(suite.map(Arc::new));
-        let mut all: Vec<_> = (0..)
-            .map_while(|index| Some((index, ScenarioPickerItem::at(self.suite()?, index)?)))
-            .collect();
-        all.sort_by_cached_key(|(_, item)| (item.group(), item.id()));
-        (self.order, self.texts) = all
-            .into_iter()
-            .map(|(index, item)| (index, format!("{} {}", item.id(), item.description())))
-            .unzip();
-        self.show(&selected);
+    fn selected_id(&self) -> Option<String> {
+        Some(self.selected()?.id().into_owned())
     }
 
-    pub fn refilter(&mut self) {
-        let selected = self
-            .selected()
-            .map(|item| item.id().into_owned())
-            .unwrap_or_default();
-        self.cursor.index = 0;
-        self.show(&selected);
+    fn item(&self, item_index: usize) -> Option<ScenarioPickerItem<'_>> {
+        ScenarioPickerItem::from_index(self.suite()?, item_index)
     }
 
-    /// Moves to a scenario, if the filter shows it.
-    pub fn select_by_id(&mut self, id: &str) {
-        if self.selected().is_none_or(|item| item.id() != id) {
-            let found = self.visible_items().iter().position(|item| item.id() == id);
-            self.cursor.restore_selection(found, self.shown.len());
-        }
-    }
-
-    /// The scenarios that the user has singled out: the marked ones, or else those of a filter. None means all.
+    /// Returns the ids of the marked scenarios, or else of those that pass the filter. With neither
+    /// marks nor a filter it returns an empty list, which a request takes to mean all scenarios.
     pub fn marked_or_filtered_ids(&self) -> Vec<String> {
-        match (self.marked.is_empty(), self.filter.is_empty()) {
-            (false, _) => self.marked.iter().cloned().collect(),
-            (true, false) => self
-                .visible_items()
-                .into_iter()
-                .map(|item| item.id().into_owned())
-                .collect(),
-            (true, true) => Vec::new(),
+        if !self.marked.is_empty() {
+            self.marked.iter().cloned().collect()
+        } else if !self.filter.is_empty() {
+            self.visible_ids()
+        } else {
+            Vec::new()
         }
     }
 
-    fn show(&mut self, selected: &str) {
-        self.shown = self
-            .filter
-            .matching_indices(&self.texts)
-            .into_iter()
-            .map(|found| self.order[found])
+    /// Replaces the suite. The selection and the marks stay on the scenarios that still exist, even
+    /// if their files have become invalid.
+    pub fn load(&mut self, suite: Result<ScenarioSuite>) {
+        let selected_id = self
+            .selected_id()
+            .unwrap_or_else(|| INITIAL_SCENARIO_ID.to_owned());
+        if let Ok(suite) = &suite {
+            self.marked.retain(|id| {
+                suite.get(id).is_some()
+                    || suite
+                        .invalid_files
+                        .iter()
+                        .any(|file| file.id.as_ref() == Some(id))
+            });
+        }
+
+        self.suite = Some(suite.map(Arc::new));
+        self.sort_items();
+        self.apply_filter(&selected_id);
+    }
+
+    /// Rebuilds `sorted_indices` and `searchable_texts` from the suite.
+    fn sort_items(&mut self) {
+        let mut items: Vec<_> = (0..)
+            .map_while(|index| self.item(index))
+            .enumerate()
             .collect();
-        self.cursor.restore_selection(None, self.shown.len());
-        self.select_by_id(selected);
+        items.sort_by_cached_key(|(_, item)| (item.group(), item.id()));
+
+        let mut sorted_indices = Vec::new();
+        let mut searchable_texts = Vec::new();
+        for (index, item) in items {
+            sorted_indices.push(index);
+            searchable_texts.push(format!("{} {}", item.id(), item.description()));
+        }
+        self.sorted_indices = sorted_indices;
+        self.searchable_texts = searchable_texts;
+    }
+
+    /// Applies the filter after it has changed. The cursor goes to the top unless the selected item
+    /// is still visible.
+    pub fn refilter(&mut self) {
+        let selected_id = self.selected_id().unwrap_or_default();
+        self.cursor.index = 0;
+        self.apply_filter(&selected_id);
+    }
+
+    /// Finds the visible items, and selects the one with `selected_id` if it is among them.
+    fn apply_filter(&mut self, selected_id: &str) {
+        let matches = self.filter.matching_indices(&self.searchable_texts);
+        self.visible_indices = matches
+            .into_iter()
+            .map(|position| self.sorted_indices[position])
+            .collect();
+        self.cursor
+            .restore_selection(None, self.visible_indices.len());
+        self.select_by_id(selected_id);
+    }
+
+    /// Moves the cursor to a scenario. If the filter hides that scenario, the cursor stays.
+    pub fn select_by_id(&mut self, id: &str) {
+        if self.selected().is_some_and(|item| item.id() == id) {
+            return;
+        }
+        let row = self.visible_items().iter().position(|item| item.id() == id);
+        self.cursor
+            .restore_selection(row, self.visible_indices.len());
     }
 }

@@ -1,4 +1,7 @@
-//! A scenario as the preview shows it.
+//! Builds the preview of a scenario: a readable summary of its prompt, the steps that the agent
+//! will take, and what Beacon's log must then contain.
+
+use std::fmt::Display;
 
 use super::ScenarioPickerItem;
 use crate::agent::AgentName;
@@ -7,223 +10,235 @@ use crate::base::error::UserError;
 use crate::base::text::{one_line, truncate_to_width};
 use crate::format::record::commands::CommandPhase;
 use crate::format::scenario::{
-    BeaconOperation, EventExpectation, FileError, ResolvedScript, ScenarioEntry, ScriptAction,
-    ScriptCall, ScriptStep,
+    BeaconOperation, EventExpectation, FileError, InvalidSuiteFile, ResolvedScript, Scenario,
+    ScenarioEntry, ScriptAction, ScriptCall, ScriptStep,
 };
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// Generated commands can be thousands of characters long.
-const LONGEST: usize = 400;
+/// The width at which a step or an expectation is cut. Generated commands can be thousands of
+/// characters long.
+const MAX_TEXT_WIDTH: usize = 400;
+/// The width at which the prompt is cut.
+const MAX_PROMPT_WIDTH: usize = 2 * MAX_TEXT_WIDTH;
+/// The width of the column of section labels on the left.
+const SECTION_LABEL_WIDTH: usize = 8;
+/// How far parallel calls and a subagent's steps are indented.
+const NESTED_INDENT_WIDTH: usize = 2;
 
 impl ScenarioPickerItem<'_> {
-    pub fn preview_rows(self, places: &AppDirectories) -> Vec<StyledLine> {
+    /// Returns the preview of a scenario, or the errors of a broken file.
+    pub fn preview_rows(self, directories: &AppDirectories) -> Vec<StyledLine> {
         match self {
-            Self::Scenario(entry) => scenario(entry),
-            Self::Broken(broken) => {
-                let short = |flaw: &FileError| FileError {
-                    path: places.abbreviate_path(&flaw.path).into(),
-                    ..flaw.clone()
-                };
-                let flaws = broken
-                    .errors
-                    .iter()
-                    .map(|flaw| StyledLine::from_error(&UserError::from(short(flaw))));
-                flaws.collect::<Vec<_>>().join(&StyledLine::default())
-            }
+            Self::Scenario(entry) => scenario_rows(entry),
+            Self::Broken(file) => error_rows(file, directories),
         }
     }
 }
 
-fn scenario(entry: &ScenarioEntry) -> Vec<StyledLine> {
-    let scenario = &entry.scenario;
-    let mut rows: Vec<StyledLine> = scenario
-        .description
-        .iter()
-        .map(|text| StyledLine::new(StyleRole::Strong, text.trim()))
-        .collect();
-    let mut section = |title: &str, body: Vec<StyledLine>| {
-        let labels = [title].into_iter().chain(std::iter::repeat(""));
-        rows.extend(labels.zip(body).map(|(label, row)| {
-            StyledLine::new(StyleRole::Accent, label)
-                .fit_to_width(8)
-                .indent_wrapped_here()
-                .concat(row)
-        }));
-    };
-    section(
-        "prompt",
-        vec![StyledLine::new(
-            StyleRole::Text,
-            truncate_to_width(&one_line(&scenario.prompt), 2 * LONGEST),
-        )],
-    );
-    let install = scenario
-        .install
-        .iter()
-        .map(|install| StyledLine::new(StyleRole::Text, format!("{} mode", install.mode)));
-    section("install", install.collect());
-    let agents: Vec<&str> = AgentName::compatible_with(scenario)
-        .map(AgentName::as_str)
-        .collect();
-    let stand_in = scenario
-        .stand_in
-        .as_ref()
-        .map(|stand_in| format!("none: payloads written for {}", stand_in.harness));
-    section(
-        "agents",
-        vec![StyledLine::new(
-            StyleRole::Text,
-            stand_in.unwrap_or_else(|| agents.join(", ")),
-        )],
-    );
-    let paths: Vec<String> = scenario.via.iter().map(ToString::to_string).collect();
-    section(
-        "via",
-        Vec::from_iter(
-            (!paths.is_empty()).then(|| StyledLine::new(StyleRole::Text, paths.join(", "))),
-        ),
-    );
-    section(
-        "script",
-        if scenario.stand_in.is_some() {
-            Vec::new()
-        } else {
-            script(entry)
-        },
-    );
-    section(
-        "forward",
-        scenario
-            .forward
-            .iter()
-            .map(|to| StyledLine::new(StyleRole::Text, to))
-            .collect(),
-    );
-    section(
-        "beacon",
-        scenario
-            .operations()
-            .map(|(moment, step)| operation(moment, step))
-            .collect(),
-    );
-    section("expect", scenario.expect.iter().map(expectation).collect());
-    section(
-        "never",
-        scenario
-            .never_logged
-            .iter()
-            .map(|value| StyledLine::new(StyleRole::Text, value))
-            .collect(),
-    );
-    section(
-        "detects",
-        scenario
-            .detects
-            .iter()
-            .map(|rule| StyledLine::new(StyleRole::Text, rule))
-            .collect(),
-    );
-    section(
-        "silent",
-        scenario
-            .never_detects
-            .iter()
-            .map(|rule| StyledLine::new(StyleRole::Text, rule))
-            .collect(),
-    );
+/// Returns the errors of a file, separated by blank rows.
+fn error_rows(file: &InvalidSuiteFile, directories: &AppDirectories) -> Vec<StyledLine> {
+    let mut rows = Vec::new();
+    for (index, error) in file.errors.iter().enumerate() {
+        if index > 0 {
+            rows.push(StyledLine::default());
+        }
+        let error_with_short_path = FileError {
+            path: directories.abbreviate_path(&error.path).into(),
+            ..error.clone()
+        };
+        rows.extend(StyledLine::from_error(&UserError::from(
+            error_with_short_path,
+        )));
+    }
     rows
 }
 
-/// The one that the scripted model will play.
-fn script(entry: &ScenarioEntry) -> Vec<StyledLine> {
-    let noted = |note: &str, script: &[ScriptStep]| {
-        [StyledLine::new(StyleRole::Warn, note)]
-            .into_iter()
-            .chain(steps(script))
-            .collect()
-    };
+fn scenario_rows(entry: &ScenarioEntry) -> Vec<StyledLine> {
+    let scenario = &entry.scenario;
+    let mut rows = Vec::new();
+    if let Some(description) = &scenario.description {
+        rows.push(StyledLine::new(StyleRole::Strong, description.trim()));
+    }
+
+    let prompt = truncate_to_width(&one_line(&scenario.prompt), MAX_PROMPT_WIDTH);
+    add_text_section(&mut rows, "prompt", [prompt]);
+    if let Some(install) = &scenario.install {
+        add_text_section(&mut rows, "install", [format!("{} mode", install.mode)]);
+    }
+    add_text_section(&mut rows, "agents", [describe_agents(scenario)]);
+    if !scenario.via.is_empty() {
+        let modes: Vec<String> = scenario.via.iter().map(ToString::to_string).collect();
+        add_text_section(&mut rows, "via", [modes.join(", ")]);
+    }
+    if scenario.stand_in.is_none() {
+        add_section(&mut rows, "script", script_rows(entry));
+    }
+    add_text_section(&mut rows, "forward", &scenario.forward);
+    let operations = scenario
+        .operations()
+        .map(|(phase, operation)| operation_row(phase, operation));
+    add_section(&mut rows, "beacon", operations);
+
+    add_section(
+        &mut rows,
+        "expect",
+        scenario.expect.iter().map(expectation_row),
+    );
+    add_text_section(&mut rows, "never", &scenario.never_logged);
+    add_text_section(&mut rows, "detects", &scenario.detects);
+    add_text_section(&mut rows, "silent", &scenario.never_detects);
+    rows
+}
+
+/// Adds the rows of `body`, with `label` to the left of the first. An empty body adds nothing.
+fn add_section(
+    rows: &mut Vec<StyledLine>,
+    label: &str,
+    body: impl IntoIterator<Item = StyledLine>,
+) {
+    for (index, row) in body.into_iter().enumerate() {
+        let label = if index == 0 { label } else { "" };
+        let margin = StyledLine::new(StyleRole::Accent, label).fit_to_width(SECTION_LABEL_WIDTH);
+        rows.push(margin.indent_wrapped_here().concat(row));
+    }
+}
+
+/// Adds a section that has one row of plain text for each value.
+fn add_text_section(
+    rows: &mut Vec<StyledLine>,
+    label: &str,
+    values: impl IntoIterator<Item = impl Display>,
+) {
+    let body = values
+        .into_iter()
+        .map(|value| StyledLine::new(StyleRole::Text, value));
+    add_section(rows, label, body);
+}
+
+/// Names the agents that can run a scenario. A scenario with a stand-in runs no agent, and sends
+/// hand-written payloads instead.
+fn describe_agents(scenario: &Scenario) -> String {
+    if let Some(stand_in) = &scenario.stand_in {
+        return format!("none: payloads written for {}", stand_in.harness);
+    }
+    let names: Vec<&str> = AgentName::compatible_with(scenario)
+        .map(AgentName::as_str)
+        .collect();
+    names.join(", ")
+}
+
+/// Returns the steps that the scripted model will tell the agent to take. If the scenario has no
+/// script of its own, a note on where the steps come from goes first.
+fn script_rows(entry: &ScenarioEntry) -> Vec<StyledLine> {
     match entry.resolve_script() {
         ResolvedScript::FromScenario(script) if script.is_empty() => {
             vec![StyledLine::new(StyleRole::Muted, "no call")]
         }
-        ResolvedScript::FromScenario(script) => steps(&script),
+        ResolvedScript::FromScenario(script) => step_rows(&script),
         ResolvedScript::FromShippedScenario(script) => {
-            noted("borrowed from the shipped scenario:", &script)
+            step_rows_after_note("borrowed from the shipped scenario:", &script)
         }
-        ResolvedScript::FromPrompt(script) => noted("made from the prompt:", &script),
-        ResolvedScript::Missing(_) => noted("none, so only a live model can play it", &[]),
+        ResolvedScript::FromPrompt(script) => {
+            step_rows_after_note("made from the prompt:", &script)
+        }
+        ResolvedScript::Missing(_) => {
+            step_rows_after_note("none, so only a live model can play it", &[])
+        }
     }
 }
 
-fn operation(moment: CommandPhase, step: &BeaconOperation) -> StyledLine {
-    let what = step
-        .beacon
-        .clone()
-        .or(step.again.map(|part| format!("{part} again")))
-        .or(step.damage.map(|damage| damage.to_string()));
-    StyledLine::new(
-        StyleRole::Muted,
-        if moment.is_before_session() {
-            "before "
-        } else {
-            "after "
-        },
-    )
-    .append(StyleRole::Text, what.unwrap_or_default())
+fn step_rows_after_note(note: &str, script: &[ScriptStep]) -> Vec<StyledLine> {
+    let mut rows = vec![StyledLine::new(StyleRole::Warn, note)];
+    rows.extend(step_rows(script));
+    rows
 }
 
-/// A row with others indented under it.
-fn under(head: StyledLine, rows: Vec<StyledLine>) -> Vec<StyledLine> {
-    [head]
-        .into_iter()
-        .chain(rows.into_iter().map(|row| {
-            StyledLine::default()
-                .append_spaces(2)
-                .indent_wrapped_here()
-                .concat(row)
-        }))
-        .collect()
-}
+fn step_rows(script: &[ScriptStep]) -> Vec<StyledLine> {
+    use StyleRole::{Accent, Muted, Warn};
 
-fn steps(script: &[ScriptStep]) -> Vec<StyledLine> {
-    let words = |role, key: &str, text: &str| {
-        vec![
-            StyledLine::new(role, key)
-                .append_spaces(1)
-                .append(StyleRole::Text, truncate_to_width(&one_line(text), LONGEST)),
-        ]
-    };
-    let rows = |step: &ScriptStep| match step {
-        ScriptStep::Call(one) => call(one),
-        ScriptStep::Parallel(calls) => under(
-            StyledLine::new(StyleRole::Muted, "at once"),
-            calls.iter().flat_map(call).collect(),
-        ),
-        ScriptStep::Think(text) => words(StyleRole::Muted, "think", text),
-        ScriptStep::Say(text) => words(StyleRole::Muted, "say", text),
-        ScriptStep::ApiError { status, times: 1 } => {
-            words(StyleRole::Warn, "api_error", &status.to_string())
+    let mut rows = Vec::new();
+    for step in script {
+        match step {
+            ScriptStep::Call(call) => rows.extend(call_rows(call)),
+            ScriptStep::Parallel(calls) => {
+                rows.push(StyledLine::new(Muted, "at once"));
+                rows.extend(calls.iter().flat_map(call_rows).map(indent_row));
+            }
+            ScriptStep::Think(text) => rows.push(keyword_row(Muted, "think", text)),
+            ScriptStep::Say(text) => rows.push(keyword_row(Muted, "say", text)),
+            ScriptStep::ApiError { status, times: 1 } => {
+                rows.push(keyword_row(Warn, "api_error", &status.to_string()));
+            }
+            ScriptStep::ApiError { status, times } => {
+                rows.push(keyword_row(
+                    Warn,
+                    "api_error",
+                    &format!("{status} ×{times}"),
+                ));
+            }
+            ScriptStep::Compact => rows.push(StyledLine::new(Muted, "compact")),
+            ScriptStep::User(prompt) => rows.push(keyword_row(Accent, "user", prompt)),
+            ScriptStep::Resume(prompt) => rows.push(keyword_row(Accent, "resume", prompt)),
         }
-        ScriptStep::ApiError { status, times } => {
-            words(StyleRole::Warn, "api_error", &format!("{status} ×{times}"))
-        }
-        ScriptStep::Compact => vec![StyledLine::new(StyleRole::Muted, "compact")],
-        ScriptStep::User(prompt) => words(StyleRole::Accent, "user", prompt),
-        ScriptStep::Resume(prompt) => words(StyleRole::Accent, "resume", prompt),
-    };
-    script.iter().flat_map(rows).collect()
+    }
+    rows
 }
 
-fn call(call: &ScriptCall) -> Vec<StyledLine> {
-    let (key, subject) = match &call.action {
-        ScriptAction::Tool(own) => {
-            let main = ["command", "file_path"]
-                .iter()
-                .find_map(|key| own.input[key].as_str());
-            (
-                own.tool.as_str(),
-                main.map_or_else(|| own.input.to_string(), str::to_owned),
-            )
+/// Returns a row such as `say Hello`.
+fn keyword_row(keyword_role: StyleRole, keyword: &str, text: &str) -> StyledLine {
+    append_shortened(StyledLine::new(keyword_role, keyword), text)
+}
+
+/// Appends a space and then `text`, put on one line and cut to [`MAX_TEXT_WIDTH`].
+fn append_shortened(row: StyledLine, text: &str) -> StyledLine {
+    let text = truncate_to_width(&one_line(text), MAX_TEXT_WIDTH);
+    row.append_spaces(1).append(StyleRole::Text, text)
+}
+
+fn indent_row(row: StyledLine) -> StyledLine {
+    StyledLine::default()
+        .append_spaces(NESTED_INDENT_WIDTH)
+        .indent_wrapped_here()
+        .concat(row)
+}
+
+/// Returns the row of a tool call, followed by the steps of the subagent if the call starts one.
+fn call_rows(call: &ScriptCall) -> Vec<StyledLine> {
+    let repeat_count = match call.repeat {
+        Some(times) => format!(" ×{times}"),
+        None => String::new(),
+    };
+    let mut remarks = String::new();
+    if let Some(answer) = &call.answer {
+        remarks.push_str(&format!(" the user says {answer}"));
+    }
+    if call.interrupt_when.is_some() {
+        remarks.push_str(" interrupted");
+    }
+    if call.background {
+        remarks.push_str(" in the background");
+    }
+
+    let (name, argument) = name_and_main_argument(&call.action);
+    let label = StyledLine::new(StyleRole::Strong, name).append(StyleRole::Accent, repeat_count);
+    let mut rows = vec![append_shortened(label, &argument).append(StyleRole::Warn, remarks)];
+    rows.extend(
+        step_rows(call.subagent_script())
+            .into_iter()
+            .map(indent_row),
+    );
+    rows
+}
+
+fn name_and_main_argument(action: &ScriptAction) -> (&str, String) {
+    match action {
+        ScriptAction::Tool(call) => {
+            let input = &call.input;
+            let argument = match input["command"].as_str().or(input["file_path"].as_str()) {
+                Some(text) => text.to_owned(),
+                None => input.to_string(),
+            };
+            (call.tool.as_str(), argument)
         }
         ScriptAction::Shell(command) => ("shell", command.clone()),
         ScriptAction::Read(path) => ("read", path.clone()),
@@ -236,67 +251,79 @@ fn call(call: &ScriptCall) -> Vec<StyledLine> {
         } => ("mcp", format!("{server} {tool} {input}")),
         ScriptAction::Subagent { prompt, .. } => ("subagent", prompt.clone()),
         ScriptAction::Plan(plan) => ("plan", plan.clone()),
-    };
-    let times = call
-        .repeat
-        .map(|times| format!(" ×{times}"))
-        .unwrap_or_default();
-    let remarks = (call
-        .answer
-        .iter()
-        .map(|answer| format!(" the user says {answer}")))
-    .chain(
-        call.interrupt_when
-            .iter()
-            .map(|_| " interrupted".to_owned()),
-    )
-    .chain(call.background.then(|| " in the background".to_owned()));
-    let head = StyledLine::new(StyleRole::Strong, key)
-        .append(StyleRole::Accent, times)
-        .append_spaces(1)
-        .append(
-            StyleRole::Text,
-            truncate_to_width(&one_line(&subject), LONGEST),
-        );
-    under(
-        head.append(StyleRole::Warn, remarks.collect::<String>()),
-        steps(call.subagent_script()),
-    )
+    }
 }
 
-fn expectation(one: &EventExpectation) -> StyledLine {
-    let unsaid =
-        |path: &&String| !one.equals.contains_key(*path) && !one.matches.contains_key(*path);
-    let conditions = (one.contains.iter().map(|text| format!("{text:?}")))
-        .chain(one.fields.iter().filter(unsaid).cloned())
-        .chain(
-            one.equals
-                .iter()
-                .map(|(path, value)| format!("{path}={value}")),
-        )
-        .chain(
-            one.matches
-                .iter()
-                .map(|(path, pattern)| format!("{path}~/{pattern}/")),
-        )
-        .chain(one.after.iter().map(|action| format!("after {action}")))
-        .chain(
-            one.min_count
-                .iter()
-                .map(|count| format!("at least {count}")),
-        )
-        .chain(one.max_count.iter().map(|count| format!("at most {count}")))
-        .chain(one.only.iter().map(|model| format!("{model} only")))
-        .chain(one.via.iter().map(|via| format!("via {via}")))
-        .chain(one.optional.then(|| "optional".to_owned()));
-    let gap = one
-        .known_gap
-        .as_ref()
-        .map(|gap| format!(" known gap {gap}"))
-        .unwrap_or_default();
-    let conditions = truncate_to_width(&conditions.collect::<Vec<_>>().join(", "), LONGEST);
-    StyledLine::new(StyleRole::Strong, &one.action)
+/// Returns the row of something that is done to Beacon before or after the agent's session.
+fn operation_row(phase: CommandPhase, operation: &BeaconOperation) -> StyledLine {
+    let timing = if phase.is_before_session() {
+        "before "
+    } else {
+        "after "
+    };
+    let description = if let Some(command) = &operation.beacon {
+        command.clone()
+    } else if let Some(repeated_part) = operation.again {
+        format!("{repeated_part} again")
+    } else if let Some(damage) = operation.damage {
+        damage.to_string()
+    } else {
+        String::new()
+    };
+    StyledLine::new(StyleRole::Muted, timing).append(StyleRole::Text, description)
+}
+
+/// Returns a row with the action of an expected event, its conditions and any known gap.
+fn expectation_row(expectation: &EventExpectation) -> StyledLine {
+    let conditions = describe_conditions(expectation).join(", ");
+    let known_gap = match &expectation.known_gap {
+        Some(gap) => format!(" known gap {gap}"),
+        None => String::new(),
+    };
+    StyledLine::new(StyleRole::Strong, &expectation.action)
         .append_spaces(1)
-        .append(StyleRole::Muted, conditions)
-        .append(StyleRole::Gap, gap)
+        .append(
+            StyleRole::Muted,
+            truncate_to_width(&conditions, MAX_TEXT_WIDTH),
+        )
+        .append(StyleRole::Gap, known_gap)
+}
+
+/// Returns a short phrase for each condition of an expectation.
+fn describe_conditions(expectation: &EventExpectation) -> Vec<String> {
+    let mut conditions = Vec::new();
+    for text in &expectation.contains {
+        conditions.push(format!("{text:?}"));
+    }
+    for path in &expectation.fields {
+        // A field whose value is also checked is named by that condition.
+        if !expectation.equals.contains_key(path) && !expectation.matches.contains_key(path) {
+            conditions.push(path.clone());
+        }
+    }
+    for (path, value) in &expectation.equals {
+        conditions.push(format!("{path}={value}"));
+    }
+    for (path, pattern) in &expectation.matches {
+        conditions.push(format!("{path}~/{pattern}/"));
+    }
+    if let Some(action) = &expectation.after {
+        conditions.push(format!("after {action}"));
+    }
+    if let Some(count) = expectation.min_count {
+        conditions.push(format!("at least {count}"));
+    }
+    if let Some(count) = expectation.max_count {
+        conditions.push(format!("at most {count}"));
+    }
+    if let Some(model) = &expectation.only {
+        conditions.push(format!("{model} only"));
+    }
+    for mode in &expectation.via {
+        conditions.push(format!("via {mode}"));
+    }
+    if expectation.optional {
+        conditions.push("optional".to_owned());
+    }
+    conditions
 }

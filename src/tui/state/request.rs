@@ -1,44 +1,55 @@
-//! What the user can ask the dashboard to run.
+//! The kinds of work that the user can start on the dashboard's Run screen.
 
 use std::path::PathBuf;
 
 use super::DashboardTask;
 
-/// What to run. Where there are ids, they are of scenarios, and none means all.
+/// Something to run. Every list of ids holds scenario ids, and an empty one means all scenarios.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DashboardRunRequest {
-    /// Builds what is stale, and then does this.
+    /// Runs these scenarios as one batch.
+    Scenarios(Vec<String>),
+    /// Runs scenarios again, with the agents and the collection modes of these saved runs.
+    RunAgain {
+        scenario_ids: Vec<String>,
+        run_dirs: Vec<PathBuf>,
+    },
+    /// Gives what the agents sent in these saved runs to the chosen Beacon, without an agent.
+    Replays(Vec<PathBuf>),
+    /// Rebuilds the parts of Beacon that are out of date, and then carries out the inner request.
     BuildThenRun(Box<DashboardRunRequest>),
+    /// Turns on watch mode, which builds and runs these scenarios whenever a source file is saved.
     Watch(Vec<String>),
+    /// Runs the scenarios that cover what the user's git branch has changed.
     ChangedScenarios,
+    /// Runs these scenarios, and measures which changed lines of Beacon they execute.
     Coverage(Vec<String>),
-    /// Without a `base`, with the point where the branch left the main one.
+    /// Compares the logs of the user's build with those of another build.
     Compare {
+        /// The other build as a git ref, a release or a folder. `None` means the commit at which
+        /// the user's branch left the main one.
         base: Option<String>,
         ids: Vec<String>,
     },
+    /// Searches between two commits for the first one at which the scenarios fail.
     Bisect {
         good: String,
         bad: String,
         ids: Vec<String>,
     },
-    Scenarios(Vec<String>),
-    /// The scenarios of these runs, with their agents and by their paths.
-    RunAgain(Vec<String>, Vec<PathBuf>),
-    Replays(Vec<PathBuf>),
 }
 
 impl DashboardRunRequest {
-    /// `None` for a single batch.
+    /// Returns the task that the request starts as, or `None` if it is just a single batch.
     pub fn task(&self) -> Option<DashboardTask> {
-        Some(match self {
-            Self::BuildThenRun(_) => DashboardTask::Build,
-            Self::Watch(_) => DashboardTask::Round(1),
-            Self::ChangedScenarios => DashboardTask::Changed,
-            Self::Coverage(_) => DashboardTask::Coverage,
-            Self::Compare { .. } => DashboardTask::Compare,
-            Self::Bisect { .. } => DashboardTask::Bisect,
-            Self::Scenarios(_) | Self::RunAgain(..) | Self::Replays(_) => return None,
-        })
+        match self {
+            Self::Scenarios(_) | Self::RunAgain { .. } | Self::Replays(_) => None,
+            Self::BuildThenRun(_) => Some(DashboardTask::Build),
+            Self::Watch(_) => Some(DashboardTask::Round(1)),
+            Self::ChangedScenarios => Some(DashboardTask::Changed),
+            Self::Coverage(_) => Some(DashboardTask::Coverage),
+            Self::Compare { .. } => Some(DashboardTask::Compare),
+            Self::Bisect { .. } => Some(DashboardTask::Bisect),
+        }
     }
 }

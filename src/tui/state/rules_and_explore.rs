@@ -1,42 +1,46 @@
-//! The two screens whose sessions the program writes: the rules' fixtures, and exploring.
+//! The state of the two screens that generate their own sessions instead of running scenarios.
+//!
+//! The Rules screen has a real agent act out the test fixtures of Beacon's threat rules. The
+//! Explore screen runs random sessions in search of failures.
 
 use super::ListCursor;
 use crate::engine::events::{ExploreFinding, ExploreProgress};
 use crate::engine::jobs::request::ExplorePlan;
 use crate::engine::rules::{RuleResultsCell, ThreatRulesReport};
 
-/// Each rule is a row, and each agent's path a column.
+/// The table of results for the threat rules, and the cell that is selected in it.
 #[derive(Default)]
 pub struct RulesScreenState {
+    /// The results, or `None` if the fixtures have not run or the last attempt ended in an error.
     pub report: Option<ThreatRulesReport>,
+    /// The selected row. Each row is one rule.
     pub row: ListCursor,
+    /// The index of the selected column. Each column is one agent in one collection mode.
     pub column: usize,
-    /// While the fixtures are being acted out, the latest news of that.
+    /// The latest progress message. It is `None` unless the fixtures are running.
     pub progress_message: Option<String>,
 }
 
 impl RulesScreenState {
+    /// Returns the selected cell, or `None` if there are no results.
     pub fn selected(&self) -> Option<RuleResultsCell<'_>> {
-        self.report
-            .as_ref()?
-            .columns()
-            .get(self.column)?
-            .2
-            .get(self.row.index)
-            .copied()
+        let columns = self.report.as_ref()?.columns();
+        let (_agent, _mode, cells) = columns.get(self.column)?;
+        cells.get(self.row.index).copied()
     }
 }
 
-/// The latest exploration.
+/// The current or latest exploration, and the user's position among its findings.
 pub struct ExploreScreenState {
-    /// How many sessions the next one will have.
+    /// How many sessions the next exploration will run.
     pub session_count: u64,
-    /// `None` before the first.
+    /// The seed and the size of the exploration, or `None` if none has been started.
     pub plan: Option<ExplorePlan>,
+    /// How many sessions have run, and what they have found.
     pub log: ExploreProgress,
     pub cursor: ListCursor,
     pub is_running: bool,
-    /// Before the first session, the latest line of the build or the download.
+    /// The latest line from a build or a download. It is `None` once the sessions have started.
     pub preparation_message: Option<String>,
 }
 

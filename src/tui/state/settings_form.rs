@@ -1,32 +1,40 @@
-//! The choices of a run, while the user changes them.
+//! The state of the Settings dialog, a form in which the user chooses how scenarios are run.
+//! Nothing takes effect until the whole form has been validated.
 
 use clap::ValueEnum;
 use crossterm::event::KeyCode;
 
-use super::TextInputState;
+use super::{TextInputState, cycle_value};
 use crate::agent::{AgentChoice, AgentName};
 use crate::beacon::origin::BeaconChoice;
 use crate::engine::settings::choices::RunChoices;
-use crate::format::record::CollectionMode;
-use crate::format::record::ProviderKind;
+use crate::format::record::{CollectionMode, ProviderKind};
 use crate::store::meta::ModelKind;
 use crate::tui::keys::KeyPress;
 
+/// The most times that the dashboard lets one batch repeat each scenario.
 pub const MAX_REPEATS: usize = 500;
 
-/// One row of the settings.
+/// One field of the form. `Display` returns its label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum SettingsFormField {
+    /// What starts the guests, such as Docker.
     Provider,
+    /// Whether the model is scripted or live.
     Model,
+    /// The Beacon build to test.
     Beacon,
+    /// The agents to run, and their versions.
     Agent,
+    /// The collection modes, as with `--via`.
     #[strum(serialize = "Path")]
     Via,
+    /// How many times each scenario runs.
     Repeat,
 }
 
 impl SettingsFormField {
+    /// The fields from top to bottom.
     pub const ALL: [Self; 6] = [
         Self::Provider,
         Self::Model,
@@ -37,26 +45,36 @@ impl SettingsFormField {
     ];
 }
 
-/// The settings, while they are edited.
+/// The values in the form while the user edits them.
 pub struct SettingsFormState {
     pub focused: SettingsFormField,
+    /// The chosen provider, or `None` to use whichever works on this machine.
     pub provider: Option<ProviderKind>,
     pub model: ModelKind,
-    /// None leaves each scenario its own.
+    /// The chosen collection modes. An empty list lets each scenario use its own default.
     pub modes: Vec<CollectionMode>,
-    beacon: TextInputState,
-    agent: TextInputState,
-    repeat: TextInputState,
+    beacon_input: TextInputState,
+    /// Agent names and versions, separated by spaces or commas.
+    agent_input: TextInputState,
+    repeat_input: TextInputState,
+    /// Why the form was rejected when the user last submitted it, if it was.
     pub validation_error: Option<String>,
 }
 
-/// The value before or after `value`, going round at the ends.
-pub fn cycle_value<T: Copy + PartialEq>(values: &[T], value: T, forward: bool) -> T {
-    let at = values.iter().position(|one| *one == value).unwrap_or(0);
-    values[(at + if forward { 1 } else { values.len() - 1 }) % values.len()]
+/// The values of a form that is valid.
+pub struct ValidatedSettingsForm {
+    pub choices: RunChoices,
+    pub repeat_count: usize,
+}
+
+/// The reason that a form is not valid, with the field that the user must correct.
+pub struct SettingsFormError {
+    pub field: SettingsFormField,
+    pub message: String,
 }
 
 impl SettingsFormState {
+    /// The values that the user can choose for [`Self::modes`].
     pub const MODE_OPTIONS: [&[CollectionMode]; 5] = [
         &[],
         &[CollectionMode::Ci],
@@ -65,130 +83,149 @@ impl SettingsFormState {
         &CollectionMode::ALL,
     ];
 
-    pub fn new(choices: &RunChoices, repeat: usize) -> Self {
-        let mut agents: Vec<String> = choices.agents.iter().map(ToString::to_string).collect();
-        agents.extend(agents.is_empty().then(|| AgentName::default().to_string()));
-        agents.extend(choices.agent_versions.iter().map(ToString::to_string));
+    /// Returns a form that is filled in with the current settings.
+    pub fn new(choices: &RunChoices, repeat_count: usize) -> Self {
+        let mut agent_words: Vec<String> = choices.agents.iter().map(ToString::to_string).collect();
+        if agent_words.is_empty() {
+            agent_words.push(AgentName::default().to_string());
+        }
+        agent_words.extend(choices.agent_versions.iter().map(ToString::to_string));
+        let beacon = choices.beacon.as_ref().map(ToString::to_string);
+
         Self {
             focused: SettingsFormField::Provider,
             provider: choices.provider(),
             model: choices.model(),
             modes: choices.unique_modes(),
-            beacon: TextInputState::new(
-                choices
-                    .beacon
-                    .as_ref()
-                    .map(ToString::to_string)
-                    .unwrap_or_default(),
-            ),
-            agent: TextInputState::new(agents.join(" ")),
-            repeat: TextInputState::new(repeat.to_string()),
+            beacon_input: TextInputState::new(beacon.unwrap_or_default()),
+            agent_input: TextInputState::new(agent_words.join(" ")),
+            repeat_input: TextInputState::new(repeat_count.to_string()),
             validation_error: None,
         }
     }
 
-    /// `None` leaves it to this machine.
+    /// Returns the values that the user can choose for [`Self::provider`].
     pub fn provider_options() -> Vec<Option<ProviderKind>> {
-        [None]
-            .into_iter()
-            .chain(ProviderKind::value_variants().iter().copied().map(Some))
-            .collect()
+        let mut options = vec![None];
+        options.extend(ProviderKind::value_variants().iter().copied().map(Some));
+        options
     }
 
-    pub fn text_input(&self, choice: SettingsFormField) -> Option<&TextInputState> {
-        match choice {
+    /// Returns a field's text input, or `None` for a field that is chosen from a list of options.
+    pub fn text_input(&self, field: SettingsFormField) -> Option<&TextInputState> {
+        match field {
             SettingsFormField::Provider | SettingsFormField::Model | SettingsFormField::Via => None,
-            SettingsFormField::Beacon => Some(&self.beacon),
-            SettingsFormField::Agent => Some(&self.agent),
-            SettingsFormField::Repeat => Some(&self.repeat),
+            SettingsFormField::Beacon => Some(&self.beacon_input),
+            SettingsFormField::Agent => Some(&self.agent_input),
+            SettingsFormField::Repeat => Some(&self.repeat_input),
         }
     }
 
+    /// Returns the focused field's text input, or `None` if it is chosen from a list of options.
     pub fn focused_text_input_mut(&mut self) -> Option<&mut TextInputState> {
         match self.focused {
             SettingsFormField::Provider | SettingsFormField::Model | SettingsFormField::Via => None,
-            SettingsFormField::Beacon => Some(&mut self.beacon),
-            SettingsFormField::Agent => Some(&mut self.agent),
-            SettingsFormField::Repeat => Some(&mut self.repeat),
+            SettingsFormField::Beacon => Some(&mut self.beacon_input),
+            SettingsFormField::Agent => Some(&mut self.agent_input),
+            SettingsFormField::Repeat => Some(&mut self.repeat_input),
         }
     }
 
+    /// Handles the right or left arrow. It chooses the focused field's next or previous option, or
+    /// moves the cursor in a text field.
     pub fn move_horizontally(&mut self, forward: bool) {
-        match (self.focused, self.focused_text_input_mut()) {
-            (_, Some(field)) => field.handle_key(KeyPress::Named(if forward {
-                KeyCode::Right
-            } else {
-                KeyCode::Left
-            })),
-            (SettingsFormField::Model, None) => {
-                self.model = cycle_value(ModelKind::value_variants(), self.model, forward)
+        match self.focused {
+            SettingsFormField::Provider => {
+                self.provider = cycle_value(&Self::provider_options(), self.provider, forward);
             }
-            (SettingsFormField::Via, None) => {
-                self.modes = cycle_value(&Self::MODE_OPTIONS, &self.modes, forward).to_vec()
+            SettingsFormField::Model => {
+                self.model = cycle_value(ModelKind::value_variants(), self.model, forward);
             }
-            (_, None) => {
-                self.provider = cycle_value(&Self::provider_options(), self.provider, forward)
+            SettingsFormField::Via => {
+                self.modes = cycle_value(&Self::MODE_OPTIONS, &self.modes, forward).to_vec();
+            }
+            SettingsFormField::Beacon | SettingsFormField::Agent | SettingsFormField::Repeat => {
+                let arrow = if forward {
+                    KeyCode::Right
+                } else {
+                    KeyCode::Left
+                };
+                if let Some(input) = self.focused_text_input_mut() {
+                    input.handle_key(KeyPress::Named(arrow));
+                }
             }
         }
     }
 
-    /// The new choices and the repeat count, or the choice that is wrong and why.
+    /// Parses the form, and returns its values or its first error. The choices that the form has no
+    /// field for are copied from `current`.
     pub fn validate(
         &self,
-        old: &RunChoices,
-    ) -> Result<(RunChoices, usize), (SettingsFormField, String)> {
-        // A version that stands alone is the default agent's.
-        let words = self
-            .agent
-            .text()
-            .split([' ', ','])
-            .filter(|word| !word.is_empty());
-        let (agents, versions): (Vec<&str>, Vec<&str>) =
-            words.partition(|word| word.starts_with(char::is_alphabetic));
-        let about_agent = |complaint| (SettingsFormField::Agent, complaint);
-        let mut agents: Vec<AgentChoice> = agents
-            .into_iter()
-            .map(str::parse)
-            .collect::<Result<_, _>>()
-            .map_err(about_agent)?;
-        if agents == [AgentChoice::One(AgentName::default(), None)] {
-            agents.clear();
-        }
-        let repeat = self
-            .repeat
-            .text()
-            .trim()
-            .parse()
-            .ok()
-            .filter(|times| (1..=MAX_REPEATS).contains(times));
-        let beacon = Some(self.beacon.text().trim()).filter(|text| !text.is_empty());
-        let choices = RunChoices {
-            provider: self.provider,
-            model: Some(self.model),
-            modes: self.modes.clone(),
-            beacon: beacon.map(|text| BeaconChoice::from(text.to_owned())),
-            agents,
-            agent_versions: versions
-                .into_iter()
-                .map(str::parse)
-                .collect::<Result<_, _>>()
-                .map_err(about_agent)?,
-            // It would imply the provider that the user has just left.
-            modal_secret: old
-                .modal_secret
-                .clone()
-                .filter(|_| self.provider == Some(ProviderKind::Modal)),
-            ..old.clone()
+        current: &RunChoices,
+    ) -> Result<ValidatedSettingsForm, SettingsFormError> {
+        let mut choices = current.clone();
+        choices.provider = self.provider;
+        choices.model = Some(self.model);
+        choices.modes.clone_from(&self.modes);
+        choices.beacon = match self.beacon_input.text().trim() {
+            "" => None,
+            text => Some(BeaconChoice::from(text.to_owned())),
         };
+        // A Modal secret implies the Modal provider, which the user may just have left.
+        if self.provider != Some(ProviderKind::Modal) {
+            choices.modal_secret = None;
+        }
+
+        self.parse_agents_into(&mut choices)
+            .map_err(|message| SettingsFormError {
+                field: SettingsFormField::Agent,
+                message,
+            })?;
         choices
             .require_model_supports_agents()
-            .map_err(|problem| (SettingsFormField::Model, problem.what))?;
-        Ok((
+            .map_err(|error| SettingsFormError {
+                field: SettingsFormField::Model,
+                message: error.what,
+            })?;
+        let repeat_count = self.parse_repeat_count()?;
+        Ok(ValidatedSettingsForm {
             choices,
-            repeat.ok_or((
-                SettingsFormField::Repeat,
-                format!("give a number from 1 to {MAX_REPEATS}"),
-            ))?,
-        ))
+            repeat_count,
+        })
+    }
+
+    /// Sets the agents and their versions in `choices`. A word that does not start with a letter is
+    /// a version of the default agent.
+    fn parse_agents_into(&self, choices: &mut RunChoices) -> Result<(), String> {
+        let (agent_words, version_words): (Vec<&str>, Vec<&str>) = self
+            .agent_input
+            .text()
+            .split([' ', ','])
+            .filter(|word| !word.is_empty())
+            .partition(|word| word.starts_with(char::is_alphabetic));
+        choices.agents = agent_words
+            .into_iter()
+            .map(str::parse)
+            .collect::<Result<_, _>>()?;
+        choices.agent_versions = version_words
+            .into_iter()
+            .map(str::parse)
+            .collect::<Result<_, _>>()?;
+
+        // The form shows the default agent when none is chosen, so that counts as no choice.
+        if choices.agents == [AgentChoice::One(AgentName::default(), None)] {
+            choices.agents.clear();
+        }
+        Ok(())
+    }
+
+    fn parse_repeat_count(&self) -> Result<usize, SettingsFormError> {
+        match self.repeat_input.text().trim().parse() {
+            Ok(count @ 1..=MAX_REPEATS) => Ok(count),
+            _ => Err(SettingsFormError {
+                field: SettingsFormField::Repeat,
+                message: format!("give a number from 1 to {MAX_REPEATS}"),
+            }),
+        }
     }
 }

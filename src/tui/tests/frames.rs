@@ -1,10 +1,11 @@
-//! Whole frames, as snapshots and at every size.
+//! Tests of whole frames: snapshots of every screen, page and dialog, and properties that must hold
+//! at any size and for any keys.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ratatui::style::{Color, Modifier};
 
-use super::{Dashboard, generated, samples, work};
+use super::{TestDashboard, generated, samples, work};
 use crate::base::progress::ProgressUpdate;
 use crate::engine::events::BatchPlanSummary;
 use crate::store::SavedRun;
@@ -15,18 +16,21 @@ use crate::tui::state::{
 };
 use crate::tui::styling::{TerminalCapabilities, Theme};
 
-fn after(
-    mut dashboard: Dashboard,
+/// Presses keys and then sends messages, such as the results of the work that the keys started.
+fn press_then_send(
+    mut dashboard: TestDashboard,
     keys: &str,
-    news: impl IntoIterator<Item = DashboardMessage>,
-) -> Dashboard {
+    messages: impl IntoIterator<Item = DashboardMessage>,
+) -> TestDashboard {
     dashboard.press(keys);
-    news.into_iter()
+    messages
+        .into_iter()
         .for_each(|message| drop(dashboard.send(message)));
     dashboard
 }
 
-fn log() -> [DashboardMessage; 2] {
+/// Returns the messages that fill a Log page with two lines, and its viewer with the second.
+fn log_page_messages() -> [DashboardMessage; 2] {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(
         folder.path().join("meta.json"),
@@ -34,7 +38,7 @@ fn log() -> [DashboardMessage; 2] {
     )
     .unwrap();
     let mut run = SavedRun::open(folder.path()).unwrap();
-    run.path = samples::judged(1).dir;
+    run.path = samples::judged_run(1).dir;
     let line = |(number, action): (usize, &str)| LogIndexEntry {
         run_index: 0,
         line_number: number,
@@ -45,9 +49,9 @@ fn log() -> [DashboardMessage; 2] {
     let lines = [(11, "approval.allowed"), (12, "command.executed")]
         .map(line)
         .into();
-    let record = JsonViewerState::new(
-        samples::EVENT.into(),
-        serde_json::from_str(samples::EVENT),
+    let viewer = JsonViewerState::new(
+        samples::LOGGED_EVENT_LINE.into(),
+        serde_json::from_str(samples::LOGGED_EVENT_LINE),
         &LogJumpTarget {
             field: Some("command.command".into()),
             ..LogJumpTarget::at_line(12)
@@ -59,32 +63,33 @@ fn log() -> [DashboardMessage; 2] {
             lines,
             total_lines: 2,
         })),
-        DashboardMessage::LogLineLoaded(Ok(record)),
+        DashboardMessage::LogLineLoaded(Ok(viewer)),
     ]
 }
 
-fn scenes() -> Vec<(&'static str, Dashboard)> {
+/// Returns a dashboard in each state that is worth drawing, with the name of its snapshots.
+fn scenes() -> Vec<(&'static str, TestDashboard)> {
     let download = || ProgressUpdate::Transfer {
         what: "Claude Code".into(),
         done: 30_000_000,
         total: Some(80_000_000),
     };
-    let paid = BatchPlanSummary {
+    let paid_plan = BatchPlanSummary {
         run_count: 3,
         max_cost_usd: Some(3.0),
         setup_description: "native · live".into(),
         ..BatchPlanSummary::default()
     };
-    let peek = DashboardMessage::VerdictPreviewLoaded(Box::new(JobDisplayState::from_saved_run(
-        samples::judged(1),
-    )));
+    let preview = DashboardMessage::VerdictPreviewLoaded(Box::new(
+        JobDisplayState::from_saved_run(samples::judged_run(1)),
+    ));
     vec![
-        ("first_frame", Dashboard::blank()),
-        ("first_launch", Dashboard::ready()),
+        ("first_frame", TestDashboard::blank()),
+        ("first_launch", TestDashboard::ready()),
         (
             "broken_scenario",
-            after(
-                Dashboard::ready(),
+            press_then_send(
+                TestDashboard::ready(),
                 "g",
                 [DashboardMessage::SuiteLoaded(Ok(
                     samples::suite_with_broken_file(),
@@ -93,91 +98,122 @@ fn scenes() -> Vec<(&'static str, Dashboard)> {
         ),
         (
             "fixing",
-            after(
-                Dashboard::ready(),
+            press_then_send(
+                TestDashboard::ready(),
                 "f y",
                 [DashboardMessage::RepairProgress(download())],
             ),
         ),
         (
             "preparing",
-            after(
-                Dashboard::ready(),
+            press_then_send(
+                TestDashboard::ready(),
                 "enter",
                 [DashboardMessage::PreparationProgress(download())],
             ),
         ),
         (
             "cost",
-            after(
-                Dashboard::ready(),
+            press_then_send(
+                TestDashboard::ready(),
                 "a",
-                [DashboardMessage::BatchPlanned(paid)],
+                [DashboardMessage::BatchPlanned(paid_plan)],
             ),
         ),
-        ("running", Dashboard::running()),
-        ("failed", Dashboard::ended()),
-        ("evidence", after(Dashboard::ended(), "j j enter", log())),
+        ("running", TestDashboard::running()),
+        ("failed", TestDashboard::ended()),
+        (
+            "evidence",
+            press_then_send(TestDashboard::ended(), "j j enter", log_page_messages()),
+        ),
         (
             "timeline",
-            after(
-                Dashboard::ended(),
+            press_then_send(
+                TestDashboard::ended(),
                 "t",
                 [DashboardMessage::TimelineLoaded(Ok(samples::timeline()))],
             ),
         ),
-        ("history", after(Dashboard::ready(), "2 space k", [peek])),
+        (
+            "history",
+            press_then_send(TestDashboard::ready(), "2 space k", [preview]),
+        ),
         (
             "diff",
-            after(
-                Dashboard::ready(),
+            press_then_send(
+                TestDashboard::ready(),
                 "2 B G d",
                 [DashboardMessage::DiffLoaded(Ok(samples::diff()))],
             ),
         ),
         (
             "rules",
-            after(Dashboard::ready(), "5 a", [generated::acted_out()]),
+            press_then_send(
+                TestDashboard::ready(),
+                "5 a",
+                [generated::rules_finished_message()],
+            ),
         ),
         (
             "fixtures",
-            after(
-                after(Dashboard::ready(), "5 a", [generated::acted_out()]),
+            press_then_send(
+                press_then_send(
+                    TestDashboard::ready(),
+                    "5 a",
+                    [generated::rules_finished_message()],
+                ),
                 "enter",
                 [],
             ),
         ),
         (
             "explore",
-            after(Dashboard::ready(), "6 a", [generated::found()]),
+            press_then_send(
+                TestDashboard::ready(),
+                "6 a",
+                [generated::exploration_progress_message()],
+            ),
         ),
-        ("settings", after(Dashboard::ready(), "s tab tab", [])),
-        ("help", after(Dashboard::ready(), "?", [])),
-        ("palette", after(Dashboard::ended(), ": m a r k d", [])),
         (
-            "collector_command",
-            work::asked_for_the_collectors_command(),
+            "settings",
+            press_then_send(TestDashboard::ready(), "s tab tab", []),
         ),
+        ("help", press_then_send(TestDashboard::ready(), "?", [])),
+        (
+            "palette",
+            press_then_send(TestDashboard::ended(), ": m a r k d", []),
+        ),
+        ("collector_command", work::asking_for_collector_command()),
         ("compile_error", work::after_a_compile_error()),
         ("fixed_gap", work::with_a_fixed_gap()),
-        ("gaps", after(Dashboard::ready(), "7", [work::gaps()])),
+        (
+            "gaps",
+            press_then_send(TestDashboard::ready(), "7", [work::gaps_loaded_message()]),
+        ),
         ("coverage", work::with_coverage()),
-        ("over_time", after(Dashboard::running(), "tab o", [])),
-        ("doctor", after(Dashboard::ready(), "shift-tab", [])),
-        ("matrix", after(Dashboard::ready(), "4", [])),
+        (
+            "over_time",
+            press_then_send(TestDashboard::running(), "tab o", []),
+        ),
+        (
+            "doctor",
+            press_then_send(TestDashboard::ready(), "shift-tab", []),
+        ),
+        ("matrix", press_then_send(TestDashboard::ready(), "4", [])),
     ]
 }
 
 #[test]
-fn snapshots() {
+fn every_scene_matches_its_snapshots() {
     for (name, dashboard) in scenes() {
-        let everywhere = ["running", "failed", "evidence", "history", "diff"].contains(&name);
+        let has_small_snapshot =
+            ["running", "failed", "evidence", "history", "diff"].contains(&name);
         for (width, height) in [(80, 24), (160, 45), (50, 12)]
             .into_iter()
-            .take(if everywhere { 3 } else { 2 })
+            .take(if has_small_snapshot { 3 } else { 2 })
         {
             insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
-                insta::assert_snapshot!(format!("{name}_{width}x{height}"), dashboard.screen(width, height));
+                insta::assert_snapshot!(format!("{name}_{width}x{height}"), dashboard.screen_text(width, height));
             });
         }
     }
@@ -185,10 +221,15 @@ fn snapshots() {
 
 #[test]
 fn the_footer_has_the_keys_of_each_pane() {
-    let mut dashboard = Dashboard::ended();
+    let mut dashboard = TestDashboard::ended();
     let footers = [(); 5].map(|()| {
         dashboard.press("tab");
-        dashboard.screen(80, 24).lines().last().unwrap().to_owned()
+        dashboard
+            .screen_text(80, 24)
+            .lines()
+            .last()
+            .unwrap()
+            .to_owned()
     });
     insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!("footers", footers.join("\n"));
@@ -201,7 +242,7 @@ fn every_scene_draws_at_every_size_down_to_nothing() {
         for width in [0, 1, 2, 3, 4, 5, 12, 70, 150] {
             for height in [0, 1, 2, 3, 5, 7, 18] {
                 assert_eq!(
-                    dashboard.frame(width, height).content.len(),
+                    dashboard.draw_frame(width, height).content.len(),
                     usize::from(width * height)
                 );
             }
@@ -210,9 +251,9 @@ fn every_scene_draws_at_every_size_down_to_nothing() {
 }
 
 #[test]
-fn no_escape_sequence_leaves_a_trace() {
+fn no_part_of_an_escape_sequence_reaches_the_screen() {
     for (name, dashboard) in scenes() {
-        let screen = dashboard.screen(200, 50).replace("\\u001b[31m", "");
+        let screen = dashboard.screen_text(200, 50).replace("\\u001b[31m", "");
         assert!(
             !screen.contains("[31m")
                 && !screen.contains("title")
@@ -224,9 +265,9 @@ fn no_escape_sequence_leaves_a_trace() {
 
 #[test]
 fn without_colour_the_selection_is_a_marker_and_reverse_video() {
-    let mut dashboard = Dashboard::ended();
+    let mut dashboard = TestDashboard::ended();
     dashboard.state.theme = Theme::load_shipped(Theme::NO_COLOUR).unwrap().unwrap();
-    let frame = dashboard.frame(80, 24);
+    let frame = dashboard.draw_frame(80, 24);
     assert!(
         frame
             .content
@@ -241,12 +282,12 @@ fn without_colour_the_selection_is_a_marker_and_reverse_video() {
 }
 
 #[test]
-fn each_glyph_of_ours_has_an_ascii_stand_in_and_a_console_gets_named_colours() {
+fn every_glyph_has_an_ascii_fallback_and_the_linux_console_gets_named_colours() {
     for (name, mut dashboard) in scenes() {
         dashboard.state.theme = Theme::load_shipped("dark").unwrap().unwrap();
         dashboard.state.theme.is_ascii_only = true;
         let screen = dashboard
-            .screen(200, 50)
+            .screen_text(200, 50)
             .replace(['日', '本', '語', '👩', '👧', '\u{200d}'], "");
         assert!(screen.is_ascii(), "{name}:\n{screen}");
         dashboard.state.terminal_support =
@@ -254,7 +295,7 @@ fn each_glyph_of_ours_has_an_ascii_stand_in_and_a_console_gets_named_colours() {
         let is_named = |colour| !matches!(colour, Color::Rgb(..) | Color::Indexed(_));
         assert!(
             dashboard
-                .frame(80, 24)
+                .draw_frame(80, 24)
                 .content
                 .iter()
                 .all(|cell| cell.symbol().is_ascii() && is_named(cell.fg) && is_named(cell.bg))
@@ -262,6 +303,7 @@ fn each_glyph_of_ours_has_an_ascii_stand_in_and_a_console_gets_named_colours() {
     }
 }
 
+/// Returns the name of the first key of every command that has one.
 fn all_keys() -> Vec<String> {
     let keys = Keymap::default();
     keys.scopes()
@@ -274,13 +316,13 @@ fn all_keys() -> Vec<String> {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 5, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
     #[test]
-    fn no_keys_at_any_size_can_crash_it_or_spend_without_a_y(
+    fn random_keys_at_any_size_never_panic_and_start_a_paid_batch_only_on_y(
         steps in prop::collection::vec((prop::sample::select(all_keys()), 0_u16..100, 0_u16..26), 25),
     ) {
         for (_, mut dashboard) in scenes() {
             for (key, width, height) in &steps {
                 prop_assert!(!dashboard.press(key).contains("ControlBatch(Start)") || key == "y");
-                dashboard.frame(*width, *height);
+                dashboard.draw_frame(*width, *height);
             }
         }
     }

@@ -1,15 +1,16 @@
-//! The Rules and Explore screens.
+//! Tests of the Rules and Explore screens, which generate their own sessions.
 
 use serde_json::json;
 
-use super::{Dashboard, samples};
+use super::{TestDashboard, samples};
 use crate::engine::events::{ExploreFinding, ExploreProgress, ShrinkOutcome};
 use crate::engine::explore::FailureCause;
 use crate::engine::rules::fixture::{ExpectedRuleMatch, RuleFixture};
 use crate::engine::rules::{FixtureResult, FixtureStatus, ThreatRulesReport};
 use crate::tui::message::DashboardMessage;
 
-pub fn acted_out() -> DashboardMessage {
+/// Returns the results for two threat rules. The second cannot fire on what Beacon logged.
+pub fn rules_finished_message() -> DashboardMessage {
     let event = |command: &str| json!({ "event": { "action": "command.executed" }, "command": { "command": command } });
     let fixture_result = |(rule, standing): (&str, FixtureStatus)| FixtureResult {
         fixture: RuleFixture {
@@ -27,7 +28,7 @@ pub fn acted_out() -> DashboardMessage {
         difference: None,
         known_gap: None,
         logged: vec![event("echo \x1b[31mal")],
-        runs: vec![samples::judged(1).dir],
+        runs: vec![samples::judged_run(1).dir],
     };
     let fixture_results = [
         ("first-rule", FixtureStatus::Agrees),
@@ -43,9 +44,10 @@ pub fn acted_out() -> DashboardMessage {
     ))))
 }
 
-pub fn found() -> DashboardMessage {
-    let run = samples::judged(1);
-    let find = ExploreFinding {
+/// Returns the progress of an exploration that has run 16 sessions and has one finding.
+pub fn exploration_progress_message() -> DashboardMessage {
+    let run = samples::judged_run(1);
+    let finding = ExploreFinding {
         agent: Default::default(),
         causes: FailureCause::all_from_verdict(&run.verdict),
         traits: ["shell".into(), "shell: 512 bytes".into()].into(),
@@ -58,38 +60,38 @@ pub fn found() -> DashboardMessage {
     };
     DashboardMessage::ExplorationProgress(ExploreProgress {
         session_count: 16,
-        findings: vec![find],
+        findings: vec![finding],
         ..ExploreProgress::default()
     })
 }
 
 #[test]
 fn the_rules_table_opens_on_its_failure_and_enter_shows_the_fixture_beside_the_event() {
-    let mut dashboard = Dashboard::ready();
+    let mut dashboard = TestDashboard::ready();
     assert_eq!(dashboard.press("5 enter"), "[StartWork(RunRuleFixtures)]");
     assert_eq!(
         dashboard.press("a 6 a 5 x"),
         "[StartWork(StopGeneratedSessions)]"
     );
-    dashboard.send(acted_out());
+    dashboard.send(rules_finished_message());
     dashboard.press("enter");
     ["second-rule", "command.command echo alarm", "Logged"]
         .iter()
-        .for_each(|text| dashboard.shows(text));
+        .for_each(|text| dashboard.assert_shows(text));
 }
 
 #[test]
 fn findings_show_while_exploring_goes_on() {
-    let mut dashboard = Dashboard::ready();
+    let mut dashboard = TestDashboard::ready();
     assert!(dashboard.press("6 + a").contains("session_count: 300"));
-    dashboard.send(found());
+    dashboard.send(exploration_progress_message());
     [
         "16 of 300 sessions",
         "1 step (shell: 512 bytes), seen in 2 sessions",
     ]
     .iter()
-    .for_each(|text| dashboard.shows(text));
+    .for_each(|text| dashboard.assert_shows(text));
     assert!(dashboard.press("enter").contains("OpenRuns(["));
     dashboard.press("q");
-    dashboard.shows("Quit while sessions run?");
+    dashboard.assert_shows("Quit while sessions run?");
 }

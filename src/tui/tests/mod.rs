@@ -1,4 +1,5 @@
-//! The dashboard with no terminal: messages in, effects and frames out.
+//! Tests of the dashboard that need no terminal. They send messages and keys to `update`, and check
+//! the effects that it returns and the frames that `view` draws.
 
 mod frames;
 mod generated;
@@ -24,18 +25,19 @@ use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::environment::RunEnvironment;
 use crate::format::record::ProviderKind;
 
-/// A dashboard with no terminal, which tests press keys on.
-struct Dashboard {
+/// A dashboard's state, with helpers to drive it and to read its screen. Effects are returned to
+/// the test, and never performed.
+struct TestDashboard {
     state: DashboardState,
 }
 
-impl Dashboard {
-    /// As on the first frame, when nothing has been read.
+impl TestDashboard {
+    /// Returns the dashboard as on its first frame, when nothing has been loaded.
     fn blank() -> Self {
         let folder = |name: &str| std::path::Path::new("/home/me").join(name);
         let (cwd, home, cache, config, data) = ("work", "", ".cache", ".config", ".data");
         let [cwd, home, cache, config, data] = [cwd, home, cache, config, data].map(folder);
-        let places = AppDirectories {
+        let directories = AppDirectories {
             cwd,
             home,
             checkout: None,
@@ -45,7 +47,7 @@ impl Dashboard {
         };
         let environment = RunEnvironment {
             choices: Default::default(),
-            directories: places,
+            directories,
             suite_path: None,
             runs_dir: folder("runs"),
         };
@@ -61,7 +63,7 @@ impl Dashboard {
         Self { state }
     }
 
-    /// With the sample scenarios, checks and history.
+    /// Returns an idle dashboard that has loaded the sample scenarios, checks and history.
     fn ready() -> Self {
         let mut dashboard = Self::blank();
         dashboard.send(DashboardMessage::SuiteLoaded(Ok(samples::suite())));
@@ -71,9 +73,12 @@ impl Dashboard {
             collector_instructions: None,
         }));
         dashboard.send(DashboardMessage::DoctorStarted(
-            samples::checks().iter().map(|check| check.name).collect(),
+            samples::doctor_checks()
+                .iter()
+                .map(|check| check.name)
+                .collect(),
         ));
-        samples::checks()
+        samples::doctor_checks()
             .into_iter()
             .for_each(|check| drop(dashboard.send(DashboardMessage::DoctorCheckFinished(check))));
         dashboard.send(DashboardMessage::DoctorFinished);
@@ -81,7 +86,8 @@ impl Dashboard {
         dashboard
     }
 
-    /// All the scenarios have been asked for, and the first two are in their sessions.
+    /// Returns a dashboard that is running all three scenarios. Two are in their sessions, and the
+    /// third is queued.
     fn running() -> Self {
         let mut dashboard = Self::ready();
         dashboard.press("a");
@@ -89,8 +95,8 @@ impl Dashboard {
             name: "20260102-150405-9f3a".into(),
             ..BatchPlanSummary::default()
         }));
-        for (index, scenario) in samples::SCENARIOS.into_iter().enumerate() {
-            dashboard.hear(RunEvent::Queued {
+        for (index, scenario) in samples::SCENARIO_IDS.into_iter().enumerate() {
+            dashboard.send_run_event(RunEvent::Queued {
                 job: JobId(index),
                 scenario: scenario.into(),
                 agent: Default::default(),
@@ -99,24 +105,24 @@ impl Dashboard {
         }
         [1, 0]
             .into_iter()
-            .flat_map(samples::session)
-            .for_each(|event| drop(dashboard.hear(event)));
+            .flat_map(samples::session_events)
+            .for_each(|event| drop(dashboard.send_run_event(event)));
         dashboard.send(DashboardMessage::ClockTick(
             dashboard.state.now + Duration::from_millis(1400),
         ));
         dashboard
     }
 
-    /// The second has failed, and the others have passed.
+    /// Returns a dashboard whose batch has ended. The second run failed, and the others passed.
     fn ended() -> Self {
         let mut dashboard = Self::running();
-        for index in 0..samples::SCENARIOS.len() {
-            dashboard.hear(RunEvent::Finished {
+        for index in 0..samples::SCENARIO_IDS.len() {
+            dashboard.send_run_event(RunEvent::Finished {
                 job: JobId(index),
-                run: Box::new(samples::judged(index)),
+                run: Box::new(samples::judged_run(index)),
             });
         }
-        dashboard.hear(RunEvent::Ended { problem: None });
+        dashboard.send_run_event(RunEvent::Ended { problem: None });
         dashboard
     }
 
@@ -124,20 +130,21 @@ impl Dashboard {
         super::update::update(&mut self.state, message)
     }
 
-    fn hear(&mut self, event: RunEvent) -> Vec<DashboardEffect> {
+    fn send_run_event(&mut self, event: RunEvent) -> Vec<DashboardEffect> {
         self.send(DashboardMessage::RunProgress(event))
     }
 
-    /// Keys by name, apart by spaces. Gives the effects of all of them, as text.
+    /// Presses keys, whose names are separated by spaces. Returns the `Debug` text of all the
+    /// resulting effects, such as `[StartWork(RunDoctor)]`, or `[]` if there are none.
     fn press(&mut self, keys: &str) -> String {
         let effects: Vec<DashboardEffect> = keys
             .split(' ')
-            .flat_map(|name| self.send(DashboardMessage::Key(key(name))))
+            .flat_map(|name| self.send(DashboardMessage::Key(key_event(name))))
             .collect();
         format!("{effects:?}")
     }
 
-    fn frame(&self, width: u16, height: u16) -> Buffer {
+    fn draw_frame(&self, width: u16, height: u16) -> Buffer {
         let mut terminal = ratatui::Terminal::new(TestBackend::new(width, height)).unwrap();
         terminal
             .draw(|frame| super::view::draw_dashboard(&self.state, frame))
@@ -146,11 +153,13 @@ impl Dashboard {
             .clone()
     }
 
-    fn screen(&self, width: u16, height: u16) -> String {
+    /// Draws a frame, and returns its text without styles or trailing spaces.
+    fn screen_text(&self, width: u16, height: u16) -> String {
         use unicode_width::UnicodeWidthStr;
-        let frame = self.frame(width, height);
+        let frame = self.draw_frame(width, height);
         let line = |y| {
             let mut text = String::new();
+            // A wide character covers the next cell too, which is then skipped.
             (0..width).for_each(|x| {
                 text.push_str(if text.width() > x.into() {
                     ""
@@ -163,14 +172,16 @@ impl Dashboard {
         (0..height).map(line).collect::<Vec<_>>().join("\n")
     }
 
+    /// Asserts that `text` is on a screen of 120 by 40.
     #[track_caller]
-    fn shows(&self, text: &str) {
-        let screen = self.screen(120, 40);
+    fn assert_shows(&self, text: &str) {
+        let screen = self.screen_text(120, 40);
         assert!(screen.contains(text), "{text:?} is not on:\n{screen}");
     }
 }
 
-fn key(name: &str) -> KeyEvent {
+/// Returns the event for a key name such as `enter`, `ctrl-c` or `a`.
+fn key_event(name: &str) -> KeyEvent {
     let letter = |name: &str| KeyCode::Char(name.chars().next().unwrap());
     match name {
         "enter" => KeyCode::Enter.into(),

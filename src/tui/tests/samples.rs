@@ -1,4 +1,6 @@
-//! Small made-up data that the shipped scenarios and the judge's wording cannot disturb.
+//! Small, made-up data for the dashboard's tests. It is independent of the shipped scenarios and of
+//! the judge's wording, so that changes to those do not disturb the snapshots. It includes wide
+//! characters and terminal escape sequences on purpose.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -30,13 +32,16 @@ use crate::store::verdict::{
     VerdictOutcome,
 };
 
-pub const SCENARIOS: [&str; 3] = ["s01-hello", "s02-bash", "s03-wide"];
-pub const EVENT: &str = r#"{"event":{"action":"command.executed"},"command":{"command":"echo 日本","duration_ms":7},"raw":{"output":"\u001b[31mred\tend","ok":true}}"#;
+pub const SCENARIO_IDS: [&str; 3] = ["s01-hello", "s02-bash", "s03-wide"];
+/// A line of Beacon's log, whose command was cut short.
+pub const LOGGED_EVENT_LINE: &str = r#"{"event":{"action":"command.executed"},"command":{"command":"echo 日本","duration_ms":7},"raw":{"output":"\u001b[31mred\tend","ok":true}}"#;
 
+/// Returns the time that is `seconds` after a fixed starting point.
 pub fn time(seconds: i64) -> Timestamp {
     Timestamp::from_second(1_767_366_000 + seconds).unwrap()
 }
 
+/// Returns a suite with a scenario for each of [`SCENARIO_IDS`].
 pub fn suite() -> ScenarioSuite {
     let entry = |id: &str| {
         let text = format!(
@@ -51,28 +56,30 @@ pub fn suite() -> ScenarioSuite {
         }
     };
     ScenarioSuite {
-        entries: SCENARIOS.map(entry).into(),
+        entries: SCENARIO_IDS.map(entry).into(),
         ..ScenarioSuite::default()
     }
 }
 
+/// Returns the same suite, except that the first scenario's file has an error.
 pub fn suite_with_broken_file() -> ScenarioSuite {
     let (mut suite, path) = (
         suite(),
         PathBuf::from("/home/me/work/scenarios/s01-hello.yaml"),
     );
-    let flaws = vec![
+    let errors = vec![
         FileError::new(&path, Some(3), "unknown key `promt`").with_fix("did you mean `prompt`?"),
     ];
     suite.invalid_files.push(InvalidSuiteFile {
         path,
         id: Some(suite.entries.remove(0).scenario.id),
-        errors: flaws,
+        errors,
     });
     suite
 }
 
-pub fn checks() -> Vec<DoctorCheck> {
+/// Returns five checks. Two are warnings, one with an automatic fix and one with a shell command.
+pub fn doctor_checks() -> Vec<DoctorCheck> {
     let check = |name, status, detail: &str, fix| DoctorCheck {
         name,
         status,
@@ -113,7 +120,7 @@ pub fn checks() -> Vec<DoctorCheck> {
     ]
 }
 
-fn tested(beacon: &str) -> TestedConfiguration {
+fn tested_configuration(beacon: &str) -> TestedConfiguration {
     let (provider, model) = (Some("native".into()), Some(ModelKind::Scripted));
     TestedConfiguration {
         no_build: false,
@@ -129,7 +136,8 @@ fn tested(beacon: &str) -> TestedConfiguration {
     }
 }
 
-pub fn listed(
+/// Returns a saved run that started at `time(second)`. The batch `old` tested an earlier Beacon.
+pub fn history_entry(
     scenario: &str,
     batch: &str,
     second: i64,
@@ -147,16 +155,17 @@ pub fn listed(
         batch: Some(batch.into()),
         replay_of: None,
         retry_of: None,
-        tested: tested(if batch == "old" { "v1.2.2" } else { "0f3a369" }),
+        tested: tested_configuration(if batch == "old" { "v1.2.2" } else { "0f3a369" }),
     }
 }
 
+/// Returns two batches of two runs, newest first. `s02-bash` passed in `old` and failed in `new`.
 pub fn history() -> Vec<RunHistoryEntry> {
     vec![
-        listed("s02-bash", "new", 40, VerdictOutcome::Fail),
-        listed("s01-hello", "new", 30, VerdictOutcome::Pass),
-        listed("s02-bash", "old", 20, VerdictOutcome::Pass),
-        listed("s01-hello", "old", 10, VerdictOutcome::Inconclusive),
+        history_entry("s02-bash", "new", 40, VerdictOutcome::Fail),
+        history_entry("s01-hello", "new", 30, VerdictOutcome::Pass),
+        history_entry("s02-bash", "old", 20, VerdictOutcome::Pass),
+        history_entry("s01-hello", "old", 10, VerdictOutcome::Inconclusive),
     ]
 }
 
@@ -167,8 +176,9 @@ fn counts(pairs: &[(&str, u64)]) -> BTreeMap<String, u64> {
         .collect()
 }
 
-pub fn tally(tokens: u64) -> LiveLogProgress {
-    let tick = |action: &str, matched| ExpectationProgress {
+/// Returns the state of a log that has a prompt and some usage events, but no command yet.
+pub fn log_progress(usage_events: u64) -> LiveLogProgress {
+    let expectation = |action: &str, matched| ExpectationProgress {
         check: action.into(),
         action: action.into(),
         matched,
@@ -176,17 +186,21 @@ pub fn tally(tokens: u64) -> LiveLogProgress {
         met: matched > 0,
         optional: false,
     };
-    let ticks = vec![tick("prompt.submitted", 1), tick("command.executed", 0)];
-    let actions = counts(&[("prompt.submitted", 1), ("token.usage", tokens)]);
+    let ticks = vec![
+        expectation("prompt.submitted", 1),
+        expectation("command.executed", 0),
+    ];
+    let actions = counts(&[("prompt.submitted", 1), ("token.usage", usage_events)]);
     LiveLogProgress {
-        events: tokens + 1,
+        events: usage_events + 1,
         actions,
-        by_second: [(100, 1), (103, tokens)].into(),
+        by_second: [(100, 1), (103, usage_events)].into(),
         ticks,
     }
 }
 
-pub fn session(index: usize) -> Vec<RunEvent> {
+/// Returns the events of the run of the scenario at `index`, up to the middle of its session.
+pub fn session_events(index: usize) -> Vec<RunEvent> {
     let (job, totals) = (
         JobId(index),
         SessionTotals {
@@ -204,7 +218,7 @@ pub fn session(index: usize) -> Vec<RunEvent> {
     vec![
         RunEvent::Started {
             job,
-            dir: judged(index).dir,
+            dir: judged_run(index).dir,
         },
         RunEvent::Phase {
             job,
@@ -228,14 +242,16 @@ pub fn session(index: usize) -> Vec<RunEvent> {
         RunEvent::Sent { job, events: 6 },
         RunEvent::Logged {
             job,
-            tally: tally(4),
+            tally: log_progress(4),
             log: None,
         },
     ]
 }
 
-pub fn judged(index: usize) -> JudgedRun {
-    let mut verdict = Verdict::new(SCENARIOS[index], VerdictOutcome::Pass);
+/// Returns the finished run of the scenario at `index`. Run 1 fails with two findings and has a
+/// known gap, and the others pass.
+pub fn judged_run(index: usize) -> JudgedRun {
+    let mut verdict = Verdict::new(SCENARIO_IDS[index], VerdictOutcome::Pass);
     verdict.sent_histogram = counts(&[
         ("command.executed", 2),
         ("file.read", 1),
@@ -248,17 +264,18 @@ pub fn judged(index: usize) -> JudgedRun {
     };
     verdict.passed = vec![passed("install.service"), passed("invariant.parses")];
     if index == 1 {
-        let mut cut = Finding::new(
+        let mut cut_command = Finding::new(
             FindingSeverity::Fail,
             "capture.command",
             "a logged command is not the one that ran",
         );
-        cut.set_why("Rules match on it.")
+        cut_command
+            .set_why("Rules match on it.")
             .add_evidence([EvidenceCitation::at_line("runtime.jsonl", 12, "call 1")
                 .with_field("command.command")]);
         let [did, sent, logged] =
             ["echo 日本語", "echo 日本語", "echo 日本"].map(|text| Some(text.to_owned()));
-        (cut.hop, cut.values) = (
+        (cut_command.hop, cut_command.values) = (
             Some(EvidenceHop::SentToLogged),
             vec![ComparedValues {
                 subject: String::new(),
@@ -269,7 +286,7 @@ pub fn judged(index: usize) -> JudgedRun {
             }],
         );
         verdict.findings = vec![
-            cut,
+            cut_command,
             Finding::new(
                 FindingSeverity::Fail,
                 "expect[1].file.read",
@@ -287,20 +304,21 @@ pub fn judged(index: usize) -> JudgedRun {
     let mut meta = RunMeta::default();
     (meta.run.duration_ms, meta.setup.provider) = (Some(1800), Some("native".into()));
     JudgedRun {
-        dir: format!("/runs/{}-now", SCENARIOS[index]).into(),
+        dir: format!("/runs/{}-now", SCENARIO_IDS[index]).into(),
         verdict,
         meta,
         scenario_source: None,
     }
 }
 
+/// Returns a diff with one scenario that changed, one that did not, and one that only ran after.
 pub fn diff() -> RunSetDiff {
     let side = |index, beacon| {
-        let JudgedRun { dir, verdict, .. } = judged(index);
+        let JudgedRun { dir, verdict, .. } = judged_run(index);
         ComparedRun {
             dir: dir.display().to_string(),
             outcome: verdict.outcome,
-            tested: tested(beacon),
+            tested: tested_configuration(beacon),
             actions: verdict.action_histogram,
             stale: Vec::new(),
             findings: Vec::new(),
@@ -330,20 +348,21 @@ pub fn diff() -> RunSetDiff {
         ),
     ];
     let pair = |index: usize, changes| RunPairDiff {
-        scenario: SCENARIOS[index].into(),
+        scenario: SCENARIO_IDS[index].into(),
         before: side(0, "v1.2.2"),
         after: side(index, "0f3a369"),
         changes,
     };
     RunSetDiff {
         scenarios: vec![pair(1, changes), pair(0, Vec::new())],
-        only_after: [SCENARIOS[2].to_owned()].into(),
+        only_after: [SCENARIO_IDS[2].to_owned()].into(),
         ..RunSetDiff::default()
     }
 }
 
+/// Returns a timeline of three calls: one that passed, one that a gap excuses, and one that failed.
 pub fn timeline() -> RunTimeline {
-    let row = |command: &str, logged: &str, ruling| {
+    let row = |command: &str, logged: &str, outcome| {
         let cell = |label: &str, detail: &str, line| {
             vec![RunTimelineEntry {
                 label: label.into(),
@@ -378,7 +397,7 @@ pub fn timeline() -> RunTimeline {
                 field,
                 logged: Some(logged.into()),
                 line: Some(12),
-                outcome: ruling,
+                outcome,
             }],
         }
     };

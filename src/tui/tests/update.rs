@@ -1,8 +1,8 @@
-//! What keys and news do to the state, and what they ask for.
+//! Tests of how keys and messages change the dashboard's state, and which effects they ask for.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::{Dashboard, samples};
+use super::{TestDashboard, samples};
 use crate::base::error::UserError;
 use crate::base::progress::ProgressUpdate;
 use crate::engine::events::BatchPlanSummary;
@@ -13,11 +13,13 @@ use crate::store::verdict::VerdictOutcome;
 use crate::tui::message::{DashboardEffect, DashboardExit, DashboardMessage};
 use crate::tui::state::{DashboardScreen, RunScreenPane, VerdictNodeSegment};
 
+/// Asserts that the `Debug` text of some effects contains `expected`.
 #[track_caller]
-fn asks(effects: &str, wanted: &str) {
-    assert!(effects.contains(wanted), "{wanted} is not in {effects}");
+fn assert_effects_contain(effects: &str, expected: &str) {
+    assert!(effects.contains(expected), "{expected} is not in {effects}");
 }
 
+/// Returns the plan of a batch whose cost must be rounded up to $3.01.
 fn paid_plan() -> DashboardMessage {
     DashboardMessage::BatchPlanned(BatchPlanSummary {
         run_count: 3,
@@ -28,25 +30,28 @@ fn paid_plan() -> DashboardMessage {
 
 #[test]
 fn enter_runs_the_marked_scenarios_or_else_the_selected_one() {
-    asks(
-        &Dashboard::ready().press("j enter"),
+    assert_effects_contain(
+        &TestDashboard::ready().press("j enter"),
         r#"Scenarios(["s02-bash"])"#,
     );
-    asks(
-        &Dashboard::ready().press("space j space enter"),
+    assert_effects_contain(
+        &TestDashboard::ready().press("space j space enter"),
         r#"Scenarios(["s01-hello", "s03-wide"])"#,
     );
-    asks(
-        &Dashboard::ready().press("/ W I D enter a"),
+    assert_effects_contain(
+        &TestDashboard::ready().press("/ W I D enter a"),
         r#"Scenarios(["s03-wide"])"#,
     );
-    asks(&Dashboard::ready().press("F"), r#"RunAgain(["s02-bash"]"#);
-    assert_eq!(Dashboard::running().press("a"), "[]");
+    assert_effects_contain(
+        &TestDashboard::ready().press("F"),
+        r#"RunAgain { scenario_ids: ["s02-bash"]"#,
+    );
+    assert_eq!(TestDashboard::running().press("a"), "[]");
 }
 
 #[test]
 fn typed_and_pasted_letters_are_never_commands() {
-    let mut dashboard = Dashboard::ready();
+    let mut dashboard = TestDashboard::ready();
     assert!(
         dashboard
             .send(DashboardMessage::Paste("q\na".into()))
@@ -59,7 +64,7 @@ fn typed_and_pasted_letters_are_never_commands() {
             .is_empty()
     );
     assert_eq!(dashboard.state.picker.filter.text(), "qaq");
-    dashboard.shows("None matches.");
+    dashboard.assert_shows("None matches.");
     dashboard.press("esc");
     assert_eq!(dashboard.state.picker.visible_items().len(), 3);
 }
@@ -72,15 +77,15 @@ fn releasing_a_key_does_nothing() {
         KeyEventKind::Release,
     );
     assert!(
-        Dashboard::ready()
+        TestDashboard::ready()
             .send(DashboardMessage::Key(release))
             .is_empty()
     );
 }
 
 #[test]
-fn money_is_spent_only_on_a_y_that_follows_the_amount() {
-    let mut dashboard = Dashboard::ended();
+fn a_paid_batch_starts_only_on_a_y_pressed_after_its_cost_is_shown() {
+    let mut dashboard = TestDashboard::ended();
     dashboard.press("a h /");
     assert!(dashboard.send(paid_plan()).is_empty());
     assert_eq!(
@@ -88,7 +93,7 @@ fn money_is_spent_only_on_a_y_that_follows_the_amount() {
         "[]",
         "a y typed into the filter, and Enter twice"
     );
-    dashboard.shows("3 runs can cost at most $3.01.");
+    dashboard.assert_shows("3 runs can cost at most $3.01.");
     assert_eq!(
         dashboard.press("esc"),
         "[StartWork(ControlBatch(CancelAll))]"
@@ -107,8 +112,8 @@ fn money_is_spent_only_on_a_y_that_follows_the_amount() {
 
 #[test]
 fn a_plan_that_arrives_after_cancelling_is_not_started() {
-    let mut dashboard = Dashboard::ready();
-    asks(&dashboard.press("enter x"), "CancelAll");
+    let mut dashboard = TestDashboard::ready();
+    assert_effects_contain(&dashboard.press("enter x"), "CancelAll");
     assert!(
         dashboard
             .send(DashboardMessage::BatchPlanned(BatchPlanSummary::default()))
@@ -118,13 +123,13 @@ fn a_plan_that_arrives_after_cancelling_is_not_started() {
 
 #[test]
 fn quitting_during_a_batch_asks_and_then_waits_for_the_guests() {
-    let mut dashboard = Dashboard::running();
+    let mut dashboard = TestDashboard::running();
     assert_eq!(dashboard.press("q esc"), "[]");
     assert_eq!(
         dashboard.press("q y"),
         "[StartWork(ControlBatch(CancelAll))]"
     );
-    let effects = dashboard.hear(RunEvent::Ended { problem: None });
+    let effects = dashboard.send_run_event(RunEvent::Ended { problem: None });
     assert!(matches!(
         effects[..],
         [DashboardEffect::Exit(DashboardExit {
@@ -137,20 +142,20 @@ fn quitting_during_a_batch_asks_and_then_waits_for_the_guests() {
 #[test]
 fn ctrl_c_cancels_from_anywhere_and_a_second_one_forces() {
     for keys in ["?", "s", "h /", "q", "2 D", "f y"] {
-        let mut dashboard = Dashboard::running();
+        let mut dashboard = TestDashboard::running();
         dashboard.press(keys);
         assert_eq!(
             dashboard.press("ctrl-c"),
             "[StartWork(ControlBatch(CancelAll))]",
             "after {keys}"
         );
-        asks(&dashboard.press("ctrl-c"), "code: 130, forced: true");
+        assert_effects_contain(&dashboard.press("ctrl-c"), "code: 130, forced: true");
     }
 }
 
 #[test]
 fn a_closed_terminal_that_is_noticed_twice_still_waits_for_the_guests() {
-    let mut dashboard = Dashboard::running();
+    let mut dashboard = TestDashboard::running();
     let effects =
         [(); 2].map(|()| dashboard.send(DashboardMessage::Terminate(DashboardExit::SIGHUP_CODE)));
     assert!(
@@ -164,24 +169,24 @@ fn a_closed_terminal_that_is_noticed_twice_still_waits_for_the_guests() {
 #[test]
 fn one_run_can_be_cancelled_alone() {
     assert_eq!(
-        Dashboard::running().press("G x"),
+        TestDashboard::running().press("G x"),
         "[StartWork(ControlBatch(Cancel(JobId(2))))]"
     );
 }
 
 #[test]
-fn a_flood_loses_no_count_holds_few_rows_and_moves_nothing_that_the_user_chose() {
-    let mut dashboard = Dashboard::running();
+fn a_flood_of_events_keeps_exact_counts_bounded_output_and_the_users_selection() {
+    let mut dashboard = TestDashboard::running();
     dashboard.press("g K tab j");
-    let chosen = dashboard.state.live_runs.selected_action.clone();
-    let flood = |dashboard: &mut Dashboard, calls| {
+    let selected_action = dashboard.state.live_runs.selected_action.clone();
+    let send_call_events = |dashboard: &mut TestDashboard, calls| {
         let (job, activity) = (
             JobId(0),
             SessionActivity::Said {
                 text: format!("line {calls}"),
             },
         );
-        dashboard.hear(RunEvent::Agent {
+        dashboard.send_run_event(RunEvent::Agent {
             job,
             activity,
             totals: SessionTotals {
@@ -190,30 +195,30 @@ fn a_flood_loses_no_count_holds_few_rows_and_moves_nothing_that_the_user_chose()
                 ..SessionTotals::default()
             },
         });
-        dashboard.hear(RunEvent::Logged {
+        dashboard.send_run_event(RunEvent::Logged {
             job,
-            tally: samples::tally(calls),
+            tally: samples::log_progress(calls),
             log: None,
         });
     };
-    (1..=500).for_each(|calls| flood(&mut dashboard, calls));
-    dashboard.shows("echo 日本語 | tee out");
-    (501..=10_000).for_each(|calls| flood(&mut dashboard, calls));
-    dashboard.shows("10001 logged");
-    dashboard.shows("10000 calls");
+    (1..=500).for_each(|calls| send_call_events(&mut dashboard, calls));
+    dashboard.assert_shows("echo 日本語 | tee out");
+    (501..=10_000).for_each(|calls| send_call_events(&mut dashboard, calls));
+    dashboard.assert_shows("10001 logged");
+    dashboard.assert_shows("10000 calls");
     assert!(dashboard.state.live_runs.jobs[0].session_output.rows.len() <= 1000);
     assert_eq!(
         (
             dashboard.state.live_runs.selected_action,
             dashboard.state.live_runs.cursor.index
         ),
-        (chosen, 0)
+        (selected_action, 0)
     );
 }
 
 #[test]
-fn a_batch_ends_on_its_failure_and_enter_goes_from_there_to_the_log_line() {
-    let mut dashboard = Dashboard::ended();
+fn a_finished_batch_selects_its_failure_and_enter_opens_the_cited_log_line() {
+    let mut dashboard = TestDashboard::ended();
     assert_eq!(
         (
             dashboard.state.focus,
@@ -223,25 +228,25 @@ fn a_batch_ends_on_its_failure_and_enter_goes_from_there_to_the_log_line() {
     );
     assert!(!dashboard.state.is_animated());
     let effects = dashboard.press("j j j j enter");
-    asks(
+    assert_effects_contain(
         &effects,
         r#"runs: ["/runs/s02-bash-now"], file: "runtime.jsonl""#,
     );
-    asks(&effects, r#"line: 12, field: Some("command.command")"#);
-    asks(
+    assert_effects_contain(&effects, r#"line: 12, field: Some("command.command")"#);
+    assert_effects_contain(
         &dashboard.press("esc y"),
         "CopyToClipboard(\"FAIL capture.command: a logged command",
     );
 }
 
 #[test]
-fn keys_on_the_batch_act_on_all_its_runs() {
-    let mut dashboard = Dashboard::ended();
+fn a_command_acts_on_the_selected_run_or_on_all_runs_from_the_batch_row() {
+    let mut dashboard = TestDashboard::ended();
     assert_eq!(
         dashboard.press("v"),
         r#"[StartWork(VerifyRuns(["/runs/s02-bash-now"]))]"#
     );
-    asks(
+    assert_effects_contain(
         &dashboard.press("g R"),
         r#"Replays(["/runs/s01-hello-now", "/runs/s02-bash-now", "/runs/s03-wide-now"])"#,
     );
@@ -249,19 +254,19 @@ fn keys_on_the_batch_act_on_all_its_runs() {
 
 #[test]
 fn a_new_verdict_replaces_the_one_shown() {
-    let (mut dashboard, mut run) = (Dashboard::ended(), samples::judged(0));
+    let (mut dashboard, mut run) = (TestDashboard::ended(), samples::judged_run(0));
     run.verdict.outcome = VerdictOutcome::Fail;
     dashboard.send(DashboardMessage::RunsVerified(Ok(vec![run])));
-    dashboard.shows("2 failed · 1 passed");
+    dashboard.assert_shows("2 failed · 1 passed");
 }
 
 #[test]
 fn the_histogram_counts_a_run_or_the_batch_and_lists_an_action() {
-    let mut dashboard = Dashboard::ended();
-    dashboard.shows("7 sent · 6 logged");
+    let mut dashboard = TestDashboard::ended();
+    dashboard.assert_shows("7 sent · 6 logged");
     dashboard.press("shift-tab b");
-    dashboard.shows("21 sent · 20 logged");
-    asks(
+    dashboard.assert_shows("21 sent · 20 logged");
+    assert_effects_contain(
         &dashboard.press("j enter"),
         r#"action: Some("token.usage")"#,
     );
@@ -269,9 +274,9 @@ fn the_histogram_counts_a_run_or_the_batch_and_lists_an_action() {
 
 #[test]
 fn a_fix_is_shown_before_it_runs_and_the_doctor_then_checks_again() {
-    let mut dashboard = Dashboard::ready();
+    let mut dashboard = TestDashboard::ready();
     assert_eq!(dashboard.press("f esc f"), "[]");
-    dashboard.shows("build the guest's image");
+    dashboard.assert_shows("build the guest's image");
     assert_eq!(
         dashboard.press("enter"),
         "[StartWork(RunRepair(BuildImage))]"
@@ -279,8 +284,8 @@ fn a_fix_is_shown_before_it_runs_and_the_doctor_then_checks_again() {
     dashboard.send(DashboardMessage::RepairProgress(ProgressUpdate::Line {
         text: "step 1 of 3".into(),
     }));
-    dashboard.shows("step 1 of 3");
-    asks(
+    dashboard.assert_shows("step 1 of 3");
+    assert_effects_contain(
         &format!(
             "{:?}",
             dashboard.send(DashboardMessage::RepairFinished(Err(UserError::new(
@@ -289,8 +294,8 @@ fn a_fix_is_shown_before_it_runs_and_the_doctor_then_checks_again() {
         ),
         "RunDoctor",
     );
-    dashboard.shows("no space left");
-    dashboard.shows("step 1 of 3");
+    dashboard.assert_shows("no space left");
+    dashboard.assert_shows("step 1 of 3");
     assert_eq!(
         dashboard.press("esc shift-tab j f y"),
         r#"[RunExternalCommand(Shell("sign in"))]"#
@@ -298,8 +303,8 @@ fn a_fix_is_shown_before_it_runs_and_the_doctor_then_checks_again() {
 }
 
 #[test]
-fn a_shipped_scenario_is_copied_out_and_a_broken_one_keeps_the_cursor() {
-    let mut dashboard = Dashboard::ready();
+fn editing_copies_a_shipped_scenario_which_stays_selected_when_it_breaks() {
+    let mut dashboard = TestDashboard::ready();
     assert_eq!(
         dashboard.press("e"),
         r#"[StartWork(WriteFile(CopyShippedScenario("s01-hello")))]"#
@@ -307,8 +312,8 @@ fn a_shipped_scenario_is_copied_out_and_a_broken_one_keeps_the_cursor() {
     dashboard.send(DashboardMessage::SuiteLoaded(Ok(
         samples::suite_with_broken_file(),
     )));
-    dashboard.shows("scenarios/s01-hello.yaml:3:");
-    dashboard.shows("did you mean `prompt`?");
+    dashboard.assert_shows("scenarios/s01-hello.yaml:3:");
+    dashboard.assert_shows("did you mean `prompt`?");
     assert_eq!(
         dashboard.press("enter esc e"),
         r#"[RunExternalCommand(Edit("/home/me/work/scenarios/s01-hello.yaml"))]"#
@@ -317,27 +322,33 @@ fn a_shipped_scenario_is_copied_out_and_a_broken_one_keeps_the_cursor() {
 
 #[test]
 fn the_history_filters_by_scenario_outcome_and_build() {
-    let shown = |keys| {
-        let mut dashboard = Dashboard::ready();
+    let visible_runs_after = |keys| {
+        let mut dashboard = TestDashboard::ready();
         dashboard.press(keys);
         let history = &dashboard.state.history;
         (0..history.visible_count())
             .map(|index| history.visible_run(index).unwrap().name.clone())
             .collect::<Vec<_>>()
     };
-    assert_eq!(shown("2 / s 0 2 space p a s s"), ["s02-bash-old"]);
-    assert_eq!(shown("2 / v 1 . 2"), ["s02-bash-old", "s01-hello-old"]);
-    assert_eq!(shown("2 o"), ["s02-bash-new"]);
+    assert_eq!(
+        visible_runs_after("2 / s 0 2 space p a s s"),
+        ["s02-bash-old"]
+    );
+    assert_eq!(
+        visible_runs_after("2 / v 1 . 2"),
+        ["s02-bash-old", "s01-hello-old"]
+    );
+    assert_eq!(visible_runs_after("2 o"), ["s02-bash-new"]);
 }
 
 #[test]
 fn a_new_run_leaves_the_selection_where_it_was() {
-    let mut dashboard = Dashboard::ready();
+    let mut dashboard = TestDashboard::ready();
     dashboard.press("2 j");
     dashboard.send(DashboardMessage::HistoryEntryLoaded(Box::new(
-        samples::listed("s03-wide", "newer", 50, VerdictOutcome::Pass),
+        samples::history_entry("s03-wide", "newer", 50, VerdictOutcome::Pass),
     )));
-    asks(
+    assert_effects_contain(
         &dashboard.press("enter"),
         r#"OpenRuns(["/runs/s01-hello-new"])"#,
     );
@@ -347,60 +358,60 @@ fn a_new_run_leaves_the_selection_where_it_was() {
 
 #[test]
 fn a_diff_puts_the_older_side_first() {
-    asks(
-        &Dashboard::ready().press("2 d"),
-        r#"DiffRuns([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#,
+    assert_effects_contain(
+        &TestDashboard::ready().press("2 d"),
+        r#"DiffRuns { before: ["/runs/s02-bash-old"], after: ["/runs/s02-bash-new"] }"#,
     );
-    asks(
-        &Dashboard::ready().press("2 space j d"),
-        r#"DiffRuns([["/runs/s02-bash-old"], ["/runs/s02-bash-new"]])"#,
+    assert_effects_contain(
+        &TestDashboard::ready().press("2 space j d"),
+        r#"DiffRuns { before: ["/runs/s02-bash-old"], after: ["/runs/s02-bash-new"] }"#,
     );
-    let batches = r#"[["/runs/s01-hello-old", "/runs/s02-bash-old"], ["/runs/s01-hello-new", "/runs/s02-bash-new"]]"#;
-    asks(&Dashboard::ready().press("2 B G d"), batches);
-    assert!(!Dashboard::ready().press("2 G d").contains("Diff"));
+    let batches = r#"{ before: ["/runs/s01-hello-old", "/runs/s02-bash-old"], after: ["/runs/s01-hello-new", "/runs/s02-bash-new"] }"#;
+    assert_effects_contain(&TestDashboard::ready().press("2 B G d"), batches);
+    assert!(!TestDashboard::ready().press("2 G d").contains("DiffRuns"));
 }
 
 #[test]
-fn deleting_takes_a_y() {
-    let mut dashboard = Dashboard::ready();
-    assert!(!dashboard.press("2 B D enter esc").contains("Delete"));
-    asks(
+fn deleting_runs_is_confirmed_by_y_and_not_by_enter() {
+    let mut dashboard = TestDashboard::ready();
+    assert!(!dashboard.press("2 B D enter esc").contains("DeleteRuns"));
+    assert_effects_contain(
         &dashboard.press("D y"),
         r#"DeleteRuns(["/runs/s02-bash-new", "/runs/s01-hello-new"])"#,
     );
 }
 
 #[test]
-fn the_timeline_opens_on_what_went_wrong_and_leads_to_each_file() {
-    let mut dashboard = Dashboard::ended();
+fn the_timeline_selects_the_failed_call_and_each_column_opens_its_file() {
+    let mut dashboard = TestDashboard::ended();
     dashboard.press("t");
     dashboard.send(DashboardMessage::TimelineLoaded(Ok(samples::timeline())));
-    asks(
+    assert_effects_contain(
         &dashboard.press("enter"),
         r#"line: 12, field: Some("command.command")"#,
     );
-    asks(
+    assert_effects_contain(
         &dashboard.press("esc S"),
         r#"file: "otlp.jsonl", action: None, target: Some(LogJumpTarget { line: 2,"#,
     );
-    asks(
+    assert_effects_contain(
         &dashboard.press("esc H"),
         r#"file: "hooks.jsonl", action: None, target: Some(LogJumpTarget { line: 4,"#,
     );
-    asks(
+    assert_effects_contain(
         &dashboard.press("esc D"),
         r#"file: "transcript.jsonl", action: None, target: Some(LogJumpTarget { line: 3,"#,
     );
 }
 
 #[test]
-fn settings_change_the_choices_only_when_all_are_right() {
-    let mut dashboard = Dashboard::ready();
+fn the_settings_form_changes_the_choices_only_when_every_field_is_valid() {
+    let mut dashboard = TestDashboard::ready();
     assert_eq!(
         dashboard.press("s → → tab → tab l a t e s t tab @ q enter"),
         "[]"
     );
-    dashboard.shows("\"q\" is not a version");
+    dashboard.assert_shows("\"q\" is not a version");
     assert_eq!(dashboard.state.environment.choices, Default::default());
     assert_eq!(
         dashboard.press("ctrl-h ctrl-h tab ← tab 0 enter"),
@@ -415,5 +426,5 @@ fn settings_change_the_choices_only_when_all_are_right() {
         (dashboard.state.options.repeat, &choices.modes[..]),
         (10, &crate::format::record::CollectionMode::ALL[..])
     );
-    dashboard.shows("docker · live · beacon latest");
+    dashboard.assert_shows("docker · live · beacon latest");
 }

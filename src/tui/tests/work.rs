@@ -1,8 +1,9 @@
-//! Building, watching, the palette, the mouse, and following the disk.
+//! Tests of building and watching Beacon, the command palette, the mouse, and how the dashboard
+//! follows changes on disk.
 
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
-use super::{Dashboard, samples};
+use super::{TestDashboard, samples};
 use crate::analysis::report::ChangeCoverageReport;
 use crate::base::error::UserError;
 use crate::beacon::recipe::CollectorBuildInstructions;
@@ -16,8 +17,9 @@ use crate::tui::message::{BatchConclusion, DashboardMessage};
 use crate::tui::settings::DashboardSettings;
 use crate::tui::state::{DashboardScreen, DashboardTask, RunScreenPane};
 
-pub fn asked_for_the_collectors_command() -> Dashboard {
-    let mut dashboard = Dashboard::ready();
+/// Returns a dashboard that must ask how to build Beacon's collector before watch mode can start.
+pub fn asking_for_collector_command() -> TestDashboard {
+    let mut dashboard = TestDashboard::ready();
     let lines = vec![
         "cd collector-builder".to_owned(),
         "builder --config builder.yaml".to_owned(),
@@ -30,48 +32,53 @@ pub fn asked_for_the_collectors_command() -> Dashboard {
     dashboard
 }
 
-pub fn after_a_compile_error() -> Dashboard {
-    let mut dashboard = Dashboard::ready();
+/// Returns a dashboard in watch mode whose first round could not compile Beacon.
+pub fn after_a_compile_error() -> TestDashboard {
+    let mut dashboard = TestDashboard::ready();
     dashboard.press("w");
-    let problem =
+    let error =
         UserError::new("Beacon does not compile:\nexporter/writer.go:12:2: undefined: limit")
             .with_fix("correct that");
-    dashboard.send(DashboardMessage::RequestFinished(Some(problem)));
+    dashboard.send(DashboardMessage::RequestFinished(Some(error)));
     dashboard
 }
 
-/// A round of one passing run, which ends in this conclusion.
+/// Presses `keys` to start a request, and plays it through with one run that passes.
 fn after_a_round(
     keys: &str,
     fixed_gaps: Vec<ObservedGap>,
     conclusion: BatchConclusion,
-) -> Dashboard {
-    let (mut dashboard, mut run, job) =
-        (Dashboard::ready(), Box::new(samples::judged(0)), JobId(0));
+) -> TestDashboard {
+    let (mut dashboard, mut run, job) = (
+        TestDashboard::ready(),
+        Box::new(samples::judged_run(0)),
+        JobId(0),
+    );
     run.verdict.fixed_gaps = fixed_gaps;
     dashboard.press(keys);
     dashboard.send(DashboardMessage::BatchPlanned(BatchPlanSummary::default()));
-    dashboard.hear(RunEvent::Queued {
+    dashboard.send_run_event(RunEvent::Queued {
         job,
         scenario: "s01-hello".into(),
         agent: Default::default(),
         via: Default::default(),
     });
-    dashboard.hear(RunEvent::Started {
+    dashboard.send_run_event(RunEvent::Started {
         job,
         dir: run.dir.clone(),
     });
-    dashboard.hear(RunEvent::Finished { job, run });
-    dashboard.hear(RunEvent::Ended { problem: None });
+    dashboard.send_run_event(RunEvent::Finished { job, run });
+    dashboard.send_run_event(RunEvent::Ended { problem: None });
     dashboard.send(DashboardMessage::BatchConcluded(conclusion.into()));
     dashboard.send(DashboardMessage::RequestFinished(None));
     dashboard
 }
 
-pub fn with_a_fixed_gap() -> Dashboard {
+/// Returns a dashboard in watch mode whose last round fixed a known gap and improved a rule.
+pub fn with_a_fixed_gap() -> TestDashboard {
     let mut changes = samples::diff();
     changes.scenarios.truncate(1);
-    changes.scenarios[0].after.dir = samples::judged(0).dir.display().to_string();
+    changes.scenarios[0].after.dir = samples::judged_run(0).dir.display().to_string();
     changes.scenarios[0]
         .changes
         .retain(|change| change.direction == crate::analysis::diff::ChangeDirection::Improvement);
@@ -90,14 +97,15 @@ pub fn with_a_fixed_gap() -> Dashboard {
     )
 }
 
-pub fn with_coverage() -> Dashboard {
-    let stretch = ChangedLineRange {
+/// Returns a dashboard that shows the Coverage page, with two changed lines that did not run.
+pub fn with_coverage() -> TestDashboard {
+    let range = ChangedLineRange {
         file: "exporter/codex.go".into(),
         lines: Some([7, 8]),
         function: Some("name".into()),
         why: None,
     };
-    let not_exercised = vec![stretch.clone()];
+    let not_exercised = vec![range.clone()];
     let summary = CoverageSummary {
         base: Some("0f3a369".into()),
         changed_lines: 3,
@@ -106,10 +114,10 @@ pub fn with_coverage() -> Dashboard {
         ..CoverageSummary::default()
     };
     let sources = vec![crate::engine::events::UncoveredSource {
-        range: stretch,
+        range,
         lines: vec!["\tif isCodex {".to_owned(), "\t\treturn tool".to_owned()],
     }];
-    let exercise = ChangeCoverageReport {
+    let change_coverage = ChangeCoverageReport {
         coverage: Some(summary),
         ..ChangeCoverageReport::default()
     };
@@ -117,14 +125,15 @@ pub fn with_coverage() -> Dashboard {
         "C",
         Vec::new(),
         BatchConclusion {
-            change_coverage: exercise,
+            change_coverage,
             uncovered_sources: sources,
             ..BatchConclusion::default()
         },
     )
 }
 
-pub fn gaps() -> DashboardMessage {
+/// Returns a list of two known gaps, one that occurred and one that is fixed.
+pub fn gaps_loaded_message() -> DashboardMessage {
     let gap = |(id, state): (&str, GapStatus)| GapListEntry {
         id: id.into(),
         reason: Some("Something is logged without its name.".into()),
@@ -143,7 +152,11 @@ pub fn gaps() -> DashboardMessage {
     .into()))
 }
 
-fn config(dashboard: &Dashboard, change: impl FnOnce(&mut DashboardSettings)) -> DashboardMessage {
+/// Returns the message for a config that equals the dashboard's defaults, except for `change`.
+fn config_reloaded_message(
+    dashboard: &TestDashboard,
+    change: impl FnOnce(&mut DashboardSettings),
+) -> DashboardMessage {
     let state = &dashboard.state;
     let (mut environment, options, theme) = (
         state.environment.clone(),
@@ -164,60 +177,60 @@ fn config(dashboard: &Dashboard, change: impl FnOnce(&mut DashboardSettings)) ->
 
 #[test]
 fn the_collectors_command_is_asked_for_once_and_the_watch_then_starts() {
-    let mut dashboard = asked_for_the_collectors_command();
+    let mut dashboard = asking_for_collector_command();
     assert!(
         dashboard
             .press("enter")
             .contains("CollectorCommand(\"cd collector-builder && builder --config")
     );
-    let saved = config(&dashboard, |settings| {
+    let saved = config_reloaded_message(&dashboard, |settings| {
         settings.environment.choices.collector_build_command = Some("make".into())
     });
-    assert!(format!("{:?}", dashboard.send(saved)).contains("PlanBatch(Watch([]))"));
+    assert!(format!("{:?}", dashboard.send(saved)).contains("StartRequest(Watch([]))"));
 
-    let mut dashboard = asked_for_the_collectors_command();
+    let mut dashboard = asking_for_collector_command();
     assert_eq!(
         dashboard.press("ctrl-u enter"),
-        "[StartWork(PlanBatch(Watch([])))]"
+        "[StartWork(StartRequest(Watch([])))]"
     );
 }
 
 #[test]
-fn a_round_takes_no_key_and_leaves_the_dashboard_idle() {
+fn a_watch_round_shows_its_result_without_a_dialog_and_leaves_the_dashboard_idle() {
     let mut dashboard = after_a_compile_error();
-    dashboard.shows("exporter/writer.go:12:2: undefined: limit");
+    dashboard.assert_shows("exporter/writer.go:12:2: undefined: limit");
     assert!(dashboard.state.active_dialog().is_none() && !dashboard.state.is_animated());
     dashboard.send(DashboardMessage::RequestStarted(Some(
         DashboardTask::Round(2),
     )));
-    dashboard.shows("Progress round 2");
-    with_a_fixed_gap().shows("↑ better");
+    dashboard.assert_shows("Progress round 2");
+    with_a_fixed_gap().assert_shows("↑ better");
 }
 
 #[test]
-fn a_new_config_holds_at_once_and_leaves_the_users_own_choices() {
+fn a_saved_config_applies_at_once_and_keeps_the_users_own_choices() {
     let mut dashboard = with_a_fixed_gap();
     dashboard.state.environment.choices.modes = vec![crate::format::record::CollectionMode::System];
-    let edited = config(&dashboard, |settings| {
+    let edited = config_reloaded_message(&dashboard, |settings| {
         settings.environment.choices.beacon = Some("v1.2.2".to_owned().into())
     });
     assert!(
-        format!("{:?}", dashboard.send(edited)).contains("PlanBatch(Watch([]))"),
+        format!("{:?}", dashboard.send(edited)).contains("StartRequest(Watch([]))"),
         "the watch starts anew"
     );
-    dashboard.shows("v1.2.2");
-    dashboard.shows("system");
+    dashboard.assert_shows("v1.2.2");
+    dashboard.assert_shows("system");
 }
 
 #[test]
 fn the_build_key_runs_the_last_batch_again_or_the_selected_scenario() {
     assert!(
-        Dashboard::ended()
+        TestDashboard::ended()
             .press("B")
             .contains(r#"BuildThenRun(Scenarios(["s01-hello", "s02-bash", "s03-wide"]))"#)
     );
     assert!(
-        Dashboard::ended()
+        TestDashboard::ended()
             .press("h h B")
             .contains(r#"BuildThenRun(Scenarios(["s02-bash"]))"#)
     );
@@ -226,26 +239,26 @@ fn the_build_key_runs_the_last_batch_again_or_the_selected_scenario() {
 #[test]
 fn the_palette_finds_a_command_by_its_words_or_its_letters() {
     assert!(
-        Dashboard::ready()
+        TestDashboard::ready()
             .press(": c h a n g e d space b r a n c h enter")
-            .contains("PlanBatch(ChangedScenarios)")
+            .contains("StartRequest(ChangedScenarios)")
     );
     assert!(
-        Dashboard::ready()
+        TestDashboard::ready()
             .press(": b i s c t enter enter")
             .contains(r#"Bisect { good: "main", bad: "HEAD""#)
     );
     assert!(
-        Dashboard::ended()
+        TestDashboard::ended()
             .press(": e x p o r t enter enter")
             .contains("s02-bash-now.tar.gz")
     );
 }
 
 #[test]
-fn all_panes_have_one_selection() {
-    let mut dashboard = Dashboard::ended();
-    assert_eq!(dashboard.screen(160, 45).matches('▌').count(), 1);
+fn all_panes_share_one_selection() {
+    let mut dashboard = TestDashboard::ended();
+    assert_eq!(dashboard.screen_text(160, 45).matches('▌').count(), 1);
     assert_eq!(dashboard.state.picker.selected().unwrap().id(), "s02-bash");
     assert!(
         dashboard
@@ -259,8 +272,8 @@ fn all_panes_have_one_selection() {
 }
 
 #[test]
-fn a_failure_shows_its_three_values_at_80_by_24() {
-    let screen = Dashboard::ended().screen(80, 24);
+fn a_failure_shows_its_did_sent_and_logged_values_at_80_by_24() {
+    let screen = TestDashboard::ended().screen_text(80, 24);
     assert!(
         [
             "a logged command",
@@ -275,29 +288,34 @@ fn a_failure_shows_its_three_values_at_80_by_24() {
 }
 
 #[test]
-fn half_a_batch_has_no_markdown() {
-    assert_eq!(Dashboard::running().press("M"), "[]");
-    assert!(Dashboard::ended().press("M").contains("capture.command"));
+fn an_unfinished_batch_has_no_markdown_report() {
+    assert_eq!(TestDashboard::running().press("M"), "[]");
+    assert!(
+        TestDashboard::ended()
+            .press("M")
+            .contains("capture.command")
+    );
 }
 
 #[test]
 fn the_log_of_a_running_job_is_listed_again_as_it_grows() {
-    let (mut dashboard, log) = (Dashboard::running(), Some(LiveLogBuffer::default()));
+    let (mut dashboard, log) = (TestDashboard::running(), Some(LiveLogBuffer::default()));
     let logged = || RunEvent::Logged {
         job: JobId(0),
-        tally: samples::tally(1),
+        tally: samples::log_progress(1),
         log: log.clone(),
     };
-    dashboard.hear(logged());
+    dashboard.send_run_event(logged());
     assert!(dashboard.press("g L").contains("live_log: Some"));
-    assert!(format!("{:?}", dashboard.hear(logged())).contains("Index"));
+    assert!(format!("{:?}", dashboard.send_run_event(logged())).contains("IndexLog"));
 }
 
 #[test]
-fn a_click_folds_a_node_and_changes_the_screen() {
-    let mut dashboard = Dashboard::ended();
+fn a_click_collapses_a_node_focuses_a_pane_or_switches_the_screen() {
+    let mut dashboard = TestDashboard::ended();
+    // Clicks on `text`, and returns the new screen text, the current screen and the focused pane.
     let mut click = |text: &str| {
-        let screen = dashboard.screen(160, 45);
+        let screen = dashboard.screen_text(160, 45);
         let (row, line) = screen
             .lines()
             .enumerate()
@@ -313,7 +331,7 @@ fn a_click_folds_a_node_and_changes_the_screen() {
             modifiers: KeyModifiers::NONE,
         }));
         (
-            dashboard.screen(160, 45),
+            dashboard.screen_text(160, 45),
             dashboard.state.screen,
             dashboard.state.focus,
         )
@@ -325,23 +343,23 @@ fn a_click_folds_a_node_and_changes_the_screen() {
 
 #[test]
 fn the_history_shows_flaky_runs_and_the_build_at_which_an_outcome_changed() {
-    let mut dashboard = Dashboard::ready();
+    let mut dashboard = TestDashboard::ready();
     dashboard.press("2");
-    dashboard.shows("FAIL was PASS");
-    let mut again = samples::listed("s01-hello", "new", 40, VerdictOutcome::Fail);
+    dashboard.assert_shows("FAIL was PASS");
+    let mut again = samples::history_entry("s01-hello", "new", 40, VerdictOutcome::Fail);
     again.name += "-again";
     dashboard.send(DashboardMessage::HistoryEntryLoaded(again.into()));
-    dashboard.shows("FAIL flaky");
+    dashboard.assert_shows("FAIL flaky");
 }
 
 #[test]
-fn a_scenario_that_failed_by_one_path_does_not_read_as_passed() {
+fn a_scenario_is_listed_as_failed_if_any_run_of_its_last_batch_failed() {
     use crate::store::verdict::VerdictOutcome::{Fail, Pass};
-    let mut dashboard = Dashboard::ready();
+    let mut dashboard = TestDashboard::ready();
     let runs = [(50, Pass), (40, Fail)]
-        .map(|(second, outcome)| samples::listed("s03-wide", "new", second, outcome));
+        .map(|(second, outcome)| samples::history_entry("s03-wide", "new", second, outcome));
     dashboard.send(DashboardMessage::HistoryLoaded(Ok(runs.into())));
-    let screen = dashboard.screen(80, 24);
+    let screen = dashboard.screen_text(80, 24);
     assert!(
         screen
             .lines()
@@ -352,5 +370,5 @@ fn a_scenario_that_failed_by_one_path_does_not_read_as_passed() {
 
 #[test]
 fn a_filter_that_matches_nothing_watches_nothing() {
-    assert_eq!(Dashboard::ready().press("/ z z z enter w"), "[]");
+    assert_eq!(TestDashboard::ready().press("/ z z z enter w"), "[]");
 }

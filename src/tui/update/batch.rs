@@ -1,213 +1,199 @@
-//! A batch from its request to its end, and leaving while one runs.
+//! The life cycle of a request to run scenarios.
+//!
+//! The user submits a request, and the engine prepares a batch of runs and reports its plan. The
+//! dashboard starts the batch, after a confirmation if it costs money, and follows its events until
+//! it ends. A request that has a *task*, such as a comparison or a round of watch mode, may go
+//! through several batches, and the dashboard stays busy until the whole request has finished.
 
 use super::context::UpdateContext;
-use super::{dialog, pages};
+use super::{dialog, log_page};
 use crate::base::error::UserError;
-use crate::base::text::{one_line, pluralize};
-use crate::engine::events::BatchPlanSummary;
-use crate::engine::events::{JobId, RunEvent, RunPhase};
+use crate::base::progress::ProgressUpdate;
+use crate::base::text::{dollars_rounded_up, one_line, pluralize};
+use crate::engine::events::{BatchPlanSummary, JobId, RunEvent, RunPhase};
 use crate::format::record::CollectionMode;
 use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::message::{BackgroundWork, BatchControl, DashboardEffect, DashboardExit};
-use crate::tui::state::DashboardRunRequest;
 use crate::tui::state::{
-    ActionToConfirm, DashboardBatchStatus, DashboardScreen, DashboardTask, DialogKind,
-    JobDisplayState, OutputTailState, RunListState, RunScreenPane, WatchModeState,
+    ActionToConfirm, DashboardBatchStatus, DashboardRunRequest, DashboardScreen, DashboardState,
+    DashboardTask, DialogKind, JobDisplayState, RunListState, RunScreenPane, WatchModeState,
 };
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// The exit code that a shell gives for Ctrl-C.
-const INTERRUPTED: u8 = 130;
-
-pub(super) fn run_scenarios(update: &mut UpdateContext<'_>, ids: Vec<String>) {
+/// Runs the scenarios with these ids. Here an empty list means none, and not all.
+pub(super) fn run_scenarios(context: &mut UpdateContext<'_>, ids: Vec<String>) {
     if ids.is_empty() {
-        return update.show_toast("There is no scenario to run.");
+        context.show_toast("There is no scenario to run.");
+    } else {
+        submit_request(context, DashboardRunRequest::Scenarios(ids));
     }
-    submit_request(update, DashboardRunRequest::Scenarios(ids));
 }
 
-pub(super) fn submit_request(update: &mut UpdateContext<'_>, request: DashboardRunRequest) {
-    if update.state.is_busy() {
-        let cancel = update
+/// Starts a request and shows its progress, unless another is in progress. A request that may build
+/// Beacon is put off until it is known how to build the collector.
+pub(super) fn submit_request(context: &mut UpdateContext<'_>, request: DashboardRunRequest) {
+    if context.state.is_busy() {
+        let cancel_key = context
             .state
             .keymap
             .key_name(KeyScope::Run, KeyAction::CancelAll);
-        return update.show_toast(format!(
-            "A batch is running. Wait for it, or cancel it with {cancel}."
+        context.show_toast(format!(
+            "A batch is running. Wait for it, or cancel it with {cancel_key}."
         ));
-    }
-    if request.task().is_some() && !update.state.has_inspected_checkout {
-        update.state.pending_request = Some(request);
         return;
     }
-    let may_build = !update.state.environment.choices.no_build;
-    let wants_command = may_build
-        && (request.task().is_some() || update.state.doctor.is_collector_missing_or_stale());
-    if wants_command
-        && update.state.setup.collector_instructions.is_some()
-        && !update.state.has_declined_collector_command
-    {
-        return dialog::ask_for_collector_command(update, Some(request));
+    if request.task().is_some() && !context.state.has_inspected_checkout {
+        context.state.pending_request = Some(request);
+        return;
     }
-    match &request {
+    if needs_collector_command(context.state, &request) {
+        dialog::ask_for_collector_command(context, Some(request));
+        return;
+    }
+
+    remember_request(context.state, &request);
+    context.show_screen(DashboardScreen::Run);
+    context.state.opened_runs = None;
+    context.state.focus = RunScreenPane::Progress;
+    start_request(context, request);
+}
+
+/// Whether the user must be asked for the command that builds the collector before `request` runs.
+fn needs_collector_command(state: &DashboardState, request: &DashboardRunRequest) -> bool {
+    let may_build_collector = !state.environment.choices.no_build
+        && (request.task().is_some() || state.doctor.is_collector_missing_or_stale());
+    let has_no_command = state.setup.collector_instructions.is_some();
+    may_build_collector && has_no_command && !state.has_declined_collector_command
+}
+
+/// Records what is needed to restart watch mode, or to run the same scenarios again.
+fn remember_request(state: &mut DashboardState, request: &DashboardRunRequest) {
+    match request {
         DashboardRunRequest::Watch(ids) => {
-            update.state.watch = Some(WatchModeState {
+            state.watch = Some(WatchModeState {
                 scenario_ids: ids.clone(),
                 is_outdated: false,
-            })
+            });
         }
-        DashboardRunRequest::BuildThenRun(then) => {
-            update.state.last_run_request = Some((**then).clone())
+        DashboardRunRequest::BuildThenRun(inner) => {
+            state.last_run_request = Some((**inner).clone())
         }
-        DashboardRunRequest::Scenarios(_) | DashboardRunRequest::RunAgain(..) => {
-            update.state.last_run_request = Some(request.clone())
+        DashboardRunRequest::Scenarios(_) | DashboardRunRequest::RunAgain { .. } => {
+            state.last_run_request = Some(request.clone());
         }
         _ => {}
     }
-    update.show_screen(DashboardScreen::Run);
-    (update.state.opened_runs, update.state.focus) = (None, RunScreenPane::Progress);
-    on_request_started(update, request.task());
-    update.start_work(BackgroundWork::PlanBatch(request));
 }
 
-pub(super) fn on_request_started(update: &mut UpdateContext<'_>, task: Option<DashboardTask>) {
-    if !matches!(update.state.batch_status, DashboardBatchStatus::Cancelling) {
-        (update.state.task, update.state.has_started_batch) = (task, false);
-        update.state.batch_status = DashboardBatchStatus::Preparing {
-            since: update.state.now,
-            output: OutputTailState::default(),
-        };
+/// Hands a request to the engine. The dashboard becomes busy at once, before the engine answers.
+fn start_request(context: &mut UpdateContext<'_>, request: DashboardRunRequest) {
+    on_request_started(context, request.task());
+    context.start_work(BackgroundWork::StartRequest(request));
+}
+
+/// Shows that a request is being prepared, unless the user has cancelled it in the meantime.
+pub(super) fn on_request_started(context: &mut UpdateContext<'_>, task: Option<DashboardTask>) {
+    let state = &mut *context.state;
+    if matches!(state.batch_status, DashboardBatchStatus::Cancelling) {
+        return;
+    }
+    state.task = task;
+    state.has_started_batch = false;
+    state.batch_status = DashboardBatchStatus::preparing_since(state.now);
+}
+
+pub(super) fn on_preparation_progress(context: &mut UpdateContext<'_>, progress: ProgressUpdate) {
+    if let DashboardBatchStatus::Preparing { output, .. } = &mut context.state.batch_status {
+        output.apply_progress(progress);
     }
 }
 
-pub(super) fn on_batch_planned(update: &mut UpdateContext<'_>, plan: BatchPlanSummary) {
+/// Starts a free batch at once, and asks before starting one that costs money. A plan that arrives
+/// after the user has cancelled is ignored.
+pub(super) fn on_batch_planned(context: &mut UpdateContext<'_>, plan: BatchPlanSummary) {
     if !matches!(
-        update.state.batch_status,
+        context.state.batch_status,
         DashboardBatchStatus::Preparing { .. }
     ) {
         return;
     }
-    let Some(dollars) = plan.max_cost_usd else {
-        return start(update, plan);
-    };
-    // Rounded up, since it is a promise.
-    let amount = crate::base::text::dollars_rounded_up(dollars);
-    let sentence = StyledLine::new(
-        StyleRole::Text,
-        format!("{} can cost at most ", pluralize(plan.run_count, "run")),
-    );
+    match plan.max_cost_usd {
+        Some(max_cost_usd) => confirm_cost(context, plan, max_cost_usd),
+        None => start_batch(context, plan),
+    }
+}
+
+fn confirm_cost(context: &mut UpdateContext<'_>, plan: BatchPlanSummary, max_cost_usd: f64) {
+    // The amount is promised as a limit, so it must not be rounded down.
+    let amount = dollars_rounded_up(max_cost_usd);
+    let runs = pluralize(plan.run_count, "run");
     let mut body = vec![
-        sentence
+        StyledLine::new(StyleRole::Text, format!("{runs} can cost at most "))
             .append(StyleRole::Warn, &amount)
             .append(StyleRole::Text, "."),
         StyledLine::default(),
+        StyledLine::new(StyleRole::Muted, &plan.setup_description),
     ];
-    body.extend(
-        [&plan.setup_description]
-            .into_iter()
-            .chain(&plan.notes)
-            .map(|note| StyledLine::new(StyleRole::Muted, note)),
-    );
-    dialog::open_confirmation(
-        update,
-        format!("Spend up to {amount}?"),
-        body,
-        ActionToConfirm::StartPaidBatch(plan),
-    );
+    for note in &plan.notes {
+        body.push(StyledLine::new(StyleRole::Muted, note));
+    }
+
+    let title = format!("Spend up to {amount}?");
+    dialog::open_confirmation(context, title, body, ActionToConfirm::StartPaidBatch(plan));
 }
 
-pub(super) fn start(
-    update: &mut UpdateContext<'_>,
-    BatchPlanSummary {
-        name,
-        beacon_label: beacon,
-        notes,
-        skipped,
-        is_replay,
-        ..
-    }: BatchPlanSummary,
-) {
-    // The checkout may have changed since the header was filled in. A comparison has two builds.
-    if !matches!(
-        update.state.task,
+/// Lets a planned batch start, and replaces the previous batch on the screen.
+pub(super) fn start_batch(context: &mut UpdateContext<'_>, plan: BatchPlanSummary) {
+    let state = &mut *context.state;
+    // The checkout may have changed since the header's label for the build was found.
+    let tests_several_builds = matches!(
+        state.task,
         Some(DashboardTask::Compare | DashboardTask::Bisect)
-    ) && !beacon.is_empty()
-    {
-        update.state.setup.beacon = Some(beacon);
+    );
+    if !tests_several_builds && !plan.beacon_label.is_empty() {
+        state.setup.beacon = Some(plan.beacon_label);
     }
-    // With watch on, no key comes to take it away.
-    if matches!(update.state.task, Some(DashboardTask::Round(_))) {
-        update.state.toast = None;
+    // A round of watch mode starts without a key press, which is what usually clears the toast.
+    if matches!(state.task, Some(DashboardTask::Round(_))) {
+        state.toast = None;
     }
-    let started = Some(update.state.now);
-    update.state.live_runs = RunListState {
-        batch_name: Some(name),
-        notes,
-        skipped,
-        is_replay,
-        started,
+
+    state.live_runs = RunListState {
+        batch_name: Some(plan.name),
+        notes: plan.notes,
+        skipped: plan.skipped,
+        is_replay: plan.is_replay,
+        started: Some(state.now),
         ..RunListState::default()
     };
-    (update.state.batch_status, update.state.has_started_batch) =
-        (DashboardBatchStatus::Running, true);
-    update.start_work(BackgroundWork::ControlBatch(BatchControl::Start));
-    if update.state.doctor.needs_download_or_build() {
-        update.start_work(BackgroundWork::RunDoctor);
+    state.batch_status = DashboardBatchStatus::Running;
+    state.has_started_batch = true;
+    context.control_batch(BatchControl::Start);
+
+    // Preparing the batch has done these downloads and builds, so those checks are out of date.
+    if context.state.doctor.needs_download_or_build() {
+        context.start_work(BackgroundWork::RunDoctor);
     }
 }
 
-/// A single batch that has run has said all by its last event.
-pub(super) fn on_request_finished(update: &mut UpdateContext<'_>, problem: Option<UserError>) {
-    let state = &mut *update.state;
-    match (state.task, problem) {
-        (None, _) if state.has_started_batch => {}
-        (
-            Some(DashboardTask::Build | DashboardTask::Round(_) | DashboardTask::Changed),
-            Some(problem),
-        ) if state.pending_exit_code.is_none() => {
-            state.live_runs = RunListState {
-                build_failure: Some(problem),
-                ..RunListState::default()
-            };
-            focus_verdict_or_notify(update);
-            become_idle(update, "", None);
-        }
-        (_, problem) => {
-            if !state.has_started_batch {
-                // The last batch's verdicts must not stand as those of the build that has just failed.
-                if problem.is_some() {
-                    state.live_runs = RunListState::default();
-                }
-                if state.focus == RunScreenPane::Progress && !state.is_typing {
-                    state.focus = RunScreenPane::Scenarios;
-                }
-                update.show_toast("Nothing was run.");
-            }
-            become_idle(update, "That could not be done", problem);
-        }
-    }
-}
-
-pub(super) fn on_run_event(update: &mut UpdateContext<'_>, event: RunEvent) {
-    let state = &mut *update.state;
-    let JobId(index) = match event {
+pub(super) fn on_run_event(context: &mut UpdateContext<'_>, event: RunEvent) {
+    match event {
         RunEvent::Queued {
             scenario,
             agent,
-            via,
+            via: mode,
             ..
         } => {
-            let phases = phases(state.live_runs.is_replay, via != CollectionMode::Ci);
-            state.live_runs.jobs.push(JobDisplayState {
+            let run_list = &mut context.state.live_runs;
+            run_list.jobs.push(JobDisplayState {
                 scenario,
                 agent,
-                mode: via,
-                phases,
+                mode,
+                phases: expected_phases(run_list.is_replay, mode),
                 ..JobDisplayState::default()
             });
-            return;
         }
-        RunEvent::Ended { problem } => return ended(update, problem),
+        RunEvent::Ended { problem: error } => on_batch_ended(context, error),
         RunEvent::Started { job, .. }
         | RunEvent::Phase { job, .. }
         | RunEvent::Provider { job, .. }
@@ -218,173 +204,16 @@ pub(super) fn on_run_event(update: &mut UpdateContext<'_>, event: RunEvent) {
         | RunEvent::Finished { job, .. }
         | RunEvent::Skipped { job, .. }
         | RunEvent::Cancelled { job }
-        | RunEvent::Lost { job, .. } => job,
-    };
-    let Some(job) = state.live_runs.jobs.get_mut(index) else {
-        return;
-    };
-    let turning_point = matches!(event, RunEvent::Started { .. } | RunEvent::Finished { .. });
-    let grown = if let RunEvent::Logged { log, .. } = &event {
-        log.clone()
-    } else {
-        None
-    };
-    job.apply_event(event, state.now);
-    if let Some(dir) = job.dir.as_ref().filter(|_| turning_point).cloned() {
-        state.live_runs.follow_running_job();
-        update.start_work(BackgroundWork::LoadHistoryEntry(dir));
-    }
-    grown
-        .into_iter()
-        .for_each(|log| pages::on_live_log_grew(update, &log));
-}
-
-fn ended(update: &mut UpdateContext<'_>, problem: Option<UserError>) {
-    let state = &mut *update.state;
-    state.live_runs.ended = Some(state.now);
-    if !state.live_runs.is_selection_pinned {
-        state.live_runs.select_most_severe();
-    }
-    if state.task.is_some() {
-        // Its next batch may follow, and `done` hears of any problem.
-        if state.is_batch_running() {
-            state.batch_status = DashboardBatchStatus::Preparing {
-                since: state.now,
-                output: OutputTailState::default(),
-            };
-        }
-        return;
-    }
-    focus_verdict_or_notify(update);
-    become_idle(update, "Guests may be left", problem);
-}
-
-/// Puts the focus on the news, or where the user is elsewhere, tells of it.
-pub(super) fn focus_verdict_or_notify(update: &mut UpdateContext<'_>) {
-    let state = &mut *update.state;
-    if !state.live_runs.is_selection_pinned
-        && state.focus == RunScreenPane::Progress
-        && state.opened_runs.is_none()
-    {
-        state.focus = RunScreenPane::Verdict;
-    }
-    if state.screen != DashboardScreen::Run
-        || !state.pages.is_empty()
-        || state.opened_runs.is_some()
-        || !state.is_shown_run_selected()
-    {
-        let failure = state
-            .live_runs
-            .build_failure
-            .as_ref()
-            .map(|problem| StyledLine::new(StyleRole::Fail, one_line(&problem.what)));
-        state.toast = Some(failure.unwrap_or_else(|| {
-            StyledLine::new(StyleRole::Text, "The batch has ended: ")
-                .concat(state.live_runs.totals_row())
-        }));
+        | RunEvent::Lost { job, .. } => on_job_event(context, job, event),
     }
 }
 
-pub(super) fn become_idle(update: &mut UpdateContext<'_>, title: &str, problem: Option<UserError>) {
-    let state = &mut *update.state;
-    (state.batch_status, state.task) = (DashboardBatchStatus::Idle, None);
-    state.dialogs.retain(|dialog| {
-        !matches!(
-            dialog.kind,
-            DialogKind::Confirm(ActionToConfirm::StartPaidBatch(_))
-        )
-    });
-    match (state.pending_exit_code, problem) {
-        (Some(code), problem) => {
-            state.live_runs.error = problem;
-            update.effects.push(DashboardEffect::Exit(DashboardExit {
-                code,
-                forced: false,
-            }));
-        }
-        (None, Some(problem)) => update.show_error(title, &problem),
-        (None, None) => {}
-    }
-    restart_watch_if_outdated(update);
-}
-
-pub(super) fn cancel_all(update: &mut UpdateContext<'_>) {
-    if update.state.is_busy() {
-        update.state.batch_status = DashboardBatchStatus::Cancelling;
-        update.start_work(BackgroundWork::ControlBatch(BatchControl::CancelAll));
-    }
-}
-
-pub(super) fn request_quit(update: &mut UpdateContext<'_>) {
-    if update.state.is_running_generated_sessions() {
-        let what = "The generated sessions will be cancelled and the guests removed.";
-        return dialog::open_confirmation(
-            update,
-            "Quit while sessions run?",
-            vec![StyledLine::new(StyleRole::Text, what)],
-            ActionToConfirm::Quit,
-        );
-    }
-    if !update.state.is_batch_running() {
-        return begin_exit(update, 0);
-    }
-    let left = pluralize(
-        update
-            .state
-            .live_runs
-            .jobs
-            .iter()
-            .filter(|job| !job.has_ended())
-            .count(),
-        "run",
-    );
-    let what = format!("{left} will be cancelled and the guests removed. What has ended is saved.");
-    dialog::open_confirmation(
-        update,
-        "Quit during a batch?",
-        vec![StyledLine::new(StyleRole::Text, what)],
-        ActionToConfirm::Quit,
-    );
-}
-
-pub(super) fn interrupt(update: &mut UpdateContext<'_>) {
-    terminate(
-        update,
-        if update.state.is_busy() {
-            INTERRUPTED
-        } else {
-            0
-        },
-    );
-}
-
-/// The second time, without waiting for the guests to go. A closed terminal may be noticed twice.
-pub(super) fn terminate(update: &mut UpdateContext<'_>, code: u8) {
-    if update.state.pending_exit_code.is_some() && code != DashboardExit::SIGHUP_CODE {
-        update
-            .effects
-            .push(DashboardEffect::Exit(DashboardExit { code, forced: true }));
-    } else {
-        begin_exit(update, code);
-    }
-}
-
-pub(super) fn begin_exit(update: &mut UpdateContext<'_>, code: u8) {
-    if update.state.is_busy() {
-        update.state.dialogs.clear();
-        (update.state.pending_exit_code, update.state.is_typing) = (Some(code), false);
-        cancel_all(update);
-    } else {
-        update.effects.push(DashboardEffect::Exit(DashboardExit {
-            code,
-            forced: false,
-        }));
-    }
-}
-
-fn phases(is_replay: bool, installs: bool) -> &'static [RunPhase] {
+/// Returns the phases that a run will pass through, for its progress display.
+fn expected_phases(is_replay: bool, mode: CollectionMode) -> &'static [RunPhase] {
     use RunPhase::{Install, Judge, Probes, Session, Settle, Setup, Start};
-    match (is_replay, installs) {
+
+    let installs_beacon = mode != CollectionMode::Ci;
+    match (is_replay, installs_beacon) {
         (true, true) => &[Start, Install, Session, Settle, Judge],
         (true, false) => &[Start, Session, Settle, Judge],
         (false, true) => &[Start, Setup, Install, Session, Settle, Probes, Judge],
@@ -392,18 +221,169 @@ fn phases(is_replay: bool, installs: bool) -> &'static [RunPhase] {
     }
 }
 
-/// Starts the watch anew if the choices have changed.
-pub(super) fn restart_watch_if_outdated(update: &mut UpdateContext<'_>) {
-    let is_free = !update.state.is_busy() && update.state.pending_exit_code.is_none();
-    if let Some(watch) = update
-        .state
-        .watch
-        .as_mut()
-        .filter(|watch| is_free && watch.is_outdated)
+/// Applies an event to one run of the batch, and updates the history and the Log page to match.
+fn on_job_event(context: &mut UpdateContext<'_>, JobId(job_index): JobId, event: RunEvent) {
+    let state = &mut *context.state;
+    let Some(job) = state.live_runs.jobs.get_mut(job_index) else {
+        return;
+    };
+    let has_started_or_finished =
+        matches!(event, RunEvent::Started { .. } | RunEvent::Finished { .. });
+    let grown_log = match &event {
+        RunEvent::Logged { log, .. } => log.clone(),
+        _ => None,
+    };
+    job.apply_event(event, state.now);
+
+    if has_started_or_finished && let Some(dir) = job.dir.clone() {
+        state.live_runs.follow_running_job();
+        context.start_work(BackgroundWork::LoadHistoryEntry(dir));
+    }
+    if let Some(log) = grown_log {
+        log_page::on_live_log_grew(context, &log);
+    }
+}
+
+/// Handles the last event of a batch. `cleanup_error` says why guests may have been left running.
+fn on_batch_ended(context: &mut UpdateContext<'_>, cleanup_error: Option<UserError>) {
+    let state = &mut *context.state;
+    state.live_runs.ended = Some(state.now);
+    if !state.live_runs.is_selection_pinned {
+        state.live_runs.select_most_severe();
+    }
+
+    if state.task.is_some() {
+        // Another batch may follow, and any error is reported when the whole request finishes.
+        if state.is_batch_running() {
+            state.batch_status = DashboardBatchStatus::preparing_since(state.now);
+        }
+        return;
+    }
+    focus_verdict_or_notify(context);
+    become_idle(context, "Guests may be left", cleanup_error);
+}
+
+/// Handles the end of a request, or of a round of watch mode.
+pub(super) fn on_request_finished(context: &mut UpdateContext<'_>, error: Option<UserError>) {
+    let state = &mut *context.state;
+    // For a single batch that has run, `on_batch_ended` has already done everything.
+    if state.task.is_none() && state.has_started_batch {
+        return;
+    }
+
+    // While the user edits and rebuilds Beacon, an error such as a compile error is an ordinary
+    // result. It goes in the Verdict pane, where it needs no key to dismiss it.
+    let is_build_and_run = matches!(
+        state.task,
+        Some(DashboardTask::Build | DashboardTask::Round(_) | DashboardTask::Changed)
+    );
+    if is_build_and_run && error.is_some() && state.pending_exit_code.is_none() {
+        state.live_runs = RunListState {
+            build_failure: error,
+            ..RunListState::default()
+        };
+        focus_verdict_or_notify(context);
+        become_idle(context, "", None);
+        return;
+    }
+
+    if !state.has_started_batch {
+        // The last batch's verdicts must not be taken for those of the build that has just failed.
+        if error.is_some() {
+            state.live_runs = RunListState::default();
+        }
+        if state.focus == RunScreenPane::Progress && !state.is_typing {
+            state.focus = RunScreenPane::Scenarios;
+        }
+        context.show_toast("Nothing was run.");
+    }
+    become_idle(context, "That could not be done", error);
+}
+
+/// Draws attention to a batch's result. If the user was following its progress, the focus moves to
+/// the verdict. If the user is looking at something else, a toast sums the result up.
+pub(super) fn focus_verdict_or_notify(context: &mut UpdateContext<'_>) {
+    let state = &mut *context.state;
+    let shows_live_runs = state.opened_runs.is_none();
+    if shows_live_runs
+        && state.focus == RunScreenPane::Progress
+        && !state.live_runs.is_selection_pinned
+    {
+        state.focus = RunScreenPane::Verdict;
+    }
+
+    let is_result_visible = shows_live_runs
+        && state.screen == DashboardScreen::Run
+        && state.pages.is_empty()
+        && state.is_shown_run_selected();
+    if !is_result_visible {
+        state.toast = Some(match &state.live_runs.build_failure {
+            Some(error) => StyledLine::new(StyleRole::Fail, one_line(&error.what)),
+            None => StyledLine::new(StyleRole::Text, "The batch has ended: ")
+                .concat(state.live_runs.totals_row()),
+        });
+    }
+}
+
+/// Records that no request is in progress any more, and shows `error` if there is one. If the user
+/// was waiting to quit, the dashboard exits, and the error is kept to be printed afterwards.
+fn become_idle(context: &mut UpdateContext<'_>, error_title: &str, error: Option<UserError>) {
+    let state = &mut *context.state;
+    state.batch_status = DashboardBatchStatus::Idle;
+    state.task = None;
+    // No batch is waiting to be started, so a question about its cost must go.
+    state.dialogs.retain(|dialog| {
+        !matches!(
+            dialog.kind,
+            DialogKind::Confirm(ActionToConfirm::StartPaidBatch(_))
+        )
+    });
+
+    if let Some(code) = state.pending_exit_code {
+        state.live_runs.error = error;
+        context.effects.push(DashboardEffect::Exit(DashboardExit {
+            code,
+            forced: false,
+        }));
+    } else if let Some(error) = error {
+        context.show_error(error_title, &error);
+    }
+    restart_watch_if_outdated(context);
+}
+
+/// Cancels the request that is in progress, if there is one.
+pub(super) fn cancel_all(context: &mut UpdateContext<'_>) {
+    if context.state.is_busy() {
+        context.state.batch_status = DashboardBatchStatus::Cancelling;
+        context.control_batch(BatchControl::CancelAll);
+    }
+}
+
+/// Turns watch mode off, which also cancels the request that is in progress.
+pub(super) fn stop_watching(context: &mut UpdateContext<'_>) {
+    context.control_batch(BatchControl::StopWatching);
+    if context.state.is_busy() {
+        context.state.batch_status = DashboardBatchStatus::Cancelling;
+    }
+}
+
+pub(super) fn on_watch_ended(context: &mut UpdateContext<'_>, error: Option<UserError>) {
+    if context.state.watch.take().is_some() {
+        context.show_toast("Watch is off.");
+    }
+    become_idle(context, "It cannot watch", error);
+}
+
+/// Restarts watch mode if its settings have changed, unless the dashboard is busy or quitting.
+pub(super) fn restart_watch_if_outdated(context: &mut UpdateContext<'_>) {
+    if context.state.is_busy() || context.state.pending_exit_code.is_some() {
+        return;
+    }
+    if let Some(watch) = &mut context.state.watch
+        && watch.is_outdated
     {
         watch.is_outdated = false;
         let request = DashboardRunRequest::Watch(watch.scenario_ids.clone());
-        on_request_started(update, request.task());
-        update.start_work(BackgroundWork::PlanBatch(request));
+        start_request(context, request);
     }
 }

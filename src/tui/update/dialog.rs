@@ -1,219 +1,147 @@
-//! Opening dialogs.
+//! Opens the dashboard's dialogs. The keys that are pressed in them go to `dialog_input`.
+
+use std::fmt::Display;
 
 use super::context::UpdateContext;
 use crate::base::text::truncate_to_width;
-use crate::tui::keys::{KeyAction, KeyBinding, KeyScope};
+use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::message::DashboardEffect;
-use crate::tui::state::DashboardRunRequest;
 use crate::tui::state::{
-    ActionToConfirm, CommandPaletteState, DialogKind, DialogState, PromptKind, SettingsFormState,
-    TextInputState,
+    ActionToConfirm, CommandPaletteState, DashboardRunRequest, DialogKind, DialogState, PromptKind,
+    SettingsFormState, TextInputState,
 };
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// How much of a copied text is shown.
-const SHOWN_COPY: usize = 20_000;
+/// The most columns of copied text that are shown. The clipboard gets all of it.
+const MAX_SHOWN_COPY_WIDTH: usize = 20_000;
 
-pub(super) fn open_confirmation(
-    update: &mut UpdateContext<'_>,
-    title: impl std::fmt::Display,
+/// Queues a dialog whose title has the usual style.
+pub(super) fn open_dialog(
+    context: &mut UpdateContext<'_>,
+    title: impl Display,
     body: Vec<StyledLine>,
-    intent: ActionToConfirm,
+    kind: DialogKind,
 ) {
-    let role = if intent.is_irreversible() {
+    context.queue_dialog(DialogState::new(StyleRole::Focus, title, body, kind));
+}
+
+/// Asks whether to do `action`. The title is styled as a warning if that cannot be undone.
+pub(super) fn open_confirmation(
+    context: &mut UpdateContext<'_>,
+    title: impl Display,
+    body: Vec<StyledLine>,
+    action: ActionToConfirm,
+) {
+    let title_role = if action.is_irreversible() {
         StyleRole::Warn
     } else {
         StyleRole::Focus
     };
-    update.state.dialogs.push_back(DialogState::new(
-        role,
+    context.queue_dialog(DialogState::new(
+        title_role,
         title,
         body,
-        DialogKind::Confirm(intent),
+        DialogKind::Confirm(action),
     ));
 }
 
-/// No terminal says whether it took the text, so the text is shown as well.
-pub(super) fn copy_and_show(update: &mut UpdateContext<'_>, text: String) {
-    let mut body =
-        StyledLine::from_multiline_text(StyleRole::Text, &truncate_to_width(&text, SHOWN_COPY));
+/// Asks for a line of text. The field starts out holding `initial_text`.
+pub(super) fn open_prompt(
+    context: &mut UpdateContext<'_>,
+    title: &str,
+    help_lines: &[&str],
+    prompt: PromptKind,
+    initial_text: &str,
+) {
+    let body = help_lines
+        .iter()
+        .map(|line| StyledLine::new(StyleRole::Muted, line))
+        .collect();
+    let kind = DialogKind::Prompt(prompt, TextInputState::new(initial_text));
+    open_dialog(context, title, body, kind);
+}
+
+/// Copies text to the clipboard. No terminal reports whether that worked, so the text is also shown
+/// in a dialog, where the user can select it.
+pub(super) fn copy_and_show(context: &mut UpdateContext<'_>, text: String) {
+    let shown_text = truncate_to_width(&text, MAX_SHOWN_COPY_WIDTH);
+    let mut body = StyledLine::from_multiline_text(StyleRole::Text, &shown_text);
     body.push(StyledLine::default());
     body.push(StyledLine::new(
         StyleRole::Muted,
         "If your terminal keeps programs from its clipboard, select the text here.",
     ));
-    update
+
+    context
         .effects
         .push(DashboardEffect::CopyToClipboard(text.clone()));
-    update.state.dialogs.push_back(DialogState::new(
-        StyleRole::Focus,
-        "Copied",
-        body,
-        DialogKind::Message(Some(text)),
-    ));
+    open_dialog(context, "Copied", body, DialogKind::Message(Some(text)));
 }
 
-pub(super) fn open_palette(update: &mut UpdateContext<'_>) {
-    let palette = CommandPaletteState::new(&update.state.keymap, &update.state.active_scopes());
-    update.state.dialogs.push_back(DialogState::new(
-        StyleRole::Focus,
+pub(super) fn open_palette(context: &mut UpdateContext<'_>) {
+    let palette = CommandPaletteState::new(&context.state.keymap, &context.state.active_scopes());
+    open_dialog(
+        context,
         "Commands",
         Vec::new(),
-        DialogKind::Palette(palette.into()),
-    ));
+        DialogKind::Palette(Box::new(palette)),
+    );
 }
 
-pub(super) fn open_settings(update: &mut UpdateContext<'_>) {
-    let form = SettingsFormState::new(
-        &update.state.environment.choices,
-        update.state.options.repeat,
-    );
-    update.state.dialogs.push_back(DialogState::new(
-        StyleRole::Focus,
+pub(super) fn open_settings(context: &mut UpdateContext<'_>) {
+    let state = &*context.state;
+    let form = SettingsFormState::new(&state.environment.choices, state.options.repeat);
+    open_dialog(
+        context,
         "Settings",
         Vec::new(),
         DialogKind::Settings(Box::new(form)),
-    ));
-}
-
-/// The keys that apply now, then those of the other places, then where the files are.
-pub(super) fn open_help(update: &mut UpdateContext<'_>) {
-    let state = &*update.state;
-    let here = state.active_scopes();
-    let has_own_footer = |scope: &KeyScope| {
-        use KeyScope::{Choices, Field, GraveQuestion, Message, Prompt, Question, Repair};
-        matches!(
-            scope,
-            Question
-                | GraveQuestion
-                | Message
-                | Repair
-                | Choices
-                | Prompt
-                | KeyScope::Palette
-                | Field
-        )
-    };
-    let elsewhere = state
-        .keymap
-        .scopes()
-        .into_iter()
-        .filter(|scope| !here.contains(scope) && !has_own_footer(scope));
-    let line = |label: StyledLine, text: &str| {
-        StyledLine::default()
-            .append_spaces(2)
-            .concat(label.fit_to_width(13))
-            .indent_wrapped_here()
-            .append(StyleRole::Text, text)
-    };
-    let in_palette = StyledLine::new(
-        StyleRole::Muted,
-        format!(
-            "{} by name",
-            state
-                .keymap
-                .key_name(KeyScope::Anywhere, KeyAction::Palette)
-        ),
     );
-    let binding = |binding: &KeyBinding| match binding.keys.as_slice() {
-        [] => line(in_palette.clone(), binding.help),
-        _ => line(
-            StyledLine::new(StyleRole::Key, binding.key_names().join(" ")),
-            binding.help,
-        ),
-    };
-    let mut body = Vec::new();
-    for scope in here.iter().copied().chain(elsewhere) {
-        body.push(StyledLine::new(StyleRole::Strong, scope));
-        body.extend(state.keymap.bindings_in_scope(scope).map(binding));
-        body.push(StyledLine::default());
-    }
-    let places = &state.environment.directories;
-    let files = [
-        ("runs", state.environment.runs_dir.clone()),
-        ("config", places.config.join("config.yaml")),
-        ("themes", places.config.join("themes")),
-        ("downloads", places.cache.clone()),
-    ];
-    body.push(StyledLine::new(StyleRole::Strong, "Files"));
-    body.extend(files.map(|(label, path)| {
-        line(
-            StyledLine::new(StyleRole::Muted, label),
-            &places.abbreviate_path(&path),
-        )
-    }));
-    update.state.dialogs.push_back(DialogState::new(
-        StyleRole::Focus,
-        "Keys",
-        body,
-        DialogKind::Message(None),
-    ));
 }
 
-pub(super) fn open_prompt(
-    update: &mut UpdateContext<'_>,
-    title: &str,
-    help: &[&str],
-    question: PromptKind,
-    suggestion: &str,
-) {
-    let body = help
-        .iter()
-        .map(|text| StyledLine::new(StyleRole::Muted, text))
-        .collect();
-    update.state.dialogs.push_back(DialogState::new(
-        StyleRole::Focus,
-        title,
-        body,
-        DialogKind::Prompt(question, TextInputState::new(suggestion)),
-    ));
-}
-
-/// Asks once, showing what the checkout says. `request` goes on when that is settled.
+/// Asks for the shell command that builds Beacon's collector, and suggests the steps that the
+/// checkout's documents give. `waiting_request` is submitted once the user has answered.
 pub(super) fn ask_for_collector_command(
-    update: &mut UpdateContext<'_>,
-    request: Option<DashboardRunRequest>,
+    context: &mut UpdateContext<'_>,
+    waiting_request: Option<DashboardRunRequest>,
 ) {
-    let instructions = update
+    let instructions = context
         .state
         .setup
         .collector_instructions
         .clone()
         .unwrap_or_default();
+    let enter_key = context
+        .state
+        .keymap
+        .key_name(KeyScope::Prompt, KeyAction::Enter);
+
     let mut body = vec![StyledLine::new(
         StyleRole::Text,
         "It runs in sh at the root of the checkout, and is saved in your config.",
     )];
     body.push(match instructions.location {
-        Some((file, line)) => StyledLine::new(StyleRole::Accent, format!("{file}:{line}"))
-            .append(StyleRole::Muted, " gives these steps:"),
+        Some((file, line_number)) => {
+            StyledLine::new(StyleRole::Accent, format!("{file}:{line_number}"))
+                .append(StyleRole::Muted, " gives these steps:")
+        }
         None => StyledLine::new(
             StyleRole::Muted,
             "The checkout's CONTRIBUTING.md should have the steps.",
         ),
     });
-    body.extend(instructions.lines.iter().map(|line| {
-        StyledLine::default()
-            .append_spaces(2)
-            .indent_wrapped_here()
-            .append(StyleRole::Muted, line)
-    }));
-    let enter = update
-        .state
-        .keymap
-        .key_name(KeyScope::Prompt, KeyAction::Enter);
+    for step in &instructions.lines {
+        let indent = StyledLine::default().append_spaces(2).indent_wrapped_here();
+        body.push(indent.append(StyleRole::Muted, step));
+    }
     body.push(StyledLine::new(
         StyleRole::Muted,
-        format!("With no text, {enter} goes on for as long as the collector is fresh."),
+        format!("With no text, {enter_key} goes on for as long as the collector is fresh."),
     ));
-    let purpose = DialogKind::Prompt(
-        PromptKind::CollectorCommand(request),
+
+    let kind = DialogKind::Prompt(
+        PromptKind::CollectorCommand { waiting_request },
         TextInputState::new(instructions.to_shell_command()),
     );
-    update.state.dialogs.push_back(DialogState::new(
-        StyleRole::Focus,
-        "Which command builds the collector?",
-        body,
-        purpose,
-    ));
+    open_dialog(context, "Which command builds the collector?", body, kind);
 }

@@ -1,74 +1,114 @@
-//! The Diff screen: opening it, and its keys.
+//! Opens the Diff screen, which shows how two sets of runs differ, and handles its keys.
 
 use std::path::PathBuf;
 
 use super::context::UpdateContext;
 use super::dialog;
 use crate::analysis::diff::RunSetDiff;
+use crate::analysis::report::diff::DiffReportContext;
+use crate::base::error::Result;
+use crate::base::text::printable;
+use crate::engine::events::ComparisonResult;
 use crate::tui::keys::KeyAction;
 use crate::tui::message::BackgroundWork;
-use crate::tui::state::{DashboardScreen, DiffScreenState, ScrollState};
+use crate::tui::state::{DashboardScreen, DiffScreenState, RunScreenPane, ScrollState};
 
-pub(super) fn open_diff(update: &mut UpdateContext<'_>, sides: [Vec<PathBuf>; 2]) {
-    let earlier = update
-        .state
-        .diff
-        .take()
-        .filter(|_| update.state.screen == DashboardScreen::Diff);
-    let (from, unchanged) = earlier.map_or((update.state.screen, false), |earlier| {
-        (earlier.return_screen, earlier.show_unchanged)
-    });
-    update.start_work(BackgroundWork::DiffRuns(sides.clone()));
-    update.state.diff = Some(DiffScreenState {
-        context: Default::default(),
-        sides,
+/// Shows the Diff screen, and starts comparing the saved runs in these folders.
+pub(super) fn open_diff(
+    context: &mut UpdateContext<'_>,
+    before: Vec<PathBuf>,
+    after: Vec<PathBuf>,
+) {
+    let state = &mut *context.state;
+    let mut diff_screen = DiffScreenState {
+        context: DiffReportContext::default(),
+        sides: [before.clone(), after.clone()],
         diff: None,
-        show_unchanged: unchanged,
+        show_unchanged: false,
         scroll: ScrollState::default(),
-        return_screen: from,
-    });
-    update.show_screen(DashboardScreen::Diff);
+        return_screen: state.screen,
+    };
+    // Replacing the diff that is on the screen, as swapping its sides does, keeps these settings.
+    if state.screen == DashboardScreen::Diff
+        && let Some(previous) = &state.diff
+    {
+        diff_screen.show_unchanged = previous.show_unchanged;
+        diff_screen.return_screen = previous.return_screen;
+    }
+    state.diff = Some(diff_screen);
+
+    context.start_work(BackgroundWork::DiffRuns { before, after });
+    context.show_screen(DashboardScreen::Diff);
 }
 
-pub(super) fn on_action(update: &mut UpdateContext<'_>, action: KeyAction) {
-    match (action, &mut update.state.diff) {
-        (KeyAction::Back, diff) => {
-            update.state.screen = diff
-                .as_ref()
-                .map_or(DashboardScreen::Run, |diff| diff.return_screen)
+pub(super) fn on_diff_loaded(context: &mut UpdateContext<'_>, diff: Result<RunSetDiff>) {
+    if let Some(diff_screen) = &mut context.state.diff {
+        diff_screen.diff = Some(diff);
+    }
+}
+
+/// Shows the result of running the same scenarios with two Beacon builds.
+pub(super) fn on_comparison_finished(
+    context: &mut UpdateContext<'_>,
+    comparison: ComparisonResult,
+) {
+    let pairs = &comparison.diff.scenarios;
+    let before = pairs
+        .iter()
+        .map(|pair| PathBuf::from(&pair.before.dir))
+        .collect();
+    let after = pairs
+        .iter()
+        .map(|pair| PathBuf::from(&pair.after.dir))
+        .collect();
+    context.state.diff = Some(DiffScreenState {
+        context: comparison.context,
+        sides: [before, after],
+        diff: Some(Ok(comparison.diff)),
+        show_unchanged: false,
+        scroll: ScrollState::default(),
+        return_screen: DashboardScreen::Run,
+    });
+    context.state.focus = RunScreenPane::Verdict;
+    context.show_screen(DashboardScreen::Diff);
+}
+
+pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
+    let Some(diff_screen) = &mut context.state.diff else {
+        if action == KeyAction::Back {
+            context.state.screen = DashboardScreen::Run;
         }
-        (KeyAction::Move(motion), Some(diff)) => diff.scroll.scroll_by(motion),
-        (KeyAction::Unchanged, Some(diff)) => diff.show_unchanged = !diff.show_unchanged,
-        (KeyAction::Swap, Some(diff)) => {
-            let [before, after] = diff.sides.clone();
-            open_diff(update, [after, before]);
+        return;
+    };
+    match action {
+        KeyAction::Back => context.state.screen = diff_screen.return_screen,
+        KeyAction::Move(motion) => diff_screen.scroll.scroll_by(motion),
+        KeyAction::Unchanged => diff_screen.show_unchanged = !diff_screen.show_unchanged,
+        KeyAction::Swap => {
+            let [old_before, old_after] = diff_screen.sides.clone();
+            open_diff(context, old_after, old_before);
         }
-        (
-            KeyAction::Copy,
-            Some(DiffScreenState {
-                diff: Some(Ok(diff)),
-                ..
-            }),
-        ) => {
-            let text = diff_text(diff);
-            dialog::copy_and_show(update, text);
+        KeyAction::Copy => {
+            if let Some(Ok(diff)) = &diff_screen.diff {
+                let text = clipboard_text(diff);
+                dialog::copy_and_show(context, text);
+            }
         }
         _ => {}
     }
 }
 
-fn diff_text(diff: &RunSetDiff) -> String {
+/// Returns each scenario's two outcomes and its changes as plain text.
+fn clipboard_text(diff: &RunSetDiff) -> String {
     let mut lines = Vec::new();
-    for one in &diff.scenarios {
+    for pair in &diff.scenarios {
         lines.push(format!(
             "{}: {} → {}",
-            one.scenario, one.before.outcome, one.after.outcome
+            pair.scenario, pair.before.outcome, pair.after.outcome
         ));
-        lines.extend(
-            one.changes
-                .iter()
-                .map(|change| format!("  {} {change}", change.direction)),
-        );
+        for change in &pair.changes {
+            lines.push(format!("  {} {change}", change.direction));
+        }
     }
-    crate::base::text::printable(&lines.join("\n"))
+    printable(&lines.join("\n"))
 }

@@ -1,141 +1,87 @@
-//! Hands each key to what it is meant for.
+//! Routes keyboard input. A key that is bound to an action goes to the open dialog, or to the
+//! handler of a global command, or to the top page or the current screen. Any other key, and any
+//! pasted text, goes to the text field that is being edited.
 
 use crossterm::event::{KeyEvent, KeyEventKind};
 
 use super::context::UpdateContext;
 use super::{
-    batch, dialog, dialog_input, diff, gaps, history, matrix, pages, rules_and_explore, run_screen,
-    saved_runs, workflows,
+    dialog, dialog_input, diff, exit, explore, gaps, help, history, log_page, matrix, pages, rules,
+    run_screen, saved_runs, settings, workflows,
 };
 use crate::tui::keys::{KeyAction, KeyPress};
 use crate::tui::message::{BackgroundWork, DashboardEffect, WriteFileRequest};
-use crate::tui::state::{DashboardScreen, DialogKind, OverlayPage, TextInputState};
+use crate::tui::state::{DashboardScreen, DashboardState, DialogKind, OverlayPage, TextInputState};
 
-pub(super) fn on_key(update: &mut UpdateContext<'_>, event: KeyEvent) {
-    let Some(key) = KeyPress::from_event(event).filter(|_| event.kind != KeyEventKind::Release)
-    else {
+pub(super) fn on_key(context: &mut UpdateContext<'_>, event: KeyEvent) {
+    if event.kind == KeyEventKind::Release {
+        return;
+    }
+    let Some(key) = KeyPress::from_event(event) else {
         return;
     };
-    update.state.toast = None;
-    match update
-        .state
-        .keymap
-        .binding_for_key(key, &update.state.active_scopes())
-        .map(|binding| binding.action)
-    {
-        Some(action) => dispatch_action(update, action),
-        None => edit(update, |field| field.handle_key(key)),
+    context.state.toast = None;
+
+    let scopes = context.state.active_scopes();
+    match context.state.keymap.binding_for_key(key, &scopes) {
+        Some(binding) => dispatch_action(context, binding.action),
+        None => edit_focused_field(context, |field| field.handle_key(key)),
     }
 }
 
-/// Does what a key, a click or the palette asks for.
-pub(super) fn dispatch_action(update: &mut UpdateContext<'_>, action: KeyAction) {
+/// Inserts pasted text into the field that is being edited. Outside a field it is ignored, so that
+/// its letters can never act as commands.
+pub(super) fn on_paste(context: &mut UpdateContext<'_>, text: &str) {
+    edit_focused_field(context, |field| field.paste(text));
+}
+
+/// Carries out the action of a key or a click.
+pub(super) fn dispatch_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     match action {
-        KeyAction::Interrupt => batch::interrupt(update),
-        KeyAction::Suspend => update.effects.push(DashboardEffect::Suspend),
-        KeyAction::Repaint => update.effects.push(DashboardEffect::Repaint),
-        _ if update.state.active_dialog().is_some() => dialog_input::on_action(update, action)
-            .into_iter()
-            .for_each(|chosen| act(update, chosen)),
-        KeyAction::Enter if update.state.is_typing => update.state.is_typing = false,
-        _ => act(update, action),
+        // These three work everywhere, even in a dialog.
+        KeyAction::Interrupt => exit::interrupt(context),
+        KeyAction::Suspend => context.effects.push(DashboardEffect::Suspend),
+        KeyAction::Repaint => context.effects.push(DashboardEffect::Repaint),
+
+        _ if context.state.active_dialog().is_some() => {
+            if let Some(palette_command) = dialog_input::on_action(context, action) {
+                run_command(context, palette_command);
+            }
+        }
+        KeyAction::Enter if context.state.is_typing => context.state.is_typing = false,
+        _ => run_command(context, action),
     }
 }
 
-/// Outside a field, pasted text does nothing.
-pub(super) fn on_paste(update: &mut UpdateContext<'_>, text: &str) {
-    edit(update, |field| field.paste(text));
-}
-
-fn edit(update: &mut UpdateContext<'_>, change: impl FnOnce(&mut TextInputState)) {
-    match update
-        .state
-        .dialogs
-        .front_mut()
-        .map(|dialog| &mut dialog.kind)
-    {
-        _ if update.state.is_typing => change_filter(update, change),
-        Some(DialogKind::Settings(form)) => drop(form.focused_text_input_mut().map(change)),
-        Some(DialogKind::Prompt(_, field)) => change(field),
-        Some(DialogKind::Palette(palette)) => {
-            change(&mut palette.input);
-            palette.refilter();
-        }
-        _ => {}
-    }
-}
-
-fn change_filter(update: &mut UpdateContext<'_>, change: impl FnOnce(&mut TextInputState)) {
-    let state = &mut *update.state;
-    match (state.pages.last_mut(), state.screen) {
-        (Some(OverlayPage::Log(log)), _) if log.is_viewer_focused => {
-            change(&mut log.search);
-            let needle = log.search.text().to_owned();
-            log.viewer_mut()
-                .into_iter()
-                .for_each(|record| record.go_to_first_match(&needle));
-        }
-        (Some(OverlayPage::Log(log)), _) => {
-            change(&mut log.filter);
-            log.refilter();
-            pages::request_selected_line(update);
-        }
-        (_, DashboardScreen::History) => {
-            change(&mut state.history.filter);
-            state.history.refilter();
-            history::request_verdict_preview(update);
-        }
-        _ => {
-            change(&mut state.picker.filter);
-            state.picker.refilter();
-        }
-    }
-}
-
-fn act(update: &mut UpdateContext<'_>, action: KeyAction) {
+/// Carries out an action that means the same on every screen, and passes any other action on.
+fn run_command(context: &mut UpdateContext<'_>, action: KeyAction) {
     match action {
-        KeyAction::Filter => update.state.is_typing = true,
-        KeyAction::Back
-            if update.state.is_typing
-                || update
-                    .state
-                    .active_filter()
-                    .is_some_and(|field| !field.is_empty()) =>
-        {
-            update.state.is_typing = false;
-            change_filter(update, |field| *field = TextInputState::default());
+        KeyAction::Filter => context.state.is_typing = true,
+        KeyAction::Back if has_filter_to_clear(context.state) => {
+            context.state.is_typing = false;
+            edit_filter(context, |field| *field = TextInputState::default());
         }
-        KeyAction::ShowRun => update.show_screen(DashboardScreen::Run),
-        KeyAction::ShowDiff => update.show_screen(DashboardScreen::Diff),
-        KeyAction::ShowRules => update.show_screen(DashboardScreen::Rules),
-        KeyAction::ShowExplore => update.show_screen(DashboardScreen::Explore),
+
+        KeyAction::ShowRun => context.show_screen(DashboardScreen::Run),
+        KeyAction::ShowDiff => context.show_screen(DashboardScreen::Diff),
+        KeyAction::ShowRules => context.show_screen(DashboardScreen::Rules),
+        KeyAction::ShowExplore => context.show_screen(DashboardScreen::Explore),
         KeyAction::ShowMatrix => {
-            update.show_screen(DashboardScreen::Matrix);
-            matrix::refresh(update);
+            context.show_screen(DashboardScreen::Matrix);
+            matrix::reload_if_shown(context);
         }
         KeyAction::ShowHistory => {
-            update.show_screen(DashboardScreen::History);
-            history::request_verdict_preview(update);
-            // Another process may have saved runs meanwhile.
-            update.start_work(BackgroundWork::LoadHistory);
+            context.show_screen(DashboardScreen::History);
+            history::request_verdict_preview(context);
+            // Another process may have saved runs in the meantime.
+            context.start_work(BackgroundWork::LoadHistory);
         }
         KeyAction::ShowGaps => {
-            update.show_screen(DashboardScreen::Gaps);
-            gaps::refresh(update);
+            context.show_screen(DashboardScreen::Gaps);
+            gaps::reload_if_shown(context);
         }
-        KeyAction::Palette => dialog::open_palette(update),
-        KeyAction::Mouse => {
-            update.state.mouse_enabled = !update.state.mouse_enabled;
-            update.show_toast(if update.state.mouse_enabled {
-                "The mouse is on. Hold shift to select text."
-            } else {
-                "The mouse is off."
-            });
-        }
-        KeyAction::EditConfig => {
-            update.start_work(BackgroundWork::WriteFile(WriteFileRequest::CreateConfigDir))
-        }
-        KeyAction::DropFixed => update.start_work(BackgroundWork::FindFixedGaps),
+
+        KeyAction::DropFixed => context.start_work(BackgroundWork::FindFixedGaps),
         KeyAction::BuildAndRun
         | KeyAction::Watch
         | KeyAction::RunChanged
@@ -144,20 +90,29 @@ fn act(update: &mut UpdateContext<'_>, action: KeyAction) {
         | KeyAction::Bisect
         | KeyAction::NewScenario
         | KeyAction::CopyMarkdown
-        | KeyAction::SaveMarkdown => workflows::on_action(update, action),
-        KeyAction::Help => dialog::open_help(update),
-        KeyAction::Choose => dialog::open_settings(update),
-        KeyAction::Theme => update.start_work(BackgroundWork::LoadNextTheme(
-            update.state.last_tried_theme.clone(),
-        )),
-        KeyAction::Quit => batch::request_quit(update),
-        _ if !update.state.pages.is_empty() => pages::on_action(update, action),
-        KeyAction::Diff
-            if update.state.screen == DashboardScreen::History
-                && !update.state.history.marks.is_empty() =>
-        {
-            history::diff_marked(update);
-        }
+        | KeyAction::SaveMarkdown => workflows::on_action(context, action),
+
+        KeyAction::Palette => dialog::open_palette(context),
+        KeyAction::Help => help::open_help(context),
+        KeyAction::Choose => dialog::open_settings(context),
+        // The editor opens once the config's folder exists.
+        KeyAction::EditConfig => context.write_file(WriteFileRequest::CreateConfigDir),
+        KeyAction::Mouse => settings::toggle_mouse(context),
+        KeyAction::Theme => settings::load_next_theme(context),
+        KeyAction::Quit => exit::request_quit(context),
+
+        _ if context.state.pages.is_empty() => dispatch_to_screen(context, action),
+        _ => pages::on_action(context, action),
+    }
+}
+
+/// Carries out an action on the selected saved runs, or passes it to the current screen.
+fn dispatch_to_screen(context: &mut UpdateContext<'_>, action: KeyAction) {
+    let screen = context.state.screen;
+    let has_marked_runs =
+        screen == DashboardScreen::History && !context.state.history.marks.is_empty();
+    match action {
+        KeyAction::Diff if has_marked_runs => history::diff_marked(context),
         KeyAction::Verify
         | KeyAction::Mutate
         | KeyAction::Replay
@@ -167,15 +122,66 @@ fn act(update: &mut UpdateContext<'_>, action: KeyAction) {
         | KeyAction::Export
         | KeyAction::DraftScenario
         | KeyAction::DraftGap
-        | KeyAction::Diff => saved_runs::on_action(update, action),
-        _ => match update.state.screen {
-            DashboardScreen::Run => run_screen::on_action(update, action),
-            DashboardScreen::History => history::on_action(update, action),
-            DashboardScreen::Diff => diff::on_action(update, action),
-            DashboardScreen::Matrix => matrix::on_action(update, action),
-            DashboardScreen::Rules => rules_and_explore::on_rules_action(update, action),
-            DashboardScreen::Explore => rules_and_explore::on_explore_action(update, action),
-            DashboardScreen::Gaps => gaps::on_action(update, action),
+        | KeyAction::Diff => saved_runs::on_action(context, action),
+        _ => match screen {
+            DashboardScreen::Run => run_screen::on_action(context, action),
+            DashboardScreen::History => history::on_action(context, action),
+            DashboardScreen::Diff => diff::on_action(context, action),
+            DashboardScreen::Matrix => matrix::on_action(context, action),
+            DashboardScreen::Rules => rules::on_action(context, action),
+            DashboardScreen::Explore => explore::on_action(context, action),
+            DashboardScreen::Gaps => gaps::on_action(context, action),
         },
+    }
+}
+
+fn has_filter_to_clear(state: &DashboardState) -> bool {
+    state.is_typing || state.active_filter().is_some_and(|field| !field.is_empty())
+}
+
+/// Applies `edit` to the filter that the user is typing in, or else to the text field of the open
+/// dialog. If there is neither, nothing happens.
+fn edit_focused_field(context: &mut UpdateContext<'_>, edit: impl FnOnce(&mut TextInputState)) {
+    if context.state.is_typing {
+        edit_filter(context, edit);
+        return;
+    }
+    let Some(dialog) = context.state.dialogs.front_mut() else {
+        return;
+    };
+    match &mut dialog.kind {
+        DialogKind::Settings(form) => {
+            if let Some(field) = form.focused_text_input_mut() {
+                edit(field);
+            }
+        }
+        DialogKind::Prompt(_, field) => edit(field),
+        DialogKind::Palette(palette) => {
+            edit(&mut palette.input);
+            palette.refilter();
+        }
+        DialogKind::Message(_) | DialogKind::Confirm(_) | DialogKind::RepairProgress(_) => {}
+    }
+}
+
+/// Applies `edit` to the filter or search field of what is shown, and updates the results.
+fn edit_filter(context: &mut UpdateContext<'_>, edit: impl FnOnce(&mut TextInputState)) {
+    let state = &mut *context.state;
+    if let Some(OverlayPage::Log(log)) = state.pages.last_mut() {
+        if log.is_viewer_focused {
+            edit(&mut log.search);
+            log.go_to_first_search_match();
+        } else {
+            edit(&mut log.filter);
+            log.refilter();
+            log_page::request_selected_line(context);
+        }
+    } else if state.screen == DashboardScreen::History {
+        edit(&mut state.history.filter);
+        state.history.refilter();
+        history::request_verdict_preview(context);
+    } else {
+        edit(&mut state.picker.filter);
+        state.picker.refilter();
     }
 }

@@ -1,4 +1,4 @@
-//! Keys on the Matrix screen.
+//! Handles the keys of the Matrix screen, a table of what Beacon captures of each agent.
 
 use strum::VariantArray;
 
@@ -9,33 +9,37 @@ use crate::tui::keys::KeyAction;
 use crate::tui::message::BackgroundWork;
 use crate::tui::state::DashboardScreen;
 
-pub(super) fn on_action(update: &mut UpdateContext<'_>, action: KeyAction) {
-    let grid = &mut update.state.matrix;
-    let last_column = grid
-        .loaded_matrix()
-        .map_or(0, |matrix| matrix.columns().len().saturating_sub(1));
+pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
+    let screen = &mut context.state.matrix;
     match action {
-        KeyAction::Back => update.show_screen(DashboardScreen::Run),
-        KeyAction::Move(motion) => grid.row.move_by(motion, CaptureCapability::VARIANTS.len()),
-        KeyAction::Left => grid.column = grid.column.saturating_sub(1),
-        KeyAction::Right => grid.column = (grid.column + 1).min(last_column),
-        KeyAction::Enter => match grid.selected_cell().and_then(|cell| cell.run.clone()) {
-            Some(run) => saved_runs::open_runs(update, BackgroundWork::OpenRuns(vec![run])),
-            None => update.show_toast("No saved run has tested this."),
+        KeyAction::Back => context.show_screen(DashboardScreen::Run),
+        KeyAction::Move(motion) => screen
+            .row
+            .move_by(motion, CaptureCapability::VARIANTS.len()),
+        KeyAction::Left => screen.column = screen.column.saturating_sub(1),
+        KeyAction::Right => {
+            let column_count = screen
+                .loaded_matrix()
+                .map_or(0, |matrix| matrix.columns().len());
+            screen.column = (screen.column + 1).min(column_count.saturating_sub(1));
+        }
+        KeyAction::Enter => match screen.selected_cell().and_then(|cell| cell.run.clone()) {
+            Some(run_dir) => saved_runs::open_runs(context, vec![run_dir]),
+            None => context.show_toast("No saved run has tested this."),
         },
         KeyAction::Copy => {
-            let markdown = grid.loaded_matrix().map(|matrix| matrix.to_markdown());
-            markdown
-                .into_iter()
-                .for_each(|text| dialog::copy_and_show(update, text));
+            if let Some(matrix) = screen.loaded_matrix() {
+                let markdown = matrix.to_markdown();
+                dialog::copy_and_show(context, markdown);
+            }
         }
         _ => {}
     }
 }
 
-/// Reads the matrix again, if it is on the screen.
-pub(super) fn refresh(update: &mut UpdateContext<'_>) {
-    if update.state.screen == DashboardScreen::Matrix {
-        update.start_work(BackgroundWork::LoadMatrix);
+/// Builds the matrix again from the saved runs, if its screen is shown.
+pub(super) fn reload_if_shown(context: &mut UpdateContext<'_>) {
+    if context.state.screen == DashboardScreen::Matrix {
+        context.start_work(BackgroundWork::LoadMatrix);
     }
 }

@@ -1,5 +1,8 @@
-//! How each message changes the state, and what it asks to have done. Nothing here touches the
-//! terminal, the disk or the clock.
+//! The dashboard's logic: how each message changes the state, and which effects it asks for.
+//!
+//! Nothing here touches the terminal, the disk or the clock, so tests can drive it directly. This
+//! file routes each message to the module for its part of the dashboard, and `input` does the same
+//! for each key.
 
 mod batch;
 mod context;
@@ -7,207 +10,153 @@ mod dialog;
 mod dialog_input;
 mod diff;
 mod doctor;
+mod exit;
+mod explore;
 mod gaps;
+mod help;
 mod history;
 mod input;
+mod log_page;
 mod matrix;
 mod mouse;
+mod mutations;
 mod pages;
 mod picker;
-mod rules_and_explore;
+mod prompts;
+mod rules;
 mod run_screen;
 mod saved_runs;
 mod settings;
+mod timeline;
+mod verdict_pane;
+mod workflow_results;
 mod workflows;
 
 use self::context::UpdateContext;
-use super::message::{BackgroundWork, DashboardEffect, DashboardMessage};
-use super::state::{DashboardBatchStatus, DashboardState};
-use super::styling::{StyleRole, StyledLine};
-use crate::base::text::pluralize;
+use super::message::{BackgroundWork, DashboardEffect, DashboardMessage, ExternalCommand};
+use super::state::DashboardState;
+use crate::base::error::Result;
 
-/// What is done once the first frame is on the screen. `open` names a run to show.
-pub fn initial_effects(state: &mut DashboardState, open: Option<String>) -> Vec<DashboardEffect> {
-    let mut update = UpdateContext {
-        state,
-        effects: Vec::new(),
-    };
-    update.start_work(BackgroundWork::LoadSuite);
-    if let Some(name) = open {
-        saved_runs::open_runs(&mut update, BackgroundWork::OpenRunsByName(name));
+/// Returns the work that loads the dashboard's contents, to start once the first frame is drawn.
+/// `run_to_open` names a saved run or batch to show first.
+pub fn initial_effects(
+    state: &mut DashboardState,
+    run_to_open: Option<String>,
+) -> Vec<DashboardEffect> {
+    let mut context = UpdateContext::new(state);
+    context.start_work(BackgroundWork::LoadSuite);
+    if let Some(name) = run_to_open {
+        saved_runs::open_runs_by_name(&mut context, name);
     }
-    update.start_work(BackgroundWork::RunDoctor);
-    update.start_work(BackgroundWork::WatchDisk);
-    update.start_work(BackgroundWork::LoadHistory);
-    update.effects
+    context.start_work(BackgroundWork::RunDoctor);
+    context.start_work(BackgroundWork::WatchDisk);
+    context.start_work(BackgroundWork::LoadHistory);
+    context.effects
 }
 
+/// Applies a message to the state, and returns the effects that the caller must perform in order.
 pub fn update(state: &mut DashboardState, message: DashboardMessage) -> Vec<DashboardEffect> {
-    let mut update = UpdateContext {
-        state,
-        effects: Vec::new(),
-    };
-    take(&mut update, message);
-    update.state.sync_selections();
-    update.effects
+    let mut context = UpdateContext::new(state);
+    route_message(&mut context, message);
+    context.state.sync_selections();
+    context.effects
 }
 
-fn take(update: &mut UpdateContext<'_>, message: DashboardMessage) {
-    let state = &mut *update.state;
+fn route_message(context: &mut UpdateContext<'_>, message: DashboardMessage) {
+    use DashboardMessage as Message;
+
     match message {
-        DashboardMessage::ClockTick(now) => state.now = now,
-        DashboardMessage::Key(key) => input::on_key(update, key),
-        DashboardMessage::Mouse(event) => mouse::on_event(update, event),
-        DashboardMessage::Paste(text) => input::on_paste(update, &text),
-        DashboardMessage::Terminate(code) => batch::terminate(update, code),
-        DashboardMessage::ExternalCommandEnded(external, result) => {
-            doctor::on_external_command_ended(update, &external, result)
+        // From the event loop.
+        Message::ClockTick(now) => context.state.now = now,
+        Message::Key(event) => input::on_key(context, event),
+        Message::Mouse(event) => mouse::on_event(context, event),
+        Message::Paste(text) => input::on_paste(context, &text),
+        Message::Terminate(exit_code) => exit::terminate(context, exit_code),
+        Message::ExternalCommandEnded(command, result) => {
+            on_external_command_ended(context, &command, result);
         }
-        DashboardMessage::BackgroundError(problem) => {
-            update.show_error("Something went wrong", &problem)
-        }
-        DashboardMessage::ThemeLoaded(name, theme) => {
-            state.last_tried_theme = name;
-            match theme {
-                Ok(theme) => {
-                    state.toast = Some(
-                        StyledLine::new(StyleRole::Text, "Theme: ")
-                            .append(StyleRole::Strong, &theme.name),
-                    );
-                    state.theme = theme;
-                }
-                Err(problem) => update.show_error("This theme cannot be used", &problem),
-            }
-        }
+        Message::BackgroundError(error) => context.show_error("Something went wrong", &error),
 
-        DashboardMessage::SetupResolved(setup) => {
-            let is_first = !std::mem::replace(&mut state.has_inspected_checkout, true);
-            state.setup = setup;
-            state
-                .pending_request
-                .take_if(|_| is_first)
-                .into_iter()
-                .for_each(|request| batch::submit_request(update, request));
-        }
-        DashboardMessage::DoctorStarted(names) => {
-            state.doctor.is_running = true;
-            // What was found last time stays until it is known anew, so that a save makes nothing flicker.
-            state.doctor.update_checks(|checks| {
-                *checks = names
-                    .into_iter()
-                    .map(|name| (name, checks.remove(&name).flatten()))
-                    .collect()
-            });
-            state.doctor.finished_checks.clear();
-        }
-        DashboardMessage::DoctorCheckFinished(check) => {
-            state.doctor.finished_checks.push(check.name);
-            state
-                .doctor
-                .checks
-                .entry(check.name)
-                .and_modify(|known| *known = Some(check));
-        }
-        DashboardMessage::DoctorFinished => {
-            state.doctor.is_running = false;
-            let answered = std::mem::take(&mut state.doctor.finished_checks);
-            state
-                .doctor
-                .update_checks(|checks| checks.retain(|name, _| answered.contains(name)));
-        }
-        DashboardMessage::RepairProgress(news) => doctor::on_repair_progress(update, news),
-        DashboardMessage::RepairFinished(result) => doctor::on_repair_finished(update, result),
+        // The doctor.
+        Message::SetupResolved(setup) => settings::on_setup_resolved(context, setup),
+        Message::DoctorStarted(names) => context.state.doctor.start_checks(names),
+        Message::DoctorCheckFinished(check) => context.state.doctor.record_result(check),
+        Message::DoctorFinished => context.state.doctor.finish_checks(),
+        Message::RepairProgress(progress) => doctor::on_repair_progress(context, progress),
+        Message::RepairFinished(result) => doctor::on_repair_finished(context, result),
 
-        DashboardMessage::ConfigChanged => update.start_work(BackgroundWork::ReadSettings),
-        DashboardMessage::SettingsLoaded(settings) => {
-            settings::on_settings_loaded(update, settings)
-        }
-        DashboardMessage::BuildChanged => update.start_work(BackgroundWork::RunDoctor),
-        DashboardMessage::RunsChanged(None) => update.start_work(BackgroundWork::LoadHistory),
-        DashboardMessage::RunsChanged(Some(dirs)) => dirs
-            .into_iter()
-            .for_each(|dir| update.start_work(BackgroundWork::LoadHistoryEntry(dir))),
-        DashboardMessage::SuiteChanged => update.start_work(BackgroundWork::LoadSuite),
-        DashboardMessage::SuiteLoaded(suite) => picker::on_suite_loaded(update, suite),
-        DashboardMessage::FileWritten(written) => workflows::on_file_written(update, written),
-        DashboardMessage::GapsLoaded(listings) => gaps::on_gaps_loaded(update, listings),
-        DashboardMessage::FixedGapsFound(ids) => gaps::offer_to_drop(update, ids),
+        // Settings, scenarios and other files.
+        Message::ConfigChanged => context.start_work(BackgroundWork::ReadSettings),
+        Message::SettingsLoaded(result) => settings::on_settings_loaded(context, result),
+        Message::ThemeLoaded(name, theme) => settings::on_theme_loaded(context, name, theme),
+        Message::BuildChanged => context.start_work(BackgroundWork::RunDoctor),
+        Message::RunsChanged(run_dirs) => history::on_runs_changed(context, run_dirs),
+        Message::SuiteChanged => context.start_work(BackgroundWork::LoadSuite),
+        Message::SuiteLoaded(suite) => picker::on_suite_loaded(context, suite),
+        Message::FileWritten(outcome) => prompts::on_file_written(context, outcome),
+        Message::GapsLoaded(gaps) => context.state.gaps.load(gaps),
+        Message::FixedGapsFound(ids) => gaps::on_fixed_gaps_found(context, ids),
 
-        DashboardMessage::RequestStarted(task) => batch::on_request_started(update, task),
-        DashboardMessage::BatchConcluded(conclusion) => {
-            workflows::on_batch_concluded(update, *conclusion)
+        // A request to run scenarios.
+        Message::RequestStarted(task) => batch::on_request_started(context, task),
+        Message::PreparationProgress(progress) => batch::on_preparation_progress(context, progress),
+        Message::BatchPlanned(plan) => batch::on_batch_planned(context, plan),
+        Message::RunProgress(event) => batch::on_run_event(context, event),
+        Message::BatchConcluded(conclusion) => {
+            workflow_results::on_batch_concluded(context, *conclusion);
         }
-        DashboardMessage::ComparisonFinished(compared) => {
-            workflows::on_comparison_finished(update, compared.diff, compared.context)
+        Message::ComparisonFinished(comparison) => {
+            diff::on_comparison_finished(context, *comparison);
         }
-        DashboardMessage::BisectionFinished(culprit) => {
-            workflows::on_bisection_finished(update, *culprit)
+        Message::BisectionFinished(first_bad) => {
+            workflow_results::on_bisection_finished(context, *first_bad);
         }
-        DashboardMessage::BisectionStopped(narrowed) => {
-            workflows::on_bisection_stopped(update, &narrowed)
+        Message::BisectionStopped(progress) => {
+            workflow_results::on_bisection_stopped(context, &progress);
         }
-        DashboardMessage::RequestFinished(problem) => batch::on_request_finished(update, problem),
-        DashboardMessage::WatchEnded(problem) => workflows::on_watch_ended(update, problem),
+        Message::RequestFinished(error) => batch::on_request_finished(context, error),
+        Message::WatchEnded(error) => batch::on_watch_ended(context, error),
 
-        DashboardMessage::PreparationProgress(news) => {
-            if let DashboardBatchStatus::Preparing { output, .. } = &mut state.batch_status {
-                output.apply_progress(news);
-            }
+        // Saved runs.
+        Message::HistoryLoaded(runs) => history::on_history_loaded(context, runs),
+        Message::HistoryEntryLoaded(run) => history::on_entry_loaded(context, *run),
+        Message::VerdictPreviewLoaded(job) => context.state.history.set_verdict_preview(*job),
+        Message::RunsOpened(jobs) => saved_runs::on_runs_opened(context, jobs),
+        Message::RunsVerified(runs) => saved_runs::on_runs_verified(context, runs),
+        Message::MutationsFinished(results) => mutations::on_mutations_finished(context, results),
+        Message::RunsDeleted {
+            deleted_count,
+            error,
+        } => {
+            history::on_runs_deleted(context, deleted_count, error);
         }
-        DashboardMessage::BatchPlanned(plan) => batch::on_batch_planned(update, plan),
-        DashboardMessage::RunProgress(event) => batch::on_run_event(update, event),
+        Message::LogIndexed(index) => log_page::on_log_indexed(context, index),
+        Message::LogLineLoaded(viewer) => log_page::on_log_line_loaded(context, viewer),
+        Message::TimelineLoaded(result) => timeline::on_timeline_loaded(context, result),
+        Message::DiffLoaded(result) => diff::on_diff_loaded(context, result),
+        Message::MatrixLoaded(matrix) => context.state.matrix.matrix = Some(matrix),
 
-        DashboardMessage::HistoryLoaded(runs) => {
-            state.history.load(runs);
-            follow_history(update);
-        }
-        DashboardMessage::HistoryEntryLoaded(run) => {
-            state.history.insert_or_replace(*run);
-            follow_history(update);
-        }
-        DashboardMessage::VerdictPreviewLoaded(job) => state.history.set_verdict_preview(*job),
-        DashboardMessage::RunsOpened(jobs) => saved_runs::on_runs_opened(update, jobs),
-        DashboardMessage::RunsVerified(runs) => saved_runs::on_runs_verified(update, runs),
-        DashboardMessage::MutationsFinished(mutants) => {
-            saved_runs::on_mutations_finished(update, mutants)
-        }
-        DashboardMessage::RunsDeleted(runs, problem) => {
-            update.show_toast(format!("Deleted {}.", pluralize(runs, "run")));
-            problem
-                .iter()
-                .for_each(|problem| update.show_error("Not all could be deleted", problem));
-            update.start_work(BackgroundWork::LoadHistory);
-        }
-        DashboardMessage::LogIndexed(index) => pages::on_log_indexed(update, index),
-        DashboardMessage::LogLineLoaded(record) => pages::on_log_line_loaded(update, record),
-        DashboardMessage::TimelineLoaded(timeline) => pages::on_timeline_loaded(update, timeline),
-        DashboardMessage::MatrixLoaded(matrix) => state.matrix.matrix = Some(matrix),
-        DashboardMessage::RuleFixturesProgress(news) => {
-            rules_and_explore::on_rule_fixtures_progress(update, news)
-        }
-        DashboardMessage::RuleFixturesFinished(report) => {
-            rules_and_explore::on_rule_fixtures_finished(update, report)
-        }
-        DashboardMessage::ExplorationPreparing(news) => {
-            rules_and_explore::on_exploration_preparing(update, news)
-        }
-        DashboardMessage::ExplorationProgress(log) => {
-            rules_and_explore::on_exploration_progress(update, log)
-        }
-        DashboardMessage::ExplorationFinished(log) => {
-            rules_and_explore::on_exploration_finished(update, log)
-        }
-        DashboardMessage::DiffLoaded(diff) => {
-            if let Some(comparison) = &mut state.diff {
-                comparison.diff = Some(diff);
-            }
-        }
+        // The Rules and Explore screens.
+        Message::RuleFixturesProgress(progress) => rules::on_progress(context, progress),
+        Message::RuleFixturesFinished(report) => rules::on_finished(context, report),
+        Message::ExplorationPreparing(progress) => explore::on_preparing(context, progress),
+        Message::ExplorationProgress(progress) => explore::on_progress(context, progress),
+        Message::ExplorationFinished(result) => explore::on_finished(context, result),
     }
 }
 
-/// Renews whichever screen is made from the saved runs.
-fn follow_history(update: &mut UpdateContext<'_>) {
-    history::request_verdict_preview(update);
-    matrix::refresh(update);
-    gaps::refresh(update);
+/// Reports a failure of the editor or of a shell command, and reloads what it may have changed.
+fn on_external_command_ended(
+    context: &mut UpdateContext<'_>,
+    command: &ExternalCommand,
+    result: Result<()>,
+) {
+    let (error_title, reload) = match command {
+        ExternalCommand::Edit(_) => ("The editor failed", BackgroundWork::LoadSuite),
+        ExternalCommand::Shell(_) => ("The fix failed", BackgroundWork::RunDoctor),
+    };
+    if let Err(error) = result {
+        context.show_error(error_title, &error);
+    }
+    context.start_work(reload);
 }

@@ -1,76 +1,78 @@
-//! The scenarios' pane.
+//! Handles the keys of the Scenarios pane, in which the user marks, runs, previews and edits
+//! scenarios.
 
 use super::context::UpdateContext;
 use super::{batch, gaps, saved_runs};
 use crate::base::error::Result;
 use crate::format::scenario::ScenarioSuite;
 use crate::tui::keys::{CursorMotion, KeyAction};
-use crate::tui::message::{BackgroundWork, DashboardEffect, ExternalCommand, WriteFileRequest};
+use crate::tui::message::{BackgroundWork, WriteFileRequest};
 use crate::tui::state::{OverlayPage, PagerState, ScenarioPickerItem};
 
-pub(super) fn on_action(update: &mut UpdateContext<'_>, action: KeyAction) {
-    let state = &mut *update.state;
-    let length = state.picker.visible_items().len();
-    let Some(item) = state.picker.selected() else {
+pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
+    let state = &mut *context.state;
+    let picker = &mut state.picker;
+    let item_count = picker.visible_items().len();
+    let Some(item) = picker.selected() else {
         return;
     };
     let id = item.id().into_owned();
+    let is_broken = matches!(item, ScenarioPickerItem::Broken(_));
+
     match action {
-        KeyAction::Move(motion) => state.picker.cursor.move_by(motion, length),
-        KeyAction::Mark if matches!(item, ScenarioPickerItem::Broken(_)) => {
-            update.show_toast("A broken file cannot run.")
-        }
+        KeyAction::Move(motion) => picker.cursor.move_by(motion, item_count),
+        KeyAction::Mark if is_broken => context.show_toast("A broken file cannot run."),
         KeyAction::Mark => {
-            if !state.picker.marked.remove(&id) {
-                state.picker.marked.insert(id);
+            let was_marked = picker.marked.remove(&id);
+            if !was_marked {
+                picker.marked.insert(id);
             }
-            state.picker.cursor.move_by(CursorMotion::Down, length);
+            picker.cursor.move_by(CursorMotion::Down, item_count);
         }
-        KeyAction::Enter if !state.picker.marked.is_empty() => {
-            let marked = state.picker.marked.iter().cloned().collect();
-            batch::run_scenarios(update, marked);
+        KeyAction::Enter if !picker.marked.is_empty() => {
+            let marked_ids = picker.marked.iter().cloned().collect();
+            batch::run_scenarios(context, marked_ids);
         }
-        KeyAction::Enter if matches!(item, ScenarioPickerItem::Scenario(_)) => {
-            batch::run_scenarios(update, vec![id])
-        }
+        KeyAction::Enter if !is_broken => batch::run_scenarios(context, vec![id]),
+        // On a broken file, Enter shows its errors.
         KeyAction::Enter | KeyAction::Preview => {
             let text = PagerState::new(item.preview_rows(&state.environment.directories));
             state.pages.push(OverlayPage::Text { title: id, text });
         }
-        KeyAction::Edit => match item.path() {
-            Some(path) => {
-                update
-                    .effects
-                    .push(DashboardEffect::RunExternalCommand(ExternalCommand::Edit(
-                        path.to_owned(),
-                    )))
-            }
-            None => update.start_work(BackgroundWork::WriteFile(
-                WriteFileRequest::CopyShippedScenario(id),
-            )),
+        KeyAction::Edit => match item.path().map(ToOwned::to_owned) {
+            Some(path) => context.open_editor(path),
+            // A shipped scenario has no file, so the editor opens once it has been copied to one.
+            None => context.write_file(WriteFileRequest::CopyShippedScenario(id)),
         },
-        KeyAction::OpenLast => {
-            let last = state
-                .history
-                .judged_runs_of(&id)
-                .next()
-                .map(|run| run.dir.clone());
-            match last {
-                Some(dir) => saved_runs::open_runs(update, BackgroundWork::OpenRuns(vec![dir])),
-                None => update.show_toast(format!("{id} has not run yet.")),
-            }
-        }
+        KeyAction::OpenLast => open_latest_run(context, &id),
         _ => {}
     }
 }
 
-pub(super) fn on_suite_loaded(update: &mut UpdateContext<'_>, suite: Result<ScenarioSuite>) {
-    let gist = |suite: &ScenarioSuite| (suite.entries.len(), suite.invalid_files.clone());
-    let before = update.state.picker.suite().map(|suite| gist(suite));
-    // The doctor has a check of the scenarios.
-    if before.is_some() && before != suite.as_ref().ok().map(gist) {
-        update.start_work(BackgroundWork::RunDoctor);
+fn open_latest_run(context: &mut UpdateContext<'_>, scenario_id: &str) {
+    let latest_run = context.state.history.judged_runs_of(scenario_id).next();
+    match latest_run {
+        Some(run) => saved_runs::open_runs(context, vec![run.dir.clone()]),
+        None => context.show_toast(format!("{scenario_id} has not run yet.")),
     }
-    update.state.picker.load(suite);
-    gaps::refresh(update);
+}
+
+pub(super) fn on_suite_loaded(context: &mut UpdateContext<'_>, suite: Result<ScenarioSuite>) {
+    if let Some(old_suite) = context.state.picker.suite()
+        && is_doctor_check_outdated(old_suite, &suite)
+    {
+        context.start_work(BackgroundWork::RunDoctor);
+    }
+    context.state.picker.load(suite);
+    gaps::reload_if_shown(context);
+}
+
+/// Whether the doctor's check of the scenarios, which counts them and reports the invalid files,
+/// would have another result for the new suite.
+fn is_doctor_check_outdated(old_suite: &ScenarioSuite, new_suite: &Result<ScenarioSuite>) -> bool {
+    let Ok(new_suite) = new_suite else {
+        return true;
+    };
+    old_suite.entries.len() != new_suite.entries.len()
+        || old_suite.invalid_files != new_suite.invalid_files
 }

@@ -1,233 +1,222 @@
-//! What can be done with saved runs, from any screen that selects some.
+//! The commands that act on saved runs, such as opening, exporting, replaying and judging them
+//! again. They work the same on every screen on which a run can be selected.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::context::UpdateContext;
-use super::{batch, dialog, diff, pages};
-use crate::analysis::mutate::MutationResult;
+use super::{batch, dialog, diff, log_page, mutations, timeline};
 use crate::base::error::Result;
 use crate::base::text::pluralize;
-use crate::store::JudgedRun;
-use crate::store::{self, history};
+use crate::store::history::{self, RunHistoryEntry};
+use crate::store::{self, JudgedRun};
 use crate::tui::keys::KeyAction;
 use crate::tui::message::{BackgroundWork, WriteFileRequest};
-use crate::tui::state::DashboardRunRequest;
 use crate::tui::state::{
-    DashboardScreen, JobDisplayState, JobDisplayStatus, ListCursor, LogPageQuery, OpenedRunsState,
-    OverlayPage, PagerState, PromptKind, RunListState, RunScreenPane,
+    DashboardRunRequest, DashboardScreen, JobDisplayState, JobDisplayStatus, LogPageQuery,
+    OpenedRunsState, PromptKind, RunListState, RunScreenPane,
 };
 use crate::tui::styling::{StyleRole, StyledLine};
 
-pub(super) fn on_action(update: &mut UpdateContext<'_>, action: KeyAction) {
-    let (runs, scenarios): (Vec<PathBuf>, BTreeSet<String>) =
-        update.state.selected_runs().into_iter().unzip();
-    match (action, runs.as_slice()) {
-        (KeyAction::Log, []) if pages::try_open_live_log(update, None) => {}
-        (_, []) => update.show_toast("That needs a run that has ended."),
-        (KeyAction::Export, _) => {
-            let name = if let [run] = runs.as_slice() {
-                history::run_name(run)
-            } else {
-                "runs".to_owned()
-            };
-            let help = [
-                "Secrets are masked. Prompts, commands and their output remain, so look before you share.",
-            ];
-            dialog::open_prompt(
-                update,
-                "Export as",
-                &help,
-                PromptKind::ArchiveFile(runs),
-                &format!("{name}.tar.gz"),
+/// Carries out a command on the selected runs, or tells the user why it cannot.
+pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
+    let selected_runs = context.state.selected_runs();
+    if selected_runs.is_empty() {
+        // The log is the only thing that can be opened before a run has ended.
+        let has_opened_log = action == KeyAction::Log && log_page::try_open_live_log(context, None);
+        if !has_opened_log {
+            context.show_toast("That needs a run that has ended.");
+        }
+        return;
+    }
+
+    let run_dirs: Vec<PathBuf> = selected_runs.iter().map(|run| run.dir.clone()).collect();
+    match (action, run_dirs.as_slice()) {
+        (KeyAction::Export, _) => ask_for_archive_path(context, run_dirs),
+        (KeyAction::RunAgain, _) => {
+            let unique_ids: BTreeSet<String> = selected_runs
+                .into_iter()
+                .map(|run| run.scenario_id)
+                .collect();
+            let scenario_ids = Vec::from_iter(unique_ids);
+            batch::submit_request(
+                context,
+                DashboardRunRequest::RunAgain {
+                    scenario_ids,
+                    run_dirs,
+                },
             );
         }
-        (KeyAction::DraftScenario, [run]) => {
-            let help = ["Its script and expectations will be what happened in this run."];
-            dialog::open_prompt(
-                update,
-                "The new scenario's id",
-                &help,
-                PromptKind::ScenarioId(Some(run.clone())),
-                "",
-            );
+        (KeyAction::Replay, _) => {
+            batch::submit_request(context, DashboardRunRequest::Replays(run_dirs));
         }
-        (KeyAction::DraftGap, [run]) => {
-            let check = update
-                .state
-                .shown_runs()
-                .selected_finding()
-                .filter(|_| update.state.screen == DashboardScreen::Run)
-                .map(|finding| finding.check.clone());
-            update.start_work(BackgroundWork::WriteFile(WriteFileRequest::DraftGap {
-                run: run.clone(),
-                check,
-            }));
-        }
-        (KeyAction::RunAgain, _) => batch::submit_request(
-            update,
-            DashboardRunRequest::RunAgain(scenarios.into_iter().collect(), runs),
-        ),
-        (KeyAction::Replay, _) => batch::submit_request(update, DashboardRunRequest::Replays(runs)),
-        (KeyAction::Diff, _) => diff_with_previous(update, runs),
-        (KeyAction::Log, _) => pages::open_log(update, LogPageQuery::new(runs, store::LOG)),
+        (KeyAction::Diff, _) => diff_with_previous(context, run_dirs),
+        (KeyAction::Log, _) => log_page::open_log(context, LogPageQuery::new(run_dirs, store::LOG)),
         (KeyAction::Verify, _) => {
-            update.show_toast(format!("Judging {} again…", pluralize(runs.len(), "run")));
-            update.start_work(BackgroundWork::VerifyRuns(runs));
+            context.show_toast(format!(
+                "Judging {} again…",
+                pluralize(run_dirs.len(), "run")
+            ));
+            context.start_work(BackgroundWork::VerifyRuns(run_dirs));
         }
-        (KeyAction::Mutate, [run]) => {
-            update.state.pages.push(OverlayPage::Mutants {
-                name: history::run_name(run),
-                text: None,
-            });
-            update.start_work(BackgroundWork::MutateRun(run.clone()));
-        }
-        (KeyAction::Timeline, [run]) => {
-            update.state.pages.push(OverlayPage::Timeline {
-                run: run.clone(),
-                timeline: None,
-                cursor: ListCursor::default(),
-            });
-            update.start_work(BackgroundWork::LoadTimeline(run.clone()));
-        }
-        _ => update.show_toast("That takes one run: move down to it."),
+
+        // These commands take exactly one run.
+        (KeyAction::DraftScenario, [dir]) => ask_for_draft_scenario_id(context, dir.clone()),
+        (KeyAction::DraftGap, [dir]) => draft_gap(context, dir.clone()),
+        (KeyAction::Mutate, [dir]) => mutations::open_mutations(context, dir.clone()),
+        (KeyAction::Timeline, [dir]) => timeline::open_timeline(context, dir.clone()),
+        _ => context.show_toast("That takes one run: move down to it."),
     }
 }
 
-fn diff_with_previous(update: &mut UpdateContext<'_>, after: Vec<PathBuf>) {
-    let all = update.state.history.all_runs();
-    let names: BTreeSet<String> = after.iter().map(|run| history::run_name(run)).collect();
-    let previous = |run: &'_ history::RunHistoryEntry| match &run.replay_of {
-        Some(original) => all
-            .iter()
-            .find(|other| other.name == *original)
-            .or_else(|| history::previous_comparable_run(all, run)),
-        None => history::previous_comparable_run(all, run),
+fn ask_for_archive_path(context: &mut UpdateContext<'_>, run_dirs: Vec<PathBuf>) {
+    let suggested_path = match run_dirs.as_slice() {
+        [dir] => format!("{}.tar.gz", history::run_name(dir)),
+        _ => "runs.tar.gz".to_owned(),
     };
-    let earlier = all
-        .iter()
-        .filter(|run| names.contains(&run.name))
-        .filter_map(previous);
-    let before: Vec<PathBuf> = earlier
-        .filter(|run| !names.contains(&run.name))
-        .map(|run| run.dir.clone())
-        .collect();
-    if before.is_empty() {
-        update.show_toast("The history has no earlier run to compare with.");
-    } else {
-        diff::open_diff(update, [before, after]);
-    }
+    let help =
+        "Secrets are masked. Prompts, commands and their output remain, so look before you share.";
+    let prompt = PromptKind::ArchivePath { run_dirs };
+    dialog::open_prompt(context, "Export as", &[help], prompt, &suggested_path);
 }
 
-/// Shows saved runs on the Run screen, once `work` has read them.
-pub(super) fn open_runs(update: &mut UpdateContext<'_>, work: BackgroundWork) {
-    let board = RunListState {
-        is_loading: true,
-        ..RunListState::default()
+fn ask_for_draft_scenario_id(context: &mut UpdateContext<'_>, run_dir: PathBuf) {
+    let help = "Its script and expectations will be what happened in this run.";
+    let prompt = PromptKind::ScenarioId {
+        source_run: Some(run_dir),
     };
-    update.state.opened_runs = Some(OpenedRunsState {
-        board,
-        return_screen: update.state.screen,
+    dialog::open_prompt(context, "The new scenario's id", &[help], prompt, "");
+}
+
+/// Drafts a known gap from the selected finding, or else from the run's first failure.
+fn draft_gap(context: &mut UpdateContext<'_>, run_dir: PathBuf) {
+    let selected_finding = match context.state.screen {
+        DashboardScreen::Run => context.state.shown_runs().selected_finding(),
+        _ => None,
+    };
+    let check = selected_finding.map(|finding| finding.check.clone());
+    context.write_file(WriteFileRequest::DraftGap {
+        run: run_dir,
+        check,
     });
-    update.state.focus = RunScreenPane::Verdict;
-    update.show_screen(DashboardScreen::Run);
-    update.start_work(work);
 }
 
-pub(super) fn on_runs_opened(update: &mut UpdateContext<'_>, jobs: Result<Vec<JobDisplayState>>) {
-    if let Some(visit) = &mut update.state.opened_runs {
-        let failed = |problem| RunListState {
-            error: Some(problem),
-            ..RunListState::default()
-        };
-        visit.board = jobs.map_or_else(failed, RunListState::from_saved_jobs);
-    }
-}
+/// Opens a diff of these runs against the earlier runs that are comparable with them.
+fn diff_with_previous(context: &mut UpdateContext<'_>, after: Vec<PathBuf>) {
+    let all_runs = context.state.history.all_runs();
+    let after_names: BTreeSet<String> = after.iter().map(|dir| history::run_name(dir)).collect();
 
-pub(super) fn on_runs_verified(update: &mut UpdateContext<'_>, runs: Result<Vec<JudgedRun>>) {
-    let runs = match runs {
-        Ok(runs) => runs,
-        Err(problem) => return update.show_error("It cannot be judged", &problem),
-    };
-    let state = &mut *update.state;
-    for board in [&mut state.live_runs]
-        .into_iter()
-        .chain(state.opened_runs.as_mut().map(|visit| &mut visit.board))
-    {
-        for job in &mut board.jobs {
-            if let Some(run) = runs.iter().find(|run| Some(&run.dir) == job.dir.as_ref()) {
-                job.status = JobDisplayStatus::Judged(Box::new(run.clone()));
-            }
+    let mut before = Vec::new();
+    for run in all_runs {
+        if after_names.contains(&run.name)
+            && let Some(baseline) = find_baseline(all_runs, run)
+            && !after_names.contains(&baseline.name)
+        {
+            before.push(baseline.dir.clone());
         }
     }
-    let result = match runs.as_slice() {
-        [JudgedRun { verdict, .. }] => {
-            let reason = verdict
-                .reason
-                .as_ref()
-                .map(|reason| format!(" {reason}"))
-                .unwrap_or_default();
-            StyledLine::new(verdict.outcome, verdict.headline()).append(StyleRole::Muted, reason)
-        }
-        _ => RunListState::from_saved_jobs(
-            runs.into_iter()
-                .map(JobDisplayState::from_saved_run)
-                .collect(),
-        )
-        .totals_row(),
-    };
-    state.toast = Some(StyledLine::new(StyleRole::Text, "Judged again: ").concat(result));
-    update.start_work(BackgroundWork::LoadHistory);
-}
 
-pub(super) fn on_mutations_finished(
-    update: &mut UpdateContext<'_>,
-    mutants: Result<Vec<MutationResult>>,
-) {
-    if let Some(OverlayPage::Mutants { text, .. }) = update.state.pages.last_mut() {
-        *text = Some(mutants.map(|mutants| PagerState::new(mutant_rows(mutants))));
-    }
-}
-
-/// Those that were missed come first.
-fn mutant_rows(mut mutants: Vec<MutationResult>) -> Vec<StyledLine> {
-    mutants.sort_by_key(|mutant| mutant.caught);
-    let caught = mutants.iter().filter(|mutant| mutant.caught).count();
-    let role = if caught == mutants.len() {
-        StyleRole::Pass
+    if before.is_empty() {
+        context.show_toast("The history has no earlier run to compare with.");
     } else {
-        StyleRole::Fail
+        diff::open_diff(context, before, after);
+    }
+}
+
+/// Returns the run to compare `run` with. For a replay, that is its original if it is still saved.
+/// Otherwise it is the previous comparable run.
+fn find_baseline<'a>(
+    all_runs: &'a [RunHistoryEntry],
+    run: &'a RunHistoryEntry,
+) -> Option<&'a RunHistoryEntry> {
+    if let Some(original_name) = &run.replay_of
+        && let Some(original) = all_runs.iter().find(|other| other.name == *original_name)
+    {
+        return Some(original);
+    }
+    history::previous_comparable_run(all_runs, run)
+}
+
+/// Shows the saved runs in these folders on the Run screen.
+pub(super) fn open_runs(context: &mut UpdateContext<'_>, run_dirs: Vec<PathBuf>) {
+    show_loading_runs(context);
+    context.start_work(BackgroundWork::OpenRuns(run_dirs));
+}
+
+/// Shows on the Run screen the saved run or batch that `name` means on the command line.
+pub(super) fn open_runs_by_name(context: &mut UpdateContext<'_>, name: String) {
+    show_loading_runs(context);
+    context.start_work(BackgroundWork::OpenRunsByName(name));
+}
+
+/// Switches to the Run screen, with a placeholder for the runs that are about to be loaded.
+fn show_loading_runs(context: &mut UpdateContext<'_>) {
+    context.state.opened_runs = Some(OpenedRunsState {
+        run_list: RunListState {
+            is_loading: true,
+            ..RunListState::default()
+        },
+        return_screen: context.state.screen,
+    });
+    context.state.focus = RunScreenPane::Verdict;
+    context.show_screen(DashboardScreen::Run);
+}
+
+/// Shows the runs that have been loaded, unless the user has gone back in the meantime.
+pub(super) fn on_runs_opened(context: &mut UpdateContext<'_>, jobs: Result<Vec<JobDisplayState>>) {
+    let Some(opened) = &mut context.state.opened_runs else {
+        return;
     };
-    let summary = StyledLine::new(
-        role,
-        format!(
-            "{caught} of {} caught.",
-            pluralize(mutants.len(), "mutation")
-        ),
-    );
-    let row = |mutant: &MutationResult| {
-        let word = if mutant.caught {
-            StyledLine::new(StyleRole::Pass, "caught ")
-        } else {
-            StyledLine::new(StyleRole::Fail, "MISSED ")
+    opened.run_list = match jobs {
+        Ok(jobs) => RunListState::from_saved_jobs(jobs),
+        Err(error) => RunListState {
+            error: Some(error),
+            ..RunListState::default()
+        },
+    };
+}
+
+/// Shows the new verdicts of runs that were judged again, wherever those runs appear.
+pub(super) fn on_runs_verified(context: &mut UpdateContext<'_>, result: Result<Vec<JudgedRun>>) {
+    let runs = match result {
+        Ok(runs) => runs,
+        Err(error) => {
+            context.show_error("It cannot be judged", &error);
+            return;
+        }
+    };
+
+    let state = &mut *context.state;
+    replace_verdicts(&mut state.live_runs, &runs);
+    if let Some(opened) = &mut state.opened_runs {
+        replace_verdicts(&mut opened.run_list, &runs);
+    }
+    let label = StyledLine::new(StyleRole::Text, "Judged again: ");
+    state.toast = Some(label.concat(summarise_verdicts(runs)));
+    context.start_work(BackgroundWork::LoadHistory);
+}
+
+fn replace_verdicts(run_list: &mut RunListState, runs: &[JudgedRun]) {
+    for job in &mut run_list.jobs {
+        if let Some(run) = runs.iter().find(|run| Some(&run.dir) == job.dir.as_ref()) {
+            job.status = JobDisplayStatus::Judged(Box::new(run.clone()));
+        }
+    }
+}
+
+/// Returns the verdict of a single run, or the totals of several.
+fn summarise_verdicts(runs: Vec<JudgedRun>) -> StyledLine {
+    if let [JudgedRun { verdict, .. }] = runs.as_slice() {
+        let reason = match &verdict.reason {
+            Some(reason) => format!(" {reason}"),
+            None => String::new(),
         };
-        let by = mutant
-            .caught_by
-            .first()
-            .map(|check| format!(" → {check}"))
-            .unwrap_or_default();
-        let mode = StyledLine::new(StyleRole::Strong, &mutant.mode).fit_to_width(18);
-        word.concat(mode)
-            .indent_wrapped_here()
-            .append(StyleRole::Text, &mutant.damage)
-            .append(StyleRole::Accent, by)
-    };
-    let head = [
-        summary.append(
-            StyleRole::Muted,
-            " Each damaged a copy; the saved run is as it was.",
-        ),
-        StyledLine::default(),
-    ];
-    head.into_iter().chain(mutants.iter().map(row)).collect()
+        return StyledLine::new(verdict.outcome, verdict.headline())
+            .append(StyleRole::Muted, reason);
+    }
+    let jobs = runs
+        .into_iter()
+        .map(JobDisplayState::from_saved_run)
+        .collect();
+    RunListState::from_saved_jobs(jobs).totals_row()
 }

@@ -1,4 +1,5 @@
-//! Following the config file, and taking the user's own choices.
+//! Applies changes to the dashboard's settings, which come from the user in the dashboard and from
+//! the config file whenever it is saved. A choice made in the dashboard wins over the config.
 
 use super::batch;
 use super::context::UpdateContext;
@@ -8,95 +9,151 @@ use crate::engine::settings::choices::RunChoices;
 use crate::tui::message::BackgroundWork;
 use crate::tui::settings::DashboardSettings;
 use crate::tui::state::{ConfiguredDefaults, ResolvedSetup};
+use crate::tui::styling::{StyleRole, StyledLine, Theme};
 
-/// The new value, unless the user has chosen one of their own in the dashboard.
-fn follow<T: PartialEq + Clone>(current: &T, old: &T, new: &T) -> T {
-    if current == old { new } else { current }.clone()
+/// Applies the config after it has been read again. If it is invalid, no setting changes.
+pub(super) fn on_settings_loaded(
+    context: &mut UpdateContext<'_>,
+    result: Result<Box<DashboardSettings>>,
+) {
+    match result {
+        Ok(settings) => apply_config(context, *settings),
+        Err(error) => {
+            let title = "The config is broken, so the last good one holds";
+            context.show_or_replace_error(title, &error);
+            return;
+        }
+    }
+
+    // A request may have been waiting for the collector's build command to be saved.
+    if context
+        .state
+        .environment
+        .choices
+        .collector_build_command
+        .is_some()
+        && let Some(request) = context.state.pending_request.take()
+    {
+        batch::submit_request(context, request);
+    }
 }
 
-pub(super) fn on_settings_loaded(
-    update: &mut UpdateContext<'_>,
-    settings: Result<Box<DashboardSettings>>,
-) {
-    let DashboardSettings {
-        mut environment,
-        options,
-        theme,
-        mouse,
-        keymap: keys,
-    } = match settings {
-        Ok(settings) => *settings,
-        Err(problem) => {
-            return update.show_or_replace_error(
-                "The config is broken, so the last good one holds",
-                &problem,
-            );
-        }
-    };
-    let state = &mut *update.state;
-    let usual = ConfiguredDefaults {
-        choices: environment.choices.clone(),
-        theme: theme.name.clone(),
-        mouse,
-    };
-    let old = std::mem::replace(&mut state.defaults, usual);
-    let (now, was, new) = (
-        &state.environment.choices,
-        &old.choices,
-        &environment.choices,
+fn apply_config(context: &mut UpdateContext<'_>, settings: DashboardSettings) {
+    let state = &mut *context.state;
+    let new_defaults = ConfiguredDefaults::from_settings(&settings);
+    let old_defaults = std::mem::replace(&mut state.defaults, new_defaults);
+
+    state.keymap = settings.keymap;
+    state.mouse_enabled = merge_setting(
+        &state.mouse_enabled,
+        &old_defaults.mouse_enabled,
+        &settings.mouse,
     );
-    let choices = RunChoices {
-        provider: follow(&now.provider, &was.provider, &new.provider),
-        model: follow(&now.model, &was.model, &new.model),
-        beacon: follow(&now.beacon, &was.beacon, &new.beacon),
-        agents: follow(&now.agents, &was.agents, &new.agents),
-        agent_versions: follow(
-            &now.agent_versions,
-            &was.agent_versions,
-            &new.agent_versions,
-        ),
-        modes: follow(&now.modes, &was.modes, &new.modes),
-        ..new.clone()
-    };
-    (state.mouse_enabled, state.keymap) = (follow(&state.mouse_enabled, &old.mouse, &mouse), keys);
-    if theme.name != old.theme {
-        (state.last_tried_theme, state.theme) = (theme.name.clone(), theme);
+    if settings.theme.name != old_defaults.theme_name {
+        state.last_tried_theme.clone_from(&settings.theme.name);
+        state.theme = settings.theme;
     }
     state.options = BatchOptions {
         repeat: state.options.repeat,
-        ..options
+        ..settings.options
     };
-    let has_moved = (&environment.runs_dir, &environment.suite_path)
-        != (&state.environment.runs_dir, &state.environment.suite_path);
-    environment.choices = state.environment.choices.clone();
-    state.environment = environment;
-    if has_moved {
-        update.start_work(BackgroundWork::LoadSuite);
-        update.start_work(BackgroundWork::LoadHistory);
+
+    let old_environment = std::mem::replace(&mut state.environment, settings.environment);
+    state.environment.choices = merge_choices(
+        &old_environment.choices,
+        &old_defaults.choices,
+        &state.defaults.choices,
+    );
+    let have_folders_changed = state.environment.runs_dir != old_environment.runs_dir
+        || state.environment.suite_path != old_environment.suite_path;
+    let have_choices_changed = state.environment.choices != old_environment.choices;
+
+    if have_folders_changed {
+        context.start_work(BackgroundWork::LoadSuite);
+        context.start_work(BackgroundWork::LoadHistory);
     }
-    if has_moved || choices != update.state.environment.choices {
-        apply_choices(update, choices);
-    }
-    if let Some(request) = update.state.pending_request.take_if(|_| {
-        update
-            .state
-            .environment
-            .choices
-            .collector_build_command
-            .is_some()
-    }) {
-        batch::submit_request(update, request);
+    if have_folders_changed || have_choices_changed {
+        restart_dependent_work(context);
     }
 }
 
-pub(super) fn apply_choices(update: &mut UpdateContext<'_>, choices: RunChoices) {
-    (update.state.environment.choices, update.state.setup) = (choices, ResolvedSetup::default());
-    update.start_work(BackgroundWork::RunDoctor);
-    update.start_work(BackgroundWork::WatchDisk);
-    update
-        .state
-        .watch
-        .iter_mut()
-        .for_each(|watch| watch.is_outdated = true);
-    batch::restart_watch_if_outdated(update);
+/// Returns the new config's choices, except for those that the user has changed in the dashboard.
+fn merge_choices(current: &RunChoices, old: &RunChoices, new: &RunChoices) -> RunChoices {
+    RunChoices {
+        provider: merge_setting(&current.provider, &old.provider, &new.provider),
+        model: merge_setting(&current.model, &old.model, &new.model),
+        beacon: merge_setting(&current.beacon, &old.beacon, &new.beacon),
+        agents: merge_setting(&current.agents, &old.agents, &new.agents),
+        agent_versions: merge_setting(
+            &current.agent_versions,
+            &old.agent_versions,
+            &new.agent_versions,
+        ),
+        modes: merge_setting(&current.modes, &old.modes, &new.modes),
+        ..new.clone()
+    }
+}
+
+/// Returns the new default, unless the user has changed the setting from its old default.
+fn merge_setting<T: PartialEq + Clone>(current: &T, old_default: &T, new_default: &T) -> T {
+    if current == old_default {
+        new_default.clone()
+    } else {
+        current.clone()
+    }
+}
+
+/// Uses these choices, such as the agent and the provider, for all later runs.
+pub(super) fn apply_choices(context: &mut UpdateContext<'_>, choices: RunChoices) {
+    context.state.environment.choices = choices;
+    restart_dependent_work(context);
+}
+
+/// Restarts what depends on the choices and the folders: the doctor, the file watchers and watch
+/// mode.
+fn restart_dependent_work(context: &mut UpdateContext<'_>) {
+    context.state.setup = ResolvedSetup::default();
+    context.start_work(BackgroundWork::RunDoctor);
+    context.start_work(BackgroundWork::WatchDisk);
+    if let Some(watch) = &mut context.state.watch {
+        watch.is_outdated = true;
+    }
+    batch::restart_watch_if_outdated(context);
+}
+
+/// Records what the choices lead to on this machine. The first time, it also submits any request
+/// that the user made before this was known.
+pub(super) fn on_setup_resolved(context: &mut UpdateContext<'_>, setup: ResolvedSetup) {
+    let is_first_time = !context.state.has_inspected_checkout;
+    context.state.has_inspected_checkout = true;
+    context.state.setup = setup;
+    if is_first_time && let Some(request) = context.state.pending_request.take() {
+        batch::submit_request(context, request);
+    }
+}
+
+pub(super) fn toggle_mouse(context: &mut UpdateContext<'_>) {
+    context.state.mouse_enabled = !context.state.mouse_enabled;
+    if context.state.mouse_enabled {
+        context.show_toast("The mouse is on. Hold shift to select text.");
+    } else {
+        context.show_toast("The mouse is off.");
+    }
+}
+
+pub(super) fn load_next_theme(context: &mut UpdateContext<'_>) {
+    let current_name = context.state.last_tried_theme.clone();
+    context.start_work(BackgroundWork::LoadNextTheme(current_name));
+}
+
+pub(super) fn on_theme_loaded(context: &mut UpdateContext<'_>, name: String, theme: Result<Theme>) {
+    context.state.last_tried_theme = name;
+    match theme {
+        Ok(theme) => {
+            let label = StyledLine::new(StyleRole::Text, "Theme: ");
+            context.state.toast = Some(label.append(StyleRole::Strong, &theme.name));
+            context.state.theme = theme;
+        }
+        Err(error) => context.show_error("This theme cannot be used", &error),
+    }
 }
