@@ -12,7 +12,7 @@ use crate::analysis::report::UntestedCombinations;
 use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::progress::ProgressUpdate;
 use crate::engine::events::{
-    BisectOutcome, EngineEvent, FinishedBatch, RequestOutcome, StartApproval, WatchEvent,
+    BisectOutcome, EngineEvent, FinishedBatch, RequestOutcome, RunEvent, StartApproval, WatchEvent,
 };
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::environment::RunEnvironment;
@@ -89,8 +89,8 @@ struct ActiveRequest {
     selection_notes: Vec<String>,
     /// Whether this is a watch between two rounds.
     is_waiting_for_save: bool,
-    /// Why the watch's current round could not continue.
-    round_error: Option<UserError>,
+    /// The first error of the request, or of the watch's current round. It is shown when that ends.
+    pending_error: Option<UserError>,
 }
 
 impl RequestWorker {
@@ -104,7 +104,7 @@ impl RequestWorker {
             pending_approval: None,
             selection_notes: Vec::new(),
             is_waiting_for_save: false,
-            round_error: None,
+            pending_error: None,
         };
 
         let error = match self.follow_to_end(&mut active).await {
@@ -114,6 +114,7 @@ impl RequestWorker {
                 .err(),
             Err(error) => Some(error),
         };
+        let error = active.pending_error.or(error);
         if is_watch {
             self.send(DashboardMessage::WatchEnded(error)).await;
         } else {
@@ -184,7 +185,16 @@ impl RequestWorker {
                 active.pending_approval = Some(approval);
                 self.send(DashboardMessage::BatchPlanned(plan)).await;
             }
-            EngineEvent::Run(event) => self.send(DashboardMessage::RunProgress(event)).await,
+            EngineEvent::Run(event) => {
+                // A guest that could not be removed is reported even if the user stopped the batch.
+                if let RunEvent::Ended {
+                    problem: Some(error),
+                } = &event
+                {
+                    active.pending_error = Some(error.clone());
+                }
+                self.send(DashboardMessage::RunProgress(event)).await;
+            }
             EngineEvent::Watch(event) => self.relay_watch_event(event, active).await,
             EngineEvent::Exploring(_) | EngineEvent::Finished(_) => {}
         }
@@ -198,6 +208,7 @@ impl RequestWorker {
                 saved_files,
                 approval,
             } => {
+                active.pending_error = None;
                 self.send(DashboardMessage::RequestStarted(Some(
                     DashboardTask::Round(number),
                 )))
@@ -217,11 +228,15 @@ impl RequestWorker {
                 self.send(DashboardMessage::BatchConcluded(conclusion.into()))
                     .await;
             }
-            WatchEvent::Superseded => active.round_error = None,
-            WatchEvent::Failed(error) => active.round_error = Some(error),
+            WatchEvent::Superseded => {}
+            WatchEvent::Failed(error) => {
+                active.pending_error.get_or_insert(error);
+            }
             WatchEvent::WaitingForSave => {
-                self.send(DashboardMessage::RequestFinished(active.round_error.take()))
-                    .await
+                self.send(DashboardMessage::RequestFinished(
+                    active.pending_error.take(),
+                ))
+                .await
             }
         }
     }
@@ -230,10 +245,7 @@ impl RequestWorker {
     async fn report_outcome(&self, outcome: RequestOutcome, mut notes: Vec<String>) -> Result<()> {
         let message = match outcome {
             RequestOutcome::Batch(result) => {
-                if let Some(error) = result.batch.cleanup_error {
-                    return Err(error);
-                }
-                if result.batch.was_stopped {
+                if result.batch.was_stopped || result.batch.cleanup_error.is_some() {
                     return Ok(());
                 }
                 notes.extend(batch_notes(&result.batch));
