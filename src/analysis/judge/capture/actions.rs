@@ -1,4 +1,5 @@
-//! Which action an event should have. It follows from what happened, never from how Beacon would guess.
+//! Decides which `event.action` and `event.category` an event should have. They follow from what
+//! happened in the run, never from a copy of Beacon's own heuristics.
 
 use crate::analysis::judge::event_source::EventSource;
 use crate::format::record::schema::action_family;
@@ -7,14 +8,14 @@ use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind};
 
 pub const TOOL_FAILED_ACTION: &str = "tool.failed";
 
-/// The actions that are true of a source, the usual one first.
+/// Returns the actions that an event of this source may have, with the usual one first.
 pub fn accepted_actions(source: &EventSource<'_>) -> Vec<&'static str> {
-    let only = match source.kind {
+    let action = match source.kind {
         ReportedEventKind::Result
         | ReportedEventKind::HookAfter
-        | ReportedEventKind::HookEffect => return of_call_end(source),
-        ReportedEventKind::Repeat => return of_repeat(source),
-        ReportedEventKind::Decision | ReportedEventKind::HookDecision => of_decision(source),
+        | ReportedEventKind::HookEffect => return call_end_actions(source),
+        ReportedEventKind::Repeat => return repeat_actions(source),
+        ReportedEventKind::Decision | ReportedEventKind::HookDecision => decision_action(source),
         ReportedEventKind::HookTurn => "agent.response.completed",
         ReportedEventKind::HookWords => "agent.response",
         ReportedEventKind::HookThought => "agent.reasoning",
@@ -37,31 +38,49 @@ pub fn accepted_actions(source: &EventSource<'_>) -> Vec<&'static str> {
         ReportedEventKind::HookEnd => "session.ended",
         ReportedEventKind::Install => "telemetry.enabled",
     };
-    vec![only]
+    vec![action]
 }
 
+/// Returns the action that an event of this source normally has.
 pub fn usual_action(source: &EventSource<'_>) -> &'static str {
-    accepted_actions(source)
-        .first()
-        .copied()
-        .unwrap_or_default()
+    let actions = accepted_actions(source);
+    actions.first().copied().unwrap_or_default()
 }
 
-fn of_decision(source: &EventSource<'_>) -> &'static str {
-    let allowed = match source.reported_decision() {
-        Some(word) => is_allow_decision(word),
+/// Returns the `event.category` that goes with an action.
+pub fn category_of_action(action: &str) -> &str {
+    match action_family(action) {
+        "token" | "cost" => "metric",
+        "subagent" | "agent" | "model" => "session",
+        family => family,
+    }
+}
+
+/// Returns the action for a permission decision, by what Beacon was told or else by how the call
+/// ended.
+fn decision_action(source: &EventSource<'_>) -> &'static str {
+    let was_allowed = match source.reported_decision() {
+        Some(decision) => is_allow_decision(decision),
         None => source
             .call
             .map(|call| !call.outcome.was_denied_or_unanswered()),
     };
-    match allowed {
+    match was_allowed {
         Some(true) => "approval.allowed",
         Some(false) => "approval.denied",
         None => "approval.requested",
     }
 }
 
-fn of_call_end(source: &EventSource<'_>) -> Vec<&'static str> {
+/// Returns the actions that the end of a tool call may have.
+fn call_end_actions(source: &EventSource<'_>) -> Vec<&'static str> {
+    let is_from_hook = source.kind == ReportedEventKind::HookAfter;
+    let has_failed = source.is_failed_call_end();
+    // Without an exit code, a hook's event has no other field in which to show a failure.
+    if is_from_hook && has_failed && source.reported_exit_code().is_none() {
+        return vec![TOOL_FAILED_ACTION];
+    }
+
     let mut actions = match source.tool().map(|tool| tool.kind).unwrap_or_default() {
         ToolKind::Shell => vec!["command.executed"],
         ToolKind::Read => vec!["file.read"],
@@ -70,45 +89,30 @@ fn of_call_end(source: &EventSource<'_>) -> Vec<&'static str> {
         ToolKind::Search => vec!["tool.invoked", "file.read"],
         ToolKind::Fetch | ToolKind::Subagent | ToolKind::Other => vec!["tool.invoked"],
     };
-    // Where each call's start has an event of its own, the end of one may say so.
-    actions.extend(
-        (source.kind == ReportedEventKind::HookAfter && actions[0] == "tool.invoked")
-            .then_some("tool.completed"),
-    );
-    // Without an exit code, a hook's event has no other field by which to show a failure.
-    let has_exit_code = source.reported_exit_code().is_some();
-    if source.is_failed_call_end() && source.kind == ReportedEventKind::HookAfter && !has_exit_code
-    {
-        actions.clear();
+    // Hooks log the start of a call separately, so its end may be logged as a completion.
+    if is_from_hook && actions[0] == "tool.invoked" {
+        actions.push("tool.completed");
     }
-    if source.is_failed_call_end()
-        || source
-            .call
-            .is_some_and(|call| call.outcome == CallOutcome::Unfinished)
-    {
+
+    let is_unfinished = source
+        .call
+        .is_some_and(|call| call.outcome == CallOutcome::Unfinished);
+    if has_failed || is_unfinished {
         actions.push(TOOL_FAILED_ACTION);
     }
     actions
 }
 
-/// A second report may be plain activity, or anything that is true of its call. It must not count tokens again.
-fn of_repeat(source: &EventSource<'_>) -> Vec<&'static str> {
+/// Returns the actions for a record that repeats what another reports. A repeated call may be
+/// logged as plain activity or as anything that is true of it. Tokens must not be counted again.
+fn repeat_actions(source: &EventSource<'_>) -> Vec<&'static str> {
     let Some(tool) = source.tool() else {
         return vec!["metric.observed"];
     };
-    let created = (tool.kind == ToolKind::Write).then_some("file.created");
-    ["session.activity", "tool.invoked"]
-        .into_iter()
-        .chain(of_call_end(source))
-        .chain(created)
-        .collect()
-}
-
-/// The category that goes with an action.
-pub fn category_of_action(action: &str) -> &str {
-    match action_family(action) {
-        "token" | "cost" => "metric",
-        "subagent" | "agent" | "model" => "session",
-        family => family,
+    let mut actions = ["session.activity", "tool.invoked"].to_vec();
+    actions.extend(call_end_actions(source));
+    if tool.kind == ToolKind::Write {
+        actions.push("file.created");
     }
+    actions
 }

@@ -1,10 +1,12 @@
-//! The third pass: whether the hooks logged each step of the agent's, and nothing else.
+//! Checks the events that Beacon writes without its collector. Its hooks, which the agent calls
+//! around each step, must have logged every step and nothing else. So must its installer.
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::expected_step::ExpectedHookStep;
-use super::matching::{EventSourceMatcher, SourceSlot, must_not_be_logged};
-use super::{actions, hook_calls, hook_steps};
+use super::declared_changes::{is_added_action, must_not_be_logged};
+use super::hook_input::HookInputChecker;
+use super::source_matcher::{EventSourceMatcher, SourceSlot};
+use super::{actions, hook_call_links, hook_order, hook_steps};
 use crate::analysis::judge::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
@@ -12,348 +14,264 @@ use crate::analysis::judge::hook_behavior;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::repair::LogRepair;
 use crate::format::record::did::RunFileLine;
+use crate::format::record::hook::ParsedHookCall;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::{CollectionMode, EvidenceHop, ReportedEventKind};
 use crate::format::scenario::JudgeRule;
-use crate::format::scenario::mapping::MappingChange;
 use crate::store::{HOOKS, LOG};
 
-/// The steps, and the events that Beacon wrote for them without its collector.
+/// Checks the events of Beacon's hooks and installer against the steps that took place.
 pub struct HookEventChecker<'a> {
-    case: &'a JudgeContext<'a>,
-    pub matching: EventSourceMatcher<'a>,
-    /// For each slot, its place in its session.
-    ranks: Vec<Option<usize>>,
-    /// The lines of the hook calls that were made for no step.
-    unplanned: BTreeSet<usize>,
-}
-
-/// Names a prompt, or the end of a call, in both channels.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum PromptOrCallKey {
-    Prompt(usize),
-    Call(usize),
-}
-
-impl PromptOrCallKey {
-    /// `None` for what only one channel logs. A failed call gets another action from a hook.
-    fn of(source: &EventSource<'_>) -> Option<Self> {
-        match source.kind {
-            ReportedEventKind::Prompt | ReportedEventKind::HookPrompt => {
-                Some(Self::Prompt(source.prompt?.0))
-            }
-            ReportedEventKind::Result | ReportedEventKind::HookAfter
-                if !source.is_failed_call_end() =>
-            {
-                Some(Self::Call(source.call?.number))
-            }
-            _ => None,
-        }
-    }
-}
-
-/// The line at which a hook logged each thing that the collector is also sent.
-pub struct HookLoggedLines(HashMap<PromptOrCallKey, usize>);
-
-impl HookLoggedLines {
-    pub fn line_of(&self, source: &EventSource<'_>) -> Option<usize> {
-        self.0.get(&PromptOrCallKey::of(source)?).copied()
-    }
+    context: &'a JudgeContext<'a>,
+    /// The matcher, which has a slot for each step.
+    pub matcher: EventSourceMatcher<'a>,
+    /// The position of each slot's step in its session, or `None` where that is not certain.
+    session_positions: Vec<Option<usize>>,
+    /// The lines, in the file of hook calls, of the calls that were made for no expected step.
+    unplanned_call_lines: BTreeSet<usize>,
 }
 
 impl<'a> HookEventChecker<'a> {
-    /// `sent` has a source for each sent record.
-    pub fn new(case: &'a JudgeContext<'a>, sent: &[EventSource<'a>]) -> Self {
-        let slot = |step: ExpectedHookStep<'a>| {
-            let required = step.required && !must_not_be_logged(case, &step.source);
-            (
-                SourceSlot {
-                    source: step.source,
-                    required,
-                    logged_lines: Vec::new(),
-                },
-                step.order_in_session,
-            )
-        };
-        let mut steps = hook_steps::expected_hook_steps(case, sent);
-        let unplanned = hook_calls::link_calls_to_steps(case, &mut steps);
-        let (slots, ranks) = steps.into_iter().map(slot).unzip();
-        let tool_names = |source: &EventSource<'a>| match source.tool().filter(|_| {
-            (ReportedEventKind::HookBefore..=ReportedEventKind::HookAfter).contains(&source.kind)
-        }) {
-            Some(tool) => [tool.name.as_str()]
-                .into_iter()
-                .chain(tool.hook_alias)
-                .chain(tool.command_or_path())
-                .collect(),
-            None => vec![""],
-        };
+    /// Creates a checker. `sent_sources` has a source for each record that the agent sent.
+    pub fn new(context: &'a JudgeContext<'a>, sent_sources: &[EventSource<'a>]) -> Self {
+        let mut steps = hook_steps::expected_hook_steps(context, sent_sources);
+        let unplanned_call_lines = hook_call_links::link_calls_to_steps(context, &mut steps);
+
+        let mut slots = Vec::with_capacity(steps.len());
+        let mut session_positions = Vec::with_capacity(steps.len());
+        for step in steps {
+            let is_required = step.is_required && !must_not_be_logged(context, &step.source);
+            slots.push(SourceSlot::new(step.source, is_required));
+            session_positions.push(step.order_in_session);
+        }
+
         Self {
-            case,
-            matching: EventSourceMatcher::new(case, slots, tool_names),
-            ranks,
-            unplanned,
+            context,
+            matcher: EventSourceMatcher::new(context, slots, step_labels),
+            session_positions,
+            unplanned_call_lines,
         }
     }
 
+    /// Matches one event to its step, unless a mapping says that Beacon adds such events by itself.
     pub fn observe_event(
         &mut self,
         line: usize,
         event: &LoggedEvent<'_>,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        let is_declared = self.case.mappings.iter().any(
-            |mapping| matches!(&mapping.change, MappingChange::AddedAction(action) if action == event.action()),
-        );
-        if is_declared {
-            self.matching
-                .unchecked_fields
-                .insert(format!("every field of {}", event.action()));
-        } else {
-            // Among many calls that ran at once, the command or the path finds the right one.
-            self.matching.match_or_defer(
-                &[event.key_field(), event.text("tool.name")],
-                line,
-                event,
-                ledger,
-            );
+        if is_added_action(self.context, event.action()) {
+            let fields = format!("every field of {}", event.action());
+            self.matcher.unchecked_fields.insert(fields);
+            return;
         }
+        // Among many calls of one tool that ran at once, the command or path finds the right one.
+        let labels = [event.key_field(), event.text("tool.name")];
+        self.matcher.match_or_defer(&labels, line, event, ledger);
     }
 
-    /// Holds each recorded call of a hook to what was done, and to good conduct.
+    /// Checks each recorded hook call: that its input is what the agent did, and that the hook did
+    /// not crash, hang or interfere with the agent.
     pub fn check_hook_calls(&self, ledger: &mut ComparisonLedger<'_>) {
-        let calls = &self.case.evidence.hook_calls;
-        for SourceSlot { source, .. } in &self.matching.slots {
-            let Some(call) = source.hook_call else {
+        let context = self.context;
+        for SourceSlot { source, .. } in self.matcher.slots() {
+            let Some(hook_call) = source.hook_call else {
                 continue;
             };
-            // A plugin rightly tells of the same status again and again.
-            let has_twin = || {
-                !matches!(
-                    source.kind,
-                    ReportedEventKind::HookStatus | ReportedEventKind::HookRetry
-                ) && calls
-                    .iter()
-                    .any(|other| other.line != call.line && other.run.input == call.run.input)
-            };
-            hook_calls::check_input(
-                self.case,
+            let input_checker = HookInputChecker {
+                context,
+                hook_call,
                 source,
-                self.unplanned.contains(&call.line) && has_twin(),
-                ledger,
-            );
-            hook_behavior::check(self.case, call, *source, ledger);
+            };
+            input_checker.check(self.is_repeated_call(hook_call, source.kind), ledger);
+            hook_behavior::check(context, hook_call, *source, ledger);
         }
-        for call in calls.iter().filter(|call| call.payload.kind.is_none()) {
-            hook_behavior::check(
-                self.case,
-                call,
-                EventSource {
-                    hook_call: Some(call),
+
+        // A hook of an unknown kind has no step, but must behave all the same.
+        for hook_call in context.evidence.hook_calls.iter() {
+            if hook_call.payload.kind.is_none() {
+                let source = EventSource {
+                    hook_call: Some(hook_call),
                     ..EventSource::from_kind(ReportedEventKind::Activity)
-                },
-                ledger,
-            );
-        }
-    }
-
-    pub fn hook_logged_lines(&self) -> HookLoggedLines {
-        HookLoggedLines(
-            self.matching
-                .slots
-                .iter()
-                .filter_map(|slot| {
-                    PromptOrCallKey::of(&slot.source).zip(slot.logged_lines.first().copied())
-                })
-                .collect(),
-        )
-    }
-
-    pub fn check_presence(&self, ledger: &mut ComparisonLedger<'_>) {
-        for SourceSlot {
-            source,
-            logged_lines: lines,
-            ..
-        } in self.matching.slots.iter().filter(|slot| slot.required)
-        {
-            let rule = if source.kind == ReportedEventKind::Install {
-                JudgeRule::Present
-            } else {
-                JudgeRule::Hooks
-            };
-            let done = source
-                .call
-                .map(|call| call.subject.as_str())
-                .or(source.detail())
-                .or(Some(actions::usual_action(source)));
-            let comparison = match source.hook_call {
-                Some(call) => RuleComparison {
-                    place: Some(RunFileLine {
-                        file: HOOKS,
-                        line: call.line,
-                    }),
-                    sent: Some(call.key_field()),
-                    ..RuleComparison::for_source(rule, *source)
-                },
-                None => {
-                    let was_never_called =
-                        rule == JudgeRule::Hooks && self.case.has_all_hook_calls();
-                    let hop = if was_never_called {
-                        EvidenceHop::DidToSent
-                    } else {
-                        EvidenceHop::DidToLogged
-                    };
-                    let place = source.call.map(|call| call.location);
-                    RuleComparison {
-                        place,
-                        ..RuleComparison::new(rule, hop, ComparisonSubject::Source(*source))
-                    }
-                }
-            };
-            self.matching.require_event(
-                !lines.is_empty(),
-                RuleComparison {
-                    did: done,
-                    ..comparison
-                },
-                ledger,
-            );
-        }
-    }
-
-    /// The event of a hook that had ended before another began must come first.
-    fn check_order_of_calls(&self, ledger: &mut ComparisonLedger<'_>) {
-        let slots = self.matching.slots.iter();
-        let mut logged: Vec<_> = slots
-            .filter_map(|slot| {
-                Some((
-                    *slot.logged_lines.first()?,
-                    slot.source.hook_call.and(slot.source.window)?,
-                    &slot.source,
-                ))
-            })
-            .collect();
-        logged.sort_by_key(|(line, ..)| *line);
-        let Some(mut latest) = logged.first() else {
-            return;
-        };
-        for next @ (line, window, source) in &logged[1..] {
-            let (sent, logged) = (
-                format!("before {}", latest.2.stage_name()),
-                format!("after {}", latest.2.stage_name()),
-            );
-            let (place, sent, logged) = (
-                Some(RunFileLine {
-                    file: LOG,
-                    line: *line,
-                }),
-                Some(sent.as_str()),
-                Some(logged.as_str()),
-            );
-            let kept = window.to >= latest.1.from;
-            ledger.record(
-                kept,
-                RuleComparison {
-                    place,
-                    sent,
-                    logged,
-                    ..RuleComparison::for_source(JudgeRule::Order, **source)
-                },
-            );
-            if window.from > latest.1.from {
-                latest = next;
+                };
+                hook_behavior::check(context, hook_call, source, ledger);
             }
         }
     }
 
-    /// A session's steps must be logged in their order, and no call may end before one of its turn has begun.
-    pub fn check_order(&self, ledger: &mut ComparisonLedger<'_>) {
-        self.check_order_of_calls(ledger);
-        let ranked = self
-            .matching
-            .slots
-            .iter()
-            .zip(&self.ranks)
-            .filter(|(slot, _)| slot.required);
-        let mut logged: Vec<(usize, usize, &EventSource<'_>)> = ranked
-            .filter_map(|(slot, rank)| Some((*slot.logged_lines.first()?, (*rank)?, &slot.source)))
-            .collect();
-        logged.sort_by_key(|(line, ..)| *line);
-        let mut latest: HashMap<Option<&str>, (usize, &EventSource<'_>)> = HashMap::new();
-        for (line, rank, source) in logged {
-            let Some((earlier_rank, earlier)) = latest.insert(source.session, (rank, source))
-            else {
-                continue;
-            };
-            let starts_turn = earlier_rank < rank;
-            let ends_unstarted = starts_turn
-                && source.kind == ReportedEventKind::HookAfter
-                && self.has_start(source);
-            let (did, logged) = match ends_unstarted {
-                true => ("after its start".to_owned(), "before its start".to_owned()),
-                false => (
-                    format!("before {}", earlier.stage_name()),
-                    format!("after {}", earlier.stage_name()),
-                ),
-            };
-            let comparison = RuleComparison {
-                place: Some(RunFileLine { file: LOG, line }),
-                did: Some(&did),
-                logged: Some(&logged),
-                ..RuleComparison::for_source(JudgeRule::Order, *source)
-            };
-            ledger.record(earlier_rank <= rank && !ends_unstarted, comparison);
+    /// Returns whether a hook call belongs to no expected step and has the input of another call.
+    fn is_repeated_call(&self, hook_call: &ParsedHookCall, kind: ReportedEventKind) -> bool {
+        // A plugin rightly reports the same status again and again.
+        let may_repeat = matches!(
+            kind,
+            ReportedEventKind::HookStatus | ReportedEventKind::HookRetry
+        );
+        if may_repeat || !self.unplanned_call_lines.contains(&hook_call.line) {
+            return false;
+        }
+        let mut all_calls = self.context.evidence.hook_calls.iter();
+        all_calls
+            .any(|other| other.line != hook_call.line && other.run.input == hook_call.run.input)
+    }
+
+    /// Records whether each required step has an event.
+    pub fn check_presence(&self, ledger: &mut ComparisonLedger<'_>) {
+        for slot in self.matcher.slots() {
+            if slot.is_required {
+                let comparison = self.presence_comparison(&slot.source);
+                self.matcher
+                    .require_event(slot.is_logged(), comparison, ledger);
+            }
         }
     }
 
-    /// Whether the start of this call is required, and was logged.
-    fn has_start(&self, end: &EventSource<'_>) -> bool {
-        let is_its_start = |slot: &&SourceSlot<'_>| {
-            slot.source.kind == ReportedEventKind::HookBefore
-                && slot.source.call.map(|call| call.number) == end.call.map(|call| call.number)
+    /// Returns the comparison for whether a step was logged. Its hop says who is at fault if not.
+    fn presence_comparison(&self, source: &EventSource<'a>) -> RuleComparison<'a> {
+        let rule = if source.kind == ReportedEventKind::Install {
+            JudgeRule::Present
+        } else {
+            JudgeRule::Hooks
         };
-        self.matching
-            .slots
-            .iter()
-            .find(is_its_start)
-            .is_some_and(|slot| slot.required && !slot.logged_lines.is_empty())
+        let description = match source.call {
+            Some(call) => call.subject.as_str(),
+            None => source
+                .detail()
+                .unwrap_or_else(|| actions::usual_action(source)),
+        };
+
+        if let Some(hook_call) = source.hook_call {
+            return RuleComparison {
+                place: Some(RunFileLine {
+                    file: HOOKS,
+                    line: hook_call.line,
+                }),
+                did: Some(description),
+                sent: Some(hook_call.key_field()),
+                ..RuleComparison::for_source(rule, *source)
+            };
+        }
+
+        let was_hook_never_called = rule == JudgeRule::Hooks && self.context.has_all_hook_calls();
+        let hop = if was_hook_never_called {
+            EvidenceHop::DidToSent
+        } else {
+            EvidenceHop::DidToLogged
+        };
+        RuleComparison {
+            place: source.call.map(|call| call.location),
+            did: Some(description),
+            ..RuleComparison::new(rule, hop, ComparisonSubject::Source(*source))
+        }
     }
 
-    /// What a hook has logged should not be logged again from OTLP.
-    pub fn check_duplicates(&self, exported: &[SourceSlot<'_>], ledger: &mut ComparisonLedger<'_>) {
-        let twins = self.hook_logged_lines();
-        let did = if self.case.meta.collection_mode() == CollectionMode::System {
+    /// Checks that the events are in the order of the hook calls and of each session's steps.
+    pub fn check_order(&self, ledger: &mut ComparisonLedger<'_>) {
+        let slots = self.matcher.slots();
+        hook_order::check_order_by_call_time(slots, ledger);
+        hook_order::check_order_within_sessions(slots, &self.session_positions, ledger);
+    }
+
+    /// Returns the line at which a hook logged each prompt and call that the collector is sent too.
+    pub fn hook_logged_lines(&self) -> HookLoggedLines {
+        let mut lines = HashMap::new();
+        for slot in self.matcher.slots() {
+            if let Some(key) = PromptOrCallKey::from_source(&slot.source)
+                && let Some(&line) = slot.logged_lines.first()
+            {
+                lines.insert(key, line);
+            }
+        }
+        HookLoggedLines(lines)
+    }
+
+    /// Checks that the collector did not log again a prompt or a call that a hook has logged.
+    pub fn check_duplicates(
+        &self,
+        collector_slots: &[SourceSlot<'_>],
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        let hook_lines = self.hook_logged_lines();
+        let did = if self.context.meta.collection_mode() == CollectionMode::System {
             "once, under a system install"
         } else {
             "once"
         };
-        for SourceSlot {
-            source,
-            logged_lines: lines,
-            ..
-        } in exported
-        {
-            let Some(line) = twins.line_of(source) else {
+
+        for slot in collector_slots {
+            let Some(line) = hook_lines.line_of(&slot.source) else {
                 continue;
             };
-            let logged = format!("1 by a hook and {} by OTLP", lines.len());
+            let logged = format!("1 by a hook and {} by OTLP", slot.logged_lines.len());
             let comparison = RuleComparison {
                 place: Some(RunFileLine { file: LOG, line }),
                 did: Some(did),
                 sent: Some("once"),
                 logged: Some(&logged),
                 also_logged_by: Some("hook"),
-                ..RuleComparison::for_source(JudgeRule::Once, *source)
+                ..RuleComparison::for_source(JudgeRule::Once, slot.source)
             };
-            let ruling = ledger.record(lines.is_empty(), comparison);
-            ledger.add_repair(&ruling, || LogRepair::RemoveLine { line });
-            let is_excused = matches!(ruling, ComparisonOutcome::Excused(_));
-            ledger.duplicate_line_pairs.extend(
-                lines
-                    .first()
-                    .filter(|_| is_excused)
-                    .map(|exported| [line, *exported]),
-            );
+            let outcome = ledger.record(!slot.is_logged(), comparison);
+
+            ledger.add_repair(&outcome, || LogRepair::RemoveLine { line });
+            if matches!(outcome, ComparisonOutcome::Excused(_))
+                && let Some(&collector_line) = slot.logged_lines.first()
+            {
+                ledger.duplicate_line_pairs.push([line, collector_line]);
+            }
         }
+    }
+}
+
+/// Returns the labels under which an event can find a step. A step of a tool call has the tool's
+/// names and its command or path. Any other step has the empty label, as its event names no tool.
+fn step_labels<'a>(source: &EventSource<'a>) -> Vec<&'a str> {
+    let call_kinds = ReportedEventKind::HookBefore..=ReportedEventKind::HookAfter;
+    if call_kinds.contains(&source.kind)
+        && let Some(tool) = source.tool()
+    {
+        let labels = [
+            Some(tool.name.as_str()),
+            tool.hook_alias,
+            tool.command_or_path(),
+        ];
+        return labels.into_iter().flatten().collect();
+    }
+    vec![""]
+}
+
+/// Identifies a prompt, or the end of a tool call, whether a hook or the collector logs it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum PromptOrCallKey {
+    Prompt { index: usize },
+    CallEnd { number: usize },
+}
+
+impl PromptOrCallKey {
+    /// Returns `None` for a source that hooks and the collector do not both log in the same way.
+    /// That includes the end of a failed call, which a hook logs with another action.
+    fn from_source(source: &EventSource<'_>) -> Option<Self> {
+        match source.kind {
+            ReportedEventKind::Prompt | ReportedEventKind::HookPrompt => {
+                let (index, _) = source.prompt?;
+                Some(Self::Prompt { index })
+            }
+            ReportedEventKind::Result | ReportedEventKind::HookAfter
+                if !source.is_failed_call_end() =>
+            {
+                let number = source.call?.number;
+                Some(Self::CallEnd { number })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The line of the log at which a hook logged each prompt and each end of a tool call.
+pub struct HookLoggedLines(HashMap<PromptOrCallKey, usize>);
+
+impl HookLoggedLines {
+    /// Returns the line at which a hook logged the same prompt or call as this source, if one did.
+    pub fn line_of(&self, source: &EventSource<'_>) -> Option<usize> {
+        self.0.get(&PromptOrCallKey::from_source(source)?).copied()
     }
 }

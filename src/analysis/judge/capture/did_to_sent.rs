@@ -1,567 +1,544 @@
-//! The first pass: whether the agent, as Beacon set it up, sent what it did, and nothing else.
+//! Checks that the agent, with the settings that Beacon gave it, sent telemetry for everything that
+//! it did and for nothing else.
 
 use std::collections::HashMap;
 
-use strum::IntoEnumIterator;
+use jiff::{SignedDuration, Timestamp};
 
-use super::field_table;
-use super::matching::{SourceSlot, record_presence};
-use super::sent_sources::is_same_tool;
-use crate::analysis::judge::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
+use super::expected_event::record_presence;
+use super::field_table::NAME_ONLY_KINDS;
+use super::sent_sources::{is_rejection, is_same_tool};
+use super::sent_usage;
+use super::source_matcher::SourceSlot;
+use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::repair::LogRepair;
 use crate::base::text::pluralize;
-use crate::format::record::did::{DidCall, RunFileLine};
+use crate::format::record::call::McpToolName;
+use crate::format::record::did::{DidCall, DidPrompt, RunFileLine};
 use crate::format::record::otlp::OtlpSignal;
-use crate::format::record::sent::{SentCall, is_allow_decision};
-use crate::format::record::usage::{format_amount, is_same_amount};
+use crate::format::record::sent::{SentCall, SentEntry};
 use crate::format::record::{
-    CallOutcome, CollectionMode, EvidenceHop, ModelUsage, ReportedEventKind, ToolKind, UsageMeasure,
+    CallOutcome, CollectionMode, EvidenceHop, ReportedEventKind, ToolKind,
 };
 use crate::format::scenario::JudgeRule;
 use crate::store::meta::TapMethod;
 use crate::store::{LOG, OTLP};
 
-/// The timer of `ci exec` is 5 s; the rest is for a busy machine.
-const LONGEST_DELAY: jiff::SignedDuration = jiff::SignedDuration::from_secs(9);
+/// The longest time from the first use of tokens to their export under `beacon ci exec`. Its timer
+/// is 5 s, and the rest allows for a busy machine.
+const MAX_EXPORT_DELAY: SignedDuration = SignedDuration::from_secs(9);
 
-/// `slots` has one for each sent record. Their lines serve only to say how the log would be without a gap.
-pub fn check(case: &JudgeContext<'_>, slots: &[SourceSlot<'_>], ledger: &mut ComparisonLedger<'_>) {
-    let sources: &[EventSource<'_>] = &slots.iter().map(|slot| slot.source).collect::<Vec<_>>();
-    let has_sent = |session: &&String| {
-        sources
-            .iter()
-            .any(|source| source.session == Some(session.as_str()))
-    };
-    let (heard, silent): (Vec<&String>, Vec<&String>) =
-        case.did.sessions.keys().partition(has_sent);
-    let mut pass = DidToSentChecker {
-        case,
-        sources,
-        heard,
+/// Compares the sent records with what the agent did, and records the results in the ledger.
+///
+/// `slots` has one slot for each sent record. Their logged lines are used only for repairs, which
+/// say what the log would hold without a known gap.
+pub fn check(
+    context: &JudgeContext<'_>,
+    slots: &[SourceSlot<'_>],
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let sources: Vec<EventSource<'_>> = slots.iter().map(|slot| slot.source).collect();
+    let sessions = context.did.sessions.keys().map(String::as_str);
+    let (sending_sessions, silent_sessions): (Vec<&str>, Vec<&str>) =
+        sessions.partition(|session| sources.iter().any(|source| source.session == Some(session)));
+    let mut checker = DidToSentChecker {
+        context,
+        sources: &sources,
+        sending_sessions: &sending_sessions,
         ledger,
     };
-    pass.refused_addresses();
-    silent
-        .into_iter()
-        .for_each(|session| pass.silent_session(session));
-    slots.iter().for_each(|slot| pass.sent_record(slot));
-    pass.prompts();
-    pass.calls();
-    pass.export_timer();
-    pass.heard
-        .clone()
-        .into_iter()
-        .for_each(|session| pass.usage(session));
+
+    checker.record_refused_connections();
+    for session in silent_sessions {
+        checker.record_silent_session(session);
+    }
+    for slot in slots {
+        checker.check_record(slot);
+    }
+    checker.check_prompts_were_sent();
+    checker.check_calls_were_sent();
+    checker.check_export_delay();
+    for session in sending_sessions {
+        sent_usage::check_session_usage(context, &sources, session, ledger);
+    }
 }
 
-fn named(rule: JudgeRule, name: &str) -> RuleComparison<'_> {
-    RuleComparison::new(rule, EvidenceHop::DidToSent, ComparisonSubject::Named(name))
+/// The inputs and the ledger that the checks of this pass share.
+struct DidToSentChecker<'a, 'ledger> {
+    context: &'a JudgeContext<'a>,
+    /// A source for each sent record.
+    sources: &'a [EventSource<'a>],
+    /// The ids of the sessions that sent at least one record.
+    sending_sessions: &'a [&'a str],
+    ledger: &'a mut ComparisonLedger<'ledger>,
 }
 
-fn about<'a>(rule: JudgeRule, source: &EventSource<'a>) -> RuleComparison<'a> {
-    RuleComparison::new(
-        rule,
-        EvidenceHop::DidToSent,
-        ComparisonSubject::Source(*source),
-    )
-}
-
-/// Whether the record of a decision says no.
-pub fn is_rejection(source: &EventSource<'_>) -> bool {
-    source
-        .sent_call()
-        .and_then(|sent| is_allow_decision(&sent.decision.as_ref()?.value))
-        == Some(false)
-}
-
-/// The pass under way.
-struct DidToSentChecker<'p, 'a, 'l> {
-    case: &'p JudgeContext<'a>,
-    sources: &'p [EventSource<'a>],
-    /// The sessions of which anything was sent.
-    heard: Vec<&'p String>,
-    ledger: &'p mut ComparisonLedger<'l>,
-}
-
-impl DidToSentChecker<'_, '_, '_> {
-    /// A proxy carries only telemetry. Packets also show what the agent's commands dial.
-    fn refused_addresses(&mut self) {
-        let tap = &self.case.meta.tap;
-        for address in tap
-            .refused
-            .iter()
-            .filter(|_| tap.method != Some(TapMethod::Packets))
-        {
-            let went = format!("to {address}, where nothing listens");
-            self.ledger.record(
-                false,
-                RuleComparison {
-                    sent: Some(&went),
-                    ..named(JudgeRule::Sent, "telemetry")
-                },
-            );
+impl<'a> DidToSentChecker<'a, '_> {
+    /// Returns a comparison without values that cites the line of the source's sent record.
+    fn comparison_at_record<'s>(
+        &self,
+        rule: JudgeRule,
+        source: &EventSource<'s>,
+    ) -> RuleComparison<'s> {
+        // Without the tap, the sent records are rebuilt from the log.
+        let file = if self.context.is_tapped() { OTLP } else { LOG };
+        RuleComparison {
+            place: source.sent_record.map(|record| RunFileLine {
+                file,
+                line: record.line,
+            }),
+            ..source_comparison(rule, source)
         }
     }
 
-    /// One finding, in place of one for each thing that it did.
-    fn silent_session(&mut self, session: &String) {
-        let did = self.case.did;
-        let calls = pluralize(
-            did.calls
-                .iter()
-                .filter(|call| call.session == *session)
-                .count(),
-            "tool call",
-        );
-        let kind = if did.main_session.as_ref() == Some(session) {
+    /// Records a failure for each address to which telemetry was sent while nothing listened.
+    fn record_refused_connections(&mut self) {
+        // A proxy carries only telemetry, but packets also show what the agent's commands dial.
+        let tap = &self.context.meta.tap;
+        if tap.method == Some(TapMethod::Packets) {
+            return;
+        }
+        for address in &tap.refused {
+            let sent = format!("to {address}, where nothing listens");
+            let comparison = RuleComparison {
+                sent: Some(&sent),
+                ..telemetry_comparison()
+            };
+            self.ledger.record(false, comparison);
+        }
+    }
+
+    /// Records one failure for a session that sent nothing, in place of one for each thing it did.
+    fn record_silent_session(&mut self, session: &str) {
+        let did = self.context.did;
+        let calls = did.calls.iter().filter(|call| call.session == session);
+        let call_count = pluralize(calls.count(), "tool call");
+        let session_kind = if did.main_session.as_deref() == Some(session) {
             "session"
         } else {
             "child session"
         };
-        let done = format!("a {kind} with {calls}");
-        self.ledger.record(
-            false,
-            RuleComparison {
-                did: Some(&done),
-                sent: Some("nothing at all"),
-                ..named(JudgeRule::Sent, "telemetry")
-            },
-        );
-    }
 
-    fn compare(
-        &mut self,
-        rule: JudgeRule,
-        source: &EventSource<'_>,
-        field: &str,
-        [did, sent]: [Option<&str>; 2],
-        kept: bool,
-    ) -> ComparisonOutcome {
-        let file = if self.case.is_tapped() { OTLP } else { LOG };
-        let place = source.sent_record.map(|record| RunFileLine {
-            file,
-            line: record.line,
-        });
-        self.ledger.record(
-            kept,
-            RuleComparison {
-                place,
-                field,
-                did,
-                sent,
-                ..about(rule, source)
-            },
-        )
-    }
-
-    /// The agent's output alone does not show its children, nor its subagents' subagents.
-    fn knows_all_of(&self, session: Option<&str>) -> bool {
-        let (did, coverage) = (self.case.did, &self.case.evidence.coverage);
-        let has_subagents = || {
-            did.calls
-                .iter()
-                .any(|call| call.tool.kind == ToolKind::Subagent && call.in_subagent)
+        let description = format!("a {session_kind} with {call_count}");
+        let comparison = RuleComparison {
+            did: Some(&description),
+            sent: Some("nothing at all"),
+            ..telemetry_comparison()
         };
-        coverage.has_complete_did_record()
-            && (coverage.session_files.is_complete()
-                || (session == did.main_session.as_deref() && !has_subagents()))
+        self.ledger.record(false, comparison);
     }
 
-    /// Holds one record to what was done.
-    fn sent_record(&mut self, slot: &SourceSlot<'_>) {
+    /// Checks one sent record against what the agent did.
+    fn check_record(&mut self, slot: &SourceSlot<'_>) {
         let source = &slot.source;
-        let Some(record) = source.sent_record.filter(|record| {
-            source.kind != ReportedEventKind::Metric && !record.interpreted.is_agent_internal
-        }) else {
+        let Some(record) = source.sent_record else {
             return;
         };
-        let sent = record.interpreted.session.as_deref();
-        let did = source.call.map(|call| call.session.as_str()).or(self
-            .case
-            .did
-            .main_session
-            .as_deref());
-        // A process tells of its start under an id that it never uses if it gets no prompt, or continues a session.
-        let may_be_unknown = field_table::NAME_ONLY_KINDS.contains(source.kind)
-            || !self.case.evidence.coverage.session_files.is_complete();
-        let is_known =
-            |session: &str| may_be_unknown || self.case.did.sessions.contains_key(session);
-        let may_have_none = record.envelope.signal == OtlpSignal::Metrics
-            && !self.case.telemetry_profile().metrics_have_sessions;
-        let kept = if source.call.is_some() {
-            sent == did
-        } else {
-            sent.map_or(may_have_none, is_known)
-        };
-        self.compare(JudgeRule::Session, source, "session.id", [did, sent], kept);
+        if source.kind == ReportedEventKind::Metric || record.interpreted.is_agent_internal {
+            return;
+        }
 
-        match (source.kind, source.call.zip(record.call())) {
-            (_, Some((call, sent))) => self.sent_call(slot, call, sent),
-            (ReportedEventKind::Prompt, _) if source.prompt.is_some() => {}
-            (
-                ReportedEventKind::Prompt | ReportedEventKind::Decision | ReportedEventKind::Result,
-                _,
-            ) if self.knows_all_of(source.session) => {
-                self.compare(
-                    JudgeRule::Invented,
-                    source,
-                    "",
-                    [None, Some(record.key_field())],
-                    false,
-                );
-            }
-            _ => {}
+        self.check_record_session(source, record);
+        if let Some(call) = source.call
+            && let Some(sent) = record.call()
+        {
+            self.check_call_record(slot, call, sent);
+            return;
+        }
+
+        let reports_unknown_action = match source.kind {
+            ReportedEventKind::Prompt => source.prompt.is_none(),
+            ReportedEventKind::Decision | ReportedEventKind::Result => true,
+            _ => false,
+        };
+        if reports_unknown_action && self.is_session_fully_known(source.session) {
+            let comparison = RuleComparison {
+                sent: Some(record.key_field()),
+                ..self.comparison_at_record(JudgeRule::Invented, source)
+            };
+            self.ledger.record(false, comparison);
         }
     }
 
-    fn sent_call(
-        &mut self,
-        SourceSlot {
-            source,
-            logged_lines: lines,
-            ..
-        }: &SourceSlot<'_>,
-        call: &DidCall,
-        sent: &SentCall,
-    ) {
-        let names = [&call.tool.name, &sent.tool.name].map(|name| Some(name.as_str()));
-        self.compare(
-            JudgeRule::Field,
-            source,
-            "tool.name",
-            names,
-            is_same_tool(call, sent),
-        );
-        if let Some(failed) = sent
-            .failed
-            .filter(|_| call.outcome != CallOutcome::Unfinished)
-        {
-            let words = [
-                Some(call.outcome.into()),
-                Some(if failed { "failed" } else { "succeeded" }),
-            ];
-            self.compare(
-                JudgeRule::Failure,
-                source,
-                "error.type",
-                words,
-                failed == (call.outcome != CallOutcome::Succeeded),
-            );
+    /// Returns whether every prompt and call of a session is known. Without the session files, the
+    /// agent's output shows neither its child sessions nor the subagents of its subagents.
+    fn is_session_fully_known(&self, session: Option<&str>) -> bool {
+        let coverage = &self.context.evidence.coverage;
+        if !coverage.has_complete_did_record() {
+            return false;
         }
-        if let Some((answer, decision)) = call.user_answer.zip(sent.decision.as_ref()) {
-            let did = format!("the user said {answer}");
-            self.compare(
-                JudgeRule::Decision,
-                source,
-                "approval.reason",
-                [Some(&did), decision.source.as_deref()],
-                decision.by_user,
-            );
+        if coverage.session_files.is_complete() {
+            return true;
         }
-        // In the log's own copy these are redacted and cut. The fields themselves are then held to what was done.
-        if !self.case.is_tapped() {
+
+        let did = self.context.did;
+        let starts_nested_subagent =
+            |call: &DidCall| call.tool.kind == ToolKind::Subagent && call.in_subagent;
+        session == did.main_session.as_deref() && !did.calls.iter().any(starts_nested_subagent)
+    }
+
+    /// Checks that a record names the session of its call, or else any session that took place.
+    fn check_record_session(&mut self, source: &EventSource<'_>, record: &SentEntry) {
+        let context = self.context;
+        let sent = record.interpreted.session.as_deref();
+        let did = match source.call {
+            Some(call) => Some(call.session.as_str()),
+            None => context.did.main_session.as_deref(),
+        };
+
+        let passed = if source.call.is_some() {
+            sent == did
+        } else if let Some(session) = sent {
+            // A process that gets no prompt, or continues a session, reports its start under an id
+            // that it never uses.
+            let may_be_unknown = NAME_ONLY_KINDS.contains(source.kind)
+                || !context.evidence.coverage.session_files.is_complete();
+            may_be_unknown || context.did.sessions.contains_key(session)
+        } else {
+            record.envelope.signal == OtlpSignal::Metrics
+                && !context.telemetry_profile().metrics_have_sessions
+        };
+
+        let comparison = RuleComparison {
+            field: "session.id",
+            did,
+            sent,
+            ..self.comparison_at_record(JudgeRule::Session, source)
+        };
+        self.ledger.record(passed, comparison);
+    }
+
+    /// Checks the record of a call's decision or result against the call.
+    fn check_call_record(&mut self, slot: &SourceSlot<'_>, call: &DidCall, sent: &SentCall) {
+        let source = &slot.source;
+        self.check_tool_name(source, call, sent);
+        self.check_failure(source, call, sent);
+        self.check_user_decision(source, call, sent);
+
+        // In records that are rebuilt from the log, the remaining values are redacted and
+        // truncated. The logged fields are then checked against what was done instead.
+        if !self.context.is_tapped() {
             return;
         }
-        let (done, told) = (&call.tool, &sent.tool);
-        let names_command = source.kind != ReportedEventKind::Decision
-            || self.case.telemetry_profile().decisions_have_commands
-            || told.command.is_some();
-        if done.kind == ToolKind::Shell && names_command {
-            let asked = call
-                .before_hook_rewrite
-                .as_ref()
-                .map(|(tool, _)| tool)
-                .filter(|_| source.kind == ReportedEventKind::Decision);
-            let kept = [Some(done), asked].into_iter().flatten().any(|tool| {
-                self.case
-                    .was_sent_whole(tool.command.as_deref(), told.command.as_deref())
-            });
-            let ruling = self.compare(
-                JudgeRule::Command,
-                source,
-                "command.command",
-                [done.command.as_deref(), told.command.as_deref()],
-                kept,
-            );
-            for (&line, path) in lines
-                .iter()
-                .flat_map(|line| [(line, "command.command"), (line, "tool.command")])
-            {
-                self.ledger.add_repair(&ruling, || LogRepair::SetField {
+        if call.tool.kind == ToolKind::Shell {
+            self.check_command(slot, call, sent);
+        }
+        if source.kind == ReportedEventKind::Result && call.tool.is_file_operation() {
+            self.check_file_path(source, call, sent);
+        }
+        if source.kind == ReportedEventKind::Result && call.tool.kind == ToolKind::Mcp {
+            self.check_mcp_name(source, call, sent);
+        }
+    }
+
+    fn check_tool_name(&mut self, source: &EventSource<'_>, call: &DidCall, sent: &SentCall) {
+        let comparison = RuleComparison {
+            field: "tool.name",
+            did: Some(&call.tool.name),
+            sent: Some(&sent.tool.name),
+            ..self.comparison_at_record(JudgeRule::Field, source)
+        };
+        self.ledger.record(is_same_tool(call, sent), comparison);
+    }
+
+    /// Checks that a finished call was sent as failed exactly if it did not succeed.
+    fn check_failure(&mut self, source: &EventSource<'_>, call: &DidCall, sent: &SentCall) {
+        let Some(was_sent_as_failed) = sent.failed else {
+            return;
+        };
+        if call.outcome == CallOutcome::Unfinished {
+            return;
+        }
+
+        let sent_outcome = if was_sent_as_failed {
+            "failed"
+        } else {
+            "succeeded"
+        };
+        let comparison = RuleComparison {
+            field: "error.type",
+            did: Some(call.outcome.into()),
+            sent: Some(sent_outcome),
+            ..self.comparison_at_record(JudgeRule::Failure, source)
+        };
+        let has_failed = call.outcome != CallOutcome::Succeeded;
+        self.ledger
+            .record(was_sent_as_failed == has_failed, comparison);
+    }
+
+    /// Checks that a decision that the user made was sent as the user's.
+    fn check_user_decision(&mut self, source: &EventSource<'_>, call: &DidCall, sent: &SentCall) {
+        if let Some(answer) = call.user_answer
+            && let Some(decision) = &sent.decision
+        {
+            let did = format!("the user said {answer}");
+            let comparison = RuleComparison {
+                field: "approval.reason",
+                did: Some(&did),
+                sent: decision.source.as_deref(),
+                ..self.comparison_at_record(JudgeRule::Decision, source)
+            };
+            self.ledger.record(decision.by_user, comparison);
+        }
+    }
+
+    /// Checks that a shell call was sent with its whole command.
+    fn check_command(&mut self, slot: &SourceSlot<'_>, call: &DidCall, sent: &SentCall) {
+        let context = self.context;
+        let did_command = call.tool.command.as_deref();
+        let sent_command = sent.tool.command.as_deref();
+        let is_decision = slot.source.kind == ReportedEventKind::Decision;
+        let may_omit_command = is_decision && !context.telemetry_profile().decisions_have_commands;
+        if may_omit_command && sent_command.is_none() {
+            return;
+        }
+
+        let mut passed = context.was_sent_whole(did_command, sent_command);
+        // A call may be decided on before a hook rewrites it.
+        if !passed
+            && is_decision
+            && let Some((requested_tool, _)) = &call.before_hook_rewrite
+        {
+            passed = context.was_sent_whole(requested_tool.command.as_deref(), sent_command);
+        }
+        let comparison = RuleComparison {
+            field: "command.command",
+            did: did_command,
+            sent: sent_command,
+            ..self.comparison_at_record(JudgeRule::Command, &slot.source)
+        };
+        let outcome = self.ledger.record(passed, comparison);
+
+        for &line in &slot.logged_lines {
+            for path in ["command.command", "tool.command"] {
+                self.ledger.add_repair(&outcome, || LogRepair::SetField {
                     line,
                     path: path.to_owned(),
-                    value: done.command.clone().into(),
+                    value: call.tool.command.clone().into(),
                 });
             }
         }
-        if source.kind == ReportedEventKind::Result && done.is_file_operation() {
-            let kept = told
-                .path
-                .as_ref()
-                .is_some_and(|path| done.matches_path(path));
-            self.compare(
-                JudgeRule::Path,
-                source,
-                "file.path",
-                [done.path.as_deref(), told.path.as_deref()],
-                kept,
-            );
-        }
-        if source.kind == ReportedEventKind::Result && done.kind == ToolKind::Mcp {
-            let [did, sent] = [&done.mcp, &told.mcp].map(|name| {
-                name.as_ref()
-                    .map(|name| format!("{} {}", name.server, name.tool))
-            });
-            self.compare(
-                JudgeRule::Mcp,
-                source,
-                "mcp.tool",
-                [did.as_deref(), sent.as_deref()],
-                did == sent,
-            );
+    }
+
+    fn check_file_path(&mut self, source: &EventSource<'_>, call: &DidCall, sent: &SentCall) {
+        let sent_path = sent.tool.path.as_deref();
+        let comparison = RuleComparison {
+            field: "file.path",
+            did: call.tool.path.as_deref(),
+            sent: sent_path,
+            ..self.comparison_at_record(JudgeRule::Path, source)
+        };
+        let passed = sent_path.is_some_and(|path| call.tool.matches_path(path));
+        self.ledger.record(passed, comparison);
+    }
+
+    fn check_mcp_name(&mut self, source: &EventSource<'_>, call: &DidCall, sent: &SentCall) {
+        let describe = |name: &McpToolName| format!("{} {}", name.server, name.tool);
+        let did_name = call.tool.mcp.as_ref().map(describe);
+        let sent_name = sent.tool.mcp.as_ref().map(describe);
+        let comparison = RuleComparison {
+            field: "mcp.tool",
+            did: did_name.as_deref(),
+            sent: sent_name.as_deref(),
+            ..self.comparison_at_record(JudgeRule::Mcp, source)
+        };
+        self.ledger.record(did_name == sent_name, comparison);
+    }
+
+    /// Checks each prompt that the agent must report, except in sessions that sent nothing at all.
+    fn check_prompts_were_sent(&mut self) {
+        for (index, prompt) in self.context.did.prompts.iter().enumerate() {
+            if !prompt.is_reporting_optional()
+                && self.sending_sessions.contains(&prompt.session.as_str())
+            {
+                self.check_prompt_was_sent(index, prompt);
+            }
         }
     }
 
-    fn prompts(&mut self) {
-        for (index, prompt) in self
-            .case
-            .did
-            .prompts
-            .iter()
-            .enumerate()
-            .filter(|(_, prompt)| !prompt.is_reporting_optional())
-        {
-            if !self.heard.contains(&&prompt.session) {
-                continue;
-            }
-            let found = self
-                .sources
-                .iter()
-                .find(|source| source.prompt.is_some_and(|(linked, _)| linked == index));
-            let unsent = EventSource {
-                prompt: Some((index, prompt)),
-                session: Some(&prompt.session),
-                ..EventSource::from_kind(ReportedEventKind::Prompt)
-            };
-            let (did, sent) = (
-                prompt.text.as_deref(),
-                found.and_then(|source| source.sent_record?.prompt()),
-            );
+    /// Checks that the prompt with this index has a record, and that the record has its text.
+    fn check_prompt_was_sent(&mut self, index: usize, prompt: &DidPrompt) {
+        let context = self.context;
+        let sent_source = self.sources.iter().find(|source| {
+            source
+                .prompt
+                .is_some_and(|(linked_index, _)| linked_index == index)
+        });
+        let unsent_source = EventSource {
+            prompt: Some((index, prompt)),
+            session: Some(&prompt.session),
+            ..EventSource::from_kind(ReportedEventKind::Prompt)
+        };
+        let source = sent_source.unwrap_or(&unsent_source);
+        let did = prompt.text.as_deref();
+        let sent = source.sent_record.and_then(SentEntry::prompt);
+
+        let presence = RuleComparison {
+            did: did.or(Some("a prompt")),
+            sent,
+            ..source_comparison(JudgeRule::Sent, source)
+        };
+        record_presence(context, sent.is_some(), presence, self.ledger);
+
+        if did.is_some() && sent.is_some() && context.is_tapped() {
             let comparison = RuleComparison {
-                did: did.or(Some("a prompt")),
+                field: "prompt.text",
+                did,
                 sent,
-                ..about(JudgeRule::Sent, found.unwrap_or(&unsent))
+                ..self.comparison_at_record(JudgeRule::Prompt, source)
             };
-            record_presence(self.case, sent.is_some(), comparison, self.ledger);
-            if let Some(source) = found.filter(|_| did.and(sent).is_some() && self.case.is_tapped())
-            {
-                self.compare(
-                    JudgeRule::Prompt,
-                    source,
-                    "prompt.text",
-                    [did, sent],
-                    self.case.was_sent_whole(did, sent),
-                );
-            }
+            self.ledger
+                .record(context.was_sent_whole(did, sent), comparison);
         }
     }
 
-    fn calls(&mut self) {
-        let mut records: HashMap<(usize, ReportedEventKind), Vec<&EventSource<'_>>> =
-            HashMap::new();
+    /// Checks the records of each call, except in sessions that sent nothing at all.
+    fn check_calls_were_sent(&mut self) {
+        let mut records_by_call: HashMap<usize, CallRecordSources<'_>> = HashMap::new();
         for source in self.sources {
-            source.call.into_iter().for_each(|call| {
-                records
-                    .entry((call.number, source.kind))
-                    .or_default()
-                    .push(source)
-            });
-        }
-        for call in &self.case.did.calls {
-            if !self.heard.contains(&&call.session) {
+            let Some(call) = source.call else {
                 continue;
-            }
-            let of_kind = |kind| {
-                records
-                    .get(&(call.number, kind))
-                    .map_or(&[][..], Vec::as_slice)
             };
-            let (decisions, results) = (
-                of_kind(ReportedEventKind::Decision),
-                of_kind(ReportedEventKind::Result),
-            );
-            let rejected = decisions.iter().any(|source| is_rejection(source));
-            let mut require = |kind: ReportedEventKind, kept: bool| {
-                let (unsent, found) = (
-                    EventSource::from_call(kind, call),
-                    of_kind(kind).first().copied(),
-                );
-                let (did, sent) = (
-                    format!("{}: {}", call.outcome, call.subject),
-                    found.and_then(EventSource::detail),
-                );
-                let comparison = RuleComparison {
-                    place: Some(call.location),
-                    did: Some(&did),
-                    sent,
-                    ..about(JudgeRule::Sent, found.unwrap_or(&unsent))
-                };
-                record_presence(self.case, kept, comparison, self.ledger);
-            };
-            match call.outcome {
-                CallOutcome::Refused | CallOutcome::Unfinished => {}
-                CallOutcome::Denied | CallOutcome::Unanswered => {
-                    require(ReportedEventKind::Decision, rejected)
-                }
-                // The agent's output does not list every denial as one.
-                CallOutcome::Failed if rejected => require(ReportedEventKind::Decision, true),
-                CallOutcome::Succeeded | CallOutcome::Failed | CallOutcome::Interrupted => {
-                    if self
-                        .case
-                        .telemetry_profile()
-                        .sends_decision(&call.tool.name)
-                        || !decisions.is_empty()
-                    {
-                        require(
-                            ReportedEventKind::Decision,
-                            !decisions.is_empty() && !rejected,
-                        );
-                    }
-                    require(ReportedEventKind::Result, !results.is_empty());
-                }
+            let records = records_by_call.entry(call.number).or_default();
+            match source.kind {
+                ReportedEventKind::Decision => records.decisions.push(source),
+                ReportedEventKind::Result => records.results.push(source),
+                _ => {}
             }
-            for repeat in [decisions, results]
-                .into_iter()
-                .flat_map(|records| records.iter().skip(1))
-            {
-                self.compare(
-                    JudgeRule::Once,
-                    repeat,
-                    "",
-                    [Some("1 time"), Some("again")],
-                    false,
-                );
+        }
+
+        let no_records = CallRecordSources::default();
+        for call in &self.context.did.calls {
+            if self.sending_sessions.contains(&call.session.as_str()) {
+                let records = records_by_call.get(&call.number).unwrap_or(&no_records);
+                self.check_call_was_sent(call, records);
+                self.record_repeats(&records.decisions);
+                self.record_repeats(&records.results);
             }
         }
     }
 
-    /// `ci exec` sets a timer, since a short session's telemetry would otherwise all depend on the flush at its exit.
-    fn export_timer(&mut self) {
-        let case = self.case;
-        let has_own_timer = case
-            .scenario
-            .env
-            .keys()
-            .any(|name| name.starts_with("OTEL_METRIC"));
-        if case.meta.collection_mode() != CollectionMode::Ci
-            || has_own_timer
-            || !case.is_tapped()
-            || !case.is_testing_beacon()
-            || case.is_replay()
-        {
+    /// Checks that a call has the decision and the result that its outcome calls for.
+    fn check_call_was_sent(&mut self, call: &DidCall, records: &CallRecordSources<'_>) {
+        let unsent_decision = EventSource::from_call(ReportedEventKind::Decision, call);
+        let unsent_result = EventSource::from_call(ReportedEventKind::Result, call);
+        let decision = records.decisions.first().copied();
+        let result = records.results.first().copied();
+        let was_sent_as_rejected = records.decisions.iter().any(|source| is_rejection(source));
+
+        match call.outcome {
+            CallOutcome::Refused | CallOutcome::Unfinished => {}
+            CallOutcome::Denied | CallOutcome::Unanswered => {
+                let source = decision.unwrap_or(&unsent_decision);
+                self.require_call_record(was_sent_as_rejected, call, source);
+            }
+            // The agent's output shows some denied calls only as failed.
+            CallOutcome::Failed if was_sent_as_rejected => {
+                self.require_call_record(true, call, decision.unwrap_or(&unsent_decision));
+            }
+            CallOutcome::Succeeded | CallOutcome::Failed | CallOutcome::Interrupted => {
+                let profile = self.context.telemetry_profile();
+                if profile.sends_decision(&call.tool.name) || decision.is_some() {
+                    let was_sent_as_allowed = decision.is_some() && !was_sent_as_rejected;
+                    let source = decision.unwrap_or(&unsent_decision);
+                    self.require_call_record(was_sent_as_allowed, call, source);
+                }
+                self.require_call_record(result.is_some(), call, result.unwrap_or(&unsent_result));
+            }
+        }
+    }
+
+    /// Records whether a call has a record that it needs. `source` has no sent record if the agent
+    /// sent none of that kind.
+    fn require_call_record(&mut self, passed: bool, call: &DidCall, source: &EventSource<'_>) {
+        let did = format!("{}: {}", call.outcome, call.subject);
+        let comparison = RuleComparison {
+            place: Some(call.location),
+            did: Some(&did),
+            sent: source.sent_record.map(SentEntry::key_field),
+            ..source_comparison(JudgeRule::Sent, source)
+        };
+        record_presence(self.context, passed, comparison, self.ledger);
+    }
+
+    /// Records a failure for each of these records after the first.
+    fn record_repeats(&mut self, records: &[&EventSource<'_>]) {
+        for repeat in records.iter().skip(1) {
+            let comparison = RuleComparison {
+                did: Some("1 time"),
+                sent: Some("again"),
+                ..self.comparison_at_record(JudgeRule::Once, repeat)
+            };
+            self.ledger.record(false, comparison);
+        }
+    }
+
+    /// Checks that the first tokens were exported soon after they were used. `beacon ci exec` sets
+    /// a timer for this, since all of a short session's telemetry would otherwise depend on the
+    /// flush at its exit.
+    fn check_export_delay(&mut self) {
+        let context = self.context;
+        let mut variable_names = context.scenario.env.keys();
+        let scenario_sets_timer = variable_names.any(|name| name.starts_with("OTEL_METRIC"));
+        let can_measure_beacons_timer = context.meta.collection_mode() == CollectionMode::Ci
+            && !scenario_sets_timer
+            && context.is_tapped()
+            && context.is_testing_beacon()
+            && !context.is_replay();
+        if !can_measure_beacons_timer {
             return;
         }
-        let first = |kind| {
-            let own = self.sources.iter().filter(|source| {
-                source.kind == kind && source.session == case.did.main_session.as_deref()
-            });
-            own.filter_map(|source| Some((source.sent_record?.time?, source)))
-                .min_by_key(|(time, _)| *time)
+
+        let Some((used_at, _)) = self.earliest_main_record(ReportedEventKind::Request) else {
+            return;
         };
-        let Some(((used, _), (exported, source))) =
-            first(ReportedEventKind::Request).zip(first(ReportedEventKind::Tokens))
+        let Some((exported_at, source)) = self.earliest_main_record(ReportedEventKind::Tokens)
         else {
             return;
         };
-        let delay = exported.duration_since(used);
-        let (did, sent) = (
-            "tokens were used",
-            format!("{:.0} s later, where the timer is 5 s", delay.as_secs_f64()),
-        );
-        self.compare(
-            JudgeRule::Time,
-            source,
-            "",
-            [Some(did), Some(&sent)],
-            delay <= LONGEST_DELAY,
-        );
+
+        let delay = exported_at.duration_since(used_at);
+        let sent = format!("{:.0} s later, where the timer is 5 s", delay.as_secs_f64());
+        let comparison = RuleComparison {
+            did: Some("tokens were used"),
+            sent: Some(&sent),
+            ..self.comparison_at_record(JudgeRule::Time, source)
+        };
+        self.ledger.record(delay <= MAX_EXPORT_DELAY, comparison);
     }
 
-    /// The metrics must add up to the agent's own total. The requests may fall short of it by what a broken answer
-    /// used, but not of the turns. Only the main session has a total.
-    fn usage(&mut self, session: &str) {
-        let sum_of = |kinds: &[ReportedEventKind]| -> ModelUsage {
-            let own = self
-                .sources
-                .iter()
-                .filter(|source| source.session == Some(session) && kinds.contains(&source.kind));
-            own.filter_map(|source| Some(source.sent_record?.usage()))
-                .sum()
-        };
-        let (requests, metrics) = (
-            sum_of(&[ReportedEventKind::Request, ReportedEventKind::Prompt]),
-            sum_of(&[ReportedEventKind::Tokens, ReportedEventKind::Cost]),
-        );
-        let turns: ModelUsage = self
-            .case
-            .did
-            .turns
+    /// Returns the time and the source of the main session's earliest record of this kind.
+    fn earliest_main_record(
+        &self,
+        kind: ReportedEventKind,
+    ) -> Option<(Timestamp, &'a EventSource<'a>)> {
+        let main_session = self.context.did.main_session.as_deref();
+        self.sources
             .iter()
-            .filter(|turn| turn.session == session)
-            .map(|turn| turn.usage)
-            .sum();
-        let total = self.case.did.session_usage(session);
-        // With no input unaccounted for, no answer was broken.
-        let is_all_in_turns = total
-            .is_some_and(|total| total.get(UsageMeasure::Input) == turns.get(UsageMeasure::Input));
-        for measure in UsageMeasure::iter() {
-            let (most, in_turns) = (
-                total.and_then(|total| total.get(measure)),
-                turns.get(measure),
-            );
-            let least_in_requests = if is_all_in_turns { most } else { in_turns };
-            let channels = [
-                (
-                    "its requests",
-                    self.case.telemetry_profile().usage_in_requests,
-                    requests,
-                    least_in_requests,
-                ),
-                (
-                    "its metrics",
-                    self.case.telemetry_profile().usage_in_metrics,
-                    metrics,
-                    most.or(in_turns),
-                ),
-            ];
-            for (channel, _, sum, least) in channels
-                .into_iter()
-                .filter(|(_, counted, ..)| counted.contains(&measure))
-            {
-                let (sum, Some(done)) = (sum.get(measure).unwrap_or(0.0), most.or(least)) else {
-                    continue;
-                };
-                let at_most = |a: f64, b: f64| a < b || is_same_amount(a, b);
-                let kept = least.is_none_or(|least| at_most(least, sum))
-                    && most.is_none_or(|most| at_most(sum, most));
-                let (subject, did, sent) = (
-                    format!("the session's {measure}, by {channel}"),
-                    format_amount(done),
-                    format_amount(sum),
-                );
-                self.ledger.record(
-                    kept,
-                    RuleComparison {
-                        field: measure.log_field(),
-                        did: Some(&did),
-                        sent: Some(&sent),
-                        ..named(JudgeRule::Sent, &subject)
-                    },
-                );
-            }
-        }
+            .filter(|source| source.kind == kind && source.session == main_session)
+            .filter_map(|source| Some((source.sent_record?.time?, source)))
+            .min_by_key(|(time, _)| *time)
     }
+}
+
+/// The sources of the records that were sent about one tool call.
+#[derive(Default)]
+struct CallRecordSources<'a> {
+    decisions: Vec<&'a EventSource<'a>>,
+    results: Vec<&'a EventSource<'a>>,
+}
+
+/// Returns a comparison without values about whether the agent's telemetry as a whole was sent.
+fn telemetry_comparison() -> RuleComparison<'static> {
+    let subject = ComparisonSubject::Named("telemetry");
+    RuleComparison::new(JudgeRule::Sent, EvidenceHop::DidToSent, subject)
+}
+
+/// Returns a comparison without values about one source.
+fn source_comparison<'a>(rule: JudgeRule, source: &EventSource<'a>) -> RuleComparison<'a> {
+    let subject = ComparisonSubject::Source(*source);
+    RuleComparison::new(rule, EvidenceHop::DidToSent, subject)
 }

@@ -1,4 +1,4 @@
-//! The right value of each field that is about a tool call.
+//! Works out what each field about a tool call should hold, given the source that an event reports.
 
 use std::path::Path;
 
@@ -8,28 +8,35 @@ use super::actions;
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
 use super::field_table::ToolCallFact;
 use crate::analysis::judge::text_comparison::{RAW_LIMIT, TEXT_LIMIT, is_redacted_or_truncated};
+use crate::base::cache::sha256;
+use crate::format::record::call::McpToolName;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::sent::is_allow_decision;
 use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind, ToolUse};
+use crate::store::has_masked_secret;
 
+/// The number of lines at the start of a diff that name the old and the new file.
+const DIFF_HEADER_LINES: usize = 2;
+
+/// Returns what the field at `path`, which states this fact, should hold.
 pub fn expected_call_value(
     fact: ToolCallFact,
     path: &str,
     pair: EventWithSource<'_, '_>,
 ) -> FieldExpectation {
     let EventWithSource { source, event, .. } = pair;
-    match (
-        fact,
-        source
-            .hook_call
-            .and_then(|hook| hook.payload.subagent.as_ref()),
-    ) {
+    let hook_subagent = source
+        .hook_call
+        .and_then(|hook| hook.payload.subagent.as_ref());
+    match (fact, hook_subagent) {
         (ToolCallFact::SubagentId, Some((id, _))) => return ExpectedValue::one_of([id]).into(),
         (ToolCallFact::SubagentRole, Some((_, role))) => {
             return ExpectedValue::one_of([role]).optional_if(role.is_empty());
         }
         _ => {}
     }
+
+    // A hook's event without a tool has an error type only if the model or the session failed.
     if fact == ToolCallFact::ErrorType && source.tool().is_none() && source.kind.is_hook() {
         return if source.is_model_or_session_failure() {
             ExpectedValue::prechecked(true, "error")
@@ -38,6 +45,7 @@ pub fn expected_call_value(
         }
         .into();
     }
+
     let is_about_a_decision = matches!(
         fact,
         ToolCallFact::NeedsApproval | ToolCallFact::Decision | ToolCallFact::DecisionReason
@@ -48,21 +56,15 @@ pub fn expected_call_value(
     {
         return ExpectedValue::Absent.into();
     }
+
     let Some(tool) = source.tool() else {
         return ExpectedValue::Unknown.optional_if(true);
     };
-    let (is_mcp, sent) = (tool.kind == ToolKind::Mcp, source.sent_call());
-    let for_mcp = |wanted: ExpectedValue| {
-        if is_mcp {
-            wanted
-        } else {
-            ExpectedValue::Absent
-        }
-    };
-    let wanted = match fact {
-        ToolCallFact::Name => name(pair, tool),
+    let is_mcp = tool.kind == ToolKind::Mcp;
+    let expected = match fact {
+        ToolCallFact::Name => expected_tool_name(pair, tool),
         ToolCallFact::GenAiName => {
-            return name(pair, tool).optional_if(source.kind.is_hook() && !is_mcp);
+            return expected_tool_name(pair, tool).optional_if(source.kind.is_hook() && !is_mcp);
         }
         ToolCallFact::Id => ExpectedValue::one_of_or_unknown(
             source
@@ -73,20 +75,21 @@ pub fn expected_call_value(
         ToolCallFact::Operation => {
             return ExpectedValue::one_of(["execute_tool"]).optional_if(!is_mcp);
         }
-        ToolCallFact::Arguments => return arguments(pair, is_mcp),
-        ToolCallFact::Answer if is_mcp => answer(pair, path),
+        ToolCallFact::Arguments => return expected_arguments(pair, is_mcp),
+        ToolCallFact::Answer if is_mcp => expected_result(pair, path),
         ToolCallFact::Answer => ExpectedValue::Unknown,
-        ToolCallFact::Command => return command(pair, tool),
-        ToolCallFact::Output if tool.kind == ToolKind::Shell => answer(pair, path),
+        ToolCallFact::Command => return expected_command(pair, tool),
+        ToolCallFact::Output if tool.kind == ToolKind::Shell => expected_result(pair, path),
         ToolCallFact::Output => ExpectedValue::Absent,
-        ToolCallFact::Duration => return duration(pair, tool),
+        ToolCallFact::Duration => return expected_duration(pair, tool),
         ToolCallFact::ExitCode => {
-            return exit_code(pair, tool).optional_if(source.reported_exit_code().is_none());
+            return expected_exit_code(pair, tool)
+                .optional_if(source.reported_exit_code().is_none());
         }
-        ToolCallFact::ErrorType => return error_type(pair),
-        ToolCallFact::Path => return file_path(pair, tool, path),
+        ToolCallFact::ErrorType => return expected_error_type(pair),
+        ToolCallFact::Path => return expected_file_path(pair, tool, path),
         ToolCallFact::FileOperation => {
-            return file_operation(tool)
+            return expected_file_operation(tool)
                 .optional_if(!event.is_populated("file.path") || !tool.is_file_operation());
         }
         ToolCallFact::Language => ExpectedValue::one_of(
@@ -95,77 +98,90 @@ pub fn expected_call_value(
                 .rsplit('/')
                 .next()
                 .and_then(|name| name.rsplit_once('.'))
-                .map(|(_, ending)| ending)
-                .filter(|ending| !ending.is_empty()),
+                .map(|(_, extension)| extension)
+                .filter(|extension| !extension.is_empty()),
         ),
-        ToolCallFact::Diff => return diff(pair, tool),
-        ToolCallFact::DiffHash => of_diff(pair, |diff| {
-            ExpectedValue::one_of([crate::base::cache::sha256(diff)])
-        }),
-        ToolCallFact::DiffBytes => of_diff(pair, |diff| ExpectedValue::Amount(diff.len() as f64)),
-        ToolCallFact::McpServer => return mcp_name(pair, |name| &name.server),
-        ToolCallFact::McpTool => return mcp_name(pair, |name| &name.tool),
-        ToolCallFact::McpMethod => for_mcp(ExpectedValue::one_of(["tools/call"])),
+        ToolCallFact::Diff => return expected_diff(pair, tool),
+        ToolCallFact::DiffHash => {
+            expected_diff_measure(pair, |diff| ExpectedValue::one_of([sha256(diff)]))
+        }
+        ToolCallFact::DiffBytes => {
+            expected_diff_measure(pair, |diff| ExpectedValue::Amount(diff.len() as f64))
+        }
+        ToolCallFact::McpServer => return expected_mcp_name(pair, |name| &name.server),
+        ToolCallFact::McpTool => return expected_mcp_name(pair, |name| &name.tool),
+        ToolCallFact::McpMethod if is_mcp => ExpectedValue::one_of(["tools/call"]),
+        ToolCallFact::McpMethod => ExpectedValue::Absent,
         ToolCallFact::NeedsApproval => ExpectedValue::Json(true.into()),
-        ToolCallFact::Decision => return decision(pair),
+        ToolCallFact::Decision => return expected_decision(pair),
         ToolCallFact::DecisionReason => match source.kind {
             ReportedEventKind::HookPermission => ExpectedValue::one_of([event.text("message")]),
             _ => {
-                ExpectedValue::one_of(sent.and_then(|sent| sent.decision.as_ref()?.source.as_ref()))
+                let decision = source.sent_call().and_then(|sent| sent.decision.as_ref());
+                ExpectedValue::one_of(decision.and_then(|decision| decision.source.as_ref()))
             }
         },
         ToolCallFact::SubagentId => {
-            let session = source.session.and_then(|id| pair.case.did.sessions.get(id));
+            let session = source
+                .session
+                .and_then(|id| pair.context.did.sessions.get(id));
             ExpectedValue::one_of_or_unknown(session.iter().flat_map(|session| &session.subagents))
         }
         ToolCallFact::SubagentRole => ExpectedValue::one_of_or_unknown(&tool.subagent_type),
     };
-    wanted.into()
+    expected.into()
 }
 
-/// Any name that the agent has for it.
-fn name(EventWithSource { source, .. }: EventWithSource<'_, '_>, tool: &ToolUse) -> ExpectedValue {
-    let sent = source.sent_call().map(|sent| sent.tool.name.as_str());
-    let alias = tool
-        .hook_alias
-        .filter(|_| source.kind == ReportedEventKind::HookBefore);
-    ExpectedValue::one_of(
-        sent.into_iter()
-            .chain([tool.name.as_str()])
-            .chain(alias)
-            .chain(tool.mcp.as_ref().map(|name| name.tool.as_str())),
-    )
+/// Returns the expected name of the tool, which may be any name that the agent has for it.
+fn expected_tool_name(
+    EventWithSource { source, .. }: EventWithSource<'_, '_>,
+    tool: &ToolUse,
+) -> ExpectedValue {
+    let sent_name = source.sent_call().map(|sent| sent.tool.name.as_str());
+    let alias = if source.kind == ReportedEventKind::HookBefore {
+        tool.hook_alias
+    } else {
+        None
+    };
+    let short_mcp_name = tool.mcp.as_ref().map(|name| name.tool.as_str());
+    let names = [sent_name, Some(tool.name.as_str()), alias, short_mcp_name];
+    ExpectedValue::one_of(names.into_iter().flatten())
 }
 
-/// The tool as the collector was told of it. Without the tap, or for a hook, as it was used.
-fn told<'a>(
-    EventWithSource { case, source, .. }: EventWithSource<'a, '_>,
+/// Returns the tool as the agent reported it to the collector. Returns `used` for a hook's event,
+/// and if the tap did not record what was sent.
+fn reported_tool<'a>(
+    EventWithSource {
+        context, source, ..
+    }: EventWithSource<'a, '_>,
     used: &'a ToolUse,
 ) -> &'a ToolUse {
-    source
-        .sent_call()
-        .filter(|_| case.is_tapped())
-        .map_or(used, |sent| &sent.tool)
+    match source.sent_call() {
+        Some(sent) if context.is_tapped() => &sent.tool,
+        _ => used,
+    }
 }
 
-fn arguments(pair: EventWithSource<'_, '_>, is_mcp: bool) -> FieldExpectation {
+/// Returns the expected input of the call. It is required only of an MCP call that has input.
+fn expected_arguments(pair: EventWithSource<'_, '_>, is_mcp: bool) -> FieldExpectation {
     let Some((_, input)) = pair.source.call_as_seen_by_hook() else {
         return ExpectedValue::Unknown.optional_if(true);
     };
     let is_empty = input.as_object().is_some_and(serde_json::Map::is_empty);
-    let fidelity = pair.text_comparer();
+    let comparer = pair.text_comparer();
     let logged = pair.event.get_path("gen_ai.tool.call.arguments");
-    let holds = logged.is_some_and(|logged| {
+    let passed = logged.is_some_and(|logged| {
         [TEXT_LIMIT, RAW_LIMIT]
             .iter()
-            .any(|limit| fidelity.is_json_copy(input, logged, *limit))
+            .any(|limit| comparer.is_json_copy(input, logged, *limit))
     });
-    ExpectedValue::prechecked(holds, input.to_string())
+    ExpectedValue::prechecked(passed, input.to_string())
         .optional_if(!is_mcp || is_empty || pair.event.is_populated("field_truncated"))
 }
 
-/// The answer may be wrapped in any structure, and must hold nothing else.
-fn answer(pair: EventWithSource<'_, '_>, path: &str) -> ExpectedValue {
+/// Returns the expected result of the call. The field may wrap the result in any structure, but
+/// must hold no other text.
+fn expected_result(pair: EventWithSource<'_, '_>, path: &str) -> ExpectedValue {
     let Some(answer) = pair
         .source
         .call
@@ -173,33 +189,37 @@ fn answer(pair: EventWithSource<'_, '_>, path: &str) -> ExpectedValue {
     else {
         return ExpectedValue::Unknown;
     };
-    let (fidelity, mut holds) = (pair.text_comparer(), true);
+    let comparer = pair.text_comparer();
+    let mut passed = true;
     pair.event
         .get_path(path)
         .unwrap_or(&BorrowedJson::Null)
         .for_each_string("", &mut |key, text| {
             let is_wrapped = serde_json::from_str::<BorrowedJson<'_>>(text)
                 .is_ok_and(|inner| inner.contains_text(answer));
-            holds &= key.ends_with("type")
+            passed &= key.ends_with("type")
                 || answer.contains(text.trim())
                 || is_wrapped
-                || fidelity.is_copy(answer, text, TEXT_LIMIT);
+                || comparer.is_copy(answer, text, TEXT_LIMIT);
         });
-    ExpectedValue::prechecked(holds, answer)
+    ExpectedValue::prechecked(passed, answer)
 }
 
-fn command(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpectation {
+/// Returns the expected command. It is required of a shell call, unless the event reports a
+/// decision that was sent without it.
+fn expected_command(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpectation {
     let source = pair.source;
-    let Some(command) = told(pair, tool).command.clone() else {
+    let Some(command) = reported_tool(pair, tool).command.clone() else {
         return ExpectedValue::Absent.into();
     };
-    let is_masked = !pair.case.is_tapped()
+    // The agent's output may mask a secret that its telemetry holds in full.
+    let is_masked = !pair.context.is_tapped()
         && pair
-            .case
+            .context
             .telemetry_profile()
             .secret_mask
             .is_some_and(|mask| command.contains(mask));
-    let wanted = if is_masked {
+    let mut expected = if is_masked {
         ExpectedValue::Unknown
     } else {
         ExpectedValue::TextCopy(command, TEXT_LIMIT)
@@ -208,36 +228,41 @@ fn command(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpectation {
         && source
             .sent_call()
             .is_some_and(|sent| sent.tool.command.is_none());
-    // A call may be decided on before a hook changes it.
-    let asked = source
-        .call
-        .and_then(|call| call.before_hook_rewrite.as_ref()?.0.command.clone())
-        .filter(|_| source.kind == ReportedEventKind::Decision);
-    let is_as_asked = |asked: &String| {
-        !pair.case.is_tapped()
-            && pair
-                .text_comparer()
-                .is_copy(asked, pair.event.text("command.command"), TEXT_LIMIT)
-    };
-    let wanted = asked
-        .filter(is_as_asked)
-        .map_or(wanted, |asked| ExpectedValue::TextCopy(asked, TEXT_LIMIT));
+
+    // A call may be decided on before a hook rewrites it.
+    if source.kind == ReportedEventKind::Decision
+        && !pair.context.is_tapped()
+        && let Some(call) = source.call
+        && let Some((requested_tool, _)) = &call.before_hook_rewrite
+        && let Some(requested) = &requested_tool.command
+    {
+        let logged = pair.event.text("command.command");
+        if pair.text_comparer().is_copy(requested, logged, TEXT_LIMIT) {
+            expected = ExpectedValue::TextCopy(requested.clone(), TEXT_LIMIT);
+        }
+    }
+
     FieldExpectation {
         did: source
             .call_as_done()
             .and_then(|(done, _)| done.command.clone()),
-        ..wanted.optional_if(tool.kind != ToolKind::Shell || was_not_sent)
+        ..expected.optional_if(tool.kind != ToolKind::Shell || was_not_sent)
     }
 }
 
-fn duration(
+/// Returns the expected duration of a shell command, in milliseconds.
+fn expected_duration(
     EventWithSource { source, .. }: EventWithSource<'_, '_>,
     tool: &ToolUse,
 ) -> FieldExpectation {
-    match source.sent_call().map(|sent| sent.duration_ms) {
-        _ if tool.kind != ToolKind::Shell => ExpectedValue::Absent.into(),
-        Some(Some(ms)) => ExpectedValue::Amount(ms.trunc()).optional_if(ms < 1.0),
-        Some(None) => ExpectedValue::Absent.into(),
+    if tool.kind != ToolKind::Shell {
+        return ExpectedValue::Absent.into();
+    }
+    match source.sent_call() {
+        Some(sent) => match sent.duration_ms {
+            Some(ms) => ExpectedValue::Amount(ms.trunc()).optional_if(ms < 1.0),
+            None => ExpectedValue::Absent.into(),
+        },
         None => source
             .hook_call
             .and_then(|hook| hook.payload.duration_ms)
@@ -246,15 +271,19 @@ fn duration(
     }
 }
 
-fn exit_code(
+/// Returns the expected exit code of a shell command. If the code of a failed command is not known,
+/// any but 0 is accepted.
+fn expected_exit_code(
     EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
     tool: &ToolUse,
 ) -> ExpectedValue {
-    match source
+    if tool.kind != ToolKind::Shell {
+        return ExpectedValue::Absent;
+    }
+    let known_code = source
         .reported_exit_code()
-        .or_else(|| source.call?.exit_code)
-    {
-        _ if tool.kind != ToolKind::Shell => ExpectedValue::Absent,
+        .or_else(|| source.call?.exit_code);
+    match known_code {
         Some(code) => ExpectedValue::Amount(code as f64),
         None if source.is_failed_call_end() => ExpectedValue::prechecked(
             event.get_path("command.exit_code") != Some(&BorrowedJson::Int(0)),
@@ -264,20 +293,24 @@ fn exit_code(
     }
 }
 
-/// A failure must show in one way or another.
-fn error_type(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) -> FieldExpectation {
+/// Returns the expected `error.type`. A failed call must have it unless its exit code or its action
+/// shows the failure, and a call that did not fail must not have it.
+fn expected_error_type(
+    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
+) -> FieldExpectation {
     let did = source
         .call
         .map(|call| call.outcome)
-        .filter(|fate| *fate != CallOutcome::Unfinished)
-        .map(|fate| fate.to_string());
-    if matches!(
+        .filter(|outcome| *outcome != CallOutcome::Unfinished)
+        .map(|outcome| outcome.to_string());
+    let is_secondary_report = matches!(
         source.kind,
         ReportedEventKind::Repeat | ReportedEventKind::HookEffect
-    ) && source
+    );
+    let has_not_succeeded = source
         .call
-        .is_some_and(|call| call.outcome != CallOutcome::Succeeded)
-    {
+        .is_some_and(|call| call.outcome != CallOutcome::Succeeded);
+    if is_secondary_report && has_not_succeeded {
         return ExpectedValue::prechecked(true, "tool_error").optional_if(true);
     }
     if !source.is_failed_call_end() {
@@ -286,11 +319,12 @@ fn error_type(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) ->
             ..ExpectedValue::Absent.into()
         };
     }
-    let has_exit_code = event
+
+    let has_nonzero_exit_code = event
         .get_path("command.exit_code")
         .is_some_and(|code| *code != BorrowedJson::Int(0));
     // Which word names a failure is Beacon's choice.
-    let wanted = ExpectedValue::prechecked(
+    let expected = ExpectedValue::prechecked(
         true,
         source
             .sent_call()
@@ -299,20 +333,28 @@ fn error_type(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) ->
     );
     FieldExpectation {
         did,
-        ..wanted.optional_if(has_exit_code || event.action() == actions::TOOL_FAILED_ACTION)
+        ..expected
+            .optional_if(has_nonzero_exit_code || event.action() == actions::TOOL_FAILED_ACTION)
     }
 }
 
-fn file_path(pair: EventWithSource<'_, '_>, tool: &ToolUse, field: &str) -> FieldExpectation {
-    let (told, logged) = (told(pair, tool), pair.event.text(field));
-    let Some(path) = &told.path else {
+/// Returns what `field`, which holds the path of the call's file, should hold.
+fn expected_file_path(
+    pair: EventWithSource<'_, '_>,
+    tool: &ToolUse,
+    field: &str,
+) -> FieldExpectation {
+    let reported = reported_tool(pair, tool);
+    let logged = pair.event.text(field);
+    let Some(path) = &reported.path else {
         return ExpectedValue::Absent.into();
     };
     let is_copy = [TEXT_LIMIT, RAW_LIMIT]
         .iter()
         .any(|limit| pair.text_comparer().is_copy(path, logged, *limit));
-    // The agent makes a path absolute before it sends it, or shows it to a hook.
-    let is_resolved = std::ptr::eq(told, tool) && tool.matches_path(logged);
+    // The agent makes a path absolute before it sends it or shows it to a hook. Unless the tap
+    // recorded what was sent, the absolute form is therefore accepted too.
+    let is_resolved = std::ptr::eq(reported, tool) && tool.matches_path(logged);
     let did = pair
         .source
         .call_as_done()
@@ -324,7 +366,7 @@ fn file_path(pair: EventWithSource<'_, '_>, tool: &ToolUse, field: &str) -> Fiel
     }
 }
 
-fn file_operation(tool: &ToolUse) -> ExpectedValue {
+fn expected_file_operation(tool: &ToolUse) -> ExpectedValue {
     match tool.kind {
         ToolKind::Read | ToolKind::Search => ExpectedValue::one_of(["read"]),
         ToolKind::Write => ExpectedValue::one_of(["create"]),
@@ -335,69 +377,76 @@ fn file_operation(tool: &ToolUse) -> ExpectedValue {
     }
 }
 
-/// A diff names the file, and adds what was written and nothing else.
-fn diff(
+/// Returns the expected `file.diff`, which must name the file, and add what was written and nothing
+/// else. It is required only if the event has the diff's hash or size and was not truncated.
+fn expected_diff(
     EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
     tool: &ToolUse,
 ) -> FieldExpectation {
-    let (Some(written), Some(path)) = (&tool.written_text, &tool.path) else {
+    let Some((written, path)) = tool.written_text.as_ref().zip(tool.path.as_ref()) else {
         return ExpectedValue::Absent.into();
     };
+
     let logged = event.text("file.diff");
-    let pieces: Vec<&str> = written
+    let written_lines: Vec<&str> = written
         .lines()
         .map(str::trim)
-        .filter(|piece| !piece.is_empty())
+        .filter(|written_line| !written_line.is_empty())
         .collect();
     let was_written = |line: &str| {
         written.contains(line.trim())
             || is_redacted_or_truncated(line)
-            || pieces.iter().any(|piece| line.contains(piece))
+            || written_lines
+                .iter()
+                .any(|written_line| line.contains(written_line))
     };
-    let mut added = logged
+    let mut added_lines = logged
         .lines()
-        .skip(2)
+        .skip(DIFF_HEADER_LINES)
         .filter_map(|line| line.strip_prefix('+'));
     let names_file = Path::new(path)
         .file_name()
         .is_some_and(|name| logged.contains(&*name.to_string_lossy()));
     let original = source
         .hook_call
-        .and_then(|hook| hook.payload.original_file_content.as_deref())
-        .filter(|_| !is_redacted_or_truncated(logged));
-    let is_whole = original.is_none_or(|original| {
-        pieces
-            .iter()
-            .all(|piece| original.contains(piece) || logged.contains(piece))
+        .and_then(|hook| hook.payload.original_file_content.as_deref());
+    // Each written line that the file did not have before must be in the diff.
+    let is_complete = original.is_none_or(|original| {
+        is_redacted_or_truncated(logged)
+            || written_lines.iter().all(|written_line| {
+                original.contains(written_line) || logged.contains(written_line)
+            })
     });
-    let holds = names_file && is_whole && (pieces.is_empty() || added.all(was_written));
-    let is_announced =
+    let passed =
+        names_file && is_complete && (written_lines.is_empty() || added_lines.all(was_written));
+
+    let has_hash_or_size =
         event.is_populated("file.diff_hash") || event.is_populated("file.diff_bytes");
     ExpectedValue::prechecked(
-        holds,
+        passed,
         format!("a diff that adds {}", Value::from(written.as_str())),
     )
-    .optional_if(!is_announced || event.is_populated("field_truncated"))
+    .optional_if(!has_hash_or_size || event.is_populated("field_truncated"))
 }
 
-/// Its hash and size are of the diff before any redaction.
-fn of_diff(
-    EventWithSource { case, event, .. }: EventWithSource<'_, '_>,
+/// Returns the expected hash or size of the logged diff, which `measure` computes. Beacon measures
+/// the diff before it redacts or truncates it, so the value is not known for an altered diff.
+fn expected_diff_measure(
+    EventWithSource { context, event, .. }: EventWithSource<'_, '_>,
     measure: impl Fn(&str) -> ExpectedValue,
 ) -> ExpectedValue {
     match event.text("file.diff") {
         "" if !event.is_populated("field_truncated") => ExpectedValue::Absent,
         diff if diff.is_empty() || is_redacted_or_truncated(diff) => ExpectedValue::Unknown,
-        diff if case.evidence.is_masked && crate::store::has_masked_secret(diff) => {
-            ExpectedValue::Unknown
-        }
+        diff if context.evidence.is_masked && has_masked_secret(diff) => ExpectedValue::Unknown,
         diff => measure(diff),
     }
 }
 
-fn mcp_name(
+/// Returns the expected name of the MCP server or tool, whichever `part` selects.
+fn expected_mcp_name(
     pair: EventWithSource<'_, '_>,
-    part: fn(&crate::format::record::call::McpToolName) -> &String,
+    part: fn(&McpToolName) -> &String,
 ) -> FieldExpectation {
     let done = pair
         .source
@@ -409,18 +458,21 @@ fn mcp_name(
         .sent_call()
         .and_then(|sent| sent.tool.mcp.as_ref())
         .map(part);
-    let was_withheld = pair.source.sent_record.is_some() && pair.case.is_tapped() && sent.is_none();
-    // Of some subagents' calls, only a hook tells.
+    let was_withheld =
+        pair.source.sent_record.is_some() && pair.context.is_tapped() && sent.is_none();
+    // Some calls of subagents are known only from a hook's input.
     let used = done.or_else(|| pair.source.call_as_seen_by_hook()?.0.mcp.as_ref().map(part));
     FieldExpectation {
         did: done.cloned(),
-        ..ExpectedValue::one_of(sent.into_iter().chain(used)).optional_if(was_withheld)
+        ..ExpectedValue::one_of([sent, used].into_iter().flatten()).optional_if(was_withheld)
     }
 }
 
-/// Any word for the same decision will do.
-fn decision(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) -> FieldExpectation {
-    let wanted = match source.reported_decision() {
+/// Returns the expected `approval.decision`. Any word for the same decision is accepted.
+fn expected_decision(
+    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
+) -> FieldExpectation {
+    let expected = match source.reported_decision() {
         Some(word) => {
             let logged = event.text("approval.decision");
             ExpectedValue::prechecked(
@@ -445,11 +497,12 @@ fn decision(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) -> F
             },
         ),
     };
+    let did = match source.call {
+        Some(call) if source.sent_record.is_some() => Some(call.outcome.to_string()),
+        _ => None,
+    };
     FieldExpectation {
-        did: source
-            .call
-            .filter(|_| source.sent_record.is_some())
-            .map(|call| call.outcome.to_string()),
-        ..wanted.into()
+        did,
+        ..expected.into()
     }
 }

@@ -1,11 +1,24 @@
-//! One event that a hook, or Beacon's installer, should or may write.
+//! Describes one step of a run for which Beacon's hooks, or its installer, should write an event.
 
 use crate::analysis::judge::event_source::EventSource;
 
-/// Its source, and how much is asked of it.
+/// A step that may or must be logged, such as the start of a session or the end of a tool call.
 pub struct ExpectedHookStep<'a> {
     pub source: EventSource<'a>,
-    pub required: bool,
-    /// Its place in its session, where that is certain. Steps that may come in any order share one.
+    /// Whether the log must have an event for the step.
+    pub is_required: bool,
+    /// The step's position in its session, or `None` if that is not certain. Steps that may come in
+    /// any order share a position.
     pub order_in_session: Option<usize>,
+}
+
+impl<'a> ExpectedHookStep<'a> {
+    /// Creates a step whose position in its session is not known.
+    pub fn unordered(source: EventSource<'a>, is_required: bool) -> Self {
+        Self {
+            source,
+            is_required,
+            order_in_session: None,
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! The right value of each field that is not about a tool call.
+//! Works out what each field of the field table should hold, given the source that an event
+//! reports. The fields about tool calls are in [`super::expected_call_values`].
 
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
 use super::field_table::{
@@ -6,7 +7,7 @@ use super::field_table::{
 };
 use super::{actions, expected_call_values};
 use crate::analysis::judge::context::JudgeContext;
-use crate::analysis::judge::text_comparison::{RAW_LIMIT, TEXT_LIMIT};
+use crate::analysis::judge::text_comparison::{RAW_LIMIT, TEXT_LIMIT, is_redacted_or_truncated};
 use crate::format::record::did::DidSession;
 use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::otlp::{OtlpSignal, value_to_text};
@@ -16,24 +17,26 @@ use crate::format::record::{CollectionMode, ReportedEventKind, UsageMeasure};
 use crate::format::scenario::{AGENT_UID, WORKDIR, initial_git_branch};
 use crate::store::meta::REFERENCE_HOSTNAME;
 
-/// The words of a command after which the agent may be on another branch.
-const MAY_CHANGE_BRANCH: [&str; 11] = [
+/// The words in a command that suggest that it may leave the agent on another git branch.
+const BRANCH_CHANGING_WORDS: [&str; 11] = [
     "cd", "pushd", "checkout", "switch", "branch", "init", "clone", "rebase", "bisect", "worktree",
     "HEAD",
 ];
 
+/// Returns what a field should hold in an event of the pair's source. Some expectations depend on
+/// the event's other fields, or come with the logged value already tested.
 pub fn expected_value(field: &EventFieldSpec, pair: EventWithSource<'_, '_>) -> FieldExpectation {
     match field.value_source {
         FieldValueSource::Constant(value) => ExpectedValue::one_of([value]).into(),
-        FieldValueSource::Header(fact) => of_header(fact, pair),
-        FieldValueSource::Guest(fact) => of_guest(fact, pair),
+        FieldValueSource::Header(fact) => expected_header_value(fact, pair),
+        FieldValueSource::Guest(fact) => expected_guest_value(fact, pair),
         FieldValueSource::Call(fact) => {
             expected_call_values::expected_call_value(fact, field.path, pair)
         }
-        FieldValueSource::Envelope(fact) => of_envelope(fact, field.path, pair),
-        FieldValueSource::Prompt => prompt(pair),
-        FieldValueSource::Model => model(pair).into(),
-        FieldValueSource::TokenType => token_type(pair),
+        FieldValueSource::Envelope(fact) => expected_envelope_value(fact, field.path, pair),
+        FieldValueSource::Prompt => expected_prompt(pair),
+        FieldValueSource::Model => expected_model(pair).into(),
+        FieldValueSource::TokenType => expected_token_type(pair),
         FieldValueSource::Usage(measure) => match pair.source.usage().get(measure) {
             Some(amount) => ExpectedValue::Amount(amount).optional_if(amount == 0.0),
             None => ExpectedValue::Absent.into(),
@@ -42,14 +45,17 @@ pub fn expected_value(field: &EventFieldSpec, pair: EventWithSource<'_, '_>) -> 
     }
 }
 
-fn of_header(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -> FieldExpectation {
+fn expected_header_value(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -> FieldExpectation {
     let EventWithSource {
-        case,
+        context,
         source,
         event,
     } = pair;
-    let wanted = match fact {
-        EventHeaderFact::Time => source.window.map_or(ExpectedValue::Unknown, |window| {
+    let expected = match fact {
+        EventHeaderFact::Time => {
+            let Some(window) = source.window else {
+                return ExpectedValue::Unknown.into();
+            };
             let example = if window.from == window.to {
                 window.to.to_string()
             } else {
@@ -59,12 +65,14 @@ fn of_header(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -> FieldExpec
                 event.time().is_some_and(|time| window.contains(time)),
                 example,
             )
-        }),
+        }
         EventHeaderFact::Action => {
-            let did = source
-                .call
-                .filter(|_| source.sent_record.is_some())
-                .map(|call| format!("{}, {}", call.tool.name, call.outcome));
+            let did = match source.call {
+                Some(call) if source.sent_record.is_some() => {
+                    Some(format!("{}, {}", call.tool.name, call.outcome))
+                }
+                _ => None,
+            };
             return FieldExpectation {
                 did,
                 ..ExpectedValue::one_of(actions::accepted_actions(source)).into()
@@ -73,29 +81,39 @@ fn of_header(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -> FieldExpec
         EventHeaderFact::Category => {
             ExpectedValue::one_of([actions::category_of_action(event.action())])
         }
-        EventHeaderFact::Severity => severity(pair),
-        EventHeaderFact::Message => message(pair),
+        EventHeaderFact::Severity => expected_severity(pair),
+        EventHeaderFact::Message => expected_message(pair),
         EventHeaderFact::Harness if source.kind == ReportedEventKind::Install => {
             ExpectedValue::one_of(["endpoint"])
         }
-        EventHeaderFact::Harness => ExpectedValue::one_of([case.evidence.harness]),
-        EventHeaderFact::Session => match source
-            .sent_record
-            .map(|record| &record.interpreted.session)
-        {
-            Some(Some(sent)) => ExpectedValue::one_of([sent]),
-            Some(None) => return ExpectedValue::one_of(case.did.sessions.keys()).optional_if(true),
-            None => ExpectedValue::one_of_or_unknown(source.session),
-        },
+        EventHeaderFact::Harness => ExpectedValue::one_of([context.evidence.harness]),
+        EventHeaderFact::Session => {
+            match source.sent_record.map(|record| &record.interpreted.session) {
+                Some(Some(sent)) => ExpectedValue::one_of([sent]),
+                // A record without a session may be logged under any of the run's, or none.
+                Some(None) => {
+                    return ExpectedValue::one_of(context.did.sessions.keys()).optional_if(true);
+                }
+                None => ExpectedValue::one_of_or_unknown(source.session),
+            }
+        }
         EventHeaderFact::Truncated => ExpectedValue::Json(may_be_oversized(pair).into()),
     };
-    wanted.into()
+    expected.into()
 }
 
-fn severity(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) -> ExpectedValue {
+/// Returns the expected `severity`, which is `info` unless the event reports a failure or a retry.
+/// It is not known for a record that was sent with any severity but `INFO`.
+fn expected_severity(
+    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
+) -> ExpectedValue {
     let is_span = source
         .sent_record
         .is_some_and(|record| record.envelope.signal == OtlpSignal::Traces);
+    let is_error_or_repeat = matches!(
+        source.kind,
+        ReportedEventKind::Error | ReportedEventKind::Repeat
+    );
     match source.sent_record {
         Some(record) if record.envelope.severity == "INFO" && !source.is_failed_call_end() => {
             ExpectedValue::one_of(["info"])
@@ -105,13 +123,7 @@ fn severity(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) -> E
         {
             ExpectedValue::Unknown
         }
-        Some(_)
-            if source.is_failed_call_end()
-                || matches!(
-                    source.kind,
-                    ReportedEventKind::Error | ReportedEventKind::Repeat
-                ) && is_span =>
-        {
+        Some(_) if source.is_failed_call_end() || (is_span && is_error_or_repeat) => {
             ExpectedValue::one_of(["info", "high"])
         }
         None if source.kind == ReportedEventKind::HookRetry => ExpectedValue::one_of(["medium"]),
@@ -121,14 +133,17 @@ fn severity(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) -> E
     }
 }
 
-/// A hook's message is a sentence of Beacon's own, which a contributor may reword.
-fn message(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) -> ExpectedValue {
+/// Returns the expected `message`. For a sent record, that is the record's own. A hook's message is
+/// a sentence that a contributor may reword, so it need only be plain words that name the step.
+fn expected_message(
+    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
+) -> ExpectedValue {
     if let Some(record) = source.sent_record {
         return ExpectedValue::one_of_or_unknown(
             Some(&record.message).filter(|message| !message.is_empty()),
         );
     }
-    let stems: &[&str] = match source.kind {
+    let word_stems: &[&str] = match source.kind {
         ReportedEventKind::HookStart | ReportedEventKind::HookSubagentStart => &["start", "began"],
         ReportedEventKind::HookEnd | ReportedEventKind::HookSubagentStop => {
             &["end", "stop", "finish"]
@@ -151,112 +166,118 @@ fn message(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) -> Ex
         .chars()
         .all(|c| c.is_alphabetic() || " .,".contains(c));
     ExpectedValue::prechecked(
-        is_plain && stems.iter().any(|stem| logged.contains(stem)),
+        is_plain && word_stems.iter().any(|stem| logged.contains(stem)),
         format!("plain words about {}", source.stage_name()),
     )
 }
 
-/// Whether the event could pass Beacon's size limit even with each text cut, and so may have lost fields.
+/// Returns whether the event could exceed Beacon's size limit even with each text truncated, in
+/// which case Beacon may have dropped fields.
 pub fn may_be_oversized(EventWithSource { source, .. }: EventWithSource<'_, '_>) -> bool {
-    let cut_size = |value: &serde_json::Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string().len(), |text| text.len().min(RAW_LIMIT))
+    let truncated_size = |value: &serde_json::Value| match value.as_str() {
+        Some(text) => text.len().min(RAW_LIMIT),
+        None => value.to_string().len(),
     };
-    let sent: usize = source
-        .sent_record
-        .iter()
-        .flat_map(|record| &record.attributes)
-        .map(|pair| cut_size(&pair.1))
-        .sum();
-    let done = source.call.map_or(0, |call| {
+    let content_size = if let Some(record) = source.sent_record {
+        let attributes = record.attributes.iter();
+        attributes
+            .map(|attribute| truncated_size(&attribute.1))
+            .sum()
+    } else if let Some(call) = source.call {
         call.input.to_string().len() + call.result_text.as_ref().map_or(0, String::len)
-    });
-    // Escapes can make a text six times as long, but hardly ever double it.
-    2 * if source.sent_record.is_some() {
-        sent
     } else {
-        done
-    } > MAX_EVENT_BYTES
+        0
+    };
+    // JSON escapes can make a text six times as long, but hardly ever double it.
+    2 * content_size > MAX_EVENT_BYTES
 }
 
-fn of_guest(fact: GuestFact, pair: EventWithSource<'_, '_>) -> FieldExpectation {
-    let EventWithSource { case, source, .. } = pair;
-    let by_root = case.meta.collection_mode() == CollectionMode::System && !source.kind.is_hook();
-    let directory = source
+fn expected_guest_value(fact: GuestFact, pair: EventWithSource<'_, '_>) -> FieldExpectation {
+    let EventWithSource {
+        context, source, ..
+    } = pair;
+    // Under a system install the collector runs as root, but hooks run as the agent's user.
+    let is_written_by_root =
+        context.meta.collection_mode() == CollectionMode::System && !source.kind.is_hook();
+    let hook_directory = source
         .hook_call
         .and_then(|hook| hook.payload.directory.as_ref());
-    let wanted = match fact {
-        GuestFact::Hostname => ExpectedValue::one_of_or_unknown(
-            (!case.is_testing_beacon())
-                .then_some(REFERENCE_HOSTNAME)
-                .into_iter()
-                .chain(case.meta.guest.hostname.as_deref()),
-        ),
+    let expected = match fact {
+        GuestFact::Hostname => {
+            let reference_hostname = (!context.is_testing_beacon()).then_some(REFERENCE_HOSTNAME);
+            let hostnames = [reference_hostname, context.meta.guest.hostname.as_deref()];
+            ExpectedValue::one_of_or_unknown(hostnames.into_iter().flatten())
+        }
         GuestFact::UserName => {
-            return ExpectedValue::one_of([if by_root { "root" } else { "agent" }])
-                .optional_if(!case.is_testing_beacon());
+            return ExpectedValue::one_of([if is_written_by_root { "root" } else { "agent" }])
+                .optional_if(!context.is_testing_beacon());
         }
         GuestFact::UserId => {
-            ExpectedValue::one_of([if by_root { 0 } else { AGENT_UID }.to_string()])
+            ExpectedValue::one_of([if is_written_by_root { 0 } else { AGENT_UID }.to_string()])
         }
-        GuestFact::Origin => ExpectedValue::one_of(
-            ["local"]
-                .into_iter()
-                .chain((case.meta.collection_mode() == CollectionMode::Ci).then_some("ci")),
-        ),
-        GuestFact::Destinations => destinations(case, "local_jsonl", |destination| {
+        GuestFact::Origin if context.meta.collection_mode() == CollectionMode::Ci => {
+            ExpectedValue::one_of(["local", "ci"])
+        }
+        GuestFact::Origin => ExpectedValue::one_of(["local"]),
+        GuestFact::Destinations => destination_list(context, "local_jsonl", |destination| {
             format!("{destination}_hec")
         }),
-        GuestFact::DestinationModes => destinations(case, "file", |_| "hec".to_owned()),
-        // One of the install events is the earlier build's.
+        GuestFact::DestinationModes => destination_list(context, "file", |_| "hec".to_owned()),
+        // After an upgrade, one of the install events was written by the earlier build.
         GuestFact::BeaconVersion
             if source.kind == ReportedEventKind::Install
-                && case.meta.build.upgraded_from.is_some() =>
+                && context.meta.build.upgraded_from.is_some() =>
         {
             ExpectedValue::Unknown
         }
-        GuestFact::BeaconVersion => ExpectedValue::one_of_or_unknown(&case.meta.build.version),
-        GuestFact::AgentVersion => ExpectedValue::one_of_or_unknown(case.meta.agent_version()),
-        GuestFact::Directory => match session(pair) {
-            _ if directory.is_some() => ExpectedValue::one_of(directory),
+        GuestFact::BeaconVersion => ExpectedValue::one_of_or_unknown(&context.meta.build.version),
+        GuestFact::AgentVersion => ExpectedValue::one_of_or_unknown(context.meta.agent_version()),
+        GuestFact::Directory if hook_directory.is_some() => ExpectedValue::one_of(hook_directory),
+        // Only the session files show a change of directory.
+        GuestFact::Directory => match source_session(pair) {
             Some(session)
-                if case.evidence.coverage.session_files.is_complete()
-                    || !has_run(pair, &["cd", "pushd"]) =>
+                if context.evidence.coverage.session_files.is_complete()
+                    || !has_command_with_word(pair, &["cd", "pushd"]) =>
             {
                 ExpectedValue::one_of_or_unknown(&session.directories)
             }
             _ => ExpectedValue::Unknown,
         },
-        GuestFact::Branch => return branch(pair),
+        GuestFact::Branch => return expected_branch(pair),
     };
-    wanted.into()
+    expected.into()
 }
 
-/// A list with a word for the log, and then one for each destination.
-fn destinations(
-    case: &JudgeContext<'_>,
-    of_log: &str,
-    word: fn(ForwardDestination) -> String,
+/// Returns a comma-separated list with `log_entry` for the local log, and then an entry for each
+/// destination that Beacon forwards to.
+fn destination_list(
+    context: &JudgeContext<'_>,
+    log_entry: &str,
+    destination_entry: fn(ForwardDestination) -> String,
 ) -> ExpectedValue {
-    let words: Vec<String> = [of_log.to_owned()]
-        .into_iter()
-        .chain(case.destinations().into_iter().map(word))
-        .collect();
-    ExpectedValue::one_of([words.join(",")])
+    let mut entries = vec![log_entry.to_owned()];
+    entries.extend(context.destinations().into_iter().map(destination_entry));
+    ExpectedValue::one_of([entries.join(",")])
 }
 
-fn session<'a>(
-    EventWithSource { case, source, .. }: EventWithSource<'a, '_>,
+/// Returns the source's session, or the main session if the source names none.
+fn source_session<'a>(
+    EventWithSource {
+        context, source, ..
+    }: EventWithSource<'a, '_>,
 ) -> Option<&'a DidSession> {
-    case.did
+    context
+        .did
         .sessions
-        .get(source.session.or(case.did.main_session.as_deref())?)
+        .get(source.session.or(context.did.main_session.as_deref())?)
 }
 
-/// Whether any command of the run has one of these words.
-fn has_run(EventWithSource { case, .. }: EventWithSource<'_, '_>, words: &[&str]) -> bool {
-    let commands = case
+/// Returns whether any shell command of the run contains one of these words.
+fn has_command_with_word(
+    EventWithSource { context, .. }: EventWithSource<'_, '_>,
+    words: &[&str],
+) -> bool {
+    let commands = context
         .did
         .calls
         .iter()
@@ -266,21 +287,24 @@ fn has_run(EventWithSource { case, .. }: EventWithSource<'_, '_>, words: &[&str]
         .any(|word| words.contains(&word))
 }
 
-/// An agent notes the branch when it starts, so the journal does not show a later change.
-fn branch(pair: EventWithSource<'_, '_>) -> FieldExpectation {
-    let case = pair.case;
-    let known = session(pair).filter(|_| !has_run(pair, &MAY_CHANGE_BRANCH));
-    let told = pair
+/// Returns the expected `branch`. An agent notes its branch only when it starts, so the branch is
+/// not known in a run with a command that may have changed it.
+fn expected_branch(pair: EventWithSource<'_, '_>) -> FieldExpectation {
+    let context = pair.context;
+    let hook_directory = pair
         .source
         .hook_call
         .and_then(|hook| hook.payload.directory.as_deref());
-    match known {
-        Some(session) if case.evidence.coverage.session_files.is_complete() => {
+    match source_session(pair) {
+        Some(_) if has_command_with_word(pair, &BRANCH_CHANGING_WORDS) => {
+            ExpectedValue::Unknown.optional_if(true)
+        }
+        Some(session) if context.evidence.coverage.session_files.is_complete() => {
             ExpectedValue::one_of(session.branches.iter().flatten())
                 .optional_if(session.branches.contains(&None))
         }
-        // The guest is as we made it, unless `setup` has changed that.
-        Some(session) if case.scenario.setup.is_none() => match told {
+        // The guest has its initial repositories, unless the scenario's `setup` changed them.
+        Some(session) if context.scenario.setup.is_none() => match hook_directory {
             Some(directory) => ExpectedValue::one_of(initial_git_branch(directory)).into(),
             None if session.directories.iter().eq([WORKDIR]) => ExpectedValue::Absent.into(),
             None => ExpectedValue::Unknown.optional_if(true),
@@ -289,26 +313,33 @@ fn branch(pair: EventWithSource<'_, '_>) -> FieldExpectation {
     }
 }
 
-fn of_envelope(
+/// Returns what the field at `path` should hold of the OTLP record that the agent sent.
+fn expected_envelope_value(
     fact: OtlpEnvelopeFact,
     path: &str,
-    EventWithSource { case, source, .. }: EventWithSource<'_, '_>,
+    EventWithSource {
+        context, source, ..
+    }: EventWithSource<'_, '_>,
 ) -> FieldExpectation {
     let Some(record) = source.sent_record else {
         return ExpectedValue::Absent.into();
     };
-    let (envelope, point) = (&record.envelope, record.envelope.point());
-    let (metric, trace) = (envelope.metric.as_deref(), envelope.trace.as_deref());
-    let id = |id: Option<&String>| ExpectedValue::one_of(id.filter(|id| !id.is_empty()));
-    let only_of = |signal, value: &String| {
+    let envelope = &record.envelope;
+    let point = envelope.point();
+    let metric = envelope.metric.as_deref();
+    let trace = envelope.trace.as_deref();
+    let id_unless_empty =
+        |id: Option<&String>| ExpectedValue::one_of(id.filter(|id| !id.is_empty()));
+    let only_for_signal = |signal, value: &String| {
         ExpectedValue::one_of((envelope.signal == signal).then_some(value))
     };
-    let sum = point.filter(|point| point.metric_type != "Gauge");
-    let wanted = match fact {
+    // A gauge has no temporality.
+    let aggregated_point = point.filter(|point| point.metric_type != "Gauge");
+    let expected = match fact {
         OtlpEnvelopeFact::Signal => ExpectedValue::one_of([<&str>::from(envelope.signal)]),
-        OtlpEnvelopeFact::Severity => only_of(OtlpSignal::Logs, &envelope.severity),
-        OtlpEnvelopeFact::SpanName => only_of(OtlpSignal::Traces, &record.message),
-        OtlpEnvelopeFact::MetricName => only_of(OtlpSignal::Metrics, &record.message),
+        OtlpEnvelopeFact::Severity => only_for_signal(OtlpSignal::Logs, &envelope.severity),
+        OtlpEnvelopeFact::SpanName => only_for_signal(OtlpSignal::Traces, &record.message),
+        OtlpEnvelopeFact::MetricName => only_for_signal(OtlpSignal::Metrics, &record.message),
         OtlpEnvelopeFact::Description => {
             ExpectedValue::one_of(metric.map(|metric| &metric.description))
         }
@@ -319,87 +350,102 @@ fn of_envelope(
         OtlpEnvelopeFact::MetricType => {
             ExpectedValue::one_of(point.map(|point| &point.metric_type))
         }
-        OtlpEnvelopeFact::Temporality => ExpectedValue::one_of(sum.map(|point| {
+        OtlpEnvelopeFact::Temporality => ExpectedValue::one_of(aggregated_point.map(|point| {
             if point.is_cumulative {
                 "Cumulative"
             } else {
                 "Delta"
             }
         })),
-        OtlpEnvelopeFact::Monotonic => sum
+        OtlpEnvelopeFact::Monotonic => aggregated_point
             .filter(|point| point.metric_type == "Sum")
             .map_or(ExpectedValue::Absent, |point| {
                 ExpectedValue::Json(point.is_monotonic.into())
             }),
-        OtlpEnvelopeFact::TraceId => id(trace.map(|trace| &trace.id)),
-        OtlpEnvelopeFact::SpanId => id(trace.map(|trace| &trace.span_id)),
-        OtlpEnvelopeFact::ParentSpanId => id(trace.map(|trace| &trace.parent_span_id)),
+        OtlpEnvelopeFact::TraceId => id_unless_empty(trace.map(|trace| &trace.id)),
+        OtlpEnvelopeFact::SpanId => id_unless_empty(trace.map(|trace| &trace.span_id)),
+        OtlpEnvelopeFact::ParentSpanId => id_unless_empty(trace.map(|trace| &trace.parent_span_id)),
     };
     // The reference collector is not under test, so it need only name the signal.
-    wanted.optional_if(!case.is_testing_beacon() && path != "raw.otel_signal")
+    expected.optional_if(!context.is_testing_beacon() && path != "raw.otel_signal")
 }
 
-fn prompt(EventWithSource { case, source, .. }: EventWithSource<'_, '_>) -> FieldExpectation {
-    let done = source.prompt.and_then(|(_, prompt)| prompt.text.clone());
+/// Returns the expected `prompt.text`: what the collector or the hook was given if that is known,
+/// and otherwise the prompt that the agent got.
+fn expected_prompt(
+    EventWithSource {
+        context, source, ..
+    }: EventWithSource<'_, '_>,
+) -> FieldExpectation {
+    let did = source.prompt.and_then(|(_, prompt)| prompt.text.clone());
     let sent = source
         .sent_record
         .and_then(|record| record.prompt())
         .map(str::to_owned);
-    let wanted = match source.sent_record {
-        // It was withheld, which did to sent reports.
+    let original = match source.sent_record {
+        // The agent withheld the text, which the check of did against sent reports.
         Some(_) if sent.is_none() => return ExpectedValue::Unknown.optional_if(true),
-        Some(_) if case.is_tapped() => sent,
+        Some(_) if context.is_tapped() => sent,
         None if source.hook_call.is_some() => source
             .hook_call
             .and_then(|hook| hook.payload.prompt.clone()),
-        _ => done.clone().or(sent.filter(|sent| {
-            !crate::analysis::judge::text_comparison::is_redacted_or_truncated(sent)
-        })),
+        _ => did
+            .clone()
+            .or(sent.filter(|sent| !is_redacted_or_truncated(sent))),
+    };
+    let expected = match original {
+        Some(text) => ExpectedValue::TextCopy(text, TEXT_LIMIT),
+        None => ExpectedValue::Unknown,
     };
     FieldExpectation {
-        did: done,
-        ..wanted
-            .map_or(ExpectedValue::Unknown, |text| {
-                ExpectedValue::TextCopy(text, TEXT_LIMIT)
-            })
-            .into()
+        did,
+        ..expected.into()
     }
 }
 
-fn model(pair: EventWithSource<'_, '_>) -> ExpectedValue {
+/// Returns the expected model: the one that a record names, or for a hook's event the one that the
+/// hook was given or any that the session used.
+fn expected_model(pair: EventWithSource<'_, '_>) -> ExpectedValue {
     match pair.source.sent_record {
         Some(record) => ExpectedValue::one_of(&record.interpreted.model),
         None => {
-            let told = pair
-                .source
-                .hook_call
-                .and_then(|hook| hook.payload.model.as_ref());
-            ExpectedValue::one_of_or_unknown(
-                told.into_iter()
-                    .chain(session(pair).iter().flat_map(|session| &session.models)),
-            )
+            let mut models = Vec::new();
+            if let Some(hook) = pair.source.hook_call {
+                models.extend(hook.payload.model.clone());
+            }
+            if let Some(session) = source_session(pair) {
+                models.extend(session.models.iter().cloned());
+            }
+            ExpectedValue::one_of_or_unknown(models)
         }
     }
 }
 
-fn token_type(EventWithSource { source, event, .. }: EventWithSource<'_, '_>) -> FieldExpectation {
-    let mut sent = source
+/// Returns the expected `gen_ai.token.type`. Any name for the measure that was sent is accepted.
+fn expected_token_type(
+    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
+) -> FieldExpectation {
+    let mut sent_values = source
         .sent_record
         .iter()
         .flat_map(|record| &record.attributes)
-        .map(|pair| value_to_text(&pair.1));
+        .map(|attribute| value_to_text(&attribute.1));
     let logged = event.text("gen_ai.token.type");
     match source.sent_record.map(|record| &record.interpreted.detail) {
         Some(SentEntryDetail::UsageAmount(Some(measure), _)) => {
-            let example = sent.find(|word| UsageMeasure::from_token_type(word) == Some(*measure));
+            let example =
+                sent_values.find(|word| UsageMeasure::from_token_type(word) == Some(*measure));
             ExpectedValue::prechecked(
                 UsageMeasure::from_token_type(logged) == Some(*measure),
                 example.unwrap_or_default(),
             )
             .into()
         }
-        // Such as a total, which counts towards nothing.
-        _ => ExpectedValue::prechecked(sent.any(|word| word == logged), "the type that was sent")
-            .optional_if(true),
+        // Any other type, such as a total, counts towards no measure.
+        _ => ExpectedValue::prechecked(
+            sent_values.any(|word| word == logged),
+            "the type that was sent",
+        )
+        .optional_if(true),
     }
 }

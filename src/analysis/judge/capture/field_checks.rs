@@ -1,539 +1,490 @@
-//! Holding every field of an event to its source.
+//! Checks every field of one logged event against a source. Nothing is recorded here, so the
+//! results also serve to score how well the event fits that source.
+//!
+//! A field's expected value comes from a mapping if one applies, and otherwise from the field
+//! table. Beacon copies every OTLP attribute into `raw.attributes`, and *promotes* some of them,
+//! which means that it also copies them to fields of their own.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::declared_changes::changes_for_source;
+use super::expected_values::{expected_value, may_be_oversized};
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
 use super::field_table::{
     EventFieldSpec, EventHeaderFact, FIELD_SPECS, FieldValueSource, NAME_ONLY_KINDS, RAW_ATTRIBUTES,
 };
-use super::sent_sources::arrival_window;
-use super::{actions, expected_values};
+use super::{actions, wrong_value_origin};
 use crate::analysis::judge::comparison::RuleComparison;
-use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
 use crate::analysis::judge::text_comparison::{RAW_LIMIT, TEXT_LIMIT};
 use crate::format::record::ReportedEventKind;
 use crate::format::record::did::RunFileLine;
-use crate::format::record::json::{BorrowedJson, parse_lenient_json, set_at_path};
-use crate::format::record::logged::LoggedEvent;
+use crate::format::record::json::{BorrowedJson, parse_lenient_json};
 use crate::format::record::otlp::value_to_text;
-use crate::format::record::usage::is_same_amount;
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::mapping::{MappedFieldValue, MappingChange};
 use crate::store::LOG;
 
-/// How one field of one event fared.
+/// The dotted paths of the fields in the field table.
+static TABLE_PATHS: LazyLock<HashSet<&'static str>> =
+    LazyLock::new(|| FIELD_SPECS.iter().map(|field| field.path).collect());
+
+/// The result of checking one field of one event.
 pub struct CheckedField {
+    /// The field's dotted path in the event.
     pub path: Cow<'static, str>,
+    /// The rule that a wrong value breaks.
     pub rule: JudgeRule,
     pub passed: bool,
     pub expected: ExpectedValue,
+    /// The logged value as text, or `None` if the field is absent.
     pub logged: Option<String>,
-    shown: Option<String>,
+    /// The expected value as a finding shows it.
+    expected_text: Option<String>,
+    /// What the agent did, which a finding shows beside the value that it sent.
     did: Option<String>,
+    /// What a wrong value is a faithful copy of, if that is recognised.
     pub copy_of: Option<&'static str>,
 }
 
 impl CheckedField {
+    /// Returns the comparison to record for this field of the event on this line of the log.
     pub fn to_comparison<'a>(
         &'a self,
         source: &EventSource<'a>,
         line: usize,
     ) -> RuleComparison<'a> {
-        let shown = self.shown.as_deref();
-        let (did, sent) = if source.is_sent() {
-            (self.did.as_deref(), shown)
-        } else {
-            (shown, None)
-        };
-        let (place, logged) = (
-            Some(RunFileLine { file: LOG, line }),
-            self.logged.as_deref(),
-        );
-        RuleComparison {
-            place,
+        let mut comparison = RuleComparison {
+            place: Some(RunFileLine { file: LOG, line }),
             field: &self.path,
-            did,
-            sent,
-            logged,
+            logged: self.logged.as_deref(),
             copy_of: self.copy_of,
             ..RuleComparison::for_source(self.rule, *source)
+        };
+        if source.is_sent() {
+            comparison.did = self.did.as_deref();
+            comparison.sent = self.expected_text.as_deref();
+        } else {
+            comparison.did = self.expected_text.as_deref();
         }
+        comparison
     }
 }
 
-/// All that was found of one event.
+/// The results of checking all the fields of one event.
 #[derive(Default)]
 pub struct EventFieldResults {
     pub fields: Vec<CheckedField>,
-    /// Fields that it has, and that nothing could be held to.
+    /// The dotted paths of the event's fields that there was nothing to check against.
     pub unchecked_fields: Vec<String>,
 }
 
-/// The changes that a contributor has declared for this source.
-pub fn declared_changes<'a>(
-    case: &'a JudgeContext<'a>,
-    source: &'a EventSource<'a>,
-) -> impl Iterator<Item = &'a MappingChange> {
-    let applies = |when: &crate::format::scenario::condition::ConditionSet| {
-        when.are_met(|fact| case.fact(fact).or_else(|| source.fact(fact)))
-    };
-    case.mappings
-        .iter()
-        .filter(move |mapping| applies(&mapping.when))
-        .map(|mapping| &mapping.change)
-}
-
+/// Checks the fields that the event has, and those that it should have, against the source.
 pub fn check_event_fields(pair: EventWithSource<'_, '_>) -> EventFieldResults {
-    let mapped = declared_changes(pair.case, pair.source).filter_map(|change| match change {
-        MappingChange::Field(path, content) => Some((path.as_str(), content)),
-        MappingChange::Dropped | MappingChange::AddedAction(_) => None,
-    });
-    let mut inspector = EventFieldChecker {
-        pair,
-        mapped: mapped.collect(),
-        found: EventFieldResults::default(),
-    };
-    FIELD_SPECS
-        .iter()
-        .for_each(|field| inspector.table_field(field));
-    inspector.mapped_fields();
-    inspector.raw_attributes();
-    if pair.source.kind != ReportedEventKind::Span {
-        inspector.unknown_fields(&pair.event.fields, "");
-        inspector.unknown_fields(pair.event.raw(), "raw");
-    }
-    inspector.found
-}
-
-/// The event that a source should have become, as far as its required fields go.
-pub fn build_expected_event(case: &JudgeContext<'_>, source: &EventSource<'_>) -> Value {
-    let mut ideal = json!({});
-    // Twice, since some fields follow from others.
-    for _ in 0..2 {
-        let line = ideal.to_string();
-        let Ok(event) = LoggedEvent::parse(&line) else {
-            break;
-        };
-        for field in FIELD_SPECS
-            .iter()
-            .filter(|field| field.required_on.contains(source.kind))
-        {
-            let expected = expected_values::expected_value(
-                field,
-                EventWithSource {
-                    case,
-                    source,
-                    event: &event,
-                },
-            );
-            set_at_path(
-                &mut ideal,
-                field.path,
-                if expected.optional {
-                    Value::Null
-                } else {
-                    expected.value.example()
-                },
-            );
+    let mut mapped_fields = Vec::new();
+    for change in changes_for_source(pair.context, pair.source) {
+        if let MappingChange::Field(path, value) = change {
+            mapped_fields.push(MappedEventField { path, value });
         }
     }
-    ideal
+    let mut checker = EventFieldChecker {
+        pair,
+        mapped_fields: &mapped_fields,
+        results: EventFieldResults::default(),
+    };
+
+    for field in FIELD_SPECS {
+        checker.check_table_field(field);
+    }
+    checker.check_mapped_fields_outside_table();
+    checker.check_raw_attributes();
+    if pair.source.kind != ReportedEventKind::Span {
+        checker.check_unlisted_fields(&pair.event.fields, "");
+        checker.check_unlisted_fields(pair.event.raw(), "raw");
+    }
+    checker.results
 }
 
-/// Works through one event.
-struct EventFieldChecker<'a, 'e> {
-    pair: EventWithSource<'a, 'e>,
-    mapped: Vec<(&'a str, &'a MappedFieldValue)>,
-    found: EventFieldResults,
+/// A field whose value a mapping declares.
+struct MappedEventField<'a> {
+    path: &'a str,
+    value: &'a MappedFieldValue,
+}
+
+/// Collects the results for the fields of one event.
+struct EventFieldChecker<'a, 'line> {
+    pair: EventWithSource<'a, 'line>,
+    /// The fields that mappings declare for this source, in declaration order.
+    mapped_fields: &'a [MappedEventField<'a>],
+    results: EventFieldResults,
 }
 
 impl<'a> EventFieldChecker<'a, '_> {
-    /// Blank text counts as absent, except in `raw`, which is an exact copy.
-    fn logged(&self, path: &str) -> Option<&'a BorrowedJson<'a>> {
-        let is_there = |value: &&BorrowedJson<'_>| {
-            value.is_populated() || (path.starts_with("raw.") && **value != BorrowedJson::Null)
-        };
-        self.pair.event.get_path(path).filter(is_there)
+    /// Returns the logged value at a path, or `None` if it is absent. A blank value counts as
+    /// absent, except in `raw`, which is an exact copy.
+    fn logged_value(&self, path: &str) -> Option<&'a BorrowedJson<'a>> {
+        let value = self.pair.event.get_path(path)?;
+        let is_present =
+            value.is_populated() || (path.starts_with("raw.") && *value != BorrowedJson::Null);
+        is_present.then_some(value)
     }
 
-    fn mapping_of(&self, path: &str) -> Option<&'a MappedFieldValue> {
-        self.mapped
-            .iter()
-            .rev()
-            .find(|(mapped, _)| *mapped == path)
-            .map(|(_, content)| *content)
+    /// Returns the value that the last mapping for this path declares, if there is one.
+    fn mapping_for(&self, path: &str) -> Option<&'a MappedFieldValue> {
+        let mapped = self.mapped_fields.iter().rfind(|field| field.path == path);
+        mapped.map(|field| field.value)
     }
 
-    fn has_lost_raw(&self) -> bool {
+    /// Returns the attribute with this name in the source's sent record, if there is one.
+    fn sent_attribute(&self, name: &str) -> Option<&'a Value> {
+        self.pair.source.sent_record?.attribute(name)
+    }
+
+    /// Returns whether Beacon dropped `raw` from the event, and the event's size can justify that.
+    fn was_raw_dropped_for_size(&self) -> bool {
         self.pair.event.is_populated("field_truncated")
             && !self.pair.event.is_populated("raw")
-            && expected_values::may_be_oversized(self.pair)
+            && may_be_oversized(self.pair)
     }
 
-    fn table_field(&mut self, field: &'static EventFieldSpec) {
-        let (kind, logged) = (self.pair.source.kind, self.logged(field.path));
-        let is_required = field.required_on.contains(kind)
-            && !(field.path.starts_with("raw.") && self.has_lost_raw());
-        let expected = match self.mapping_of(field.path) {
-            Some(content) => self.mapped_value(content, Some(field)),
-            None if logged.is_none() && !is_required => return,
-            None if kind == ReportedEventKind::Span && !is_compared_on_spans(field) => return,
-            None if field.value_source == FieldValueSource::Header(EventHeaderFact::Category) => {
-                self.category(field)
-            }
-            None if self.is_promoted_as_it_is(field) => ExpectedValue::prechecked(true, "").into(),
-            None if field.is_allowed_on(kind) => {
-                let expected = expected_values::expected_value(field, self.pair);
-                FieldExpectation {
-                    optional: expected.optional || !is_required,
-                    ..expected
-                }
-            }
-            None => self.promoted_attribute(field.path).optional_if(true),
-        };
-        let rule = match (kind, field.value_source) {
-            (
-                ReportedEventKind::Decision | ReportedEventKind::HookDecision,
-                FieldValueSource::Header(EventHeaderFact::Action),
-            ) => JudgeRule::Decision,
-            // Spending is reported by model.
-            (ReportedEventKind::Tokens | ReportedEventKind::Cost, FieldValueSource::Model) => {
-                JudgeRule::Usage
-            }
-            _ => field.rule,
-        };
-        self.check(field.path.into(), rule, expected);
-    }
-
-    /// Whether the field is a copy of the attribute of the same name, where that is OpenTelemetry's word for the
-    /// same thing. Tokens may not be, since a second record of them doubles every sum.
-    fn is_promoted_as_it_is(&self, field: &EventFieldSpec) -> bool {
-        let sent = self
-            .pair
-            .source
-            .sent_record
-            .and_then(|record| record.attribute(field.path));
-        let is_standard = field.path.starts_with("gen_ai.")
-            && !matches!(field.value_source, FieldValueSource::Usage(_));
-        sent.zip(self.logged(field.path))
-            .is_some_and(|(sent, logged)| is_standard && self.is_promotion(sent, logged))
-    }
-
-    /// Beacon parses an attribute that holds JSON.
-    fn is_promotion(&self, sent: &Value, logged: &BorrowedJson<'_>) -> bool {
-        let parsed = sent.as_str().and_then(|text| parse_lenient_json(text).ok());
-        let is_copy = |original: &Value| {
-            [TEXT_LIMIT, RAW_LIMIT].iter().any(|limit| {
-                self.pair
-                    .text_comparer()
-                    .is_json_copy(original, logged, *limit)
-            })
-        };
-        is_copy(sent) || parsed.as_ref().is_some_and(is_copy)
-    }
-
-    /// An action that a mapping gives may keep the category of the usual one.
-    fn category(&self, field: &EventFieldSpec) -> FieldExpectation {
-        match self.mapping_of("event.action") {
-            Some(_) => ExpectedValue::one_of(
-                [
-                    self.pair.event.action(),
-                    actions::usual_action(self.pair.source),
-                ]
-                .map(actions::category_of_action),
-            )
-            .into(),
-            None => expected_values::expected_value(field, self.pair),
-        }
-    }
-
-    /// Of a record that we do not read, Beacon may promote an attribute to the field of the same name.
-    fn promoted_attribute(&self, path: &str) -> ExpectedValue {
-        let is_unread = NAME_ONLY_KINDS.contains(self.pair.source.kind);
-        let words: Vec<&str> = path.split(['.', '_']).chain(["name"]).collect();
-        let attributes = self
-            .pair
-            .source
-            .sent_record
-            .iter()
-            .flat_map(|record| &record.attributes)
-            .filter(|_| is_unread);
-        let mut namesakes =
-            attributes.filter(|pair| pair.0.split(['.', '_']).all(|word| words.contains(&word)));
-        namesakes.next().map_or(ExpectedValue::Absent, |pair| {
-            self.copy_of_attribute(&pair.1, path)
-        })
-    }
-
-    /// An agent may send a number as text.
-    fn copy_of_attribute(&self, sent: &Value, path: &str) -> ExpectedValue {
-        match (sent, self.logged(path)) {
-            (Value::String(text), Some(BorrowedJson::Text(_)) | None) => {
-                ExpectedValue::TextCopy(text.clone(), RAW_LIMIT)
-            }
-            (sent, logged) => {
-                let sent = value_to_text(sent);
-                ExpectedValue::prechecked(
-                    logged.is_some_and(|logged| logged.to_text() == sent),
-                    sent,
-                )
-            }
-        }
-    }
-
-    fn mapped_value(
-        &self,
-        content: &MappedFieldValue,
-        field: Option<&EventFieldSpec>,
-    ) -> FieldExpectation {
-        let path = field.map(|field| field.path).or_else(|| {
-            self.mapped
-                .iter()
-                .find(|(_, own)| std::ptr::eq(*own, content))
-                .map(|(path, _)| *path)
-        });
-        match content {
-            MappedFieldValue::Literal(value) => ExpectedValue::Json(value.clone()).into(),
-            MappedFieldValue::Absent => ExpectedValue::Absent.into(),
-            MappedFieldValue::UsualSource => field.map_or(ExpectedValue::Unknown.into(), |field| {
-                expected_values::expected_value(field, self.pair)
-            }),
-            MappedFieldValue::SentAttribute(name) => {
-                let sent = self
-                    .pair
-                    .source
-                    .sent_record
-                    .and_then(|record| record.attribute(name));
-                sent.map_or(ExpectedValue::Absent, |sent| {
-                    self.copy_of_attribute(sent, path.unwrap_or_default())
-                })
-                .into()
-            }
-        }
-    }
-
-    /// Those that a mapping names and the table does not.
-    fn mapped_fields(&mut self) {
-        for (path, content) in self
-            .mapped
-            .clone()
-            .into_iter()
-            .filter(|(path, _)| !TABLE_PATHS.contains(path))
-        {
-            self.check(
-                path.to_owned().into(),
-                JudgeRule::Field,
-                self.mapped_value(content, None),
-            );
-        }
-    }
-
-    fn check(
+    /// Tests the field at a path, and adds the result. A field that is rightly absent adds none.
+    fn check_field(
         &mut self,
         path: Cow<'static, str>,
         rule: JudgeRule,
-        FieldExpectation {
-            value: wanted,
-            optional,
-            did,
-        }: FieldExpectation,
+        expectation: FieldExpectation,
     ) {
-        let logged = self.logged(&path);
-        let kept = match logged {
-            Some(logged) => wanted.accepts(logged, &self.pair.text_comparer()),
-            None if optional || wanted == ExpectedValue::Absent => {
-                // A call that rightly shows no failure is worth counting, and no other absence is.
-                if path != "error.type" {
-                    return;
-                }
-                true
-            }
-            None => false,
+        let expected = expectation.value;
+        let logged = self.logged_value(&path);
+        let passed = match logged {
+            Some(logged) => expected.accepts(logged, &self.pair.text_comparer()),
+            None => expectation.is_optional || expected == ExpectedValue::Absent,
         };
-        if kept && logged.is_some() && wanted == ExpectedValue::Unknown {
-            return self.found.unchecked_fields.push(path.into_owned());
+
+        // A call that rightly shows no failure is worth counting, and no other absence is.
+        if logged.is_none() && passed && path != "error.type" {
+            return;
         }
-        let copy_of = logged
-            .filter(|_| !kept)
-            .and_then(|logged| self.original_of(logged, rule, &wanted));
-        let logged = logged.map(|logged| logged.to_text().into_owned());
-        self.found.fields.push(CheckedField {
+        if logged.is_some() && expected == ExpectedValue::Unknown {
+            self.results.unchecked_fields.push(path.into_owned());
+            return;
+        }
+
+        let copy_of = match logged {
+            Some(logged) if !passed => {
+                wrong_value_origin::find_origin(self.pair, rule, &expected, logged)
+            }
+            _ => None,
+        };
+        self.results.fields.push(CheckedField {
             path,
             rule,
-            passed: kept,
-            shown: wanted.display_text(),
-            expected: wanted,
-            logged,
-            did,
+            passed,
+            expected_text: expected.display_text(),
+            expected,
+            logged: logged.map(|logged| logged.to_text().into_owned()),
+            did: expectation.did,
             copy_of,
         });
     }
 
-    /// What a wrong value is a faithful copy of, which tells one fault from another.
-    fn original_of(
-        &self,
-        logged: &BorrowedJson<'_>,
-        rule: JudgeRule,
-        wanted: &ExpectedValue,
-    ) -> Option<&'static str> {
-        let source = self.pair.source;
-        if rule == JudgeRule::Time {
-            let arrived = arrival_window(self.pair.case, source.sent_record?.time?)?;
-            return arrived
-                .contains(self.pair.event.time()?)
-                .then_some("the time of its arrival");
-        }
-        if rule == JudgeRule::Usage {
-            let counted = source
-                .sent_record?
-                .envelope
-                .point()
-                .map(|point| point.value)
-                .filter(|_| source.kind == ReportedEventKind::Repeat);
-            if counted.is_some() && counted == logged.as_f64() {
-                return Some("a second count");
-            }
-            let point = source
-                .sent_record?
-                .envelope
-                .point()
-                .filter(|point| point.is_cumulative)?;
-            return is_same_amount(point.value, logged.as_f64()?).then_some("the running total");
-        }
-        let is_copy = |original: &str| {
-            self.pair.text_comparer().is_copy(
-                original,
-                logged.as_str().unwrap_or_default(),
-                TEXT_LIMIT,
-            )
-        };
-        let forms = source
-            .sent_call()
-            .into_iter()
-            .flat_map(|sent| &sent.command_forms)
-            .filter(|_| rule == JudgeRule::Command);
-        let of_form = forms
-            .into_iter()
-            .find(|(_, form)| is_copy(form))
-            .map(|(place, _)| *place);
-        let is_unquoted = matches!(wanted, ExpectedValue::TextCopy(text, _) if is_copy(text.trim().trim_matches('"')));
-        of_form.or(is_unquoted.then_some("the text without its outer quotes"))
-    }
-
-    /// Each attribute that was sent must be there unchanged, and no other of the agent's.
-    fn raw_attributes(&mut self) {
-        let logged = self.pair.event.get_path(RAW_ATTRIBUTES);
-        let record = self
-            .pair
-            .source
-            .sent_record
-            .filter(|_| !self.has_lost_raw() && self.mapping_of(RAW_ATTRIBUTES).is_none());
-        let sent = record.map_or(&[][..], |record| &record.attributes);
-        if logged.is_none() && !sent.is_empty() {
-            return self.check(
-                RAW_ATTRIBUTES.into(),
-                JudgeRule::Field,
-                ExpectedValue::prechecked(false, "every attribute").into(),
-            );
-        }
-        let (fidelity, path_of) = (self.pair.text_comparer(), |name: &str| {
-            format!("{RAW_ATTRIBUTES}.{name}")
-        });
-        for pair in sent {
-            let copy = logged.and_then(|logged| logged.member(&pair.0));
-            let is_kept = copy.is_some_and(|copy| fidelity.is_json_copy(&pair.1, copy, RAW_LIMIT));
-            if !is_kept && self.mapping_of(&path_of(&pair.0)).is_none() {
-                self.check(
-                    path_of(&pair.0).into(),
-                    JudgeRule::Field,
-                    ExpectedValue::Json(pair.1.clone()).into(),
-                );
-            }
-        }
-        let members = logged
-            .map_or(&[][..], BorrowedJson::members)
-            .iter()
-            .map(|(name, _)| name);
-        for name in members.filter(|name| sent.iter().all(|pair| pair.0 != **name)) {
-            match path_of(name) {
-                path if self.mapping_of(&path).is_some()
-                    || self.mapping_of(RAW_ATTRIBUTES).is_some() => {}
-                path if self.pair.case.sent.has_attribute(name) => {
-                    self.check(path.into(), JudgeRule::Field, ExpectedValue::Absent.into())
-                }
-                path => self.found.unchecked_fields.push(path),
-            }
+    fn check_table_field(&mut self, field: &'static EventFieldSpec) {
+        if let Some(expectation) = self.table_field_expectation(field) {
+            let rule = rule_for_field(field, self.pair.source.kind);
+            self.check_field(field.path.into(), rule, expectation);
         }
     }
 
-    fn unknown_fields(&mut self, object: &BorrowedJson<'_>, parent: &str) {
-        for (key, value) in object
-            .members()
-            .iter()
-            .filter(|(_, value)| value.is_populated())
+    /// Returns what a field of the table should hold, or `None` if it need not be checked.
+    fn table_field_expectation(&self, field: &EventFieldSpec) -> Option<FieldExpectation> {
+        if let Some(mapped) = self.mapping_for(field.path) {
+            return Some(self.mapped_expectation(field.path, mapped, Some(field)));
+        }
+
+        let kind = self.pair.source.kind;
+        let is_required = field.required_on.contains(kind)
+            && !(field.path.starts_with("raw.") && self.was_raw_dropped_for_size());
+        if !is_required && self.logged_value(field.path).is_none() {
+            return None;
+        }
+        if kind == ReportedEventKind::Span && !is_checked_on_spans(field) {
+            return None;
+        }
+
+        if field.value_source == FieldValueSource::Header(EventHeaderFact::Category) {
+            return Some(self.category_expectation(field));
+        }
+        if self.is_promoted_standard_attribute(field) {
+            return Some(ExpectedValue::prechecked(true, "").into());
+        }
+        if !field.is_allowed_on(kind) {
+            return Some(self.expected_on_other_kind(field.path).optional_if(true));
+        }
+        let mut expectation = expected_value(field, self.pair);
+        expectation.is_optional |= !is_required;
+        Some(expectation)
+    }
+
+    /// Returns what `event.category` should hold. If a mapping changes the action, the event may
+    /// have the category of either the logged action or the usual one.
+    fn category_expectation(&self, field: &EventFieldSpec) -> FieldExpectation {
+        if self.mapping_for("event.action").is_none() {
+            return expected_value(field, self.pair);
+        }
+        let logged_action = self.pair.event.action();
+        let usual_action = actions::usual_action(self.pair.source);
+        let categories = [logged_action, usual_action].map(actions::category_of_action);
+        ExpectedValue::one_of(categories).into()
+    }
+
+    /// Returns whether a `gen_ai` field is a copy of the sent attribute with the same name, which
+    /// is OpenTelemetry's name for the same thing. Usage fields do not count, since a second record
+    /// of the same tokens would double every sum.
+    fn is_promoted_standard_attribute(&self, field: &EventFieldSpec) -> bool {
+        let is_standard = field.path.starts_with("gen_ai.")
+            && !matches!(field.value_source, FieldValueSource::Usage(_));
+        if is_standard
+            && let Some(sent) = self.sent_attribute(field.path)
+            && let Some(logged) = self.logged_value(field.path)
         {
-            let path = if parent.is_empty() {
-                key.to_string()
-            } else {
-                format!("{parent}.{key}")
-            };
-            if TABLE_PATHS.contains(path.as_str())
-                || path == RAW_ATTRIBUTES
-                || self.mapping_of(&path).is_some()
-            {
+            return self.is_promoted_copy(sent, logged);
+        }
+        false
+    }
+
+    /// Returns whether a logged value is a copy of a sent one. Beacon parses a text that holds
+    /// JSON, so the parsed form counts too.
+    fn is_promoted_copy(&self, sent: &Value, logged: &BorrowedJson<'_>) -> bool {
+        let comparer = self.pair.text_comparer();
+        let is_copy_of = |original: &Value| {
+            comparer.is_json_copy(original, logged, TEXT_LIMIT)
+                || comparer.is_json_copy(original, logged, RAW_LIMIT)
+        };
+        if is_copy_of(sent) {
+            return true;
+        }
+        let parsed = sent.as_str().and_then(|text| parse_lenient_json(text).ok());
+        parsed.as_ref().is_some_and(is_copy_of)
+    }
+
+    /// Returns what a table field may hold on a kind of event that does not normally have it.
+    ///
+    /// It must be absent, with one exception. For a record that the judge knows only by its name,
+    /// Beacon may promote an attribute that is named with the field's words, and perhaps `name`.
+    fn expected_on_other_kind(&self, path: &str) -> ExpectedValue {
+        let source = self.pair.source;
+        if NAME_ONLY_KINDS.contains(source.kind)
+            && let Some(record) = source.sent_record
+        {
+            let mut field_words: Vec<&str> = path.split(['.', '_']).collect();
+            field_words.push("name");
+            for attribute in &record.attributes {
+                let (name, value) = attribute.as_ref();
+                let mut attribute_words = name.split(['.', '_']);
+                if attribute_words.all(|word| field_words.contains(&word)) {
+                    return self.expected_copy_of_attribute(value, path);
+                }
+            }
+        }
+        ExpectedValue::Absent
+    }
+
+    /// Returns the expectation that the field at `path` is a copy of a sent attribute. An agent may
+    /// send a number as text, so unless both are texts, their written forms are compared.
+    fn expected_copy_of_attribute(&self, sent: &Value, path: &str) -> ExpectedValue {
+        match (sent, self.logged_value(path)) {
+            (Value::String(text), Some(BorrowedJson::Text(_)) | None) => {
+                ExpectedValue::TextCopy(text.clone(), RAW_LIMIT)
+            }
+            (_, logged) => {
+                let sent_text = value_to_text(sent);
+                let passed = logged.is_some_and(|logged| logged.to_text() == sent_text);
+                ExpectedValue::prechecked(passed, sent_text)
+            }
+        }
+    }
+
+    /// Returns what a mapping says the field at `path` should hold. `table_field` is the field's
+    /// row in the table, or `None` if it has none.
+    fn mapped_expectation(
+        &self,
+        path: &str,
+        mapped: &MappedFieldValue,
+        table_field: Option<&EventFieldSpec>,
+    ) -> FieldExpectation {
+        let expected = match mapped {
+            MappedFieldValue::Literal(value) => ExpectedValue::Json(value.clone()),
+            MappedFieldValue::Absent => ExpectedValue::Absent,
+            MappedFieldValue::UsualSource => match table_field {
+                Some(field) => return expected_value(field, self.pair),
+                None => ExpectedValue::Unknown,
+            },
+            MappedFieldValue::SentAttribute(name) => match self.sent_attribute(name) {
+                Some(sent) => self.expected_copy_of_attribute(sent, path),
+                None => ExpectedValue::Absent,
+            },
+        };
+        expected.into()
+    }
+
+    fn check_mapped_fields_outside_table(&mut self) {
+        for field in self.mapped_fields {
+            if !TABLE_PATHS.contains(field.path) {
+                let expectation = self.mapped_expectation(field.path, field.value, None);
+                self.check_field(field.path.to_owned().into(), JudgeRule::Field, expectation);
+            }
+        }
+    }
+
+    /// Checks that `raw.attributes` holds each sent attribute unchanged, and no other attribute of
+    /// the agent's.
+    fn check_raw_attributes(&mut self) {
+        let sent = self.expected_raw_attributes();
+        let Some(logged) = self.pair.event.get_path(RAW_ATTRIBUTES) else {
+            if !sent.is_empty() {
+                let expected = ExpectedValue::prechecked(false, "every attribute");
+                self.check_field(RAW_ATTRIBUTES.into(), JudgeRule::Field, expected.into());
+            }
+            return;
+        };
+
+        // A record has dozens of attributes, so only the wrong ones get a result.
+        let comparer = self.pair.text_comparer();
+        for attribute in sent {
+            let (name, value) = attribute.as_ref();
+            let copy = logged.member(name);
+            if copy.is_some_and(|copy| comparer.is_json_copy(value, copy, RAW_LIMIT)) {
                 continue;
             }
-            let sent = self
-                .pair
-                .source
-                .sent_record
-                .filter(|_| path.contains('.'))
-                .and_then(|record| record.attribute(&path));
-            let input = self
-                .pair
-                .source
-                .hook_call
-                .filter(|_| parent == "raw" && key == self.pair.case.evidence.harness);
-            let original = sent
-                .filter(|sent| {
-                    !sent
-                        .as_str()
-                        .is_some_and(|text| text.starts_with(['[', '{']))
-                })
-                .cloned();
-            match (
-                original.or_else(|| parse_lenient_json(&input?.run.input).ok()),
-                value,
-            ) {
-                (Some(original), _) => {
-                    let wanted = ExpectedValue::prechecked(
-                        self.is_promotion(&original, value),
-                        value_to_text(&original),
-                    );
-                    self.check(path.into(), JudgeRule::Field, wanted.into());
-                }
-                (None, BorrowedJson::Object(_)) => self.unknown_fields(value, &path),
-                _ => self.found.unchecked_fields.push(path),
+            let path = format!("{RAW_ATTRIBUTES}.{name}");
+            if self.mapping_for(&path).is_none() {
+                let expected = ExpectedValue::Json(value.clone());
+                self.check_field(path.into(), JudgeRule::Field, expected.into());
             }
         }
+
+        for (name, _) in logged.members() {
+            if sent.iter().all(|attribute| attribute.0 != *name) {
+                self.check_extra_raw_attribute(name);
+            }
+        }
+    }
+
+    /// Returns the names and values that `raw.attributes` must hold. There are none if the source
+    /// has no sent record, if `raw` was dropped for its size, or if a mapping declares the object.
+    fn expected_raw_attributes(&self) -> &'a [Arc<(String, Value)>] {
+        if let Some(record) = self.pair.source.sent_record
+            && !self.was_raw_dropped_for_size()
+            && self.mapping_for(RAW_ATTRIBUTES).is_none()
+        {
+            return &record.attributes;
+        }
+        &[]
+    }
+
+    /// Checks a member of `raw.attributes` that the source's record does not have. It is wrong if
+    /// the agent sent it on any other record, and unchecked if the agent never sent it.
+    fn check_extra_raw_attribute(&mut self, name: &str) {
+        let path = format!("{RAW_ATTRIBUTES}.{name}");
+        if self.mapping_for(&path).is_some() || self.mapping_for(RAW_ATTRIBUTES).is_some() {
+            return;
+        }
+        if self.pair.context.sent.has_attribute(name) {
+            self.check_field(path.into(), JudgeRule::Field, ExpectedValue::Absent.into());
+        } else {
+            self.results.unchecked_fields.push(path);
+        }
+    }
+
+    /// Walks the object at `parent_path` for fields that neither the table nor a mapping lists. It
+    /// checks those that must be a copy of something sent, and lists the others as unchecked.
+    fn check_unlisted_fields(&mut self, object: &BorrowedJson<'_>, parent_path: &str) {
+        for (key, value) in object.members() {
+            if !value.is_populated() {
+                continue;
+            }
+            let path = if parent_path.is_empty() {
+                key.to_string()
+            } else {
+                format!("{parent_path}.{key}")
+            };
+            let is_listed = TABLE_PATHS.contains(path.as_str())
+                || path == RAW_ATTRIBUTES
+                || self.mapping_for(&path).is_some();
+            if is_listed {
+                continue;
+            }
+
+            let original = self
+                .attribute_promoted_to(&path)
+                .or_else(|| self.hook_input_copied_to(parent_path, key));
+            if let Some(original) = original {
+                let passed = self.is_promoted_copy(&original, value);
+                let expected = ExpectedValue::prechecked(passed, value_to_text(&original));
+                self.check_field(path.into(), JudgeRule::Field, expected.into());
+            } else if matches!(value, BorrowedJson::Object(_)) {
+                self.check_unlisted_fields(value, &path);
+            } else {
+                self.results.unchecked_fields.push(path);
+            }
+        }
+    }
+
+    /// Returns the sent attribute whose name is this dotted path. Returns `None` for a top-level
+    /// field, and for an attribute whose text looks like a JSON list or object.
+    fn attribute_promoted_to(&self, path: &str) -> Option<Value> {
+        if !path.contains('.') {
+            return None;
+        }
+        let sent = self.sent_attribute(path)?;
+        let looks_like_json = sent
+            .as_str()
+            .is_some_and(|text| text.starts_with(['[', '{']));
+        (!looks_like_json).then(|| sent.clone())
+    }
+
+    /// Returns the input of the source's hook call if the field is the one in which a hook copies
+    /// its input. That is the member of `raw` that has the name of the agent's harness.
+    fn hook_input_copied_to(&self, parent_path: &str, key: &str) -> Option<Value> {
+        let hook_call = self.pair.source.hook_call?;
+        if parent_path != "raw" || key != self.pair.context.evidence.harness {
+            return None;
+        }
+        parse_lenient_json(&hook_call.run.input).ok()
     }
 }
 
-static TABLE_PATHS: LazyLock<HashSet<&'static str>> =
-    LazyLock::new(|| FIELD_SPECS.iter().map(|field| field.path).collect());
+/// Returns the rule that a wrong value of this field breaks on this kind of event.
+fn rule_for_field(field: &EventFieldSpec, kind: ReportedEventKind) -> JudgeRule {
+    match (kind, field.value_source) {
+        (
+            ReportedEventKind::Decision | ReportedEventKind::HookDecision,
+            FieldValueSource::Header(EventHeaderFact::Action),
+        ) => JudgeRule::Decision,
+        // Spending is reported by model.
+        (ReportedEventKind::Tokens | ReportedEventKind::Cost, FieldValueSource::Model) => {
+            JudgeRule::Usage
+        }
+        _ => field.rule,
+    }
+}
 
-/// We do not know what a span should be promoted to.
-fn is_compared_on_spans(field: &EventFieldSpec) -> bool {
-    use EventHeaderFact::{Action, Category, Message, Severity};
-    field.is_allowed_on(ReportedEventKind::Span)
-        && !matches!(
-            field.value_source,
-            FieldValueSource::Model
-                | FieldValueSource::Header(Action | Category | Message | Severity)
-        )
+/// Returns whether a field is checked on the event of an unknown span. The fields that depend on
+/// how Beacon interprets the span are not, since nothing says what they should hold.
+fn is_checked_on_spans(field: &EventFieldSpec) -> bool {
+    let is_interpreted = matches!(
+        field.value_source,
+        FieldValueSource::Model
+            | FieldValueSource::Header(
+                EventHeaderFact::Action
+                    | EventHeaderFact::Category
+                    | EventHeaderFact::Message
+                    | EventHeaderFact::Severity
+            )
+    );
+    field.is_allowed_on(ReportedEventKind::Span) && !is_interpreted
 }

@@ -1,4 +1,4 @@
-//! What one field of one event should hold.
+//! Describes what one field of one logged event should hold, and tests a logged value against that.
 
 use serde_json::Value;
 
@@ -10,64 +10,67 @@ use crate::format::record::logged::LoggedEvent;
 use crate::format::record::otlp::value_to_text;
 use crate::format::record::usage::{format_amount, is_same_amount};
 
-/// An event, beside the source that it should report.
+/// A logged event, paired with the source that it is being checked against.
 #[derive(Clone, Copy)]
-pub struct EventWithSource<'a, 'e> {
-    pub case: &'a JudgeContext<'a>,
+pub struct EventWithSource<'a, 'line> {
+    pub context: &'a JudgeContext<'a>,
     pub source: &'a EventSource<'a>,
-    pub event: &'a LoggedEvent<'e>,
+    pub event: &'a LoggedEvent<'line>,
 }
 
 impl<'a> EventWithSource<'a, '_> {
+    /// Returns the comparer that knows which redactions and truncations this run allows.
     pub fn text_comparer(&self) -> LoggedTextComparer<'a> {
         LoggedTextComparer {
-            canary: self.case.canary(),
-            planted_secrets: &self.case.scenario.never_logged,
+            canary: self.context.canary(),
+            planted_secrets: &self.context.scenario.never_logged,
         }
     }
 }
 
-/// The values that are right.
+/// The values that a field may hold.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ExpectedValue {
     /// The field must be absent.
     Absent,
-    /// The run's evidence does not say.
+    /// The run's evidence does not say. Any value passes, and the field is listed as unchecked.
     Unknown,
-    /// The usual one first.
+    /// Exactly one of these texts, of which the first is the usual one.
     OneOf(Vec<String>),
-    /// A copy of a text, which may be redacted, and cut at this many bytes.
+    /// A copy of this text, which may be redacted, and truncated at this many bytes.
     TextCopy(String, usize),
+    /// This number, allowing for rounding errors.
     Amount(f64),
+    /// A copy of this JSON value, whose texts may be redacted or truncated.
     Json(Value),
-    /// The logged value has been tested already. The example is one that would pass.
+    /// A rule of the field's own has already tested the logged value.
     Prechecked {
-        holds: bool,
+        passed: bool,
+        /// A value that would pass, or a description of one.
         example: String,
     },
 }
 
-/// The right values, and whether the field may be left out.
+/// The values that a field may hold, and whether it may be left out.
 #[derive(Clone, Debug)]
 pub struct FieldExpectation {
     pub value: ExpectedValue,
-    pub optional: bool,
-    /// What the agent did, where that differs in kind from what it sent.
+    /// Whether the event may lack the field.
+    pub is_optional: bool,
+    /// What the agent did, which a finding shows beside the value that it sent. It is `None` if it
+    /// would add nothing to that value.
     pub did: Option<String>,
 }
 
 impl From<ExpectedValue> for FieldExpectation {
-    fn from(wanted: ExpectedValue) -> Self {
-        Self {
-            value: wanted,
-            optional: false,
-            did: None,
-        }
+    /// Returns an expectation that is not optional.
+    fn from(value: ExpectedValue) -> Self {
+        value.optional_if(false)
     }
 }
 
 impl ExpectedValue {
-    /// [`Self::Nothing`] if there are no values.
+    /// Returns [`Self::OneOf`], or [`Self::Absent`] if there are no values.
     pub fn one_of<T: Into<String>>(values: impl IntoIterator<Item = T>) -> Self {
         let values: Vec<String> = values.into_iter().map(Into::into).collect();
         if values.is_empty() {
@@ -77,46 +80,50 @@ impl ExpectedValue {
         }
     }
 
-    /// [`Self::Unknown`] if there are no values.
+    /// Returns [`Self::OneOf`], or [`Self::Unknown`] if there are no values.
     pub fn one_of_or_unknown<T: Into<String>>(values: impl IntoIterator<Item = T>) -> Self {
-        Some(Self::one_of(values))
-            .filter(|wanted| *wanted != Self::Absent)
-            .unwrap_or(Self::Unknown)
+        match Self::one_of(values) {
+            Self::Absent => Self::Unknown,
+            one_of => one_of,
+        }
     }
 
-    pub fn prechecked(holds: bool, example: impl Into<String>) -> Self {
+    pub fn prechecked(passed: bool, example: impl Into<String>) -> Self {
         Self::Prechecked {
-            holds,
+            passed,
             example: example.into(),
         }
     }
 
-    pub fn optional_if(self, optional: bool) -> FieldExpectation {
+    /// Returns an expectation of this value that also allows the field's absence if `is_optional`.
+    pub fn optional_if(self, is_optional: bool) -> FieldExpectation {
         FieldExpectation {
-            optional,
-            ..self.into()
+            value: self,
+            is_optional,
+            did: None,
         }
     }
 
-    pub fn accepts(&self, logged: &BorrowedJson<'_>, fidelity: &LoggedTextComparer<'_>) -> bool {
+    /// Returns whether a field that is present may hold the logged value.
+    pub fn accepts(&self, logged: &BorrowedJson<'_>, comparer: &LoggedTextComparer<'_>) -> bool {
         match self {
             Self::Absent => false,
             Self::Unknown => true,
             Self::OneOf(values) => logged
                 .as_str()
-                .is_some_and(|logged| values.iter().any(|value| value == logged)),
+                .is_some_and(|text| values.iter().any(|value| value == text)),
             Self::TextCopy(original, limit) => logged
                 .as_str()
-                .is_some_and(|logged| fidelity.is_copy(original, logged, *limit)),
-            Self::Amount(wanted) => logged
+                .is_some_and(|text| comparer.is_copy(original, text, *limit)),
+            Self::Amount(expected) => logged
                 .as_f64()
-                .is_some_and(|logged| is_same_amount(*wanted, logged)),
-            Self::Json(original) => fidelity.is_json_copy(original, logged, RAW_LIMIT),
-            Self::Prechecked { holds, .. } => *holds,
+                .is_some_and(|amount| is_same_amount(*expected, amount)),
+            Self::Json(original) => comparer.is_json_copy(original, logged, RAW_LIMIT),
+            Self::Prechecked { passed, .. } => *passed,
         }
     }
 
-    /// One right value; `null` for none.
+    /// Returns one right value, or `null` if the field must be absent or its value is not known.
     pub fn example(&self) -> Value {
         match self {
             Self::Absent | Self::Unknown => Value::Null,
@@ -130,12 +137,12 @@ impl ExpectedValue {
         }
     }
 
-    /// [`Self::example`], as a finding shows it.
+    /// Returns [`Self::example`] as a finding shows it, or `None` if there is no example.
     pub fn display_text(&self) -> Option<String> {
         match self {
             Self::Absent | Self::Unknown => None,
             Self::Amount(number) => Some(format_amount(*number)),
-            other => Some(value_to_text(&other.example())),
+            _ => Some(value_to_text(&self.example())),
         }
     }
 }

@@ -1,25 +1,28 @@
-//! What an event may hold: each field, its source, and the kinds of event that have it.
+//! The table of the fields that an event in Beacon's log may have. Each row says where the field's
+//! right value comes from, and which kinds of event must or may have the field.
 //!
-//! The judge, `--mutate` and `docs/fields.md` all read this table. A field that is on another kind of event than
-//! these is out of place, and one that is not in the table is listed as unchecked.
+//! The judge, `--mutate` and `docs/fields.md` all read this table. A field on any other kind of
+//! event is a failure, and a field that is not in the table is listed as unchecked.
 
 use crate::format::record::{ReportedEventKind, UsageMeasure};
 use crate::format::scenario::JudgeRule;
 
-/// A set of kinds.
+/// A set of event kinds, with one bit for each kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EventKindSet(u64);
 
 impl EventKindSet {
+    /// Returns the set that holds only this kind.
     const fn one(kind: ReportedEventKind) -> Self {
         Self(1 << kind as u32)
     }
 
-    /// In the order of their declaration, with both ends.
+    /// Returns the kinds from `first` to `last` inclusive, in the order of their declaration.
     const fn range(first: ReportedEventKind, last: ReportedEventKind) -> Self {
         Self((2 << last as u32) - (1 << first as u32))
     }
 
+    /// Returns the union of the two sets.
     const fn and(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
@@ -38,60 +41,74 @@ const REQUEST: EventKindSet = EventKindSet::one(ReportedEventKind::Request);
 const TOKENS: EventKindSet = EventKindSet::one(ReportedEventKind::Tokens);
 const REPEAT: EventKindSet = EventKindSet::one(ReportedEventKind::Repeat);
 const TURN: EventKindSet = EventKindSet::one(ReportedEventKind::HookTurn);
-/// The kinds that tell what a request used.
+/// The kinds that report what one request to the model used.
 const REQUESTS: EventKindSet = REQUEST
     .and(EventKindSet::one(ReportedEventKind::Prompt))
     .and(TURN);
-const MISHAPS: EventKindSet = TURN.and(EventKindSet::range(
+/// The kinds in which a hook may report that the model or the session failed.
+const MODEL_FAILURES: EventKindSet = TURN.and(EventKindSet::range(
     ReportedEventKind::HookRetry,
     ReportedEventKind::HookError,
 ));
 const AFTER: EventKindSet = EventKindSet::one(ReportedEventKind::HookAfter);
 const INSTALL: EventKindSet = EventKindSet::one(ReportedEventKind::Install);
-/// The log records of which we read nothing but the name.
+/// The log records whose content the judge does not interpret, beyond their name and usage.
 pub const NAME_ONLY_KINDS: EventKindSet =
     EventKindSet::range(ReportedEventKind::Error, ReportedEventKind::Activity);
+/// The data points of the token and cost metrics.
 const POINTS: EventKindSet =
     EventKindSet::range(ReportedEventKind::Tokens, ReportedEventKind::Cost);
+/// The kinds that the agent sends to the collector as OTLP.
 pub const SENT_KINDS: EventKindSet =
     EventKindSet::range(ReportedEventKind::Prompt, ReportedEventKind::Span);
+/// The kinds that Beacon's hooks log.
 pub const HOOK_KINDS: EventKindSet =
     EventKindSet::range(ReportedEventKind::HookStart, ReportedEventKind::HookEnd);
+/// The kinds that hooks log about a tool call.
 const CALL_HOOKS: EventKindSet =
     EventKindSet::range(ReportedEventKind::HookBefore, ReportedEventKind::HookAfter);
 const SUBAGENT_HOOKS: EventKindSet = EventKindSet::range(
     ReportedEventKind::HookSubagentStart,
     ReportedEventKind::HookSubagentStop,
 );
+/// The kinds that are about a tool call, whether a hook or the collector logs them.
 pub const CALL_KINDS: EventKindSet = DECISION.and(RESULT).and(CALL_HOOKS);
+/// The kinds that may report how a tool call ended.
 const CALL_ENDS: EventKindSet = RESULT.and(REPEAT).and(EventKindSet::range(
     ReportedEventKind::HookEffect,
     ReportedEventKind::HookAfter,
 ));
+/// The kinds that report a request for permission or a decision on one.
 const APPROVALS: EventKindSet = DECISION.and(EventKindSet::range(
     ReportedEventKind::HookPermission,
     ReportedEventKind::HookDecision,
 ));
+/// The kinds that report the agent's activity, which is all but Beacon's own install.
 const AGENTS: EventKindSet = SENT_KINDS.and(HOOK_KINDS);
 pub const ALL_KINDS: EventKindSet = AGENTS.and(INSTALL);
 
 /// Where a field's right value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FieldValueSource {
+    /// The field always holds this text.
     Constant(&'static str),
     Header(EventHeaderFact),
     Guest(GuestFact),
     Call(ToolCallFact),
     Envelope(OtlpEnvelopeFact),
+    /// The text of the prompt.
     Prompt,
+    /// The name of the model.
     Model,
+    /// The type of token that a data point counts, such as input or output.
     TokenType,
+    /// A count of tokens or a cost, as an increment.
     Usage(UsageMeasure),
-    /// Nothing that a run does could rightly fill it.
+    /// Nothing that happens in a run could rightly fill the field.
     AlwaysAbsent,
 }
 
-/// What every event says of itself.
+/// A fact that any event states about itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EventHeaderFact {
     Time,
@@ -99,43 +116,54 @@ pub enum EventHeaderFact {
     Category,
     Severity,
     Message,
+    /// Beacon's name for the agent, or `endpoint` on Beacon's own event.
     Harness,
     Session,
+    /// Whether Beacon dropped fields to keep the event within its size limit.
     Truncated,
 }
 
-/// A fact of the guest, or of what was installed in it.
+/// A fact about the guest, which is the machine that the agent ran in, or about its software.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GuestFact {
     Hostname,
     UserName,
     UserId,
+    /// Whether the event is from a local machine or from CI.
     Origin,
     BeaconVersion,
     AgentVersion,
+    /// The session's working directory.
     Directory,
+    /// The git branch of the session's working directory.
     Branch,
+    /// The list of places that Beacon was installed to write events to.
     Destinations,
+    /// The list of the ways in which it writes to each of those places.
     DestinationModes,
 }
 
-/// A fact of a tool call.
+/// A fact about a tool call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ToolCallFact {
     Name,
-    /// The name as `gen_ai` has it, which hooks fill only for MCP.
+    /// The tool's name in the `gen_ai` fields, which hooks fill only for MCP tools.
     GenAiName,
     Id,
+    /// OpenTelemetry's name for the operation, which is always `execute_tool`.
     Operation,
     Arguments,
+    /// What an MCP tool returned.
     Answer,
     Command,
+    /// What a shell command printed.
     Output,
     Duration,
     ExitCode,
     ErrorType,
     Path,
     FileOperation,
+    /// The extension of the file that the call used.
     Language,
     Diff,
     DiffHash,
@@ -145,22 +173,27 @@ pub enum ToolCallFact {
     McpMethod,
     NeedsApproval,
     Decision,
+    /// Who or what made the permission decision.
     DecisionReason,
     SubagentId,
+    /// The type of the subagent that the call started.
     SubagentRole,
 }
 
-/// What OTLP says of a record, besides its attributes.
+/// A fact that OTLP carries about a record, besides the record's attributes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OtlpEnvelopeFact {
+    /// Whether the record is a log record, a metric or a span.
     Signal,
     Severity,
     SpanName,
     MetricName,
     Description,
     Unit,
+    /// The value of a metric's data point.
     Value,
     MetricType,
+    /// Whether a data point is an increment or a running total.
     Temporality,
     Monotonic,
     TraceId,
@@ -168,16 +201,17 @@ pub enum OtlpEnvelopeFact {
     ParentSpanId,
 }
 
-/// One row of the table.
+/// One row of the table: a field, and what is expected of it.
 #[derive(Clone, Copy, Debug)]
 pub struct EventFieldSpec {
+    /// The field's dotted path in an event.
     pub path: &'static str,
     /// The rule that a wrong value breaks.
     pub rule: JudgeRule,
     pub value_source: FieldValueSource,
-    /// The kinds that must have it, wherever its source has a value.
+    /// The kinds of event that must have the field, whenever their source has a value for it.
     pub required_on: EventKindSet,
-    /// The further kinds that may.
+    /// The other kinds of event that may have the field.
     pub also_allowed_on: EventKindSet,
 }
 
@@ -187,39 +221,43 @@ impl EventFieldSpec {
     }
 }
 
-/// The object that holds a copy of every attribute that was sent.
+/// The path of the object that holds a copy of every attribute that was sent.
 pub const RAW_ATTRIBUTES: &str = "raw.attributes";
 
 const fn row(
     path: &'static str,
     rule: JudgeRule,
-    truth: FieldValueSource,
-    required: EventKindSet,
-    allowed: EventKindSet,
+    value_source: FieldValueSource,
+    required_on: EventKindSet,
+    also_allowed_on: EventKindSet,
 ) -> EventFieldSpec {
     EventFieldSpec {
         path,
         rule,
-        value_source: truth,
-        required_on: required,
-        also_allowed_on: allowed,
+        value_source,
+        required_on,
+        also_allowed_on,
     }
 }
 
-const fn usage(measure: UsageMeasure, required: EventKindSet) -> EventFieldSpec {
+/// Returns the row for a count of tokens or a cost.
+const fn usage(measure: UsageMeasure, required_on: EventKindSet) -> EventFieldSpec {
     row(
         measure.log_field(),
         JudgeRule::Usage,
         FieldValueSource::Usage(measure),
-        required,
+        required_on,
         REQUESTS,
     )
 }
 
+/// Returns the row for a field that no event of a run may have.
 const fn never(path: &'static str, rule: JudgeRule) -> EventFieldSpec {
     row(path, rule, FieldValueSource::AlwaysAbsent, NONE, NONE)
 }
 
+/// The table. Its columns are the field's path, the rule that a wrong value breaks, the source of
+/// the right value, the kinds that must have the field, and the other kinds that may.
 #[rustfmt::skip]
 pub const FIELD_SPECS: &[EventFieldSpec] = {
     use {ToolCallFact as C, OtlpEnvelopeFact as E, GuestFact as G, EventHeaderFact as H, JudgeRule as R};
@@ -271,7 +309,7 @@ pub const FIELD_SPECS: &[EventFieldSpec] = {
         row("command.output",             R::Field,    Call(C::Output),            NONE, CALL_ENDS),
         row("command.duration_ms",        R::Field,    Call(C::Duration),          RESULT, CALL_ENDS),
         row("command.exit_code",          R::Failure,  Call(C::ExitCode),          AFTER, CALL_ENDS),
-        row("error.type",                 R::Failure,  Call(C::ErrorType),         RESULT, CALL_ENDS.and(MISHAPS)),
+        row("error.type",                 R::Failure,  Call(C::ErrorType),         RESULT, CALL_ENDS.and(MODEL_FAILURES)),
         row("file.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
         row("tool.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
         row("file.operation",             R::Action,   Call(C::FileOperation),     CALL_KINDS, REPEAT),

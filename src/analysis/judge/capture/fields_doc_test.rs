@@ -1,4 +1,5 @@
-//! The test that keeps the table in `docs/fields.md` true. `UPDATE_DOCS=1 cargo test --lib fields_page` rewrites it.
+//! Checks that the table in `docs/fields.md` matches the judge's field table.
+//! `UPDATE_DOCS=1 cargo test --lib fields_page` rewrites the page.
 
 use strum::IntoEnumIterator;
 
@@ -8,63 +9,70 @@ use super::field_table::{
 };
 use crate::format::record::ReportedEventKind;
 
-const START: &str = "| Field | Rule | Held to | Required on | Also allowed on |";
+/// The first line of the table, which runs to the end of the page.
+const TABLE_HEADER: &str = "| Field | Rule | Held to | Required on | Also allowed on |";
 
-/// The kinds that are in `kinds` and not in `besides`, with the largest groups by their names.
-fn names(kinds: EventKindSet, besides: Option<EventKindSet>) -> String {
-    let mut left: Vec<ReportedEventKind> = ReportedEventKind::iter()
-        .filter(|kind| kinds.contains(*kind) && !besides.is_some_and(|other| other.contains(*kind)))
-        .collect();
-    let mut named = Vec::new();
-    for (name, group) in [
-        ("all", ALL_KINDS),
-        ("sent", SENT_KINDS),
-        ("hooks", HOOK_KINDS),
-        ("calls", CALL_KINDS),
-    ] {
-        if ReportedEventKind::iter()
-            .filter(|kind| group.contains(*kind))
-            .all(|kind| left.contains(&kind))
-        {
-            left.retain(|kind| !group.contains(*kind));
-            named.push(name.to_owned());
-        }
-    }
-    named.extend(left.iter().map(|kind| format!("`{kind}`")));
-    named.join(", ")
-}
+/// The sets of kinds that the page calls by one name, with the largest first.
+const NAMED_KIND_SETS: [(&str, EventKindSet); 4] = [
+    ("all", ALL_KINDS),
+    ("sent", SENT_KINDS),
+    ("hooks", HOOK_KINDS),
+    ("calls", CALL_KINDS),
+];
 
 #[test]
-fn the_fields_page_has_this_table() {
-    let rows = FIELD_SPECS.iter().map(|field| {
-        let (required, allowed) = (
-            names(field.required_on, None),
-            names(field.also_allowed_on, Some(field.required_on)),
-        );
-        format!(
-            "| `{}` | `{}` | {} | {required} | {allowed} |\n",
+fn the_fields_page_matches_the_field_table() {
+    let table = render_table();
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/fields.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let (introduction, documented_table) = page.split_at(page.find(TABLE_HEADER).unwrap());
+
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, format!("{introduction}{table}")).unwrap();
+    } else {
+        assert_eq!(documented_table, table);
+    }
+}
+
+fn render_table() -> String {
+    let mut table = format!("{TABLE_HEADER}\n|---|---|---|---|---|\n");
+    for field in FIELD_SPECS {
+        let required = describe_kinds(|kind| field.required_on.contains(kind));
+        let also_allowed = describe_kinds(|kind| {
+            field.also_allowed_on.contains(kind) && !field.required_on.contains(kind)
+        });
+        table.push_str(&format!(
+            "| `{}` | `{}` | {} | {required} | {also_allowed} |\n",
             field.path,
             field.rule,
             field.value_source.describe()
-        )
-    });
-    let table = format!(
-        "{START}\n|---|---|---|---|---|\n{}",
-        rows.collect::<String>()
-    );
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/fields.md");
-    let page = std::fs::read_to_string(path).unwrap();
-    let (before, written) = page.split_at(page.find(START).unwrap());
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        return std::fs::write(path, format!("{before}{table}")).unwrap();
+        ));
     }
-    assert_eq!(written, table);
+    table
+}
+
+/// Lists the kinds that `is_included` accepts, using the name of a set if all its kinds are there.
+fn describe_kinds(is_included: impl Fn(ReportedEventKind) -> bool) -> String {
+    let mut remaining: Vec<ReportedEventKind> = ReportedEventKind::iter()
+        .filter(|kind| is_included(*kind))
+        .collect();
+
+    let mut names = Vec::new();
+    for (name, set) in NAMED_KIND_SETS {
+        let mut members = ReportedEventKind::iter().filter(|kind| set.contains(*kind));
+        if members.all(|kind| remaining.contains(&kind)) {
+            remaining.retain(|kind| !set.contains(*kind));
+            names.push(name.to_owned());
+        }
+    }
+    names.extend(remaining.iter().map(|kind| format!("`{kind}`")));
+    names.join(", ")
 }
 
 impl FieldValueSource {
-    /// Its name in the docs.
+    /// Returns the text of the table's "Held to" column.
     fn describe(self) -> String {
-        let words = match self {
+        let description = match self {
             Self::Constant(value) => return format!("always `{value}`"),
             Self::Usage(measure) => return format!("the {measure} sent, as an increment"),
             Self::Header(header) => header.describe(),
@@ -76,7 +84,7 @@ impl FieldValueSource {
             Self::TokenType => "the type of token that was sent",
             Self::AlwaysAbsent => "nothing in a run",
         };
-        words.to_owned()
+        description.to_owned()
     }
 }
 

@@ -1,369 +1,426 @@
-//! The events that Beacon's hooks and its installer should write, worked out from what the agent did.
+//! Works out, from what the agent did, which events Beacon's hooks and its installer should write.
+//!
+//! Each expected event is a *step*. A step says whether its event is required, in which period it
+//! must be logged and, where that is certain, its position in its session.
 
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::did_to_sent::is_rejection;
 use super::expected_step::ExpectedHookStep;
-use super::plugin_steps;
-use super::sent_sources::{CLOCK_SLACK, agent_activity_window, replay_window};
+use super::plugin_steps::expected_plugin_steps;
+use super::sent_sources::is_rejection;
+use super::time_windows::{CLOCK_SLACK, agent_activity_window, replay_window};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::{EventSource, TimeWindow};
-use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun};
-use crate::format::record::did::{DidCall, DidTurn, PromptAuthor};
+use crate::format::record::commands::BeaconCommandKind;
+use crate::format::record::did::{DidCall, DidPrompt, DidTurn, PromptAuthor};
 use crate::format::record::telemetry_profile::HookMechanism;
 use crate::format::record::{CallOutcome, CollectionMode, ReportedEventKind, ToolKind};
 
 /// How long before its session an install may have begun.
 const INSTALL_SLACK: SignedDuration = SignedDuration::from_mins(10);
 
-/// `sent` has a source for each sent record.
+// The positions of the steps of a session that has one prompt. The steps of each turn of the model
+// are at `FIRST_TURN_POSITION` plus the turn's index.
+const SESSION_START_POSITION: usize = 0;
+const PROMPT_POSITION: usize = 1;
+const FIRST_TURN_POSITION: usize = 2;
+const SESSION_END_POSITION: usize = usize::MAX;
+
+/// The hooks that the agent may also run for its own reasons, as when it compacts a session.
+const SPONTANEOUS_HOOKS: [ReportedEventKind; 4] = [
+    ReportedEventKind::HookStart,
+    ReportedEventKind::HookAnswer,
+    ReportedEventKind::HookSubagentStart,
+    ReportedEventKind::HookSubagentStop,
+];
+
+/// Returns the steps of a run. `sent_sources` has a source for each record that the agent sent.
 pub fn expected_hook_steps<'a>(
-    case: &'a JudgeContext<'a>,
-    sent: &[EventSource<'a>],
+    context: &'a JudgeContext<'a>,
+    sent_sources: &[EventSource<'a>],
 ) -> Vec<ExpectedHookStep<'a>> {
-    let (via, hours) = (case.meta.collection_mode(), agent_activity_window(case));
-    let mut steps = Vec::new();
-    if via != CollectionMode::Ci {
-        let window = hours.map(|hours| TimeWindow {
-            to: hours.from,
-            ..hours.widened(INSTALL_SLACK)
-        });
-        let window = if case.is_replay() {
-            replay_window(case)
-        } else {
-            window
-        };
-        let install = || ExpectedHookStep {
-            source: EventSource {
-                window,
-                ..EventSource::from_kind(ReportedEventKind::Install)
-            },
-            required: true,
-            order_in_session: None,
-        };
-        steps.extend(std::iter::repeat_with(install).take(installs(case)));
+    let activity_window = agent_activity_window(context);
+    let run_window = activity_window.map(|window| window.widened(CLOCK_SLACK));
+
+    let mut steps = install_steps(context, activity_window);
+    match context.telemetry_profile().hook_mechanism {
+        HookMechanism::Plugin => steps.extend(expected_plugin_steps(context, run_window)),
+        HookMechanism::Lifecycle if context.requires_hooks() || may_have_hooks(context) => {
+            steps.extend(lifecycle_steps(context, sent_sources, run_window));
+        }
+        HookMechanism::Lifecycle | HookMechanism::NoHooks => {}
     }
-    if case.telemetry_profile().hook_mechanism == HookMechanism::Plugin {
-        steps.extend(plugin_steps::expected_plugin_steps(
-            case,
-            hours.map(|hours| hours.widened(CLOCK_SLACK)),
-        ));
-    } else if case.telemetry_profile().hook_mechanism == HookMechanism::Lifecycle
-        && (case.requires_hooks() || may_have_hooks(case))
-    {
-        let rejected = sent
-            .iter()
-            .filter(|source| is_rejection(source))
-            .filter_map(|source| Some(source.call?.number))
-            .collect();
-        let mut planner = HookStepPlanner {
-            case,
-            rejected,
-            hours: hours.map(|hours| hours.widened(CLOCK_SLACK)),
-            steps,
-        };
-        case.did
-            .sessions
-            .keys()
-            .for_each(|session| planner.session(session));
-        let told_of = sent
+
+    if !context.requires_hooks() {
+        for step in &mut steps {
+            if step.source.kind != ReportedEventKind::Install {
+                step.is_required = false;
+            }
+        }
+    }
+    steps
+}
+
+/// Returns whether the scenario installed hooks, which may then run in any collection mode.
+fn may_have_hooks(context: &JudgeContext<'_>) -> bool {
+    context.evidence.has_installed_hooks && !context.is_replay()
+}
+
+/// Returns a step for each time that Beacon was installed or repaired before the session.
+fn install_steps<'a>(
+    context: &JudgeContext<'_>,
+    activity_window: Option<TimeWindow>,
+) -> Vec<ExpectedHookStep<'a>> {
+    if context.meta.collection_mode() == CollectionMode::Ci {
+        return Vec::new();
+    }
+
+    let window = if context.is_replay() {
+        replay_window(context)
+    } else {
+        activity_window.map(|activity| TimeWindow {
+            from: activity.widened(INSTALL_SLACK).from,
+            to: activity.from,
+        })
+    };
+    let source = EventSource {
+        window,
+        ..EventSource::from_kind(ReportedEventKind::Install)
+    };
+    (0..install_count(context))
+        .map(|_| ExpectedHookStep::unordered(source, true))
+        .collect()
+}
+
+/// Returns how many installs and repairs succeeded before the session. A run that saved none of
+/// them made one.
+fn install_count(context: &JudgeContext<'_>) -> usize {
+    let commands = context.evidence.commands.iter();
+    let installs = commands.filter(|(_, command)| {
+        command.moment.is_before_session()
+            && command.kind() == Some(BeaconCommandKind::Install)
+            && command.code == Some(0)
+    });
+    installs.count().max(1)
+}
+
+/// Returns the steps of an agent that calls hooks at fixed moments of a session.
+fn lifecycle_steps<'a>(
+    context: &'a JudgeContext<'a>,
+    sent_sources: &[EventSource<'a>],
+    run_window: Option<TimeWindow>,
+) -> Vec<ExpectedHookStep<'a>> {
+    let rejected_call_numbers: Vec<usize> = sent_sources
+        .iter()
+        .filter(|source| is_rejection(source))
+        .filter_map(|source| Some(source.call?.number))
+        .collect();
+    let planner_for = |session| SessionStepPlanner {
+        context,
+        session,
+        rejected_call_numbers: &rejected_call_numbers,
+        run_window,
+        steps: Vec::new(),
+    };
+
+    let mut steps = Vec::new();
+    for session in context.did.sessions.keys() {
+        steps.extend(planner_for(session.as_str()).plan_session());
+    }
+    if context.is_tapped() {
+        let idle_sessions: BTreeSet<&str> = sent_sources
             .iter()
             .filter_map(|source| source.session)
-            .filter(|_| case.is_tapped());
-        let idle: BTreeSet<&str> = told_of
-            .filter(|session| !case.did.sessions.contains_key(*session))
+            .filter(|session| !context.did.sessions.contains_key(*session))
             .collect();
-        idle.into_iter()
-            .for_each(|session| planner.idle_session(session));
-        steps = planner.steps;
+        for session in idle_sessions {
+            steps.extend(planner_for(session).plan_idle_session());
+        }
     }
-    let is_promised = |kind| case.requires_hooks() || kind == ReportedEventKind::Install;
-    steps
-        .iter_mut()
-        .for_each(|step| step.required &= is_promised(step.source.kind));
     steps
 }
 
-/// How many installs and repairs succeeded before the session. A run that kept no record of them made one.
-fn installs(case: &JudgeContext<'_>) -> usize {
-    let runs = case.evidence.commands.iter().map(|(_, run)| run);
-    let is_one = |run: &&BeaconCommandRun| {
-        run.kind() == Some(BeaconCommandKind::Install) && run.code == Some(0)
-    };
-    runs.filter(|run| run.moment.is_before_session())
-        .filter(is_one)
-        .count()
-        .max(1)
-}
-
-/// Whether hooks may have run in a collection mode that has none, because the scenario installed them.
-fn may_have_hooks(case: &JudgeContext<'_>) -> bool {
-    case.evidence.has_installed_hooks && !case.is_replay()
-}
-
-/// Works through the sessions.
-struct HookStepPlanner<'a> {
-    case: &'a JudgeContext<'a>,
-    /// The numbers of the calls for which a rejection was sent.
-    rejected: Vec<usize>,
-    hours: Option<TimeWindow>,
+/// Builds the steps of one session of an agent that calls hooks at fixed moments.
+struct SessionStepPlanner<'a, 'calls> {
+    context: &'a JudgeContext<'a>,
+    /// The id of the session.
+    session: &'a str,
+    /// The numbers of the calls for which the agent sent a decision that denies them.
+    rejected_call_numbers: &'calls [usize],
+    /// The period in which any hook of the run may have been called, or `None` if it is not known.
+    run_window: Option<TimeWindow>,
     steps: Vec<ExpectedHookStep<'a>>,
 }
 
-impl<'a> HookStepPlanner<'a> {
-    fn between(&self, from: Option<Timestamp>, to: Option<Timestamp>) -> Option<TimeWindow> {
-        self.hours.map(|hours| TimeWindow {
-            from: from.unwrap_or(hours.from),
-            to: to.unwrap_or(hours.to),
-        })
-    }
-
-    /// How often the agent says that it ran a hook; `None` if it tells of no hook at all.
-    fn runs(&self, session: &str, kind: ReportedEventKind, tool: Option<&str>) -> Option<usize> {
-        self.case.sent.hook_runs(session).next()?;
-        Some(
-            self.case
-                .sent
-                .hook_runs(session)
-                .filter(|run| run.0 == kind && (tool.is_none() || run.1 == tool))
-                .count(),
-        )
-    }
-
-    fn session(&mut self, id: &'a str) {
-        let did = self.case.did;
+impl<'a> SessionStepPlanner<'a, '_> {
+    /// Returns the steps of a session that the agent's output or session files show.
+    fn plan_session(mut self) -> Vec<ExpectedHookStep<'a>> {
+        let did = self.context.did;
+        let session = self.session;
+        // Each turn and prompt keeps its index in the whole run.
         let turns: Vec<(usize, &DidTurn)> = did
             .turns
             .iter()
             .enumerate()
-            .filter(|(_, turn)| turn.session == id && turn.subagent.is_none())
+            .filter(|(_, turn)| turn.session == session && turn.subagent.is_none())
             .collect();
-        let prompts: Vec<_> = did
+        let prompts: Vec<(usize, &DidPrompt)> = did
             .prompts
             .iter()
             .enumerate()
-            .filter(|(_, prompt)| prompt.session == id)
+            .filter(|(_, prompt)| prompt.session == session)
             .collect();
-        let processes = prompts
+        let process_count = prompts
             .iter()
             .filter(|(_, prompt)| prompt.is_first_in_process)
             .count()
             .max(1);
-        let is_one_exchange = prompts
+
+        self.add_session_starts(process_count, turns.first().map(|(_, turn)| *turn));
+        for &(index, prompt) in &prompts {
+            self.add_prompt(index, prompt);
+        }
+        for call in did.calls.iter().filter(|call| call.session == session) {
+            self.add_call(call);
+        }
+        self.add_answers(&turns);
+        self.add_session_ends(process_count, turns.last().map(|(_, turn)| *turn));
+
+        // The turns do not say to which prompt or process each belongs. Only the recorded hook
+        // calls do, so with several prompts neither the order nor the times are certain.
+        let given_prompts = prompts
             .iter()
-            .filter(|(_, prompt)| prompt.author != PromptAuthor::Agent)
-            .count()
-            <= 1;
-        let first_step = self.steps.len();
-        let of = |kind, window| EventSource {
-            session: Some(id),
-            window,
-            ..EventSource::from_kind(kind)
+            .filter(|(_, prompt)| prompt.author != PromptAuthor::Agent);
+        if given_prompts.count() > 1 {
+            for step in &mut self.steps {
+                step.order_in_session = None;
+                step.source.window = self.run_window;
+            }
+        }
+
+        self.add_spontaneous_hooks();
+        self.steps
+    }
+
+    /// Returns the steps of a session that only the telemetry shows. A process that gets no prompt
+    /// writes no session file, but may still call the hooks for its start and its end.
+    fn plan_idle_session(self) -> Vec<ExpectedHookStep<'a>> {
+        let start = self.session_source(ReportedEventKind::HookStart, self.run_window);
+        let end = self.session_source(ReportedEventKind::HookEnd, self.run_window);
+        vec![
+            ExpectedHookStep::unordered(start, false),
+            ExpectedHookStep::unordered(end, false),
+        ]
+    }
+
+    fn add_session_starts(&mut self, process_count: usize, first_turn: Option<&DidTurn>) {
+        let window = self.window_between(None, first_turn.and_then(|turn| turn.time));
+        let source = self.session_source(ReportedEventKind::HookStart, window);
+        for _ in 0..process_count {
+            self.add_step(source, true, Some(SESSION_START_POSITION));
+        }
+    }
+
+    fn add_prompt(&mut self, index: usize, prompt: &'a DidPrompt) {
+        let is_required = !prompt.is_reporting_optional();
+        let answered_at = if is_required {
+            let did = self.context.did;
+            did.next_turn_time(self.session, None, prompt.time)
+        } else {
+            None
         };
-        let (first_time, last_time) = (
-            turns.first().and_then(|(_, turn)| turn.time),
-            turns.last().and_then(|(_, turn)| turn.time),
-        );
-        let (opening, closing) = (
-            self.between(None, first_time),
-            self.between(last_time, None),
-        );
-
-        self.add_many(
-            of(ReportedEventKind::HookStart, opening),
-            processes,
-            Some(0),
-        );
-        for (index, prompt) in prompts {
-            let next_turn = did
-                .next_turn_time(id, None, prompt.time)
-                .filter(|_| !prompt.is_reporting_optional());
-            let source = EventSource {
-                prompt: Some((index, prompt)),
-                ..of(ReportedEventKind::HookPrompt, self.between(None, next_turn))
-            };
-            self.steps.push(ExpectedHookStep {
-                source,
-                required: !prompt.is_reporting_optional(),
-                order_in_session: Some(1),
-            });
-        }
-        did.calls
-            .iter()
-            .filter(|call| call.session == id)
-            .for_each(|call| self.call(call));
-        let answers: Vec<&(usize, &DidTurn)> =
-            turns.iter().filter(|(_, turn)| !turn.has_calls).collect();
-        let has_ended = did.main_session.as_deref() == Some(id)
-            || turns.last().is_some_and(|(_, turn)| !turn.has_calls);
-        // An answer that was cut off, and then carried on, calls no hook.
-        let finals = answers.iter().filter(|(_, turn)| turn.is_final).count();
-        let usual = usize::from(did.main_session.as_deref() != Some(id));
-        let certain = self
-            .runs(id, ReportedEventKind::HookAnswer, None)
-            .unwrap_or(usual)
-            .max(finals);
-        for (from_end, (index, turn)) in answers.iter().rev().enumerate().rev() {
-            let window = if answers.len() == 1 {
-                self.between(turn.time, None)
-            } else {
-                self.hours
-            };
-            let rank = (answers.len() == 1).then_some(2 + index);
-            self.steps.push(ExpectedHookStep {
-                source: of(ReportedEventKind::HookAnswer, window),
-                required: from_end < certain,
-                order_in_session: rank,
-            });
-        }
-        self.add_many(
-            of(ReportedEventKind::HookEnd, closing),
-            processes,
-            Some(usize::MAX),
-        );
-        if let Some(last) = self.steps.last_mut() {
-            last.required = has_ended;
-        }
-        // The turns do not say to which prompt or process each belongs. Only the hooks' own calls do.
-        if !is_one_exchange {
-            self.steps[first_step..]
-                .iter_mut()
-                .for_each(|step| (step.order_in_session, step.source.window) = (None, self.hours));
-        }
-        self.further_runs(id, first_step);
-    }
-
-    /// A process that got no prompt keeps no journal, and still runs these hooks.
-    fn idle_session(&mut self, id: &'a str) {
-        let of = |kind| EventSource {
-            session: Some(id),
-            window: self.hours,
-            ..EventSource::from_kind(kind)
+        let window = self.window_between(None, answered_at);
+        let source = EventSource {
+            prompt: Some((index, prompt)),
+            ..self.session_source(ReportedEventKind::HookPrompt, window)
         };
-        self.steps.extend(
-            [ReportedEventKind::HookStart, ReportedEventKind::HookEnd].map(|kind| {
-                ExpectedHookStep {
-                    source: of(kind),
-                    required: false,
-                    order_in_session: None,
-                }
-            }),
-        );
+        self.add_step(source, is_required, Some(PROMPT_POSITION));
     }
 
-    fn add_many(&mut self, source: EventSource<'a>, times: usize, rank: Option<usize>) {
-        self.steps.extend((0..times).map(|_| ExpectedHookStep {
-            source,
-            required: true,
-            order_in_session: rank,
-        }));
-    }
-
-    /// The agent may run these hooks for its own reasons, as when it compacts a session.
-    fn further_runs(&mut self, session: &'a str, first_step: usize) {
-        for kind in [
-            ReportedEventKind::HookStart,
-            ReportedEventKind::HookAnswer,
-            ReportedEventKind::HookSubagentStart,
-            ReportedEventKind::HookSubagentStop,
-        ] {
-            let planned = self.steps[first_step..]
-                .iter()
-                .filter(|step| step.source.kind == kind)
-                .count();
-            let further = self
-                .runs(session, kind, None)
-                .unwrap_or(0)
-                .saturating_sub(planned);
-            self.add_many(
-                EventSource {
-                    session: Some(session),
-                    window: self.hours,
-                    ..EventSource::from_kind(kind)
-                },
-                further,
-                None,
-            );
-        }
-    }
-
-    fn call(&mut self, call: &'a DidCall) {
-        let did = self.case.did;
-        // Subagents work side by side, so nothing tells their calls from others that are alike.
-        let is_alone = !did
-            .calls
-            .iter()
-            .any(|other| other.in_subagent && other.tool == call.tool);
-        let turn = call.turn_index.filter(|_| is_alone);
-        let started = turn.and_then(|turn| did.turns[turn].time);
-        let window = self.between(
-            started,
-            started.and_then(|_| did.next_turn_time(&call.session, None, started)),
-        );
-        let rank = turn.map(|turn| 2 + turn);
-        let mut add = |kind, required, window, rank| {
-            self.steps.push(ExpectedHookStep {
-                source: EventSource {
-                    window,
-                    ..EventSource::from_call(kind, call)
-                },
-                required,
-                order_in_session: rank,
-            })
-        };
-
-        let ran = call.outcome.was_executed() && !self.rejected.contains(&call.number);
+    /// Adds the steps of one tool call: its start and end, its subagent and its permission request.
+    fn add_call(&mut self, call: &'a DidCall) {
         if call.outcome == CallOutcome::Refused {
             return;
         }
+
+        // Subagents work side by side, so nothing tells their calls from identical ones.
+        let did = self.context.did;
+        let is_ambiguous = did
+            .calls
+            .iter()
+            .any(|other| other.in_subagent && other.tool == call.tool);
+        let turn_index = if is_ambiguous { None } else { call.turn_index };
+        let position = turn_index.map(|index| FIRST_TURN_POSITION + index);
+        let window = match turn_index.and_then(|index| did.turns[index].time) {
+            Some(turn_time) => {
+                let next_turn_time = did.next_turn_time(self.session, None, Some(turn_time));
+                self.window_between(Some(turn_time), next_turn_time)
+            }
+            None => self.run_window,
+        };
+
         // Beacon hooks the start of only the tools that it knows.
-        add(
-            ReportedEventKind::HookBefore,
-            call.tool.kind != ToolKind::Other && call.outcome != CallOutcome::Unfinished,
-            window,
-            rank,
-        );
-        if ran || call.outcome == CallOutcome::Unfinished {
-            add(ReportedEventKind::HookAfter, ran, window, rank);
+        let is_unfinished = call.outcome == CallOutcome::Unfinished;
+        let is_start_required = call.tool.kind != ToolKind::Other && !is_unfinished;
+        let start = call_source(ReportedEventKind::HookBefore, call, window);
+        self.add_step(start, is_start_required, position);
+
+        let has_run =
+            call.outcome.was_executed() && !self.rejected_call_numbers.contains(&call.number);
+        if has_run || is_unfinished {
+            let end = call_source(ReportedEventKind::HookAfter, call, window);
+            self.add_step(end, has_run, position);
         }
+
         if call.tool.kind == ToolKind::Subagent && !call.outcome.was_denied_or_unanswered() {
-            // One that runs in the background outlasts its call.
-            let open_ended = window.zip(self.hours).map(|(window, hours)| TimeWindow {
-                to: hours.to,
-                ..window
-            });
-            for kind in [
-                ReportedEventKind::HookSubagentStart,
-                ReportedEventKind::HookSubagentStop,
-            ] {
-                add(
-                    kind,
-                    call.outcome == CallOutcome::Succeeded,
-                    open_ended,
-                    None,
-                );
+            self.add_subagent(call, window);
+        }
+        self.add_permission_request(call, window, position);
+    }
+
+    /// Adds the start and the end of the subagent that a call launched.
+    fn add_subagent(&mut self, call: &'a DidCall, call_window: Option<TimeWindow>) {
+        // A subagent that runs in the background outlasts its call.
+        let window = self.window_between(call_window.map(|window| window.from), None);
+        let is_required = call.outcome == CallOutcome::Succeeded;
+        for kind in [
+            ReportedEventKind::HookSubagentStart,
+            ReportedEventKind::HookSubagentStop,
+        ] {
+            self.add_step(call_source(kind, call, window), is_required, None);
+        }
+    }
+
+    /// Adds the request for permission to make a call, if the agent may have made one.
+    fn add_permission_request(
+        &mut self,
+        call: &'a DidCall,
+        window: Option<TimeWindow>,
+        position: Option<usize>,
+    ) {
+        let kind = ReportedEventKind::HookPermission;
+        let has_user_answered = call.user_answer.is_some();
+        let reported_requests = self.reported_hook_runs(kind, Some(&call.tool.name));
+        let may_have_asked = match reported_requests {
+            Some(count) => count > 0,
+            None => call.outcome.was_denied_or_unanswered(),
+        };
+        if !has_user_answered && !may_have_asked {
+            return;
+        }
+
+        let is_required = has_user_answered
+            || (reported_requests.is_some() && call.outcome == CallOutcome::Unanswered);
+        self.add_step(call_source(kind, call, window), is_required, position);
+    }
+
+    /// Adds the end of each answer, which is a turn without tool calls. `turns` pairs each of the
+    /// session's turns with its index in the run.
+    fn add_answers(&mut self, turns: &[(usize, &DidTurn)]) {
+        let kind = ReportedEventKind::HookAnswer;
+        let answers: Vec<_> = turns.iter().filter(|(_, turn)| !turn.has_calls).collect();
+
+        // An answer that was cut off and then continued calls no hook, so only the last answers
+        // are required, as many as are certain.
+        let final_count = answers.iter().filter(|(_, turn)| turn.is_final).count();
+        let assumed_count = if self.is_main_session() { 0 } else { 1 };
+        let reported_count = self.reported_hook_runs(kind, None);
+        let required_count = reported_count.unwrap_or(assumed_count).max(final_count);
+
+        if let [(turn_index, turn)] = answers[..] {
+            let source = self.session_source(kind, self.window_between(turn.time, None));
+            let position = FIRST_TURN_POSITION + turn_index;
+            self.add_step(source, required_count > 0, Some(position));
+            return;
+        }
+        let source = self.session_source(kind, self.run_window);
+        for later_answer_count in (0..answers.len()).rev() {
+            self.add_step(source, later_answer_count < required_count, None);
+        }
+    }
+
+    /// Adds the end of each process. The last is required only if the session is known to be over.
+    fn add_session_ends(&mut self, process_count: usize, last_turn: Option<&DidTurn>) {
+        let has_ended = self.is_main_session() || last_turn.is_some_and(|turn| !turn.has_calls);
+        let window = self.window_between(last_turn.and_then(|turn| turn.time), None);
+        let source = self.session_source(ReportedEventKind::HookEnd, window);
+        for process in 1..=process_count {
+            let is_required = process < process_count || has_ended;
+            self.add_step(source, is_required, Some(SESSION_END_POSITION));
+        }
+    }
+
+    /// Adds a step for each hook run that the agent's telemetry reports beyond the planned ones.
+    fn add_spontaneous_hooks(&mut self) {
+        for kind in SPONTANEOUS_HOOKS {
+            let planned_steps = self.steps.iter().filter(|step| step.source.kind == kind);
+            let planned_count = planned_steps.count();
+            let reported_count = self.reported_hook_runs(kind, None).unwrap_or(0);
+            let source = self.session_source(kind, self.run_window);
+            for _ in planned_count..reported_count {
+                self.add_step(source, true, None);
             }
         }
-        let asked = self.runs(
-            &call.session,
-            ReportedEventKind::HookPermission,
-            Some(&call.tool.name),
-        );
-        if call.user_answer.is_some()
-            || asked.map_or(call.outcome.was_denied_or_unanswered(), |times| times > 0)
-        {
-            let required = call.user_answer.is_some()
-                || (asked.is_some() && call.outcome == CallOutcome::Unanswered);
-            self.steps.push(ExpectedHookStep {
-                source: EventSource {
-                    window,
-                    ..EventSource::from_call(ReportedEventKind::HookPermission, call)
-                },
-                required,
-                order_in_session: rank,
-            });
+    }
+
+    fn add_step(
+        &mut self,
+        source: EventSource<'a>,
+        is_required: bool,
+        order_in_session: Option<usize>,
+    ) {
+        self.steps.push(ExpectedHookStep {
+            source,
+            is_required,
+            order_in_session,
+        });
+    }
+
+    fn is_main_session(&self) -> bool {
+        self.context.did.main_session.as_deref() == Some(self.session)
+    }
+
+    fn session_source(
+        &self,
+        kind: ReportedEventKind,
+        window: Option<TimeWindow>,
+    ) -> EventSource<'a> {
+        EventSource {
+            session: Some(self.session),
+            window,
+            ..EventSource::from_kind(kind)
         }
+    }
+
+    /// Returns the period between two times. A missing time stands for that end of the run.
+    fn window_between(&self, from: Option<Timestamp>, to: Option<Timestamp>) -> Option<TimeWindow> {
+        self.run_window.map(|run_window| TimeWindow {
+            from: from.unwrap_or(run_window.from),
+            to: to.unwrap_or(run_window.to),
+        })
+    }
+
+    /// Returns how often the agent's telemetry says that it ran a hook of this kind, for this tool
+    /// if one is given. Returns `None` if it reports no hook run at all for the session.
+    fn reported_hook_runs(&self, kind: ReportedEventKind, tool: Option<&str>) -> Option<usize> {
+        let mut runs = self.context.sent.hook_runs(self.session).peekable();
+        runs.peek()?;
+        let matching_runs = runs.filter(|&(run_kind, run_tool)| {
+            run_kind == kind && (tool.is_none() || run_tool == tool)
+        });
+        Some(matching_runs.count())
+    }
+}
+
+fn call_source(
+    kind: ReportedEventKind,
+    call: &DidCall,
+    window: Option<TimeWindow>,
+) -> EventSource<'_> {
+    EventSource {
+        window,
+        ..EventSource::from_call(kind, call)
     }
 }

@@ -1,87 +1,109 @@
-//! The mapping that would declare a fault to be a change made on purpose, as YAML.
+//! Writes the YAML of a mapping that would turn a failure into a change made on purpose. A finding
+//! prints it, so that a contributor who meant the change can paste it into a mapping file.
 
 use serde_json::{Map, Value, json};
 
-use super::expected_values;
+use super::expected_values::expected_value;
 use super::field_checks::CheckedField;
 use super::field_expectation::{EventWithSource, ExpectedValue};
 use super::field_table::FIELD_SPECS;
 use crate::analysis::judge::event_source::EventSource;
+use crate::format::record::json::BorrowedJson;
 use crate::format::record::otlp::value_to_text;
-use crate::format::scenario::JudgeRule;
 use crate::format::scenario::condition::ConditionKey;
+use crate::format::scenario::{JudgeRule, yaml};
 
-fn yaml(when: Option<&EventSource<'_>>, change: Value) -> Option<String> {
+/// Returns a mapping that accepts a field as it was logged. Returns `None` for a value that has no
+/// source and differs from run to run, which no mapping could name.
+pub fn for_field(pair: EventWithSource<'_, '_>, field: &CheckedField) -> Option<String> {
+    let path = field.path.as_ref();
+    let change = match pair.event.get_path(path) {
+        Some(logged) if field.logged.is_some() => change_for_value(pair, field, logged)?,
+        _ => json!({ "field": path, "absent": true }),
+    };
+    mapping_yaml(Some(pair.source), change)
+}
+
+/// Returns a mapping that says that Beacon does not log sources like this one.
+pub fn for_dropped_source(source: &EventSource<'_>) -> Option<String> {
+    mapping_yaml(Some(source), json!({ "dropped": true }))
+}
+
+/// Returns a mapping that says that Beacon writes events with this action by itself.
+pub fn for_added_action(action: &str) -> Option<String> {
+    mapping_yaml(None, json!({ "adds": action }))
+}
+
+/// Returns a mapping that gives an action to a record about the agent's own workings, which Beacon
+/// is otherwise expected to keep out of its log.
+pub fn for_agent_internal_record(source: &EventSource<'_>, action: &str) -> Option<String> {
+    let change = json!({ "field": "event.action", "is": action });
+    mapping_yaml(Some(source), change)
+}
+
+/// Returns the keys of a mapping that say where a logged value comes from: the field's usual
+/// source, else a sent attribute, else a constant.
+fn change_for_value(
+    pair: EventWithSource<'_, '_>,
+    field: &CheckedField,
+    logged: &BorrowedJson<'_>,
+) -> Option<Value> {
+    let path = field.path.as_ref();
+    if has_usual_value(pair, path, logged) {
+        return Some(json!({ "field": path, "from": "source" }));
+    }
+    if let Some(name) = find_attribute_with_value(pair.source, logged) {
+        return Some(json!({ "field": path, "from": format!("sent.{name}") }));
+    }
+    let may_be_constant = matches!(field.rule, JudgeRule::Action | JudgeRule::Field);
+    may_be_constant.then(|| json!({ "field": path, "is": logged.to_value() }))
+}
+
+/// Returns whether a field holds what the table expects on the kinds of event that have the field.
+fn has_usual_value(pair: EventWithSource<'_, '_>, path: &str, logged: &BorrowedJson<'_>) -> bool {
+    let Some(field) = FIELD_SPECS.iter().find(|field| field.path == path) else {
+        return false;
+    };
+    let usual = expected_value(field, pair).value;
+    usual != ExpectedValue::Unknown && usual.accepts(logged, &pair.text_comparer())
+}
+
+/// Returns the name of the first attribute of the source's record that has the logged value.
+fn find_attribute_with_value<'a>(
+    source: &EventSource<'a>,
+    logged: &BorrowedJson<'_>,
+) -> Option<&'a str> {
+    let logged_text = logged.to_text();
+    for attribute in &source.sent_record?.attributes {
+        let (name, value) = attribute.as_ref();
+        if value_to_text(value) == logged_text {
+            return Some(name);
+        }
+    }
+    None
+}
+
+/// Returns a YAML list with one mapping, which has the keys of `change`. If a source is given, the
+/// mapping applies only to sources like it.
+fn mapping_yaml(source: Option<&EventSource<'_>>, change: Value) -> Option<String> {
     let mut mapping = Map::new();
-    if let Some(source) = when {
-        let facts = [ConditionKey::Kind, ConditionKey::Record, ConditionKey::Tool].into_iter();
-        let exactly = |fact: ConditionKey| {
-            Some((
-                <&str>::from(&fact).to_owned(),
-                format!(
-                    "^{}$",
-                    regex::escape(&source.fact(&fact)?).replace("\\-", "-")
-                )
-                .into(),
-            ))
-        };
-        mapping.insert(
-            "when".to_owned(),
-            Value::Object(facts.filter_map(exactly).collect()),
-        );
+    if let Some(source) = source {
+        mapping.insert("when".to_owned(), conditions_for(source).into());
     }
     mapping.extend(change.as_object()?.clone());
     mapping.insert("reason".to_owned(), "Say why.".into());
-    crate::format::scenario::yaml::to_string(&vec![mapping]).ok()
+    yaml::to_string(&vec![mapping]).ok()
 }
 
-/// `None` for a value that differs from run to run and has no source, which no mapping could name.
-pub fn for_field(pair: EventWithSource<'_, '_>, checked: &CheckedField) -> Option<String> {
-    let path = checked.path.as_ref();
-    let Some(logged) = pair
-        .event
-        .get_path(path)
-        .filter(|_| checked.logged.is_some())
-    else {
-        return yaml(Some(pair.source), json!({ "field": path, "absent": true }));
-    };
-    let field = FIELD_SPECS.iter().find(|field| field.path == path);
-    let usual = field
-        .map(|field| expected_values::expected_value(field, pair).value)
-        .filter(|wanted| *wanted != ExpectedValue::Unknown);
-    let has_usual_source =
-        usual.is_some_and(|wanted| wanted.accepts(logged, &pair.text_comparer()));
-    let attributes = pair
-        .source
-        .sent_record
-        .iter()
-        .flat_map(|record| &record.attributes);
-    let holder = attributes
-        .into_iter()
-        .find(|pair| value_to_text(&pair.1) == logged.to_text());
-    let change = match holder {
-        _ if has_usual_source => json!({ "field": path, "from": "source" }),
-        Some(attribute) => json!({ "field": path, "from": format!("sent.{}", attribute.0) }),
-        None if matches!(checked.rule, JudgeRule::Action | JudgeRule::Field) => {
-            json!({ "field": path, "is": logged.to_value() })
+/// Returns the conditions that match exactly this source's kind, record name and tool.
+fn conditions_for(source: &EventSource<'_>) -> Map<String, Value> {
+    let mut conditions = Map::new();
+    for key in [ConditionKey::Kind, ConditionKey::Record, ConditionKey::Tool] {
+        if let Some(value) = source.fact(&key) {
+            // A hyphen needs no escape outside a character class, and reads better without one.
+            let pattern = format!("^{}$", regex::escape(&value).replace("\\-", "-"));
+            conditions.insert(<&str>::from(&key).to_owned(), pattern.into());
         }
-        None => return None,
-    };
-    yaml(Some(pair.source), change)
-}
-
-pub fn for_dropped_source(source: &EventSource<'_>) -> Option<String> {
-    yaml(Some(source), json!({ "dropped": true }))
-}
-
-pub fn for_added_action(action: &str) -> Option<String> {
-    yaml(None, json!({ "adds": action }))
-}
-
-/// For a record that Beacon used to keep out of its log.
-pub fn for_chatter(source: &EventSource<'_>, action: &str) -> Option<String> {
-    yaml(
-        Some(source),
-        json!({ "field": "event.action", "is": action }),
-    )
+    }
+    conditions
 }

@@ -1,536 +1,439 @@
-//! Matching events to their sources, one to one, and recording how each match fares.
+//! The algorithm that decides which source each event in Beacon's log reports.
+//!
+//! A *source* is something that should become one event, such as a record that the agent sent or
+//! the end of a tool call. Each source has a *slot*, which collects the log lines that report it.
+//! In a faithful log, every required slot gets one line and every line gets one slot. An empty slot
+//! is a lost event, a slot with two lines is a duplicate, and a line with no slot is invented.
+//!
+//! The log is read once and is too large to keep, so most events are matched as they arrive:
+//!
+//! 1. An event whose id names its source goes to that slot, whatever its other fields say
+//!    ([`SlotMatcher::assign`]).
+//! 2. Any other event is compared with the open slots that share a *label* with it, such as the
+//!    name of a tool or a metric ([`SlotMatcher::match_or_defer`]). It *fits* a slot if none of its
+//!    fields is wrong for that source, and it takes the slot that it fits best. Ties go to the
+//!    earliest slot, so identical calls are paired in order.
+//! 3. An event with redacted or truncated text may fit several sources, so it only *reserves* its
+//!    slot. An event that fits no open slot is *deferred*, so that a false event cannot take the
+//!    slot of a true one that comes later. Only these two kinds of event are kept in memory.
+//!
+//! Two more steps follow the end of the log:
+//!
+//! 4. A deferred event that fits a reserved slot gets that slot if the holder can move to another,
+//!    which may move a further holder in turn. This is the augmenting path search of bipartite
+//!    matching. The reservations then become final ([`SlotMatcher::confirm_reservations`]).
+//! 5. Each event that is still deferred goes to an open slot that it fits, else to a filled slot
+//!    that it repeats, else to an open slot that it reports wrongly. If there is none, the event is
+//!    invented ([`SlotMatcher::match_deferred_events`]).
+//!
+//! Every search is cut off after [`MAX_CANDIDATES`] slots. An event that is far out of order among
+//! sources with the same label may therefore be matched to the wrong one. Its fields are then
+//! reported as wrong, so the limit can fail a faithful log but cannot hide a wrong field.
+//!
+//! This module knows nothing about what a source is. A [`MatchEvaluator`] compares events with
+//! sources and receives the results.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
-use super::field_checks::{self, CheckedField, EventFieldResults};
-use super::field_expectation::EventWithSource;
-use super::sent_sources::arrival_window;
-use super::{actions, mapping_suggestion};
-use crate::analysis::judge::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
-use crate::analysis::judge::context::JudgeContext;
-use crate::analysis::judge::event_source::EventSource;
-use crate::analysis::judge::ledger::ComparisonLedger;
-use crate::analysis::judge::repair::LogRepair;
-use crate::analysis::judge::text_comparison;
-use crate::base::text::pluralize;
-use crate::format::record::did::RunFileLine;
+use jiff::Timestamp;
+
+use crate::analysis::judge::text_comparison::contains_redaction_or_truncation;
 use crate::format::record::logged::LoggedEvent;
-use crate::format::record::{EvidenceHop, ReportedEventKind};
-use crate::format::scenario::JudgeRule;
-use crate::format::scenario::mapping::MappingChange;
-use crate::store::LOG;
 
-/// How many sources an event without a key is tried against.
-const LOOKAHEAD: usize = 64;
-/// With more wrong fields than this, and another action, an event is no report of a source.
-const MOST_FAULTS: usize = 3;
-/// Fields that hold the same value. One fault in both is reported once.
-const TWINS: [(&str, &str); 2] = [
-    ("tool.command", "command.command"),
-    ("tool.path", "file.path"),
-];
+/// The most slots that one search compares an event with.
+const MAX_CANDIDATES: usize = 64;
 
-/// A source, and what became of it.
-pub struct SourceSlot<'a> {
-    pub source: EventSource<'a>,
-    /// Whether its event must be in the log.
-    pub required: bool,
-    /// The lines of its events.
+/// The most required slots in a search by label. The rest of the search is for optional slots.
+pub const MAX_REQUIRED_CANDIDATES: usize = MAX_CANDIDATES / 2;
+
+/// How many reservations before a deferred event, and how many after it, may be moved for it.
+const MAX_NEIGHBOURING_RESERVATIONS: usize = MAX_CANDIDATES / 2;
+
+/// The most wrong fields with which an event that has another action or label still counts as a
+/// wrong report of a source, and not as invented.
+pub const MAX_WRONG_FIELDS: usize = 3;
+
+/// A source, and the events that have been matched to it.
+pub struct MatchSlot<Source> {
+    pub source: Source,
+    /// Whether the log must have an event for the source.
+    pub is_required: bool,
+    /// The line numbers of the matched events, in the order in which they were matched.
     pub logged_lines: Vec<usize>,
 }
 
-/// How badly an event fits a source. Less is better.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct MismatchScore {
-    faults: usize,
-    excused: usize,
-    optional: bool,
+impl<Source> MatchSlot<Source> {
+    /// Creates a slot that has no event yet.
+    pub fn new(source: Source, is_required: bool) -> Self {
+        Self {
+            source,
+            is_required,
+            logged_lines: Vec::new(),
+        }
+    }
+
+    pub fn is_logged(&self) -> bool {
+        !self.logged_lines.is_empty()
+    }
+}
+
+/// How badly an event fits a source. Lower is better, and the fields are compared in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MismatchScore {
+    /// The number of wrong fields that nothing explains.
+    pub wrong_fields: usize,
+    /// The number of wrong fields with a known cause, such as a known gap. They do not stop a fit.
+    pub explained_fields: usize,
+    /// Whether the source may well have no event, which makes it a worse choice than one that must.
+    pub is_optional: bool,
+}
+
+impl MismatchScore {
+    /// The score that no other can beat.
+    const PERFECT: Self = Self {
+        wrong_fields: 0,
+        explained_fields: 0,
+        is_optional: false,
+    };
+
+    fn is_fit(self) -> bool {
+        self.wrong_fields == 0
+    }
+}
+
+/// Compares events with sources for a [`SlotMatcher`], and receives its decisions.
+pub trait MatchEvaluator<Source> {
+    /// Returns how badly the event fits the slot's source.
+    fn score(&self, slot: &MatchSlot<Source>, event: &LoggedEvent<'_>) -> MismatchScore;
+
+    /// Returns whether the event's action is one that an event of this source may have.
+    fn has_accepted_action(&self, source: &Source, event: &LoggedEvent<'_>) -> bool;
+
+    /// Returns whether an event of this source could have this timestamp.
+    fn is_plausible_time(&self, source: &Source, time: Timestamp) -> bool;
+
+    /// Receives a final match. The slot's `logged_lines` already end with `line`.
+    fn record_match(&mut self, slot: &MatchSlot<Source>, line: usize, event: &LoggedEvent<'_>);
+
+    /// Receives an event that has no source.
+    fn record_invented(&mut self, line: usize, event: &LoggedEvent<'_>);
+}
+
+/// A slot that an event has been compared with, and the result.
+#[derive(Clone, Copy)]
+struct ScoredSlot {
+    slot_index: usize,
+    score: MismatchScore,
 }
 
 /// An event that is kept until the log has ended.
 #[derive(Clone)]
 struct DeferredEvent {
     line: usize,
-    /// The widest of its labels.
+    /// The least specific of the event's labels.
     label: String,
+    /// The event's line of JSON, which is parsed again when it is needed.
     text: String,
 }
 
-/// The slot that an event with redacted or cut text has for now. Such an event may fit several.
+/// The provisional match of an event with redacted or truncated text.
 struct SlotReservation {
     event: DeferredEvent,
-    slot: usize,
+    slot_index: usize,
 }
 
-/// The sources of one channel.
-///
-/// An event that fits a source is matched at once, or reserves it. Any other waits until the log has ended, so that a
-/// false event cannot take the place of a true one that comes later.
-pub struct EventSourceMatcher<'a> {
-    case: &'a JudgeContext<'a>,
-    pub slots: Vec<SourceSlot<'a>>,
-    /// By the label that their events have, the slots that have none yet.
-    open: HashMap<&'a str, VecDeque<usize>>,
-    labels: Vec<Vec<&'a str>>,
-    waiting: Vec<DeferredEvent>,
-    /// In the order of the log.
+/// Matches the events of one log to a fixed list of slots. See the module's description.
+pub struct SlotMatcher<'a, Source> {
+    slots: Vec<MatchSlot<Source>>,
+    /// The labels of each slot, by the slot's index.
+    slot_labels: Vec<Vec<&'a str>>,
+    /// The indexes of the slots that are neither filled nor reserved, in ascending order.
+    open_slots_by_label: HashMap<&'a str, VecDeque<usize>>,
+    /// The events that have no slot yet, in the order of the log.
+    deferred_events: Vec<DeferredEvent>,
+    /// The provisional matches, in the order of the log.
     reservations: Vec<SlotReservation>,
-    pub unchecked_fields: BTreeSet<String>,
 }
 
-impl<'a> EventSourceMatcher<'a> {
-    pub fn new(
-        case: &'a JudgeContext<'a>,
-        slots: Vec<SourceSlot<'a>>,
-        labels_of: impl Fn(&EventSource<'a>) -> Vec<&'a str>,
-    ) -> Self {
-        let labels: Vec<Vec<&str>> = slots.iter().map(|slot| labels_of(&slot.source)).collect();
-        let mut open: HashMap<&str, VecDeque<usize>> = HashMap::new();
-        for (index, labels) in labels.iter().enumerate() {
-            labels
-                .iter()
-                .for_each(|label| open.entry(label).or_default().push_back(index));
+impl<'a, Source> SlotMatcher<'a, Source> {
+    /// Creates a matcher. `labels_of` returns the labels under which events can find a source.
+    pub fn new(slots: Vec<MatchSlot<Source>>, labels_of: impl Fn(&Source) -> Vec<&'a str>) -> Self {
+        let slot_labels: Vec<Vec<&str>> =
+            slots.iter().map(|slot| labels_of(&slot.source)).collect();
+
+        let mut open_slots_by_label: HashMap<&str, VecDeque<usize>> = HashMap::new();
+        for (slot_index, labels) in slot_labels.iter().enumerate() {
+            for label in labels {
+                let open_slots = open_slots_by_label.entry(label).or_default();
+                open_slots.push_back(slot_index);
+            }
         }
+
         Self {
-            case,
             slots,
-            open,
-            labels,
-            waiting: Vec::new(),
+            slot_labels,
+            open_slots_by_label,
+            deferred_events: Vec::new(),
             reservations: Vec::new(),
-            unchecked_fields: BTreeSet::new(),
         }
     }
 
-    fn inspect(&self, slot: usize, event: &LoggedEvent<'_>) -> EventFieldResults {
-        field_checks::check_event_fields(EventWithSource {
-            case: self.case,
-            source: &self.slots[slot].source,
-            event,
-        })
+    pub fn slots(&self) -> &[MatchSlot<Source>] {
+        &self.slots
     }
 
-    fn misfit(
-        &self,
-        slot: usize,
+    pub fn has_deferred_events(&self) -> bool {
+        !self.deferred_events.is_empty()
+    }
+
+    /// Matches an event to this slot for good, whether or not it fits or the slot is filled.
+    pub fn assign(
+        &mut self,
+        slot_index: usize,
+        line: usize,
         event: &LoggedEvent<'_>,
-        ledger: &ComparisonLedger<'_>,
-    ) -> MismatchScore {
-        let SourceSlot {
-            source, required, ..
-        } = &self.slots[slot];
-        let inspection = self.inspect(slot, event);
-        let wrong: Vec<&CheckedField> = inspection
-            .fields
+        evaluator: &mut impl MatchEvaluator<Source>,
+    ) {
+        self.close_slot(slot_index);
+        let slot = &mut self.slots[slot_index];
+        slot.logged_lines.push(line);
+        evaluator.record_match(slot, line, event);
+    }
+
+    /// Matches an event to the open slot that it fits best, reserves that slot, or defers the
+    /// event if it fits none. The `labels` are tried in turn, so the least specific comes last.
+    pub fn match_or_defer(
+        &mut self,
+        labels: &[&str],
+        line: usize,
+        event: &LoggedEvent<'_>,
+        evaluator: &mut impl MatchEvaluator<Source>,
+    ) {
+        let fitting_slot = labels
             .iter()
-            .filter(|field| !field.passed)
-            .collect();
-        // A faithful copy of something else in this very source speaks for the match.
-        let is_explained = |field: &CheckedField| {
-            field.copy_of.is_some() || ledger.would_excuse(&field.to_comparison(source, 0))
+            .find_map(|label| self.find_fitting_open_slot(label, event, evaluator));
+        if let Some(slot_index) = fitting_slot
+            && !contains_redaction_or_truncation(event.line)
+        {
+            self.assign(slot_index, line, event, evaluator);
+            return;
+        }
+
+        let event = DeferredEvent {
+            line,
+            label: labels.last().copied().unwrap_or_default().to_owned(),
+            text: event.line.to_owned(),
         };
-        let excused = wrong.iter().filter(|field| is_explained(field)).count();
-        let was_never_called =
-            self.case.has_all_hook_calls() && source.kind.is_hook() && source.hook_call.is_none();
-        MismatchScore {
-            faults: wrong.len() - excused,
-            excused,
-            optional: !required || was_never_called,
+        match fitting_slot {
+            Some(slot_index) => {
+                self.close_slot(slot_index);
+                let reservation = SlotReservation { event, slot_index };
+                self.reservations.push(reservation);
+            }
+            None => self.deferred_events.push(event),
         }
     }
 
-    fn best(
+    /// Moves reservations to make room for deferred events, and then makes all of these matches
+    /// final, in the order of the log. Call it when the log has ended.
+    pub fn confirm_reservations(&mut self, evaluator: &mut impl MatchEvaluator<Source>) {
+        let mut confirmed = Vec::new();
+        for event in std::mem::take(&mut self.deferred_events) {
+            let mut movable = self.reservations_near(event.line);
+            match self.free_reserved_slot_for(&event, &mut movable, evaluator) {
+                Some(slot_index) => confirmed.push(SlotReservation { event, slot_index }),
+                None => self.deferred_events.push(event),
+            }
+        }
+
+        confirmed.append(&mut self.reservations);
+        confirmed.sort_by_key(|reservation| reservation.event.line);
+        for SlotReservation { event, slot_index } in confirmed {
+            if let Ok(parsed) = LoggedEvent::parse(&event.text) {
+                self.assign(slot_index, event.line, &parsed, evaluator);
+            }
+        }
+    }
+
+    /// Matches each deferred event to its likeliest source, or records it as invented. Call it
+    /// after [`Self::confirm_reservations`].
+    pub fn match_deferred_events(&mut self, evaluator: &mut impl MatchEvaluator<Source>) {
+        for DeferredEvent { line, label, text } in std::mem::take(&mut self.deferred_events) {
+            let Ok(event) = LoggedEvent::parse(&text) else {
+                continue;
+            };
+            match self.find_likeliest_slot(&label, &event, evaluator) {
+                Some(slot_index) => self.assign(slot_index, line, &event, evaluator),
+                None => evaluator.record_invented(line, &event),
+            }
+        }
+    }
+
+    /// Removes a slot from the open ones, if it is still among them.
+    fn close_slot(&mut self, slot_index: usize) {
+        for label in &self.slot_labels[slot_index] {
+            if let Some(open_slots) = self.open_slots_by_label.get_mut(label)
+                && let Ok(position) = open_slots.binary_search(&slot_index)
+            {
+                open_slots.remove(position);
+            }
+        }
+    }
+
+    /// Returns the slot with the lowest score among the first [`MAX_CANDIDATES`] of these, and the
+    /// earliest of those that tie. Returns `None` only if there are no slots.
+    fn find_best_slot(
         &self,
-        slots: impl Iterator<Item = usize>,
+        slot_indexes: impl Iterator<Item = usize>,
         event: &LoggedEvent<'_>,
-        ledger: &ComparisonLedger<'_>,
-    ) -> Option<(MismatchScore, usize)> {
-        let mut best: Option<(MismatchScore, usize)> = None;
-        for slot in slots.take(LOOKAHEAD) {
-            best = best
-                .into_iter()
-                .chain([(self.misfit(slot, event, ledger), slot)])
-                .min_by_key(|(misfit, _)| *misfit);
-            if best.is_some_and(|(misfit, _)| misfit == MismatchScore::default()) {
+        evaluator: &impl MatchEvaluator<Source>,
+    ) -> Option<ScoredSlot> {
+        let mut best: Option<ScoredSlot> = None;
+        for slot_index in slot_indexes.take(MAX_CANDIDATES) {
+            let score = evaluator.score(&self.slots[slot_index], event);
+            if best.is_none_or(|best| score < best.score) {
+                best = Some(ScoredSlot { slot_index, score });
+            }
+            if score == MismatchScore::PERFECT {
                 break;
             }
         }
         best
     }
 
-    /// The open slots with this label: the required ones, and then the others.
-    fn candidates(&self, label: &str) -> impl Iterator<Item = usize> + Clone {
-        let open = self.open.get(label).into_iter().flatten().copied();
-        let (required, optional) = (
-            open.clone().filter(|slot| self.slots[*slot].required),
-            open.filter(|slot| !self.slots[*slot].required),
-        );
-        required.take(LOOKAHEAD / 2).chain(optional)
-    }
-
-    /// Takes an event whose source is not known yet. Its `labels` are tried in turn, so the widest comes last.
-    pub fn match_or_defer(
-        &mut self,
-        labels: &[&str],
-        line: usize,
-        event: &LoggedEvent<'_>,
-        ledger: &mut ComparisonLedger<'_>,
-    ) {
-        let label = labels.last().copied().unwrap_or_default();
-        let held = || DeferredEvent {
-            line,
-            label: label.to_owned(),
-            text: event.line.to_owned(),
-        };
-        match labels
-            .iter()
-            .find_map(|label| self.open_fit(label, event, ledger))
-        {
-            Some(slot) if text_comparison::contains_redaction_or_truncation(event.line) => {
-                self.close(slot);
-                self.reservations.push(SlotReservation {
-                    event: held(),
-                    slot,
-                });
-            }
-            Some(slot) => self.record_match(slot, line, event, ledger),
-            None => self.waiting.push(held()),
-        }
-    }
-
-    fn open_fit(
+    /// Returns the best of the open slots with this label, whether or not the event fits it.
+    /// Required slots are tried before optional ones.
+    fn find_best_open_slot(
         &self,
         label: &str,
         event: &LoggedEvent<'_>,
-        ledger: &ComparisonLedger<'_>,
+        evaluator: &impl MatchEvaluator<Source>,
+    ) -> Option<ScoredSlot> {
+        let open_slots = self.open_slots_by_label.get(label)?.iter().copied();
+        let required = open_slots
+            .clone()
+            .filter(|index| self.slots[*index].is_required);
+        let optional = open_slots.filter(|index| !self.slots[*index].is_required);
+        let candidates = required.take(MAX_REQUIRED_CANDIDATES).chain(optional);
+        self.find_best_slot(candidates, event, evaluator)
+    }
+
+    /// Returns the best of the open slots with this label, or `None` if the event fits none.
+    fn find_fitting_open_slot(
+        &self,
+        label: &str,
+        event: &LoggedEvent<'_>,
+        evaluator: &impl MatchEvaluator<Source>,
     ) -> Option<usize> {
-        self.best(self.candidates(label), event, ledger)
-            .filter(|(misfit, _)| misfit.faults == 0)
-            .map(|(_, slot)| slot)
+        let best = self.find_best_open_slot(label, event, evaluator)?;
+        best.score.is_fit().then_some(best.slot_index)
     }
 
-    /// Matches the events that have reserved a slot, once they have made room for those that fit no other.
-    pub fn confirm_reservations(&mut self, ledger: &mut ComparisonLedger<'_>) {
-        let mut matches = Vec::new();
-        for event in std::mem::take(&mut self.waiting) {
-            let next = self
-                .reservations
-                .partition_point(|other| other.event.line < event.line);
-            let neighbours = next.saturating_sub(LOOKAHEAD / 2)
-                ..self.reservations.len().min(next + LOOKAHEAD / 2);
-            match self.vacate_for(&event, &mut neighbours.collect(), ledger) {
-                Some(slot) => matches.push(SlotReservation { event, slot }),
-                None => self.waiting.push(event),
-            }
-        }
-        matches.append(&mut self.reservations);
-        matches.sort_by_key(|reservation| reservation.event.line);
-        for SlotReservation {
-            event: DeferredEvent { line, text, .. },
-            slot,
-        } in matches
-        {
-            LoggedEvent::parse(&text)
-                .iter()
-                .for_each(|event| self.record_match(slot, line, event, ledger));
-        }
+    /// Returns the indexes of the reservations whose events are closest to this line of the log.
+    fn reservations_near(&self, line: usize) -> Vec<usize> {
+        let first_after = self
+            .reservations
+            .partition_point(|reservation| reservation.event.line < line);
+        let start = first_after.saturating_sub(MAX_NEIGHBOURING_RESERVATIONS);
+        let end = (first_after + MAX_NEIGHBOURING_RESERVATIONS).min(self.reservations.len());
+        (start..end).collect()
     }
 
-    /// Frees a reserved slot that this event fits, by moving its holder to another. Each `movable` one is asked once.
-    fn vacate_for(
+    /// Frees a reserved slot that `claimant` fits, by moving the slot's holder to another slot that
+    /// the holder fits. Returns the freed slot, or `None` if no holder can move.
+    ///
+    /// `movable` lists the reservations that may be moved. Each is removed when it is tried, so the
+    /// recursion ends.
+    fn free_reserved_slot_for(
         &mut self,
-        held: &DeferredEvent,
+        claimant: &DeferredEvent,
         movable: &mut Vec<usize>,
-        ledger: &ComparisonLedger<'_>,
+        evaluator: &impl MatchEvaluator<Source>,
     ) -> Option<usize> {
-        let event = LoggedEvent::parse(&held.text).ok()?;
+        let claimant_event = LoggedEvent::parse(&claimant.text).ok()?;
         loop {
-            let fits = |index: &usize| {
-                self.misfit(self.reservations[*index].slot, &event, ledger)
-                    .faults
-                    == 0
+            let position = movable.iter().position(|reservation_index| {
+                let slot = &self.slots[self.reservations[*reservation_index].slot_index];
+                evaluator.score(slot, &claimant_event).is_fit()
+            })?;
+            let reservation_index = movable.remove(position);
+
+            let holder = self.reservations[reservation_index].event.clone();
+            let open_slot = {
+                let holder_event = LoggedEvent::parse(&holder.text).ok()?;
+                self.find_fitting_open_slot(&holder.label, &holder_event, evaluator)
             };
-            let index = movable.remove(movable.iter().position(fits)?);
-            let holder = self.reservations[index].event.clone();
-            let open = self.open_fit(
-                &holder.label,
-                &LoggedEvent::parse(&holder.text).ok()?,
-                ledger,
-            );
-            if let Some(other) = open.or_else(|| self.vacate_for(&holder, movable, ledger)) {
-                self.close(other);
-                return Some(std::mem::replace(&mut self.reservations[index].slot, other));
+            let new_slot =
+                open_slot.or_else(|| self.free_reserved_slot_for(&holder, movable, evaluator));
+            if let Some(new_slot) = new_slot {
+                self.close_slot(new_slot);
+                let held_slot = &mut self.reservations[reservation_index].slot_index;
+                return Some(std::mem::replace(held_slot, new_slot));
             }
         }
     }
 
-    pub fn has_deferred_events(&self) -> bool {
-        !self.waiting.is_empty()
-    }
-
-    /// Matches the events that have waited. One without a source is invented.
-    pub fn match_deferred_events(&mut self, ledger: &mut ComparisonLedger<'_>) {
-        for DeferredEvent { line, label, text } in std::mem::take(&mut self.waiting) {
-            let Ok(event) = LoggedEvent::parse(&text) else {
-                continue;
-            };
-            match self.nearest(&label, &event, ledger) {
-                Some(slot) => self.record_match(slot, line, &event, ledger),
-                None => record_invented_event(self.case, line, &event, ledger),
-            }
-        }
-    }
-
-    /// The source of an event that fitted none at first: one that it repeats, or else one that it reports wrongly.
-    fn nearest(
+    /// Returns the slot that a deferred event most likely reports, or `None` if it is invented.
+    fn find_likeliest_slot(
         &self,
         label: &str,
         event: &LoggedEvent<'_>,
-        ledger: &ComparisonLedger<'_>,
+        evaluator: &impl MatchEvaluator<Source>,
     ) -> Option<usize> {
-        let all = || (0..self.slots.len()).map(|index| (index, &self.slots[index]));
-        let fits = |(misfit, _): &(MismatchScore, usize)| misfit.faults == 0;
-        let open = self.best(self.candidates(label), event, ledger);
-        let filled = all().filter(|(index, slot)| {
-            !slot.logged_lines.is_empty() && self.labels[*index].contains(&label)
-        });
-        let is_timely = |source: &EventSource<'_>, time| {
-            let arrival = source
-                .sent_record
-                .and_then(|record| arrival_window(self.case, record.time?));
-            source.window.is_none_or(|window| window.contains(time))
-                || arrival.is_some_and(|window| window.contains(time))
-        };
-        let alike = filled.filter(|(_, slot)| {
-            event
-                .time()
-                .is_none_or(|time| is_timely(&slot.source, time))
-        });
-        let repeated = || {
-            self.best(alike.map(|(index, _)| index), event, ledger)
-                .filter(fits)
-        };
-        // Its label may be what is wrong.
-        let relabelled = || {
-            self.best(
-                all()
-                    .filter(|(_, slot)| slot.required && slot.logged_lines.is_empty())
-                    .map(|(index, _)| index),
-                event,
-                ledger,
-            )
-        };
-        let is_near = |(misfit, slot): &(MismatchScore, usize)| {
-            let has_action =
-                actions::accepted_actions(&self.slots[*slot].source).contains(&event.action());
-            has_action || (misfit.faults <= MOST_FAULTS && !misfit.optional)
-        };
-        let found = open.filter(fits).or_else(repeated).or(open.filter(is_near));
-        found
-            .or_else(|| relabelled().filter(|(misfit, _)| misfit.faults <= MOST_FAULTS))
-            .map(|(_, slot)| slot)
-    }
-
-    /// Offers a slot to no further event.
-    fn close(&mut self, slot: usize) {
-        for label in &self.labels[slot] {
-            let open = self.open.get_mut(label);
-            let _ = open.and_then(|open| open.remove(open.binary_search(&slot).ok()?));
+        let best_open = self.find_best_open_slot(label, event, evaluator);
+        if let Some(open) = best_open
+            && open.score.is_fit()
+        {
+            return Some(open.slot_index);
         }
+
+        if let Some(slot_index) = self.find_repeated_slot(label, event, evaluator) {
+            return Some(slot_index);
+        }
+
+        if let Some(open) = best_open
+            && self.is_wrong_report_of(open, event, evaluator)
+        {
+            return Some(open.slot_index);
+        }
+
+        // The label itself may be what is wrong, so the slots with other labels are tried too.
+        let missing_slots = (0..self.slots.len()).filter(|index| {
+            let slot = &self.slots[*index];
+            slot.is_required && !slot.is_logged()
+        });
+        let best = self.find_best_slot(missing_slots, event, evaluator)?;
+        (best.score.wrong_fields <= MAX_WRONG_FIELDS).then_some(best.slot_index)
     }
 
-    /// Records an event as a report of this slot's source.
-    pub fn record_match(
-        &mut self,
-        slot: usize,
-        line: usize,
+    /// Returns a filled slot with this label that the event fits, which makes it a duplicate.
+    fn find_repeated_slot(
+        &self,
+        label: &str,
         event: &LoggedEvent<'_>,
-        ledger: &mut ComparisonLedger<'_>,
-    ) {
-        self.close(slot);
-        self.slots[slot].logged_lines.push(line);
-        let SourceSlot {
-            source,
-            logged_lines: lines,
-            ..
-        } = &self.slots[slot];
-        ledger.timeline.add_logged(source, line, event);
-
-        let allowed = if must_not_be_logged(self.case, source) {
-            0
-        } else {
-            source.sent_record.map_or(1, |record| record.times_sent)
-        };
-        let (wanted, logged) = (pluralize(allowed, "time"), pluralize(lines.len(), "time"));
-        let (did, sent) = if source.is_sent() {
-            (None, Some(wanted.as_str()))
-        } else {
-            (Some(wanted.as_str()), None)
-        };
-        let once = RuleComparison {
-            place: Some(RunFileLine { file: LOG, line }),
-            did,
-            sent,
-            logged: Some(&logged),
-            ..RuleComparison::for_source(JudgeRule::Once, *source)
-        };
-        let ruling = ledger.record(lines.len() <= allowed, once);
-        ledger.add_repair(&ruling, || LogRepair::RemoveLine { line });
-        if allowed == 0
-            && source
-                .sent_record
-                .is_some_and(|record| record.interpreted.is_agent_internal)
-        {
-            return ledger.suggest_mapping(&once, || {
-                mapping_suggestion::for_chatter(source, event.action())
-            });
-        }
-
-        let EventFieldResults {
-            fields,
-            unchecked_fields: unchecked,
-        } = self.inspect(slot, event);
-        self.record_fields(
-            EventWithSource {
-                case: self.case,
-                source,
-                event,
-            },
-            line,
-            &fields,
-            ledger,
-        );
-        self.unchecked_fields.extend(unchecked);
+        evaluator: &impl MatchEvaluator<Source>,
+    ) -> Option<usize> {
+        // In a long log, the time narrows the search to the few slots that are worth comparing.
+        let time = event.time();
+        let filled_slots = (0..self.slots.len()).filter(|index| {
+            let slot = &self.slots[*index];
+            slot.is_logged()
+                && self.slot_labels[*index].contains(&label)
+                && time.is_none_or(|time| evaluator.is_plausible_time(&slot.source, time))
+        });
+        let best = self.find_best_slot(filled_slots, event, evaluator)?;
+        best.score.is_fit().then_some(best.slot_index)
     }
 
-    /// Records whether a source's event is in the log. If none like it is, it may have been dropped on purpose.
-    pub fn require_event(
+    /// Returns whether an event that does not fit a slot is still close enough to be about it.
+    fn is_wrong_report_of(
         &self,
-        is_there: bool,
-        comparison: RuleComparison<'_>,
-        ledger: &mut ComparisonLedger<'_>,
-    ) {
-        let ruling = record_presence(self.case, is_there, comparison, ledger);
-        let Some(source) = comparison
-            .source()
-            .filter(|_| matches!(ruling, ComparisonOutcome::Failed(_)))
-        else {
-            return;
-        };
-        let mut logged = self
-            .slots
-            .iter()
-            .filter(|slot| !slot.logged_lines.is_empty())
-            .map(|slot| &slot.source);
-        ledger.suggest_mapping(&comparison, || {
-            let has_lost_only_its_kind = logged.clone().next().is_some()
-                && logged.all(|other| other.stage_name() != source.stage_name());
-            mapping_suggestion::for_dropped_source(source).filter(|_| has_lost_only_its_kind)
-        });
-    }
-
-    fn record_fields(
-        &self,
-        pair: EventWithSource<'_, '_>,
-        line: usize,
-        fields: &[CheckedField],
-        ledger: &mut ComparisonLedger<'_>,
-    ) {
-        let mut rulings: Vec<(&CheckedField, ComparisonOutcome)> = Vec::new();
-        for field in fields {
-            let is_twin = |other: &CheckedField| {
-                TWINS.contains(&(&field.path, &other.path)) && other.logged == field.logged
-            };
-            let comparison = field.to_comparison(pair.source, line);
-            let ruling = match rulings.iter().find(|(other, _)| is_twin(other)) {
-                Some((_, ruling)) if !field.passed => ruling.clone(),
-                _ => ledger.record(field.passed, comparison),
-            };
-            ledger.add_repair(&ruling, || LogRepair::SetField {
-                line,
-                path: field.path.to_string(),
-                value: field.expected.example(),
-            });
-            // An event without a path is not asked what was done to it.
-            if field.path == "file.path" && field.logged.is_none() {
-                let value = || {
-                    field_checks::build_expected_event(pair.case, pair.source)["file"]["operation"]
-                        .take()
-                };
-                ledger.add_repair(&ruling, || LogRepair::SetField {
-                    line,
-                    path: "file.operation".to_owned(),
-                    value: value(),
-                });
-            }
-            if matches!(ruling, ComparisonOutcome::Failed(_)) {
-                ledger.suggest_mapping(&comparison, || mapping_suggestion::for_field(pair, field));
-            }
-            rulings.extend((!field.passed).then_some((field, ruling)));
-        }
-    }
-}
-
-/// Whether this source must not be logged: a mapping says so, or it is chatter that no mapping speaks of.
-pub fn must_not_be_logged(case: &JudgeContext<'_>, source: &EventSource<'_>) -> bool {
-    let is_spoken_of = || {
-        field_checks::declared_changes(case, source)
-            .any(|change| matches!(change, MappingChange::Field(path, _) if path == "event.action"))
-    };
-    let is_chatter = source
-        .sent_record
-        .is_some_and(|record| record.interpreted.is_agent_internal);
-    (is_chatter && !is_spoken_of())
-        || field_checks::declared_changes(case, source)
-            .any(|change| *change == MappingChange::Dropped)
-}
-
-/// Records whether a source's event, or its record, is there.
-pub fn record_presence(
-    case: &JudgeContext<'_>,
-    is_there: bool,
-    comparison: RuleComparison<'_>,
-    ledger: &mut ComparisonLedger<'_>,
-) -> ComparisonOutcome {
-    let ruling = ledger.record(is_there, comparison);
-    if let Some(source) = comparison.source() {
-        ledger.add_repair(&ruling, || {
-            LogRepair::AddEvent(field_checks::build_expected_event(case, source))
-        });
-        if let (ComparisonOutcome::Excused(_), ReportedEventKind::HookTurn, Some(turn)) =
-            (&ruling, source.kind, source.turn)
-        {
-            ledger.lost_turn_usage.insert(turn.id.clone(), turn.usage);
-        }
-    }
-    ruling
-}
-
-/// Records an event that nothing explains.
-pub fn record_invented_event(
-    case: &JudgeContext<'_>,
-    line: usize,
-    event: &LoggedEvent<'_>,
-    ledger: &mut ComparisonLedger<'_>,
-) {
-    let is_direct = event.channel() == crate::format::record::logged::LoggedEventChannel::Direct;
-    let claim = format!("{} {}", event.action(), event.key_field());
-    let subject = format!("{} under the harness {}", event.action(), event.harness());
-    let hop = if is_direct && !case.has_all_hook_calls() {
-        EvidenceHop::DidToLogged
-    } else {
-        EvidenceHop::SentToLogged
-    };
-    let comparison = RuleComparison {
-        place: Some(RunFileLine { file: LOG, line }),
-        logged: Some(claim.trim_end()),
-        ..RuleComparison::new(JudgeRule::Invented, hop, ComparisonSubject::Named(&subject))
-    };
-    let ruling = ledger.record(false, comparison);
-    ledger.add_repair(&ruling, || LogRepair::RemoveLine { line });
-    if is_direct && event.harness() != case.evidence.harness {
-        ledger.suggest_mapping(&comparison, || {
-            mapping_suggestion::for_added_action(event.action())
-        });
+        candidate: ScoredSlot,
+        event: &LoggedEvent<'_>,
+        evaluator: &impl MatchEvaluator<Source>,
+    ) -> bool {
+        let ScoredSlot { slot_index, score } = candidate;
+        evaluator.has_accepted_action(&self.slots[slot_index].source, event)
+            || (score.wrong_fields <= MAX_WRONG_FIELDS && !score.is_optional)
     }
 }

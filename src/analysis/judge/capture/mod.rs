@@ -1,11 +1,23 @@
-//! Did, sent, logged: three independent passes that hold each record to the one before it.
+//! Checks that Beacon captured what the agent did.
 //!
-//! The world is closed. Every event must report a source, and every field of it is held to that source by [`table`].
+//! A run has three records: *did* (what the agent did, by its own output and session files),
+//! *sent* (the telemetry and hook input that it gave to Beacon) and *logged* (Beacon's log). Three
+//! independent passes compare them, and [`passes`] runs all three:
+//!
+//! - [`did_to_sent`] checks the agent's telemetry against what the agent did.
+//! - [`sent_to_logged`] checks the collector's events against that telemetry.
+//! - [`did_to_logged`] checks the events of Beacon's hooks and installer against the agent's steps.
+//!
+//! Every logged event must have a *source*: a sent record, a step of the agent's, or the install.
+//! [`matching`] decides which source each event reports, and each field of the event is then
+//! checked against that source as [`field_table`] prescribes.
 
 mod actions;
+mod declared_changes;
 mod did_to_logged;
 mod did_to_sent;
 mod expected_call_values;
+mod expected_event;
 mod expected_step;
 mod expected_values;
 mod field_checks;
@@ -13,13 +25,23 @@ mod field_expectation;
 pub mod field_table;
 #[cfg(test)]
 mod fields_doc_test;
-mod hook_calls;
+mod hook_call_links;
+mod hook_input;
+mod hook_order;
 mod hook_steps;
 mod mapping_suggestion;
 mod matching;
+#[cfg(test)]
+mod matching_tests;
 mod passes;
 mod plugin_steps;
+#[cfg(test)]
+mod saved_run_matching_tests;
 mod sent_sources;
 mod sent_to_logged;
+mod sent_usage;
+mod source_matcher;
+mod time_windows;
+mod wrong_value_origin;
 
 pub use passes::{CaptureChecker, CaptureSummary};

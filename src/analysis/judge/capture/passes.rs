@@ -1,4 +1,6 @@
-//! The three passes over one log, each made as far as the run's records allow.
+//! Runs the three passes that compare what the agent did, what it sent and what Beacon logged.
+//!
+//! Each pass runs as far as the run's evidence allows, and a finding says what was left unchecked.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,15 +20,18 @@ use crate::format::scenario::JudgeRule;
 use crate::store::meta::ObservedFlag;
 use crate::store::verdict::EvidenceCitation;
 
-const CHECKED: &str = "capture.checked";
-/// How many unchecked fields a summary names.
-const NAMED: usize = 8;
+/// The name of the check that warns when a pass could not run.
+const SKIPPED_PASS_CHECK: &str = "capture.checked";
 
-/// Did, sent and logged, being joined.
+/// The most unchecked fields that a finding lists by name.
+const MAX_LISTED_FIELDS: usize = 8;
+
+/// Checks one run's log against what the agent did and sent. Call [`Self::observe_event`] for each
+/// event in the order of the log, and then [`Self::finish`].
 pub struct CaptureChecker<'a> {
-    case: &'a JudgeContext<'a>,
-    /// One for each sent record.
-    sources: Vec<EventSource<'a>>,
+    context: &'a JudgeContext<'a>,
+    /// A source for each telemetry record that the agent sent.
+    sent_sources: Vec<EventSource<'a>>,
     collector: CollectorEventChecker<'a>,
     hooks: HookEventChecker<'a>,
 }
@@ -34,47 +39,58 @@ pub struct CaptureChecker<'a> {
 /// What the passes add to a verdict, besides their findings.
 #[derive(Default)]
 pub struct CaptureSummary {
+    /// The number of sent records, by the action that each should be logged with. It is empty if
+    /// the tap, which records the agent's telemetry, has no complete recording.
     pub sent_histogram: BTreeMap<String, u64>,
+    /// The dotted paths of the logged fields that there was nothing to check against.
     pub unchecked_fields: BTreeSet<String>,
 }
 
 impl<'a> CaptureChecker<'a> {
-    /// `None`, with a warning, for a run that has neither what was done nor what was sent.
+    /// Works out which events the log should hold, and warns if the run was made without the tap.
+    /// Returns `None` if neither what the agent did nor what it sent is known.
     pub fn begin(
-        case: &'a JudgeContext<'a>,
+        context: &'a JudgeContext<'a>,
         ledger: &mut ComparisonLedger<'_>,
         findings: &mut FindingCollector,
     ) -> Option<Self> {
-        let can_begin = case.is_tapped() || case.evidence.sent_from_log.is_some();
-        if let EvidenceStatus::NotRequested(cause) = case.evidence.coverage.sent {
-            let summary = match can_begin {
-                true => format!(
+        let can_compare = context.is_tapped() || context.evidence.sent_from_log.is_some();
+        if let EvidenceStatus::NotRequested(cause) = context.evidence.coverage.sent {
+            let summary = if can_compare {
+                format!(
                     "what was sent is not known, so the log was held only to what was done: {cause}"
-                ),
-                false => format!("did, sent and logged were not compared: {cause}"),
+                )
+            } else {
+                format!("did, sent and logged were not compared: {cause}")
             };
-            findings.warn(CHECKED, &summary);
+            findings.warn(SKIPPED_PASS_CHECK, &summary);
             ledger.timeline.note = Some(summary);
         }
-        let sources = can_begin.then(|| sent_sources::link_sent_records(case))?;
-        sources
-            .iter()
-            .filter(|_| case.is_tapped())
-            .for_each(|source| ledger.timeline.add_sent(source));
-        let hooks = HookEventChecker::new(case, &sources);
-        hooks
-            .matching
-            .slots
-            .iter()
-            .for_each(|slot| ledger.timeline.add_hook_call(&slot.source));
+        if !can_compare {
+            return None;
+        }
+
+        let sent_sources = sent_sources::link_sent_records(context);
+        if context.is_tapped() {
+            for source in &sent_sources {
+                ledger.timeline.add_sent(source);
+            }
+        }
+
+        let hooks = HookEventChecker::new(context, &sent_sources);
+        for slot in hooks.matcher.slots() {
+            ledger.timeline.add_hook_call(&slot.source);
+        }
+
         Some(Self {
-            case,
-            collector: CollectorEventChecker::new(case, &sources),
+            context,
+            collector: CollectorEventChecker::new(context, &sent_sources),
             hooks,
-            sources,
+            sent_sources,
         })
     }
 
+    /// Matches the event on this line of the log to its source, or keeps it for [`Self::finish`].
     pub fn observe_event(
         &mut self,
         line: usize,
@@ -84,175 +100,207 @@ impl<'a> CaptureChecker<'a> {
         match event.channel() {
             LoggedEventChannel::Direct => self.hooks.observe_event(line, event, ledger),
             LoggedEventChannel::Logs | LoggedEventChannel::Metrics => {
-                self.collector.observe_event(line, event, ledger)
+                self.collector.observe_event(line, event, ledger);
             }
         }
     }
 
-    /// Judges what only the whole log can show.
+    /// Runs the checks that need the whole log, such as those for lost and misordered events.
     pub fn finish(
         mut self,
         ledger: &mut ComparisonLedger<'_>,
         findings: &mut FindingCollector,
     ) -> CaptureSummary {
-        let (case, coverage) = (self.case, &self.case.evidence.coverage);
-        self.collector.matching.confirm_reservations(ledger);
-        self.hooks.matching.confirm_reservations(ledger);
-        self.collector.matching.match_deferred_events(ledger);
-        // Where not all that was done is known, a hook's event that fits nothing may be true, and may be any step's.
-        let is_known = coverage.has_complete_did_record()
-            || case.has_all_hook_calls()
-            || self.hooks.matching.slots.is_empty();
-        let can_judge_hooks = is_known || !self.hooks.matching.has_deferred_events();
+        let context = self.context;
+        self.collector.matcher.confirm_reservations(ledger);
+        self.hooks.matcher.confirm_reservations(ledger);
+        self.collector.matcher.match_deferred_events(ledger);
+
+        // Unless all of the agent's steps are known, a hook's event that fits no source may still
+        // be true, and may belong to any step.
+        let are_hook_sources_known = context.evidence.coverage.has_complete_did_record()
+            || context.has_all_hook_calls()
+            || self.hooks.matcher.slots().is_empty();
+        let can_check_hook_presence =
+            are_hook_sources_known || !self.hooks.matcher.has_deferred_events();
+
+        // Only invented events record this rule, so a clean log needs one pass to have it listed.
+        let whole_log = ComparisonSubject::Named("the log");
         ledger.record(
             true,
-            RuleComparison::new(
-                JudgeRule::Invented,
-                EvidenceHop::SentToLogged,
-                ComparisonSubject::Named("the log"),
-            ),
+            RuleComparison::new(JudgeRule::Invented, EvidenceHop::SentToLogged, whole_log),
         );
+
         self.collector.check_order(ledger);
-        if is_known {
-            self.hooks.matching.match_deferred_events(ledger);
+        if are_hook_sources_known {
+            self.hooks.matcher.match_deferred_events(ledger);
             self.hooks.check_order(ledger);
         }
-        hook_behavior::report_hook_time(&case.evidence.hook_calls, findings);
+        hook_behavior::report_hook_time(&context.evidence.hook_calls, findings);
         self.hooks.check_hook_calls(ledger);
-        if !case.was_killed() {
-            self.check_nothing_is_lost(can_judge_hooks, ledger, findings);
+        // A session that was killed loses what it had not flushed, through no fault of Beacon's.
+        if !context.was_killed() {
+            self.check_lost_and_duplicated_events(can_check_hook_presence, ledger);
+            self.check_did_to_sent(ledger, findings);
         }
+
         self.report_refused_calls(findings);
         self.report_spans(findings);
-        let unchecked: BTreeSet<String> = self
-            .collector
-            .matching
-            .unchecked_fields
-            .union(&self.hooks.matching.unchecked_fields)
-            .cloned()
-            .collect();
-        self.report_unchecked(&unchecked, findings);
-        CaptureSummary {
-            sent_histogram: if case.is_tapped() {
-                self.collector.sent_histogram()
-            } else {
-                BTreeMap::new()
-            },
-            unchecked_fields: unchecked,
-        }
+        self.report_missing_evidence(findings);
+        let summary = self.summarize();
+        report_unchecked_fields(&summary.unchecked_fields, findings);
+        summary
     }
 
-    fn check_nothing_is_lost(
+    fn check_lost_and_duplicated_events(
         &self,
-        can_judge_hooks: bool,
+        can_check_hook_presence: bool,
         ledger: &mut ComparisonLedger<'_>,
-        findings: &mut FindingCollector,
     ) {
-        let (case, twins) = (self.case, self.hooks.hook_logged_lines());
-        if case.is_tapped() {
+        if self.context.is_tapped() {
+            let hook_lines = self.hooks.hook_logged_lines();
             self.collector
-                .check_presence(|source| twins.line_of(source).is_some(), ledger);
+                .check_presence(|source| hook_lines.line_of(source).is_some(), ledger);
         }
-        if can_judge_hooks {
+        if can_check_hook_presence {
             self.hooks.check_presence(ledger);
         }
         self.hooks
-            .check_duplicates(&self.collector.matching.slots, ledger);
-        match case.evidence.coverage.did {
-            // Nothing can be sent to a collector that has died, and that has a finding of its own.
-            _ if case.meta.conduct.collector_died == ObservedFlag::Yes => {}
-            EvidenceStatus::Complete | EvidenceStatus::MissingOrDamaged(_)
-                if !case.telemetry_profile().exports_otlp => {}
-            // Nor is anyone blamed for what our own tap may have kept from arriving.
-            _ if case.meta.tap.error.is_some() => {}
-            EvidenceStatus::NotRequested(cause) => {
-                _ = findings.warn(
-                    CHECKED,
-                    format!("what was done was not compared with what was sent: {cause}"),
-                )
-            }
-            // Only the journal says which calls a hook has rewritten. The run is an ERROR for want of it.
-            _ if case.did.sessions.is_empty()
-                || matches!(
-                    case.evidence.coverage.session_files,
-                    EvidenceStatus::MissingOrDamaged(_)
-                ) => {}
-            EvidenceStatus::Complete | EvidenceStatus::MissingOrDamaged(_) => {
-                did_to_sent::check(case, &self.collector.matching.slots, ledger)
-            }
-        }
+            .check_duplicates(self.collector.matcher.slots(), ledger);
     }
 
+    /// Checks the agent's telemetry against what it did, unless the result would be misleading.
+    fn check_did_to_sent(
+        &self,
+        ledger: &mut ComparisonLedger<'_>,
+        findings: &mut FindingCollector,
+    ) {
+        let context = self.context;
+        let coverage = &context.evidence.coverage;
+
+        // Nothing can be sent to a collector that has died, which has a finding of its own. Nor is
+        // anyone blamed for what our own tap may have kept from arriving.
+        let has_collector_died = context.meta.conduct.collector_died == ObservedFlag::Yes;
+        if has_collector_died || context.meta.tap.error.is_some() {
+            return;
+        }
+        if let EvidenceStatus::NotRequested(cause) = coverage.did {
+            let summary = format!("what was done was not compared with what was sent: {cause}");
+            findings.warn(SKIPPED_PASS_CHECK, summary);
+            return;
+        }
+        if !context.telemetry_profile().exports_otlp || context.did.sessions.is_empty() {
+            return;
+        }
+        // Only the session files say which calls a hook has rewritten. A run that has lost them is
+        // an ERROR for that reason.
+        if matches!(coverage.session_files, EvidenceStatus::MissingOrDamaged(_)) {
+            return;
+        }
+
+        did_to_sent::check(context, self.collector.matcher.slots(), ledger);
+    }
+
+    /// Adds an INFO about the calls that the agent refused by itself, which need no telemetry.
     fn report_refused_calls(&self, findings: &mut FindingCollector) {
         let mut refused = CitedOccurrences::default();
-        for call in self
-            .case
-            .did
-            .calls
-            .iter()
-            .filter(|call| call.outcome == CallOutcome::Refused)
-        {
-            refused.add(|| {
-                EvidenceCitation::at_line(call.location.file, call.location.line, &call.tool.name)
-            });
+        for call in &self.context.did.calls {
+            if call.outcome == CallOutcome::Refused {
+                let location = call.location;
+                refused.add(|| {
+                    EvidenceCitation::at_line(location.file, location.line, &call.tool.name)
+                });
+            }
         }
-        if refused.has_any() {
-            let (agent, calls) = (
-                self.case.evidence.agent_title,
-                pluralize(refused.count, "call"),
-            );
-            findings
-                .info(
-                    "capture.refused",
-                    format!(
-                        "{agent} refused {calls} itself, and need send nothing for such a call"
-                    ),
-                )
-                .add_evidence(refused.evidence());
+        if !refused.has_any() {
+            return;
         }
+
+        let agent = self.context.evidence.agent_title;
+        let calls = pluralize(refused.count, "call");
+        let summary =
+            format!("{agent} refused {calls} itself, and need send nothing for such a call");
+        findings
+            .info("capture.refused", summary)
+            .add_evidence(refused.evidence());
     }
 
+    /// Warns if the agent sent spans of an unknown kind, whose events are only partly checked.
     fn report_spans(&self, findings: &mut FindingCollector) {
-        let spans = self
-            .sources
+        let span_count = self
+            .sent_sources
             .iter()
             .filter(|source| source.kind == ReportedEventKind::Span)
             .count();
-        if spans > 0 {
-            findings
-                .warn("capture.spans", format!("the action and the promoted fields of {} were not compared", pluralize(spans, "span")))
-                .set_why("Each span was held to its ids, time, session and attributes. Nothing says what else it should become.");
+        if span_count == 0 {
+            return;
         }
+
+        let spans = pluralize(span_count, "span");
+        let summary = format!("the action and the promoted fields of {spans} were not compared");
+        findings.warn("capture.spans", summary).set_why(
+            "Each span was held to its ids, time, session and attributes. \
+             Nothing says what else it should become.",
+        );
     }
 
-    fn report_unchecked(&self, unchecked: &BTreeSet<String>, findings: &mut FindingCollector) {
-        if let (EvidenceStatus::NotRequested(cause), EvidenceStatus::Complete) = (
-            &self.case.evidence.coverage.session_files,
-            &self.case.evidence.coverage.did,
-        ) {
+    /// Adds an INFO if the run was made without saving the session files or the hook calls.
+    fn report_missing_evidence(&self, findings: &mut FindingCollector) {
+        let coverage = &self.context.evidence.coverage;
+        if let EvidenceStatus::NotRequested(cause) = coverage.session_files
+            && coverage.did.is_complete()
+        {
             let summary = format!(
-                "child sessions, nested subagents and calls that a hook rewrote could not be checked: {cause}"
+                "child sessions, nested subagents and calls that a hook rewrote \
+                 could not be checked: {cause}"
             );
             findings.info("capture.journal", summary);
         }
-        if let (EvidenceStatus::NotRequested(cause), true) = (
-            &self.case.evidence.coverage.hooks,
-            self.case.requires_hooks(),
-        ) {
+        if let EvidenceStatus::NotRequested(cause) = coverage.hooks
+            && self.context.requires_hooks()
+        {
             let summary = format!(
                 "what the hooks were given, and how they ended, could not be checked: {cause}"
             );
             findings.info("capture.hook_calls", summary);
         }
-        if !unchecked.is_empty() {
-            let named: Vec<&str> = unchecked.iter().take(NAMED).map(String::as_str).collect();
-            let more = if unchecked.len() > NAMED { ", …" } else { "" };
-            findings
-                .info(
-                    "capture.unchecked",
-                    format!("{} held to nothing: {}{more}", pluralize(unchecked.len(), "field"), named.join(", ")),
-                )
-                .set_why("Such a field is new, or the run lacks its source. A mapping or an expectation can check it.");
+    }
+
+    fn summarize(&self) -> CaptureSummary {
+        let sent_histogram = if self.context.is_tapped() {
+            self.collector.sent_histogram()
+        } else {
+            BTreeMap::new()
+        };
+        let collector_fields = &self.collector.matcher.unchecked_fields;
+        let hook_fields = &self.hooks.matcher.unchecked_fields;
+        CaptureSummary {
+            sent_histogram,
+            unchecked_fields: collector_fields.union(hook_fields).cloned().collect(),
         }
     }
+}
+
+/// Adds an INFO that lists the logged fields that there was nothing to check against.
+fn report_unchecked_fields(fields: &BTreeSet<String>, findings: &mut FindingCollector) {
+    if fields.is_empty() {
+        return;
+    }
+
+    let listed: Vec<&str> = fields
+        .iter()
+        .take(MAX_LISTED_FIELDS)
+        .map(String::as_str)
+        .collect();
+    let ellipsis = if fields.len() > MAX_LISTED_FIELDS {
+        ", …"
+    } else {
+        ""
+    };
+    let count = pluralize(fields.len(), "field");
+    let summary = format!("{count} held to nothing: {}{ellipsis}", listed.join(", "));
+    findings.info("capture.unchecked", summary).set_why(
+        "Such a field is new, or the run lacks its source. \
+         A mapping or an expectation can check it.",
+    );
 }

@@ -1,13 +1,15 @@
-//! The events that a plugin of Beacon's should hand to the hook program, worked out from what the agent did.
+//! Works out which events the hooks should log for an agent in which Beacon installs a plugin. The
+//! plugin listens to the agent's own events, and passes each one to Beacon's hook program.
 
 use super::expected_step::ExpectedHookStep;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::{EventSource, TimeWindow};
 use crate::format::record::did::DidCall;
-use crate::format::record::{CallOutcome, ReportedEventKind};
+use crate::format::record::{CallOutcome, DidRecord, ReportedEventKind};
 
-/// What the agent's output does not show. Only a record of the hook calls says how many there were.
-const UNSEEN: [ReportedEventKind; 6] = [
+/// The kinds of event that the agent's output does not show. Only a recording of the hook calls
+/// says how many there were.
+const UNOBSERVED_KINDS: [ReportedEventKind; 6] = [
     ReportedEventKind::HookWords,
     ReportedEventKind::HookThought,
     ReportedEventKind::HookStatus,
@@ -16,79 +18,86 @@ const UNSEEN: [ReportedEventKind; 6] = [
     ReportedEventKind::HookEffect,
 ];
 
+/// How many events of each unobserved kind are allowed for each turn of the model, when the hook
+/// calls were not recorded.
+const UNOBSERVED_EVENTS_PER_TURN: usize = 2;
+
+/// Returns the steps that the plugin must or may report. `window` is the period in which all of
+/// their events must be logged.
 pub fn expected_plugin_steps<'a>(
-    case: &'a JudgeContext<'a>,
-    hours: Option<TimeWindow>,
+    context: &'a JudgeContext<'a>,
+    window: Option<TimeWindow>,
 ) -> Vec<ExpectedHookStep<'a>> {
-    let did = case.did;
-    let of = |kind, session: &'a String| EventSource {
-        session: Some(session),
-        ..EventSource::from_kind(kind)
-    };
-    let mut sources: Vec<EventSource<'a>> = did
-        .sessions
-        .keys()
-        .map(|session| of(ReportedEventKind::HookStart, session))
-        .collect();
+    let mut steps = Vec::new();
+    for source in required_sources(context.did) {
+        steps.push(ExpectedHookStep::unordered(source, true));
+    }
+
+    if !context.has_all_hook_calls() {
+        for turn in &context.did.turns {
+            for kind in UNOBSERVED_KINDS.repeat(UNOBSERVED_EVENTS_PER_TURN) {
+                let source = session_source(kind, &turn.session);
+                steps.push(ExpectedHookStep::unordered(source, false));
+            }
+        }
+    }
+
+    for step in &mut steps {
+        step.source.window = window;
+    }
+    steps
+}
+
+/// Returns a source for the start of each session, each prompt, each turn of the model, and both
+/// ends of each tool call.
+fn required_sources(did: &DidRecord) -> Vec<EventSource<'_>> {
+    let mut sources = Vec::new();
+    for session in did.sessions.keys() {
+        sources.push(session_source(ReportedEventKind::HookStart, session));
+    }
     for (index, prompt) in did.prompts.iter().enumerate() {
         sources.push(EventSource {
             prompt: Some((index, prompt)),
-            ..of(ReportedEventKind::HookPrompt, &prompt.session)
+            ..session_source(ReportedEventKind::HookPrompt, &prompt.session)
         });
     }
     for (index, turn) in did.turns.iter().enumerate() {
         sources.push(EventSource {
             turn: Some(turn),
             is_at_session_end: did.is_closing_turn(index),
-            ..of(ReportedEventKind::HookTurn, &turn.session)
+            ..session_source(ReportedEventKind::HookTurn, &turn.session)
         });
     }
-    sources.extend(did.calls.iter().flat_map(|call| of_call(case, call)));
-
-    let step = |required| {
-        move |source| ExpectedHookStep {
-            source: EventSource {
-                window: hours,
-                ..source
-            },
-            required,
-            order_in_session: None,
-        }
-    };
-    let unseen = did
-        .turns
-        .iter()
-        .filter(|_| !case.has_all_hook_calls())
-        .flat_map(|turn| {
-            UNSEEN
-                .repeat(2)
-                .into_iter()
-                .map(|kind| of(kind, &turn.session))
-        });
+    for call in &did.calls {
+        sources.push(EventSource::from_call(ReportedEventKind::HookBefore, call));
+        sources.push(call_end_source(did, call));
+    }
     sources
-        .into_iter()
-        .map(step(true))
-        .chain(unseen.map(step(false)))
-        .collect()
 }
 
-fn of_call<'a>(case: &JudgeContext<'_>, call: &'a DidCall) -> Vec<EventSource<'a>> {
-    // The agent waits for the plugin around a call, but not to tell of one that gave an error.
-    let gave_error = call.outcome != CallOutcome::Succeeded && call.exit_code.is_none();
-    let is_closing = gave_error
-        && call
-            .turn_index
-            .is_some_and(|turn| case.did.is_closing_turn(turn));
-    let end = if call.outcome.was_denied_or_unanswered() {
+fn session_source(kind: ReportedEventKind, session: &str) -> EventSource<'_> {
+    EventSource {
+        session: Some(session),
+        ..EventSource::from_kind(kind)
+    }
+}
+
+/// Returns the source for the end of a call, which is a decision if the call was not allowed.
+fn call_end_source<'a>(did: &DidRecord, call: &'a DidCall) -> EventSource<'a> {
+    let kind = if call.outcome.was_denied_or_unanswered() {
         ReportedEventKind::HookDecision
     } else {
         ReportedEventKind::HookAfter
     };
-    vec![
-        EventSource::from_call(ReportedEventKind::HookBefore, call),
-        EventSource {
-            is_at_session_end: is_closing,
-            ..EventSource::from_call(end, call)
-        },
-    ]
+    // The agent waits for the plugin around a call, but not while it reports a call that ended in
+    // an error. Only such a report can be overtaken by the end of the session.
+    let ended_in_error = call.outcome != CallOutcome::Succeeded && call.exit_code.is_none();
+    let is_at_session_end = ended_in_error
+        && call
+            .turn_index
+            .is_some_and(|turn_index| did.is_closing_turn(turn_index));
+    EventSource {
+        is_at_session_end,
+        ..EventSource::from_call(kind, call)
+    }
 }

@@ -1,188 +1,167 @@
-//! Which call or prompt each sent record tells of.
+//! Links each telemetry record that the agent sent to the tool call or prompt that it reports.
 
 use std::collections::HashSet;
 
-use jiff::{SignedDuration, Timestamp};
-
+use super::time_windows::{CLOCK_SLACK, agent_activity_window, replay_window};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::{EventSource, TimeWindow};
 use crate::analysis::judge::text_comparison::{LoggedTextComparer, RAW_LIMIT};
-use crate::format::record::did::{DidCall, PromptAuthor};
-use crate::format::record::sent::{SentCall, SentEntry};
+use crate::format::record::did::{DidCall, DidPrompt, PromptAuthor};
+use crate::format::record::sent::{SentCall, SentEntry, is_allow_decision};
 use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind};
 
-/// For what happens before a session's first known time or after its last, on a machine that may be very busy.
-pub const CLOCK_SLACK: SignedDuration = SignedDuration::from_mins(2);
-
-/// From the first to the last time at which the agent is known to have been at work.
-pub fn agent_activity_window(case: &JudgeContext<'_>) -> Option<TimeWindow> {
-    let sent = case
-        .sent
-        .entries
-        .iter()
-        .filter(|record| record.interpreted.kind != ReportedEventKind::Metric)
-        .map(|record| record.time);
-    let done = case
-        .did
-        .turns
-        .iter()
-        .map(|turn| turn.time)
-        .chain(case.did.prompts.iter().map(|prompt| prompt.time));
-    TimeWindow::spanning(sent.chain(done).flatten())
-}
-
-/// A source for each sent record, in their order.
-pub fn link_sent_records<'a>(case: &'a JudgeContext<'a>) -> Vec<EventSource<'a>> {
-    let hours = agent_activity_window(case);
-    let source = |record: &'a SentEntry| {
-        let call = record
-            .call()
-            .and_then(|sent| case.did.call_index(sent.id.as_ref()?))
-            .map(|index| &case.did.calls[index]);
-        let session = call
-            .map(|call| &call.session)
-            .or(record.interpreted.session.as_ref())
-            .or(case.did.main_session.as_ref());
-        let window = if record.interpreted.kind == ReportedEventKind::Metric {
-            arrival(case, hours)
-        } else {
-            TimeWindow::spanning(record.time)
-        };
-        EventSource {
-            sent_record: Some(record),
-            call,
-            session: session.map(String::as_str),
-            window,
-            ..EventSource::from_kind(record.interpreted.kind)
-        }
+/// Returns a source for each sent record, in the order of the records.
+pub fn link_sent_records<'a>(context: &'a JudgeContext<'a>) -> Vec<EventSource<'a>> {
+    // A whole metric has no time of its own, so Beacon logs the time of its arrival.
+    let metric_window = if context.is_replay() {
+        replay_window(context)
+    } else {
+        agent_activity_window(context).map(|window| window.widened(CLOCK_SLACK))
     };
-    let mut sources: Vec<EventSource<'a>> = case.sent.entries.iter().map(source).collect();
-    link_calls_without_ids(case, &mut sources);
-    link_prompts(case, &mut sources);
+
+    let records = context.sent.entries.iter();
+    let mut sources: Vec<EventSource<'a>> = records
+        .map(|record| source_for_record(context, record, metric_window))
+        .collect();
+    link_calls_without_ids(context, &mut sources);
+    link_prompts(context, &mut sources);
     sources
 }
 
-/// A whole metric has no time of its own, and gets that of its arrival.
-fn arrival(case: &JudgeContext<'_>, hours: Option<TimeWindow>) -> Option<TimeWindow> {
-    if case.is_replay() {
-        replay_window(case)
-    } else {
-        hours.map(|window| window.widened(CLOCK_SLACK))
-    }
-}
-
-/// When a record that was made at this time can have reached the collector.
-pub fn arrival_window(case: &JudgeContext<'_>, made: Timestamp) -> Option<TimeWindow> {
-    const LONGEST_WAY: SignedDuration = SignedDuration::from_secs(15);
-    if case.is_replay() {
-        replay_window(case)
-    } else {
-        Some(TimeWindow {
-            from: made,
-            to: made.checked_add(LONGEST_WAY).ok()?,
-        })
-    }
-}
-
-/// When a replay took place, by the host's clock. Its records keep the times of their session.
-pub fn replay_window(case: &JudgeContext<'_>) -> Option<TimeWindow> {
-    let run = &case.meta.run;
-    let ended = |started: Timestamp| {
-        started
-            .checked_add(std::time::Duration::from_millis(run.duration_ms?))
-            .ok()
-    };
-    TimeWindow::spanning(
-        run.started_at
-            .into_iter()
-            .chain(run.started_at.and_then(ended)),
-    )
-    .map(|window| window.widened(CLOCK_SLACK))
-}
-
+/// Returns whether a record names the tool that the call used. Any two MCP tools count as the same.
 pub fn is_same_tool(call: &DidCall, sent: &SentCall) -> bool {
     call.tool.name == sent.tool.name
         || (call.tool.kind == ToolKind::Mcp && sent.tool.kind == ToolKind::Mcp)
 }
 
-/// Such a record goes to the first call of its tool that it agrees with, or else to the first.
-fn link_calls_without_ids<'a>(case: &'a JudgeContext<'a>, sources: &mut [EventSource<'a>]) {
-    let mut taken: HashSet<(usize, ReportedEventKind)> = sources
+/// Returns whether the source's record holds a decision that denies the call.
+pub fn is_rejection(source: &EventSource<'_>) -> bool {
+    let decision = source.sent_call().and_then(|sent| sent.decision.as_ref());
+    decision.is_some_and(|decision| is_allow_decision(&decision.value) == Some(false))
+}
+
+/// Returns the source for a record, linked to its call if the record has that call's id.
+fn source_for_record<'a>(
+    context: &'a JudgeContext<'a>,
+    record: &'a SentEntry,
+    metric_window: Option<TimeWindow>,
+) -> EventSource<'a> {
+    let did = context.did;
+    let call = record
+        .call()
+        .and_then(|sent| did.call_index(sent.id.as_ref()?))
+        .map(|index| &did.calls[index]);
+    let session = call
+        .map(|call| call.session.as_str())
+        .or(record.interpreted.session.as_deref())
+        .or(did.main_session.as_deref());
+    let window = if record.interpreted.kind == ReportedEventKind::Metric {
+        metric_window
+    } else {
+        TimeWindow::spanning(record.time)
+    };
+
+    EventSource {
+        sent_record: Some(record),
+        call,
+        session,
+        window,
+        ..EventSource::from_kind(record.interpreted.kind)
+    }
+}
+
+/// The ways in which a record disagrees with a call. Lower is better, and the fields are compared
+/// in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct CallDisagreement {
+    has_other_command_or_path: bool,
+    /// Whether the agent refused the call itself, in which case it need not send any record.
+    was_refused: bool,
+    has_other_outcome: bool,
+    has_other_decision: bool,
+}
+
+impl CallDisagreement {
+    fn between(call: &DidCall, sent: &SentCall, was_sent_as_rejected: bool) -> Self {
+        let has_other_command =
+            sent.tool.command.is_some() && sent.tool.command != call.tool.command;
+        let sent_path = sent.tool.path.as_ref();
+        let has_other_path = sent_path.is_some_and(|path| !call.tool.matches_path(path));
+        let has_failed = call.outcome != CallOutcome::Succeeded;
+        Self {
+            has_other_command_or_path: has_other_command || has_other_path,
+            was_refused: call.outcome == CallOutcome::Refused,
+            has_other_outcome: sent.failed.is_some_and(|failed| failed != has_failed),
+            has_other_decision: was_sent_as_rejected != call.outcome.was_denied_or_unanswered(),
+        }
+    }
+}
+
+/// Links each record that has no call id to the call that it disagrees with least, and to the
+/// earliest of those that tie. The call must be of the same session and tool, and must not have a
+/// record of that kind already.
+fn link_calls_without_ids<'a>(context: &'a JudgeContext<'a>, sources: &mut [EventSource<'a>]) {
+    let mut linked_calls: HashSet<(usize, ReportedEventKind)> = sources
         .iter()
         .filter_map(|source| Some((source.call?.number, source.kind)))
         .collect();
+
     for source in sources {
         let Some(sent) = source.sent_call().filter(|sent| sent.id.is_none()) else {
             continue;
         };
-        let is_rejection =
-            sent.decision.as_ref().and_then(|decision| {
-                crate::format::record::sent::is_allow_decision(&decision.value)
-            }) == Some(false);
-        let is_free = |call: &&DidCall| {
+        let was_sent_as_rejected = is_rejection(source);
+        let candidates = context.did.calls.iter().filter(|call| {
             Some(call.session.as_str()) == source.session
                 && is_same_tool(call, sent)
-                && !taken.contains(&(call.number, source.kind))
-        };
-        let disagreement = |call: &&DidCall| {
-            let other_command =
-                sent.tool.command.is_some() && sent.tool.command != call.tool.command;
-            let other_path = sent
-                .tool
-                .path
-                .as_ref()
-                .is_some_and(|path| !call.tool.matches_path(path));
-            let other_end = sent
-                .failed
-                .is_some_and(|failed| failed != (call.outcome != CallOutcome::Succeeded));
-            (
-                other_command || other_path,
-                call.outcome == CallOutcome::Refused,
-                other_end,
-                is_rejection != call.outcome.was_denied_or_unanswered(),
-            )
-        };
-        source.call = case
-            .did
-            .calls
-            .iter()
-            .filter(is_free)
-            .min_by_key(disagreement);
-        taken.extend(source.call.map(|call| (call.number, source.kind)));
+                && !linked_calls.contains(&(call.number, source.kind))
+        });
+        source.call = candidates
+            .min_by_key(|call| CallDisagreement::between(call, sent, was_sent_as_rejected));
+        if let Some(call) = source.call {
+            linked_calls.insert((call.number, source.kind));
+        }
     }
 }
 
-/// Those with the same text first, and then the rest in their order.
-fn link_prompts<'a>(case: &'a JudgeContext<'a>, sources: &mut [EventSource<'a>]) {
-    let fidelity = LoggedTextComparer {
-        canary: case.canary(),
-        planted_secrets: &case.scenario.never_logged,
+/// Links each prompt record to a prompt of its session: first where the texts agree, and then the
+/// rest in order. A prompt that the agent gave itself is linked only by its text.
+fn link_prompts<'a>(context: &'a JudgeContext<'a>, sources: &mut [EventSource<'a>]) {
+    let comparer = LoggedTextComparer {
+        canary: context.canary(),
+        planted_secrets: &context.scenario.never_logged,
     };
-    let mut free: Vec<_> = case.did.prompts.iter().enumerate().collect();
-    for by_text in [true, false] {
-        for source in sources
-            .iter_mut()
-            .filter(|source| source.kind == ReportedEventKind::Prompt && source.prompt.is_none())
-        {
-            let sent = source
-                .sent_record
-                .and_then(SentEntry::prompt)
-                .unwrap_or_default();
-            let found = free.iter().position(|(_, prompt)| {
-                let has_text = || {
-                    prompt
-                        .text
-                        .as_ref()
-                        .is_some_and(|text| fidelity.is_copy(text, sent, RAW_LIMIT))
-                };
-                Some(prompt.session.as_str()) == source.session
-                    && if by_text {
-                        has_text()
-                    } else {
-                        prompt.author != PromptAuthor::Agent
-                    }
-            });
-            source.prompt = found.map(|index| free.remove(index));
+    let mut unlinked_prompts: Vec<_> = context.did.prompts.iter().enumerate().collect();
+
+    link_prompts_where(sources, &mut unlinked_prompts, |prompt, sent_text| {
+        let text = prompt.text.as_ref();
+        text.is_some_and(|text| comparer.is_copy(text, sent_text, RAW_LIMIT))
+    });
+    link_prompts_where(sources, &mut unlinked_prompts, |prompt, _| {
+        prompt.author != PromptAuthor::Agent
+    });
+}
+
+/// Links each prompt record that has no prompt yet to the first prompt of its session that
+/// `is_match` accepts for the record's text. `unlinked_prompts` pairs each prompt with its index.
+fn link_prompts_where<'a>(
+    sources: &mut [EventSource<'a>],
+    unlinked_prompts: &mut Vec<(usize, &'a DidPrompt)>,
+    is_match: impl Fn(&DidPrompt, &str) -> bool,
+) {
+    for source in sources {
+        if source.kind != ReportedEventKind::Prompt || source.prompt.is_some() {
+            continue;
+        }
+        let sent_text = source
+            .sent_record
+            .and_then(SentEntry::prompt)
+            .unwrap_or_default();
+        let position = unlinked_prompts.iter().position(|(_, prompt)| {
+            Some(prompt.session.as_str()) == source.session && is_match(prompt, sent_text)
+        });
+        if let Some(position) = position {
+            source.prompt = Some(unlinked_prompts.remove(position));
         }
     }
 }

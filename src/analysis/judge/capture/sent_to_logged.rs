@@ -1,170 +1,184 @@
-//! The second pass: whether the collector logged each record once, in order and unchanged, and nothing else.
+//! Checks that Beacon's collector logged each telemetry record that the agent sent: once, in order
+//! and unchanged. It must also have logged nothing else.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::actions;
-use super::matching::{EventSourceMatcher, SourceSlot, must_not_be_logged, record_invented_event};
+use super::declared_changes::must_not_be_logged;
+use super::field_table::RAW_ATTRIBUTES;
+use super::source_matcher::{EventSourceMatcher, SourceSlot, record_invented_event};
 use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::log_counts::increment_count;
 use crate::format::record::did::RunFileLine;
+use crate::format::record::json::BorrowedJson;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::sent::{EVENT_NAME_ATTRIBUTE, is_runtime_metric};
 use crate::format::scenario::JudgeRule;
 use crate::store::{LOG, OTLP};
 
-/// The sent records, and the events that they became.
+/// Checks the events that the collector wrote against the records that the agent sent.
 pub struct CollectorEventChecker<'a> {
-    case: &'a JudgeContext<'a>,
-    pub matching: EventSourceMatcher<'a>,
+    context: &'a JudgeContext<'a>,
+    /// The matcher, whose slots have the same indexes as the sent records.
+    pub matcher: EventSourceMatcher<'a>,
 }
 
 impl<'a> CollectorEventChecker<'a> {
-    /// `sources` has one for each sent record.
-    pub fn new(case: &'a JudgeContext<'a>, sources: &[EventSource<'a>]) -> Self {
-        let slot = |source: &EventSource<'a>| {
-            let required = source.sent_record.is_some_and(|record| !record.is_noise())
-                && !must_not_be_logged(case, source);
-            SourceSlot {
-                source: *source,
-                required,
-                logged_lines: Vec::new(),
-            }
-        };
-        let message = |source: &EventSource<'a>| {
-            source
-                .sent_record
-                .iter()
-                .flat_map(|record| {
-                    record
-                        .event_name()
-                        .into_iter()
-                        .chain([record.message.as_str()])
-                })
-                .collect()
-        };
+    /// Creates a checker. `sent_sources` must have a source for each sent record, in order.
+    pub fn new(context: &'a JudgeContext<'a>, sent_sources: &[EventSource<'a>]) -> Self {
+        let slots = sent_sources
+            .iter()
+            .map(|source| SourceSlot::new(*source, must_be_logged(context, source)))
+            .collect();
         Self {
-            case,
-            matching: EventSourceMatcher::new(case, sources.iter().map(slot).collect(), message),
+            context,
+            matcher: EventSourceMatcher::new(context, slots, record_labels),
         }
     }
 
+    /// Matches one event of the collector's to its record: by the attributes that identify a log
+    /// record if it has them, and otherwise by how well its fields fit.
     pub fn observe_event(
         &mut self,
         line: usize,
         event: &LoggedEvent<'_>,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        let attributes = event
-            .get_path("raw.attributes")
-            .filter(|_| event.text("raw.otel_signal") == "logs");
-        let by_key = attributes.and_then(|attributes| {
-            self.case
-                .sent
-                .find_by_key(|name| Some(attributes.member(name)?.to_text().into_owned()))
-        });
-        match by_key.flatten() {
-            Some(slot) => self.matching.record_match(slot, line, event, ledger),
-            None => {
-                let own_name = attributes
-                    .and_then(|attributes| attributes.member(EVENT_NAME_ATTRIBUTE)?.as_str())
-                    .unwrap_or_default();
-                let names = [
-                    event.text("raw.metric_name"),
-                    event.text("raw.span_name"),
-                    own_name,
-                    event.text("message"),
-                ];
-                let label = names
-                    .into_iter()
-                    .find(|name| !name.is_empty())
-                    .unwrap_or_default();
-                if self.matching.slots.is_empty() {
-                    record_invented_event(self.case, line, event, ledger)
-                } else {
-                    self.matching.match_or_defer(&[label], line, event, ledger)
-                }
-            }
+        let log_attributes = if event.text("raw.otel_signal") == "logs" {
+            event.get_path(RAW_ATTRIBUTES)
+        } else {
+            None
+        };
+
+        let record_index = log_attributes.and_then(|attributes| self.find_record(attributes));
+        if let Some(record_index) = record_index {
+            self.matcher.assign(record_index, line, event, ledger);
+        } else if self.matcher.slots().is_empty() {
+            record_invented_event(self.context, line, event, ledger);
+        } else {
+            let label = event_label(event, log_attributes);
+            self.matcher.match_or_defer(&[label], line, event, ledger);
         }
     }
 
-    /// `has_twin` says whether a hook has logged the same thing as a source.
+    /// Returns the index of the sent record that these logged attributes identify, if there is one.
+    fn find_record(&self, attributes: &BorrowedJson<'_>) -> Option<usize> {
+        let attribute_text = |name: &str| Some(attributes.member(name)?.to_text().into_owned());
+        self.context.sent.find_by_key(attribute_text).flatten()
+    }
+
+    /// Records whether each required record has an event. `is_logged_by_hook` says whether a hook
+    /// has logged the same prompt or call as a source.
     pub fn check_presence(
         &self,
-        has_twin: impl Fn(&EventSource<'_>) -> bool,
+        is_logged_by_hook: impl Fn(&EventSource<'_>) -> bool,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        let required = || self.matching.slots.iter().filter(|slot| slot.required);
-        // A Beacon that drops the OTLP copy of what a hook has logged does so for all of them, and logs the rest.
-        let deduplicates =
-            required().all(|slot| has_twin(&slot.source) == slot.logged_lines.is_empty());
-        for SourceSlot {
-            source,
-            logged_lines: lines,
-            ..
-        } in required()
-        {
-            let (place, did) = (
-                source.sent_record.map(|record| RunFileLine {
+        let required_slots = self.matcher.slots().iter().filter(|slot| slot.is_required);
+        // Beacon may drop the collector's copy of what a hook has logged. It must then drop all
+        // such copies, and log everything else.
+        let beacon_deduplicates = required_slots
+            .clone()
+            .all(|slot| is_logged_by_hook(&slot.source) != slot.is_logged());
+
+        for slot in required_slots {
+            let source = &slot.source;
+            let comparison = RuleComparison {
+                place: source.sent_record.map(|record| RunFileLine {
                     file: OTLP,
                     line: record.line,
                 }),
-                source.call.map(|call| call.subject.as_str()),
-            );
-            let comparison = RuleComparison {
-                place,
-                did,
+                did: source.call.map(|call| call.subject.as_str()),
                 sent: source.detail(),
                 ..RuleComparison::for_source(JudgeRule::Present, *source)
             };
-            self.matching
-                .require_event(!lines.is_empty() || deduplicates, comparison, ledger);
+            let is_present = slot.is_logged() || beacon_deduplicates;
+            self.matcher.require_event(is_present, comparison, ledger);
         }
     }
 
-    /// Exports may overtake one another, so only the order within one is judged.
+    /// Checks that the records of each OTLP export were logged in the order in which they were
+    /// sent. Exports may overtake one another, so the order between them is not checked.
     pub fn check_order(&self, ledger: &mut ComparisonLedger<'_>) {
-        let mut previous: HashMap<usize, (usize, &EventSource<'_>)> = HashMap::new();
-        for SourceSlot {
-            source,
-            logged_lines: lines,
-            ..
-        } in &self.matching.slots
-        {
-            let Some((record, &line)) = source.sent_record.zip(lines.first()) else {
+        // An export is known by its line in the file of sent telemetry.
+        let mut previous_by_export: HashMap<usize, (usize, &EventSource<'_>)> = HashMap::new();
+        for slot in self.matcher.slots() {
+            let source = &slot.source;
+            let Some(record) = source.sent_record else {
                 continue;
             };
-            if let Some((earlier_line, earlier)) = previous.insert(record.line, (line, source)) {
-                let (sent, logged) = (
-                    format!("after {}", earlier.stage_name()),
-                    format!("before {}", earlier.stage_name()),
-                );
-                let place = Some(RunFileLine { file: LOG, line });
-                ledger.record(
-                    earlier_line < line,
-                    RuleComparison {
-                        place,
-                        sent: Some(&sent),
-                        logged: Some(&logged),
-                        ..RuleComparison::for_source(JudgeRule::Order, *source)
-                    },
-                );
-            }
+            let Some(&line) = slot.logged_lines.first() else {
+                continue;
+            };
+            let Some((previous_line, previous_source)) =
+                previous_by_export.insert(record.line, (line, source))
+            else {
+                continue;
+            };
+
+            let sent = format!("after {}", previous_source.stage_name());
+            let logged = format!("before {}", previous_source.stage_name());
+            let comparison = RuleComparison {
+                place: Some(RunFileLine { file: LOG, line }),
+                sent: Some(&sent),
+                logged: Some(&logged),
+                ..RuleComparison::for_source(JudgeRule::Order, *source)
+            };
+            ledger.record(previous_line < line, comparison);
         }
     }
 
-    /// What was sent, by the action that it should become.
+    /// Counts the sent records by the action that each should be logged with. Runtime metrics and
+    /// records about the agent's own workings are left out.
     pub fn sent_histogram(&self) -> BTreeMap<String, u64> {
         let mut histogram = BTreeMap::new();
-        let sources = self.matching.slots.iter().map(|slot| &slot.source);
-        let counted = sources.filter(|source| {
-            source.sent_record.is_some_and(|record| {
-                !is_runtime_metric(&record.message) && !record.interpreted.is_agent_internal
-            })
-        });
-        counted.for_each(|source| increment_count(&mut histogram, actions::usual_action(source)));
+        for slot in self.matcher.slots() {
+            if let Some(record) = slot.source.sent_record
+                && !is_runtime_metric(&record.message)
+                && !record.interpreted.is_agent_internal
+            {
+                increment_count(&mut histogram, actions::usual_action(&slot.source));
+            }
+        }
         histogram
     }
+}
+
+fn must_be_logged(context: &JudgeContext<'_>, source: &EventSource<'_>) -> bool {
+    source.sent_record.is_some_and(|record| !record.is_noise())
+        && !must_not_be_logged(context, source)
+}
+
+/// Returns the names under which an event can find the source's record.
+fn record_labels<'a>(source: &EventSource<'a>) -> Vec<&'a str> {
+    let Some(record) = source.sent_record else {
+        return Vec::new();
+    };
+    match record.event_name() {
+        Some(event_name) => vec![event_name, &record.message],
+        None => vec![&record.message],
+    }
+}
+
+/// Returns the name of the metric, span or log record that an event says it reports.
+fn event_label<'a>(
+    event: &'a LoggedEvent<'_>,
+    log_attributes: Option<&'a BorrowedJson<'_>>,
+) -> &'a str {
+    let event_name = log_attributes
+        .and_then(|attributes| attributes.member(EVENT_NAME_ATTRIBUTE)?.as_str())
+        .unwrap_or_default();
+    let names = [
+        event.text("raw.metric_name"),
+        event.text("raw.span_name"),
+        event_name,
+        event.text("message"),
+    ];
+    names
+        .into_iter()
+        .find(|name| !name.is_empty())
+        .unwrap_or_default()
 }

@@ -1,0 +1,77 @@
+//! Builds the event that a source should have become, and records whether that event is present.
+//!
+//! When a known gap loses an event, the built event is the gap's *repair*. The judge uses repairs
+//! to tell whether a scenario's expectation would have been met without the gap.
+
+use serde_json::{Value, json};
+
+use super::expected_values::expected_value;
+use super::field_expectation::EventWithSource;
+use super::field_table::FIELD_SPECS;
+use crate::analysis::judge::comparison::{ComparisonOutcome, RuleComparison};
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::event_source::EventSource;
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::analysis::judge::repair::LogRepair;
+use crate::format::record::ReportedEventKind;
+use crate::format::record::json::set_at_path;
+use crate::format::record::logged::LoggedEvent;
+
+/// How often the fields are filled in. Some follow from others, as the category does from the
+/// action, so the second round reads the results of the first.
+const FILL_ROUNDS: usize = 2;
+
+/// Returns the event that a source should have become, with only its required fields.
+pub fn build_expected_event(context: &JudgeContext<'_>, source: &EventSource<'_>) -> Value {
+    let mut expected_event = json!({});
+    for _ in 0..FILL_ROUNDS {
+        let line = expected_event.to_string();
+        let Ok(event_so_far) = LoggedEvent::parse(&line) else {
+            break;
+        };
+        let pair = EventWithSource {
+            context,
+            source,
+            event: &event_so_far,
+        };
+
+        for field in FIELD_SPECS {
+            if !field.required_on.contains(source.kind) {
+                continue;
+            }
+            let expectation = expected_value(field, pair);
+            let value = if expectation.is_optional {
+                Value::Null
+            } else {
+                expectation.value.example()
+            };
+            set_at_path(&mut expected_event, field.path, value);
+        }
+    }
+    expected_event
+}
+
+/// Records whether the event, or the sent record, of the comparison's source is present. If a gap
+/// excuses its absence, this also notes what the log would have held without the gap.
+pub fn record_presence(
+    context: &JudgeContext<'_>,
+    is_present: bool,
+    comparison: RuleComparison<'_>,
+    ledger: &mut ComparisonLedger<'_>,
+) -> ComparisonOutcome {
+    let outcome = ledger.record(is_present, comparison);
+    let Some(source) = comparison.source() else {
+        return outcome;
+    };
+
+    ledger.add_repair(&outcome, || {
+        LogRepair::AddEvent(build_expected_event(context, source))
+    });
+    if matches!(outcome, ComparisonOutcome::Excused(_))
+        && source.kind == ReportedEventKind::HookTurn
+        && let Some(turn) = source.turn
+    {
+        ledger.lost_turn_usage.insert(turn.id.clone(), turn.usage);
+    }
+    outcome
+}

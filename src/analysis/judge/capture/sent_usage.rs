@@ -1,0 +1,114 @@
+//! Checks that the tokens and cost in the agent's telemetry add up to the agent's own count.
+
+use strum::IntoEnumIterator;
+
+use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::event_source::EventSource;
+use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::format::record::usage::{format_amount, is_same_amount};
+use crate::format::record::{EvidenceHop, ModelUsage, ReportedEventKind, UsageMeasure};
+use crate::format::scenario::JudgeRule;
+
+/// The kinds of log record that say what one request to the model used.
+const REQUEST_KINDS: [ReportedEventKind; 2] =
+    [ReportedEventKind::Request, ReportedEventKind::Prompt];
+
+/// The kinds of metric data point that count usage.
+const METRIC_KINDS: [ReportedEventKind; 2] = [ReportedEventKind::Tokens, ReportedEventKind::Cost];
+
+/// The range in which a sum of sent amounts must lie. A bound is `None` if it is not known.
+struct UsageBounds {
+    min: Option<f64>,
+    max: Option<f64>,
+}
+
+/// Checks each usage measure of one session, in its request records and in its metrics.
+///
+/// The metrics must add up to the agent's own total. The requests may fall short of that total by
+/// what a broken answer used, but not short of the sum of the model's turns. Only the main session
+/// has a total.
+pub fn check_session_usage(
+    context: &JudgeContext<'_>,
+    sent_sources: &[EventSource<'_>],
+    session: &str,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let request_usage = sum_sent_usage(sent_sources, session, &REQUEST_KINDS);
+    let metric_usage = sum_sent_usage(sent_sources, session, &METRIC_KINDS);
+    let turns = context.did.turns.iter();
+    let turn_usage: ModelUsage = turns
+        .filter(|turn| turn.session == session)
+        .map(|turn| turn.usage)
+        .sum();
+    let total_usage = context.did.session_usage(session);
+    // If the turns account for all of the input tokens, no answer was broken.
+    let turns_are_complete = total_usage
+        .is_some_and(|total| total.get(UsageMeasure::Input) == turn_usage.get(UsageMeasure::Input));
+
+    let profile = context.telemetry_profile();
+    for measure in UsageMeasure::iter() {
+        let total = total_usage.and_then(|total| total.get(measure));
+        let in_turns = turn_usage.get(measure);
+        if profile.usage_in_requests.contains(&measure) {
+            let bounds = UsageBounds {
+                min: if turns_are_complete { total } else { in_turns },
+                max: total,
+            };
+            check_sum(measure, "its requests", request_usage, bounds, ledger);
+        }
+        if profile.usage_in_metrics.contains(&measure) {
+            let bounds = UsageBounds {
+                min: total.or(in_turns),
+                max: total,
+            };
+            check_sum(measure, "its metrics", metric_usage, bounds, ledger);
+        }
+    }
+}
+
+fn sum_sent_usage(
+    sent_sources: &[EventSource<'_>],
+    session: &str,
+    kinds: &[ReportedEventKind],
+) -> ModelUsage {
+    sent_sources
+        .iter()
+        .filter(|source| source.session == Some(session) && kinds.contains(&source.kind))
+        .filter_map(|source| Some(source.sent_record?.usage()))
+        .sum()
+}
+
+/// Records whether one measure of the sent usage is within its bounds, unless neither is known.
+/// `summed_records` names the records that were added up, for the finding.
+fn check_sum(
+    measure: UsageMeasure,
+    summed_records: &str,
+    sent_usage: ModelUsage,
+    bounds: UsageBounds,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let Some(expected) = bounds.max.or(bounds.min) else {
+        return;
+    };
+    let sum = sent_usage.get(measure).unwrap_or(0.0);
+    let passed = bounds.min.is_none_or(|min| is_at_most(min, sum))
+        && bounds.max.is_none_or(|max| is_at_most(sum, max));
+
+    let name = format!("the session's {measure}, by {summed_records}");
+    let subject = ComparisonSubject::Named(&name);
+    let did = format_amount(expected);
+    let sent = format_amount(sum);
+    let comparison = RuleComparison {
+        field: measure.log_field(),
+        did: Some(&did),
+        sent: Some(&sent),
+        ..RuleComparison::new(JudgeRule::Sent, EvidenceHop::DidToSent, subject)
+    };
+    ledger.record(passed, comparison);
+}
+
+/// Returns whether `amount` is at most `limit`, allowing for rounding errors.
+fn is_at_most(amount: f64, limit: f64) -> bool {
+    amount < limit || is_same_amount(amount, limit)
+}

@@ -1,0 +1,70 @@
+//! Recognises a wrong logged value that is a faithful copy of something else in the event's source,
+//! such as a running total in place of an increment.
+//!
+//! The origin tells one fault from another. Findings show it, and known gaps match it as `copy_of`.
+
+use super::field_expectation::{EventWithSource, ExpectedValue};
+use super::time_windows::arrival_window;
+use crate::analysis::judge::event_source::EventSource;
+use crate::analysis::judge::text_comparison::TEXT_LIMIT;
+use crate::format::record::ReportedEventKind;
+use crate::format::record::json::BorrowedJson;
+use crate::format::record::usage::is_same_amount;
+use crate::format::scenario::JudgeRule;
+
+/// Returns a description of what a wrong value is a copy of, or `None` if it is not recognised.
+/// `rule` is the rule that the value breaks.
+pub fn find_origin(
+    pair: EventWithSource<'_, '_>,
+    rule: JudgeRule,
+    expected: &ExpectedValue,
+    logged: &BorrowedJson<'_>,
+) -> Option<&'static str> {
+    match rule {
+        JudgeRule::Time => origin_of_time(pair),
+        JudgeRule::Usage => origin_of_amount(pair.source, logged.as_f64()?),
+        _ => origin_of_text(pair, rule, expected, logged.as_str().unwrap_or_default()),
+    }
+}
+
+fn origin_of_time(pair: EventWithSource<'_, '_>) -> Option<&'static str> {
+    let arrival = arrival_window(pair.context, pair.source.sent_record?.time?)?;
+    let is_arrival_time = arrival.contains(pair.event.time()?);
+    is_arrival_time.then_some("the time of its arrival")
+}
+
+fn origin_of_amount(source: &EventSource<'_>, logged: f64) -> Option<&'static str> {
+    let point = source.sent_record?.envelope.point()?;
+    if source.kind == ReportedEventKind::Repeat && point.value == logged {
+        Some("a second count")
+    } else if point.is_cumulative && is_same_amount(point.value, logged) {
+        Some("the running total")
+    } else {
+        None
+    }
+}
+
+fn origin_of_text(
+    pair: EventWithSource<'_, '_>,
+    rule: JudgeRule,
+    expected: &ExpectedValue,
+    logged: &str,
+) -> Option<&'static str> {
+    let comparer = pair.text_comparer();
+    // An agent may send a command in several attributes, some of them shortened.
+    if rule == JudgeRule::Command
+        && let Some(sent) = pair.source.sent_call()
+    {
+        for (attribute, command) in &sent.command_forms {
+            if comparer.is_copy(command, logged, TEXT_LIMIT) {
+                return Some(attribute);
+            }
+        }
+    }
+
+    let ExpectedValue::TextCopy(text, _) = expected else {
+        return None;
+    };
+    let is_unquoted = comparer.is_copy(text.trim().trim_matches('"'), logged, TEXT_LIMIT);
+    is_unquoted.then_some("the text without its outer quotes")
+}
