@@ -305,7 +305,7 @@ fn an_id_beats_similarity_and_closes_its_slot() {
         id: Some(1),
         ..call("a")
     };
-    let report = match_log(&[call("a"), call("b")], &[with_id.clone()]);
+    let report = match_log(&[call("a"), call("b")], std::slice::from_ref(&with_id));
     assert_eq!(report.lines_by_slot, [vec![], vec![0]]);
     assert_eq!(report.wrong_lines, [0]);
 
