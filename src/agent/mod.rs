@@ -8,20 +8,28 @@ mod copilot;
 mod gemini;
 mod opencode;
 
+mod beacon_integration;
 mod compatibility;
+mod description;
 mod interface;
+mod launching;
 mod parse_helpers;
+mod record_parsing;
 mod release;
+mod script_translation;
 
+pub use beacon_integration::{HookWrapper, InstalledHook};
 pub use compatibility::ScenarioCompatibility;
-pub use interface::{
-    Agent, AgentLaunchOptions, AgentNpmPackage, AgentStdinMessage, DUMMY_ROOT_CERTIFICATE_PATH,
-    HookWrapper, InstalledHook, ModelRequestPurpose, ModelRequestSummary, NpmPackageContents,
-    ResumeArguments, SessionFilesLocation, ShellOverride,
+pub use description::{AgentNpmPackage, NpmPackageContents};
+pub use interface::Agent;
+pub use launching::{
+    AgentLaunchOptions, AgentStdinMessage, DUMMY_ROOT_CERTIFICATE_PATH, ResumeArguments,
+    SessionFilesLocation, ShellOverride,
 };
 pub use release::{
     AgentChoice, AgentName, AgentRelease, AgentVersion, HOST_AGENT_SETTINGS_PATHS, format_releases,
 };
+pub use script_translation::{ModelRequestPurpose, ModelRequestSummary};
 
 /// The first is the default.
 const LIST: &[&dyn Agent] = &[

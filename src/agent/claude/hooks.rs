@@ -4,7 +4,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::tools::parse_tool_use;
-use crate::agent::interface::InstalledHook;
+use crate::agent::beacon_integration::InstalledHook;
 use crate::format::record::ReportedEventKind;
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::json::{array_items, parse_lenient_json};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::tools::{parse_tool_use, to_native_call};
-use crate::agent::interface::{AgentLaunchOptions, AgentStdinMessage};
+use crate::agent::launching::{AgentLaunchOptions, AgentStdinMessage};
 use crate::format::record::ToolKind;
 use crate::format::record::user_action::PermissionAnswer;
 use crate::format::scenario::{ScriptAction, ScriptCall};

@@ -8,11 +8,14 @@ mod tools;
 
 use serde_json::Value;
 
-use super::interface::{
-    Agent, AgentLaunchOptions, AgentNpmPackage, AgentStdinMessage, HookWrapper, InstalledHook,
-    ModelRequestPurpose, ModelRequestSummary, NpmPackageContents, ResumeArguments,
-    SessionFilesLocation, ShellOverride,
+use super::beacon_integration::{AgentBeaconIntegration, HookWrapper, InstalledHook};
+use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents};
+use super::launching::{
+    AgentLaunchOptions, AgentLaunching, AgentStdinMessage, ResumeArguments, SessionFilesLocation,
+    ShellOverride,
 };
+use super::record_parsing::AgentRecordParsing;
+use super::script_translation::{AgentScriptTranslation, ModelRequestPurpose, ModelRequestSummary};
 use crate::format::record::agent_output::{AgentOutputLine, ToolCallStart};
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::otlp::OtlpEntry;
@@ -38,7 +41,7 @@ const KNOWN_INTEGRITY: [(&str, &str); 2] = [
 /// Claude Code, run with `-p`.
 pub struct ClaudeAgent;
 
-impl Agent for ClaudeAgent {
+impl AgentDescription for ClaudeAgent {
     fn name(&self) -> &'static str {
         "claude"
     }
@@ -88,7 +91,9 @@ impl Agent for ClaudeAgent {
                 .map(|(_, hash)| *hash),
         }
     }
+}
 
+impl AgentLaunching for ClaudeAgent {
     fn launch_arguments(&self, launch: &AgentLaunchOptions<'_>) -> Vec<String> {
         input::launch_arguments(launch)
     }
@@ -150,6 +155,20 @@ impl Agent for ClaudeAgent {
         ]
     }
 
+    fn session_files_location(&self) -> Option<SessionFilesLocation> {
+        Some(SessionFilesLocation {
+            agent_directory: ".claude",
+            directory_override_variable: None,
+            sessions_subdirectory: "projects",
+        })
+    }
+
+    fn shell_override(&self) -> Option<ShellOverride> {
+        Some(ShellOverride::EnvironmentVariable("CLAUDE_CODE_SHELL"))
+    }
+}
+
+impl AgentBeaconIntegration for ClaudeAgent {
     fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[".claude/settings.json", ".claude/settings.local.json"]
     }
@@ -182,19 +201,9 @@ impl Agent for ClaudeAgent {
     fn parse_hook_run(&self, run: &HookRun) -> HookPayload {
         hooks::parse_hook_run(run)
     }
+}
 
-    fn session_files_location(&self) -> Option<SessionFilesLocation> {
-        Some(SessionFilesLocation {
-            agent_directory: ".claude",
-            directory_override_variable: None,
-            sessions_subdirectory: "projects",
-        })
-    }
-
-    fn shell_override(&self) -> Option<ShellOverride> {
-        Some(ShellOverride::EnvironmentVariable("CLAUDE_CODE_SHELL"))
-    }
-
+impl AgentScriptTranslation for ClaudeAgent {
     fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
         tools::to_native_call(call)
     }
@@ -236,7 +245,9 @@ impl Agent for ClaudeAgent {
             },
         }
     }
+}
 
+impl AgentRecordParsing for ClaudeAgent {
     fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine> {
         output::parse_line(line)
     }

@@ -8,10 +8,16 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::interface::{
-    Agent, AgentLaunchOptions, AgentNpmPackage, DUMMY_ROOT_CERTIFICATE_PATH, NpmPackageContents,
-    ResumeArguments, SessionFilesLocation, default_unsupported_reason,
+use super::beacon_integration::AgentBeaconIntegration;
+use super::description::{
+    AgentDescription, AgentNpmPackage, NpmPackageContents, default_unsupported_reason,
 };
+use super::launching::{
+    AgentLaunchOptions, AgentLaunching, DUMMY_ROOT_CERTIFICATE_PATH, ResumeArguments,
+    SessionFilesLocation,
+};
+use super::record_parsing::AgentRecordParsing;
+use super::script_translation::AgentScriptTranslation;
 use crate::format::record::agent_output::AgentOutputLine;
 use crate::format::record::otlp::{OtlpEntry, OtlpExport};
 use crate::format::record::sent::InterpretedEntry;
@@ -36,7 +42,7 @@ metrics_exporter = { otlp-grpc = { endpoint = "http://127.0.0.1:4317" } }
 /// Codex, run as `codex exec`.
 pub struct CodexAgent;
 
-impl Agent for CodexAgent {
+impl AgentDescription for CodexAgent {
     fn name(&self) -> &'static str {
         "codex"
     }
@@ -94,7 +100,9 @@ impl Agent for CodexAgent {
             integrity: (!arm && version == PINNED).then_some(INTEGRITY),
         }
     }
+}
 
+impl AgentLaunching for CodexAgent {
     /// Its settings go on the command line, since `beacon ci exec` gives it another home.
     fn launch_arguments(&self, launch: &AgentLaunchOptions<'_>) -> Vec<String> {
         let provider = format!(
@@ -157,6 +165,16 @@ impl Agent for CodexAgent {
         KEY_VARIABLE
     }
 
+    fn session_files_location(&self) -> Option<SessionFilesLocation> {
+        Some(SessionFilesLocation {
+            agent_directory: ".codex",
+            directory_override_variable: Some("CODEX_HOME"),
+            sessions_subdirectory: "sessions",
+        })
+    }
+}
+
+impl AgentBeaconIntegration for CodexAgent {
     fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[SETTINGS]
     }
@@ -171,15 +189,9 @@ impl Agent for CodexAgent {
             .map(|(name, _)| format!("otel.{name}"))
             .collect())
     }
+}
 
-    fn session_files_location(&self) -> Option<SessionFilesLocation> {
-        Some(SessionFilesLocation {
-            agent_directory: ".codex",
-            directory_override_variable: Some("CODEX_HOME"),
-            sessions_subdirectory: "sessions",
-        })
-    }
-
+impl AgentScriptTranslation for CodexAgent {
     fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
         tools::to_native_call(call)
     }
@@ -191,7 +203,9 @@ impl Agent for CodexAgent {
     ) -> NativeToolCall {
         tools::fill_running_session_id(call, results)
     }
+}
 
+impl AgentRecordParsing for CodexAgent {
     fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine> {
         output::parse_line(line)
     }

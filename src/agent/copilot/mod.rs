@@ -6,10 +6,14 @@ mod tools;
 
 use serde_json::{Map, json};
 
-use super::interface::{
-    Agent, AgentLaunchOptions, AgentNpmPackage, DUMMY_ROOT_CERTIFICATE_PATH, NpmPackageContents,
-    ResumeArguments, SessionFilesLocation,
+use super::beacon_integration::AgentBeaconIntegration;
+use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents};
+use super::launching::{
+    AgentLaunchOptions, AgentLaunching, DUMMY_ROOT_CERTIFICATE_PATH, ResumeArguments,
+    SessionFilesLocation,
 };
+use super::record_parsing::AgentRecordParsing;
+use super::script_translation::AgentScriptTranslation;
 use crate::format::record::UsageMeasure;
 use crate::format::record::agent_output::AgentOutputLine;
 use crate::format::record::otlp::OtlpEntry;
@@ -24,7 +28,7 @@ const INTEGRITY: &str = "sha512-eGHPbsP0p2QgfVZCjtbGBFZPBOJQ0DN7xIbBRAo7oG8b1zfL
 /// Copilot CLI, with its prompt on stdin and a model of the user's own.
 pub struct CopilotAgent;
 
-impl Agent for CopilotAgent {
+impl AgentDescription for CopilotAgent {
     fn name(&self) -> &'static str {
         "copilot"
     }
@@ -69,7 +73,9 @@ impl Agent for CopilotAgent {
             integrity: (!arm && version == PINNED).then_some(INTEGRITY),
         }
     }
+}
 
+impl AgentLaunching for CopilotAgent {
     fn launch_arguments(&self, _: &AgentLaunchOptions<'_>) -> Vec<String> {
         [
             "--allow-all",
@@ -141,11 +147,17 @@ impl Agent for CopilotAgent {
             sessions_subdirectory: "session-state",
         })
     }
+}
 
+impl AgentBeaconIntegration for CopilotAgent {}
+
+impl AgentScriptTranslation for CopilotAgent {
     fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
         tools::to_native_call(call)
     }
+}
 
+impl AgentRecordParsing for CopilotAgent {
     fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine> {
         output::parse_line(line)
     }

@@ -6,10 +6,13 @@ mod tools;
 
 use serde_json::{Map, Value, json};
 
-use super::interface::{
-    Agent, AgentLaunchOptions, AgentNpmPackage, NpmPackageContents, ResumeArguments,
-    SessionFilesLocation, ShellOverride,
+use super::beacon_integration::AgentBeaconIntegration;
+use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents};
+use super::launching::{
+    AgentLaunchOptions, AgentLaunching, ResumeArguments, SessionFilesLocation, ShellOverride,
 };
+use super::record_parsing::AgentRecordParsing;
+use super::script_translation::AgentScriptTranslation;
 use crate::format::record::UsageMeasure;
 use crate::format::record::agent_output::AgentOutputLine;
 use crate::format::record::otlp::OtlpEntry;
@@ -24,7 +27,7 @@ const SETTINGS: &str = ".gemini/settings.json";
 /// Gemini CLI, with its prompt on stdin.
 pub struct GeminiAgent;
 
-impl Agent for GeminiAgent {
+impl AgentDescription for GeminiAgent {
     fn name(&self) -> &'static str {
         "gemini"
     }
@@ -61,7 +64,9 @@ impl Agent for GeminiAgent {
             integrity: (version == PINNED).then_some(INTEGRITY),
         }
     }
+}
 
+impl AgentLaunching for GeminiAgent {
     /// With a model named, it asks no other which to take.
     fn launch_arguments(&self, _: &AgentLaunchOptions<'_>) -> Vec<String> {
         [
@@ -131,6 +136,20 @@ impl Agent for GeminiAgent {
         ]
     }
 
+    fn session_files_location(&self) -> Option<SessionFilesLocation> {
+        Some(SessionFilesLocation {
+            agent_directory: ".gemini",
+            directory_override_variable: None,
+            sessions_subdirectory: "tmp",
+        })
+    }
+
+    fn shell_override(&self) -> Option<ShellOverride> {
+        Some(ShellOverride::FirstBashOnPath)
+    }
+}
+
+impl AgentBeaconIntegration for GeminiAgent {
     fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[SETTINGS]
     }
@@ -144,23 +163,15 @@ impl Agent for GeminiAgent {
             .map(|(name, _)| format!("telemetry.{name}"))
             .collect())
     }
+}
 
-    fn session_files_location(&self) -> Option<SessionFilesLocation> {
-        Some(SessionFilesLocation {
-            agent_directory: ".gemini",
-            directory_override_variable: None,
-            sessions_subdirectory: "tmp",
-        })
-    }
-
-    fn shell_override(&self) -> Option<ShellOverride> {
-        Some(ShellOverride::FirstBashOnPath)
-    }
-
+impl AgentScriptTranslation for GeminiAgent {
     fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
         tools::to_native_call(call)
     }
+}
 
+impl AgentRecordParsing for GeminiAgent {
     fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine> {
         output::parse_line(line)
     }

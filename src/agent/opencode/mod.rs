@@ -6,12 +6,14 @@ mod tools;
 
 use serde_json::{Map, json};
 
-use super::interface::{
-    Agent, AgentLaunchOptions, AgentNpmPackage, InstalledHook, ModelRequestPurpose,
-    ModelRequestSummary, NpmPackageContents, ResumeArguments, ShellOverride,
-    default_unsupported_reason,
+use super::beacon_integration::{AgentBeaconIntegration, InstalledHook};
+use super::description::{
+    AgentDescription, AgentNpmPackage, NpmPackageContents, default_unsupported_reason,
 };
+use super::launching::{AgentLaunchOptions, AgentLaunching, ResumeArguments, ShellOverride};
 use super::parse_helpers::interpret_by_otel_conventions;
+use super::record_parsing::AgentRecordParsing;
+use super::script_translation::{AgentScriptTranslation, ModelRequestPurpose, ModelRequestSummary};
 use crate::format::record::CollectionMode;
 use crate::format::record::agent_output::AgentOutputLine;
 use crate::format::record::hook::{HookPayload, HookRun};
@@ -28,7 +30,7 @@ const PLUGIN: &str = ".config/opencode/plugins/beacon.ts";
 /// OpenCode, run as `opencode run`.
 pub struct OpenCodeAgent;
 
-impl Agent for OpenCodeAgent {
+impl AgentDescription for OpenCodeAgent {
     fn name(&self) -> &'static str {
         "opencode"
     }
@@ -66,7 +68,9 @@ impl Agent for OpenCodeAgent {
             integrity: (!arm && version == PINNED).then_some(INTEGRITY),
         }
     }
+}
 
+impl AgentLaunching for OpenCodeAgent {
     fn launch_arguments(&self, _: &AgentLaunchOptions<'_>) -> Vec<String> {
         [
             "run",
@@ -128,6 +132,12 @@ impl Agent for OpenCodeAgent {
         "ANTHROPIC_API_KEY"
     }
 
+    fn shell_override(&self) -> Option<ShellOverride> {
+        Some(ShellOverride::EnvironmentVariable("SHELL"))
+    }
+}
+
+impl AgentBeaconIntegration for OpenCodeAgent {
     fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[PLUGIN]
     }
@@ -139,11 +149,9 @@ impl Agent for OpenCodeAgent {
     fn parse_hook_run(&self, run: &HookRun) -> HookPayload {
         plugin::parse_hook_run(run)
     }
+}
 
-    fn shell_override(&self) -> Option<ShellOverride> {
-        Some(ShellOverride::EnvironmentVariable("SHELL"))
-    }
-
+impl AgentScriptTranslation for OpenCodeAgent {
     fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
         tools::to_native_call(call)
     }
@@ -172,7 +180,9 @@ impl Agent for OpenCodeAgent {
                 },
             })
     }
+}
 
+impl AgentRecordParsing for OpenCodeAgent {
     fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine> {
         output::parse_line(line)
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::tools::{parse_call_outcome, parse_tool_use, parse_usage};
-use crate::agent::interface::InstalledHook;
+use crate::agent::beacon_integration::InstalledHook;
 use crate::agent::parse_helpers::{non_empty_text, text_or_empty};
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::json::{array_items, parse_lenient_json};
