@@ -1,4 +1,12 @@
-//! A JSON value that borrows from its line. It reads several times as fast as `serde_json::Value`.
+//! A JSON value that borrows its strings from the line that it was parsed from, and helpers for
+//! `serde_json::Value`.
+//!
+//! [`BorrowedJson`] parses several times as fast as `serde_json::Value`, which matters for large
+//! logs. The `serde_json_borrow` crate has a similar type, but using it would save no code:
+//!
+//! - Its lookup returns the first value of a repeated key, while Beacon's decoder keeps the last.
+//! - It has no dotted paths, so every method here would have to stay, in a wrapper.
+//! - It hides whether a number is whole inside an opaque type, and callers match on that.
 
 use std::borrow::Cow;
 use std::fmt;
