@@ -3,7 +3,8 @@
 use std::fmt;
 
 use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::LIST;
 use super::interface::Agent;
@@ -20,7 +21,9 @@ pub const HOST_AGENT_SETTINGS_PATHS: [&str; 5] = [
 const ALL: &str = "all";
 
 /// An agent that can be chosen, by its place in the list.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr,
+)]
 pub struct AgentName(usize);
 
 impl AgentName {
@@ -61,14 +64,6 @@ impl std::str::FromStr for AgentName {
     }
 }
 
-impl<'de> Deserialize<'de> for AgentName {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .parse()
-            .map_err(serde::de::Error::custom)
-    }
-}
-
 impl fmt::Display for AgentName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
@@ -81,15 +76,8 @@ impl fmt::Debug for AgentName {
     }
 }
 
-impl Serialize for AgentName {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
-    }
-}
-
 /// A word after `--agent`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, DeserializeFromStr)]
 pub enum AgentChoice {
     All,
     One(AgentName, Option<AgentVersion>),
@@ -107,14 +95,6 @@ impl std::str::FromStr for AgentChoice {
     }
 }
 
-impl TryFrom<String> for AgentChoice {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
 impl fmt::Display for AgentChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -126,8 +106,7 @@ impl fmt::Display for AgentChoice {
 }
 
 /// Digits and single inner dots, so it is safe in a path and a URL.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, DeserializeFromStr)]
 pub struct AgentVersion(String);
 
 impl std::str::FromStr for AgentVersion {
@@ -141,14 +120,6 @@ impl std::str::FromStr for AgentVersion {
         valid
             .then(|| Self(text.into()))
             .ok_or_else(|| format!("{text:?} is not a version such as {example}"))
-    }
-}
-
-impl TryFrom<String> for AgentVersion {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
     }
 }
 
