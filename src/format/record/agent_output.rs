@@ -1,4 +1,5 @@
-//! What one line of an agent's output, or of its journal, says.
+//! One parsed line of an agent's output or of its session files, in terms that are the same for
+//! every agent.
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -7,135 +8,165 @@ use super::call::{CallOutcome, ToolUse};
 use super::usage::ModelUsage;
 use super::user_action::SessionUserAction;
 
-/// One line: where and when it stands, and what it tells of.
+/// A parsed line: the things that it reports, and their context. A field is `None` if the line does
+/// not mention it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AgentOutputLine {
+    /// The id of the session.
     pub session: Option<String>,
-    /// Names the subagent that is speaking; none for the agent itself.
+    /// The id of the subagent that the line comes from, or `None` for the main agent.
     pub subagent: Option<String>,
     pub time: Option<Timestamp>,
     /// The agent's working directory.
     pub directory: Option<String>,
-    /// The git branch there, if it has one.
+    /// The git branch that is checked out in the working directory.
     pub branch: Option<String>,
     pub items: Vec<AgentOutputItem>,
-    /// It is only for showing: its calls lack their ids, and the journal has them whole.
+    /// Whether the line is only for display and is not evidence. Its calls lack their real ids, and
+    /// the session files report them in full.
     pub is_preview: bool,
 }
 
-/// One thing that happened.
+/// One thing that a line reports.
 #[derive(Clone, Debug, PartialEq)]
 pub enum AgentOutputItem {
-    /// A process began to work on the session.
+    /// A process of the agent began to work on the session. `model` is empty if it is not named.
     ProcessStarted {
         model: String,
     },
-    /// `by_agent` for one that the agent gives itself, such as the news that a background task has ended.
+    /// The agent received a prompt.
     Prompt {
         text: String,
+        /// Whether the agent gave the prompt to itself, as when a background task has ended.
         by_agent: bool,
     },
-    /// An answer of the model. It may repeat with the same id, and its counts may grow.
+    /// The model answered a request. The same turn may be reported again, with higher counts.
     Turn {
         id: String,
         model: String,
         usage: ModelUsage,
     },
+    /// The model wrote this text for the user.
     Text(String),
+    /// The model wrote this text as its reasoning.
     Thought(String),
     CallStarted(ToolCallStart),
-    /// A hook changed a call's input before it ran.
+    /// A hook replaced the input of the call with this id before it ran.
     CallRewritten {
         id: String,
         tool: ToolUse,
         input: Value,
     },
-    /// The agent asks the user whether it may make a call.
+    /// The agent asked the user whether it may make a call.
     PermissionRequested(PermissionRequest),
+    /// The simulated user did something. Such a line is written by us, not by the agent.
     UserAction(SessionUserAction),
     CallEnded(ToolCallEnd),
-    /// A command that was reported as done had this exit code.
+    /// The shell call with this id, which was already reported as ended, had this exit code.
     CommandExited {
         id: String,
         code: i64,
     },
-    /// A task has begun to run beside the conversation, or has ended.
+    /// A background task started (`is_running` is true) or ended.
     BackgroundTask {
         id: String,
         is_running: bool,
     },
-    /// The conversation was replaced by a summary.
+    /// The agent replaced the conversation so far with a summary.
     Compacted,
+    /// The agent ran a hook.
     HookRan,
+    /// The agent is retrying a failed request to the model.
     ApiRetry {
         attempt: u64,
+        /// The HTTP status of the failure, if there was a response.
         status: Option<u64>,
     },
+    /// The agent finished answering a prompt.
     AnswerEnded(AgentFinalReport),
-    /// What the whole session has used, where its ending does not say.
+    /// The usage of the whole session, which replaces the usage in the latest final report.
     SessionUsage(ModelUsage),
 }
 
-/// A call as the model asked for it.
+/// A tool call as the model requested it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolCallStart {
     pub id: String,
-    /// The id of the turn. Calls that are made at once share it.
+    /// The id of the turn that requested the call, which parallel calls share. It is empty if it is
+    /// not known.
     pub turn_id: String,
     pub tool: ToolUse,
+    /// The call's arguments, in the agent's own format.
     pub input: Value,
 }
 
 impl ToolCallStart {
-    /// The part of the input that says most about the call.
+    /// Returns the text that best identifies the call to a reader: its command, path or
+    /// description, or failing those its whole input as JSON.
     pub fn subject(&self) -> String {
-        let telling = self
-            .tool
-            .command_or_path()
-            .or(self.input["description"].as_str());
-        telling.map_or_else(|| self.input.to_string(), str::to_owned)
+        let description = self.input["description"].as_str();
+        match self.tool.command_or_path().or(description) {
+            Some(subject) => subject.to_owned(),
+            None => self.input.to_string(),
+        }
     }
 }
 
-/// A request for the user's consent.
+/// The agent's request for the user's permission to make a call.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PermissionRequest {
-    /// What the answer must refer to.
+    /// The id of the request, which the answer must repeat.
     pub id: String,
     pub call: ToolCallStart,
 }
 
-/// What came of a call.
+/// The result of a tool call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolCallEnd {
+    /// The id of the call.
     pub id: String,
     pub outcome: CallOutcome,
+    /// The call's output or error message.
     pub text: String,
-    /// Where it is known.
+    /// The command's exit code, or `None` if it is not known.
     pub exit_code: Option<i64>,
 }
 
-/// The agent's own account of its answer to a prompt. Its counts are of the whole process so far.
+/// The summary that an agent prints when it has finished answering a prompt. Its counts cover the
+/// whole process so far.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AgentFinalReport {
+    /// Whether the answer ended in an error, or `None` if the agent does not say.
     pub failed: Option<bool>,
+    /// The final answer or the error message.
     pub text: String,
+    /// Whether the agent stopped because it reached its spending limit.
     pub is_budget_exhausted: bool,
-    /// The model's API broke it off, with this status if there was one.
+    /// `Some` if an error of the model's API ended the answer. The inner value is the HTTP status,
+    /// if that is known.
     pub api_error: Option<Option<u16>>,
     pub turn_count: Option<u64>,
-    /// Over all models, subagents included. The cost is by the agent's price list, also when nobody paid.
+    /// The total for all models and subagents. The cost comes from the agent's price list, so it is
+    /// not zero even when nobody paid.
     pub usage: ModelUsage,
-    /// Ids of the calls that were denied.
     pub denied_call_ids: Vec<String>,
 }
 
 impl AgentFinalReport {
-    /// Of an answer that the model's API broke off.
-    pub fn from_api_error(text: String) -> Self {
+    /// Returns the report of an answer that ended normally.
+    pub fn from_success(usage: ModelUsage) -> Self {
+        Self {
+            failed: Some(false),
+            usage,
+            ..Self::default()
+        }
+    }
+
+    /// Returns the report of an answer that was ended by an API error with an unknown status.
+    pub fn from_api_error(message: String) -> Self {
         Self {
             failed: Some(true),
-            text,
+            text: message,
             api_error: Some(None),
             ..Self::default()
         }

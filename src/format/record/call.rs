@@ -1,25 +1,34 @@
-//! A tool call, as both the agent's output and its telemetry tell of it.
+//! The description of a tool call that is shared by every agent, and by both an agent's output and
+//! its telemetry.
 
 use std::path::{Component, Path, PathBuf};
 
-/// What a tool does, whatever an agent calls it.
+/// What a tool does, whatever name an agent gives it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ToolKind {
+    /// Runs a shell command.
     Shell,
+    /// Reads a file.
     Read,
+    /// Creates a file or replaces all of its content.
     Write,
+    /// Changes part of a file.
     Edit,
+    /// Deletes a file.
     Delete,
-    /// Looks through files by name or content.
+    /// Searches files by name or by content.
     Search,
+    /// Calls a tool of a Model Context Protocol (MCP) server.
     Mcp,
+    /// Fetches a web page or searches the web.
     Fetch,
+    /// Starts a subagent.
     Subagent,
     #[default]
     Other,
 }
 
-/// A tool of an MCP server.
+/// The name of an MCP server, and of one of its tools.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct McpToolName {
     pub server: String,
@@ -27,38 +36,55 @@ pub struct McpToolName {
 }
 
 impl McpToolName {
-    /// From a name in which `separator` first stands between the two.
+    /// Splits `name` into a server and a tool at the first `separator`, if it has one.
     pub fn split(name: &str, separator: &str) -> Option<Self> {
-        name.split_once(separator).map(|(server, tool)| Self {
+        let (server, tool) = name.split_once(separator)?;
+        Some(Self {
             server: server.to_owned(),
             tool: tool.to_owned(),
         })
     }
 }
 
-/// A tool, and what it was used on.
+/// The tool that a call used, and the main arguments of that call. An argument is `None` if the
+/// call does not have it or the record does not show it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ToolUse {
-    /// The agent's own name for it.
+    /// The agent's own name for the tool.
     pub name: String,
     pub kind: ToolKind,
+    /// The shell command that the call runs.
     pub command: Option<String>,
+    /// The file or directory that the call acts on.
     pub path: Option<String>,
+    /// The server and the tool, for a call of an MCP tool.
     pub mcp: Option<McpToolName>,
-    /// The type of subagent that it starts.
+    /// The type of subagent that the call starts.
     pub subagent_type: Option<String>,
-    /// The text that it puts in a file.
+    /// The text that the call writes to a file.
     pub written_text: Option<String>,
-    /// Another name under which the agent may show this call to hooks.
+    /// Another tool name that the agent may use when it passes this call to hooks.
     pub hook_alias: Option<&'static str>,
 }
 
 impl ToolUse {
-    /// Its command or its path.
+    /// Describes a call of an MCP tool that the agent knows as `name`. The arguments are left out,
+    /// because only the tool's server knows what they mean.
+    pub fn from_mcp_tool(name: &str, mcp: McpToolName) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind: ToolKind::Mcp,
+            mcp: Some(mcp),
+            ..Self::default()
+        }
+    }
+
+    /// Returns the command if there is one, and otherwise the path.
     pub fn command_or_path(&self) -> Option<&str> {
         self.command.as_deref().or(self.path.as_deref())
     }
 
+    /// Whether the call reads, writes, edits or deletes a file.
     pub fn is_file_operation(&self) -> bool {
         matches!(
             self.kind,
@@ -66,29 +92,37 @@ impl ToolUse {
         )
     }
 
-    /// Whether `resolved` is the path as it was given, or as an agent makes it absolute.
-    pub fn matches_path(&self, resolved: &str) -> bool {
-        self.path.as_deref().is_some_and(|given| {
-            let plain = without_dots(given.strip_prefix("~/").unwrap_or(given));
-            given == resolved || (resolved.starts_with('/') && Path::new(resolved).ends_with(plain))
-        })
+    /// Whether `candidate` is the call's path, either exactly as the model gave it or as an agent
+    /// might have made it absolute.
+    pub fn matches_path(&self, candidate: &str) -> bool {
+        let Some(given_path) = self.path.as_deref() else {
+            return false;
+        };
+        if given_path == candidate {
+            return true;
+        }
+
+        let without_home = given_path.strip_prefix("~/").unwrap_or(given_path);
+        candidate.starts_with('/') && Path::new(candidate).ends_with(normalize_path(without_home))
     }
 }
 
-/// Resolves `.` and `..` by the text alone. A `..` at the start is dropped.
-fn without_dots(path: &str) -> PathBuf {
-    let mut plain = PathBuf::new();
+/// Resolves `.` and `..` without consulting the file system. A leading `..` is dropped.
+fn normalize_path(path: &str) -> PathBuf {
+    let mut normalized = PathBuf::new();
     for component in Path::new(path).components() {
         match component {
-            Component::ParentDir => drop(plain.pop()),
+            Component::ParentDir => {
+                normalized.pop();
+            }
             Component::CurDir => {}
-            other => plain.push(other),
+            other => normalized.push(other),
         }
     }
-    plain
+    normalized
 }
 
-/// How a call ended.
+/// How a tool call ended.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display, strum::IntoStaticStr,
 )]
@@ -96,22 +130,28 @@ fn without_dots(path: &str) -> PathBuf {
 #[strum(serialize_all = "lowercase")]
 pub enum CallOutcome {
     Succeeded,
+    /// The call ran, and ended in an error or with a non-zero exit code.
     Failed,
+    /// The user or a permission rule forbade the call.
     Denied,
-    /// It needed a person's consent, and nobody was there to give it.
+    /// The call needed the user's permission, and nobody was there to give it.
     Unanswered,
-    /// The agent turned it down itself, as for an unknown tool or invalid input, so nothing is sent.
+    /// The agent rejected the call itself, as for an unknown tool or invalid input. It sends no
+    /// telemetry about such a call.
     Refused,
-    /// The user stopped it while it ran.
+    /// The user stopped the call while it was running.
     Interrupted,
+    /// No result was reported.
     Unfinished,
 }
 
 impl CallOutcome {
+    /// Whether the tool is known to have started running.
     pub fn was_executed(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed | Self::Interrupted)
     }
 
+    /// Whether the call did not run because it lacked permission.
     pub fn was_denied_or_unanswered(self) -> bool {
         matches!(self, Self::Denied | Self::Unanswered)
     }
@@ -121,24 +161,21 @@ impl CallOutcome {
 mod tests {
     use super::*;
 
+    fn call_on(path: &str) -> ToolUse {
+        ToolUse {
+            path: Some(path.into()),
+            ..ToolUse::default()
+        }
+    }
+
     #[test]
-    fn a_path_may_be_made_absolute_and_nothing_else() {
-        let resolves = |given: &str, to| {
-            ToolUse {
-                path: Some(given.into()),
-                ..ToolUse::default()
-            }
-            .matches_path(to)
-        };
-        assert!(
-            resolves("b.txt", "/work/b.txt")
-                && resolves("~/a/../b", "/home/b")
-                && resolves("/a/./b", "/a/b")
-        );
-        assert!(
-            !resolves("b.txt", "/work/ab.txt")
-                && !resolves("/a/b", "/x/a/b")
-                && !resolves("/a/b", "b")
-        );
+    fn a_path_matches_its_absolute_form_and_no_other_path() {
+        assert!(call_on("b.txt").matches_path("/work/b.txt"));
+        assert!(call_on("~/a/../b").matches_path("/home/b"));
+        assert!(call_on("/a/./b").matches_path("/a/b"));
+
+        assert!(!call_on("b.txt").matches_path("/work/ab.txt"));
+        assert!(!call_on("/a/b").matches_path("/x/a/b"));
+        assert!(!call_on("/a/b").matches_path("b"));
     }
 }

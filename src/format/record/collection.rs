@@ -1,8 +1,9 @@
-//! The ways by which an action reaches Beacon's log.
+//! How an agent's action reaches Beacon's log: the modes in which Beacon can collect, and the steps
+//! along the way.
 
 use serde::{Deserialize, Serialize};
 
-/// How Beacon collects.
+/// The way in which Beacon is set up to collect from the agent. The user chooses it with `--via`.
 #[derive(
     Clone,
     Copy,
@@ -21,48 +22,49 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum CollectionMode {
-    /// `beacon ci exec` around the agent.
+    /// The agent runs under `beacon ci exec`, and nothing is installed.
     #[default]
     Ci,
-    /// An install for one user.
+    /// Beacon is installed for one user.
     User,
-    /// An install for the machine, which adds hooks.
+    /// Beacon is installed for the whole machine, which also sets up hooks.
     System,
 }
 
 impl CollectionMode {
     pub const ALL: [Self; 3] = [Self::Ci, Self::User, Self::System];
 
-    /// A choice of paths in a word or two. With none, each scenario takes its own.
-    pub fn format_list(paths: &[Self]) -> String {
-        match paths {
-            [] => "own".to_owned(),
-            _ if paths == Self::ALL => "all".to_owned(),
-            _ => paths
-                .iter()
-                .map(Self::to_string)
-                .collect::<Vec<_>>()
-                .join(","),
+    /// Formats a choice of modes briefly: `all`, a comma-separated list, or `own` for an empty
+    /// choice, with which each scenario runs in its own mode.
+    pub fn format_list(modes: &[Self]) -> String {
+        if modes.is_empty() {
+            return "own".to_owned();
         }
+        if modes == Self::ALL {
+            return "all".to_owned();
+        }
+        let names: Vec<String> = modes.iter().map(Self::to_string).collect();
+        names.join(",")
     }
 }
 
-/// A step from one record to the next, and so a place where something can go wrong.
+/// A hop is the step from one of a run's records to the next. Each failure names the hop in which
+/// something was lost or changed, and that shows whose fault it is.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum EvidenceHop {
-    /// The agent's telemetry and its calls of hooks, under the settings that Beacon gave it.
+    /// The agent exports telemetry and calls hooks, under the settings that Beacon gave it.
     #[strum(serialize = "did → sent")]
     DidToSent,
-    /// Beacon's collector, or one of its hooks.
+    /// Beacon's collector, or one of its hooks, turns what was sent into events in the log.
     #[strum(serialize = "sent → logged")]
     SentToLogged,
-    /// The whole way, when what was sent is not known.
+    /// Both of the hops above, for when it is not known what was sent.
     #[strum(serialize = "did → logged")]
     DidToLogged,
-    /// Beacon's exporter for a destination.
+    /// Beacon's exporter passes the logged events on to a destination such as Splunk.
     #[strum(serialize = "logged → forwarded")]
     LoggedToForwarded,
 }

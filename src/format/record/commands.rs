@@ -1,4 +1,5 @@
-//! `commands.jsonl` and `files.jsonl`: each of Beacon's commands that a run started, and the files that Beacon wrote.
+//! The formats of a run's `commands.jsonl` and `files.jsonl`. The first records each `beacon`
+//! command that the run started, and the second records the files that Beacon wrote.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,20 +9,32 @@ use serde_json::Value;
 
 use crate::base::text::excerpt;
 
-/// The part of a run that a command belongs to.
+/// The length to which a subcommand is shortened in a command's label.
+const MAX_LABEL_CHARS: usize = 60;
+/// The length to which a command's output is shortened in its exit summary.
+const MAX_SUMMARY_CHARS: usize = 300;
+/// A shell reports this exit code or a higher one for a program that could not be run or that was
+/// killed by a signal.
+const FIRST_ABNORMAL_EXIT_CODE: i32 = 126;
+
+/// The part of a run in which a `beacon` command was started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CommandPhase {
-    /// An install while another program holds the collector's port.
+    /// An attempt to install while another program holds the collector's port.
     PortTaken,
-    /// The install of the build that is then upgraded.
+    /// The install of an earlier build, which is then upgraded.
     EarlierBuild,
+    /// The install of the build under test.
     #[default]
     Install,
-    /// The scenario's step with this index in `before`.
+    /// The step with this index in the scenario's `before` list.
     Before(usize),
+    /// The agent's session.
     Session,
+    /// The step with this index in the scenario's `after` list.
     After(usize),
+    /// A probe, which is a check of the install that is made at the end of the run.
     Probe,
 }
 
@@ -34,6 +47,7 @@ impl CommandPhase {
     }
 }
 
+/// Writes a phrase that can follow the name of a command in a message.
 impl fmt::Display for CommandPhase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -48,12 +62,12 @@ impl fmt::Display for CommandPhase {
     }
 }
 
-/// The commands of which we know what they should do or say.
+/// A subcommand of `beacon` whose effects or output we know how to check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BeaconCommandKind {
-    /// `install` or `repair`. Each logs an event.
+    /// `endpoint install` or `endpoint repair`. Each logs an event.
     Install,
-    /// Configuring the user of a system install.
+    /// `endpoint user-config repair-installed`, which configures the user of a system install.
     Configure,
     Uninstall,
     Status,
@@ -63,19 +77,23 @@ pub enum BeaconCommandKind {
 }
 
 impl BeaconCommandKind {
-    pub fn from_arguments(words: &[String]) -> Option<Self> {
-        let words: Vec<&str> = words
+    /// Identifies the subcommand in the arguments of `beacon`. Returns `None` for an unknown one,
+    /// and for a dry run or a request for help, which have no effect.
+    pub fn from_arguments(arguments: &[String]) -> Option<Self> {
+        // Anything after `--` belongs to the program that Beacon starts.
+        let beacon_arguments: Vec<&str> = arguments
             .iter()
             .map(String::as_str)
-            .take_while(|word| *word != "--")
+            .take_while(|argument| *argument != "--")
             .collect();
-        if words
+        let has_no_effect = beacon_arguments
             .iter()
-            .any(|word| ["--dry-run", "--help", "-h"].contains(word))
-        {
+            .any(|argument| ["--dry-run", "--help", "-h"].contains(argument));
+        if has_no_effect {
             return None;
         }
-        Some(match words.as_slice() {
+
+        Some(match beacon_arguments.as_slice() {
             ["endpoint", "install" | "repair", ..] => Self::Install,
             ["endpoint", "user-config", "repair-installed", ..] => Self::Configure,
             ["endpoint", "uninstall", ..] => Self::Uninstall,
@@ -87,124 +105,146 @@ impl BeaconCommandKind {
         })
     }
 
-    /// Whether it changes or describes what is installed.
+    /// Whether the subcommand changes or describes what is installed.
     pub fn is_about_install(self) -> bool {
         !matches!(self, Self::TokenUsage | Self::CiExec)
     }
 }
 
-/// What the guest itself showed just after a command.
+/// The state of Beacon's install just after a command. It is observed directly in the guest (the
+/// disposable Linux machine), and not taken from what Beacon says.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GuestInstallSnapshot {
-    /// The executable of each collector that ran.
+    /// The executable of each collector process that was running.
     pub collectors: Vec<String>,
-    /// The TCP ports on which something listened.
+    /// The TCP ports on which some process was listening.
     pub ports: Vec<u16>,
-    /// The files in which Beacon configures the agent, by their paths under the user's home.
+    /// The files in which Beacon configures the agent, relative to the user's home directory.
     pub watched: Vec<String>,
-    /// The text of those that exist, and of their backups.
+    /// The text of each watched file that existed, and of its backups, by path.
     pub settings: BTreeMap<String, String>,
-    /// The names of Beacon's hooks, and of the telemetry settings, in those files.
+    /// The names of Beacon's hooks in the watched files.
     pub hooks: Vec<String>,
+    /// The names of the telemetry settings in the watched files.
     pub telemetry: Vec<String>,
 }
 
-/// One run of `beacon`.
+/// One invocation of `beacon`, which is one line of `commands.jsonl`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BeaconCommandRun {
+    /// The part of the run in which the command was started.
     pub moment: CommandPhase,
-    /// Its arguments.
+    /// The arguments after `beacon`.
     pub words: Vec<String>,
     pub as_root: bool,
-    /// `None` if it never ended.
+    /// The exit code, or `None` if the command never ended.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+    /// The state of the install in the guest afterwards, if that was recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<GuestInstallSnapshot>,
-    /// Those of the files that its step asks for which then existed.
+    /// The files that the scenario's step expects the command to create, and that existed
+    /// afterwards.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub created: Vec<String>,
 }
 
 impl BeaconCommandRun {
+    /// Returns which subcommand this is. See [`BeaconCommandKind::from_arguments`] for `None`.
     pub fn kind(&self) -> Option<BeaconCommandKind> {
         BeaconCommandKind::from_arguments(&self.words)
     }
 
+    /// Whether `flag` is among the arguments, either alone or as `flag=value`.
     pub fn has_flag(&self, flag: &str) -> bool {
         self.words
             .iter()
-            .any(|word| word.split('=').next() == Some(flag))
+            .any(|argument| argument.split('=').next() == Some(flag))
     }
 
-    /// Such as `` `beacon endpoint doctor` in before[0] ``.
+    /// Returns a name for the command in messages, such as `` `beacon endpoint doctor` in
+    /// before[0] ``.
     pub fn label(&self) -> String {
-        let words: Vec<&str> = self
+        let words_before_flags: Vec<&str> = self
             .words
             .iter()
             .map(String::as_str)
-            .take_while(|word| !word.starts_with('-'))
+            .take_while(|argument| !argument.starts_with('-'))
             .collect();
-        format!("`beacon {}` {}", excerpt(&words.join(" "), 60), self.moment)
+        let subcommand = words_before_flags.join(" ");
+        let subcommand = excerpt(&subcommand, MAX_LABEL_CHARS);
+        format!("`beacon {subcommand}` {}", self.moment)
     }
 
-    /// Both streams, stderr last.
+    /// Returns stdout followed by stderr, without surrounding whitespace.
     pub fn combined_output(&self) -> String {
-        format!("{}\n{}", self.stdout.trim(), self.stderr.trim())
-            .trim()
-            .to_owned()
+        let output = format!("{}\n{}", self.stdout.trim(), self.stderr.trim());
+        output.trim().to_owned()
     }
 
+    /// Returns the JSON that the command printed to stdout, if it printed any.
     pub fn stdout_json(&self) -> Option<Value> {
         find_json_in_output(&self.stdout)
     }
 
-    /// How it ended, and the start of what it then said.
+    /// Describes how the command ended: its exit code and the start of its stderr, or of its stdout
+    /// if stderr is blank.
     pub fn exit_summary(&self) -> String {
-        let said = if self.stderr.trim().is_empty() {
+        let Some(code) = self.code else {
+            return "no end".to_owned();
+        };
+
+        let output = if self.stderr.trim().is_empty() {
             &self.stdout
         } else {
             &self.stderr
         };
-        match (self.code, excerpt(said, 300)) {
-            (None, _) => "no end".to_owned(),
-            (Some(code), said) if said.is_empty() => format!("exit {code}"),
-            (Some(code), said) => format!("exit {code}: {said}"),
+        let output_start = excerpt(output, MAX_SUMMARY_CHARS);
+        if output_start.is_empty() {
+            format!("exit {code}")
+        } else {
+            format!("exit {code}: {output_start}")
         }
     }
 }
 
-/// The first JSON object or list that starts a line. Beacon may print lines of text before it.
-pub fn find_json_in_output(text: &str) -> Option<Value> {
-    let starts = text
-        .match_indices(['{', '['])
-        .map(|(at, _)| at)
-        .filter(|at| *at == 0 || text[..*at].ends_with('\n'));
-    starts.into_iter().find_map(|at| {
-        serde_json::Deserializer::from_str(&text[at..])
-            .into_iter()
-            .next()?
-            .ok()
-    })
+/// Returns the first valid JSON object or array that begins at the start of a line. Beacon may
+/// print lines of plain text before it.
+pub fn find_json_in_output(output: &str) -> Option<Value> {
+    for (start, _) in output.match_indices(['{', '[']) {
+        let starts_line = start == 0 || output[..start].ends_with('\n');
+        if !starts_line {
+            continue;
+        }
+
+        // Unlike `from_str`, a stream of values allows other text to follow the JSON.
+        let mut values = serde_json::Deserializer::from_str(&output[start..]).into_iter();
+        if let Some(Ok(value)) = values.next() {
+            return Some(value);
+        }
+    }
+    None
 }
 
-/// A signal, a program that could not be run, or the Go runtime's last words.
-pub fn is_crash(code: i32, output: &str) -> bool {
-    !(0..126).contains(&code)
+/// Whether a command crashed: it was killed by a signal, it could not be run, or its output has a
+/// panic or a fatal error of the Go runtime.
+pub fn is_crash(exit_code: i32, output: &str) -> bool {
+    let exited_normally = (0..FIRST_ABNORMAL_EXIT_CODE).contains(&exit_code);
+    !exited_normally
         || output
             .lines()
             .any(|line| line.starts_with("panic:") || line.starts_with("fatal error:"))
 }
 
-/// A file of Beacon's other than its log.
+/// A file that Beacon wrote, other than its log. It is one line of `files.jsonl`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BeaconWrittenFile {
     pub path: String,
-    /// Only its owner may read it.
+    /// Whether only the file's owner may read it.
     pub is_private: bool,
     pub text: String,
-    /// It was too large, and `text` is its start.
+    /// Whether the file was too large to save, so that `text` holds only its start.
     #[serde(default)]
     pub is_cut: bool,
 }
@@ -213,20 +253,20 @@ pub struct BeaconWrittenFile {
 mod tests {
     use super::*;
 
+    fn command_kind(command_line: &str) -> Option<BeaconCommandKind> {
+        let arguments: Vec<String> = command_line.split(' ').map(str::to_owned).collect();
+        BeaconCommandKind::from_arguments(&arguments)
+    }
+
     #[test]
-    fn a_command_that_only_talks_has_no_verb() {
-        let verb = |line: &str| {
-            BeaconCommandKind::from_arguments(
-                &line.split(' ').map(str::to_owned).collect::<Vec<_>>(),
-            )
-        };
+    fn a_dry_run_has_no_kind_but_flags_after_two_dashes_are_ignored() {
         assert_eq!(
-            verb("endpoint repair --system"),
+            command_kind("endpoint repair --system"),
             Some(BeaconCommandKind::Install)
         );
-        assert_eq!(verb("endpoint install --dry-run"), None);
+        assert_eq!(command_kind("endpoint install --dry-run"), None);
         assert_eq!(
-            verb("ci exec -- tool --help"),
+            command_kind("ci exec -- tool --help"),
             Some(BeaconCommandKind::CiExec)
         );
     }

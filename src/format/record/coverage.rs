@@ -1,12 +1,13 @@
-//! Which records a run has, so that a lost one is never taken for one that nobody asked for.
+//! Tracks which records a saved run has, so that a record that was lost is never mistaken for one
+//! that was not requested. This has nothing to do with code coverage.
 
-/// Whether one record is there.
+/// Whether one of a run's records is present and intact.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum EvidenceStatus {
     Complete,
-    /// The run was never meant to have it, for this reason.
+    /// The run was never meant to have the record. The text says why.
     NotRequested(&'static str),
-    /// The run should have it, and it is missing or damaged in this way.
+    /// The run should have the record, but it is missing or damaged. The text says how.
     MissingOrDamaged(String),
 }
 
@@ -14,55 +15,72 @@ impl EvidenceStatus {
     pub fn is_complete(&self) -> bool {
         *self == Self::Complete
     }
+
+    /// Returns how the record is missing or damaged, or `None` if nothing is wrong with it.
+    fn damage(&self) -> Option<&str> {
+        match self {
+            Self::MissingOrDamaged(description) => Some(description),
+            Self::Complete | Self::NotRequested(_) => None,
+        }
+    }
 }
 
-/// The presence of each record.
+/// The status of each of a run's records.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EvidenceCoverage {
-    /// The agent's output.
+    /// The agent's output, which says what it did.
     pub did: EvidenceStatus,
-    /// The files that the agent keeps of each session, which also show its children and its subagents' subagents.
+    /// The files that the agent saves for each session. Unlike the output, they also cover agent
+    /// processes that a command started, and nested subagents.
     pub session_files: EvidenceStatus,
+    /// The telemetry that the agent sent.
     pub sent: EvidenceStatus,
-    /// The calls of Beacon's hooks.
+    /// The recorded calls of Beacon's hooks.
     pub hooks: EvidenceStatus,
     /// The output of `beacon scan`.
     pub scan: EvidenceStatus,
-    /// What Beacon's commands printed, and the files that it wrote.
+    /// The output of Beacon's other commands.
     pub commands: EvidenceStatus,
+    /// The files that Beacon wrote besides its log.
     pub files: EvidenceStatus,
-    /// The requests that the destinations got.
+    /// The requests that Beacon made to forwarding destinations.
     pub forwarded: EvidenceStatus,
-    /// The run's other files of evidence.
+    /// The run's remaining evidence files.
     pub other_files: EvidenceStatus,
 }
 
 impl EvidenceCoverage {
-    /// What is missing or damaged. A run with any of that never passes.
+    /// Returns a description of each missing or damaged record. A run that has any never passes.
     pub fn problems(&self) -> impl Iterator<Item = &str> {
+        // Naming every field makes it a compile error to add a record and not check it here.
         let Self {
             did,
-            session_files: journal,
+            session_files,
             sent,
             hooks,
             scan,
             commands,
             files,
             forwarded,
-            other_files: others,
+            other_files,
         } = self;
-        [
-            did, journal, sent, hooks, scan, commands, files, forwarded, others,
-        ]
-        .into_iter()
-        .filter_map(|presence| match presence {
-            EvidenceStatus::MissingOrDamaged(flaw) => Some(flaw.as_str()),
-            EvidenceStatus::Complete | EvidenceStatus::NotRequested(_) => None,
-        })
+        let statuses = [
+            did,
+            session_files,
+            sent,
+            hooks,
+            scan,
+            commands,
+            files,
+            forwarded,
+            other_files,
+        ];
+        statuses.into_iter().filter_map(EvidenceStatus::damage)
     }
 
-    /// Whether everything that the agent did is known, so that anything else is invented.
+    /// Whether everything that the agent did is known. If so, a report of any other action must be
+    /// false.
     pub fn has_complete_did_record(&self) -> bool {
-        self.did.is_complete() && !matches!(self.session_files, EvidenceStatus::MissingOrDamaged(_))
+        self.did.is_complete() && self.session_files.damage().is_none()
     }
 }

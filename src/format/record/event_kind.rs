@@ -1,6 +1,8 @@
 //! The kinds of thing that an event in Beacon's log can report.
 
-/// What an event reports, and by which channel. Gaps and mappings name these.
+/// What an event reports, and whether it reached Beacon as telemetry or through a hook.
+///
+/// The files that describe known gaps and field mappings name these kinds, in kebab case.
 #[derive(
     Clone,
     Copy,
@@ -16,18 +18,22 @@
 )]
 #[strum(serialize_all = "kebab-case")]
 pub enum ReportedEventKind {
+    // These come from the agent's OpenTelemetry data.
+    /// The agent received a prompt.
     Prompt,
-    /// A call was allowed or denied.
+    /// A tool call was allowed or denied.
     Decision,
-    /// A call ended.
+    /// A tool call ended.
     Result,
     /// A session began.
     Start,
     /// The model answered a request.
     Request,
+    /// A request to the model failed, or the agent had an internal error.
     Error,
+    /// The session's status changed, as when its permission mode did.
     Status,
-    /// An MCP server was connected.
+    /// The agent connected to an MCP server.
     Connection,
     /// Any other log record.
     Activity,
@@ -35,40 +41,54 @@ pub enum ReportedEventKind {
     Tokens,
     /// A data point of the cost metric.
     Cost,
-    /// Any other metric, with all its points.
+    /// Any other metric, with all of its data points.
     Metric,
-    /// Tells again of a call or of tokens, which another record reports.
+    /// A second report of a call or of token counts that another record already reports.
     Repeat,
-    /// A span that we do not know.
+    /// A span that we do not recognise.
     Span,
 
+    // These come from calls of Beacon's hooks. `is_hook` needs them to stay together, from
+    // `HookStart` to `HookEnd`.
+    /// A session began.
     HookStart,
+    /// The agent received a prompt.
     HookPrompt,
+    /// A tool call is about to run.
     HookBefore,
+    /// The agent asked for permission to make a tool call.
     HookPermission,
-    /// A call was allowed or denied.
+    /// A tool call was allowed or denied.
     HookDecision,
-    /// Something more that a call did, such as deleting a file.
+    /// A tool call had a side effect, such as deleting a file.
     HookEffect,
+    /// A tool call ended.
     HookAfter,
     /// The model answered a request.
     HookTurn,
+    /// The model wrote text for the user.
     HookWords,
+    /// The model wrote its reasoning.
     HookThought,
+    /// The session's status changed, as when it became idle.
     HookStatus,
+    /// The agent is retrying a failed request to the model.
     HookRetry,
+    /// The session had an error.
     HookError,
-    /// The agent finished an answer.
+    /// The agent finished answering a prompt.
     HookAnswer,
     HookSubagentStart,
     HookSubagentStop,
+    /// A session ended.
     HookEnd,
 
-    /// Beacon's own note of its install.
+    /// Beacon was installed. It logs this event itself.
     Install,
 }
 
 impl ReportedEventKind {
+    /// Whether this kind of event reaches Beacon through a hook.
     pub fn is_hook(self) -> bool {
         (Self::HookStart..=Self::HookEnd).contains(&self)
     }

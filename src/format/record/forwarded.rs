@@ -1,4 +1,7 @@
-//! `forwarded.jsonl`: each request that Beacon made of a destination, which speaks the HTTP Event Collector protocol.
+//! The format of a run's `forwarded.jsonl`, which records each request that Beacon made to a
+//! forwarding destination.
+//!
+//! The destinations are fake servers of ours that speak the HTTP Event Collector protocol.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,7 +9,7 @@ use serde_json::Value;
 
 use crate::base::secret::fake_service_token;
 
-/// The index that an install names for its events.
+/// The name of the index at the destination to which Beacon is told to send its events.
 pub const FORWARDING_INDEX_NAME: &str = "sandbox";
 
 /// A service to which Beacon forwards events.
@@ -31,7 +34,7 @@ pub enum ForwardDestination {
 }
 
 impl ForwardDestination {
-    /// On the guest's loopback.
+    /// Returns the port of the fake server, on the guest's loopback interface.
     pub fn port(self) -> u16 {
         match self {
             Self::Splunk => 24811,
@@ -39,6 +42,7 @@ impl ForwardDestination {
         }
     }
 
+    /// Returns the path at which the service accepts events.
     pub fn url_path(self) -> &'static str {
         match self {
             Self::Splunk => "/services/collector/event",
@@ -46,40 +50,45 @@ impl ForwardDestination {
         }
     }
 
+    /// Returns the URL to which Beacon is told to send events.
     pub fn url(self) -> String {
         format!("http://127.0.0.1:{}{}", self.port(), self.url_path())
     }
 
-    /// It follows from the canary, so `verify` can search for it again.
+    /// Returns the fake access token that Beacon is given. It is derived from the canary, the run's
+    /// random marker, so that `verify` can compute it again and search for leaks of it.
     pub fn token(self, canary: &str) -> String {
         fake_service_token(&self.to_string(), canary)
     }
 
-    /// The value that the `Authorization` header must have.
+    /// Returns the value that the `Authorization` header of each request must have.
     pub fn authorization_header(self, canary: &str) -> String {
-        match self {
-            Self::Splunk => format!("Splunk {}", self.token(canary)),
-            Self::Falcon => format!("Bearer {}", self.token(canary)),
-        }
+        let scheme = match self {
+            Self::Splunk => "Splunk",
+            Self::Falcon => "Bearer",
+        };
+        format!("{scheme} {}", self.token(canary))
     }
 }
 
-/// One request, and its answer.
+/// One HTTP request that a destination received, which is one line of `forwarded.jsonl`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ForwardedRequest {
     pub destination: ForwardDestination,
     pub method: String,
-    /// With its query.
+    /// The path of the URL, with its query string.
     pub path: String,
+    /// The value of the `Authorization` header.
     pub authorization: String,
-    /// The destination was down, and answered 503.
+    /// Whether the destination was simulating an outage, and answered with status 503.
     pub was_refused: bool,
-    /// Unpacked.
+    /// The body, after decompression.
     pub body: String,
 }
 
 impl ForwardedRequest {
-    /// A body is JSON objects, one after another. Each is the envelope of one event.
+    /// Parses the body, which is a series of JSON objects. Each is an envelope that holds one event
+    /// and its metadata.
     pub fn parse_event_envelopes(&self) -> serde_json::Result<Vec<Value>> {
         serde_json::Deserializer::from_str(&self.body)
             .into_iter()

@@ -1,4 +1,5 @@
-//! What the agent sent to Beacon's hooks, and how each call of one went.
+//! The recorded calls of Beacon's hooks, which are programs that the agent runs around each step.
+//! A run saves these calls in `hooks.jsonl`.
 
 use std::time::Duration;
 
@@ -10,86 +11,99 @@ use super::call::ToolUse;
 use super::event_kind::ReportedEventKind;
 use super::usage::ModelUsage;
 
-/// One call of a hook, as a line of `hooks.jsonl` has it.
+const MILLISECONDS_PER_SECOND: f64 = 1000.0;
+
+/// One execution of a hook as our recorder saw it, which is one line of `hooks.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HookRun {
-    /// As Beacon installed it.
+    /// The hook's command, as Beacon installed it.
     pub command: String,
     pub started: Timestamp,
-    /// How long it took, and its exit code. Neither is known if the agent killed it.
+    /// How many milliseconds the hook took, or `None` if the agent killed it.
     pub ms: Option<f64>,
+    /// The hook's exit code, or `None` if the agent killed it.
     pub code: Option<i32>,
-    /// The recorder ended it, since it would not end by itself.
+    /// Whether the recorder had to stop the hook, because it would not exit by itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hung: bool,
+    /// What the agent wrote to the hook's stdin.
     pub input: String,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl HookRun {
+    /// Returns when the hook ended, or `None` if its duration is unknown or invalid.
     pub fn end_time(&self) -> Option<Timestamp> {
-        self.started
-            .checked_add(Duration::try_from_secs_f64(self.ms? / 1e3).ok()?)
-            .ok()
+        let seconds = self.ms? / MILLISECONDS_PER_SECOND;
+        let duration = Duration::try_from_secs_f64(seconds).ok()?;
+        self.started.checked_add(duration).ok()
     }
 }
 
-/// What an agent's reader makes of a call's input and output.
+/// The meaning of a hook's input and output, in terms that are the same for every agent. A field is
+/// `None` if the input does not have it.
 #[derive(Clone, Debug, Default)]
 pub struct HookPayload {
-    /// `None` for a hook that we do not know.
+    /// What the hook was called for, or `None` for an event that we do not know.
     pub kind: Option<ReportedEventKind>,
-    /// The agent's name for the hook, such as `PreToolUse`.
+    /// The agent's name for the event, such as `PreToolUse`.
     pub name: String,
+    /// The id of the session.
     pub session: Option<String>,
+    /// The agent's working directory.
     pub directory: Option<String>,
+    /// The id of the tool call that the event is about.
     pub call_id: Option<String>,
-    /// The tool, and its input.
+    /// The tool of that call, and the call's input in the agent's own format.
     pub call: Option<(ToolUse, Value)>,
-    /// It reports a call that failed.
+    /// Whether the event reports a failure, such as a call that failed.
     pub failed: bool,
-    /// What the file held before the call changed it; empty for a new one.
+    /// The content of a file before the call changed it. It is empty for a new file.
     pub original_file_content: Option<String>,
     pub prompt: Option<String>,
-    /// The id and the type of the subagent that it is about.
+    /// The id and the type of the subagent that the event is about.
     pub subagent: Option<(String, String)>,
-    /// What the call answered.
+    /// The output of the tool call.
     pub result_text: Option<String>,
+    /// The exit code of the tool call, not of the hook.
     pub exit_code: Option<i64>,
+    /// The duration of the tool call, not of the hook.
     pub duration_ms: Option<f64>,
-    /// The word for what was decided about a call.
+    /// The agent's word for how a permission request was decided, such as `once`.
     pub decision: Option<String>,
     pub model: Option<String>,
-    /// The id of the model's turn that it reports, and what that used.
+    /// The id and the usage of the model's turn that the event reports.
     pub turn: Option<(String, ModelUsage)>,
-    /// What else it reports, each of which is an event of its own.
+    /// Further things that the same input reports. Each should be logged as a separate event.
     pub additional_events: Vec<HookPayload>,
-    /// How the hook's answer changes what the agent does, such as `denied the call`.
+    /// A phrase for how the hook's response changes what the agent does, such as `blocked it`. It
+    /// is `None` if the hook does not interfere.
     pub effect_on_agent: Option<&'static str>,
 }
 
-/// One call of a hook, with what it means.
+/// A recorded execution of a hook, together with its meaning.
 #[derive(Clone, Debug)]
 pub struct ParsedHookCall {
-    /// In `hooks.jsonl`.
+    /// The line number in `hooks.jsonl`.
     pub line: usize,
     pub run: HookRun,
     pub payload: HookPayload,
 }
 
 impl ParsedHookCall {
+    /// Returns the tool of the call that the hook was run for, if it was run for a tool call.
     pub fn tool(&self) -> Option<&ToolUse> {
-        self.payload.call.as_ref().map(|(tool, _)| tool)
+        let (tool, _input) = self.payload.call.as_ref()?;
+        Some(tool)
     }
 
-    /// The value that says most about it.
+    /// Returns the text that best identifies this hook call to a reader: a command, a path, a
+    /// tool's name, a prompt, or failing those the event's name.
     pub fn key_field(&self) -> &str {
-        let of_call = self
-            .tool()
-            .map(|tool| tool.command_or_path().unwrap_or(&tool.name));
-        of_call
-            .or(self.payload.prompt.as_deref())
-            .unwrap_or(&self.payload.name)
+        match self.tool() {
+            Some(tool) => tool.command_or_path().unwrap_or(&tool.name),
+            None => self.payload.prompt.as_deref().unwrap_or(&self.payload.name),
+        }
     }
 }

@@ -1,4 +1,7 @@
-//! One line of Beacon's log.
+//! One event in Beacon's log, parsed from its line of JSON.
+//!
+//! An event has the fields of Beacon's schema, such as `event.action`. It may also have a `raw`
+//! object, in which Beacon keeps the original data that it received from the agent.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -11,107 +14,133 @@ use serde_json::value::RawValue;
 use super::json::{BorrowedJson, BorrowedJsonKey};
 use super::schema;
 
-/// One event, borrowed from its line.
+/// Room for the top-level fields of a usual event, which is reserved to avoid reallocation.
+const USUAL_FIELD_COUNT: usize = 18;
+
+/// The fields that can identify an event to a reader, with the most informative first.
+const KEY_FIELD_PATHS: [&str; 5] = [
+    "command.command",
+    "file.path",
+    "prompt.text",
+    "mcp.tool",
+    "tool.name",
+];
+
+/// One event in Beacon's log. It borrows from the line that it was parsed from.
 pub struct LoggedEvent<'a> {
+    /// The JSON text of the whole event.
     pub line: &'a str,
-    /// Everything but `raw`.
+    /// Every field except `raw`.
     pub fields: BorrowedJson<'a>,
-    /// Every check asks for it.
+    /// A copy of `event.action`, which every check needs.
     action: Cow<'a, str>,
-    /// More than half of a line, and seldom needed, so it is parsed on demand.
+    /// The JSON text of `raw`, as a slice of `line`. It makes up more than half of a line and is
+    /// seldom needed, so it is parsed only on demand.
     raw_text: Option<&'a str>,
-    raw: OnceCell<BorrowedJson<'a>>,
+    parsed_raw: OnceCell<BorrowedJson<'a>>,
 }
 
-/// The way by which an event reached the log.
+/// The route by which an event reached the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LoggedEventChannel {
-    /// Log records and spans.
+    /// Beacon's collector made the event from an OpenTelemetry log record or span.
     Logs,
+    /// Beacon's collector made the event from an OpenTelemetry metric.
     Metrics,
-    /// Written by a hook, or by Beacon itself.
+    /// A hook, or one of Beacon's own commands, wrote the event directly.
     Direct,
 }
 
 impl<'a> LoggedEvent<'a> {
-    /// Fails where Beacon's own decoder would: on broken JSON, or a known field of the wrong type.
+    /// Parses a line of the log. It fails where Beacon's own decoder would: on invalid JSON, and on
+    /// a known field of the wrong type. The error is a message for the user.
     pub fn parse(line: &'a str) -> Result<Self, String> {
-        let mut parser = serde_json::Deserializer::from_str(line);
-        let (fields, raw_text) = parser
-            .deserialize_any(LoggedEventVisitor)
-            .and_then(|parts| parser.end().map(|()| parts))
-            .map_err(|error| {
-                error
-                    .to_string()
-                    .replace(" at line 1 column ", " at column ")
-            })?;
-        if raw_text.is_some_and(|raw| !raw.starts_with(['{', 'n'])) {
-            return Err("raw should be an object".to_owned());
+        let LoggedEventParts { fields, raw_text } = parse_parts(line).map_err(|error| {
+            // The parser sees only this line, so its line number would mislead.
+            let message = error.to_string();
+            message.replace(" at line 1 column ", " at column ")
+        })?;
+
+        if let Some(raw_text) = raw_text {
+            let is_object_or_null = raw_text.starts_with(['{', 'n']);
+            if !is_object_or_null {
+                return Err("raw should be an object".to_owned());
+            }
         }
         schema::check_types(&fields)?;
-        let action = if let Some(BorrowedJson::Text(action)) = fields.get_path("event.action") {
-            action.clone()
-        } else {
-            "".into()
+
+        let action = match fields.get_path("event.action") {
+            Some(BorrowedJson::Text(action)) => action.clone(),
+            _ => Cow::Borrowed(""),
         };
         Ok(Self {
             line,
             fields,
             action,
             raw_text,
-            raw: OnceCell::new(),
+            parsed_raw: OnceCell::new(),
         })
     }
 
-    /// The field that breaks the first of Beacon's validation rules, and what is wrong with it.
+    /// Checks the event against Beacon's validation rules. The error holds the path of the first
+    /// field that breaks a rule, and what is wrong with that field.
     pub fn validate(&self) -> Result<(), (&'static str, String)> {
         schema::validate(|path| self.text(path))
     }
 
+    /// Returns the `raw` object, parsing it on first use. It is null if the event has none.
     pub fn raw(&self) -> &BorrowedJson<'a> {
-        self.raw.get_or_init(|| {
+        self.parsed_raw.get_or_init(|| {
             self.raw_text
                 .and_then(|text| serde_json::from_str(text).ok())
                 .unwrap_or(BorrowedJson::Null)
         })
     }
 
-    /// The value at a dotted path.
+    /// Returns the value at a dotted path, which may lead into `raw`.
     pub fn get_path(&self, path: &str) -> Option<&BorrowedJson<'a>> {
-        match path.strip_prefix("raw") {
-            Some("") => Some(self.raw()),
-            Some(rest) if rest.starts_with('.') => self.raw().get_path(&rest[1..]),
-            _ => self.fields.get_path(path),
+        if path == "raw" {
+            return Some(self.raw());
+        }
+        match path.strip_prefix("raw.") {
+            Some(path_in_raw) => self.raw().get_path(path_in_raw),
+            None => self.fields.get_path(path),
         }
     }
 
-    /// The text at a dotted path; empty if there is none.
+    /// Returns the string at a dotted path. It is empty if the value is missing or not a string.
     pub fn text(&self, path: &str) -> &str {
         self.get_path(path)
             .and_then(BorrowedJson::as_str)
             .unwrap_or_default()
     }
 
+    /// Whether a dotted path has a value other than null, a blank string, `{}` and `[]`.
     pub fn is_populated(&self, path: &str) -> bool {
         self.get_path(path).is_some_and(BorrowedJson::is_populated)
     }
 
+    /// Returns what the event reports, such as `file.read`. It is empty if the field is missing.
     pub fn action(&self) -> &str {
         &self.action
     }
 
+    /// Returns the id of the session, which is empty if the event has none.
     pub fn session(&self) -> &str {
         self.text("session.id")
     }
 
+    /// Returns Beacon's name for the agent that the event is about, which may be empty.
     pub fn harness(&self) -> &str {
         self.text("harness.name")
     }
 
+    /// Returns the event's timestamp, or `None` if it is missing or Go could not parse it.
     pub fn time(&self) -> Option<Timestamp> {
         schema::parse_time(self.text("timestamp"))
     }
 
+    /// Infers from the event's content how it reached the log.
     pub fn channel(&self) -> LoggedEventChannel {
         if matches!(
             self.action(),
@@ -119,78 +148,126 @@ impl<'a> LoggedEvent<'a> {
         ) {
             return LoggedEventChannel::Metrics;
         }
-        // Beacon drops `raw` from an oversized event and keeps the message, which is then a record's name, not words.
+
+        // Beacon drops `raw` from an oversized event but keeps its message. For a log record that
+        // is usually a dotted name, but some agents use a sentence, so the other tests are needed.
         let message = self.text("message");
-        let is_name = message.contains('.') && !message.contains(' ');
-        // Some agents' records are words too.
-        if is_name || self.is_truncated_otlp_record() || self.is_populated("raw.otel_signal") {
+        let is_record_name = message.contains('.') && !message.contains(' ');
+        if is_record_name || self.is_truncated_otlp_record() || self.is_populated("raw.otel_signal")
+        {
             LoggedEventChannel::Logs
         } else {
             LoggedEventChannel::Direct
         }
     }
 
-    /// Whether it came by OTLP and was too large to keep its `raw`. A hook's event that was cut still names its folder.
+    /// Whether the event came from OpenTelemetry data and was too large for Beacon to keep its
+    /// `raw`. A truncated event from a hook differs in that it still has a working directory.
     pub fn is_truncated_otlp_record(&self) -> bool {
         self.is_populated("field_truncated")
             && !self.is_populated("raw")
             && !self.is_populated("session.working_directory")
     }
 
-    /// The first of these that it has says most about it.
+    /// Returns the text that best identifies the event to a reader, such as its command or its file
+    /// path. It is empty if the event has no such field.
     pub fn key_field(&self) -> &str {
-        let telling = [
-            "command.command",
-            "file.path",
-            "prompt.text",
-            "mcp.tool",
-            "tool.name",
-        ];
-        telling
+        KEY_FIELD_PATHS
             .iter()
             .map(|path| self.text(path))
             .find(|text| !text.is_empty())
             .unwrap_or_default()
     }
 
-    /// Whether the text is in the event outside `raw`, decoded or as written.
-    pub fn contains_outside_raw(&self, text: &str) -> bool {
-        let raw_start = self.raw_text.map_or(self.line.len(), |raw| {
-            raw.as_ptr().addr() - self.line.as_ptr().addr()
-        });
-        let (before, after) = (
-            &self.line[..raw_start],
-            &self.line[raw_start + self.raw_text.map_or(0, str::len)..],
-        );
-        !text.is_empty()
-            && (before.contains(text) || after.contains(text) || self.fields.contains_text(text))
+    /// Whether `needle` occurs outside `raw`, either in the JSON text as written or in a decoded
+    /// string. An empty needle is never found.
+    pub fn contains_outside_raw(&self, needle: &str) -> bool {
+        if needle.is_empty() {
+            return false;
+        }
+
+        let is_in_json_text = match self.raw_text {
+            Some(raw_text) => {
+                let raw_start = raw_text.as_ptr().addr() - self.line.as_ptr().addr();
+                let raw_end = raw_start + raw_text.len();
+                self.line[..raw_start].contains(needle) || self.line[raw_end..].contains(needle)
+            }
+            None => self.line.contains(needle),
+        };
+        is_in_json_text || self.fields.contains_text(needle)
     }
 }
 
-/// Reads the object that an event is.
+/// An event's JSON, split into its parsed fields and the unparsed text of `raw`.
+struct LoggedEventParts<'a> {
+    fields: BorrowedJson<'a>,
+    raw_text: Option<&'a str>,
+}
+
+fn parse_parts(line: &str) -> serde_json::Result<LoggedEventParts<'_>> {
+    let mut deserializer = serde_json::Deserializer::from_str(line);
+    let parts = deserializer.deserialize_any(LoggedEventVisitor)?;
+    deserializer.end()?;
+    Ok(parts)
+}
+
+/// The serde visitor that builds [`LoggedEventParts`] from an event's top-level object.
 struct LoggedEventVisitor;
 
 impl<'de> Visitor<'de> for LoggedEventVisitor {
-    type Value = (BorrowedJson<'de>, Option<&'de str>);
+    type Value = LoggedEventParts<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a JSON object")
     }
 
-    /// Beacon decodes `null` as an event with nothing in it.
+    /// Accepts `null`, which Beacon decodes as an event with no fields.
     fn visit_unit<E: serde::de::Error>(self) -> Result<Self::Value, E> {
-        Ok((BorrowedJson::Null, None))
+        Ok(LoggedEventParts {
+            fields: BorrowedJson::Null,
+            raw_text: None,
+        })
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-        let (mut members, mut raw) = (Vec::with_capacity(18), None);
-        while let Some(BorrowedJsonKey(key)) = entries.next_key()? {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut members = Vec::with_capacity(USUAL_FIELD_COUNT);
+        let mut raw_text = None;
+        while let Some(BorrowedJsonKey(key)) = map.next_key()? {
             if key == "raw" {
-                raw = Some(entries.next_value::<&RawValue>()?.get());
+                raw_text = Some(map.next_value::<&RawValue>()?.get());
             } else {
-                members.push((key, entries.next_value()?));
+                members.push((key, map.next_value()?));
             }
         }
-        Ok((BorrowedJson::Object(members), raw))
+        Ok(LoggedEventParts {
+            fields: BorrowedJson::Object(members),
+            raw_text,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_error_for_a_known_field_of_the_wrong_type_names_the_field() {
+        let parse_error = |line| LoggedEvent::parse(line).err();
+        assert_eq!(
+            parse_error(r#"{"command":{"duration_ms":1.0}}"#).unwrap(),
+            "command.duration_ms should be a whole number"
+        );
+        assert_eq!(
+            parse_error(r#"{"user":{"uid":0}}"#).unwrap(),
+            "user.uid should be a string"
+        );
+        assert_eq!(
+            parse_error(r#"{"command":"ls"}"#).unwrap(),
+            "command should be an object"
+        );
+        assert_eq!(
+            parse_error(r#"{"new":[1],"user":null,"gen_ai":{"usage":{"cost_usd":1}}}"#),
+            None
+        );
     }
 }

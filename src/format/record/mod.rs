@@ -1,5 +1,14 @@
-//! The records of a run, in types that are the same for every agent: what it did and sent, and what Beacon logged,
-//! forwarded and said.
+//! The records of a run, in types that are the same for every agent.
+//!
+//! A run is judged by comparing four records:
+//!
+//! - [`did`]: what the agent did, according to its own output and session files.
+//! - [`sent`] and [`hook`]: what it gave to Beacon, as telemetry and as the input of hooks.
+//! - [`logged`]: the events in Beacon's log.
+//! - [`forwarded`]: what Beacon passed on to a service such as Splunk.
+//!
+//! The other modules hold the types that those share, the readers of their files, and what Beacon's
+//! own commands printed.
 
 pub mod agent_output;
 pub mod call;

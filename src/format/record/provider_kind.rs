@@ -1,4 +1,5 @@
-//! The names of the providers that can start a guest.
+//! The names of the providers. A provider is what starts a guest, the disposable Linux machine in
+//! which the agent and Beacon run.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,39 +1,46 @@
-//! What an agent sends when all is well. The judge asks for no more than this, and for no less.
+//! Describes what an agent sends to Beacon when nothing is wrong. The judge, which compares a run's
+//! records, expects exactly this much from the agent.
 
 use super::collection::CollectionMode;
 use super::usage::UsageMeasure;
 
-/// One agent's ways.
+/// What one agent includes in its telemetry, and how it calls Beacon's hooks.
 #[derive(Clone, Copy, Debug)]
 pub struct TelemetryProfile {
-    /// It exports OTLP.
+    /// Whether the agent exports OpenTelemetry (OTLP) data at all.
     pub exports_otlp: bool,
-    /// The tools whose calls get a decision apart from their result. `None` stands for all.
+    /// The tools for whose calls the agent sends a record of the decision to allow or deny them,
+    /// separately from the result. `None` means every tool.
     pub tools_with_decisions: Option<&'static [&'static str]>,
+    /// Whether the decision record of a shell call includes the command.
     pub decisions_have_commands: bool,
-    /// What its records of requests count, and what its metrics do.
+    /// The measures that the agent reports in its record of each request to the model.
     pub usage_in_requests: &'static [UsageMeasure],
+    /// The measures that the agent reports as metrics.
     pub usage_in_metrics: &'static [UsageMeasure],
+    /// Whether the agent's metrics say which session they belong to.
     pub metrics_have_sessions: bool,
-    /// What its own output has in place of a secret. It sends the secret itself.
+    /// The text that replaces a secret in the agent's own output, if it masks secrets there. Its
+    /// telemetry still has the secret itself.
     pub secret_mask: Option<&'static str>,
     pub hook_mechanism: HookMechanism,
-    /// The paths by which Beacon installs them.
+    /// The collection modes in which Beacon installs hooks for the agent.
     pub modes_with_hooks: &'static [CollectionMode],
 }
 
-/// When Beacon's hook program is called.
+/// What calls Beacon's hook program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HookMechanism {
     NoHooks,
-    /// By the agent, at fixed moments of a session.
+    /// The agent calls it at fixed points of a session, such as before each tool call.
     Lifecycle,
-    /// By a plugin of Beacon's, which queues the agent's events.
+    /// A plugin of Beacon's queues the agent's events, and calls it for each.
     Plugin,
 }
 
 impl TelemetryProfile {
-    /// Of an agent that sends its prompts and its calls as OTLP, and nothing else.
+    /// The profile of an agent that exports its prompts and the results of its calls over OTLP, and
+    /// has no decision records, usage or hooks. Other profiles are written as changes to this one.
     pub const OTLP_ONLY: Self = Self {
         exports_otlp: true,
         tools_with_decisions: Some(&[]),
@@ -46,13 +53,17 @@ impl TelemetryProfile {
         modes_with_hooks: &[],
     };
 
-    pub fn sends_decision(&self, tool: &str) -> bool {
-        self.tools_with_decisions
-            .is_none_or(|tools| tools.contains(&tool))
+    /// Whether the agent sends a separate decision record for a call of the tool with this name.
+    pub fn sends_decision(&self, tool_name: &str) -> bool {
+        match self.tools_with_decisions {
+            Some(tool_names) => tool_names.contains(&tool_name),
+            None => true,
+        }
     }
 
-    /// An agent that exports nothing has only its hooks, whatever collects.
-    pub fn expects_hooks(&self, via: CollectionMode) -> bool {
-        self.modes_with_hooks.contains(&via) || !self.exports_otlp
+    /// Whether Beacon's hooks should be called in this collection mode. An agent that exports no
+    /// telemetry depends on hooks in every mode.
+    pub fn expects_hooks(&self, mode: CollectionMode) -> bool {
+        self.modes_with_hooks.contains(&mode) || !self.exports_otlp
     }
 }

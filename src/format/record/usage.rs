@@ -1,8 +1,15 @@
-//! Tokens and money.
+//! The usage of a model: how many tokens of each type were used, and what they cost.
+
+use std::iter::Sum;
 
 use strum::{EnumCount, IntoEnumIterator};
 
-/// Something that is counted and paid for.
+/// The difference below which two amounts count as equal.
+const AMOUNT_TOLERANCE: f64 = 1e-7;
+/// The factor with which an amount is rounded to eight decimal places.
+const ROUNDING_SCALE: f64 = 1e8;
+
+/// One of the quantities in which usage is measured: a type of token, or the cost.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter, EnumCount,
 )]
@@ -11,10 +18,13 @@ pub enum UsageMeasure {
     Input,
     #[strum(serialize = "output tokens")]
     Output,
+    /// The input tokens that were read from the model's prompt cache.
     #[strum(serialize = "cache read tokens")]
     CacheRead,
+    /// The input tokens that were written to the model's prompt cache.
     #[strum(serialize = "cache creation tokens")]
     CacheCreation,
+    /// The cost in US dollars.
     #[strum(serialize = "cost")]
     Cost,
 }
@@ -28,7 +38,7 @@ impl UsageMeasure {
         Self::Cost,
     ];
 
-    /// Its field in Beacon's log.
+    /// Returns the dotted path of the field that holds this measure in Beacon's log.
     pub const fn log_field(self) -> &'static str {
         match self {
             Self::Input => "gen_ai.usage.input_tokens",
@@ -39,9 +49,11 @@ impl UsageMeasure {
         }
     }
 
-    /// Reads a token type in either spelling, such as `cacheRead` or `cache_read`.
+    /// Converts an agent's name for a type of token, ignoring case and underscores, so that both
+    /// `cacheRead` and `cache_read` are accepted. Returns `None` for an unknown type.
     pub fn from_token_type(name: &str) -> Option<Self> {
-        match name.replace('_', "").to_lowercase().as_str() {
+        let normalized_name = name.replace('_', "").to_lowercase();
+        match normalized_name.as_str() {
             "input" => Some(Self::Input),
             "output" => Some(Self::Output),
             "cacheread" | "cachedinput" | "cache" => Some(Self::CacheRead),
@@ -51,52 +63,63 @@ impl UsageMeasure {
     }
 }
 
-/// An amount of each measure that is known.
+/// An amount for each [`UsageMeasure`]. An amount may be unknown, which is not the same as zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ModelUsage([Option<f64>; UsageMeasure::COUNT]);
 
 impl ModelUsage {
-    pub fn from_fn(amount: impl Fn(UsageMeasure) -> Option<f64>) -> Self {
-        let mut usage = Self::default();
-        UsageMeasure::iter().for_each(|measure| usage.0[measure as usize] = amount(measure));
-        usage
+    /// Builds a usage by calling `amount_of` once for each measure.
+    pub fn from_fn(amount_of: impl Fn(UsageMeasure) -> Option<f64>) -> Self {
+        let mut amounts = [None; UsageMeasure::COUNT];
+        for measure in UsageMeasure::iter() {
+            amounts[measure as usize] = amount_of(measure);
+        }
+        Self(amounts)
     }
 
+    /// Returns the amount of one measure, or `None` if it is unknown.
     pub fn get(&self, measure: UsageMeasure) -> Option<f64> {
         self.0[measure as usize]
     }
 
+    /// Returns the sum of the known token counts of every type.
     pub fn total_tokens(&self) -> u64 {
-        UsageMeasure::iter()
+        let total: f64 = UsageMeasure::iter()
             .filter(|measure| *measure != UsageMeasure::Cost)
             .filter_map(|measure| self.get(measure))
-            .sum::<f64>() as u64
+            .sum();
+        total as u64
     }
 
-    /// Joins two amounts of each measure, or takes the one that is known.
+    /// Applies `combine` to the two amounts of each measure. If only one is known, it is kept.
     #[must_use]
-    pub fn merge(self, other: Self, join: impl Fn(f64, f64) -> f64) -> Self {
-        Self::from_fn(|measure| {
-            self.get(measure)
-                .into_iter()
-                .chain(other.get(measure))
-                .reduce(&join)
+    pub fn merge(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+        Self::from_fn(|measure| match (self.get(measure), other.get(measure)) {
+            (Some(left), Some(right)) => Some(combine(left, right)),
+            (left, right) => left.or(right),
         })
     }
 }
 
-impl std::iter::Sum for ModelUsage {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |sum, part| sum.merge(part, |a, b| a + b))
+/// Adds up each measure. A measure stays unknown only if it is unknown in every usage.
+impl Sum for ModelUsage {
+    fn sum<I: Iterator<Item = Self>>(usages: I) -> Self {
+        let mut total = Self::default();
+        for usage in usages {
+            total = total.merge(usage, |left, right| left + right);
+        }
+        total
     }
 }
 
-/// Sums of floating-point costs differ in their last digits.
-pub fn is_same_amount(a: f64, b: f64) -> bool {
-    (a - b).abs() < 1e-7
+/// Whether two amounts are equal, apart from the rounding errors in a sum of floating-point costs.
+pub fn is_same_amount(left: f64, right: f64) -> bool {
+    (left - right).abs() < AMOUNT_TOLERANCE
 }
 
-/// An amount as text, without those last digits.
-pub fn format_amount(value: f64) -> String {
-    ((value * 1e8).round() / 1e8 + 0.0).to_string()
+/// Formats an amount with at most eight decimal places, which hides rounding errors.
+pub fn format_amount(amount: f64) -> String {
+    let rounded = (amount * ROUNDING_SCALE).round() / ROUNDING_SCALE;
+    // Adding zero turns a negative zero, which would print as `-0`, into a positive one.
+    (rounded + 0.0).to_string()
 }

@@ -1,4 +1,7 @@
-//! What the user does in a session. The runner plays the user, and notes each act among the lines of the transcript.
+//! What the user does during a session.
+//!
+//! This program simulates the user. It notes each action as a line of the run's transcript, among
+//! the lines that the agent prints, so that the order of the two is known.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,29 +15,28 @@ pub enum PermissionAnswer {
     Deny,
 }
 
-/// One act of the user's.
+/// One action of the simulated user.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "lowercase")]
 pub enum SessionUserAction {
-    Prompt {
-        text: String,
-    },
-    /// A prompt for a new process, which continues the session.
-    Resume {
-        text: String,
-    },
-    /// To the question about the call with this id.
+    /// The user gave a prompt to the current process of the agent.
+    Prompt { text: String },
+    /// The user started a new process that continues the session, and gave it this prompt.
+    Resume { text: String },
+    /// The user answered the agent's request for permission to make a tool call.
     Answer {
+        /// The id of the tool call.
         call: String,
         answer: PermissionAnswer,
     },
-    /// While the call with this id was known to be running.
+    /// The user interrupted the agent.
     Interrupt {
+        /// The id of the tool call that was known to be running, if there was one.
         call: Option<String>,
     },
 }
 
-/// The `type` sets our lines apart from any agent's.
+/// The JSON form of an action in a transcript. Its `type` distinguishes it from any agent's lines.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type")]
 enum UserActionLine {
@@ -43,15 +45,19 @@ enum UserActionLine {
 }
 
 impl SessionUserAction {
+    /// Returns the action as a line of JSON for the transcript, including the newline.
     pub fn to_transcript_line(&self) -> String {
-        serde_json::to_string(&UserActionLine::User(self.clone())).unwrap_or_default() + "\n"
+        let line = UserActionLine::User(self.clone());
+        serde_json::to_string(&line).unwrap_or_default() + "\n"
     }
 
-    /// `None` for a line that is not ours.
+    /// Parses a line of a transcript. Returns `None` if the line is not a user's action.
     pub fn from_transcript_line(line: &str) -> Option<Self> {
-        let UserActionLine::User(act) = line
-            .contains("\"beacon-sandbox\"")
-            .then(|| serde_json::from_str(line).ok())??;
-        Some(act)
+        // Most lines are the agent's, and this search is much faster than parsing them.
+        if !line.contains("\"beacon-sandbox\"") {
+            return None;
+        }
+        let UserActionLine::User(action) = serde_json::from_str(line).ok()?;
+        Some(action)
     }
 }

@@ -1,0 +1,496 @@
+//! Builds the "did" record, the account of what the agent did during a run, from the parsed lines
+//! of the agent's output and session files.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::items::{
+    DidCall, DidPrompt, DidSession, DidTurn, MAX_SUBJECT_CHARS, PromptAuthor, RunFileLine,
+};
+use crate::format::record::agent_output::{
+    AgentFinalReport, AgentOutputItem, AgentOutputLine, ToolCallEnd, ToolCallStart,
+};
+use crate::format::record::call::{CallOutcome, ToolKind, ToolUse};
+use crate::format::record::usage::{ModelUsage, UsageMeasure};
+use crate::format::record::user_action::{PermissionAnswer, SessionUserAction};
+
+/// Everything that the agent is known to have done during a run.
+#[derive(Clone, Debug, Default)]
+pub struct DidRecord {
+    /// The id of the session that the run started, once a line has reported it. Any other session
+    /// belongs to a child process of the agent.
+    pub main_session: Option<String>,
+    /// Every session, by its id.
+    pub sessions: BTreeMap<String, DidSession>,
+    pub prompts: Vec<DidPrompt>,
+    pub turns: Vec<DidTurn>,
+    pub calls: Vec<DidCall>,
+    /// The report on the user's last prompt, with its usage extended to the whole session. It is
+    /// `None` if the agent never finished that answer.
+    pub final_report: Option<AgentFinalReport>,
+    /// Whether the agent reported that it ran any hook.
+    pub ran_hooks: bool,
+
+    /// The state of the session when the user last resumed it, if that happened.
+    last_resume: Option<SessionResumePoint>,
+    /// For each process that the user started, the usage in its latest report.
+    usage_by_process: Vec<ModelUsage>,
+    /// The ids of the calls that had not ended when the user interrupted. An agent reports all of
+    /// them as failed, even those that never started.
+    calls_open_at_interrupt: HashSet<String>,
+    turn_index_by_id: HashMap<String, usize>,
+    call_index_by_id: HashMap<String, usize>,
+}
+
+/// How far a session had come when a new process resumed it.
+#[derive(Clone, Copy, Debug)]
+struct SessionResumePoint {
+    /// The total usage of the earlier processes.
+    earlier_usage: ModelUsage,
+    /// The number of turns that had been recorded.
+    turn_count: usize,
+}
+
+/// Where and when the items of one line happened.
+#[derive(Clone, Copy)]
+struct DidLineContext<'a> {
+    location: RunFileLine,
+    session: &'a str,
+    subagent: Option<&'a str>,
+    time: Option<Timestamp>,
+}
+
+impl DidRecord {
+    /// Adds what a line reports. The output and the session files overlap, and anything that both
+    /// report is recorded once.
+    pub fn add_line(&mut self, location: RunFileLine, line: AgentOutputLine) {
+        if line.is_preview {
+            return;
+        }
+
+        let session_id = line
+            .session
+            .or_else(|| self.main_session.clone())
+            .unwrap_or_default();
+        let context = DidLineContext {
+            location,
+            session: &session_id,
+            subagent: line.subagent.as_deref(),
+            time: line.time,
+        };
+        for item in line.items {
+            self.add_item(item, context);
+        }
+
+        if let Some(directory) = line.directory {
+            let session = self.session_entry(&session_id);
+            session.directories.insert(directory);
+            if let Some(subagent) = line.subagent {
+                session.subagents.insert(subagent);
+            }
+            // A line with a directory but no time is the output's first, which never has a branch.
+            if line.time.is_some() {
+                session.branches.insert(line.branch);
+            }
+        }
+    }
+
+    fn add_item(&mut self, item: AgentOutputItem, context: DidLineContext<'_>) {
+        match item {
+            AgentOutputItem::ProcessStarted { model } => {
+                if self.main_session.is_none() {
+                    self.set_main_session(context.session);
+                }
+                self.add_session_model(context.session, model);
+            }
+            AgentOutputItem::Prompt { text, by_agent } => {
+                self.add_reported_prompt(text, by_agent, context);
+            }
+            AgentOutputItem::UserAction(action) => self.add_user_action(action, context),
+            AgentOutputItem::Turn { id, model, usage } => {
+                self.add_session_model(context.session, model);
+                self.add_turn(id, usage, context);
+            }
+            AgentOutputItem::CallStarted(start) => self.start_call(start, context),
+            AgentOutputItem::CallRewritten { id, tool, input } => {
+                self.rewrite_call(&id, tool, input);
+            }
+            AgentOutputItem::CallEnded(end) => self.end_call(end, context.time),
+            AgentOutputItem::CommandExited { id, code } => self.set_exit_code(&id, code),
+            AgentOutputItem::HookRan => self.ran_hooks = true,
+            AgentOutputItem::AnswerEnded(report) => self.end_answer(report),
+            AgentOutputItem::SessionUsage(usage) => {
+                if let Some(report) = &mut self.final_report {
+                    report.usage = usage;
+                }
+            }
+            AgentOutputItem::Text(_)
+            | AgentOutputItem::Thought(_)
+            | AgentOutputItem::PermissionRequested(_)
+            | AgentOutputItem::BackgroundTask { .. }
+            | AgentOutputItem::Compacted
+            | AgentOutputItem::ApiRetry { .. } => {}
+        }
+    }
+
+    /// Makes `id` the main session, and assigns to it everything that was recorded without a
+    /// session id.
+    fn set_main_session(&mut self, id: &str) {
+        self.main_session = Some(id.to_owned());
+        self.sessions.remove("");
+
+        let fill_if_missing = |session: &mut String| {
+            if session.is_empty() {
+                session.push_str(id);
+            }
+        };
+        for call in &mut self.calls {
+            fill_if_missing(&mut call.session);
+        }
+        for turn in &mut self.turns {
+            fill_if_missing(&mut turn.session);
+        }
+        for prompt in &mut self.prompts {
+            fill_if_missing(&mut prompt.session);
+        }
+    }
+
+    /// Returns the session with this id, adding it first if it is new.
+    fn session_entry(&mut self, id: &str) -> &mut DidSession {
+        self.sessions.entry(id.to_owned()).or_default()
+    }
+
+    /// Records that a session exists and, unless `model` is empty, that it used that model.
+    fn add_session_model(&mut self, session_id: &str, model: String) {
+        let session = self.session_entry(session_id);
+        if !model.is_empty() {
+            session.models.insert(model);
+        }
+    }
+
+    fn add_user_action(&mut self, action: SessionUserAction, context: DidLineContext<'_>) {
+        let is_resume = matches!(action, SessionUserAction::Resume { .. });
+        let starts_process = is_resume || self.prompts.is_empty();
+        if starts_process {
+            self.usage_by_process.push(ModelUsage::default());
+        }
+        if is_resume {
+            let earlier_usage = self.final_report.as_ref().map(|report| report.usage);
+            self.last_resume = Some(SessionResumePoint {
+                earlier_usage: earlier_usage.unwrap_or_default(),
+                turn_count: self.turns.len(),
+            });
+        }
+
+        match action {
+            SessionUserAction::Prompt { text } | SessionUserAction::Resume { text } => {
+                self.final_report = None;
+                self.prompts.push(DidPrompt {
+                    session: context.session.to_owned(),
+                    text: Some(text),
+                    author: PromptAuthor::User,
+                    location: Some(context.location),
+                    is_first_in_process: starts_process,
+                    time: None,
+                });
+            }
+            SessionUserAction::Answer { call, answer } => {
+                if let Some(call) = self.call_mut(&call) {
+                    call.user_answer = Some(answer);
+                }
+            }
+            SessionUserAction::Interrupt { call } => self.add_interrupt(call.as_deref()),
+        }
+    }
+
+    /// Records that the user interrupted the agent, while the given call was known to be running.
+    fn add_interrupt(&mut self, running_call_id: Option<&str>) {
+        for call in &self.calls {
+            if call.outcome == CallOutcome::Unfinished {
+                self.calls_open_at_interrupt.insert(call.id.clone());
+            }
+        }
+
+        if let Some(id) = running_call_id
+            && let Some(call) = self.call_mut(id)
+            && call.outcome == CallOutcome::Unfinished
+        {
+            call.outcome = CallOutcome::Interrupted;
+        }
+    }
+
+    /// Adds a prompt that the agent itself reported. If it repeats one of the user's prompts, it
+    /// only gives that prompt its time.
+    fn add_reported_prompt(&mut self, text: String, by_agent: bool, context: DidLineContext<'_>) {
+        for prompt in &mut self.prompts {
+            let is_unmatched_user_prompt = prompt.author == PromptAuthor::User
+                && prompt.session == context.session
+                && prompt.time.is_none();
+            if is_unmatched_user_prompt
+                && prompt.text.as_deref().map(str::trim) == Some(text.trim())
+            {
+                prompt.time = context.time;
+                return;
+            }
+        }
+
+        let author = if by_agent {
+            PromptAuthor::Agent
+        } else {
+            PromptAuthor::Command
+        };
+        self.prompts.push(DidPrompt {
+            session: context.session.to_owned(),
+            text: Some(text),
+            author,
+            location: Some(context.location),
+            is_first_in_process: !by_agent,
+            time: context.time,
+        });
+    }
+
+    /// Adds a turn, or updates it if it was reported before. A turn keeps its earliest time and its
+    /// highest counts.
+    fn add_turn(&mut self, id: String, usage: ModelUsage, context: DidLineContext<'_>) {
+        let new_index = self.turns.len();
+        let index = *self.turn_index_by_id.entry(id.clone()).or_insert(new_index);
+        if index == new_index {
+            self.turns.push(DidTurn {
+                id,
+                session: context.session.to_owned(),
+                subagent: None,
+                time: None,
+                calls_ended_at: None,
+                has_calls: false,
+                is_final: false,
+                usage,
+            });
+        }
+
+        let turn = &mut self.turns[index];
+        if turn.subagent.as_deref() != context.subagent {
+            turn.subagent = context.subagent.map(str::to_owned);
+        }
+        if let Some(time) = context.time
+            && turn.time.is_none_or(|earliest| time < earliest)
+        {
+            turn.time = Some(time);
+        }
+        turn.usage = turn.usage.merge(usage, f64::max);
+    }
+
+    /// Adds a call, unless it was reported before.
+    fn start_call(&mut self, start: ToolCallStart, context: DidLineContext<'_>) {
+        if self.call_index_by_id.contains_key(&start.id) {
+            return;
+        }
+
+        let turn_index = self.turn_index_by_id.get(&start.turn_id).copied();
+        if let Some(turn_index) = turn_index {
+            self.turns[turn_index].has_calls = true;
+        }
+
+        let index = self.calls.len();
+        self.call_index_by_id.insert(start.id.clone(), index);
+        self.calls.push(DidCall {
+            subject: start.subject().chars().take(MAX_SUBJECT_CHARS).collect(),
+            id: start.id,
+            number: index + 1,
+            location: context.location,
+            session: context.session.to_owned(),
+            turn_index,
+            in_subagent: context.subagent.is_some(),
+            tool: start.tool,
+            input: start.input,
+            before_hook_rewrite: None,
+            user_answer: None,
+            outcome: CallOutcome::Unfinished,
+            exit_code: None,
+            result_text: None,
+        });
+    }
+
+    fn call_mut(&mut self, id: &str) -> Option<&mut DidCall> {
+        let index = self.call_index(id)?;
+        self.calls.get_mut(index)
+    }
+
+    /// Records that a hook replaced a call's input.
+    fn rewrite_call(&mut self, id: &str, tool: ToolUse, input: Value) {
+        let Some(call) = self.call_mut(id) else {
+            return;
+        };
+
+        let previous_tool = mem::replace(&mut call.tool, tool);
+        let previous_input = mem::replace(&mut call.input, input);
+        // Only the first rewrite replaces what the model asked for.
+        if call.before_hook_rewrite.is_none() {
+            call.before_hook_rewrite = Some((previous_tool, previous_input));
+        }
+    }
+
+    fn end_call(&mut self, end: ToolCallEnd, time: Option<Timestamp>) {
+        let failed_by_interrupt =
+            end.outcome == CallOutcome::Failed && self.calls_open_at_interrupt.contains(&end.id);
+        let Some(call) = self.call_mut(&end.id) else {
+            return;
+        };
+
+        let has_no_result_yet = matches!(
+            call.outcome,
+            CallOutcome::Unfinished | CallOutcome::Interrupted
+        );
+        if has_no_result_yet && !failed_by_interrupt {
+            store_result(call, end);
+        }
+
+        if let Some(turn_index) = call.turn_index {
+            let turn = &mut self.turns[turn_index];
+            turn.calls_ended_at = turn.calls_ended_at.max(time);
+        }
+    }
+
+    /// Gives an exit code to a call that was reported as a success. A non-zero code makes it a
+    /// failure.
+    fn set_exit_code(&mut self, id: &str, code: i64) {
+        if let Some(call) = self.call_mut(id)
+            && call.outcome == CallOutcome::Succeeded
+        {
+            call.exit_code = Some(code);
+            if code != 0 {
+                call.outcome = CallOutcome::Failed;
+            }
+        }
+    }
+
+    /// Records the report with which the agent finished answering a prompt.
+    fn end_answer(&mut self, mut report: AgentFinalReport) {
+        for id in &report.denied_call_ids {
+            if let Some(call) = self.call_mut(id)
+                && !matches!(call.outcome, CallOutcome::Refused | CallOutcome::Unanswered)
+            {
+                call.outcome = CallOutcome::Denied;
+            }
+        }
+
+        let last_main_turn = self.turns.iter_mut().rfind(|turn| turn.subagent.is_none());
+        if let Some(turn) = last_main_turn
+            && !turn.has_calls
+            && report.failed == Some(false)
+        {
+            turn.is_final = true;
+        }
+
+        if let Some(process_usage) = self.usage_by_process.last_mut() {
+            *process_usage = report.usage;
+        }
+        report.usage = self.usage_including_earlier_processes(report.usage);
+        self.final_report = Some(report);
+    }
+
+    /// Returns the usage of the whole session, given what the current process reported.
+    ///
+    /// A process that resumes a session counts from zero in some versions of an agent, and
+    /// continues the earlier count in others. The number of input tokens shows which it did.
+    fn usage_including_earlier_processes(&self, reported: ModelUsage) -> ModelUsage {
+        let Some(resume) = self.last_resume else {
+            return reported;
+        };
+
+        let new_turns = &self.turns[resume.turn_count..];
+        let new_turns_usage: ModelUsage = new_turns.iter().map(|turn| turn.usage).sum();
+        let input_tokens = |usage: ModelUsage| usage.get(UsageMeasure::Input).unwrap_or_default();
+        let least_if_continued = input_tokens(resume.earlier_usage) + input_tokens(new_turns_usage);
+
+        let continued_count = !new_turns.is_empty() && input_tokens(reported) >= least_if_continued;
+        if continued_count {
+            reported
+        } else {
+            [resume.earlier_usage, reported].into_iter().sum()
+        }
+    }
+
+    /// Whether no turn after the one with this index makes a call before the current answer ends.
+    pub fn is_closing_turn(&self, turn_index: usize) -> bool {
+        let turns_from_here = self.turns.get(turn_index..).unwrap_or_default();
+        turns_from_here
+            .iter()
+            .take_while(|turn| !turn.is_final)
+            .skip(1)
+            .all(|turn| !turn.has_calls)
+    }
+
+    /// Returns the index in `calls` of the call with this id.
+    pub fn call_index(&self, id: &str) -> Option<usize> {
+        self.call_index_by_id.get(id).copied()
+    }
+
+    /// Returns the time of the first turn after `time` that the same session and subagent took.
+    /// Whatever they were doing at `time` is over by then. With no `time`, any turn counts.
+    pub fn next_turn_time(
+        &self,
+        session: &str,
+        subagent: Option<&str>,
+        time: Option<Timestamp>,
+    ) -> Option<Timestamp> {
+        self.turns
+            .iter()
+            .filter(|turn| turn.session == session && turn.subagent.as_deref() == subagent)
+            .filter_map(|turn| turn.time)
+            .filter(|turn_time| Some(*turn_time) > time)
+            .min()
+    }
+
+    /// Returns the usage that the agent itself counted for a session, or `None` if that count is
+    /// missing or might not cover the whole session.
+    pub fn session_usage(&self, session: &str) -> Option<ModelUsage> {
+        // We never see the report of a process that a shell command started.
+        let has_unreported_process = self
+            .prompts
+            .iter()
+            .any(|prompt| prompt.session == session && prompt.author == PromptAuthor::Command);
+        if self.main_session.as_deref() != Some(session) || has_unreported_process {
+            return None;
+        }
+
+        let reported_total = self.final_report.as_ref()?.usage;
+        let sum_of_processes: ModelUsage = self.usage_by_process.iter().copied().sum();
+        let sum_of_turns: ModelUsage = self
+            .turns
+            .iter()
+            .filter(|turn| turn.session == session)
+            .map(|turn| turn.usage)
+            .sum();
+
+        // Turns of subagents, which are only in the session files, can make a count from zero look
+        // like a continued one. The total is then below the sum of the turns.
+        let input_tokens = |usage: ModelUsage| usage.get(UsageMeasure::Input);
+        let processes_counted_from_zero = input_tokens(reported_total) < input_tokens(sum_of_turns)
+            && input_tokens(sum_of_turns) <= input_tokens(sum_of_processes);
+        if processes_counted_from_zero {
+            Some(sum_of_processes)
+        } else {
+            Some(reported_total)
+        }
+    }
+}
+
+/// Copies a reported result into its call.
+fn store_result(call: &mut DidCall, end: ToolCallEnd) {
+    let was_denied_by_user = call.user_answer == Some(PermissionAnswer::Deny);
+    call.outcome = match end.outcome {
+        CallOutcome::Failed if was_denied_by_user => CallOutcome::Denied,
+        outcome => outcome,
+    };
+    call.exit_code = end.exit_code;
+
+    let may_be_logged = match call.tool.kind {
+        ToolKind::Mcp => true,
+        ToolKind::Shell => end.text.len() <= MAX_SUBJECT_CHARS,
+        _ => false,
+    };
+    call.result_text = may_be_logged.then_some(end.text);
+}
