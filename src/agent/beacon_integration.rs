@@ -1,53 +1,59 @@
-//! How Beacon attaches to an agent: the settings that it writes and the hooks that it installs.
+//! How Beacon attaches to a coding agent: the settings files that Beacon edits, and the hooks
+//! (programs of Beacon's that the agent calls around each step) that it installs there.
 
 use crate::format::record::hook::{HookPayload, HookRun};
 
-/// How Beacon attaches to an agent: the settings that it writes and the hooks that it installs.
+/// Reads what Beacon has written into an agent's settings, and the calls of Beacon's hooks.
 pub trait AgentBeaconIntegration {
-    /// The files in which Beacon configures it, under a home directory or a project.
+    /// Returns the files in which Beacon configures the agent, relative to a home directory or to a
+    /// project.
     fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[]
     }
 
-    /// The names of the telemetry settings in the text of such a file, or why it cannot be read.
+    /// Returns the names of the telemetry settings in the text of one of those files. The error
+    /// says why the text cannot be parsed.
     fn telemetry_in_settings(&self, _settings: &str) -> Result<Vec<String>, String> {
         Ok(Vec::new())
     }
 
-    /// Beacon's hooks in such a file.
+    /// Returns Beacon's hooks in the text of one of those files.
     fn hooks_in_settings(&self, _settings: &str) -> Vec<InstalledHook> {
         Vec::new()
     }
 
+    /// Returns how our recorder can intercept the agent's calls of Beacon's hooks.
     fn hook_wrapper(&self) -> HookWrapper {
         HookWrapper::LoginShell
     }
 
-    /// Whether it would run this hook with the input of that call.
-    fn would_run_hook(&self, _hook: &InstalledHook, _call: &HookRun) -> bool {
+    /// Whether the agent would run `hook` for the event that is the input of a recorded run.
+    fn would_run_hook(&self, _hook: &InstalledHook, _recorded_run: &HookRun) -> bool {
         true
     }
 
+    /// Interprets the input and the output of one recorded run of a hook.
     fn parse_hook_run(&self, _run: &HookRun) -> HookPayload {
         HookPayload::default()
     }
 }
 
-/// How our recorder comes between an agent and Beacon's hooks.
+/// How our recorder is placed between an agent and Beacon's hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HookWrapper {
-    /// The agent hands each hook's command to the program that this variable names.
+    /// The agent passes each hook's command to the program that this variable names.
     EnvironmentVariable(&'static str),
-    /// Hooks run in a login shell, which reads the user's profile first.
+    /// The agent runs hooks in a login shell, so the user's profile can start the recorder.
     LoginShell,
 }
 
-/// One of Beacon's hooks in an agent's settings.
+/// One of Beacon's hooks, as it is listed in an agent's settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InstalledHook {
-    /// The agent's name for the moment at which it runs.
+    /// The agent's name for the event that triggers the hook, such as `PreToolUse`.
     pub event_name: String,
-    /// Which tools it runs for; all, if it has none.
+    /// The pattern that selects the tools for which the hook runs. `None` selects all.
     pub matcher: Option<String>,
+    /// The shell command that the agent runs.
     pub command: String,
 }

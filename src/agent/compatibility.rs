@@ -1,73 +1,83 @@
-//! Whether an agent can run a scenario.
+//! Decides whether an agent can run a scenario.
 
 use super::release::AgentName;
 use crate::format::scenario::{AgentFeature, Scenario};
 
-/// How a scenario suits an agent.
+/// Whether an agent can run a scenario, and if not, why.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ScenarioCompatibility {
     Compatible,
-    /// It is written for other agents.
+    /// The scenario is not written for this agent.
     ForOtherAgents,
-    /// The agent cannot play it, for this reason.
+    /// The scenario needs a feature that the agent lacks. The text explains that to the user.
     Unsupported(String),
 }
 
 impl AgentName {
-    /// Unless a scenario names others, it is the default agent's if it has a `tool:` step, or no script, as the Go
-    /// tool's have none.
+    /// Checks that the scenario is written for this agent, and that the agent has every feature
+    /// that the scenario needs.
     pub fn compatibility_with(self, scenario: &Scenario) -> ScenarioCompatibility {
-        let is_meant = match scenario.agents.as_slice() {
-            _ if scenario.stand_in.is_some() => false,
-            [] => {
-                self.is_default()
-                    || (scenario.script.is_some() && !scenario.has_native_tool_calls())
-            }
-            named => named.iter().any(|name| name == self.as_str()),
-        };
-        let lack = AgentFeature::required_by(scenario)
-            .into_iter()
-            .find_map(|feature| Some((feature, self.unsupported_reason(feature)?)));
-        match lack {
-            _ if !is_meant => ScenarioCompatibility::ForOtherAgents,
-            Some((feature, reason)) => {
-                ScenarioCompatibility::Unsupported(format!("cannot play `{feature}`: {reason}"))
-            }
-            None => ScenarioCompatibility::Compatible,
+        if !self.is_intended_for(scenario) {
+            return ScenarioCompatibility::ForOtherAgents;
         }
+
+        for feature in AgentFeature::required_by(scenario) {
+            if let Some(reason) = self.unsupported_reason(feature) {
+                let message = format!("cannot play `{feature}`: {reason}");
+                return ScenarioCompatibility::Unsupported(message);
+            }
+        }
+        ScenarioCompatibility::Compatible
     }
 
-    /// Why it cannot do something that a scenario may ask; `None` if it can.
+    /// Whether the scenario is meant to be run with this agent.
+    fn is_intended_for(self, scenario: &Scenario) -> bool {
+        // A stand-in scenario hands prepared payloads to Beacon, and runs no agent.
+        if scenario.stand_in.is_some() {
+            return false;
+        }
+        if !scenario.agents.is_empty() {
+            return scenario.agents.iter().any(|name| name == self.as_str());
+        }
+
+        // A scenario that names no agent is only for the default one if it has a `tool:` step, or
+        // if it has no script, like those written for the Go version of this tool.
+        self.is_default() || (scenario.script.is_some() && !scenario.has_native_tool_calls())
+    }
+
+    /// Returns why this agent lacks a feature that a scenario may need, or `None` if it has it.
     pub fn unsupported_reason(self, feature: AgentFeature) -> Option<&'static str> {
-        let keeps_its_shell =
-            feature == AgentFeature::InertShell && self.adapter().shell_override().is_none();
-        keeps_its_shell
-            .then_some("its shell cannot be replaced")
-            .or_else(|| self.adapter().unsupported_reason(feature))
+        let agent = self.adapter();
+        if feature == AgentFeature::InertShell && agent.shell_override().is_none() {
+            return Some("its shell cannot be replaced");
+        }
+        agent.unsupported_reason(feature)
     }
 
+    /// Returns every agent that can run the scenario.
     pub fn compatible_with(scenario: &Scenario) -> impl Iterator<Item = Self> {
         Self::all()
             .filter(|agent| agent.compatibility_with(scenario) == ScenarioCompatibility::Compatible)
     }
 
-    /// Each `agents` key of a scenario that has an unknown name, with the complaint.
+    /// Checks every `agents` list in a scenario. For each list with an unknown name, returns the
+    /// list's key, such as `expect[0].agents`, and the error message for the first such name.
     pub fn unknown_agent_errors(scenario: &Scenario) -> Vec<(String, String)> {
-        let of_expectations = scenario
-            .expect
-            .iter()
-            .enumerate()
-            .map(|(index, one)| (format!("expect[{index}].agents"), &one.agents));
-        let unknown = |(key, names): (String, &Vec<String>)| {
-            Some((
-                key,
-                names.iter().find_map(|name| name.parse::<Self>().err())?,
-            ))
-        };
-        [("agents".to_owned(), &scenario.agents)]
-            .into_iter()
-            .chain(of_expectations)
-            .filter_map(unknown)
-            .collect()
+        let mut errors = Vec::new();
+        if let Some(message) = first_unknown_name_error(&scenario.agents) {
+            errors.push(("agents".to_owned(), message));
+        }
+        for (index, expectation) in scenario.expect.iter().enumerate() {
+            if let Some(message) = first_unknown_name_error(&expectation.agents) {
+                errors.push((format!("expect[{index}].agents"), message));
+            }
+        }
+        errors
     }
+}
+
+fn first_unknown_name_error(names: &[String]) -> Option<String> {
+    names
+        .iter()
+        .find_map(|name| name.parse::<AgentName>().err())
 }

@@ -1,62 +1,77 @@
-//! What an agent is: its names, versions and package, and what it supports.
+//! The fixed facts about a coding agent: its names, its version and npm package, and what it
+//! supports.
 
 use crate::format::record::CollectionMode;
 use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::scenario::AgentFeature;
 
-/// What an agent is: its names, versions and package, and what it supports.
+/// Describes an agent: what it is called, where it is downloaded from, and what it can do.
 pub trait AgentDescription {
-    /// Its word after `--agent`.
+    /// Returns the name that selects the agent after `--agent`.
     fn name(&self) -> &'static str;
 
-    /// Its name in a sentence, such as `Claude Code`.
+    /// Returns the name to use in a sentence, such as `Claude Code`.
     fn display_name(&self) -> &'static str;
 
-    /// Its `harness.name` in Beacon's log.
+    /// Returns the `harness.name` of the agent's events in Beacon's log. "Harness" is Beacon's word
+    /// for an agent.
     fn logged_harness_name(&self) -> &'static str;
 
-    /// Beacon's word for it after `--harness`; `None` if Beacon leaves its settings to the user.
+    /// Returns the value of Beacon's `--harness` flag that configures this agent, or `None` if
+    /// Beacon leaves the agent's settings to the user.
     fn harness_flag_value(&self) -> Option<&'static str> {
         Some(self.name())
     }
 
-    /// The paths by which Beacon can collect from it, the usual one first.
+    /// Returns the modes in which Beacon can collect from the agent, with the usual one first.
     fn collection_modes(&self) -> &'static [CollectionMode] {
         &[CollectionMode::User, CollectionMode::System]
     }
 
+    /// Returns what the agent is expected to send when nothing is wrong.
     fn telemetry_profile(&self) -> &'static TelemetryProfile;
 
-    /// Why it cannot do something that a scenario may ask; `None` if it can.
+    /// Returns why the agent lacks a feature that a scenario may need, or `None` if it has it.
     fn unsupported_reason(&self, feature: AgentFeature) -> Option<&'static str> {
         default_unsupported_reason(feature)
     }
 
-    /// The version that runs unless another is asked for.
+    /// Returns the version that runs unless the user asks for another.
+    ///
+    /// Define it in the agent's `mod.rs`, because `action.yml` hashes those files for the key of
+    /// its download cache.
     fn pinned_version(&self) -> &'static str;
 
-    fn npm_package(&self, version: &str, arm: bool) -> AgentNpmPackage;
+    /// Returns the npm package that holds `version` of the agent, for an arm64 guest if `is_arm` is
+    /// true and for an amd64 guest otherwise.
+    fn npm_package(&self, version: &str, is_arm: bool) -> AgentNpmPackage;
 }
 
-/// Where one version of an agent comes from, for one architecture.
+/// The npm package that holds one version of an agent for one architecture.
 pub struct AgentNpmPackage {
-    /// Its name on npm, and its version there.
     pub name: String,
+    /// The version on npm, which may be the agent's version with a platform suffix.
     pub version: String,
     pub contents: NpmPackageContents,
-    /// Its hash, if we need not take a registry's word for it.
+    /// The known hash of the archive, or `None` if the registry's hash has to be trusted.
     pub integrity: Option<&'static str>,
 }
 
-/// What is taken from a package's archive.
+/// What to extract from the archive of an agent's npm package.
 pub enum NpmPackageContents {
-    /// One executable, by its path there.
+    /// Only the executable at this path in the archive.
     Executable(String),
-    /// All of it, to be run by Node from this script.
+    /// The whole archive. Node runs the script at this path.
     NodeScript(&'static str),
 }
 
-/// What an agent lacks that takes one prompt in each process.
+/// Returns npm's name for the guest's processor architecture.
+pub fn npm_architecture(is_arm: bool) -> &'static str {
+    if is_arm { "arm64" } else { "x64" }
+}
+
+/// Returns why an agent that takes one prompt in each process lacks `feature`, or `None` if such
+/// an agent normally has it.
 pub fn default_unsupported_reason(feature: AgentFeature) -> Option<&'static str> {
     match feature {
         AgentFeature::Read | AgentFeature::InertShell => None,

@@ -1,4 +1,4 @@
-//! What the rest of the program needs to know of an agent.
+//! The [`Agent`] trait, through which the rest of the program uses any coding agent.
 
 use super::beacon_integration::AgentBeaconIntegration;
 use super::description::AgentDescription;
@@ -10,7 +10,10 @@ use crate::format::record::otlp::{OtlpEntry, OtlpExport};
 use crate::format::record::sent::is_runtime_metric;
 use crate::format::record::user_action::SessionUserAction;
 
-/// A coding agent. Any type that implements the five parts is one.
+/// A coding agent: how to get it, how to start it, and how to parse what it prints and sends.
+///
+/// Any type that implements the five supertraits is an `Agent`. Their default methods suit an agent
+/// that takes one prompt in each process and has no hooks.
 pub trait Agent:
     AgentDescription
     + AgentLaunching
@@ -32,21 +35,27 @@ impl<T> Agent for T where
 }
 
 impl dyn Agent + '_ {
-    /// Reads a line of a transcript, which also has the user's acts.
+    /// Parses a line of a run's transcript, which holds the agent's output together with our own
+    /// notes of what the simulated user did. Returns `None` if the line is damaged.
     pub fn parse_transcript_line(&self, line: &str) -> Option<AgentOutputLine> {
-        let users = SessionUserAction::from_transcript_line(line).map(|act| AgentOutputLine {
-            items: vec![AgentOutputItem::UserAction(act)],
-            ..AgentOutputLine::default()
-        });
-        users.or_else(|| self.parse_output_line(line))
+        match SessionUserAction::from_transcript_line(line) {
+            Some(action) => Some(AgentOutputLine {
+                items: vec![AgentOutputItem::UserAction(action)],
+                ..AgentOutputLine::default()
+            }),
+            None => self.parse_output_line(line),
+        }
     }
 
-    /// How many events Beacon should log for an export.
+    /// Returns how many events Beacon should log for one OTLP export.
     pub fn expected_event_count(&self, export: &OtlpExport) -> usize {
-        let is_logged = |entry: &&OtlpEntry| {
-            !is_runtime_metric(&entry.message)
-                && !self.interpret_otlp_entry(entry).is_agent_internal
-        };
-        self.otlp_entries(export).iter().filter(is_logged).count()
+        self.otlp_entries(export)
+            .iter()
+            .filter(|entry| self.should_be_logged(entry))
+            .count()
+    }
+
+    fn should_be_logged(&self, entry: &OtlpEntry) -> bool {
+        !is_runtime_metric(&entry.message) && !self.interpret_otlp_entry(entry).is_agent_internal
     }
 }

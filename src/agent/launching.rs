@@ -1,40 +1,52 @@
-//! How an agent is started: its arguments, settings files, environment and input.
+//! How a coding agent is started in the guest (the disposable Linux machine): its arguments,
+//! settings files, environment variables and standard input.
 
 use crate::format::record::agent_output::PermissionRequest;
 use crate::format::record::user_action::PermissionAnswer;
 use crate::format::scenario::Scenario;
 
-/// How an agent is started: its arguments, settings files, environment and input.
-pub trait AgentLaunching {
-    /// The arguments of a process that reads stdin: one prompt, or in a conversation an [`Self::input_line`] at a time.
-    fn launch_arguments(&self, launch: &AgentLaunchOptions<'_>) -> Vec<String>;
+/// The path in the guest of a root certificate that has signed nothing. Some agents refuse to start
+/// unless they find a root certificate.
+pub const DUMMY_ROOT_CERTIFICATE_PATH: &str = "/var/tmp/beacon-sandbox/root.pem";
 
-    /// The user's own settings, by their paths under the home directory. They are there before Beacon is.
+/// Provides everything that is needed to start an agent and write to its standard input.
+///
+/// Environment variables are returned as pairs of name and value.
+pub trait AgentLaunching {
+    /// Returns the arguments of a process that reads its input from stdin. That input is a single
+    /// prompt, or in an interactive scenario a series of [`AgentStdinMessage`]s.
+    fn launch_arguments(&self, options: &AgentLaunchOptions<'_>) -> Vec<String>;
+
+    /// Returns the user's own settings files, which are written before Beacon is set up. Each is a
+    /// path relative to the home directory, and the content of that file.
     fn initial_settings_files(
         &self,
-        _launch: &AgentLaunchOptions<'_>,
+        _options: &AgentLaunchOptions<'_>,
     ) -> Vec<(&'static str, String)> {
         Vec::new()
     }
 
+    /// Returns the extra arguments that make a new process continue an earlier session.
     fn resume_arguments(&self) -> ResumeArguments;
 
-    fn encode_stdin_message(&self, input: AgentStdinMessage<'_>) -> String {
-        if let AgentStdinMessage::Prompt(text) = input {
-            text.to_owned()
-        } else {
-            String::new()
+    /// Returns the text to write to the agent's stdin for `message`. It is empty if the agent does
+    /// not accept that kind of message.
+    fn encode_stdin_message(&self, message: AgentStdinMessage<'_>) -> String {
+        match message {
+            AgentStdinMessage::Prompt(text) => text.to_owned(),
+            AgentStdinMessage::Answer(..) | AgentStdinMessage::Interrupt => String::new(),
         }
     }
 
-    /// Variables that keep it from calling home, and make it repeatable.
+    /// Returns the variables that are always set. They keep the agent from contacting its vendor,
+    /// and make its behaviour repeatable.
     fn base_environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)>;
 
-    /// The variable that holds its API key.
+    /// Returns the name of the variable from which the agent reads its API key.
     fn api_key_variable(&self) -> &'static str;
 
-    /// Variables that point it at a model: at `base_url`, or else at its maker's. It tries a failed request again
-    /// `retries` times.
+    /// Returns the variables that point the agent at the model server at `base_url`, or at its
+    /// vendor's if that is `None`, and that make it retry a failed request `retries` times.
     fn model_environment(
         &self,
         _base_url: Option<&str>,
@@ -43,71 +55,97 @@ pub trait AgentLaunching {
         Vec::new()
     }
 
-    /// Variables that make it send to the reference collector. With a real build, Beacon sets its own.
+    /// Returns the variables that make the agent send its telemetry to the reference collector, our
+    /// own substitute for Beacon. A real build of Beacon configures the agent itself.
     fn reference_telemetry_environment(&self) -> &'static [(&'static str, &'static str)] {
         &[]
     }
 
+    /// Returns where the agent saves its sessions, or `None` if it keeps no files that we can read.
     fn session_files_location(&self) -> Option<SessionFilesLocation> {
         None
     }
 
-    /// `None` if its shell cannot be replaced.
+    /// Returns how to replace the agent's shell, or `None` if it cannot be replaced.
     fn shell_override(&self) -> Option<ShellOverride> {
         None
     }
 }
 
-/// A guest file with a root certificate that has signed nothing. Some agents will not start without one.
-pub const DUMMY_ROOT_CERTIFICATE_PATH: &str = "/var/tmp/beacon-sandbox/root.pem";
-
-/// What a process of an agent is started for.
+/// The inputs from which an agent's arguments and settings files are built.
 pub struct AgentLaunchOptions<'a> {
     pub scenario: &'a Scenario,
-    /// The most that a live model may cost, in dollars. The scripted one has none.
+    /// The most that a live model may cost, in dollars. It is `None` with the scripted model, our
+    /// free substitute for the model's API.
     pub budget_usd: Option<f64>,
-    /// The command line of each MCP server, by its name.
+    /// The name and the command line of each MCP server that the agent must start.
     pub mcp_servers: Vec<(&'a str, Vec<String>)>,
-    /// Where the scripted model listens.
+    /// The base URL of the scripted model.
     pub model_url: String,
-    /// How often it tries a failed request again.
+    /// How many times the agent retries a failed request to the model.
     pub retries: u32,
-    /// It must send to the reference collector. With a real build, Beacon sees to that.
+    /// Whether the agent must be configured to send to the reference collector. A real build of
+    /// Beacon configures the agent itself.
     pub uses_reference_collector: bool,
 }
 
-/// The arguments that make a process continue a session.
+/// An MCP server's name, with its command line split as most agents' settings want it.
+pub(super) struct McpServerCommand<'a> {
+    pub name: &'a str,
+    pub program: &'a str,
+    pub arguments: &'a [String],
+}
+
+impl AgentLaunchOptions<'_> {
+    /// Returns the command of each MCP server, skipping any whose command line is empty.
+    pub(super) fn mcp_server_commands(&self) -> impl Iterator<Item = McpServerCommand<'_>> {
+        self.mcp_servers.iter().filter_map(|(name, command_line)| {
+            let (program, arguments) = command_line.split_first()?;
+            Some(McpServerCommand {
+                name,
+                program,
+                arguments,
+            })
+        })
+    }
+}
+
+/// The arguments that make a new process of an agent continue an earlier session.
 #[derive(Clone, Copy, Debug)]
 pub enum ResumeArguments {
-    /// This flag, and the session's id. Such an agent reads its input until that is closed.
+    /// This flag, followed by the session's id. Such an agent reads stdin until it is closed.
     BySessionId(&'static str),
-    /// These, for the latest session. Such an agent takes one prompt, and ends when it has answered.
+    /// These arguments, which select the latest session. Such an agent takes one prompt, and exits
+    /// when it has answered.
     LatestSession(&'static [&'static str]),
 }
 
-/// Where an agent keeps a `.jsonl` file of each session.
+/// Where an agent saves a `.jsonl` file for each session.
 #[derive(Clone, Copy, Debug)]
 pub struct SessionFilesLocation {
-    /// Its own folder under the home directory, and a variable that may name another.
+    /// The agent's own directory, relative to the home directory.
     pub agent_directory: &'static str,
+    /// An environment variable that, when set, names a directory to use instead.
     pub directory_override_variable: Option<&'static str>,
-    /// Inside that.
+    /// The directory with the session files, relative to the agent's directory.
     pub sessions_subdirectory: &'static str,
 }
 
-/// How an agent is made to hand its commands to a shell of ours.
+/// How to make an agent run its commands through a shell of ours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ShellOverride {
-    /// This variable names the shell.
+    /// The agent uses the shell that this variable names.
     EnvironmentVariable(&'static str),
-    /// It takes the first `bash` on its `PATH`.
+    /// The agent uses the first `bash` on its `PATH`.
     FirstBashOnPath,
 }
 
-/// What the user types in a conversation.
+/// Something that the simulated user sends to a running agent.
 #[derive(Clone, Copy, Debug)]
 pub enum AgentStdinMessage<'a> {
     Prompt(&'a str),
+    /// The answer to the agent's request for permission to make a tool call.
     Answer(&'a PermissionRequest, PermissionAnswer),
+    /// An order to stop the work in progress.
     Interrupt,
 }

@@ -1,6 +1,8 @@
-//! All that is particular to one coding agent, behind one trait. Nothing here touches the outside world.
+//! Everything that is specific to one coding agent, behind the [`Agent`] trait. The code here only
+//! builds and parses data: it starts no process and opens no file or connection.
 //!
-//! A new agent is a folder with an [`Agent`], and a line in the list below.
+//! To add an agent, make a folder with a type that implements the five supertraits of [`Agent`],
+//! and list that type in `SUPPORTED_AGENTS`.
 
 mod claude;
 mod codex;
@@ -31,8 +33,8 @@ pub use release::{
 };
 pub use script_translation::{ModelRequestPurpose, ModelRequestSummary};
 
-/// The first is the default.
-const LIST: &[&dyn Agent] = &[
+/// Every agent that can be run. The first is the default.
+const SUPPORTED_AGENTS: &[&dyn Agent] = &[
     &claude::ClaudeAgent,
     &codex::CodexAgent,
     &opencode::OpenCodeAgent,

@@ -1,18 +1,26 @@
-//! What the readers of several agents' output and telemetry share.
+//! Small functions that are shared by the parsers of several agents' output and telemetry.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::format::record::json::parse_lenient_json;
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
-use crate::format::record::sent::{EVENT_NAME_ATTRIBUTE, InterpretedEntry};
+use crate::format::record::sent::{
+    CALL_ARGUMENTS_LABEL, EVENT_NAME_ATTRIBUTE, InterpretedEntry, SentEntryDetail,
+};
 use crate::format::record::{ModelUsage, ReportedEventKind, UsageMeasure};
 
-/// Empty for what is no text.
+/// Copies a JSON string. Returns an empty string for any other value.
 pub fn text_or_empty(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
+/// Copies a JSON string, even an empty one. Returns `None` for any other value.
+pub fn optional_text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
+/// Copies a JSON string. Returns `None` for an empty string and for any other value.
 pub fn non_empty_text(value: &Value) -> Option<String> {
     value
         .as_str()
@@ -20,19 +28,30 @@ pub fn non_empty_text(value: &Value) -> Option<String> {
         .map(str::to_owned)
 }
 
-pub fn parse_timestamp(value: &Value) -> Option<Timestamp> {
-    value.as_str().map_or_else(
-        || Timestamp::from_millisecond(value.as_i64()?).ok(),
-        |time| time.parse().ok(),
-    )
+/// Copies the value of the first of `keys` that holds a string in `object`.
+pub fn first_text(object: &Value, keys: &[&str]) -> Option<String> {
+    keys.iter().find_map(|key| optional_text(&object[key]))
 }
 
-/// `None` for a line that is no JSON object.
+/// Returns the keys and values of a JSON object. Any other value has none.
+pub fn object_members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// Parses a time that is written as an RFC 3339 string or as milliseconds since the Unix epoch.
+pub fn parse_timestamp(value: &Value) -> Option<Timestamp> {
+    match value.as_str() {
+        Some(text) => text.parse().ok(),
+        None => Timestamp::from_millisecond(value.as_i64()?).ok(),
+    }
+}
+
+/// Parses a line of JSON. Returns `None` if it is invalid or is not an object.
 pub fn parse_json_object(line: &str) -> Option<Value> {
     parse_lenient_json(line).ok().filter(Value::is_object)
 }
 
-/// An attribute that holds JSON.
+/// Parses an attribute whose value is JSON text. Returns null if it is missing or invalid.
 pub fn parse_json_attribute(attributes: &OtlpAttributes, name: &str) -> Value {
     attributes
         .text(name)
@@ -40,28 +59,57 @@ pub fn parse_json_attribute(attributes: &OtlpAttributes, name: &str) -> Value {
         .unwrap_or_default()
 }
 
-/// An entry as far as OpenTelemetry's conventions tell: a metric, or some activity. `prefix` is cut from its name.
-pub fn interpret_by_otel_conventions(entry: &OtlpEntry, prefix: &str) -> InterpretedEntry {
-    let first = |names: &[&str]| names.iter().find_map(|name| entry.attributes.text(name));
-    let name = first(&[EVENT_NAME_ATTRIBUTE]).unwrap_or_else(|| entry.message.clone());
-    let kind = if entry.envelope.signal == OtlpSignal::Metrics {
-        ReportedEventKind::Metric
-    } else {
-        ReportedEventKind::Activity
+/// Interprets an entry using only OpenTelemetry's standard attributes, as either a metric or
+/// unspecified activity. `name_prefix` is removed from the start of the entry's name.
+pub fn interpret_by_otel_conventions(entry: &OtlpEntry, name_prefix: &str) -> InterpretedEntry {
+    let attributes = &entry.attributes;
+    let first_attribute = |names: &[&str]| names.iter().find_map(|name| attributes.text(name));
+
+    let full_name = attributes
+        .text(EVENT_NAME_ATTRIBUTE)
+        .unwrap_or_else(|| entry.message.clone());
+    let name = full_name.strip_prefix(name_prefix).unwrap_or(&full_name);
+    let kind = match entry.envelope.signal {
+        OtlpSignal::Metrics => ReportedEventKind::Metric,
+        OtlpSignal::Logs | OtlpSignal::Traces => ReportedEventKind::Activity,
     };
+
     InterpretedEntry {
-        session: first(&["session.id", "conversation.id", "gen_ai.conversation.id"]),
-        model: first(&["model", "gen_ai.request.model", "gen_ai.response.model"]),
-        time: first(&["event.timestamp"]).and_then(|time| time.parse().ok()),
-        ..InterpretedEntry::new(kind, name.strip_prefix(prefix).unwrap_or(&name))
+        session: first_attribute(&["session.id", "conversation.id", "gen_ai.conversation.id"]),
+        model: first_attribute(&["model", "gen_ai.request.model", "gen_ai.response.model"]),
+        time: event_timestamp(attributes),
+        ..InterpretedEntry::new(kind, name)
     }
 }
 
-/// The tokens in a span's `gen_ai.usage` attributes.
-pub fn gen_ai_usage(attributes: &OtlpAttributes) -> Option<Box<ModelUsage>> {
-    let amount = |measure: UsageMeasure| match measure {
+/// Returns the time in an entry's `event.timestamp` attribute.
+pub fn event_timestamp(attributes: &OtlpAttributes) -> Option<Timestamp> {
+    attributes.text("event.timestamp")?.parse().ok()
+}
+
+/// Returns the token counts in a span's `gen_ai.usage` attributes.
+pub fn gen_ai_usage(attributes: &OtlpAttributes) -> ModelUsage {
+    ModelUsage::from_fn(|measure| match measure {
         UsageMeasure::CacheCreation => attributes.number("gen_ai.usage.cache_write.input_tokens"),
+        // Beacon's log names the other measures as OpenTelemetry does.
         _ => attributes.number(measure.log_field()),
-    };
-    Some(Box::new(ModelUsage::from_fn(amount)))
+    })
+}
+
+/// Returns the detail of a data point that counts the type of token named by `type_attribute`. The
+/// amount is left at zero, and is filled in when the entry is added to the sent record.
+pub fn token_count_detail(attributes: &OtlpAttributes, type_attribute: &str) -> SentEntryDetail {
+    let measure = attributes
+        .text(type_attribute)
+        .and_then(|token_type| UsageMeasure::from_token_type(&token_type));
+    SentEntryDetail::UsageAmount(measure, 0.0)
+}
+
+/// Returns the `command_forms` of a sent call, for an agent that sends a command only inside the
+/// text of the call's arguments.
+pub fn command_forms_from_arguments(arguments: Option<String>) -> Vec<(&'static str, String)> {
+    match arguments {
+        Some(arguments) => vec![(CALL_ARGUMENTS_LABEL, arguments)],
+        None => Vec::new(),
+    }
 }

@@ -1,33 +1,39 @@
-//! How an agent's output and telemetry are parsed.
+//! How a coding agent's output and its OpenTelemetry (OTLP) data are parsed into types that are the
+//! same for every agent.
 
 use crate::format::record::agent_output::{AgentOutputLine, ToolCallStart};
 use crate::format::record::otlp::{OtlpEntry, OtlpExport};
 use crate::format::record::sent::InterpretedEntry;
 
-/// How an agent's output and telemetry are parsed.
+/// Parses an agent's output, which says what it did, and its telemetry, which is what it sent to
+/// Beacon.
 pub trait AgentRecordParsing {
-    /// Reads a line that it printed, or kept in its journal. One of an unknown type has no items, and a damaged one
-    /// is `None`.
+    /// Parses a line that the agent printed or saved in a session file. A line of an unknown type
+    /// has no items. Returns `None` if the line is damaged.
     fn parse_output_line(&self, line: &str) -> Option<AgentOutputLine>;
 
-    /// Whether a metric counts tokens or money, and so is read point by point.
+    /// Whether the metric with this name counts tokens or money. Each data point of such a metric
+    /// becomes an entry of its own.
     fn is_usage_metric(&self, _name: &str) -> bool {
         false
     }
 
-    /// The entries of an export, each of which Beacon should log as one event.
+    /// Splits an export into entries, each of which corresponds to one event in Beacon's log.
     fn otlp_entries(&self, export: &OtlpExport) -> Vec<OtlpEntry> {
         export.entries(|name| self.is_usage_metric(name))
     }
 
+    /// Works out what an entry reports, such as a prompt or the result of a tool call.
     fn interpret_otlp_entry(&self, entry: &OtlpEntry) -> InterpretedEntry;
 
-    /// The attributes that together tell one of its log records from every other, in any process, if any do.
+    /// Returns the attributes that together identify one of the agent's log records, even across
+    /// processes. The list is empty if no attributes do.
     fn record_key_attributes(&self) -> &'static [&'static str] {
         &[]
     }
 
-    /// The call that a result record tells of, for a run that kept no output.
+    /// Reconstructs the tool call whose result `entry` reports, for a run that saved none of the
+    /// agent's output. Returns `None` if the entry does not hold the call's input.
     fn call_from_otlp_entry(&self, _entry: &OtlpEntry) -> Option<ToolCallStart> {
         None
     }

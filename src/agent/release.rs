@@ -1,16 +1,18 @@
-//! The names of agents, and their versions.
+//! The names and versions of agents, as the user types them and as they are saved with a run.
 
 use std::fmt;
+use std::str::FromStr;
 
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use super::LIST;
+use super::SUPPORTED_AGENTS;
 use super::interface::Agent;
 use crate::base::file::spelling_suggestion;
 
-/// The files under a home directory in which Beacon configures agents, also those that we do not run.
+/// The files in which Beacon configures agents, relative to a home directory. The list includes
+/// agents that this program cannot run.
 pub const HOST_AGENT_SETTINGS_PATHS: [&str; 5] = [
     ".claude/settings.json",
     ".codex/config.toml",
@@ -18,49 +20,54 @@ pub const HOST_AGENT_SETTINGS_PATHS: [&str; 5] = [
     ".gemini/settings.json",
     ".config/opencode/plugins/beacon.ts",
 ];
-const ALL: &str = "all";
 
-/// An agent that can be chosen, by its place in the list.
+/// The value of `--agent` that selects every agent.
+const ALL_AGENTS_KEYWORD: &str = "all";
+
+/// Identifies a supported agent. It holds an index into the list of agents, but is parsed, printed
+/// and saved as a name such as `codex`.
 #[derive(
     Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr,
 )]
 pub struct AgentName(usize);
 
 impl AgentName {
+    /// Returns every supported agent, with the default one first.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
-        (0..LIST.len()).map(Self)
+        (0..SUPPORTED_AGENTS.len()).map(Self)
     }
 
+    /// Returns the implementation of [`Agent`] for this agent.
     pub fn adapter(self) -> &'static dyn Agent {
-        LIST[self.0]
+        SUPPORTED_AGENTS[self.0]
     }
 
     pub fn as_str(self) -> &'static str {
         self.adapter().name()
     }
 
+    /// Whether this is the agent that runs when the user chooses none.
     pub fn is_default(self) -> bool {
         self == Self::default()
     }
 
+    /// Returns the version that runs unless the user asks for another.
     pub fn pinned_version(self) -> AgentVersion {
         AgentVersion(self.adapter().pinned_version().to_owned())
     }
 }
 
-impl std::str::FromStr for AgentName {
+impl FromStr for AgentName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        Self::all()
-            .find(|agent| agent.as_str() == text)
-            .ok_or_else(|| {
-                let names: Vec<&str> = Self::all().map(Self::as_str).collect();
-                format!(
-                    "no agent is called {text:?}; {}",
-                    spelling_suggestion(text, &names)
-                )
-            })
+        if let Some(agent) = Self::all().find(|agent| agent.as_str() == text) {
+            return Ok(agent);
+        }
+
+        let known_names: Vec<&str> = Self::all().map(Self::as_str).collect();
+        let suggestion = spelling_suggestion(text, &known_names);
+        Err(format!("no agent is called {text:?}; {suggestion}"))
     }
 }
 
@@ -76,50 +83,54 @@ impl fmt::Debug for AgentName {
     }
 }
 
-/// A word after `--agent`.
+/// One value of the `--agent` flag: `all`, `NAME` or `NAME@VERSION`.
 #[derive(Clone, Debug, PartialEq, Eq, DeserializeFromStr)]
 pub enum AgentChoice {
     All,
+    /// One agent, with the version that was written after `@`, if any.
     One(AgentName, Option<AgentVersion>),
 }
 
-impl std::str::FromStr for AgentChoice {
+impl FromStr for AgentChoice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        Ok(match text.split_once('@') {
-            None if text == ALL => Self::All,
-            None => Self::One(text.parse()?, None),
-            Some((name, version)) => Self::One(name.parse()?, Some(version.parse()?)),
-        })
+        if text == ALL_AGENTS_KEYWORD {
+            return Ok(Self::All);
+        }
+        match text.split_once('@') {
+            Some((name, version)) => Ok(Self::One(name.parse()?, Some(version.parse()?))),
+            None => Ok(Self::One(text.parse()?, None)),
+        }
     }
 }
 
 impl fmt::Display for AgentChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::All => f.write_str(ALL),
+            Self::All => f.write_str(ALL_AGENTS_KEYWORD),
             Self::One(name, None) => write!(f, "{name}"),
             Self::One(name, Some(version)) => write!(f, "{name}@{version}"),
         }
     }
 }
 
-/// Digits and single inner dots, so it is safe in a path and a URL.
+/// An agent's version number, such as `2.1.220`. It holds only groups of digits separated by single
+/// dots, so it is safe to put in a file path or a URL.
 #[derive(Clone, Debug, PartialEq, Eq, DeserializeFromStr)]
 pub struct AgentVersion(String);
 
-impl std::str::FromStr for AgentVersion {
+impl FromStr for AgentVersion {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let valid = text
-            .split('.')
-            .all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()));
+        let is_number = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
+        if text.split('.').all(is_number) {
+            return Ok(Self(text.to_owned()));
+        }
+
         let example = AgentName::default().pinned_version();
-        valid
-            .then(|| Self(text.into()))
-            .ok_or_else(|| format!("{text:?} is not a version such as {example}"))
+        Err(format!("{text:?} is not a version such as {example}"))
     }
 }
 
@@ -129,75 +140,84 @@ impl fmt::Display for AgentVersion {
     }
 }
 
-/// The agent of a run, with its version where that is known.
+/// The agent that a run used, and its version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AgentRelease {
+    /// The agent. It did not run if `stand_in_harness` is set.
     pub name: AgentName,
+    /// The agent's version, or `None` if that is not known.
     pub version: Option<String>,
-    /// No agent ran. Beacon was handed payloads that were written for this harness.
+    /// Set for a stand-in run, in which no agent ran and Beacon was handed prepared payloads. It is
+    /// Beacon's name for the agent (the "harness") that those payloads imitate.
     pub stand_in_harness: Option<String>,
 }
 
 impl AgentRelease {
-    /// The name of the agent, or of the harness that payloads stood in for.
+    /// Returns the name of the agent, or in a stand-in run the name of the imitated harness.
     pub fn label(&self) -> &str {
         self.stand_in_harness
             .as_deref()
             .unwrap_or(self.name.as_str())
     }
 
-    /// The agent, unless none ran.
+    /// Returns the agent that ran, or `None` for a stand-in run.
     pub fn real_agent(&self) -> Option<AgentName> {
         self.stand_in_harness.is_none().then_some(self.name)
     }
 
-    /// Its word, unless it is the default agent, which goes without saying.
+    /// Returns [`Self::label`], or `None` if the default agent ran, which need not be mentioned.
     pub fn label_unless_default(&self) -> Option<&str> {
-        (self.real_agent() != Some(AgentName::default())).then(|| self.label())
+        if self.real_agent() == Some(AgentName::default()) {
+            return None;
+        }
+        Some(self.label())
     }
 }
 
-/// Such as `claude 2.1.220`.
+/// Writes the name and the version, as in `claude 2.1.220`.
 impl fmt::Display for AgentRelease {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.label())?;
-        self.stand_in_harness
-            .iter()
-            .try_for_each(|_| f.write_str(" (no real agent)"))?;
-        self.version
-            .iter()
-            .try_for_each(|version| write!(f, " {version}"))
+        if self.stand_in_harness.is_some() {
+            f.write_str(" (no real agent)")?;
+        }
+        if let Some(version) = &self.version {
+            write!(f, " {version}")?;
+        }
+        Ok(())
     }
 }
 
-/// The keys `agent` and `agent_version`, and `claude_version`, which JSON output had before them.
+/// Writes the keys `agent`, `agent_version` and `claude_version`. The last is kept for existing
+/// readers of the JSON output, and is null for any agent but the default one.
 impl Serialize for AgentRelease {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut keys = serializer.serialize_map(None)?;
-        keys.serialize_entry("agent", self.label())?;
-        keys.serialize_entry("agent_version", &self.version)?;
-        keys.serialize_entry(
-            "claude_version",
-            &self.version.as_ref().filter(|_| self.name.is_default()),
-        )?;
-        keys.end()
+        let claude_version = if self.name.is_default() {
+            self.version.as_ref()
+        } else {
+            None
+        };
+
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("agent", self.label())?;
+        map.serialize_entry("agent_version", &self.version)?;
+        map.serialize_entry("claude_version", &claude_version)?;
+        map.end()
     }
 }
 
-/// Such as `claude 2.1.220, 2.1.358 + codex 0.177.3`. The versions of one agent stand together.
+/// Formats agents and their versions, as in `claude 2.1.220, 2.1.358 + codex 0.177.3`. Neighbouring
+/// versions of the same agent are listed under one name.
 pub fn format_releases(releases: &[(AgentName, AgentVersion)]) -> String {
-    let of_agent = |releases: &[(AgentName, AgentVersion)]| {
-        let versions: Vec<&str> = releases
-            .iter()
-            .map(|(_, version)| version.0.as_str())
-            .collect();
-        releases
-            .first()
-            .map(|(agent, _)| format!("{agent} {}", versions.join(", ")))
-    };
-    releases
-        .chunk_by(|a, b| a.0 == b.0)
-        .filter_map(of_agent)
-        .collect::<Vec<_>>()
-        .join(" + ")
+    let mut text = String::new();
+    let mut previous_agent = None;
+    for (agent, version) in releases {
+        text += &match previous_agent {
+            None => format!("{agent} {version}"),
+            Some(previous) if previous == agent => format!(", {version}"),
+            Some(_) => format!(" + {agent} {version}"),
+        };
+        previous_agent = Some(agent);
+    }
+    text
 }

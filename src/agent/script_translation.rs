@@ -1,16 +1,23 @@
-//! How the steps of a script become an agent's tool calls.
+//! The translation between the steps of a scenario's script and one agent's own tool calls.
+//!
+//! The scripted model, our substitute for the model's API, makes the agent follow a script by
+//! answering each of its requests with the next tool calls. A step such as "read this file" is
+//! called portable, because it can be translated for any agent.
 
 use std::collections::HashMap;
 
 use crate::format::record::agent_output::ToolCallStart;
 use crate::format::scenario::{NativeToolCall, Scenario, ScriptAction, ScriptCall};
 
-/// How the steps of a script become an agent's tool calls.
+/// Converts script steps to and from an agent's tool calls, and tells the scripted model which of
+/// the agent's requests should get the next step.
 pub trait AgentScriptTranslation {
-    /// The call of its own tool for a step of a script, which it has the feature for.
-    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall;
+    /// Returns the call of the agent's own tool that performs a step. The agent must support the
+    /// features that the step needs.
+    fn to_native_call(&self, step: &ScriptCall) -> NativeToolCall;
 
-    /// Fills in what a script cannot know, from the `results` of the calls of the last turn.
+    /// Adds to `call` the arguments that a script cannot know in advance. They are taken from
+    /// `results`, whose values are the outputs of the calls of the previous turn.
     fn fill_runtime_arguments(
         &self,
         call: NativeToolCall,
@@ -19,64 +26,75 @@ pub trait AgentScriptTranslation {
         call
     }
 
-    /// The step of a script for a call of this tool: a portable one, if that makes the same call.
+    /// Returns the step that reproduces a recorded call. It is a portable step if one translates to
+    /// the same call, and otherwise a step that names the agent's own tool.
     fn to_script_call(&self, call: &ToolCallStart) -> ScriptCall {
-        let own = NativeToolCall::new(&call.tool.name, call.input.clone());
-        let makes_it = |portable: &ScriptCall| self.to_native_call(portable) == own;
-        ScriptCall::portable_candidates(&call.tool, &call.input)
-            .into_iter()
-            .find(makes_it)
-            .unwrap_or_else(|| ScriptAction::Tool(own).into())
+        let native_call = NativeToolCall::new(&call.tool.name, call.input.clone());
+        for candidate in ScriptCall::portable_candidates(&call.tool, &call.input) {
+            if self.to_native_call(&candidate) == native_call {
+                return candidate;
+            }
+        }
+        ScriptAction::Tool(native_call).into()
     }
 
-    /// The call that must come first, if the `result` of this one says that it lacked it.
+    /// Returns the call that must be made before `call`, if `result` says that the agent refused
+    /// `call` for lack of it. For example, a file may have to be read before it can be edited.
     fn prerequisite_call(&self, _call: &NativeToolCall, _result: &str) -> Option<NativeToolCall> {
         None
     }
 
+    /// Decides whether a request to the model asks for the next turn or is a side request.
     fn classify_request(
         &self,
         request: &ModelRequestSummary<'_>,
         _scenario: &Scenario,
     ) -> ModelRequestPurpose {
-        request
-            .as_side_request()
-            .unwrap_or(ModelRequestPurpose::Turn {
-                session: String::new(),
-                subagent: None,
-            })
+        if let Some(side_request) = request.as_side_request() {
+            return side_request;
+        }
+        ModelRequestPurpose::Turn {
+            session: String::new(),
+            subagent: None,
+        }
     }
 }
 
-/// What the scripted model sees of a request, in any API.
+/// The parts of an agent's request to the model that reveal its purpose, whichever API it uses.
 pub struct ModelRequestSummary<'a> {
+    /// Looks up an HTTP header of the request by name.
     pub header: &'a dyn Fn(&str) -> Option<String>,
+    /// Whether the request lists tools that the model may call.
     pub offers_tools: bool,
-    /// The answer must be JSON.
+    /// Whether the request demands an answer in JSON.
     pub wants_json: bool,
-    /// What the user's side has said since the model last spoke, without the results of tools.
+    /// The text of the user messages since the model last answered, without tool results.
     pub latest_user_text: &'a str,
 }
 
 impl ModelRequestSummary<'_> {
-    /// A request that offers no tools is for no turn.
+    /// Classifies a request that offers no tools as a side request, with a placeholder answer.
+    /// Returns `None` if the request offers tools.
     pub fn as_side_request(&self) -> Option<ModelRequestPurpose> {
-        (!self.offers_tools).then_some(ModelRequestPurpose::SideRequest(if self.wants_json {
-            "{}"
-        } else {
-            "Scripted."
-        }))
+        if self.offers_tools {
+            return None;
+        }
+        let answer = if self.wants_json { "{}" } else { "Scripted." };
+        Some(ModelRequestPurpose::SideRequest(answer))
     }
 }
 
-/// Why an agent makes a request.
+/// Why an agent makes a request to the model.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ModelRequestPurpose {
-    /// For the next turn of a session, or of one of its subagents.
+    /// The agent wants the next turn of a conversation.
     Turn {
+        /// The session's id, which is empty if the agent does not send one.
         session: String,
+        /// The id of the subagent that is asking, or `None` for the main agent.
         subagent: Option<String>,
     },
-    /// For something of its own, such as a title or a summary, which these words will do for.
+    /// The agent wants something for its own use, such as a title or a summary. The scripted model
+    /// answers with this text, and does not advance the script.
     SideRequest(&'static str),
 }

@@ -1,19 +1,26 @@
-//! Claude Code's hooks: how its settings name them, what they are given, and what their answers mean.
+//! Claude Code's hooks, which are commands that it runs at fixed points of a session: how they are
+//! listed in its settings, what input they get, and how their output affects the agent.
 
 use regex::Regex;
 use serde_json::Value;
 
 use super::tools::parse_tool_use;
 use crate::agent::beacon_integration::InstalledHook;
+use crate::agent::parse_helpers::{object_members, optional_text, text_or_empty};
 use crate::format::record::ReportedEventKind;
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::json::{array_items, parse_lenient_json};
 
-/// The exit code with which a hook stops what it was called for.
-const BLOCKS: i32 = 2;
+/// The exit code with which a hook blocks the action that it was called for.
+const BLOCKING_EXIT_CODE: i32 = 2;
 
-pub fn hook_event_kind(name: &str) -> Option<ReportedEventKind> {
-    Some(match name {
+/// The keys of a hook's input that a matcher is tested against. Which one is present depends on the
+/// event.
+const MATCHED_INPUT_KEYS: [&str; 4] = ["tool_name", "source", "agent_type", "reason"];
+
+/// Converts Claude Code's name for a hook event. Returns `None` for an event that we do not know.
+pub fn hook_event_kind(event_name: &str) -> Option<ReportedEventKind> {
+    Some(match event_name {
         "SessionStart" => ReportedEventKind::HookStart,
         "UserPromptSubmit" => ReportedEventKind::HookPrompt,
         "PreToolUse" => ReportedEventKind::HookBefore,
@@ -27,91 +34,135 @@ pub fn hook_event_kind(name: &str) -> Option<ReportedEventKind> {
     })
 }
 
-pub fn hooks_in_settings(settings: &Value) -> Vec<InstalledHook> {
-    let mut found = Vec::new();
-    for (name, groups) in settings["hooks"].as_object().into_iter().flatten() {
+/// Returns the hooks in a settings file whose command mentions Beacon.
+pub fn find_beacon_hooks(settings: &Value) -> Vec<InstalledHook> {
+    let mut beacon_hooks = Vec::new();
+    for (event_name, groups) in object_members(&settings["hooks"]) {
         for group in array_items(groups) {
-            let matcher = group["matcher"]
-                .as_str()
-                .filter(|matcher| !["", "*"].contains(matcher));
-            let commands = array_items(&group["hooks"])
-                .iter()
-                .filter_map(|hook| hook["command"].as_str());
-            found.extend(
-                commands
-                    .filter(|command| command.contains("beacon"))
-                    .map(|command| InstalledHook {
-                        event_name: name.clone(),
+            let matcher = match group["matcher"].as_str() {
+                // These match everything, as no matcher does.
+                Some("" | "*") => None,
+                matcher => matcher,
+            };
+            for hook in array_items(&group["hooks"]) {
+                if let Some(command) = hook["command"].as_str()
+                    && command.contains("beacon")
+                {
+                    beacon_hooks.push(InstalledHook {
+                        event_name: event_name.clone(),
                         matcher: matcher.map(str::to_owned),
                         command: command.to_owned(),
-                    }),
-            );
+                    });
+                }
+            }
         }
     }
-    found
+    beacon_hooks
 }
 
-/// A matcher of plain words is a list of names, and any other is a regular expression.
-pub fn would_run_hook(hook: &InstalledHook, call: &HookRun) -> bool {
-    let input = parse_lenient_json(&call.input).unwrap_or_default();
-    let subject = ["tool_name", "source", "agent_type", "reason"]
+/// Whether Claude Code would run `hook` for the event that is the input of `recorded_run`.
+pub fn would_run_hook(hook: &InstalledHook, recorded_run: &HookRun) -> bool {
+    let input = parse_lenient_json(&recorded_run.input).unwrap_or_default();
+    if input["hook_event_name"] != *hook.event_name {
+        return false;
+    }
+
+    let subject = MATCHED_INPUT_KEYS
         .iter()
         .find_map(|key| input[key].as_str());
-    let matches = |(matcher, subject): (&String, &str)| {
-        if matcher
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_|".contains(c))
-        {
-            matcher.split('|').any(|name| name == subject)
-        } else {
-            Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(subject))
-        }
-    };
-    input["hook_event_name"] == *hook.event_name
-        && hook.matcher.as_ref().zip(subject).is_none_or(matches)
+    match (&hook.matcher, subject) {
+        (Some(matcher), Some(subject)) => is_match(matcher, subject),
+        _ => true,
+    }
 }
 
+/// Whether a hook's matcher accepts `subject`. A matcher of plain words separated by `|` is a list
+/// of exact names, and any other is a regular expression.
+fn is_match(matcher: &str, subject: &str) -> bool {
+    let is_name_list = matcher
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_|".contains(c));
+    if is_name_list {
+        matcher.split('|').any(|name| name == subject)
+    } else {
+        Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(subject))
+    }
+}
+
+/// Interprets the JSON that Claude Code gave to a hook, and the hook's response.
 pub fn parse_hook_run(run: &HookRun) -> HookPayload {
     let input = parse_lenient_json(&run.input).unwrap_or_default();
-    let text = |key: &str| input[key].as_str().map(str::to_owned);
-    let name = text("hook_event_name").unwrap_or_default();
+    let event_name = text_or_empty(&input["hook_event_name"]);
+    let kind = hook_event_kind(&event_name);
+
+    let tool_input = &input["tool_input"];
+    let call = input["tool_name"]
+        .as_str()
+        .map(|tool_name| (parse_tool_use(tool_name, tool_input), tool_input.clone()));
+    let subagent =
+        optional_text(&input["agent_id"]).map(|id| (id, text_or_empty(&input["agent_type"])));
+
     HookPayload {
-        kind: hook_event_kind(&name),
-        session: text("session_id"),
-        directory: text("cwd"),
-        call_id: text("tool_use_id"),
-        call: text("tool_name").map(|tool| {
-            (
-                parse_tool_use(&tool, &input["tool_input"]),
-                input["tool_input"].clone(),
-            )
-        }),
-        failed: name == "PostToolUseFailure",
+        kind,
+        session: optional_text(&input["session_id"]),
+        directory: optional_text(&input["cwd"]),
+        call_id: optional_text(&input["tool_use_id"]),
+        call,
+        failed: event_name == "PostToolUseFailure",
         original_file_content: input["tool_response"]
             .get("originalFile")
-            .map(|file| file.as_str().unwrap_or_default().to_owned()),
-        prompt: text("prompt"),
-        subagent: text("agent_id").map(|id| (id, text("agent_type").unwrap_or_default())),
-        effect_on_agent: interference(run, hook_event_kind(&name)),
-        name,
+            .map(text_or_empty),
+        prompt: optional_text(&input["prompt"]),
+        subagent,
+        effect_on_agent: describe_effect_on_agent(run, kind),
+        name: event_name,
         ..HookPayload::default()
     }
 }
 
-fn interference(run: &HookRun, kind: Option<ReportedEventKind>) -> Option<&'static str> {
-    let answer = parse_lenient_json(&run.stdout).unwrap_or_default();
-    let specific = &answer["hookSpecificOutput"];
-    let decisions = [
-        &specific["permissionDecision"],
-        &specific["decision"]["behavior"],
-        &answer["decision"],
-    ];
-    let has_decided = |words: &[&str]| {
-        decisions
-            .iter()
-            .any(|decision| words.iter().any(|word| *decision == word))
-    };
-    let can_block = !matches!(
+/// Returns a phrase for how a hook's exit code or output changes what Claude Code does, or `None`
+/// if it changes nothing. If there are several effects, it describes the most severe.
+fn describe_effect_on_agent(
+    run: &HookRun,
+    kind: Option<ReportedEventKind>,
+) -> Option<&'static str> {
+    let response = parse_lenient_json(&run.stdout).unwrap_or_default();
+    let specific_output = &response["hookSpecificOutput"];
+
+    let blocks_by_exit_code = run.code == Some(BLOCKING_EXIT_CODE) && can_be_blocked(kind);
+    if blocks_by_exit_code || has_decision(&response, &["deny", "block"]) {
+        return Some("blocked it");
+    }
+    if response["continue"] == false {
+        return Some("stopped the agent");
+    }
+    if has_decision(&response, &["allow", "approve"]) {
+        return Some("allowed it in the user's stead");
+    }
+    if has_decision(&response, &["ask", "defer"]) {
+        return Some("held it for a question");
+    }
+    if !specific_output["updatedInput"].is_null() {
+        return Some("changed the call");
+    }
+
+    // Plain text that one of these two hooks prints is added to the model's context.
+    let is_stdout_shown_to_model = matches!(
+        kind,
+        Some(ReportedEventKind::HookStart | ReportedEventKind::HookPrompt)
+    );
+    let printed_plain_text = !response.is_object() && !run.stdout.trim().is_empty();
+    if specific_output["additionalContext"].is_string()
+        || (is_stdout_shown_to_model && printed_plain_text)
+    {
+        return Some("put words before the model");
+    }
+    None
+}
+
+/// Whether a hook's exit code can block this kind of event. An unknown kind counts as blockable.
+fn can_be_blocked(kind: Option<ReportedEventKind>) -> bool {
+    !matches!(
         kind,
         Some(
             ReportedEventKind::HookStart
@@ -119,31 +170,19 @@ fn interference(run: &HookRun, kind: Option<ReportedEventKind>) -> Option<&'stat
                 | ReportedEventKind::HookSubagentStart
                 | ReportedEventKind::HookEnd
         )
-    );
-    // What these two print is put before the model.
-    let speaks_to_model = matches!(
-        kind,
-        Some(ReportedEventKind::HookStart | ReportedEventKind::HookPrompt)
-    ) && !answer.is_object();
-    let effects = [
-        (
-            (can_block && run.code == Some(BLOCKS)) || has_decided(&["deny", "block"]),
-            "blocked it",
-        ),
-        (answer["continue"] == false, "stopped the agent"),
-        (
-            has_decided(&["allow", "approve"]),
-            "allowed it in the user's stead",
-        ),
-        (has_decided(&["ask", "defer"]), "held it for a question"),
-        (!specific["updatedInput"].is_null(), "changed the call"),
-        (
-            specific["additionalContext"].is_string()
-                || (speaks_to_model && !run.stdout.trim().is_empty()),
-            "put words before the model",
-        ),
+    )
+}
+
+/// Whether a hook's response has one of `decisions` in any of the fields that can hold a decision.
+fn has_decision(response: &Value, decisions: &[&str]) -> bool {
+    let specific_output = &response["hookSpecificOutput"];
+    let fields = [
+        &specific_output["permissionDecision"],
+        &specific_output["decision"]["behavior"],
+        &response["decision"],
     ];
-    effects
+    fields
         .into_iter()
-        .find_map(|(has_happened, effect)| has_happened.then_some(effect))
+        .filter_map(Value::as_str)
+        .any(|decision| decisions.contains(&decision))
 }

@@ -1,4 +1,5 @@
-//! What Claude Code is given: its arguments, and the `stream-json` input of a conversation.
+//! Builds Claude Code's command-line arguments, and the `stream-json` messages that are written to
+//! its stdin in an interactive scenario.
 
 use std::collections::BTreeSet;
 
@@ -8,127 +9,139 @@ use super::tools::{parse_tool_use, to_native_call};
 use crate::agent::launching::{AgentLaunchOptions, AgentStdinMessage};
 use crate::format::record::ToolKind;
 use crate::format::record::user_action::PermissionAnswer;
-use crate::format::scenario::{ScriptAction, ScriptCall};
+use crate::format::scenario::{NativeToolCall, ScriptAction};
 
-pub fn launch_arguments(launch: &AgentLaunchOptions<'_>) -> Vec<String> {
-    let scenario = launch.scenario;
-    let mut words =
+/// Returns the arguments with which Claude Code runs a scenario and prints JSON Lines.
+pub fn launch_arguments(options: &AgentLaunchOptions<'_>) -> Vec<String> {
+    let scenario = options.scenario;
+    let conversation = scenario.conversation();
+    let mut arguments =
         Vec::from(["-p", "--output-format", "stream-json", "--verbose"].map(String::from));
-    let mut add = |flag: &str, value: String| words.push(format!("--{flag}={value}"));
-    if scenario.conversation().is_interactive() {
-        add("input-format", "stream-json".into());
+
+    if conversation.is_interactive() {
+        arguments.push("--input-format=stream-json".to_owned());
     }
-    if scenario.conversation().has_permission_requests() {
-        add("permission-prompt-tool", "stdio".into());
-        // In its auto mode, a model would answer in the user's stead.
-        add(
-            "settings",
-            json!({ "permissions": { "ask": ask_rules(launch), "disableAutoMode": "disable" } })
-                .to_string(),
-        );
+    if conversation.has_permission_requests() {
+        // In auto mode, a model would answer the permission requests instead of the user.
+        let settings =
+            json!({ "permissions": { "ask": ask_rules(options), "disableAutoMode": "disable" } });
+        arguments.push("--permission-prompt-tool=stdio".to_owned());
+        arguments.push(format!("--settings={settings}"));
     }
-    if let Some(dollars) = launch.budget_usd {
-        add("max-budget-usd", dollars.to_string());
+    if let Some(dollars) = options.budget_usd {
+        arguments.push(format!("--max-budget-usd={dollars}"));
     }
+
     if !scenario.disallowed_tools.is_empty() {
-        add("disallowedTools", scenario.disallowed_tools.join(","));
+        let tool_list = scenario.disallowed_tools.join(",");
+        arguments.push(format!("--disallowedTools={tool_list}"));
     }
-    if !launch.mcp_servers.is_empty() {
-        add(
-            "mcp-config",
-            json!({ "mcpServers": mcp_servers(launch) }).to_string(),
-        );
+    if !options.mcp_servers.is_empty() {
+        arguments.push(format!("--mcp-config={}", mcp_config(options)));
     }
-    words.extend(
-        scenario
-            .tools
-            .iter()
-            .flat_map(|tools| ["--tools".into(), tools.join(",")]),
-    );
-    let mode = if scenario.conversation().starts_in_plan_mode() {
-        "--permission-mode=plan"
+    if let Some(tools) = &scenario.tools {
+        arguments.push("--tools".to_owned());
+        arguments.push(tools.join(","));
+    }
+
+    if conversation.starts_in_plan_mode() {
+        arguments.push("--permission-mode=plan".to_owned());
     } else {
-        "--dangerously-skip-permissions"
-    };
-    words.into_iter().chain([mode.to_owned()]).collect()
+        arguments.push("--dangerously-skip-permissions".to_owned());
+    }
+    arguments
 }
 
-fn mcp_servers(launch: &AgentLaunchOptions<'_>) -> Map<String, Value> {
-    let server = |(name, words): &(&str, Vec<String>)| {
-        let (command, args) = words.split_first()?;
-        Some((
-            (*name).to_owned(),
-            json!({ "command": command, "args": args }),
-        ))
-    };
-    launch.mcp_servers.iter().filter_map(server).collect()
+fn mcp_config(options: &AgentLaunchOptions<'_>) -> Value {
+    let mut servers = Map::new();
+    for server in options.mcp_server_commands() {
+        let settings = json!({ "command": server.program, "args": server.arguments });
+        servers.insert(server.name.to_owned(), settings);
+    }
+    json!({ "mcpServers": servers })
 }
 
-/// Rules that make it ask about the calls that have an `answer`. They hold even while it skips permissions.
-fn ask_rules(launch: &AgentLaunchOptions<'_>) -> BTreeSet<String> {
-    let asks_by_itself = |call: &ScriptCall| matches!(call.action, ScriptAction::Plan(_));
-    let (asked, unasked): (Vec<&ScriptCall>, Vec<&ScriptCall>) = launch
-        .scenario
-        .calls()
-        .into_iter()
-        .partition(|call| call.answer.is_some());
-    let unasked: BTreeSet<String> = unasked
-        .into_iter()
-        .map(|call| to_native_call(call).tool)
+/// Returns the permission rules that make Claude Code ask before each step that has an `answer`.
+/// These rules apply even with `--dangerously-skip-permissions`.
+fn ask_rules(options: &AgentLaunchOptions<'_>) -> BTreeSet<String> {
+    let steps = options.scenario.calls();
+    let tools_used_without_asking: BTreeSet<String> = steps
+        .iter()
+        .filter(|step| step.answer.is_none())
+        .map(|step| to_native_call(step).tool)
         .collect();
-    let rule = |call: &ScriptCall| {
-        let call = to_native_call(call);
-        let used = parse_tool_use(&call.tool, &call.input);
-        // A live model words its calls in its own way.
-        let must_be_narrow = unasked.contains(&call.tool) && launch.budget_usd.is_none();
-        match (used.kind, used.command, used.path) {
-            (ToolKind::Shell, Some(command), _) if must_be_narrow && is_simple(&command) => {
-                format!("{}({})", call.tool, command.trim())
-            }
-            (ToolKind::Read, _, Some(path)) if must_be_narrow && is_simple(&path) => {
-                format!("Read(/{path})")
-            }
-            (ToolKind::Write | ToolKind::Edit, _, Some(path))
-                if must_be_narrow && is_simple(&path) =>
-            {
-                format!("Edit(/{path})")
-            }
-            _ => call.tool,
+    // A live model phrases its calls in its own way, so a rule for one exact call might not match.
+    let is_model_scripted = options.budget_usd.is_none();
+
+    let mut rules = BTreeSet::new();
+    for step in steps {
+        let asks_without_rule = matches!(step.action, ScriptAction::Plan(_));
+        if step.answer.is_none() || asks_without_rule {
+            continue;
         }
-    };
-    asked
-        .into_iter()
-        .filter(|call| !asks_by_itself(call))
-        .map(rule)
-        .collect()
+
+        let call = to_native_call(step);
+        if is_model_scripted
+            && tools_used_without_asking.contains(&call.tool)
+            && let Some(rule) = rule_for_exact_call(&call)
+        {
+            rules.insert(rule);
+        } else {
+            // A tool's name alone is a rule that matches every call of that tool.
+            rules.insert(call.tool);
+        }
+    }
+    rules
 }
 
-/// Whether a rule that spells it out is sure to match it.
-fn is_simple(text: &str) -> bool {
+/// Returns a permission rule that matches only this call's command or file, or `None` if no such
+/// rule would be sure to match.
+fn rule_for_exact_call(call: &NativeToolCall) -> Option<String> {
+    let tool_use = parse_tool_use(&call.tool, &call.input);
+    let command = tool_use.command.filter(|command| is_safe_in_rule(command));
+    let path = tool_use.path.filter(|path| is_safe_in_rule(path));
+    match tool_use.kind {
+        ToolKind::Shell => Some(format!("{}({})", call.tool, command?.trim())),
+        ToolKind::Read => Some(format!("Read(/{})", path?)),
+        ToolKind::Write | ToolKind::Edit => Some(format!("Edit(/{})", path?)),
+        _ => None,
+    }
+}
+
+/// Whether `text` has only characters that a permission rule is sure to match literally.
+fn is_safe_in_rule(text: &str) -> bool {
     text.chars()
         .all(|c| c.is_ascii_alphanumeric() || " _-./=,+@".contains(c))
 }
 
-pub fn stdin_message_json(input: AgentStdinMessage<'_>) -> Value {
-    match input {
+/// Converts a message from the simulated user to Claude Code's `stream-json` input format.
+pub fn stdin_message_json(message: AgentStdinMessage<'_>) -> Value {
+    match message {
         AgentStdinMessage::Prompt(text) => {
             json!({ "type": "user", "message": { "role": "user", "content": text } })
         }
-        AgentStdinMessage::Answer(question, answer) => {
-            let response = match answer {
+        AgentStdinMessage::Answer(request, answer) => {
+            let decision = match answer {
                 PermissionAnswer::Allow => {
-                    json!({ "behavior": "allow", "updatedInput": question.call.input })
+                    json!({ "behavior": "allow", "updatedInput": request.call.input })
                 }
                 PermissionAnswer::Deny => {
                     json!({ "behavior": "deny", "message": "The user said no." })
                 }
             };
-            let response =
-                json!({ "subtype": "success", "request_id": question.id, "response": response });
-            json!({ "type": "control_response", "response": response })
+            json!({
+                "type": "control_response",
+                "response": {
+                    "subtype": "success",
+                    "request_id": request.id,
+                    "response": decision,
+                },
+            })
         }
-        AgentStdinMessage::Interrupt => {
-            json!({ "type": "control_request", "request_id": "interrupt", "request": { "subtype": "interrupt" } })
-        }
+        AgentStdinMessage::Interrupt => json!({
+            "type": "control_request",
+            "request_id": "interrupt",
+            "request": { "subtype": "interrupt" },
+        }),
     }
 }

@@ -1,4 +1,4 @@
-//! Claude Code.
+//! Support for Anthropic's Claude Code, the default agent.
 
 mod hooks;
 mod input;
@@ -9,11 +9,12 @@ mod tools;
 use serde_json::Value;
 
 use super::beacon_integration::{AgentBeaconIntegration, HookWrapper, InstalledHook};
-use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents};
+use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents, npm_architecture};
 use super::launching::{
     AgentLaunchOptions, AgentLaunching, AgentStdinMessage, ResumeArguments, SessionFilesLocation,
     ShellOverride,
 };
+use super::parse_helpers::object_members;
 use super::record_parsing::AgentRecordParsing;
 use super::script_translation::{AgentScriptTranslation, ModelRequestPurpose, ModelRequestSummary};
 use crate::format::record::agent_output::{AgentOutputLine, ToolCallStart};
@@ -24,21 +25,22 @@ use crate::format::record::telemetry_profile::{HookMechanism, TelemetryProfile};
 use crate::format::record::{CollectionMode, UsageMeasure};
 use crate::format::scenario::{AgentFeature, NativeToolCall, Scenario, ScriptCall};
 
-const PINNED: &str = "2.1.220";
+const PINNED_VERSION: &str = "2.1.220";
 
-/// The hashes of some amd64 builds.
-const KNOWN_INTEGRITY: [(&str, &str); 2] = [
-    (
-        PINNED,
-        "sha512-3CGFCnI0gpgsqNeJruFALBDGJaKXOuok3alQEg56ty2yOPpIrOx/r2Y0+T4uhJl7kP5Hzw4IFkxo4DZKWvzQ7Q==",
-    ),
-    (
-        "2.1.358",
-        "sha512-hJzq7K+oWwLZAe6VlpCAvk2WE3ZQKybzSveBE3a+9VD5ICQHkoc+J5wu1aiabJuTafMImHES9i9CQYI6LfF1KA==",
-    ),
-];
+/// Returns the hash of the amd64 npm package of `version`, if it is a version whose hash we know.
+fn known_amd64_integrity(version: &str) -> Option<&'static str> {
+    match version {
+        PINNED_VERSION => Some(
+            "sha512-3CGFCnI0gpgsqNeJruFALBDGJaKXOuok3alQEg56ty2yOPpIrOx/r2Y0+T4uhJl7kP5Hzw4IFkxo4DZKWvzQ7Q==",
+        ),
+        "2.1.358" => Some(
+            "sha512-hJzq7K+oWwLZAe6VlpCAvk2WE3ZQKybzSveBE3a+9VD5ICQHkoc+J5wu1aiabJuTafMImHES9i9CQYI6LfF1KA==",
+        ),
+        _ => None,
+    }
+}
 
-/// Claude Code, run with `-p`.
+/// Claude Code, run non-interactively as `claude -p`.
 pub struct ClaudeAgent;
 
 impl AgentDescription for ClaudeAgent {
@@ -60,6 +62,7 @@ impl AgentDescription for ClaudeAgent {
 
     fn telemetry_profile(&self) -> &'static TelemetryProfile {
         &TelemetryProfile {
+            // Every call gets a decision record, whatever its tool.
             tools_with_decisions: None,
             usage_in_requests: UsageMeasure::ALL,
             usage_in_metrics: UsageMeasure::ALL,
@@ -69,59 +72,59 @@ impl AgentDescription for ClaudeAgent {
         }
     }
 
-    fn unsupported_reason(&self, _: AgentFeature) -> Option<&'static str> {
+    /// Claude Code has every feature that a scenario can need.
+    fn unsupported_reason(&self, _feature: AgentFeature) -> Option<&'static str> {
         None
     }
 
     fn pinned_version(&self) -> &'static str {
-        PINNED
+        PINNED_VERSION
     }
 
-    fn npm_package(&self, version: &str, arm: bool) -> AgentNpmPackage {
+    fn npm_package(&self, version: &str, is_arm: bool) -> AgentNpmPackage {
+        let architecture = npm_architecture(is_arm);
+        let integrity = if is_arm {
+            None
+        } else {
+            known_amd64_integrity(version)
+        };
         AgentNpmPackage {
-            name: format!(
-                "@anthropic-ai/claude-code-linux-{}",
-                if arm { "arm64" } else { "x64" }
-            ),
+            name: format!("@anthropic-ai/claude-code-linux-{architecture}"),
             version: version.to_owned(),
             contents: NpmPackageContents::Executable("package/claude".to_owned()),
-            integrity: KNOWN_INTEGRITY
-                .iter()
-                .find(|(known, _)| !arm && *known == version)
-                .map(|(_, hash)| *hash),
+            integrity,
         }
     }
 }
 
 impl AgentLaunching for ClaudeAgent {
-    fn launch_arguments(&self, launch: &AgentLaunchOptions<'_>) -> Vec<String> {
-        input::launch_arguments(launch)
+    fn launch_arguments(&self, options: &AgentLaunchOptions<'_>) -> Vec<String> {
+        input::launch_arguments(options)
     }
 
     fn resume_arguments(&self) -> ResumeArguments {
         ResumeArguments::BySessionId("--resume")
     }
 
-    fn encode_stdin_message(&self, input: AgentStdinMessage<'_>) -> String {
-        format!("{}\n", input::stdin_message_json(input))
+    fn encode_stdin_message(&self, message: AgentStdinMessage<'_>) -> String {
+        format!("{}\n", input::stdin_message_json(message))
     }
 
     fn base_environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)> {
-        let always = [
-            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-            ("ENABLE_TOOL_SEARCH", "false"),
+        let conversation = scenario.conversation();
+        let mut variables = vec![
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".to_owned()),
+            ("ENABLE_TOOL_SEARCH", "false".to_owned()),
         ];
-        let foreground = (!scenario.conversation().has_background_tasks())
-            .then_some(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"));
-        // Without a window of its own, it waits for the API to refuse a request.
-        let window = (scenario.conversation().compaction_count() > 0)
-            .then_some(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "200000"));
-        always
-            .into_iter()
-            .chain(foreground)
-            .chain(window)
-            .map(|(name, value)| (name, value.to_owned()))
-            .collect()
+        if !conversation.has_background_tasks() {
+            variables.push(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".to_owned()));
+        }
+        if conversation.compaction_count() > 0 {
+            // Unless it is given a context window size, Claude Code compacts the conversation only
+            // after the API has refused a request.
+            variables.push(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "200000".to_owned()));
+        }
+        variables
     }
 
     fn api_key_variable(&self) -> &'static str {
@@ -133,12 +136,12 @@ impl AgentLaunching for ClaudeAgent {
         base_url: Option<&str>,
         retries: u32,
     ) -> Vec<(&'static str, String)> {
-        let retries = ("CLAUDE_CODE_MAX_RETRIES", retries.to_string());
-        base_url
-            .map(|url| ("ANTHROPIC_BASE_URL", url.to_owned()))
-            .into_iter()
-            .chain([retries])
-            .collect()
+        let mut variables = Vec::new();
+        if let Some(url) = base_url {
+            variables.push(("ANTHROPIC_BASE_URL", url.to_owned()));
+        }
+        variables.push(("CLAUDE_CODE_MAX_RETRIES", retries.to_string()));
+        variables
     }
 
     fn reference_telemetry_environment(&self) -> &'static [(&'static str, &'static str)] {
@@ -175,27 +178,25 @@ impl AgentBeaconIntegration for ClaudeAgent {
 
     fn telemetry_in_settings(&self, settings: &str) -> Result<Vec<String>, String> {
         let settings: Value = serde_json::from_str(settings).map_err(|error| error.to_string())?;
-        let names = settings["env"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| name);
-        Ok(names
-            .filter(|name| name.starts_with("OTEL_") || *name == "CLAUDE_CODE_ENABLE_TELEMETRY")
-            .cloned()
-            .collect())
+        let mut telemetry_variables = Vec::new();
+        for (name, _) in object_members(&settings["env"]) {
+            if name.starts_with("OTEL_") || name == "CLAUDE_CODE_ENABLE_TELEMETRY" {
+                telemetry_variables.push(name.clone());
+            }
+        }
+        Ok(telemetry_variables)
     }
 
     fn hooks_in_settings(&self, settings: &str) -> Vec<InstalledHook> {
-        hooks::hooks_in_settings(&serde_json::from_str(settings).unwrap_or_default())
+        hooks::find_beacon_hooks(&serde_json::from_str(settings).unwrap_or_default())
     }
 
     fn hook_wrapper(&self) -> HookWrapper {
         HookWrapper::EnvironmentVariable("CLAUDE_CODE_SHELL_PREFIX")
     }
 
-    fn would_run_hook(&self, hook: &InstalledHook, call: &HookRun) -> bool {
-        hooks::would_run_hook(hook, call)
+    fn would_run_hook(&self, hook: &InstalledHook, recorded_run: &HookRun) -> bool {
+        hooks::would_run_hook(hook, recorded_run)
     }
 
     fn parse_hook_run(&self, run: &HookRun) -> HookPayload {
@@ -204,8 +205,8 @@ impl AgentBeaconIntegration for ClaudeAgent {
 }
 
 impl AgentScriptTranslation for ClaudeAgent {
-    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
-        tools::to_native_call(call)
+    fn to_native_call(&self, step: &ScriptCall) -> NativeToolCall {
+        tools::to_native_call(step)
     }
 
     fn to_script_call(&self, call: &ToolCallStart) -> ScriptCall {
@@ -221,28 +222,30 @@ impl AgentScriptTranslation for ClaudeAgent {
         request: &ModelRequestSummary<'_>,
         scenario: &Scenario,
     ) -> ModelRequestPurpose {
-        let has_tools = scenario
+        if request.wants_json {
+            return ModelRequestPurpose::SideRequest(r#"{"title":"Scripted session"}"#);
+        }
+
+        let user_text = request.latest_user_text;
+        if user_text.contains("Your task is to create a detailed summary of") {
+            let summary = "<summary>The steps so far were made.</summary>";
+            return ModelRequestPurpose::SideRequest(summary);
+        }
+
+        // Other side requests either offer no tools, or list the session's tools and forbid their
+        // use. Only the wording identifies the second kind.
+        let session_has_tools = scenario
             .tools
             .as_ref()
             .is_none_or(|tools| !tools.is_empty());
-        match request.latest_user_text {
-            _ if request.wants_json => {
-                ModelRequestPurpose::SideRequest(r#"{"title":"Scripted session"}"#)
-            }
-            words if words.contains("Your task is to create a detailed summary of") => {
-                ModelRequestPurpose::SideRequest("<summary>The steps so far were made.</summary>")
-            }
-            // Its side requests offer no tools, or borrow the session's and forbid their use.
-            words
-                if (has_tools && !request.offers_tools)
-                    || words.contains("Describe your most recent action in") =>
-            {
-                ModelRequestPurpose::SideRequest("Scripted.")
-            }
-            _ => ModelRequestPurpose::Turn {
-                session: (request.header)("x-claude-code-session-id").unwrap_or_default(),
-                subagent: (request.header)("x-claude-code-agent-id"),
-            },
+        let omits_session_tools = session_has_tools && !request.offers_tools;
+        if omits_session_tools || user_text.contains("Describe your most recent action in") {
+            return ModelRequestPurpose::SideRequest("Scripted.");
+        }
+
+        ModelRequestPurpose::Turn {
+            session: (request.header)("x-claude-code-session-id").unwrap_or_default(),
+            subagent: (request.header)("x-claude-code-agent-id"),
         }
     }
 }
@@ -253,7 +256,7 @@ impl AgentRecordParsing for ClaudeAgent {
     }
 
     fn is_usage_metric(&self, name: &str) -> bool {
-        [telemetry::TOKEN_METRIC, telemetry::COST_METRIC].contains(&name)
+        name == telemetry::TOKEN_METRIC || name == telemetry::COST_METRIC
     }
 
     fn interpret_otlp_entry(&self, entry: &OtlpEntry) -> InterpretedEntry {
@@ -261,11 +264,12 @@ impl AgentRecordParsing for ClaudeAgent {
     }
 
     fn record_key_attributes(&self) -> &'static [&'static str] {
-        // Each process counts from zero, also within one session. The time tells the processes apart.
+        // Each process numbers its records from zero, even within one session, so the timestamp is
+        // needed to tell the processes apart.
         &["session.id", "event.sequence", "event.timestamp"]
     }
 
     fn call_from_otlp_entry(&self, entry: &OtlpEntry) -> Option<ToolCallStart> {
-        telemetry::call_from_entry(entry)
+        telemetry::reconstruct_call(entry)
     }
 }

@@ -1,99 +1,96 @@
-//! Claude Code's OpenTelemetry records.
+//! Interprets the OpenTelemetry log records and metrics that Claude Code sends.
 
 use serde_json::Value;
 
-use super::hooks;
-use super::tools::{GENERIC_MCP_TOOL_NAME, parse_tool_use};
-use crate::agent::parse_helpers::parse_json_attribute;
+use super::hooks::hook_event_kind;
+use super::tools::{GENERIC_MCP_TOOL_NAME, mcp_tool_name, parse_tool_use};
+use crate::agent::parse_helpers::{event_timestamp, parse_json_attribute, token_count_detail};
 use crate::format::record::agent_output::ToolCallStart;
 use crate::format::record::call::McpToolName;
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
-use crate::format::record::sent::{InterpretedEntry, SentCall, SentDecision, SentEntryDetail};
+use crate::format::record::sent::{
+    EVENT_NAME_ATTRIBUTE, InterpretedEntry, SentCall, SentDecision, SentEntryDetail,
+};
 use crate::format::record::{ModelUsage, ReportedEventKind, UsageMeasure};
 
 pub const TOKEN_METRIC: &str = "claude_code.token.usage";
 pub const COST_METRIC: &str = "claude_code.cost.usage";
 
+/// What Claude Code sends in place of a prompt when it is not allowed to log prompts.
+const REDACTED_PROMPT: &str = "<REDACTED>";
+
+/// Works out what a log record, a span or a metric reports.
 pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
     let attributes = &entry.attributes;
-    let own_name = entry
-        .message
-        .strip_prefix("claude_code.")
-        .map(str::to_owned);
-    let name = own_name
-        .or_else(|| attributes.text("event.name"))
-        .unwrap_or_else(|| entry.message.clone());
-    let (kind, detail) = match (entry.envelope.signal, entry.message.as_str()) {
-        (OtlpSignal::Logs, _) => log_record(&name, attributes),
-        (OtlpSignal::Traces, _) => (ReportedEventKind::Span, SentEntryDetail::None),
-        (OtlpSignal::Metrics, COST_METRIC) => (
-            ReportedEventKind::Cost,
-            SentEntryDetail::UsageAmount(Some(UsageMeasure::Cost), 0.0),
-        ),
-        (OtlpSignal::Metrics, TOKEN_METRIC) => {
-            let measure = attributes
-                .text("type")
-                .and_then(|name| UsageMeasure::from_token_type(&name));
-            (
-                ReportedEventKind::Tokens,
-                SentEntryDetail::UsageAmount(measure, 0.0),
-            )
-        }
-        (OtlpSignal::Metrics, _) => (ReportedEventKind::Metric, SentEntryDetail::None),
-    };
-    InterpretedEntry {
-        kind,
-        name,
+    let generic = InterpretedEntry {
         session: attributes.text("session.id"),
         agent_version: attributes.text("service.version"),
         model: attributes.text("model"),
-        time: attributes
-            .text("event.timestamp")
-            .and_then(|time| time.parse().ok()),
-        usage: (kind == ReportedEventKind::Request).then(|| Box::new(usage(attributes))),
-        is_agent_internal: false,
-        detail,
+        time: event_timestamp(attributes),
+        ..InterpretedEntry::new(ReportedEventKind::Activity, short_name(entry))
+    };
+
+    match (entry.envelope.signal, entry.message.as_str()) {
+        (OtlpSignal::Logs, _) => interpret_log_record(generic, attributes),
+        (OtlpSignal::Traces, _) => generic.with_kind(ReportedEventKind::Span),
+        // The amount is filled in when the entry is added to the sent record.
+        (OtlpSignal::Metrics, COST_METRIC) => generic
+            .with_kind(ReportedEventKind::Cost)
+            .with_detail(SentEntryDetail::UsageAmount(Some(UsageMeasure::Cost), 0.0)),
+        (OtlpSignal::Metrics, TOKEN_METRIC) => generic
+            .with_kind(ReportedEventKind::Tokens)
+            .with_detail(token_count_detail(attributes, "type")),
+        (OtlpSignal::Metrics, _) => generic.with_kind(ReportedEventKind::Metric),
     }
 }
 
-fn log_record(name: &str, attributes: &OtlpAttributes) -> (ReportedEventKind, SentEntryDetail) {
-    match name {
-        "user_prompt" => (
-            ReportedEventKind::Prompt,
-            SentEntryDetail::Prompt(
-                attributes
-                    .text("prompt")
-                    .filter(|text| text != "<REDACTED>"),
-            ),
-        ),
-        "tool_decision" => (
-            ReportedEventKind::Decision,
-            SentEntryDetail::Call(Box::new(call(attributes))),
-        ),
-        "tool_result" => (
-            ReportedEventKind::Result,
-            SentEntryDetail::Call(Box::new(SentCall {
-                decision: None,
-                ..call(attributes)
-            })),
-        ),
-        "api_request" => (ReportedEventKind::Request, SentEntryDetail::None),
+/// Returns an entry's name without Claude Code's prefix, such as `tool_result`.
+fn short_name(entry: &OtlpEntry) -> String {
+    if let Some(name) = entry.message.strip_prefix("claude_code.") {
+        return name.to_owned();
+    }
+    let event_name = entry.attributes.text(EVENT_NAME_ATTRIBUTE);
+    event_name.unwrap_or_else(|| entry.message.clone())
+}
+
+/// Refines the `generic` interpretation of a log record according to the record's name.
+fn interpret_log_record(
+    generic: InterpretedEntry,
+    attributes: &OtlpAttributes,
+) -> InterpretedEntry {
+    match generic.name.as_str() {
+        "user_prompt" => {
+            let prompt = attributes.text("prompt");
+            generic.into_prompt(prompt.filter(|text| text != REDACTED_PROMPT))
+        }
+        "tool_decision" => {
+            let call = SentCall {
+                decision: parse_decision(attributes),
+                ..parse_call(attributes)
+            };
+            generic
+                .with_kind(ReportedEventKind::Decision)
+                .with_call(call)
+        }
+        "tool_result" => generic
+            .with_kind(ReportedEventKind::Result)
+            .with_call(parse_call(attributes)),
+        "api_request" => generic
+            .with_kind(ReportedEventKind::Request)
+            .with_usage(parse_request_usage(attributes)),
         "api_error" | "internal_error" | "api_retries_exhausted" => {
-            (ReportedEventKind::Error, SentEntryDetail::None)
+            generic.with_kind(ReportedEventKind::Error)
         }
-        "api_refusal" | "permission_mode_changed" => {
-            (ReportedEventKind::Status, SentEntryDetail::None)
+        "api_refusal" | "permission_mode_changed" => generic.with_kind(ReportedEventKind::Status),
+        "mcp_server_connection" => generic.with_kind(ReportedEventKind::Connection),
+        "hook_execution_start" => {
+            generic.with_detail(parse_hook_start(attributes).unwrap_or_default())
         }
-        "mcp_server_connection" => (ReportedEventKind::Connection, SentEntryDetail::None),
-        "hook_execution_start" => (
-            ReportedEventKind::Activity,
-            hook_run(attributes).unwrap_or_default(),
-        ),
-        _ => (ReportedEventKind::Activity, SentEntryDetail::None),
+        _ => generic,
     }
 }
 
-fn usage(attributes: &OtlpAttributes) -> ModelUsage {
+fn parse_request_usage(attributes: &OtlpAttributes) -> ModelUsage {
     ModelUsage::from_fn(|measure| {
         attributes.number(match measure {
             UsageMeasure::Input => "input_tokens",
@@ -105,47 +102,29 @@ fn usage(attributes: &OtlpAttributes) -> ModelUsage {
     })
 }
 
-fn call(attributes: &OtlpAttributes) -> SentCall {
-    let (parameters, input) = (
-        parse_json_attribute(attributes, "tool_parameters"),
-        parse_json_attribute(attributes, "tool_input"),
-    );
-    // The fullest first: `tool_input` cuts a long command short, and `bash_command` is its first word.
-    let forms = [
-        ("tool_parameters.full_command", &parameters["full_command"]),
-        ("tool_input.command", &input["command"]),
-        ("tool_parameters.bash_command", &parameters["bash_command"]),
-    ];
-    let command_forms: Vec<(&str, String)> = forms
-        .into_iter()
-        .filter_map(|(place, form)| Some((place, form.as_str()?.to_owned())))
-        .collect();
+/// Parses what a `tool_decision` or `tool_result` record says about its call, except the decision.
+fn parse_call(attributes: &OtlpAttributes) -> SentCall {
+    let parameters = parse_json_attribute(attributes, "tool_parameters");
+    let input = parse_json_attribute(attributes, "tool_input");
+    let command_forms = find_command_forms(&parameters, &input);
+
     let mut tool = parse_tool_use(&attributes.text("tool_name").unwrap_or_default(), &input);
-    tool.command = command_forms.first().map(|(_, form)| form.clone());
+    tool.command = command_forms.first().map(|(_, command)| command.clone());
     tool.written_text = None;
-    if let (Some(server), Some(name)) = (
-        parameters["mcp_server_name"].as_str(),
-        parameters["mcp_tool_name"].as_str(),
-    ) {
+    if let Some(server) = parameters["mcp_server_name"].as_str()
+        && let Some(tool_name) = parameters["mcp_tool_name"].as_str()
+    {
         tool.mcp = Some(McpToolName {
             server: server.to_owned(),
-            tool: name.to_owned(),
+            tool: tool_name.to_owned(),
         });
     }
+
     SentCall {
         id: attributes.text("tool_use_id"),
         tool,
         command_forms,
-        decision: attributes.text("decision").map(|word| {
-            let source = attributes.text("source");
-            SentDecision {
-                value: word,
-                by_user: source
-                    .as_ref()
-                    .is_some_and(|source| source.starts_with("user_")),
-                source,
-            }
-        }),
+        decision: None,
         failed: attributes.text("success").map(|success| success == "false"),
         error_type: attributes.text("error_type"),
         duration_ms: attributes.number("duration_ms"),
@@ -153,24 +132,61 @@ fn call(attributes: &OtlpAttributes) -> SentCall {
     }
 }
 
-fn hook_run(attributes: &OtlpAttributes) -> Option<SentEntryDetail> {
-    let kind = hooks::hook_event_kind(&attributes.text("hook_event")?)?;
-    let tool = attributes
-        .text("hook_name")
-        .and_then(|name| Some(name.split_once(':')?.1.to_owned()));
-    Some(SentEntryDetail::HookRun(kind, tool))
+/// Returns each copy of a shell command in a record, after the name of the attribute that holds it.
+/// The most complete copy comes first.
+fn find_command_forms(parameters: &Value, input: &Value) -> Vec<(&'static str, String)> {
+    // `tool_input` truncates a long command, and `bash_command` is only its first word.
+    let candidates = [
+        ("tool_parameters.full_command", &parameters["full_command"]),
+        ("tool_input.command", &input["command"]),
+        ("tool_parameters.bash_command", &parameters["bash_command"]),
+    ];
+
+    let mut forms = Vec::new();
+    for (attribute, value) in candidates {
+        if let Some(command) = value.as_str() {
+            forms.push((attribute, command.to_owned()));
+        }
+    }
+    forms
 }
 
-pub fn call_from_entry(entry: &OtlpEntry) -> Option<ToolCallStart> {
-    let input =
-        Some(parse_json_attribute(&entry.attributes, "tool_input")).filter(Value::is_object)?;
-    let SentCall { id, mut tool, .. } = call(&entry.attributes);
-    if let Some(McpToolName { server, tool: name }) = tool
-        .mcp
+fn parse_decision(attributes: &OtlpAttributes) -> Option<SentDecision> {
+    let value = attributes.text("decision")?;
+    let source = attributes.text("source");
+    let by_user = source
         .as_ref()
-        .filter(|_| tool.name == GENERIC_MCP_TOOL_NAME)
+        .is_some_and(|source| source.starts_with("user_"));
+    Some(SentDecision {
+        value,
+        source,
+        by_user,
+    })
+}
+
+/// Parses the record that Claude Code sends when it runs the hooks for an event. Returns `None` for
+/// an event that we do not know.
+fn parse_hook_start(attributes: &OtlpAttributes) -> Option<SentEntryDetail> {
+    let kind = hook_event_kind(&attributes.text("hook_event")?)?;
+    // The name of a hook for a tool call looks like `PreToolUse:Bash`.
+    let hook_name = attributes.text("hook_name").unwrap_or_default();
+    let tool_name = hook_name.split_once(':').map(|(_, tool)| tool.to_owned());
+    Some(SentEntryDetail::HookRun(kind, tool_name))
+}
+
+/// Reconstructs the tool call that a record reports. Returns `None` if the record does not hold the
+/// call's input.
+pub fn reconstruct_call(entry: &OtlpEntry) -> Option<ToolCallStart> {
+    let input = parse_json_attribute(&entry.attributes, "tool_input");
+    if !input.is_object() {
+        return None;
+    }
+
+    let SentCall { id, mut tool, .. } = parse_call(&entry.attributes);
+    if tool.name == GENERIC_MCP_TOOL_NAME
+        && let Some(mcp) = &tool.mcp
     {
-        tool.name = format!("mcp__{server}__{name}");
+        tool.name = mcp_tool_name(&mcp.server, &mcp.tool);
     }
     Some(ToolCallStart {
         id: id.unwrap_or_default(),

@@ -1,15 +1,30 @@
-//! What each of Claude Code's tools does.
+//! Claude Code's tools: what a call of each one does, and how calls correspond to the steps of a
+//! scenario's script.
 
 use serde_json::{Value, json};
 
+use crate::agent::parse_helpers::{first_text, object_members, optional_text, text_or_empty};
 use crate::format::record::call::McpToolName;
 use crate::format::record::{ToolKind, ToolUse};
 use crate::format::scenario::{NativeToolCall, ScriptAction, ScriptCall};
 
-/// The name under which its telemetry hides every MCP tool.
+/// The name that Claude Code's telemetry uses for every MCP tool, instead of the real one.
 pub const GENERIC_MCP_TOOL_NAME: &str = "mcp_tool";
 
-fn kind_of(name: &str) -> ToolKind {
+/// The start of the result of a call that Claude Code refused to make, such as an invalid one.
+pub const REFUSAL_PREFIX: &str = "<tool_use_error>";
+
+/// Returns the name by which the model calls a tool of an MCP server.
+pub fn mcp_tool_name(server: &str, tool: &str) -> String {
+    format!("mcp__{server}__{tool}")
+}
+
+/// Reverses [`mcp_tool_name`]. Returns `None` for the name of a built-in tool.
+fn parse_mcp_tool_name(name: &str) -> Option<McpToolName> {
+    McpToolName::split(name.strip_prefix("mcp__")?, "__")
+}
+
+fn tool_kind(name: &str) -> ToolKind {
     match name {
         "Bash" | "PowerShell" | "pwsh" => ToolKind::Shell,
         "Read" => ToolKind::Read,
@@ -18,49 +33,41 @@ fn kind_of(name: &str) -> ToolKind {
         "Grep" | "Glob" => ToolKind::Search,
         "WebFetch" | "WebSearch" => ToolKind::Fetch,
         "Agent" | "Task" => ToolKind::Subagent,
-        _ if name == GENERIC_MCP_TOOL_NAME || name.starts_with("mcp__") => ToolKind::Mcp,
+        GENERIC_MCP_TOOL_NAME => ToolKind::Mcp,
+        _ if name.starts_with("mcp__") => ToolKind::Mcp,
         _ => ToolKind::Other,
     }
 }
 
-/// Reads a tool's name and input.
+/// Describes a call in agent-independent terms, given the tool's name and its JSON input.
 pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
-    let first = |keys: &[&str]| {
-        keys.iter()
-            .find_map(|key| input[key].as_str())
-            .map(str::to_owned)
-    };
-    let kind = kind_of(name);
-    let mcp = name
-        .strip_prefix("mcp__")
-        .and_then(|rest| rest.split_once("__"));
+    let kind = tool_kind(name);
+    let starts_subagent = kind == ToolKind::Subagent;
+    // `Task` is an older name for `Agent`. Hooks and telemetry say `Agent` for both.
+    let reported_name = if starts_subagent { "Agent" } else { name };
+    let subagent_type = starts_subagent.then(|| {
+        let requested_type = input["subagent_type"].as_str();
+        requested_type.unwrap_or("general-purpose").to_owned()
+    });
+
     ToolUse {
-        // `Task` is the old name of `Agent`, which hooks and telemetry use for both.
-        name: if kind == ToolKind::Subagent {
-            "Agent"
-        } else {
-            name
-        }
-        .to_owned(),
+        name: reported_name.to_owned(),
         kind,
-        command: first(&["command"]),
-        path: first(&["file_path", "notebook_path", "path"]),
-        mcp: mcp.map(|(server, tool)| McpToolName {
-            server: server.to_owned(),
-            tool: tool.to_owned(),
-        }),
-        subagent_type: (kind == ToolKind::Subagent)
-            .then(|| first(&["subagent_type"]).unwrap_or_else(|| "general-purpose".into())),
-        written_text: first(&["content", "new_string", "new_source"]),
-        // A monitor's command passes through the shell's hooks.
+        command: optional_text(&input["command"]),
+        path: first_text(input, &["file_path", "notebook_path", "path"]),
+        mcp: parse_mcp_tool_name(name),
+        subagent_type,
+        written_text: first_text(input, &["content", "new_string", "new_source"]),
+        // The command of a `Monitor` call goes through the hooks of the shell tool.
         hook_alias: (name == "Monitor").then_some("Bash"),
     }
 }
 
-pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
-    match &call.action {
-        ScriptAction::Tool(own) => own.clone(),
-        ScriptAction::Shell(command) if call.background => NativeToolCall::new(
+/// Returns the tool call that performs a step of a script.
+pub fn to_native_call(step: &ScriptCall) -> NativeToolCall {
+    match &step.action {
+        ScriptAction::Tool(native_call) => native_call.clone(),
+        ScriptAction::Shell(command) if step.background => NativeToolCall::new(
             "Bash",
             json!({ "command": command, "run_in_background": true }),
         ),
@@ -77,77 +84,101 @@ pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
             server,
             tool,
             input,
-        } => NativeToolCall::new(format!("mcp__{server}__{tool}"), input.clone()),
+        } => NativeToolCall::new(mcp_tool_name(server, tool), input.clone()),
         ScriptAction::Subagent {
             prompt,
             description,
             ..
         } => {
-            let description = description.as_deref().unwrap_or("Scripted subagent");
-            let input = json!({ "description": description, "prompt": prompt, "run_in_background": call.background });
+            let input = json!({
+                "description": description.as_deref().unwrap_or("Scripted subagent"),
+                "prompt": prompt,
+                "run_in_background": step.background,
+            });
             NativeToolCall::new("Agent", input)
         }
         ScriptAction::Plan(plan) => NativeToolCall::new("ExitPlanMode", json!({ "plan": plan })),
     }
 }
 
-/// The step that [`tool_call`] would turn into this call: a portable one, if there is one.
+/// Returns the step that [`to_native_call`] would turn into this call. It is a portable step (one
+/// that any agent can run) if possible, and otherwise one that names Claude Code's own tool.
 pub fn to_script_call(name: &str, input: &Value) -> ScriptCall {
-    let text = |key: &str| input[key].as_str().unwrap_or_default().to_owned();
-    let action = match (name, parse_tool_use(name, input).mcp) {
-        (_, Some(McpToolName { server, tool })) => ScriptAction::Mcp {
+    if let Some(action) = to_portable_action(name, input) {
+        let step = ScriptCall {
+            background: input["run_in_background"] == true,
+            ..action.into()
+        };
+        // A subagent is always written as a portable step, even if that drops some arguments.
+        if name == "Agent" || !loses_arguments(&step, input) {
+            return step;
+        }
+    }
+    ScriptAction::Tool(NativeToolCall::new(name, input.clone())).into()
+}
+
+/// Returns the portable action that is closest to a call, or `None` if the tool has none.
+fn to_portable_action(name: &str, input: &Value) -> Option<ScriptAction> {
+    if let Some(McpToolName { server, tool }) = parse_mcp_tool_name(name) {
+        return Some(ScriptAction::Mcp {
             server,
             tool,
             input: input.clone(),
+        });
+    }
+
+    let argument = |key: &str| text_or_empty(&input[key]);
+    Some(match name {
+        "Bash" => ScriptAction::Shell(argument("command")),
+        "Read" => ScriptAction::Read(argument("file_path")),
+        "Write" => ScriptAction::Write {
+            path: argument("file_path"),
+            content: argument("content"),
         },
-        ("Bash", _) => ScriptAction::Shell(text("command")),
-        ("Read", _) => ScriptAction::Read(text("file_path")),
-        ("Write", _) => ScriptAction::Write {
-            path: text("file_path"),
-            content: text("content"),
+        "Edit" => ScriptAction::Edit {
+            path: argument("file_path"),
+            old: argument("old_string"),
+            new: argument("new_string"),
         },
-        ("Edit", _) => ScriptAction::Edit {
-            path: text("file_path"),
-            old: text("old_string"),
-            new: text("new_string"),
-        },
-        ("Agent", _) => ScriptAction::Subagent {
-            prompt: text("prompt"),
+        "Agent" => ScriptAction::Subagent {
+            prompt: argument("prompt"),
             description: None,
             script: Vec::new(),
         },
-        ("ExitPlanMode", _) if !text("plan").is_empty() => ScriptAction::Plan(text("plan")),
-        _ => return ScriptAction::Tool(NativeToolCall::new(name, input.clone())).into(),
-    };
-    let portable = ScriptCall {
-        background: input["run_in_background"] == true,
-        ..action.into()
-    };
-    let known = to_native_call(&portable).input;
-    // A description changes nothing, and `false` is what it fills in for a flag that was left out.
-    let is_lost = |(key, value): (&String, &Value)| {
-        known[key].is_null() && key != "description" && *value != false
-    };
-    if name != "Agent" && input.as_object().into_iter().flatten().any(is_lost) {
-        return ScriptAction::Tool(NativeToolCall::new(name, input.clone())).into();
-    }
-    portable
+        "ExitPlanMode" if !argument("plan").is_empty() => ScriptAction::Plan(argument("plan")),
+        _ => return None,
+    })
 }
 
-/// It changes only a file that it has read as it now is, and newer versions show a plan only from its file.
+/// Whether `original_input` has an argument that matters and that the call for `step` would lack.
+fn loses_arguments(step: &ScriptCall, original_input: &Value) -> bool {
+    let reproduced_input = to_native_call(step).input;
+    object_members(original_input).any(|(key, value)| {
+        // A description has no effect, and Claude Code fills in `false` for an omitted flag.
+        let matters = key != "description" && *value != false;
+        matters && reproduced_input[key].is_null()
+    })
+}
+
+/// Returns the call that must be made before `call`, if `result` says that Claude Code refused
+/// `call` for lack of it.
 pub fn prerequisite_call(call: &NativeToolCall, result: &str) -> Option<NativeToolCall> {
-    let refusal = result.strip_prefix("<tool_use_error>")?;
+    let refusal = result.strip_prefix(REFUSAL_PREFIX)?;
+
+    // Newer versions present a plan only from a file, whose path is in the refusal.
     if let Some(plan) = call.input["plan"].as_str() {
-        let file = refusal
+        let plan_path = refusal
             .split_whitespace()
             .map(|word| word.trim_end_matches(['.', ',']))
             .find(|word| word.ends_with(".md"))?;
-        return Some(NativeToolCall::new(
-            "Write",
-            json!({ "file_path": file, "content": plan }),
-        ));
+        let input = json!({ "file_path": plan_path, "content": plan });
+        return Some(NativeToolCall::new("Write", input));
     }
-    refusal
-        .contains("Read it")
-        .then(|| NativeToolCall::new("Read", json!({ "file_path": call.input["file_path"] })))
+
+    // Claude Code changes a file only after it has read the file's current content.
+    if refusal.contains("Read it") {
+        let input = json!({ "file_path": call.input["file_path"] });
+        return Some(NativeToolCall::new("Read", input));
+    }
+    None
 }

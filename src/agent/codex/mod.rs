@@ -1,4 +1,4 @@
-//! OpenAI's Codex CLI.
+//! Support for OpenAI's Codex CLI.
 
 mod output;
 mod telemetry;
@@ -11,11 +11,13 @@ use serde_json::Value;
 use super::beacon_integration::AgentBeaconIntegration;
 use super::description::{
     AgentDescription, AgentNpmPackage, NpmPackageContents, default_unsupported_reason,
+    npm_architecture,
 };
 use super::launching::{
     AgentLaunchOptions, AgentLaunching, DUMMY_ROOT_CERTIFICATE_PATH, ResumeArguments,
     SessionFilesLocation,
 };
+use super::parse_helpers::object_members;
 use super::record_parsing::AgentRecordParsing;
 use super::script_translation::AgentScriptTranslation;
 use crate::format::record::agent_output::AgentOutputLine;
@@ -25,21 +27,24 @@ use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::record::{CollectionMode, UsageMeasure};
 use crate::format::scenario::{AgentFeature, NativeToolCall, Scenario, ScriptCall};
 
-const PINNED: &str = "0.177.3";
-/// Of the amd64 build.
-const INTEGRITY: &str = "sha512-l6avzBA53njl5CfebGNa2PN/sYb7QrNMgb598P9SRgpGmemNGVrt3IeW8Ov4ZCsZdMzkoZvl897mBzR+RjzRmg==";
-/// Under this name it offers plain function tools.
-const MODEL: &str = "gpt-5.5";
-const KEY_VARIABLE: &str = "OPENAI_API_KEY";
-const SETTINGS: &str = ".codex/config.toml";
+const PINNED_VERSION: &str = "0.177.3";
+/// The hash of the pinned version's npm package for amd64.
+const PINNED_AMD64_INTEGRITY: &str = "sha512-l6avzBA53njl5CfebGNa2PN/sYb7QrNMgb598P9SRgpGmemNGVrt3IeW8Ov4ZCsZdMzkoZvl897mBzR+RjzRmg==";
 
-const TO_REFERENCE: &str = r#"[otel]
+/// The model that Codex is told it is using. With this name, it offers plain function tools.
+const MODEL_NAME: &str = "gpt-5.5";
+const API_KEY_VARIABLE: &str = "OPENAI_API_KEY";
+/// Codex's settings file, relative to the home directory.
+const SETTINGS_PATH: &str = ".codex/config.toml";
+
+/// The settings that make Codex send its telemetry to our reference collector.
+const REFERENCE_COLLECTOR_SETTINGS: &str = r#"[otel]
 log_user_prompt = true
 exporter = { otlp-grpc = { endpoint = "http://127.0.0.1:4317" } }
 metrics_exporter = { otlp-grpc = { endpoint = "http://127.0.0.1:4317" } }
 "#;
 
-/// Codex, run as `codex exec`.
+/// Codex, run non-interactively as `codex exec`.
 pub struct CodexAgent;
 
 impl AgentDescription for CodexAgent {
@@ -74,95 +79,66 @@ impl AgentDescription for CodexAgent {
     }
 
     fn unsupported_reason(&self, feature: AgentFeature) -> Option<&'static str> {
-        if feature == AgentFeature::Read {
-            Some("it has no tool that reads a file")
-        } else {
-            default_unsupported_reason(feature)
+        match feature {
+            AgentFeature::Read => Some("it has no tool that reads a file"),
+            _ => default_unsupported_reason(feature),
         }
     }
 
     fn pinned_version(&self) -> &'static str {
-        PINNED
+        PINNED_VERSION
     }
 
-    fn npm_package(&self, version: &str, arm: bool) -> AgentNpmPackage {
-        let (platform, target) = if arm {
-            ("arm64", "aarch64")
-        } else {
-            ("x64", "x86_64")
-        };
+    fn npm_package(&self, version: &str, is_arm: bool) -> AgentNpmPackage {
+        let rust_architecture = if is_arm { "aarch64" } else { "x86_64" };
+        let executable = format!("package/vendor/{rust_architecture}-unknown-linux-musl/bin/codex");
         AgentNpmPackage {
             name: "@openai/codex".to_owned(),
-            version: format!("{version}-linux-{platform}"),
-            contents: NpmPackageContents::Executable(format!(
-                "package/vendor/{target}-unknown-linux-musl/bin/codex"
-            )),
-            integrity: (!arm && version == PINNED).then_some(INTEGRITY),
+            version: format!("{version}-linux-{}", npm_architecture(is_arm)),
+            contents: NpmPackageContents::Executable(executable),
+            integrity: (!is_arm && version == PINNED_VERSION).then_some(PINNED_AMD64_INTEGRITY),
         }
     }
 }
 
 impl AgentLaunching for CodexAgent {
-    /// Its settings go on the command line, since `beacon ci exec` gives it another home.
-    fn launch_arguments(&self, launch: &AgentLaunchOptions<'_>) -> Vec<String> {
-        let provider = format!(
-            r#"{{name="scripted",base_url="{}/v1",env_key="{KEY_VARIABLE}",request_max_retries={},stream_max_retries=0}}"#,
-            launch.model_url, launch.retries
-        );
-        let mut settings = vec![
-            "model_provider=scripted".to_owned(),
-            format!("model_providers.scripted={provider}"),
-            "check_for_update_on_startup=false".to_owned(),
-            "feedback.enabled=false".to_owned(),
-        ];
-        settings.extend(
-            ["plugins", "apps", "remote_plugin"].map(|feature| format!("features.{feature}=false")),
-        );
-        for (name, words) in &launch.mcp_servers {
-            let Some((command, args)) = words.split_first() else {
-                continue;
-            };
-            let (command, args) = (Value::from(command.as_str()), Value::from(args));
-            settings.push(format!(
-                "mcp_servers.{name}={{command={command},args={args},required=true}}"
-            ));
-        }
-        let fixed = [
+    fn launch_arguments(&self, options: &AgentLaunchOptions<'_>) -> Vec<String> {
+        let fixed_arguments = [
             "exec",
             "--json",
             "--skip-git-repo-check",
             "--dangerously-bypass-approvals-and-sandbox",
             "-m",
-            MODEL,
+            MODEL_NAME,
         ];
-        fixed
-            .map(String::from)
-            .into_iter()
-            .chain(settings.iter().map(|setting| format!("--config={setting}")))
-            .collect()
+        let mut arguments = Vec::from(fixed_arguments.map(String::from));
+        for setting in command_line_settings(options) {
+            arguments.push(format!("--config={setting}"));
+        }
+        arguments
     }
 
     fn initial_settings_files(
         &self,
-        launch: &AgentLaunchOptions<'_>,
+        options: &AgentLaunchOptions<'_>,
     ) -> Vec<(&'static str, String)> {
-        launch
-            .uses_reference_collector
-            .then(|| (SETTINGS, TO_REFERENCE.to_owned()))
-            .into_iter()
-            .collect()
+        if options.uses_reference_collector {
+            vec![(SETTINGS_PATH, REFERENCE_COLLECTOR_SETTINGS.to_owned())]
+        } else {
+            Vec::new()
+        }
     }
 
     fn resume_arguments(&self) -> ResumeArguments {
         ResumeArguments::LatestSession(&["resume", "--last", "-"])
     }
 
-    fn base_environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
+    fn base_environment(&self, _scenario: &Scenario) -> Vec<(&'static str, String)> {
         vec![("SSL_CERT_FILE", DUMMY_ROOT_CERTIFICATE_PATH.to_owned())]
     }
 
     fn api_key_variable(&self) -> &'static str {
-        KEY_VARIABLE
+        API_KEY_VARIABLE
     }
 
     fn session_files_location(&self) -> Option<SessionFilesLocation> {
@@ -174,26 +150,52 @@ impl AgentLaunching for CodexAgent {
     }
 }
 
+/// Returns our settings for Codex, each as `key=value` in TOML. They are passed as arguments, and
+/// not in the settings file, because `beacon ci exec` gives Codex a different home directory.
+fn command_line_settings(options: &AgentLaunchOptions<'_>) -> Vec<String> {
+    let model_provider = format!(
+        r#"{{name="scripted",base_url="{}/v1",env_key="{API_KEY_VARIABLE}",request_max_retries={},stream_max_retries=0}}"#,
+        options.model_url, options.retries
+    );
+    let mut settings = vec![
+        "model_provider=scripted".to_owned(),
+        format!("model_providers.scripted={model_provider}"),
+        "check_for_update_on_startup=false".to_owned(),
+        "feedback.enabled=false".to_owned(),
+        "features.plugins=false".to_owned(),
+        "features.apps=false".to_owned(),
+        "features.remote_plugin=false".to_owned(),
+    ];
+
+    for server in options.mcp_server_commands() {
+        // JSON strings and lists of strings are also valid TOML.
+        let program = Value::from(server.program);
+        let arguments = Value::from(server.arguments);
+        settings.push(format!(
+            "mcp_servers.{}={{command={program},args={arguments},required=true}}",
+            server.name
+        ));
+    }
+    settings
+}
+
 impl AgentBeaconIntegration for CodexAgent {
     fn beacon_settings_paths(&self) -> &'static [&'static str] {
-        &[SETTINGS]
+        &[SETTINGS_PATH]
     }
 
     fn telemetry_in_settings(&self, settings: &str) -> Result<Vec<String>, String> {
         let settings: Value =
             toml::from_str(settings).map_err(|error| error.message().to_owned())?;
-        Ok(settings["otel"]
-            .as_object()
-            .into_iter()
-            .flatten()
+        Ok(object_members(&settings["otel"])
             .map(|(name, _)| format!("otel.{name}"))
             .collect())
     }
 }
 
 impl AgentScriptTranslation for CodexAgent {
-    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
-        tools::to_native_call(call)
+    fn to_native_call(&self, step: &ScriptCall) -> NativeToolCall {
+        tools::to_native_call(step)
     }
 
     fn fill_runtime_arguments(
@@ -215,7 +217,9 @@ impl AgentRecordParsing for CodexAgent {
     }
 
     fn otlp_entries(&self, export: &OtlpExport) -> Vec<OtlpEntry> {
-        telemetry::subtract_cached_input_tokens(export.entries(|name| self.is_usage_metric(name)))
+        let mut entries = export.entries(|name| self.is_usage_metric(name));
+        telemetry::subtract_cached_input_tokens(&mut entries);
+        entries
     }
 
     fn interpret_otlp_entry(&self, entry: &OtlpEntry) -> InterpretedEntry {

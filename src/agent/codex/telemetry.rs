@@ -1,158 +1,148 @@
-//! Codex's OpenTelemetry records.
+//! Interprets the OpenTelemetry log records and metrics that Codex sends.
 
-use super::tools::{self, parse_tool_input, parse_tool_use, qualified_tool_name};
-use crate::agent::parse_helpers::interpret_by_otel_conventions;
-use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
-use crate::format::record::sent::{
-    CALL_ARGUMENTS_LABEL, InterpretedEntry, SentCall, SentDecision, SentEntryDetail,
+use jiff::Timestamp;
+
+use super::tools::{parse_call_result, parse_tool_input, parse_tool_use, qualified_tool_name};
+use crate::agent::parse_helpers::{
+    command_forms_from_arguments, interpret_by_otel_conventions, token_count_detail,
 };
-use crate::format::record::{CallOutcome, ReportedEventKind, UsageMeasure};
+use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
+use crate::format::record::sent::{InterpretedEntry, SentCall, SentDecision};
+use crate::format::record::{CallOutcome, ReportedEventKind};
 
 pub const TOKEN_METRIC: &str = "codex.turn.token_usage";
 
+/// The attribute that says which type of token a data point of [`TOKEN_METRIC`] counts.
+const TOKEN_TYPE_ATTRIBUTE: &str = "token_type";
+
+/// What Codex sends in place of a prompt when it is not allowed to log prompts.
+const REDACTED_PROMPT: &str = "[REDACTED]";
+
+/// Works out what a log record, a span or a metric reports.
 pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
-    let (plain, attributes) = (
-        interpret_by_otel_conventions(entry, "codex."),
-        &entry.attributes,
-    );
-    let (kind, detail) = match (entry.envelope.signal, plain.name.as_str()) {
-        (OtlpSignal::Logs, "conversation_starts") => {
-            (ReportedEventKind::Start, SentEntryDetail::None)
+    let attributes = &entry.attributes;
+    let generic = interpret_by_otel_conventions(entry, "codex.");
+
+    let mut interpreted = match (entry.envelope.signal, generic.name.as_str()) {
+        (OtlpSignal::Logs, "conversation_starts") => generic.with_kind(ReportedEventKind::Start),
+        (OtlpSignal::Logs, "user_prompt") => {
+            let prompt = attributes.text("prompt");
+            generic.into_prompt(prompt.filter(|text| text != REDACTED_PROMPT))
         }
-        (OtlpSignal::Logs, "user_prompt") => (
-            ReportedEventKind::Prompt,
-            SentEntryDetail::Prompt(
-                attributes
-                    .text("prompt")
-                    .filter(|text| text != "[REDACTED]"),
-            ),
-        ),
-        (OtlpSignal::Logs, "tool_decision") => (
-            ReportedEventKind::Decision,
-            SentEntryDetail::Call(Box::new(decision(attributes))),
-        ),
+        (OtlpSignal::Logs, "tool_decision") => generic
+            .with_kind(ReportedEventKind::Decision)
+            .with_call(parse_decision_record(attributes)),
         (OtlpSignal::Logs, "tool_result") => {
-            let call = result(attributes);
-            (
-                if call.decision.is_some() {
-                    ReportedEventKind::Decision
-                } else {
-                    ReportedEventKind::Result
-                },
-                SentEntryDetail::Call(Box::new(call)),
-            )
-        }
-        (OtlpSignal::Metrics, _) if entry.message == TOKEN_METRIC => {
-            let measure = attributes
-                .text("token_type")
-                .and_then(|name| UsageMeasure::from_token_type(&name));
-            (
-                ReportedEventKind::Tokens,
-                SentEntryDetail::UsageAmount(measure, 0.0),
-            )
-        }
-        // Beacon's documented choice: all else that Codex sends is noise.
-        _ => {
-            return InterpretedEntry {
-                is_agent_internal: true,
-                ..plain
+            let call = parse_result_record(attributes);
+            let kind = if call.decision.is_some() {
+                ReportedEventKind::Decision
+            } else {
+                ReportedEventKind::Result
             };
+            generic.with_kind(kind).with_call(call)
         }
+        (OtlpSignal::Metrics, _) if entry.message == TOKEN_METRIC => generic
+            .with_kind(ReportedEventKind::Tokens)
+            .with_detail(token_count_detail(attributes, TOKEN_TYPE_ATTRIBUTE)),
+        // Beacon documents that it drops everything else that Codex sends, as noise.
+        _ => return generic.into_agent_internal(),
     };
-    InterpretedEntry {
-        kind,
-        detail,
-        agent_version: attributes.text("service.version"),
-        ..plain
-    }
+    interpreted.agent_version = attributes.text("service.version");
+    interpreted
 }
 
-/// Codex counts cached tokens as input too. In Beacon's log the two are apart, so that a sum counts each once.
-pub fn subtract_cached_input_tokens(mut entries: Vec<OtlpEntry>) -> Vec<OtlpEntry> {
-    let counts = |entry: &OtlpEntry, kind: &str| {
-        entry.message == TOKEN_METRIC
-            && entry.attributes.text("token_type").as_deref() == Some(kind)
-    };
-    let amount = |entry: &OtlpEntry| Some((entry.time, entry.envelope.point()?.value));
-    let cached: Vec<_> = entries
-        .iter()
-        .filter(|entry| counts(entry, "cached_input"))
-        .filter_map(amount)
-        .collect();
-    for entry in entries.iter_mut().filter(|entry| counts(entry, "input")) {
-        let included: f64 = cached
-            .iter()
-            .filter(|(time, _)| *time == entry.time)
-            .map(|(_, tokens)| tokens)
-            .sum();
-        if let Some(point) = entry
-            .envelope
-            .metric
-            .as_mut()
-            .and_then(|metric| metric.point.as_mut())
+/// The number of cached input tokens in one data point of the token metric.
+struct CachedTokenCount {
+    time: Option<Timestamp>,
+    tokens: f64,
+}
+
+/// Subtracts from each count of input tokens the cached tokens that were reported at the same time.
+///
+/// Codex includes cached tokens in its input count. Beacon's log keeps the two separate, so that a
+/// sum counts each token once.
+pub fn subtract_cached_input_tokens(entries: &mut [OtlpEntry]) {
+    let mut cached_counts = Vec::new();
+    for entry in entries.iter() {
+        if is_token_count(entry, "cached_input")
+            && let Some(point) = entry.envelope.point()
         {
-            point.value -= included;
+            cached_counts.push(CachedTokenCount {
+                time: entry.time,
+                tokens: point.value,
+            });
         }
     }
-    entries
+
+    for entry in entries {
+        if is_token_count(entry, "input")
+            && let Some(point) = entry.envelope.point_mut()
+        {
+            let cached_tokens: f64 = cached_counts
+                .iter()
+                .filter(|count| count.time == entry.time)
+                .map(|count| count.tokens)
+                .sum();
+            point.value -= cached_tokens;
+        }
+    }
 }
 
-fn call(attributes: &OtlpAttributes) -> SentCall {
-    let text = |name| attributes.text(name).unwrap_or_default();
-    let (name, arguments) = (
-        qualified_tool_name(&text("tool_namespace"), &text("tool_name")),
-        attributes.text("arguments"),
+fn is_token_count(entry: &OtlpEntry, token_type: &str) -> bool {
+    entry.message == TOKEN_METRIC
+        && entry.attributes.text(TOKEN_TYPE_ATTRIBUTE).as_deref() == Some(token_type)
+}
+
+/// Parses the attributes that identify the call in a `tool_decision` or `tool_result` record.
+fn parse_call(attributes: &OtlpAttributes) -> SentCall {
+    let name = qualified_tool_name(
+        &attributes.text("tool_namespace").unwrap_or_default(),
+        &attributes.text("tool_name").unwrap_or_default(),
     );
+    let arguments = attributes.text("arguments");
+    let input = arguments.as_deref().map(parse_tool_input);
+
     SentCall {
         id: attributes.text("call_id"),
-        tool: parse_tool_use(
-            &name,
-            &arguments
-                .as_deref()
-                .map(parse_tool_input)
-                .unwrap_or_default(),
-        ),
-        command_forms: arguments
-            .map(|arguments| (CALL_ARGUMENTS_LABEL, arguments))
-            .into_iter()
-            .collect(),
+        tool: parse_tool_use(&name, &input.unwrap_or_default()),
+        command_forms: command_forms_from_arguments(arguments),
         ..SentCall::default()
     }
 }
 
-fn decision(attributes: &OtlpAttributes) -> SentCall {
+fn parse_decision_record(attributes: &OtlpAttributes) -> SentCall {
     let source = attributes.text("source");
     let by_user = source.as_deref() == Some("User");
+    let decision = attributes.text("decision").map(|value| SentDecision {
+        value,
+        source,
+        by_user,
+    });
     SentCall {
-        decision: attributes.text("decision").map(|word| SentDecision {
-            value: word,
-            source,
-            by_user,
-        }),
-        ..call(attributes)
+        decision,
+        ..parse_call(attributes)
     }
 }
 
-/// A command that its policy forbids gets no decision, and a result that tells of the refusal.
-fn result(attributes: &OtlpAttributes) -> SentCall {
-    let (fate, exit_code) =
-        tools::parse_call_outcome(&attributes.text("output").unwrap_or_default());
-    if fate == CallOutcome::Denied {
+/// Parses a `tool_result` record. For a command that its policy forbids, Codex sends no decision
+/// record, only a result that reports the refusal. Such a result is returned as a denial.
+fn parse_result_record(attributes: &OtlpAttributes) -> SentCall {
+    let call = parse_call(attributes);
+    let result = parse_call_result(&attributes.text("output").unwrap_or_default());
+    if result.outcome == CallOutcome::Denied {
         return SentCall {
-            decision: Some(SentDecision {
-                value: "denied".to_owned(),
-                source: None,
-                by_user: false,
-            }),
-            ..call(attributes)
+            decision: Some(SentDecision::without_source("denied")),
+            ..call
         };
     }
+
+    let failed = attributes
+        .text("success")
+        .map(|success| success == "false" || result.outcome == CallOutcome::Failed);
     SentCall {
-        failed: attributes
-            .text("success")
-            .map(|success| success == "false" || fate == CallOutcome::Failed),
+        failed,
         duration_ms: attributes.number("duration_ms"),
-        exit_code,
-        ..call(attributes)
+        exit_code: result.exit_code,
+        ..call
     }
 }

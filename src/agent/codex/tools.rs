@@ -1,4 +1,5 @@
-//! What each of Codex's tools does, and what its answers mean.
+//! Codex's tools: what a call of each one does, which call performs each step of a scenario's
+//! script, and what the text of a result means.
 
 use std::collections::HashMap;
 
@@ -10,14 +11,32 @@ use crate::format::record::json::parse_lenient_json;
 use crate::format::record::{CallOutcome, ToolKind, ToolUse};
 use crate::format::scenario::{NativeToolCall, ScriptAction, ScriptCall};
 
+/// The tool that runs a shell command.
 pub const SHELL_TOOL: &str = "exec_command";
+/// The tool that creates, edits or deletes files. Its input is a patch in Codex's own format.
 pub const PATCH_TOOL: &str = "apply_patch";
-/// Types into a command that is still running.
-const TYPE: &str = "write_stdin";
-/// The longest that it will wait for a command before it answers the model.
-const LONGEST_WAIT_MS: u64 = 30_000;
+/// The tool that types text into a command that is still running.
+const WRITE_STDIN_TOOL: &str = "write_stdin";
 
-/// The name by which a script calls a tool. That of an MCP tool begins with its namespace, such as `mcp__notes`.
+/// The longest that Codex can be told to wait for a command before it reports back to the model.
+const MAX_COMMAND_WAIT_MS: u64 = 30_000;
+
+/// The lines that introduce a file in a patch, each with what the patch does to that file.
+const PATCH_FILE_HEADERS: [(&str, ToolKind); 3] = [
+    ("*** Add File: ", ToolKind::Write),
+    ("*** Update File: ", ToolKind::Edit),
+    ("*** Delete File: ", ToolKind::Delete),
+];
+
+/// The ways in which a result starts when Codex has refused to make the call.
+const REFUSAL_PREFIXES: [&str; 3] = [
+    "apply_patch verification failed",
+    "unsupported ",
+    "failed to parse function arguments",
+];
+
+/// Returns the name by which a script calls a tool. Only the name of an MCP tool includes its
+/// namespace, which looks like `mcp__notes`.
 pub fn qualified_tool_name(namespace: &str, name: &str) -> String {
     if namespace.starts_with("mcp__") {
         format!("{namespace}__{name}")
@@ -26,151 +45,174 @@ pub fn qualified_tool_name(namespace: &str, name: &str) -> String {
     }
 }
 
-/// The input of a function is JSON, and a patch is plain text.
+/// Returns the qualified name of a tool of an MCP server.
+pub fn mcp_tool_name(server: &str, tool: &str) -> String {
+    format!("mcp__{server}__{tool}")
+}
+
+/// Parses a call's input as JSON. Input that is not JSON, such as a patch, becomes a JSON string.
 pub fn parse_tool_input(text: &str) -> Value {
     parse_lenient_json(text).unwrap_or_else(|_| text.into())
 }
 
+/// Describes a call in agent-independent terms, given the tool's qualified name and its input.
 pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
-    let mcp = name
-        .strip_prefix("mcp__")
-        .and_then(|rest| McpToolName::split(rest, "__"));
-    let plain = ToolUse {
+    let mut tool_use = ToolUse {
         name: name.to_owned(),
         ..ToolUse::default()
     };
-    let typed = non_empty_text(&input["chars"]);
     match name {
-        SHELL_TOOL => ToolUse {
-            kind: ToolKind::Shell,
-            command: non_empty_text(&input["cmd"]),
-            ..plain
-        },
-        TYPE if typed.is_some() => ToolUse {
-            kind: ToolKind::Shell,
-            command: typed,
-            ..plain
-        },
-        PATCH_TOOL => of_patch(input.as_str().unwrap_or_default(), plain),
-        _ if mcp.is_some() => ToolUse {
-            kind: ToolKind::Mcp,
-            mcp,
-            ..plain
-        },
-        _ => plain,
+        SHELL_TOOL => {
+            tool_use.kind = ToolKind::Shell;
+            tool_use.command = non_empty_text(&input["cmd"]);
+        }
+        // Typed text counts as a command. A call that types nothing only waits for more output.
+        WRITE_STDIN_TOOL => {
+            if let Some(typed_text) = non_empty_text(&input["chars"]) {
+                tool_use.kind = ToolKind::Shell;
+                tool_use.command = Some(typed_text);
+            }
+        }
+        PATCH_TOOL => return parse_patch(input.as_str().unwrap_or_default(), tool_use),
+        _ => {
+            if let Some(server_and_tool) = name.strip_prefix("mcp__")
+                && let Some(mcp) = McpToolName::split(server_and_tool, "__")
+            {
+                tool_use.kind = ToolKind::Mcp;
+                tool_use.mcp = Some(mcp);
+            }
+        }
     }
+    tool_use
 }
 
-/// Of a patch that changes several files, the first stands for all.
-fn of_patch(patch: &str, plain: ToolUse) -> ToolUse {
-    let heads = [
-        ("*** Add File: ", ToolKind::Write),
-        ("*** Update File: ", ToolKind::Edit),
-        ("*** Delete File: ", ToolKind::Delete),
-    ];
-    let file = |line: &str| {
-        heads
-            .iter()
-            .find_map(|(head, kind)| Some((*kind, line.strip_prefix(head)?.to_owned())))
-    };
-    let (kind, path) = patch.lines().find_map(file).unzip();
-    let added = patch
+/// Completes `tool_use` from the text of a patch. If the patch changes several files, the kind and
+/// the path are those of the first, and the written text is that of all of them.
+fn parse_patch(patch: &str, mut tool_use: ToolUse) -> ToolUse {
+    tool_use.kind = ToolKind::Edit;
+    if let Some((kind, path)) = patch.lines().find_map(parse_file_header) {
+        tool_use.kind = kind;
+        tool_use.path = Some(path.to_owned());
+    }
+
+    let added_text = patch
         .lines()
         .filter_map(|line| line.strip_prefix('+'))
-        .map(|line| format!("{line}\n"));
-    ToolUse {
-        kind: kind.unwrap_or(ToolKind::Edit),
-        path,
-        written_text: Some(added.collect()),
-        ..plain
-    }
+        .map(|line| format!("{line}\n"))
+        .collect();
+    tool_use.written_text = Some(added_text);
+    tool_use
 }
 
-pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
-    let marked = |mark: char, text: &str| {
-        text.lines()
-            .map(|line| format!("{mark}{line}\n"))
-            .collect::<String>()
-    };
-    let patch = |body: String| {
-        NativeToolCall::new(
-            PATCH_TOOL,
-            format!("*** Begin Patch\n{body}*** End Patch").into(),
-        )
-    };
-    match &call.action {
+/// Returns the operation and the file path, if `line` introduces a file in a patch.
+fn parse_file_header(line: &str) -> Option<(ToolKind, &str)> {
+    for (header, kind) in PATCH_FILE_HEADERS {
+        if let Some(path) = line.strip_prefix(header) {
+            return Some((kind, path));
+        }
+    }
+    None
+}
+
+/// Returns the tool call that performs a step of a script.
+pub fn to_native_call(step: &ScriptCall) -> NativeToolCall {
+    match &step.action {
         ScriptAction::Shell(command) => NativeToolCall::new(
             SHELL_TOOL,
-            json!({ "cmd": command, "yield_time_ms": LONGEST_WAIT_MS }),
+            json!({ "cmd": command, "yield_time_ms": MAX_COMMAND_WAIT_MS }),
         ),
         ScriptAction::Write { path, content } => {
-            patch(format!("*** Add File: {path}\n{}", marked('+', content)))
+            let added = prefix_lines('+', content);
+            patch_call(&format!("*** Add File: {path}\n{added}"))
         }
-        ScriptAction::Edit { path, old, new } => patch(format!(
-            "*** Update File: {path}\n@@\n{}{}",
-            marked('-', old),
-            marked('+', new)
-        )),
+        ScriptAction::Edit { path, old, new } => {
+            let removed = prefix_lines('-', old);
+            let added = prefix_lines('+', new);
+            patch_call(&format!("*** Update File: {path}\n@@\n{removed}{added}"))
+        }
         ScriptAction::Mcp {
             server,
             tool,
             input,
-        } => NativeToolCall::new(
-            qualified_tool_name(&format!("mcp__{server}"), tool),
-            input.clone(),
-        ),
+        } => NativeToolCall::new(mcp_tool_name(server, tool), input.clone()),
         other => other.to_native_call(),
     }
 }
 
-/// A running command gets a random number. A `write_stdin` that names none is for the one that the last turn left.
+fn prefix_lines(prefix: char, text: &str) -> String {
+    text.lines()
+        .map(|line| format!("{prefix}{line}\n"))
+        .collect()
+}
+
+fn patch_call(body: &str) -> NativeToolCall {
+    let patch = format!("*** Begin Patch\n{body}*** End Patch");
+    NativeToolCall::new(PATCH_TOOL, patch.into())
+}
+
+/// Aims a `write_stdin` call that has no `session_id` at the command that `results`, the outputs of
+/// the previous turn, report as still running. A script cannot give that id, since it is random.
 pub fn fill_running_session_id(
     mut call: NativeToolCall,
     results: &HashMap<String, String>,
 ) -> NativeToolCall {
-    let running = results
+    if call.tool != WRITE_STDIN_TOOL {
+        return call;
+    }
+
+    let running_id = results
         .values()
-        .find_map(|result| number_after("Process running with session ID ", result));
-    if let Some((input, id)) = call
-        .input
-        .as_object_mut()
-        .filter(|_| call.tool == TYPE)
-        .zip(running)
+        .find_map(|result| find_header_number(result, "Process running with session ID "));
+    if let Some(id) = running_id
+        && let Some(arguments) = call.input.as_object_mut()
     {
-        input.entry("session_id").or_insert(id.into());
+        arguments.entry("session_id").or_insert(id.into());
     }
     call
 }
 
-/// Only the lines before a command's own output are read.
-fn number_after(words: &str, answer: &str) -> Option<i64> {
-    answer
+/// Returns the number after `label` in the header of a result. The header is the lines before the
+/// command's own output, which could contain anything.
+fn find_header_number(result_text: &str, label: &str) -> Option<i64> {
+    result_text
         .lines()
         .take_while(|line| *line != "Output:")
-        .find_map(|line| line.strip_prefix(words)?.parse().ok())
+        .find_map(|line| line.strip_prefix(label)?.parse().ok())
 }
 
-/// How a call ended, by what the model was told, and its exit code.
-pub fn parse_call_outcome(answer: &str) -> (CallOutcome, Option<i64>) {
-    let exit_code = number_after("Process exited with code ", answer);
-    let first_line = answer.lines().next().unwrap_or_default();
-    let turned_down = [
-        "apply_patch verification failed",
-        "unsupported ",
-        "failed to parse function arguments",
-    ];
-    let fate = match exit_code.or_else(|| number_after("Exit code: ", answer)) {
+/// How one of Codex's tool calls ended.
+pub struct CodexCallResult {
+    pub outcome: CallOutcome,
+    /// The exit code of a shell command, or `None` if the result does not report one.
+    pub exit_code: Option<i64>,
+}
+
+/// Works out how a call ended from the text of the result that Codex gave to the model.
+pub fn parse_call_result(result_text: &str) -> CodexCallResult {
+    let exit_code = find_header_number(result_text, "Process exited with code ");
+    // A code in this other form decides the outcome, but is not returned as a command's exit code.
+    let status_code = exit_code.or_else(|| find_header_number(result_text, "Exit code: "));
+
+    let outcome = match status_code {
         Some(0) => CallOutcome::Succeeded,
         Some(_) => CallOutcome::Failed,
-        None if first_line.contains("Rejected(") => CallOutcome::Denied,
-        None if turned_down
-            .iter()
-            .any(|words| first_line.starts_with(words)) =>
-        {
-            CallOutcome::Refused
-        }
-        None if first_line.contains(" failed") => CallOutcome::Failed,
-        None => CallOutcome::Succeeded,
+        None => outcome_from_wording(result_text.lines().next().unwrap_or_default()),
     };
-    (fate, exit_code)
+    CodexCallResult { outcome, exit_code }
+}
+
+/// Works out how a call ended from the first line of a result that has no exit code.
+fn outcome_from_wording(first_line: &str) -> CallOutcome {
+    let is_refusal = REFUSAL_PREFIXES
+        .iter()
+        .any(|prefix| first_line.starts_with(prefix));
+    if first_line.contains("Rejected(") {
+        CallOutcome::Denied
+    } else if is_refusal {
+        CallOutcome::Refused
+    } else if first_line.contains(" failed") {
+        CallOutcome::Failed
+    } else {
+        CallOutcome::Succeeded
+    }
 }

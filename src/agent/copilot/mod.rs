@@ -1,4 +1,4 @@
-//! GitHub's Copilot CLI.
+//! Support for GitHub's Copilot CLI.
 
 mod output;
 mod telemetry;
@@ -7,7 +7,7 @@ mod tools;
 use serde_json::{Map, json};
 
 use super::beacon_integration::AgentBeaconIntegration;
-use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents};
+use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents, npm_architecture};
 use super::launching::{
     AgentLaunchOptions, AgentLaunching, DUMMY_ROOT_CERTIFICATE_PATH, ResumeArguments,
     SessionFilesLocation,
@@ -21,11 +21,11 @@ use crate::format::record::sent::InterpretedEntry;
 use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::scenario::{NativeToolCall, Scenario, ScriptCall};
 
-const PINNED: &str = "1.0.102";
-/// Of the amd64 build.
-const INTEGRITY: &str = "sha512-eGHPbsP0p2QgfVZCjtbGBFZPBOJQ0DN7xIbBRAo7oG8b1zfLirQIdfI4h8Iy68Dv2cKJGJZg2/EO7W7KpIMJOw==";
+const PINNED_VERSION: &str = "1.0.102";
+/// The hash of the pinned version's npm package for amd64.
+const PINNED_AMD64_INTEGRITY: &str = "sha512-eGHPbsP0p2QgfVZCjtbGBFZPBOJQ0DN7xIbBRAo7oG8b1zfLirQIdfI4h8Iy68Dv2cKJGJZg2/EO7W7KpIMJOw==";
 
-/// Copilot CLI, with its prompt on stdin and a model of the user's own.
+/// Copilot CLI, run with its prompt on stdin and with a custom model provider instead of GitHub's.
 pub struct CopilotAgent;
 
 impl AgentDescription for CopilotAgent {
@@ -59,70 +59,64 @@ impl AgentDescription for CopilotAgent {
     }
 
     fn pinned_version(&self) -> &'static str {
-        PINNED
+        PINNED_VERSION
     }
 
-    fn npm_package(&self, version: &str, arm: bool) -> AgentNpmPackage {
+    fn npm_package(&self, version: &str, is_arm: bool) -> AgentNpmPackage {
         AgentNpmPackage {
-            name: format!(
-                "@github/copilot-linux-{}",
-                if arm { "arm64" } else { "x64" }
-            ),
+            name: format!("@github/copilot-linux-{}", npm_architecture(is_arm)),
             version: version.to_owned(),
             contents: NpmPackageContents::Executable("package/copilot".to_owned()),
-            integrity: (!arm && version == PINNED).then_some(INTEGRITY),
+            integrity: (!is_arm && version == PINNED_VERSION).then_some(PINNED_AMD64_INTEGRITY),
         }
     }
 }
 
 impl AgentLaunching for CopilotAgent {
-    fn launch_arguments(&self, _: &AgentLaunchOptions<'_>) -> Vec<String> {
-        [
-            "--allow-all",
-            "--output-format=json",
-            "--disable-builtin-mcps",
+    fn launch_arguments(&self, _options: &AgentLaunchOptions<'_>) -> Vec<String> {
+        vec![
+            "--allow-all".to_owned(),
+            "--output-format=json".to_owned(),
+            "--disable-builtin-mcps".to_owned(),
         ]
-        .map(String::from)
-        .into()
     }
 
     fn initial_settings_files(
         &self,
-        launch: &AgentLaunchOptions<'_>,
+        options: &AgentLaunchOptions<'_>,
     ) -> Vec<(&'static str, String)> {
-        let server = |(name, words): &(&str, Vec<String>)| {
-            let (command, args) = words.split_first()?;
-            Some((
-                (*name).to_owned(),
-                json!({ "type": "local", "command": command, "args": args, "tools": ["*"] }),
-            ))
-        };
-        let servers: Map<_, _> = launch.mcp_servers.iter().filter_map(server).collect();
-        vec![(
-            ".copilot/mcp-config.json",
-            json!({ "mcpServers": servers }).to_string(),
-        )]
+        let mut servers = Map::new();
+        for server in options.mcp_server_commands() {
+            let settings = json!({
+                "type": "local",
+                "command": server.program,
+                "args": server.arguments,
+                "tools": ["*"],
+            });
+            servers.insert(server.name.to_owned(), settings);
+        }
+
+        let mcp_config = json!({ "mcpServers": servers });
+        vec![(".copilot/mcp-config.json", mcp_config.to_string())]
     }
 
     fn resume_arguments(&self) -> ResumeArguments {
         ResumeArguments::LatestSession(&["--continue"])
     }
 
-    /// Beacon configures nothing of it. The last three are what Beacon's manual tells its users to set.
-    fn base_environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
+    fn base_environment(&self, _scenario: &Scenario) -> Vec<(&'static str, String)> {
         let variables = [
             ("COPILOT_OFFLINE", "true"),
             ("COPILOT_AUTO_UPDATE", "false"),
             ("COPILOT_PROVIDER_TYPE", "anthropic"),
             ("COPILOT_MODEL", "claude-sonnet-4.5"),
             ("SSL_CERT_FILE", DUMMY_ROOT_CERTIFICATE_PATH),
+            // Beacon does not configure Copilot CLI. Its manual tells users to set these three.
             ("COPILOT_OTEL_ENABLED", "true"),
             ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:4318"),
             ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true"),
         ];
-        variables
-            .map(|(name, value)| (name, value.to_owned()))
-            .into()
+        Vec::from(variables.map(|(name, value)| (name, value.to_owned())))
     }
 
     fn api_key_variable(&self) -> &'static str {
@@ -134,10 +128,10 @@ impl AgentLaunching for CopilotAgent {
         base_url: Option<&str>,
         _retries: u32,
     ) -> Vec<(&'static str, String)> {
-        base_url
-            .map(|url| ("COPILOT_PROVIDER_BASE_URL", url.to_owned()))
-            .into_iter()
-            .collect()
+        match base_url {
+            Some(url) => vec![("COPILOT_PROVIDER_BASE_URL", url.to_owned())],
+            None => Vec::new(),
+        }
     }
 
     fn session_files_location(&self) -> Option<SessionFilesLocation> {
@@ -149,11 +143,12 @@ impl AgentLaunching for CopilotAgent {
     }
 }
 
+/// Beacon writes no settings and installs no hooks for Copilot CLI, so the defaults apply.
 impl AgentBeaconIntegration for CopilotAgent {}
 
 impl AgentScriptTranslation for CopilotAgent {
-    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
-        tools::to_native_call(call)
+    fn to_native_call(&self, step: &ScriptCall) -> NativeToolCall {
+        tools::to_native_call(step)
     }
 }
 

@@ -1,10 +1,11 @@
-//! Copilot CLI's JSON output, and its session files, which have the same lines and a count of its tokens.
+//! Parses Copilot CLI's JSON output and its session files. The files have the same lines as the
+//! output, and also the session's token counts.
 
 use serde_json::Value;
 
 use super::tools::parse_tool_use;
 use crate::agent::parse_helpers::{
-    non_empty_text, parse_json_object, parse_timestamp, text_or_empty,
+    non_empty_text, object_members, parse_json_object, parse_timestamp, text_or_empty,
 };
 use crate::format::record::agent_output::{
     AgentFinalReport, AgentOutputItem, AgentOutputLine, ToolCallEnd, ToolCallStart,
@@ -12,19 +13,21 @@ use crate::format::record::agent_output::{
 use crate::format::record::json::{array_items, lenient_number};
 use crate::format::record::{CallOutcome, ModelUsage, UsageMeasure};
 
-pub fn parse_line(line: &str) -> Option<AgentOutputLine> {
-    let line = parse_json_object(line)?;
+/// Parses one line of the output or of a session file. Returns `None` if it is not a JSON object.
+pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
+    let line = parse_json_object(text)?;
     let data = &line["data"];
+
     let items = match line["type"].as_str().unwrap_or_default() {
-        "assistant.message" => turn(data),
-        "tool.execution_complete" => vec![AgentOutputItem::CallEnded(result(data))],
-        "session.shutdown" => vec![AgentOutputItem::SessionUsage(total(data))],
-        // Only its last line names the session.
+        "assistant.message" => parse_assistant_message(data),
+        "tool.execution_complete" => vec![AgentOutputItem::CallEnded(parse_call_end(data))],
+        "session.shutdown" => vec![AgentOutputItem::SessionUsage(parse_session_usage(data))],
+        // Only this last line has the session's id, so the start of the process is reported here.
         "result" => vec![
             AgentOutputItem::ProcessStarted {
                 model: String::new(),
             },
-            AgentOutputItem::AnswerEnded(ending(&line)),
+            AgentOutputItem::AnswerEnded(parse_final_report(&line)),
         ],
         _ => Vec::new(),
     };
@@ -36,73 +39,71 @@ pub fn parse_line(line: &str) -> Option<AgentOutputLine> {
     })
 }
 
-fn turn(data: &Value) -> Vec<AgentOutputItem> {
-    let id = text_or_empty(&data["messageId"]);
-    let call = |request: &Value| {
-        let (tool, input) = (
-            parse_tool_use(&text_or_empty(&request["name"]), &request["arguments"]),
-            request["arguments"].clone(),
-        );
-        AgentOutputItem::CallStarted(ToolCallStart {
-            id: text_or_empty(&request["toolCallId"]),
-            turn_id: id.clone(),
-            tool,
-            input,
-        })
-    };
-    let turn = AgentOutputItem::Turn {
-        id: id.clone(),
+/// Parses an answer of the model into a turn, followed by its text and its tool calls.
+fn parse_assistant_message(data: &Value) -> Vec<AgentOutputItem> {
+    let turn_id = data["messageId"].as_str().unwrap_or_default();
+    let mut items = vec![AgentOutputItem::Turn {
+        id: turn_id.to_owned(),
         model: text_or_empty(&data["model"]),
         usage: ModelUsage::default(),
-    };
-    let words = non_empty_text(&data["content"]).map(AgentOutputItem::Text);
-    [turn]
-        .into_iter()
-        .chain(words)
-        .chain(array_items(&data["toolRequests"]).iter().map(call))
-        .collect()
+    }];
+
+    if let Some(text) = non_empty_text(&data["content"]) {
+        items.push(AgentOutputItem::Text(text));
+    }
+    for request in array_items(&data["toolRequests"]) {
+        let input = &request["arguments"];
+        items.push(AgentOutputItem::CallStarted(ToolCallStart {
+            id: text_or_empty(&request["toolCallId"]),
+            turn_id: turn_id.to_owned(),
+            tool: parse_tool_use(request["name"].as_str().unwrap_or_default(), input),
+            input: input.clone(),
+        }));
+    }
+    items
 }
 
-fn result(data: &Value) -> ToolCallEnd {
+fn parse_call_end(data: &Value) -> ToolCallEnd {
     let exit_code = data["shellExecution"]["exitCode"].as_i64();
-    let has_succeeded = data["success"] == true && exit_code.is_none_or(|code| code == 0);
+    let outcome = if data["success"] == true && exit_code.is_none_or(|code| code == 0) {
+        CallOutcome::Succeeded
+    } else {
+        CallOutcome::Failed
+    };
+    let text = non_empty_text(&data["result"]["content"])
+        .unwrap_or_else(|| text_or_empty(&data["error"]["message"]));
+
     ToolCallEnd {
         id: text_or_empty(&data["toolCallId"]),
-        outcome: if has_succeeded {
-            CallOutcome::Succeeded
-        } else {
-            CallOutcome::Failed
-        },
-        text: non_empty_text(&data["result"]["content"])
-            .unwrap_or_else(|| text_or_empty(&data["error"]["message"])),
+        outcome,
+        text,
         exit_code,
     }
 }
 
-fn total(data: &Value) -> ModelUsage {
-    let of_model = |(_, metrics): (&String, &Value)| {
-        ModelUsage::from_fn(|measure| match measure {
-            UsageMeasure::Input => lenient_number(&metrics["usage"]["inputTokens"]),
-            UsageMeasure::Output => lenient_number(&metrics["usage"]["outputTokens"]),
-            UsageMeasure::CacheRead => lenient_number(&metrics["usage"]["cacheReadTokens"]),
-            UsageMeasure::CacheCreation => lenient_number(&metrics["usage"]["cacheWriteTokens"]),
-            UsageMeasure::Cost => None,
-        })
-    };
-    data["modelMetrics"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(of_model)
+/// Adds up the token counts of every model that the session used.
+fn parse_session_usage(data: &Value) -> ModelUsage {
+    object_members(&data["modelMetrics"])
+        .map(|(_model, metrics)| parse_token_counts(&metrics["usage"]))
         .sum()
 }
 
-fn ending(line: &Value) -> AgentFinalReport {
-    match line["exitCode"].as_i64() {
-        Some(0) => AgentFinalReport {
-            failed: Some(false),
-            ..AgentFinalReport::default()
-        },
-        _ => AgentFinalReport::from_api_error(format!("exit code {}", line["exitCode"])),
+fn parse_token_counts(counts: &Value) -> ModelUsage {
+    ModelUsage::from_fn(|measure| match measure {
+        UsageMeasure::Input => lenient_number(&counts["inputTokens"]),
+        UsageMeasure::Output => lenient_number(&counts["outputTokens"]),
+        UsageMeasure::CacheRead => lenient_number(&counts["cacheReadTokens"]),
+        UsageMeasure::CacheCreation => lenient_number(&counts["cacheWriteTokens"]),
+        UsageMeasure::Cost => None,
+    })
+}
+
+/// Parses the `result` line. Any exit code but zero is treated as an error of the model's API.
+fn parse_final_report(line: &Value) -> AgentFinalReport {
+    let exit_code = &line["exitCode"];
+    if exit_code.as_i64() == Some(0) {
+        AgentFinalReport::from_success(ModelUsage::default())
+    } else {
+        AgentFinalReport::from_api_error(format!("exit code {exit_code}"))
     }
 }

@@ -1,82 +1,73 @@
-//! Copilot CLI's OpenTelemetry spans.
+//! Interprets the OpenTelemetry spans and metrics that Copilot CLI sends.
 
 use super::tools::parse_tool_use;
 use crate::agent::parse_helpers::{
-    gen_ai_usage, interpret_by_otel_conventions, non_empty_text, parse_json_attribute,
+    command_forms_from_arguments, gen_ai_usage, interpret_by_otel_conventions, non_empty_text,
+    parse_json_attribute,
 };
 use crate::format::record::ReportedEventKind;
 use crate::format::record::json::array_items;
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
-use crate::format::record::sent::{
-    CALL_ARGUMENTS_LABEL, InterpretedEntry, SentCall, SentEntryDetail,
-};
+use crate::format::record::sent::{InterpretedEntry, SentCall};
 
-const INPUT: &str = "gen_ai.tool.call.arguments";
+/// The attribute that holds a tool call's input, as JSON text.
+const ARGUMENTS_ATTRIBUTE: &str = "gen_ai.tool.call.arguments";
 
+/// Works out what a span or a metric reports.
 pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
     let attributes = &entry.attributes;
-    let mut meaning = InterpretedEntry {
-        agent_version: attributes.text("service.version"),
-        ..interpret_by_otel_conventions(entry, "")
-    };
-    meaning.name = attributes
-        .text("gen_ai.operation.name")
-        .unwrap_or(meaning.name);
-    let is_users = attributes.text("github.copilot.initiator").as_deref() == Some("user");
-    match (entry.envelope.signal, meaning.name.as_str()) {
-        // Beacon's documented choice: its metrics are noise.
-        (OtlpSignal::Metrics, _) => InterpretedEntry {
-            is_agent_internal: true,
-            ..meaning
-        },
-        (_, "execute_tool") => InterpretedEntry {
-            kind: ReportedEventKind::Result,
-            detail: SentEntryDetail::Call(Box::new(call(attributes))),
-            ..meaning
-        },
-        // It has no record of a prompt but the request that first carries it.
-        (_, "chat") if is_users => InterpretedEntry {
-            kind: ReportedEventKind::Prompt,
-            detail: SentEntryDetail::Prompt(prompt(attributes)),
-            usage: gen_ai_usage(attributes),
-            ..meaning
-        },
-        (_, "chat") => InterpretedEntry {
-            kind: ReportedEventKind::Request,
-            usage: gen_ai_usage(attributes),
-            ..meaning
-        },
-        _ => meaning,
+    let mut generic = interpret_by_otel_conventions(entry, "");
+    generic.agent_version = attributes.text("service.version");
+    if let Some(operation) = attributes.text("gen_ai.operation.name") {
+        generic.name = operation;
+    }
+
+    // Beacon documents that it drops Copilot CLI's metrics, as noise.
+    if entry.envelope.signal == OtlpSignal::Metrics {
+        return generic.into_agent_internal();
+    }
+
+    match generic.name.as_str() {
+        "execute_tool" => generic
+            .with_kind(ReportedEventKind::Result)
+            .with_call(parse_call(attributes)),
+        // A prompt has no record of its own, so the first request that carries it serves as one.
+        "chat" if is_initiated_by_user(attributes) => generic
+            .into_prompt(latest_user_message(attributes))
+            .with_usage(gen_ai_usage(attributes)),
+        "chat" => generic
+            .with_kind(ReportedEventKind::Request)
+            .with_usage(gen_ai_usage(attributes)),
+        _ => generic,
     }
 }
 
-fn prompt(attributes: &OtlpAttributes) -> Option<String> {
-    let messages = parse_json_attribute(attributes, "gen_ai.input.messages");
-    non_empty_text(
-        &array_items(&messages)
-            .iter()
-            .rfind(|message| message["role"] == "user")?["parts"][0]["content"],
-    )
+fn is_initiated_by_user(attributes: &OtlpAttributes) -> bool {
+    attributes.text("github.copilot.initiator").as_deref() == Some("user")
 }
 
-fn call(attributes: &OtlpAttributes) -> SentCall {
-    let (exit_code, error_type) = (
-        attributes
-            .number("process.exit.code")
-            .map(|code| code as i64),
-        attributes.text("error.type"),
-    );
+/// Returns the text of the last user message in a request to the model, if the span includes it.
+fn latest_user_message(attributes: &OtlpAttributes) -> Option<String> {
+    let messages = parse_json_attribute(attributes, "gen_ai.input.messages");
+    let message = array_items(&messages)
+        .iter()
+        .rfind(|message| message["role"] == "user")?;
+    non_empty_text(&message["parts"][0]["content"])
+}
+
+/// Parses the attributes of an `execute_tool` span.
+fn parse_call(attributes: &OtlpAttributes) -> SentCall {
+    let tool_name = attributes.text("gen_ai.tool.name").unwrap_or_default();
+    let input = parse_json_attribute(attributes, ARGUMENTS_ATTRIBUTE);
+    let error_type = attributes.text("error.type");
+    let exit_code = attributes
+        .number("process.exit.code")
+        .map(|code| code as i64);
+
     SentCall {
         id: attributes.text("gen_ai.tool.call.id"),
-        tool: parse_tool_use(
-            &attributes.text("gen_ai.tool.name").unwrap_or_default(),
-            &parse_json_attribute(attributes, INPUT),
-        ),
-        command_forms: attributes
-            .text(INPUT)
-            .map(|arguments| (CALL_ARGUMENTS_LABEL, arguments))
-            .into_iter()
-            .collect(),
+        tool: parse_tool_use(&tool_name, &input),
+        command_forms: command_forms_from_arguments(attributes.text(ARGUMENTS_ATTRIBUTE)),
         failed: Some(error_type.is_some() || exit_code.is_some_and(|code| code != 0)),
         error_type,
         exit_code,

@@ -1,4 +1,5 @@
-//! What each of Copilot CLI's tools does.
+//! Copilot CLI's tools: what a call of each one does, and which call performs each step of a
+//! scenario's script.
 
 use serde_json::{Value, json};
 
@@ -7,12 +8,17 @@ use crate::format::record::call::McpToolName;
 use crate::format::record::{ToolKind, ToolUse};
 use crate::format::scenario::{NativeToolCall, ScriptAction, ScriptCall};
 
+/// Describes a call in agent-independent terms, given the tool's name and its JSON input.
 pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
-    // None of its own tools has a hyphen.
-    let mcp = name.rsplit_once('-').map(|(server, tool)| McpToolName {
-        server: server.to_owned(),
-        tool: tool.to_owned(),
-    });
+    // An MCP tool is named `SERVER-TOOL`, and no built-in tool has a hyphen in its name.
+    if let Some((server, tool)) = name.rsplit_once('-') {
+        let mcp = McpToolName {
+            server: server.to_owned(),
+            tool: tool.to_owned(),
+        };
+        return ToolUse::from_mcp_tool(name, mcp);
+    }
+
     let kind = match name {
         "bash" => ToolKind::Shell,
         "view" => ToolKind::Read,
@@ -20,23 +26,22 @@ pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
         "edit" => ToolKind::Edit,
         "glob" | "grep" => ToolKind::Search,
         "web_fetch" => ToolKind::Fetch,
-        _ if mcp.is_some() => ToolKind::Mcp,
         _ => ToolKind::Other,
     };
-    let own = |key: &str| non_empty_text(&input[key]).filter(|_| kind != ToolKind::Mcp);
+    let argument = |key: &str| non_empty_text(&input[key]);
     ToolUse {
         name: name.to_owned(),
         kind,
-        command: own("command"),
-        path: own("path"),
-        written_text: own("file_text").or_else(|| own("new_str")),
-        mcp,
+        command: argument("command"),
+        path: argument("path"),
+        written_text: argument("file_text").or_else(|| argument("new_str")),
         ..ToolUse::default()
     }
 }
 
-pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
-    match &call.action {
+/// Returns the tool call that performs a step of a script.
+pub fn to_native_call(step: &ScriptCall) -> NativeToolCall {
+    match &step.action {
         ScriptAction::Shell(command) => NativeToolCall::new(
             "bash",
             json!({ "command": command, "description": "Scripted" }),

@@ -1,4 +1,4 @@
-//! Google's Gemini CLI.
+//! Support for Google's Gemini CLI.
 
 mod output;
 mod telemetry;
@@ -11,6 +11,7 @@ use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents};
 use super::launching::{
     AgentLaunchOptions, AgentLaunching, ResumeArguments, SessionFilesLocation, ShellOverride,
 };
+use super::parse_helpers::object_members;
 use super::record_parsing::AgentRecordParsing;
 use super::script_translation::AgentScriptTranslation;
 use crate::format::record::UsageMeasure;
@@ -20,11 +21,14 @@ use crate::format::record::sent::InterpretedEntry;
 use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::scenario::{NativeToolCall, Scenario, ScriptCall};
 
-const PINNED: &str = "0.72.0";
-const INTEGRITY: &str = "sha512-xPmxRGr5Aur4/Kru8qdLNYxpXgc68UcHeQiu4Kt96HqH+5SMU32ND66tZCtgTkYeCC2uKrGP6MzIepOk/yl5ww==";
-const SETTINGS: &str = ".gemini/settings.json";
+const PINNED_VERSION: &str = "0.72.0";
+/// The hash of the pinned version's npm package, which is the same for every architecture.
+const PINNED_INTEGRITY: &str = "sha512-xPmxRGr5Aur4/Kru8qdLNYxpXgc68UcHeQiu4Kt96HqH+5SMU32ND66tZCtgTkYeCC2uKrGP6MzIepOk/yl5ww==";
 
-/// Gemini CLI, with its prompt on stdin.
+/// Gemini CLI's settings file, relative to the home directory.
+const SETTINGS_PATH: &str = ".gemini/settings.json";
+
+/// Gemini CLI, run non-interactively with its prompt on stdin.
 pub struct GeminiAgent;
 
 impl AgentDescription for GeminiAgent {
@@ -53,61 +57,63 @@ impl AgentDescription for GeminiAgent {
     }
 
     fn pinned_version(&self) -> &'static str {
-        PINNED
+        PINNED_VERSION
     }
 
-    fn npm_package(&self, version: &str, _arm: bool) -> AgentNpmPackage {
+    fn npm_package(&self, version: &str, _is_arm: bool) -> AgentNpmPackage {
         AgentNpmPackage {
             name: "@google/gemini-cli".to_owned(),
             version: version.to_owned(),
             contents: NpmPackageContents::NodeScript("package/bundle/gemini.js"),
-            integrity: (version == PINNED).then_some(INTEGRITY),
+            integrity: (version == PINNED_VERSION).then_some(PINNED_INTEGRITY),
         }
     }
 }
 
 impl AgentLaunching for GeminiAgent {
-    /// With a model named, it asks no other which to take.
-    fn launch_arguments(&self, _: &AgentLaunchOptions<'_>) -> Vec<String> {
-        [
-            "--yolo",
-            "--model=gemini-2.5-pro",
-            "--output-format=stream-json",
+    fn launch_arguments(&self, _options: &AgentLaunchOptions<'_>) -> Vec<String> {
+        vec![
+            "--yolo".to_owned(),
+            // Unless a model is named, Gemini CLI first asks another model which one to use.
+            "--model=gemini-2.5-pro".to_owned(),
+            "--output-format=stream-json".to_owned(),
         ]
-        .map(String::from)
-        .into()
     }
 
     fn initial_settings_files(
         &self,
-        launch: &AgentLaunchOptions<'_>,
+        options: &AgentLaunchOptions<'_>,
     ) -> Vec<(&'static str, String)> {
-        let server = |(name, words): &(&str, Vec<String>)| {
-            let (command, args) = words.split_first()?;
-            Some((
-                (*name).to_owned(),
-                json!({ "command": command, "args": args }),
-            ))
-        };
+        let mut mcp_servers = Map::new();
+        for server in options.mcp_server_commands() {
+            let command = json!({ "command": server.program, "args": server.arguments });
+            mcp_servers.insert(server.name.to_owned(), command);
+        }
+
         let settings = json!({
             "security": { "auth": { "selectedType": "gemini-api-key" } },
             "privacy": { "usageStatisticsEnabled": false },
-            "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false, "maxAttempts": launch.retries + 1 },
-            // A script may rightly repeat a call.
+            "general": {
+                "enableAutoUpdate": false,
+                "enableAutoUpdateNotification": false,
+                "maxAttempts": options.retries + 1,
+            },
+            // A script may repeat a call on purpose.
             "model": { "disableLoopDetection": true },
-            "mcpServers": launch.mcp_servers.iter().filter_map(server).collect::<Map<_, _>>(),
+            "mcpServers": mcp_servers,
         });
-        vec![(SETTINGS, settings.to_string())]
+        vec![(SETTINGS_PATH, settings.to_string())]
     }
 
     fn resume_arguments(&self) -> ResumeArguments {
         ResumeArguments::LatestSession(&["--resume=latest"])
     }
 
-    fn base_environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
-        ["GEMINI_CLI_NO_RELAUNCH", "GEMINI_CLI_TRUST_WORKSPACE"]
-            .map(|name| (name, "true".to_owned()))
-            .into()
+    fn base_environment(&self, _scenario: &Scenario) -> Vec<(&'static str, String)> {
+        vec![
+            ("GEMINI_CLI_NO_RELAUNCH", "true".to_owned()),
+            ("GEMINI_CLI_TRUST_WORKSPACE", "true".to_owned()),
+        ]
     }
 
     fn api_key_variable(&self) -> &'static str {
@@ -119,10 +125,10 @@ impl AgentLaunching for GeminiAgent {
         base_url: Option<&str>,
         _retries: u32,
     ) -> Vec<(&'static str, String)> {
-        base_url
-            .map(|url| ("GOOGLE_GEMINI_BASE_URL", url.to_owned()))
-            .into_iter()
-            .collect()
+        match base_url {
+            Some(url) => vec![("GOOGLE_GEMINI_BASE_URL", url.to_owned())],
+            None => Vec::new(),
+        }
     }
 
     fn reference_telemetry_environment(&self) -> &'static [(&'static str, &'static str)] {
@@ -151,23 +157,20 @@ impl AgentLaunching for GeminiAgent {
 
 impl AgentBeaconIntegration for GeminiAgent {
     fn beacon_settings_paths(&self) -> &'static [&'static str] {
-        &[SETTINGS]
+        &[SETTINGS_PATH]
     }
 
     fn telemetry_in_settings(&self, settings: &str) -> Result<Vec<String>, String> {
         let settings: Value = serde_json::from_str(settings).map_err(|error| error.to_string())?;
-        Ok(settings["telemetry"]
-            .as_object()
-            .into_iter()
-            .flatten()
+        Ok(object_members(&settings["telemetry"])
             .map(|(name, _)| format!("telemetry.{name}"))
             .collect())
     }
 }
 
 impl AgentScriptTranslation for GeminiAgent {
-    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
-        tools::to_native_call(call)
+    fn to_native_call(&self, step: &ScriptCall) -> NativeToolCall {
+        tools::to_native_call(step)
     }
 }
 
@@ -177,7 +180,7 @@ impl AgentRecordParsing for GeminiAgent {
     }
 
     fn is_usage_metric(&self, name: &str) -> bool {
-        [telemetry::TOKEN_METRIC, telemetry::STANDARD_TOKEN_METRIC].contains(&name)
+        name == telemetry::TOKEN_METRIC || name == telemetry::STANDARD_TOKEN_METRIC
     }
 
     fn interpret_otlp_entry(&self, entry: &OtlpEntry) -> InterpretedEntry {

@@ -1,4 +1,5 @@
-//! Gemini CLI's `stream-json` output, and its session files, which have the exit codes.
+//! Parses Gemini CLI's `stream-json` output and its session files. The files are needed for the
+//! exit codes of commands, which the output lacks.
 
 use serde_json::Value;
 
@@ -12,40 +13,50 @@ use crate::format::record::agent_output::{
 use crate::format::record::json::{array_items, lenient_number};
 use crate::format::record::{CallOutcome, ModelUsage, UsageMeasure};
 
-pub fn parse_line(line: &str) -> Option<AgentOutputLine> {
-    let line = parse_json_object(line)?;
-    let item = match line["type"].as_str().unwrap_or_default() {
-        "init" => Some(AgentOutputItem::ProcessStarted {
-            model: text_or_empty(&line["model"]),
-        }),
-        "message" if line["role"] == "assistant" => {
-            Some(AgentOutputItem::Text(text_or_empty(&line["content"])))
-        }
-        "tool_use" => Some(AgentOutputItem::CallStarted(ToolCallStart {
-            id: text_or_empty(&line["tool_id"]),
-            turn_id: String::new(),
-            tool: parse_tool_use(&text_or_empty(&line["tool_name"]), &line["parameters"]),
-            input: line["parameters"].clone(),
-        })),
-        "tool_result" => Some(AgentOutputItem::CallEnded(result(&line))),
-        "result" => Some(AgentOutputItem::AnswerEnded(ending(&line))),
-        _ => None,
-    };
-    let exits = array_items(&line["toolCalls"]).iter().filter_map(exit);
-    let (session, time) = (
-        non_empty_text(&line["session_id"]),
-        parse_timestamp(&line["timestamp"]),
-    );
+/// Parses one line of the output or of a session file. Returns `None` if it is not a JSON object.
+pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
+    let line = parse_json_object(text)?;
+
+    let mut items = Vec::from_iter(parse_output_item(&line));
+    let saved_calls = array_items(&line["toolCalls"]);
+    items.extend(saved_calls.iter().filter_map(parse_command_exit));
+
     Some(AgentOutputLine {
-        session,
-        time,
-        items: item.into_iter().chain(exits).collect(),
+        session: non_empty_text(&line["session_id"]),
+        time: parse_timestamp(&line["timestamp"]),
+        items,
         ..AgentOutputLine::default()
     })
 }
 
-fn result(line: &Value) -> ToolCallEnd {
-    let fate = match line["error"]["type"].as_str() {
+/// Returns what a line of the output reports, or `None` for a type of line that we do not use.
+fn parse_output_item(line: &Value) -> Option<AgentOutputItem> {
+    Some(match line["type"].as_str()? {
+        "init" => AgentOutputItem::ProcessStarted {
+            model: text_or_empty(&line["model"]),
+        },
+        "message" if line["role"] == "assistant" => {
+            AgentOutputItem::Text(text_or_empty(&line["content"]))
+        }
+        "tool_use" => AgentOutputItem::CallStarted(parse_call_start(line)),
+        "tool_result" => AgentOutputItem::CallEnded(parse_call_end(line)),
+        "result" => AgentOutputItem::AnswerEnded(parse_final_report(line)),
+        _ => return None,
+    })
+}
+
+fn parse_call_start(line: &Value) -> ToolCallStart {
+    let input = &line["parameters"];
+    ToolCallStart {
+        id: text_or_empty(&line["tool_id"]),
+        turn_id: String::new(),
+        tool: parse_tool_use(line["tool_name"].as_str().unwrap_or_default(), input),
+        input: input.clone(),
+    }
+}
+
+fn parse_call_end(line: &Value) -> ToolCallEnd {
+    let outcome = match line["error"]["type"].as_str() {
         None => CallOutcome::Succeeded,
         Some(POLICY_DENIED_ERROR) => CallOutcome::Denied,
         Some("tool_not_registered" | "invalid_tool_params") => CallOutcome::Refused,
@@ -53,40 +64,43 @@ fn result(line: &Value) -> ToolCallEnd {
     };
     ToolCallEnd {
         id: text_or_empty(&line["tool_id"]),
-        outcome: fate,
+        outcome,
         text: text_or_empty(&line["output"]),
         exit_code: None,
     }
 }
 
-/// The code stands just before the line that names the command's process group, unless it is 0.
-fn exit(call: &Value) -> Option<AgentOutputItem> {
-    let answer = call["result"][0]["functionResponse"]["response"]["output"].as_str()?;
-    let (before, _) = answer.rsplit_once("\nProcess Group PGID: ")?;
-    let code = before
-        .lines()
-        .last()?
-        .strip_prefix("Exit Code: ")
-        .map_or(Some(0), |code| code.parse().ok())?;
+/// Finds the exit code in the result of a call in a session file. Returns `None` if the result is
+/// not that of a shell command.
+fn parse_command_exit(call: &Value) -> Option<AgentOutputItem> {
+    let result_text = call["result"][0]["functionResponse"]["response"]["output"].as_str()?;
+
+    // The code is on the line before the one that names the process group. A code of 0 is omitted.
+    let (before_process_group, _) = result_text.rsplit_once("\nProcess Group PGID: ")?;
+    let previous_line = before_process_group.lines().last()?;
+    let code = match previous_line.strip_prefix("Exit Code: ") {
+        Some(digits) => digits.parse().ok()?,
+        None => 0,
+    };
+
     Some(AgentOutputItem::CommandExited {
         id: text_or_empty(&call["id"]),
         code,
     })
 }
 
-fn ending(line: &Value) -> AgentFinalReport {
+/// Parses the `result` line. Any status but success is treated as an error of the model's API.
+fn parse_final_report(line: &Value) -> AgentFinalReport {
+    if line["status"] != "success" {
+        return AgentFinalReport::from_api_error(text_or_empty(&line["error"]["message"]));
+    }
+
+    let stats = &line["stats"];
     let usage = ModelUsage::from_fn(|measure| match measure {
-        UsageMeasure::Input => lenient_number(&line["stats"]["input_tokens"]),
-        UsageMeasure::Output => lenient_number(&line["stats"]["output_tokens"]),
-        UsageMeasure::CacheRead => lenient_number(&line["stats"]["cached"]),
+        UsageMeasure::Input => lenient_number(&stats["input_tokens"]),
+        UsageMeasure::Output => lenient_number(&stats["output_tokens"]),
+        UsageMeasure::CacheRead => lenient_number(&stats["cached"]),
         UsageMeasure::CacheCreation | UsageMeasure::Cost => None,
     });
-    match line["status"].as_str() {
-        Some("success") => AgentFinalReport {
-            failed: Some(false),
-            usage,
-            ..AgentFinalReport::default()
-        },
-        _ => AgentFinalReport::from_api_error(text_or_empty(&line["error"]["message"])),
-    }
+    AgentFinalReport::from_success(usage)
 }

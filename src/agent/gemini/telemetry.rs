@@ -1,168 +1,162 @@
-//! Gemini CLI's OpenTelemetry records. It tells of each call and each request several times, in logs and in spans.
+//! Interprets the OpenTelemetry data that Gemini CLI sends.
+//!
+//! Gemini CLI reports each tool call and each request several times, in log records and in spans.
+//! One of those is taken as the main report, and other reports of a call or of its token counts are
+//! marked as repeats.
 
 use serde_json::Value;
 
 use super::tools::{POLICY_DENIED_ERROR, parse_tool_use};
 use crate::agent::parse_helpers::{
-    gen_ai_usage, interpret_by_otel_conventions, parse_json_attribute,
+    command_forms_from_arguments, gen_ai_usage, interpret_by_otel_conventions,
+    parse_json_attribute, token_count_detail,
 };
+use crate::format::record::ReportedEventKind;
 use crate::format::record::json::parse_lenient_json;
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
-use crate::format::record::sent::{
-    CALL_ARGUMENTS_LABEL, InterpretedEntry, SentCall, SentDecision, SentEntryDetail,
-};
-use crate::format::record::{ReportedEventKind, UsageMeasure};
+use crate::format::record::sent::{InterpretedEntry, SentCall, SentDecision};
 
 pub const TOKEN_METRIC: &str = "gemini_cli.token.usage";
-/// Counts the same tokens again.
+/// OpenTelemetry's standard token metric, which counts the same tokens as [`TOKEN_METRIC`].
 pub const STANDARD_TOKEN_METRIC: &str = "gen_ai.client.token.usage";
-/// Ends an attribute of a span that is over 10,000 characters.
-const CUT_MARK: &str = "...[TRUNCATED: original length ";
 
+/// What Gemini CLI appends when it truncates a span's attribute of over 10,000 characters. The
+/// original length and `]` follow.
+const TRUNCATION_MARKER: &str = "...[TRUNCATED: original length ";
+
+/// The length of the longest escape in a JSON string, such as `\u0000`.
+const MAX_JSON_ESCAPE_CHARS: usize = 6;
+
+/// Works out what a log record, a span or a metric reports.
 pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
-    let (plain, attributes) = (
-        interpret_by_otel_conventions(entry, "gemini_cli."),
-        &entry.attributes,
-    );
-    let of_call = |call| SentEntryDetail::Call(Box::new(call));
-    let (kind, detail) = match (entry.envelope.signal, plain.name.as_str()) {
-        (OtlpSignal::Logs, "user_prompt") => (
-            ReportedEventKind::Prompt,
-            SentEntryDetail::Prompt(attributes.text("prompt")),
-        ),
-        (OtlpSignal::Logs, "tool_call")
-            if attributes.text("error_type").as_deref() == Some(POLICY_DENIED_ERROR) =>
-        {
-            let decision = SentDecision {
-                value: "denied".to_owned(),
-                source: None,
-                by_user: false,
-            };
-            (
-                ReportedEventKind::Decision,
-                of_call(SentCall {
-                    decision: Some(decision),
-                    ..call(attributes)
-                }),
-            )
-        }
-        (OtlpSignal::Logs, "tool_call") => (ReportedEventKind::Result, of_call(result(attributes))),
-        (OtlpSignal::Logs, "file_operation") => {
-            let tool = parse_tool_use(
-                &attributes.text("tool_name").unwrap_or_default(),
-                &Value::Null,
-            );
-            (
-                ReportedEventKind::Repeat,
-                of_call(SentCall {
-                    tool,
-                    ..SentCall::default()
-                }),
-            )
-        }
-        (OtlpSignal::Logs, "api_error") => (ReportedEventKind::Error, SentEntryDetail::None),
-        (OtlpSignal::Traces, "tool_call") => {
-            (ReportedEventKind::Repeat, of_call(call_of_span(attributes)))
-        }
-        (OtlpSignal::Traces, "llm_call") => {
-            return InterpretedEntry {
-                kind: ReportedEventKind::Request,
-                usage: gen_ai_usage(attributes),
-                ..plain
-            };
-        }
-        (OtlpSignal::Metrics, _) if entry.message == TOKEN_METRIC => {
-            let measure = attributes
-                .text("type")
-                .and_then(|name| UsageMeasure::from_token_type(&name));
-            (
-                ReportedEventKind::Tokens,
-                SentEntryDetail::UsageAmount(measure, 0.0),
-            )
-        }
+    let attributes = &entry.attributes;
+    let generic = interpret_by_otel_conventions(entry, "gemini_cli.");
+
+    match (entry.envelope.signal, generic.name.as_str()) {
+        (OtlpSignal::Logs, "user_prompt") => generic.into_prompt(attributes.text("prompt")),
+        (OtlpSignal::Logs, "tool_call") if is_denied_by_policy(attributes) => generic
+            .with_kind(ReportedEventKind::Decision)
+            .with_call(parse_denied_call(attributes)),
+        (OtlpSignal::Logs, "tool_call") => generic
+            .with_kind(ReportedEventKind::Result)
+            .with_call(parse_finished_call(attributes)),
+        (OtlpSignal::Logs, "file_operation") => generic
+            .with_kind(ReportedEventKind::Repeat)
+            .with_call(parse_file_operation(attributes)),
+        (OtlpSignal::Logs, "api_error") => generic.with_kind(ReportedEventKind::Error),
+
+        (OtlpSignal::Traces, "tool_call") => generic
+            .with_kind(ReportedEventKind::Repeat)
+            .with_call(parse_call_span(attributes)),
+        (OtlpSignal::Traces, "llm_call") => generic
+            .with_kind(ReportedEventKind::Request)
+            .with_usage(gen_ai_usage(attributes)),
+
+        (OtlpSignal::Metrics, _) if entry.message == TOKEN_METRIC => generic
+            .with_kind(ReportedEventKind::Tokens)
+            .with_detail(token_count_detail(attributes, "type")),
         (OtlpSignal::Metrics, STANDARD_TOKEN_METRIC) => {
-            (ReportedEventKind::Repeat, SentEntryDetail::None)
+            generic.with_kind(ReportedEventKind::Repeat)
         }
-        _ => return plain,
-    };
-    InterpretedEntry {
-        kind,
-        detail,
-        ..plain
+        _ => generic,
     }
 }
 
-/// Its log records name no call by an id.
-fn call(attributes: &OtlpAttributes) -> SentCall {
+fn is_denied_by_policy(attributes: &OtlpAttributes) -> bool {
+    attributes.text("error_type").as_deref() == Some(POLICY_DENIED_ERROR)
+}
+
+/// Parses the tool and the arguments in a `tool_call` log record. These records have no call id.
+fn parse_call_record(attributes: &OtlpAttributes) -> SentCall {
+    let tool_name = attributes.text("function_name").unwrap_or_default();
+    let input = parse_json_attribute(attributes, "function_args");
     SentCall {
-        tool: parse_tool_use(
-            &attributes.text("function_name").unwrap_or_default(),
-            &parse_json_attribute(attributes, "function_args"),
-        ),
-        command_forms: attributes
-            .text("function_args")
-            .map(|arguments| (CALL_ARGUMENTS_LABEL, arguments))
-            .into_iter()
-            .collect(),
+        tool: parse_tool_use(&tool_name, &input),
+        command_forms: command_forms_from_arguments(attributes.text("function_args")),
         ..SentCall::default()
     }
 }
 
-fn result(attributes: &OtlpAttributes) -> SentCall {
-    let exit_code = parse_json_attribute(attributes, "metadata")["exitCode"].as_i64();
+fn parse_denied_call(attributes: &OtlpAttributes) -> SentCall {
     SentCall {
-        decision: attributes.text("decision").map(|word| SentDecision {
-            value: word,
-            source: None,
-            by_user: false,
-        }),
-        failed: attributes
-            .text("success")
-            .map(|success| success == "false" || exit_code.is_some_and(|code| code != 0)),
+        decision: Some(SentDecision::without_source("denied")),
+        ..parse_call_record(attributes)
+    }
+}
+
+fn parse_finished_call(attributes: &OtlpAttributes) -> SentCall {
+    let exit_code = parse_json_attribute(attributes, "metadata")["exitCode"].as_i64();
+    let failed = attributes
+        .text("success")
+        .map(|success| success == "false" || exit_code.is_some_and(|code| code != 0));
+
+    SentCall {
+        decision: attributes
+            .text("decision")
+            .map(SentDecision::without_source),
+        failed,
         error_type: attributes.text("error_type"),
         duration_ms: attributes.number("duration_ms"),
         exit_code,
-        ..call(attributes)
+        ..parse_call_record(attributes)
     }
 }
 
-fn call_of_span(attributes: &OtlpAttributes) -> SentCall {
-    let arguments = attributes
-        .text("gen_ai.input.messages")
-        .and_then(|request| arguments_in(&request));
+/// Parses a `file_operation` log record, which names the tool but has none of its arguments.
+fn parse_file_operation(attributes: &OtlpAttributes) -> SentCall {
+    let tool_name = attributes.text("tool_name").unwrap_or_default();
     SentCall {
-        id: attributes.text("gen_ai.tool.call_id"),
-        tool: parse_tool_use(
-            &attributes.text("gen_ai.tool.name").unwrap_or_default(),
-            &arguments.unwrap_or_default(),
-        ),
+        tool: parse_tool_use(&tool_name, &Value::Null),
         ..SentCall::default()
     }
 }
 
-/// The arguments in a request's JSON, or as much of them as a cut has left.
-fn arguments_in(request: &str) -> Option<Value> {
-    /// The length of `\u0000`, in which the cut may fall.
-    const LONGEST_ESCAPE: usize = 6;
-    let Some((kept, _)) = request
-        .rsplit_once(CUT_MARK)
-        .filter(|_| request.ends_with(']'))
-    else {
-        return Some(parse_lenient_json(request).ok()?["args"].take());
-    };
-    let (_, rest) = kept.split_once(r#""args":"#)?;
-    let whole = serde_json::Deserializer::from_str(rest)
-        .into_iter()
-        .next()?
-        .ok();
-    let closed_at =
-        |(end, _): (usize, char)| parse_lenient_json(&format!(r#"{}"}}"#, &rest[..end])).ok();
-    whole.or_else(|| {
-        rest.char_indices()
-            .rev()
-            .take(LONGEST_ESCAPE)
-            .find_map(closed_at)
-    })
+/// Parses the attributes of a `tool_call` span.
+fn parse_call_span(attributes: &OtlpAttributes) -> SentCall {
+    let tool_name = attributes.text("gen_ai.tool.name").unwrap_or_default();
+    let arguments = attributes
+        .text("gen_ai.input.messages")
+        .and_then(|request| extract_arguments(&request));
+    SentCall {
+        id: attributes.text("gen_ai.tool.call_id"),
+        tool: parse_tool_use(&tool_name, &arguments.unwrap_or_default()),
+        ..SentCall::default()
+    }
+}
+
+/// Returns the `args` in the JSON text of a tool request. If the text was truncated, returns as
+/// much of them as can be recovered.
+fn extract_arguments(request: &str) -> Option<Value> {
+    if request.ends_with(']')
+        && let Some((truncated_request, _)) = request.rsplit_once(TRUNCATION_MARKER)
+    {
+        return recover_arguments(truncated_request);
+    }
+
+    let mut request = parse_lenient_json(request).ok()?;
+    Some(request["args"].take())
+}
+
+/// Recovers the `args` from the start of a tool request's JSON text.
+fn recover_arguments(truncated_request: &str) -> Option<Value> {
+    let (_, arguments_onward) = truncated_request.split_once(r#""args":"#)?;
+
+    // The text may have been cut only after the end of the arguments.
+    let mut values = serde_json::Deserializer::from_str(arguments_onward).into_iter();
+    if let Ok(arguments) = values.next()? {
+        return Some(arguments);
+    }
+
+    // Otherwise assume that the cut fell inside a string, and close that string and the object. The
+    // cut may have split an escape, so drop one more character for each attempt.
+    let last_characters = arguments_onward.char_indices().rev();
+    for (end, _) in last_characters.take(MAX_JSON_ESCAPE_CHARS) {
+        let closed_text = format!(r#"{}"}}"#, &arguments_onward[..end]);
+        if let Ok(arguments) = parse_lenient_json(&closed_text) {
+            return Some(arguments);
+        }
+    }
+    None
 }
 
 #[cfg(test)]
@@ -172,17 +166,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_request_that_was_cut_keeps_the_start_of_its_command() {
+    fn the_start_of_a_command_is_recovered_wherever_its_request_is_truncated() {
         let command = "true 'one\u{1}\"é two'";
         let request = json!({ "args": { "command": command }, "description": command }).to_string();
-        assert_eq!(arguments_in(&request), Some(json!({ "command": command })));
+        assert_eq!(
+            extract_arguments(&request),
+            Some(json!({ "command": command }))
+        );
+
         for (end, _) in request.char_indices().skip(request.find("one").unwrap()) {
-            let arguments = arguments_in(&format!("{}{CUT_MARK}20355]", &request[..end])).unwrap();
-            let kept = arguments["command"].as_str().unwrap();
-            assert!(
-                kept.starts_with("true") && command.starts_with(kept),
-                "{kept}"
-            );
+            let truncated = format!("{}{TRUNCATION_MARKER}20355]", &request[..end]);
+            let arguments = extract_arguments(&truncated).unwrap();
+            let recovered = arguments["command"].as_str().unwrap();
+            assert!(recovered.starts_with("true"), "{recovered}");
+            assert!(command.starts_with(recovered), "{recovered}");
         }
     }
 }

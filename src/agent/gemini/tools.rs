@@ -1,4 +1,5 @@
-//! What each of Gemini CLI's tools does.
+//! Gemini CLI's tools: what a call of each one does, and which call performs each step of a
+//! scenario's script.
 
 use serde_json::{Value, json};
 
@@ -7,13 +8,18 @@ use crate::format::record::call::McpToolName;
 use crate::format::record::{ToolKind, ToolUse};
 use crate::format::scenario::{NativeToolCall, ScriptAction, ScriptCall};
 
-/// Its name for the error of a call that a policy forbids.
+/// The error type that Gemini CLI reports for a call that a policy forbids.
 pub const POLICY_DENIED_ERROR: &str = "policy_violation";
 
+/// Describes a call in agent-independent terms, given the tool's name and its JSON input.
 pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
-    let mcp = name
-        .strip_prefix("mcp_")
-        .and_then(|rest| McpToolName::split(rest, "_"));
+    // An MCP tool is named `mcp_SERVER_TOOL`.
+    if let Some(server_and_tool) = name.strip_prefix("mcp_")
+        && let Some(mcp) = McpToolName::split(server_and_tool, "_")
+    {
+        return ToolUse::from_mcp_tool(name, mcp);
+    }
+
     let kind = match name {
         "run_shell_command" => ToolKind::Shell,
         "read_file" => ToolKind::Read,
@@ -21,23 +27,22 @@ pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
         "replace" => ToolKind::Edit,
         "glob" | "grep_search" | "list_directory" => ToolKind::Search,
         "web_fetch" | "google_web_search" => ToolKind::Fetch,
-        _ if mcp.is_some() => ToolKind::Mcp,
         _ => ToolKind::Other,
     };
-    let own = |key: &str| non_empty_text(&input[key]).filter(|_| kind != ToolKind::Mcp);
+    let argument = |key: &str| non_empty_text(&input[key]);
     ToolUse {
         name: name.to_owned(),
         kind,
-        command: own("command"),
-        path: own("file_path"),
-        written_text: own("content").or_else(|| own("new_string")),
-        mcp,
+        command: argument("command"),
+        path: argument("file_path"),
+        written_text: argument("content").or_else(|| argument("new_string")),
         ..ToolUse::default()
     }
 }
 
-pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
-    match &call.action {
+/// Returns the tool call that performs a step of a script.
+pub fn to_native_call(step: &ScriptCall) -> NativeToolCall {
+    match &step.action {
         ScriptAction::Shell(command) => {
             NativeToolCall::new("run_shell_command", json!({ "command": command }))
         }
@@ -46,10 +51,15 @@ pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
             "write_file",
             json!({ "file_path": path, "content": content }),
         ),
-        ScriptAction::Edit { path, old, new } => NativeToolCall::new(
-            "replace",
-            json!({ "file_path": path, "old_string": old, "new_string": new, "instruction": "Replace the text." }),
-        ),
+        ScriptAction::Edit { path, old, new } => {
+            let input = json!({
+                "file_path": path,
+                "old_string": old,
+                "new_string": new,
+                "instruction": "Replace the text.",
+            });
+            NativeToolCall::new("replace", input)
+        }
         ScriptAction::Mcp {
             server,
             tool,

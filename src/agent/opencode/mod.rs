@@ -1,14 +1,18 @@
-//! OpenCode. It exports nothing: a plugin of Beacon's hands its events to the hook program.
+//! Support for OpenCode.
+//!
+//! OpenCode exports no telemetry. Instead, Beacon installs a plugin that passes OpenCode's events
+//! to Beacon's hook program.
 
 mod output;
 mod plugin;
 mod tools;
 
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use super::beacon_integration::{AgentBeaconIntegration, InstalledHook};
 use super::description::{
     AgentDescription, AgentNpmPackage, NpmPackageContents, default_unsupported_reason,
+    npm_architecture,
 };
 use super::launching::{AgentLaunchOptions, AgentLaunching, ResumeArguments, ShellOverride};
 use super::parse_helpers::interpret_by_otel_conventions;
@@ -22,12 +26,16 @@ use crate::format::record::sent::InterpretedEntry;
 use crate::format::record::telemetry_profile::{HookMechanism, TelemetryProfile};
 use crate::format::scenario::{AgentFeature, NativeToolCall, Scenario, ScriptCall};
 
-const PINNED: &str = "1.19.5";
-/// Of the amd64 build.
-const INTEGRITY: &str = "sha512-i1qh7VooLGML9xX6ud93y0JA8j/1aPeDYRKjsmYXrJX1TjIWHgBBMkEbEJPZthpWbsJg//XfBgR6Kb7+NPaJiQ==";
-const PLUGIN: &str = ".config/opencode/plugins/beacon.ts";
+const PINNED_VERSION: &str = "1.19.5";
+/// The hash of the pinned version's npm package for amd64.
+const PINNED_AMD64_INTEGRITY: &str = "sha512-i1qh7VooLGML9xX6ud93y0JA8j/1aPeDYRKjsmYXrJX1TjIWHgBBMkEbEJPZthpWbsJg//XfBgR6Kb7+NPaJiQ==";
 
-/// OpenCode, run as `opencode run`.
+/// Where Beacon installs its plugin, relative to the home directory.
+const PLUGIN_PATH: &str = ".config/opencode/plugins/beacon.ts";
+/// Our substitute for Beacon's plugin, for runs with the reference collector.
+const REFERENCE_PLUGIN_SOURCE: &str = include_str!("reference_plugin.ts");
+
+/// OpenCode, run non-interactively as `opencode run`.
 pub struct OpenCodeAgent;
 
 impl AgentDescription for OpenCodeAgent {
@@ -53,79 +61,76 @@ impl AgentDescription for OpenCodeAgent {
     }
 
     fn unsupported_reason(&self, feature: AgentFeature) -> Option<&'static str> {
-        default_unsupported_reason(feature).filter(|_| feature != AgentFeature::Subagent)
+        match feature {
+            AgentFeature::Subagent => None,
+            _ => default_unsupported_reason(feature),
+        }
     }
 
     fn pinned_version(&self) -> &'static str {
-        PINNED
+        PINNED_VERSION
     }
 
-    fn npm_package(&self, version: &str, arm: bool) -> AgentNpmPackage {
+    fn npm_package(&self, version: &str, is_arm: bool) -> AgentNpmPackage {
         AgentNpmPackage {
-            name: format!("opencode-linux-{}", if arm { "arm64" } else { "x64" }),
+            name: format!("opencode-linux-{}", npm_architecture(is_arm)),
             version: version.to_owned(),
             contents: NpmPackageContents::Executable("package/bin/opencode".to_owned()),
-            integrity: (!arm && version == PINNED).then_some(INTEGRITY),
+            integrity: (!is_arm && version == PINNED_VERSION).then_some(PINNED_AMD64_INTEGRITY),
         }
     }
 }
 
 impl AgentLaunching for OpenCodeAgent {
-    fn launch_arguments(&self, _: &AgentLaunchOptions<'_>) -> Vec<String> {
-        [
+    fn launch_arguments(&self, _options: &AgentLaunchOptions<'_>) -> Vec<String> {
+        let arguments = [
             "run",
             "--format=json",
             "--thinking",
             "--title=Scripted",
             "--model=anthropic/claude-sonnet-4-5",
-        ]
-        .map(String::from)
-        .into()
+        ];
+        Vec::from(arguments.map(String::from))
     }
 
     fn initial_settings_files(
         &self,
-        launch: &AgentLaunchOptions<'_>,
+        options: &AgentLaunchOptions<'_>,
     ) -> Vec<(&'static str, String)> {
-        let server = |(name, words): &(&str, Vec<String>)| {
-            (
-                (*name).to_owned(),
-                json!({ "type": "local", "command": words }),
-            )
-        };
-        let settings = json!({
-            "autoupdate": false, "share": "disabled", "snapshot": false, "permission": "allow",
-            "provider": { "anthropic": { "options": { "baseURL": format!("{}/v1", launch.model_url) } } },
-            "mcp": launch.mcp_servers.iter().map(server).collect::<Map<_, _>>(),
-        });
-        let plugin = launch
-            .uses_reference_collector
-            .then(|| (PLUGIN, include_str!("reference_plugin.ts").to_owned()));
-        // As after an earlier start. Otherwise it tries to install this, under a lock that holds up its next process.
-        let lock =
+        let settings = user_settings(options);
+        // This file and `node_modules` make the plugin package look installed. Otherwise OpenCode
+        // tries to install it, while holding a lock that delays its next process.
+        let package_lock =
             json!({ "packages": { "": { "dependencies": { "@opencode-ai/plugin": "*" } } } });
-        let files = [
+
+        let mut files = vec![
             (".config/opencode/opencode.json", settings.to_string()),
-            (".config/opencode/package-lock.json", lock.to_string()),
+            (
+                ".config/opencode/package-lock.json",
+                package_lock.to_string(),
+            ),
             (".config/opencode/node_modules/.keep", String::new()),
         ];
-        files.into_iter().chain(plugin).collect()
+        if options.uses_reference_collector {
+            files.push((PLUGIN_PATH, REFERENCE_PLUGIN_SOURCE.to_owned()));
+        }
+        files
     }
 
     fn resume_arguments(&self) -> ResumeArguments {
         ResumeArguments::LatestSession(&["--continue"])
     }
 
-    fn base_environment(&self, _: &Scenario) -> Vec<(&'static str, String)> {
+    fn base_environment(&self, _scenario: &Scenario) -> Vec<(&'static str, String)> {
         let switches = [
             "OPENCODE_DISABLE_AUTOUPDATE",
             "OPENCODE_DISABLE_DEFAULT_PLUGINS",
             "OPENCODE_DISABLE_LSP_DOWNLOAD",
             "OPENCODE_DISABLE_MODELS_FETCH",
-            // With any plugin, it would wait for a package of its own.
+            // When any plugin is present, OpenCode would otherwise wait for a package download.
             "npm_config_offline",
         ];
-        switches.map(|name| (name, "true".to_owned())).into()
+        Vec::from(switches.map(|name| (name, "true".to_owned())))
     }
 
     fn api_key_variable(&self) -> &'static str {
@@ -137,13 +142,32 @@ impl AgentLaunching for OpenCodeAgent {
     }
 }
 
-impl AgentBeaconIntegration for OpenCodeAgent {
-    fn beacon_settings_paths(&self) -> &'static [&'static str] {
-        &[PLUGIN]
+/// Returns the content of `opencode.json`, which names the model's URL and the MCP servers.
+fn user_settings(options: &AgentLaunchOptions<'_>) -> Value {
+    let mut mcp_servers = Map::new();
+    for (name, command_line) in &options.mcp_servers {
+        let server = json!({ "type": "local", "command": command_line });
+        mcp_servers.insert((*name).to_owned(), server);
     }
 
-    fn hooks_in_settings(&self, settings: &str) -> Vec<InstalledHook> {
-        plugin::find_hook_in_source(settings).into_iter().collect()
+    let base_url = format!("{}/v1", options.model_url);
+    json!({
+        "autoupdate": false,
+        "share": "disabled",
+        "snapshot": false,
+        "permission": "allow",
+        "provider": { "anthropic": { "options": { "baseURL": base_url } } },
+        "mcp": mcp_servers,
+    })
+}
+
+impl AgentBeaconIntegration for OpenCodeAgent {
+    fn beacon_settings_paths(&self) -> &'static [&'static str] {
+        &[PLUGIN_PATH]
+    }
+
+    fn hooks_in_settings(&self, plugin_source: &str) -> Vec<InstalledHook> {
+        Vec::from_iter(plugin::find_hook_in_source(plugin_source))
     }
 
     fn parse_hook_run(&self, run: &HookRun) -> HookPayload {
@@ -152,33 +176,35 @@ impl AgentBeaconIntegration for OpenCodeAgent {
 }
 
 impl AgentScriptTranslation for OpenCodeAgent {
-    fn to_native_call(&self, call: &ScriptCall) -> NativeToolCall {
-        tools::to_native_call(call)
+    fn to_native_call(&self, step: &ScriptCall) -> NativeToolCall {
+        tools::to_native_call(step)
     }
 
     fn prerequisite_call(&self, call: &NativeToolCall, result: &str) -> Option<NativeToolCall> {
         tools::prerequisite_call(call, result)
     }
 
-    /// A subagent is a session with a parent.
     fn classify_request(
         &self,
         request: &ModelRequestSummary<'_>,
-        _: &Scenario,
+        _scenario: &Scenario,
     ) -> ModelRequestPurpose {
-        let own = (request.header)("x-session-id").unwrap_or_default();
-        request
-            .as_side_request()
-            .unwrap_or(match (request.header)("x-parent-session-id") {
-                Some(parent) => ModelRequestPurpose::Turn {
-                    session: parent,
-                    subagent: Some(own),
-                },
-                None => ModelRequestPurpose::Turn {
-                    session: own,
-                    subagent: None,
-                },
-            })
+        if let Some(side_request) = request.as_side_request() {
+            return side_request;
+        }
+
+        // OpenCode runs a subagent as a separate session that has a parent.
+        let session_id = (request.header)("x-session-id").unwrap_or_default();
+        match (request.header)("x-parent-session-id") {
+            Some(parent_id) => ModelRequestPurpose::Turn {
+                session: parent_id,
+                subagent: Some(session_id),
+            },
+            None => ModelRequestPurpose::Turn {
+                session: session_id,
+                subagent: None,
+            },
+        }
     }
 }
 

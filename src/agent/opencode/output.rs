@@ -1,4 +1,8 @@
-//! OpenCode's JSON output. It tells of a call once that has ended, and says nothing of what its subagents do.
+//! Parses OpenCode's JSON output.
+//!
+//! Most lines hold one "part" of a message from the model: text, reasoning, a tool call, or the
+//! start or end of a step, which is OpenCode's word for a turn. The output reports a tool call only
+//! once it has ended, and says nothing about what subagents do.
 
 use serde_json::Value;
 
@@ -6,64 +10,72 @@ use super::tools::{parse_call_outcome, parse_tool_use, parse_usage};
 use crate::agent::parse_helpers::{
     non_empty_text, parse_json_object, parse_timestamp, text_or_empty,
 };
+use crate::format::record::ModelUsage;
 use crate::format::record::agent_output::{
     AgentFinalReport, AgentOutputItem, AgentOutputLine, ToolCallEnd, ToolCallStart,
 };
 
-pub fn parse_line(line: &str) -> Option<AgentOutputLine> {
-    let line = parse_json_object(line)?;
-    let part = &line["part"];
-    let started = || AgentOutputItem::ProcessStarted {
-        model: String::new(),
-    };
-    let turn = || AgentOutputItem::Turn {
-        id: text_or_empty(&part["messageID"]),
-        model: String::new(),
-        usage: parse_usage(part),
-    };
-    let items = match line["type"].as_str().unwrap_or_default() {
-        "step_start" => vec![started(), turn()],
-        "text" => vec![AgentOutputItem::Text(text_or_empty(&part["text"]))],
-        "reasoning" => vec![AgentOutputItem::Thought(text_or_empty(&part["text"]))],
-        "tool_use" => call(part),
-        "step_finish" if part["reason"] == "tool-calls" => vec![turn()],
-        "step_finish" => vec![
-            turn(),
-            AgentOutputItem::AnswerEnded(AgentFinalReport {
-                failed: Some(false),
-                ..AgentFinalReport::default()
-            }),
-        ],
-        "error" => vec![
-            started(),
-            AgentOutputItem::AnswerEnded(AgentFinalReport::from_api_error(text_or_empty(
-                &line["error"]["data"]["message"],
-            ))),
-        ],
-        _ => Vec::new(),
-    };
+/// OpenCode has no line for the start of its process, so this is reported with every line that can
+/// come first. The output does not name the model.
+const PROCESS_STARTED: AgentOutputItem = AgentOutputItem::ProcessStarted {
+    model: String::new(),
+};
+
+/// Parses one line of the output. Returns `None` if it is not a JSON object.
+pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
+    let line = parse_json_object(text)?;
     Some(AgentOutputLine {
         session: non_empty_text(&line["sessionID"]),
         time: parse_timestamp(&line["timestamp"]),
-        items,
+        items: parse_items(&line),
         ..AgentOutputLine::default()
     })
 }
 
-fn call(part: &Value) -> Vec<AgentOutputItem> {
-    let (id, state) = (text_or_empty(&part["callID"]), &part["state"]);
-    let tool = parse_tool_use(&text_or_empty(&part["tool"]), &state["input"]);
+fn parse_items(line: &Value) -> Vec<AgentOutputItem> {
+    let part = &line["part"];
+    match line["type"].as_str().unwrap_or_default() {
+        "step_start" => vec![PROCESS_STARTED, parse_turn(part)],
+        "text" => vec![AgentOutputItem::Text(text_or_empty(&part["text"]))],
+        "reasoning" => vec![AgentOutputItem::Thought(text_or_empty(&part["text"]))],
+        "tool_use" => parse_call_start_and_end(part),
+        "step_finish" if part["reason"] == "tool-calls" => vec![parse_turn(part)],
+        // A step that does not end in tool calls is the last of the answer.
+        "step_finish" => {
+            let report = AgentFinalReport::from_success(ModelUsage::default());
+            vec![parse_turn(part), AgentOutputItem::AnswerEnded(report)]
+        }
+        "error" => {
+            let message = text_or_empty(&line["error"]["data"]["message"]);
+            let report = AgentFinalReport::from_api_error(message);
+            vec![PROCESS_STARTED, AgentOutputItem::AnswerEnded(report)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn parse_turn(part: &Value) -> AgentOutputItem {
+    AgentOutputItem::Turn {
+        id: text_or_empty(&part["messageID"]),
+        model: String::new(),
+        usage: parse_usage(part),
+    }
+}
+
+fn parse_call_start_and_end(part: &Value) -> Vec<AgentOutputItem> {
+    let id = text_or_empty(&part["callID"]);
+    let state = &part["state"];
+
     let start = ToolCallStart {
         id: id.clone(),
         turn_id: text_or_empty(&part["messageID"]),
-        tool,
+        tool: parse_tool_use(part["tool"].as_str().unwrap_or_default(), &state["input"]),
         input: state["input"].clone(),
     };
-    let answer = non_empty_text(&state["error"]).unwrap_or_else(|| text_or_empty(&state["output"]));
     let end = ToolCallEnd {
         id,
         outcome: parse_call_outcome(state),
-        text: answer,
+        text: non_empty_text(&state["error"]).unwrap_or_else(|| text_or_empty(&state["output"])),
         exit_code: state["metadata"]["exit"].as_i64(),
     };
     vec![

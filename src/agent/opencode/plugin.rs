@@ -1,4 +1,5 @@
-//! What Beacon's plugin hands to the hook program: one of OpenCode's events in each call.
+//! Beacon's plugin for OpenCode, which runs Beacon's hook program once for each of OpenCode's
+//! events. This module finds the hook's command in the plugin's source, and parses those events.
 
 use serde_json::Value;
 
@@ -7,19 +8,17 @@ use crate::agent::beacon_integration::InstalledHook;
 use crate::agent::parse_helpers::{non_empty_text, text_or_empty};
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::json::{array_items, parse_lenient_json};
-use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind, ToolUse};
+use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind};
 
-const SUBCOMMAND: &str = "opencode-event";
+/// The subcommand of Beacon's hook program that takes an OpenCode event.
+const HOOK_SUBCOMMAND: &str = "opencode-event";
 
-/// The command is a string in the plugin's source.
+/// Finds the hook's command, which is a string literal in the plugin's source.
 pub fn find_hook_in_source(source: &str) -> Option<InstalledHook> {
-    let literal = |line: &str| {
-        serde_json::from_str::<String>(line.get(line.find('"')?..=line.rfind('"')?)?).ok()
-    };
     let command = source
         .lines()
-        .filter(|line| line.contains(SUBCOMMAND))
-        .find_map(literal)?;
+        .filter(|line| line.contains(HOOK_SUBCOMMAND))
+        .find_map(parse_string_literal)?;
     Some(InstalledHook {
         event_name: "plugin".to_owned(),
         matcher: None,
@@ -27,134 +26,136 @@ pub fn find_hook_in_source(source: &str) -> Option<InstalledHook> {
     })
 }
 
+/// Decodes the text from the first double quote of a line to the last, as a JSON string.
+fn parse_string_literal(line: &str) -> Option<String> {
+    let start = line.find('"')?;
+    let end = line.rfind('"')?;
+    serde_json::from_str(line.get(start..=end)?).ok()
+}
+
+/// Interprets the event that the plugin passed to one run of the hook program.
 pub fn parse_hook_run(run: &HookRun) -> HookPayload {
-    let input = parse_lenient_json(&run.input).unwrap_or_default();
-    let properties = &input["properties"];
-    let base = HookPayload {
-        name: text_or_empty(&input["type"]),
-        session: non_empty_text(&input["session_id"]),
-        directory: non_empty_text(&input["directory"]),
-        model: non_empty_text(&input["model"]),
+    let event = parse_lenient_json(&run.input).unwrap_or_default();
+    let event_type = event["type"].as_str().unwrap_or_default();
+    let properties = &event["properties"];
+    let mut payload = HookPayload {
+        name: event_type.to_owned(),
+        session: non_empty_text(&event["session_id"]),
+        directory: non_empty_text(&event["directory"]),
+        model: non_empty_text(&event["model"]),
         ..HookPayload::default()
     };
-    let of = |kind| HookPayload {
-        kind: Some(kind),
-        ..base.clone()
-    };
-    let asked_about = non_empty_text(&properties["tool"]["callID"]);
-    match base.name.as_str() {
-        "session.created" => of(ReportedEventKind::HookStart),
-        "session.deleted" => of(ReportedEventKind::HookEnd),
-        "session.status" if properties["status"]["type"] == "retry" => HookPayload {
-            failed: true,
-            ..of(ReportedEventKind::HookRetry)
-        },
-        "session.status" | "session.idle" => of(ReportedEventKind::HookStatus),
-        "session.error" => HookPayload {
-            failed: true,
-            ..of(ReportedEventKind::HookError)
-        },
+
+    match event_type {
+        "session.created" => payload.kind = Some(ReportedEventKind::HookStart),
+        "session.deleted" => payload.kind = Some(ReportedEventKind::HookEnd),
+        "session.status" if properties["status"]["type"] == "retry" => {
+            payload.kind = Some(ReportedEventKind::HookRetry);
+            payload.failed = true;
+        }
+        "session.status" | "session.idle" => payload.kind = Some(ReportedEventKind::HookStatus),
+        "session.error" => {
+            payload.kind = Some(ReportedEventKind::HookError);
+            payload.failed = true;
+        }
         "chat.message" => {
-            let parts = array_items(&input["output"]["parts"])
-                .iter()
-                .filter_map(|part| part["text"].as_str());
-            HookPayload {
-                prompt: Some(parts.collect::<Vec<_>>().join("\n")),
-                ..of(ReportedEventKind::HookPrompt)
-            }
+            payload.kind = Some(ReportedEventKind::HookPrompt);
+            payload.prompt = Some(join_text_parts(&event["output"]["parts"]));
         }
         "message.updated" => {
             let message = &properties["info"];
-            let turn = Some((text_or_empty(&message["id"]), parse_usage(message)));
-            HookPayload {
-                turn,
-                failed: message["error"].is_object(),
-                ..of(ReportedEventKind::HookTurn)
-            }
+            payload.kind = Some(ReportedEventKind::HookTurn);
+            payload.turn = Some((text_or_empty(&message["id"]), parse_usage(message)));
+            payload.failed = message["error"].is_object();
         }
-        "message.part.updated" => of_part(&input["part"], base),
-        "tool.execute.before" => of_call(&input, of(ReportedEventKind::HookBefore)),
-        "tool.execute.after" => of_result(&input, of(ReportedEventKind::HookAfter)),
-        "permission.asked" | "permission.v2.asked" => HookPayload {
-            call_id: asked_about,
-            ..of(ReportedEventKind::HookPermission)
-        },
-        "permission.replied" | "permission.v2.replied" => HookPayload {
-            call_id: asked_about,
-            decision: non_empty_text(&properties["reply"]),
-            ..of(ReportedEventKind::HookDecision)
-        },
-        _ => base,
+        "message.part.updated" => fill_from_message_part(&mut payload, &event["part"]),
+        "tool.execute.before" => {
+            payload.kind = Some(ReportedEventKind::HookBefore);
+            fill_call(&mut payload, &event);
+        }
+        "tool.execute.after" => {
+            payload.kind = Some(ReportedEventKind::HookAfter);
+            fill_call(&mut payload, &event);
+            fill_call_result(&mut payload, &event);
+        }
+        "permission.asked" | "permission.v2.asked" => {
+            payload.kind = Some(ReportedEventKind::HookPermission);
+            payload.call_id = non_empty_text(&properties["tool"]["callID"]);
+        }
+        "permission.replied" | "permission.v2.replied" => {
+            payload.kind = Some(ReportedEventKind::HookDecision);
+            payload.call_id = non_empty_text(&properties["tool"]["callID"]);
+            payload.decision = non_empty_text(&properties["reply"]);
+        }
+        _ => {}
     }
+    payload
 }
 
-fn of_call(input: &Value, base: HookPayload) -> HookPayload {
-    let tool = parse_tool_use(&text_or_empty(&input["tool_name"]), &input["tool_input"]);
-    HookPayload {
-        call_id: non_empty_text(&input["call_id"]),
-        call: Some((tool, input["tool_input"].clone())),
-        ..base
-    }
+fn join_text_parts(parts: &Value) -> String {
+    let texts: Vec<&str> = array_items(parts)
+        .iter()
+        .filter_map(|part| part["text"].as_str())
+        .collect();
+    texts.join("\n")
 }
 
-fn of_result(input: &Value, base: HookPayload) -> HookPayload {
-    let exit_code = input["tool_response"]["metadata"]["exit"].as_i64();
-    let (failed, duration_ms) = (
-        exit_code.is_some_and(|code| code != 0),
-        input["duration_ms"].as_f64(),
-    );
-    let answer = non_empty_text(&input["tool_response"]["output"]);
-    let result = HookPayload {
-        result_text: answer,
-        exit_code,
-        failed,
-        duration_ms,
-        ..of_call(input, base)
-    };
-    let deletion = |mutation: &Value| {
-        let (tool, input) = result.call.clone()?;
-        let tool = ToolUse {
-            kind: ToolKind::Delete,
-            path: non_empty_text(&mutation["path"]),
-            ..tool
-        };
-        Some(HookPayload {
-            kind: Some(ReportedEventKind::HookEffect),
-            call: Some((tool, input)),
-            ..result.clone()
-        })
-    };
-    HookPayload {
-        additional_events: array_items(&input["file_mutations"])
-            .iter()
-            .filter_map(deletion)
-            .collect(),
-        ..result
-    }
+/// Copies the call's id, tool and input from a `tool.execute` event into `payload`.
+fn fill_call(payload: &mut HookPayload, event: &Value) {
+    let input = &event["tool_input"];
+    let tool = parse_tool_use(event["tool_name"].as_str().unwrap_or_default(), input);
+    payload.call_id = non_empty_text(&event["call_id"]);
+    payload.call = Some((tool, input.clone()));
 }
 
-/// Words, a thought, or the end of a call that gave an error and so ran no hook of its own.
-fn of_part(part: &Value, base: HookPayload) -> HookPayload {
+/// Copies the result from a `tool.execute.after` event into `payload`, and adds an event for each
+/// file that the call deleted.
+fn fill_call_result(payload: &mut HookPayload, event: &Value) {
+    let response = &event["tool_response"];
+    payload.result_text = non_empty_text(&response["output"]);
+    payload.exit_code = response["metadata"]["exit"].as_i64();
+    payload.failed = payload.exit_code.is_some_and(|code| code != 0);
+    payload.duration_ms = event["duration_ms"].as_f64();
+
+    payload.additional_events = array_items(&event["file_mutations"])
+        .iter()
+        .filter_map(|mutation| deletion_event(payload, mutation))
+        .collect();
+}
+
+/// Returns a copy of `call_result` that reports the deletion of the file that `mutation` names.
+fn deletion_event(call_result: &HookPayload, mutation: &Value) -> Option<HookPayload> {
+    let mut deletion = call_result.clone();
+    deletion.kind = Some(ReportedEventKind::HookEffect);
+
+    let (tool, _input) = deletion.call.as_mut()?;
+    tool.kind = ToolKind::Delete;
+    tool.path = non_empty_text(&mutation["path"]);
+    Some(deletion)
+}
+
+/// Fills in `payload` from one part of a message: text, reasoning, a retry, or the end of a call
+/// that returned an error and so had no `tool.execute.after` event. Other parts are ignored.
+fn fill_from_message_part(payload: &mut HookPayload, part: &Value) {
+    let state = &part["state"];
+    let outcome = parse_call_outcome(state);
     let kind = match part["type"].as_str().unwrap_or_default() {
         "text" => ReportedEventKind::HookWords,
         "reasoning" => ReportedEventKind::HookThought,
         "retry" => ReportedEventKind::HookRetry,
-        "tool" if parse_call_outcome(&part["state"]) == CallOutcome::Denied => {
-            ReportedEventKind::HookDecision
-        }
+        "tool" if outcome == CallOutcome::Denied => ReportedEventKind::HookDecision,
         "tool" => ReportedEventKind::HookAfter,
-        _ => return base,
+        _ => return,
     };
-    let input = &part["state"]["input"];
-    HookPayload {
-        kind: Some(kind),
-        call_id: non_empty_text(&part["callID"]),
-        call: part["tool"]
-            .as_str()
-            .map(|name| (parse_tool_use(name, input), input.clone())),
-        failed: kind == ReportedEventKind::HookRetry
-            || parse_call_outcome(&part["state"]) == CallOutcome::Failed,
-        decision: (kind == ReportedEventKind::HookDecision).then(|| "denied".to_owned()),
-        ..base
+
+    payload.kind = Some(kind);
+    payload.call_id = non_empty_text(&part["callID"]);
+    payload.failed = kind == ReportedEventKind::HookRetry || outcome == CallOutcome::Failed;
+    if let Some(tool_name) = part["tool"].as_str() {
+        let input = &state["input"];
+        payload.call = Some((parse_tool_use(tool_name, input), input.clone()));
+    }
+    if kind == ReportedEventKind::HookDecision {
+        payload.decision = Some("denied".to_owned());
     }
 }

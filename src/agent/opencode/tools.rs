@@ -1,16 +1,24 @@
-//! What each of OpenCode's tools does, and how it tells of a call and of a turn.
+//! OpenCode's tools: what a call of each one does, and which call performs each step of a
+//! scenario's script. It also parses call outcomes and token counts, which look the same in
+//! OpenCode's output and in the events of Beacon's plugin.
 
 use serde_json::{Value, json};
 
-use crate::agent::parse_helpers::{non_empty_text, text_or_empty};
+use crate::agent::parse_helpers::non_empty_text;
 use crate::format::record::call::McpToolName;
 use crate::format::record::json::lenient_number;
 use crate::format::record::{CallOutcome, ModelUsage, ToolKind, ToolUse, UsageMeasure};
 use crate::format::scenario::{NativeToolCall, ScriptAction, ScriptCall};
 
+/// Describes a call in agent-independent terms, given the tool's name and its JSON input.
 pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
-    // No other tool of its own has an underscore.
-    let mcp = McpToolName::split(name, "_").filter(|_| name != "apply_patch");
+    // An MCP tool is named `SERVER_TOOL`, and only one built-in tool has an underscore in its name.
+    if name != "apply_patch"
+        && let Some(mcp) = McpToolName::split(name, "_")
+    {
+        return ToolUse::from_mcp_tool(name, mcp);
+    }
+
     let kind = match name {
         "bash" => ToolKind::Shell,
         "read" => ToolKind::Read,
@@ -19,24 +27,23 @@ pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
         "glob" | "grep" => ToolKind::Search,
         "webfetch" | "websearch" => ToolKind::Fetch,
         "task" => ToolKind::Subagent,
-        _ if mcp.is_some() => ToolKind::Mcp,
         _ => ToolKind::Other,
     };
-    let own = |key: &str| non_empty_text(&input[key]).filter(|_| kind != ToolKind::Mcp);
+    let argument = |key: &str| non_empty_text(&input[key]);
     ToolUse {
         name: name.to_owned(),
         kind,
-        command: own("command"),
-        path: own("filePath").or_else(|| own("path")),
-        subagent_type: own("subagent_type"),
-        written_text: own("content").or_else(|| own("newString")),
-        mcp,
-        hook_alias: None,
+        command: argument("command"),
+        path: argument("filePath").or_else(|| argument("path")),
+        subagent_type: argument("subagent_type"),
+        written_text: argument("content").or_else(|| argument("newString")),
+        ..ToolUse::default()
     }
 }
 
-pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
-    match &call.action {
+/// Returns the tool call that performs a step of a script.
+pub fn to_native_call(step: &ScriptCall) -> NativeToolCall {
+    match &step.action {
         ScriptAction::Shell(command) => NativeToolCall::new("bash", json!({ "command": command })),
         ScriptAction::Read(path) => NativeToolCall::new("read", json!({ "filePath": path })),
         ScriptAction::Write { path, content } => {
@@ -56,38 +63,44 @@ pub fn to_native_call(call: &ScriptCall) -> NativeToolCall {
             description,
             ..
         } => {
-            let description = description.as_deref().unwrap_or("Scripted subagent");
-            NativeToolCall::new(
-                "task",
-                json!({ "description": description, "prompt": prompt, "subagent_type": "general" }),
-            )
+            let input = json!({
+                "description": description.as_deref().unwrap_or("Scripted subagent"),
+                "prompt": prompt,
+                "subagent_type": "general",
+            });
+            NativeToolCall::new("task", input)
         }
         other => other.to_native_call(),
     }
 }
 
-/// Some versions change only a file that they have read.
+/// Returns a call that reads the file of `call`, if `result` says that it must be read first. Some
+/// versions of OpenCode change a file only after they have read it.
 pub fn prerequisite_call(call: &NativeToolCall, result: &str) -> Option<NativeToolCall> {
-    result
-        .starts_with("You must read file")
-        .then(|| NativeToolCall::new("read", json!({ "filePath": call.input["filePath"] })))
+    if !result.starts_with("You must read file") {
+        return None;
+    }
+    let input = json!({ "filePath": call.input["filePath"] });
+    Some(NativeToolCall::new("read", input))
 }
 
-/// How a call ended, by the `state` of its part.
+/// Works out how a call ended from the `state` object that OpenCode keeps for it.
 pub fn parse_call_outcome(state: &Value) -> CallOutcome {
-    let error = text_or_empty(&state["error"]);
-    match state["metadata"]["exit"].as_i64() {
-        _ if error.starts_with("The user has specified a rule")
-            || error.starts_with("The user rejected") =>
-        {
-            CallOutcome::Denied
-        }
-        None | Some(0) if state["status"] != "error" => CallOutcome::Succeeded,
-        _ => CallOutcome::Failed,
+    let error = state["error"].as_str().unwrap_or_default();
+    if error.starts_with("The user has specified a rule") || error.starts_with("The user rejected")
+    {
+        return CallOutcome::Denied;
+    }
+
+    let exit_code = state["metadata"]["exit"].as_i64();
+    if state["status"] == "error" || exit_code.is_some_and(|code| code != 0) {
+        CallOutcome::Failed
+    } else {
+        CallOutcome::Succeeded
     }
 }
 
-/// Of a message, or of the part that ends it.
+/// Parses the token counts and the cost of a turn, from its message or from the part that ends it.
 pub fn parse_usage(turn: &Value) -> ModelUsage {
     let tokens = &turn["tokens"];
     ModelUsage::from_fn(|measure| {
