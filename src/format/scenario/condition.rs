@@ -1,4 +1,8 @@
-//! The conditions with which a gap or a mapping picks out the comparisons that it is about.
+//! Parses and evaluates the conditions in known gap and mapping files.
+//!
+//! A condition, such as `tool: ^Edit$`, is a key and a regular expression. The key names a value
+//! that the judge knows about a comparison or about its run. A gap or a mapping applies only to the
+//! comparisons whose values match all of its conditions.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -12,53 +16,61 @@ use super::regex_budget::RegexSizeBudget;
 use super::yaml;
 use crate::base::file::{FileError, spelling_suggestion};
 
-/// Stands for the path of a shipped file, whose patterns a test has compiled.
+/// The path that is given for a file built into this program. A test validates the patterns in
+/// those files, so they are not validated again when they are parsed.
 pub(super) const SHIPPED_FILE_PATH: &str = "shipped";
 
-/// Something known about one comparison.
+/// The name of a value that a condition can test.
 #[derive(Clone, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum ConditionKey {
+    /// The value according to the agent's own record. For a `beacon` command, what was expected.
     Did,
+    /// The value that the agent sent to Beacon.
     Sent,
+    /// The value in Beacon's log. For a `beacon` command, what was found.
     Logged,
+    /// The value that a destination such as Splunk received.
     Forwarded,
-    /// What a comparison that is of no prompt or call is about, as its finding names it.
+    /// What the comparison is about, as its finding names it. Empty for a prompt or a tool call.
     Subject,
     /// The dotted path of the logged field.
     Field,
-    /// What the logged value is a copy of, when it is not what it should be.
+    /// What a wrong logged value was copied from, such as `tool_input.command`.
     CopyOf,
-    /// What the event reports, such as `result` or `hook-after`.
+    /// The kind of thing that the event reports, such as `result` or `hook-after`.
     Kind,
-    /// The agent's name for the record that was sent.
+    /// The agent's name for the telemetry record that it sent.
     Record,
+    /// The name of the tool that the agent called.
     Tool,
     /// The command that the tool was to run.
     Command,
-    /// The path that the tool was used on.
+    /// The file path that the tool was used on.
     Path,
-    /// How the call ended.
+    /// How the tool call ended, such as `succeeded` or `denied`.
     Fate,
-    /// Of a data point: `delta` or `cumulative`.
+    /// Whether a metric's data point is a `delta` or a `cumulative` total.
     Temporality,
-    /// `continued` for a running total that has an earlier one.
+    /// `continued` for a cumulative data point that follows an earlier one in its series.
     Series,
-    /// The channel that logged the same thing first: `hook` or `collector`.
+    /// The other channel that logged the same thing: `hook` or `collector`.
     AlsoBy,
     /// What a hook printed on stderr, or `not recorded`.
     Stderr,
-    /// `rotated` if the log was, during the run.
+    /// `rotated` if Beacon rotated its log during the run.
     Log,
-    /// `closing` for a step after which the agent made no call before it ended.
+    /// `closing` for a step after which the agent made no further tool call.
     Moment,
-    /// `over 4 MiB` for a record whose export was.
+    /// `over 4 MiB` for a record that was sent in an export request of that size.
     Export,
-    /// `beacon` or `reference`.
+    /// The collector that the run used: `beacon` or `reference`.
     Collector,
     /// The id of the scenario that was run.
     Scenario,
+    /// The run's collection mode: `ci`, `user` or `system`.
     Via,
+    /// The name of the agent that was run.
     Agent,
     AgentVersion,
     /// An attribute of the sent record, written `sent.NAME`.
@@ -66,104 +78,119 @@ pub enum ConditionKey {
     Attribute(String),
 }
 
-/// Regular expressions on facts, all of which must match. A fact that a comparison lacks is empty.
-#[derive(Clone, Debug, Default)]
-pub struct ConditionSet(Vec<(ConditionKey, Arc<LazyConditionRegex>)>);
+impl ConditionKey {
+    /// Returns the key that is written as `name` in a file, or `None` if there is no such key.
+    fn from_name(name: &str) -> Option<Self> {
+        if let Some(attribute) = name.strip_prefix("sent.") {
+            return Some(Self::Attribute(attribute.to_owned()));
+        }
+        Self::iter().find(|key| <&str>::from(key) == name)
+    }
+}
 
-/// A regular expression that is compiled when it is first needed. Most gaps are another agent's, and never are.
+/// A regular expression that is compiled when it is first needed. Most gaps are about an agent
+/// other than the one being run, so most patterns are never compiled.
 #[derive(Debug)]
 struct LazyConditionRegex {
-    text: String,
+    pattern: String,
     compiled: OnceLock<Result<Regex, regex::Error>>,
 }
 
 impl LazyConditionRegex {
-    fn regex(&self) -> Result<&Regex, &regex::Error> {
-        self.compiled
-            .get_or_init(|| Regex::new(&self.text))
-            .as_ref()
+    fn new(pattern: &str) -> Self {
+        Self {
+            pattern: pattern.to_owned(),
+            compiled: OnceLock::new(),
+        }
     }
 
+    /// Whether the pattern matches `value`. A pattern that does not compile matches nothing.
     fn is_match(&self, value: &str) -> bool {
-        let word = self
-            .text
-            .strip_prefix('^')
-            .and_then(|rest| rest.strip_suffix('$'));
-        match word.filter(|word| word.chars().all(char::is_alphanumeric)) {
-            Some(word) => word == value,
-            None => self.regex().is_ok_and(|regex| regex.is_match(value)),
+        if let Some(word) = self.exact_word() {
+            return word == value;
         }
+        let compiled = self.compiled.get_or_init(|| Regex::new(&self.pattern));
+        compiled.as_ref().is_ok_and(|regex| regex.is_match(value))
+    }
+
+    /// Returns the word in a pattern of the form `^word$`, which can be tested without compiling.
+    fn exact_word(&self) -> Option<&str> {
+        let word = self.pattern.strip_prefix('^')?.strip_suffix('$')?;
+        word.chars().all(char::is_alphanumeric).then_some(word)
     }
 }
 
+/// One condition: the value that `key` names must match `regex`.
+#[derive(Clone, Debug)]
+struct KeyedCondition {
+    key: ConditionKey,
+    regex: Arc<LazyConditionRegex>,
+}
+
+/// A list of conditions that must all be met. An empty list is always met.
+#[derive(Clone, Debug, Default)]
+pub struct ConditionSet {
+    conditions: Vec<KeyedCondition>,
+}
+
 impl ConditionSet {
-    /// Reads the mapping under `key` in a file's `text`.
+    /// Validates the conditions that a file has under the YAML key `section`, such as `when`.
+    /// The file's `path` and `text` are used to say where an error is.
     pub fn parse(
-        written: &BTreeMap<String, String>,
-        key: &str,
+        patterns_by_name: &BTreeMap<String, String>,
+        section: &str,
         path: &Path,
         text: &str,
     ) -> Result<Self, FileError> {
+        let is_shipped = path == Path::new(SHIPPED_FILE_PATH);
         let mut budget = RegexSizeBudget::default();
-        let condition = |(name, pattern): (&String, &String)| {
-            let flaw = |what: &str, fix: &str| {
-                FileError::new(
-                    path,
-                    yaml::line_of_key(text, &format!("{key}.{name}")),
-                    what,
-                )
-                .with_fix(fix)
+        let mut conditions = Vec::new();
+
+        for (name, pattern) in patterns_by_name {
+            let error = |message: &str, fix: &str| {
+                let line = yaml::line_of_key(text, &format!("{section}.{name}"));
+                FileError::new(path, line, message).with_fix(fix)
             };
-            let names: Vec<&str> = ConditionKey::iter().map(Into::into).collect();
-            let attribute = name
-                .strip_prefix("sent.")
-                .map(|attribute| ConditionKey::Attribute(attribute.to_owned()));
-            let fact =
-                attribute.or_else(|| ConditionKey::iter().find(|fact| <&str>::from(fact) == name));
-            let fact = fact.ok_or_else(|| {
-                flaw(
-                    &format!("unknown condition `{name}`"),
-                    &spelling_suggestion(name, &names),
-                )
-            })?;
+
+            let Some(key) = ConditionKey::from_name(name) else {
+                let known_names: Vec<&str> = ConditionKey::iter().map(Into::into).collect();
+                let fix = spelling_suggestion(name, &known_names);
+                return Err(error(&format!("unknown condition `{name}`"), &fix));
+            };
             if pattern.is_empty() {
-                return Err(flaw(
-                    "an empty pattern matches everything",
-                    "write `^$` for an empty value",
-                ));
+                let fix = "write `^$` for an empty value";
+                return Err(error("an empty pattern matches everything", fix));
             }
-            let pattern = LazyConditionRegex {
-                text: pattern.clone(),
-                compiled: OnceLock::new(),
-            };
-            if path != Path::new(SHIPPED_FILE_PATH) {
-                budget
-                    .check(&pattern.text)
-                    .map_err(|[what, fix]| flaw(&what, &fix))?;
+            if !is_shipped && let Err([message, fix]) = budget.check(pattern) {
+                return Err(error(&message, &fix));
             }
-            Ok((fact, Arc::new(pattern)))
-        };
-        written
-            .iter()
-            .map(condition)
-            .collect::<Result<_, _>>()
-            .map(Self)
+
+            let regex = Arc::new(LazyConditionRegex::new(pattern));
+            conditions.push(KeyedCondition { key, regex });
+        }
+        Ok(Self { conditions })
     }
 
+    /// Whether every condition matches the value that `value_of` returns for its key. A missing
+    /// value is matched as an empty string.
     pub fn are_met<'a>(&self, value_of: impl Fn(&ConditionKey) -> Option<Cow<'a, str>>) -> bool {
-        self.0
-            .iter()
-            .all(|(fact, pattern)| pattern.is_match(&value_of(fact).unwrap_or_default()))
+        self.conditions.iter().all(|condition| {
+            let value = value_of(&condition.key).unwrap_or_default();
+            condition.regex.is_match(&value)
+        })
     }
 
-    /// Whether this value of one fact leaves them a chance.
-    pub fn can_match_value(&self, fact: &ConditionKey, value: &str) -> bool {
-        self.0
+    /// Whether the conditions could be met when `key` has this value. Other keys are ignored.
+    pub fn can_match_value(&self, key: &ConditionKey, value: &str) -> bool {
+        self.conditions
             .iter()
-            .all(|(tested, pattern)| tested != fact || pattern.is_match(value))
+            .filter(|condition| condition.key == *key)
+            .all(|condition| condition.regex.is_match(value))
     }
 
-    pub fn has_condition_on(&self, fact: &ConditionKey) -> bool {
-        self.0.iter().any(|(tested, _)| tested == fact)
+    pub fn has_condition_on(&self, key: &ConditionKey) -> bool {
+        self.conditions
+            .iter()
+            .any(|condition| condition.key == *key)
     }
 }

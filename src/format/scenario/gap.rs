@@ -1,4 +1,8 @@
-//! Known gaps: the narrow ways in which today's Beacon, or a version of an agent, is known to break a rule.
+//! Defines the judge's rules, and the known gaps that excuse a failure under a rule.
+//!
+//! A known gap is a YAML file that describes one confirmed fault of Beacon or of an agent. A
+//! failure that matches the description is listed in the verdict, but does not fail the run. The
+//! description is narrow, so that any other fault still does.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,7 +15,8 @@ use super::{lenient, yaml};
 use crate::base::file::FileError;
 use crate::format::record::EvidenceHop;
 
-/// A rule that every run is held to, with no expectation needed.
+/// A requirement that the judge checks runs against. Every comparison that the judge makes belongs
+/// to one rule, and a known gap names the rules whose failures it excuses.
 #[derive(
     Clone,
     Copy,
@@ -29,48 +34,73 @@ use crate::format::record::EvidenceHop;
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum JudgeRule {
+    /// The agent must send Beacon each session, prompt and tool call, and all of its token usage.
     Sent,
+    /// Everything that was sent must have an event in the log.
     Present,
+    /// Nothing may be logged twice.
     Once,
+    /// Nothing may be sent or logged that did not happen.
     Invented,
+    /// Events must be logged in the order in which they happened.
     Order,
+    /// An event must have the right session id and harness (agent) name.
     Session,
+    /// An event must have the right time.
     Time,
+    /// An event's action, category and file operation must fit what happened.
     Action,
+    /// A logged permission decision, and who made it, must be right.
     Decision,
+    /// A logged shell command must be the one that ran.
     Command,
+    /// A logged prompt must be the one that the agent was given.
     Prompt,
+    /// A logged file path must be the one that was used.
     Path,
+    /// A logged MCP call must name the right server and tool.
     Mcp,
+    /// Every field that no other rule covers must be right.
     Field,
+    /// Logged token counts, costs and model names must be the ones that were sent.
     Usage,
+    /// A tool call must be logged as failed if, and only if, it failed.
     Failure,
+    /// No part of a scenario's `never_logged` values may be in Beacon's log, output or files.
     Secret,
+    /// The agent must call one of Beacon's hooks for each step, and that hook must log the step.
     Hooks,
+    /// Each call of a hook must exit 0.
     Crash,
+    /// Each call of a hook must end in time.
     Hang,
+    /// No hook may block or change what the agent does.
     Block,
+    /// An uninstall must leave no settings, hooks or files behind.
     Leftovers,
-    /// A command ends as its step says, and never crashes.
+    /// A `beacon` command must end as its scenario step says, and must never crash.
     Step,
-    /// `status`, `doctor` and `token-usage` say what is so.
+    /// The output of `status`, `doctor` and `token-usage` must be true.
     Report,
-    /// An install or a repair leaves one working collector, or fails and says so.
+    /// An install or a repair must leave one working collector, or else fail and say so.
     Install,
-    /// The user's own settings survive, and a second install adds nothing.
+    /// The user's own agent settings must survive an install, and a reinstall must add nothing.
     Settings,
-    /// What was logged arrives once, unaltered, and nothing else does.
+    /// A forwarding destination must get each logged event once and unaltered, and nothing else.
     Events,
+    /// Each request to a forwarding destination must follow that destination's protocol.
     Protocol,
-    /// What the log hides is not forwarded.
+    /// A secret that the log redacts must not be forwarded.
     Exposure,
-    /// A destination's token stays in Beacon's private settings.
+    /// A forwarding destination's access token must stay in Beacon's private settings.
     Token,
     /// A threat rule that a scenario `detects` must fire, and one that it `never_detects` must not.
     Detection,
-    /// An expectation must be met. It is for a fault that nothing but an expectation shows.
+    /// A scenario's expectation must be met. A gap names this rule only for a fault that no other
+    /// rule reveals.
     Expectation,
-    /// A threat rule must say of a fixture that was acted out what it says of the written one.
+    /// A threat rule must give the same result for a test fixture that a real agent acts out as it
+    /// gives for the written fixture.
     Fixture,
     /// The restart, rollback and uninstall probes of an install scenario must pass.
     Probe,
@@ -78,7 +108,8 @@ pub enum JudgeRule {
     Process,
     /// Every line of the log must be a valid event with a readable time.
     Invariant,
-    /// In a run with no transcript, the write that made the sentinel file must be logged.
+    /// In a run with no transcript, the write that made the sentinel file must be logged. The
+    /// sentinel is the file that the agent writes to prove that it acted.
     Sentinel,
     /// The run must start, leave the host unchanged and leak no API key. No gap can excuse this.
     Safety,
@@ -91,27 +122,31 @@ impl JudgeRule {
     }
 }
 
-/// One confirmed fault, which fails no run.
+/// One confirmed fault of Beacon or of an agent, which does not fail a run.
 #[derive(Clone, Debug)]
 pub struct KnownGap {
+    /// The file that the gap was read from.
     pub path: PathBuf,
     pub id: String,
-    /// The rule that it breaks, then any others.
+    /// The rules that the fault breaks: the file's `rule`, followed by those in `also`.
     pub rules: Vec<JudgeRule>,
-    /// Without one, it holds at either hop that ends in Beacon's log.
+    /// The step between two records at which the fault occurs, if the file names one. See
+    /// [`Self::applies_to_hop`].
     hop: Option<EvidenceHop>,
+    /// What goes wrong, in words for the user.
     pub reason: String,
-    /// The id of a scenario that shows it.
+    /// The id of a scenario that shows the fault.
     pub scenario_id: String,
-    /// The situation in which things go wrong. A run that has it and is right has fixed the gap.
+    /// The situation in which the fault occurs. A run that passes in this situation shows that the
+    /// gap is fixed.
     pub when: ConditionSet,
-    /// The way in which they go wrong. Any other way still fails.
+    /// What the failure looks like. A different failure in the same situation is not excused.
     pub excuses: ConditionSet,
-    /// It depends on timing, so a run without it shows no fix.
+    /// Whether the fault depends on timing, so that a run without it does not show a fix.
     pub is_intermittent: bool,
 }
 
-/// A gap as its file has it.
+/// The keys of a gap file, before they are validated.
 #[derive(Deserialize)]
 #[serde(
     deny_unknown_fields,
@@ -135,88 +170,79 @@ struct KnownGapYaml {
 }
 
 impl KnownGap {
+    /// Parses and validates the `text` of the gap file at `path`. Fails with the first error.
     pub fn parse(path: &Path, text: &str) -> Result<Self, FileError> {
-        let KnownGapYaml {
-            id,
-            rule,
-            also,
-            hop,
-            when,
-            excuses,
-            sometimes,
-            reason,
-            scenario,
-        } = yaml::parse(path, text)?;
-        let flaw = |key: &str, what: &str, fix: &str| {
-            FileError::new(path, yaml::line_of_key(text, key), what).with_fix(fix)
+        let file: KnownGapYaml = yaml::parse(path, text)?;
+        let error_at = |key: &str, message: &str, fix: &str| {
+            FileError::new(path, yaml::line_of_key(text, key), message).with_fix(fix)
         };
-        if !is_safe_id(&id) {
-            return Err(flaw(
-                "id",
-                "the id is no safe name",
-                "use letters, digits, `.`, `_` and `-`",
-            ));
+
+        if !is_safe_id(&file.id) {
+            let fix = "use letters, digits, `.`, `_` and `-`";
+            return Err(error_at("id", "the id is no safe name", fix));
         }
-        let rules: Vec<JudgeRule> = std::iter::once(rule).chain(also).collect();
-        if let Some(refused) = rules.iter().find(|named| !named.is_excusable()) {
-            return Err(flaw(
-                if *refused == rule { "rule" } else { "also" },
-                &format!("no gap can excuse the rule `{refused}`"),
+
+        let mut rules = vec![file.rule];
+        rules.extend(file.also);
+        if let Some(&rule) = rules.iter().find(|rule| !rule.is_excusable()) {
+            return Err(error_at(
+                if rule == file.rule { "rule" } else { "also" },
+                &format!("no gap can excuse the rule `{rule}`"),
                 "remove it: a run that never started, changed the host or leaked a key always fails",
             ));
         }
-        if excuses.is_empty() {
-            return Err(flaw(
-                "excuses",
-                "`excuses` is empty, which would excuse everything",
-                "say what is logged",
-            ));
+
+        if file.excuses.is_empty() {
+            let message = "`excuses` is empty, which would excuse everything";
+            return Err(error_at("excuses", message, "say what is logged"));
         }
-        if let Some((key, _)) = [("reason", &reason), ("scenario", &scenario)]
-            .iter()
-            .find(|(_, text)| text.is_empty())
-        {
-            return Err(flaw(
-                key,
-                &format!("`{key}` is blank"),
-                "say what goes wrong, and which scenario shows it",
-            ));
+        for (key, value) in [("reason", &file.reason), ("scenario", &file.scenario)] {
+            if value.is_empty() {
+                let fix = "say what goes wrong, and which scenario shows it";
+                return Err(error_at(key, &format!("`{key}` is blank"), fix));
+            }
         }
-        let when = ConditionSet::parse(&when, "when", path, text)?;
-        if hop == Some(EvidenceHop::DidToSent)
-            && !(when.has_condition_on(&ConditionKey::Agent)
-                && when.has_condition_on(&ConditionKey::AgentVersion))
-        {
-            let what = "a gap between did and sent is an agent's, and this one names none";
-            return Err(flaw(
+
+        let when = ConditionSet::parse(&file.when, "when", path, text)?;
+        let names_agent_release = when.has_condition_on(&ConditionKey::Agent)
+            && when.has_condition_on(&ConditionKey::AgentVersion);
+        if file.hop == Some(EvidenceHop::DidToSent) && !names_agent_release {
+            return Err(error_at(
                 "hop",
-                what,
+                "a gap between did and sent is an agent's, and this one names none",
                 "add `agent` and `agent_version` to `when`",
             ));
         }
-        let excuses = ConditionSet::parse(&excuses, "excuses", path, text)?;
+        let excuses = ConditionSet::parse(&file.excuses, "excuses", path, text)?;
+
         Ok(Self {
             path: path.to_owned(),
-            id,
+            id: file.id,
             rules,
-            hop,
-            reason: reason.trim().to_owned(),
-            scenario_id: scenario,
+            hop: file.hop,
+            reason: file.reason.trim().to_owned(),
+            scenario_id: file.scenario,
             when,
             excuses,
-            is_intermittent: sometimes,
+            is_intermittent: file.sometimes,
         })
     }
 
-    /// Whether the fault is the agent's own, and so is there with any collector.
+    /// Whether the fault is in what the agent sends, so that it occurs with any collector.
     pub fn is_agent_fault(&self) -> bool {
         self.hop == Some(EvidenceHop::DidToSent)
     }
 
-    /// The whole way includes the agent's part of it.
+    /// Whether this gap can excuse a failure at `hop`, the step between the two compared records.
     pub fn applies_to_hop(&self, hop: EvidenceHop) -> bool {
-        self.hop.map_or(hop != EvidenceHop::DidToSent, |own| {
-            own == hop || (self.is_agent_fault() && hop == EvidenceHop::DidToLogged)
-        })
+        match self.hop {
+            // A gap that names no hop is Beacon's, so it cannot excuse what the agent sent.
+            None => hop != EvidenceHop::DidToSent,
+            // The hop did → logged includes the agent's part, did → sent.
+            Some(EvidenceHop::DidToSent) => {
+                matches!(hop, EvidenceHop::DidToSent | EvidenceHop::DidToLogged)
+            }
+            Some(gap_hop) => gap_hop == hop,
+        }
     }
 }
