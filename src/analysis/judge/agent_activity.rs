@@ -1,250 +1,204 @@
-//! Whether the agent did enough for Beacon to be judged on it.
+//! Decides whether the agent did enough in a run for Beacon to be judged on it.
+//!
+//! If the agent did nothing, an event that is missing from the log is not Beacon's fault, and the
+//! run is INCONCLUSIVE. The best proof that the agent acted is the *sentinel*: a file in which the
+//! scenario tells the agent to write the run's random marker word, the *canary*.
 
-use super::comparison::NamedCheck;
 use super::context::JudgeContext;
-use super::ledger::ComparisonLedger;
-use super::ledger::findings::{CitedOccurrences, FindingCollector, quote};
-use crate::base::text::{excerpt, pluralize};
-use crate::format::record::logged::LoggedEvent;
+use super::ledger::findings::FindingCollector;
+use crate::base::text::excerpt;
 use crate::format::record::schema::is_tool_action;
 use crate::format::record::{CallOutcome, EvidenceStatus};
-use crate::format::scenario::JudgeRule;
-use crate::store::LOG;
 use crate::store::meta::{ObservedFlag, RunMeta};
-use crate::store::verdict::EvidenceCitation;
 
-const SENTINEL: &str = "sentinel.agent_acted";
-const SESSION: &str = "session.agent_succeeded";
+const SENTINEL_CHECK: &str = "sentinel.agent_acted";
+const SESSION_CHECK: &str = "session.agent_succeeded";
 
-/// Returns what a probe found, or `Unknown` unless the probe is known to have run.
-fn answer(probed: ObservedFlag, found: ObservedFlag) -> ObservedFlag {
-    if probed == ObservedFlag::Yes {
-        found
-    } else {
-        ObservedFlag::Unknown
-    }
-}
-
-fn sentinel(meta: &RunMeta) -> ObservedFlag {
-    answer(meta.session.sentinel_probed, meta.session.sentinel_present)
-}
-
-/// The reason why the run is inconclusive, if it is.
+/// Reports on how the agent's session went. Returns the reason why the run is inconclusive, or
+/// `None` if Beacon can be judged on it.
 pub fn check_inconclusive(
-    case: &JudgeContext<'_>,
+    context: &JudgeContext<'_>,
     findings: &mut FindingCollector,
 ) -> Option<String> {
-    let meta = case.meta;
-    let spent = meta.session.budget_spent == ObservedFlag::Yes
-        || case
-            .did
-            .final_report
-            .as_ref()
-            .is_some_and(|ending| ending.is_budget_exhausted);
-    if spent {
-        findings
-            .info(
-                "session.budget",
-                "the session ended because its budget was spent",
-            )
-            .set_why("Raise `budget_usd` to let it finish.");
-    }
-    if let Some(model) = &meta.session.unpriced_model {
-        findings
-            .warn(
-                "session.cost",
-                format!(
-                    "the cost is estimated: the price of {} is not known",
-                    excerpt(model, 60)
-                ),
-            )
-            .set_why(
-                "The estimate is high, so that the budget ends the session early rather than late.",
-            );
-    }
-    if let Some(failure) = &meta.session.model_failure {
+    let session = &context.meta.session;
+    report_spending(context, findings);
+
+    if let Some(failure) = &session.model_failure {
         findings
             .info("session.model", failure)
             .set_why("Another try may go well; see `--retry-inconclusive`.");
         return Some(failure.clone());
     }
-    let idle = match &case.scenario.sentinel {
-        Some(path) => by_sentinel(meta, path, findings),
-        None => by_session(case, findings),
+
+    let inactivity_reason = match &context.scenario.sentinel {
+        Some(path) => check_sentinel(context.meta, path, findings),
+        None => check_session_result(context, findings),
     };
-    if meta.session.timed_out == ObservedFlag::Yes {
+
+    if session.timed_out == ObservedFlag::Yes {
         let reason = "the session did not end within its timeout";
         findings
             .info("session.timed_out", reason)
             .set_why("A killed session may not have sent what it did. Raise `timeout_seconds` if it needs longer.");
         return Some(reason.to_owned());
     }
-    if let Some(first) = meta.session.unplayed.first() {
+
+    // These are the scripted user's actions that the session gave no chance to perform.
+    if let Some((first_unplayed, other_unplayed)) = session.unplayed.split_first() {
         findings
-            .info("session.unplayed", first)
+            .info("session.unplayed", first_unplayed)
             .set_why("The conversation did not go as the script has it, so expectations were not judged.")
-            .add_notes(&meta.session.unplayed[1..]);
+            .add_notes(other_unplayed);
     }
-    let idle = idle.or_else(|| meta.session.unplayed.first().cloned());
-    idle.map(|reason| {
-        if spent {
-            format!("the budget was spent, and {reason}")
-        } else {
-            reason
-        }
-    })
+
+    let reason = inactivity_reason.or_else(|| session.unplayed.first().cloned())?;
+    if was_budget_spent(context) {
+        Some(format!("the budget was spent, and {reason}"))
+    } else {
+        Some(reason)
+    }
 }
 
-fn by_sentinel(meta: &RunMeta, path: &str, findings: &mut FindingCollector) -> Option<String> {
-    let detail = meta
-        .session
-        .sentinel_detail
-        .as_deref()
-        .map(|detail| excerpt(detail, 200));
-    match sentinel(meta) {
+/// Returns whether the sentinel file held the canary, or `Unknown` if the runner did not look.
+pub fn sentinel_presence(meta: &RunMeta) -> ObservedFlag {
+    result_if_observed(meta.session.sentinel_probed, meta.session.sentinel_present)
+}
+
+/// Returns `result`, or `Unknown` unless the observation is known to have been made.
+fn result_if_observed(was_observed: ObservedFlag, result: ObservedFlag) -> ObservedFlag {
+    if was_observed == ObservedFlag::Yes {
+        result
+    } else {
+        ObservedFlag::Unknown
+    }
+}
+
+/// Whether the runner or the agent says that the session reached its spending limit.
+fn was_budget_spent(context: &JudgeContext<'_>) -> bool {
+    let final_report = context.did.final_report.as_ref();
+    context.meta.session.budget_spent == ObservedFlag::Yes
+        || final_report.is_some_and(|report| report.is_budget_exhausted)
+}
+
+/// Reports a spent budget, and a cost that could only be estimated.
+fn report_spending(context: &JudgeContext<'_>, findings: &mut FindingCollector) {
+    if was_budget_spent(context) {
+        let summary = "the session ended because its budget was spent";
+        findings
+            .info("session.budget", summary)
+            .set_why("Raise `budget_usd` to let it finish.");
+    }
+
+    if let Some(model) = &context.meta.session.unpriced_model {
+        let model = excerpt(model, 60);
+        let summary = format!("the cost is estimated: the price of {model} is not known");
+        findings.warn("session.cost", summary).set_why(
+            "The estimate is high, so that the budget ends the session early rather than late.",
+        );
+    }
+}
+
+/// Reports whether the agent wrote the sentinel file at `path`. Returns a reason for an
+/// inconclusive run if it is known that the agent did not.
+fn check_sentinel(meta: &RunMeta, path: &str, findings: &mut FindingCollector) -> Option<String> {
+    let probe_detail = meta.session.sentinel_detail.as_deref();
+    let note = probe_detail.map(|detail| excerpt(detail, 200));
+
+    match sentinel_presence(meta) {
         ObservedFlag::Yes => {
-            findings.info(SENTINEL, format!("the agent left the canary in {path}"));
+            let summary = format!("the agent left the canary in {path}");
+            findings.info(SENTINEL_CHECK, summary);
+            None
         }
         ObservedFlag::Unknown => {
             findings
-                .warn(SENTINEL, format!("{path} was not probed"))
+                .warn(SENTINEL_CHECK, format!("{path} was not probed"))
                 .set_why("A missing event may mean an idle agent, not a fault of Beacon's.")
-                .add_notes(detail);
+                .add_notes(note);
+            None
         }
         ObservedFlag::No => {
             let reason = format!("the agent left no canary in {path}");
             findings
-                .info(SENTINEL, &reason)
+                .info(SENTINEL_CHECK, &reason)
                 .set_why("It did nothing to record, so expectations were not judged.")
-                .add_notes(detail);
-            return Some(reason);
+                .add_notes(note);
+            Some(reason)
         }
     }
-    None
 }
 
-fn by_session(case: &JudgeContext<'_>, findings: &mut FindingCollector) -> Option<String> {
-    let needs_tool = case.scenario.expect.iter().any(|one| {
-        case.is_applicable(one)
-            && !one.optional
-            && one.min_matches() > 0
-            && is_tool_action(&one.action)
-    });
-    let agent = case.evidence.agent_title;
-    let reason = match answer(case.meta.session.known, case.meta.session.ok) {
-        ObservedFlag::No if case.meta.session.failed_as_scripted != ObservedFlag::Yes => {
-            format!("{agent}'s session failed")
-        }
-        _ if needs_tool && used_no_tool(case) => "the agent called no tool".to_owned(),
-        ObservedFlag::No => {
-            findings.pass(
-                SESSION,
-                format!("{agent}'s session failed, as the scenario meant it to"),
-            );
-            return None;
-        }
-        ObservedFlag::Yes => {
-            findings.pass(SESSION, format!("{agent}'s session succeeded"));
-            return None;
-        }
-        ObservedFlag::Unknown => {
-            findings
-                .warn(SESSION, format!("how {agent}'s session ended is unknown"))
-                .set_why("A missing event may mean a failed session, not a fault of Beacon's.");
-            return None;
-        }
+/// Reports how the session ended, for a scenario that has no sentinel. Returns a reason for an
+/// inconclusive run if the session failed unexpectedly, or called no tool although it had to.
+fn check_session_result(
+    context: &JudgeContext<'_>,
+    findings: &mut FindingCollector,
+) -> Option<String> {
+    let session = &context.meta.session;
+    let agent = context.evidence.agent_title;
+    let succeeded = result_if_observed(session.known, session.ok);
+    let failed_unexpectedly =
+        succeeded == ObservedFlag::No && session.failed_as_scripted != ObservedFlag::Yes;
+
+    let reason = if failed_unexpectedly {
+        format!("{agent}'s session failed")
+    } else if requires_tool_call(context) && has_called_no_tool(context) {
+        "the agent called no tool".to_owned()
+    } else {
+        report_usable_session(succeeded, agent, findings);
+        return None;
     };
-    let said = case
-        .did
-        .final_report
-        .as_ref()
-        .map(|ending| excerpt(&ending.text, 200))
+
+    let final_report = context.did.final_report.as_ref();
+    let final_message = final_report
+        .map(|report| excerpt(&report.text, 200))
         .filter(|text| !text.is_empty());
     findings
-        .info(SESSION, &reason)
+        .info(SESSION_CHECK, &reason)
         .set_why("There was nothing to record, so expectations were not judged.")
-        .add_notes(said);
+        .add_notes(final_message);
     Some(reason)
 }
 
-/// Whether the agent called no tool. Without a transcript, a final report of one turn shows that.
-fn used_no_tool(case: &JudgeContext<'_>) -> bool {
-    let did = case.did;
-    match case.evidence.coverage.did {
-        EvidenceStatus::Complete => did
+/// Reports the end of a session that Beacon can be judged on. If such a session failed, the
+/// scenario meant it to.
+fn report_usable_session(succeeded: ObservedFlag, agent: &str, findings: &mut FindingCollector) {
+    match succeeded {
+        ObservedFlag::Yes => findings.pass(SESSION_CHECK, format!("{agent}'s session succeeded")),
+        ObservedFlag::No => {
+            let summary = format!("{agent}'s session failed, as the scenario meant it to");
+            findings.pass(SESSION_CHECK, summary);
+        }
+        ObservedFlag::Unknown => {
+            let summary = format!("how {agent}'s session ended is unknown");
+            findings
+                .warn(SESSION_CHECK, summary)
+                .set_why("A missing event may mean a failed session, not a fault of Beacon's.");
+        }
+    }
+}
+
+/// Whether some expectation of this run can be met only if the agent calls a tool.
+fn requires_tool_call(context: &JudgeContext<'_>) -> bool {
+    context.scenario.expect.iter().any(|expectation| {
+        context.is_applicable(expectation)
+            && !expectation.optional
+            && expectation.min_matches() > 0
+            && is_tool_action(&expectation.action)
+    })
+}
+
+/// Whether the evidence shows that the agent called no tool. A refused call does not count.
+fn has_called_no_tool(context: &JudgeContext<'_>) -> bool {
+    let did = context.did;
+    if matches!(context.evidence.coverage.did, EvidenceStatus::Complete) {
+        return did
             .calls
             .iter()
-            .all(|call| call.outcome == CallOutcome::Refused),
-        _ => {
-            did.sessions.is_empty()
-                && did
-                    .final_report
-                    .as_ref()
-                    .is_some_and(|ending| ending.turn_count == Some(1))
-        }
-    }
-}
-
-/// Looks for the write that made the sentinel. Without a transcript, that is the one thing the agent surely did.
-pub struct SentinelWriteChecker {
-    /// The sentinel's file name, or `None` if this run does not need the check.
-    name: Option<String>,
-    /// Whether some logged event could have written the sentinel.
-    has_possible_write: bool,
-    other_files: CitedOccurrences,
-}
-
-impl SentinelWriteChecker {
-    pub fn new(case: &JudgeContext<'_>) -> Self {
-        let path =
-            case.scenario.sentinel.as_deref().filter(|_| {
-                sentinel(case.meta) == ObservedFlag::Yes && case.did.sessions.is_empty()
-            });
-        let name = path
-            .and_then(|path| path.rsplit(['/', '\\']).next())
-            .map(str::to_owned);
-        Self {
-            name,
-            has_possible_write: false,
-            other_files: CitedOccurrences::default(),
-        }
+            .all(|call| call.outcome == CallOutcome::Refused);
     }
 
-    pub fn observe_event(&mut self, line: usize, event: &LoggedEvent<'_>) {
-        let Some(name) = &self.name else { return };
-        match (event.action(), event.text("file.path")) {
-            // Either can write any file without naming it.
-            ("command.executed" | "mcp.tool_invoked", _) => self.has_possible_write = true,
-            ("file.modified" | "file.created", path) if path.ends_with(name.as_str()) => {
-                self.has_possible_write = true
-            }
-            ("file.modified" | "file.created", path) if !path.is_empty() => {
-                self.other_files.add(|| {
-                    EvidenceCitation::at_line(LOG, line, quote(path)).with_field("file.path")
-                });
-            }
-            _ => {}
-        }
-    }
-
-    pub fn report(&self, ledger: &mut ComparisonLedger<'_>, findings: &mut FindingCollector) {
-        let Some(name) = &self.name else { return };
-        let check = NamedCheck::new(JudgeRule::Sentinel, "sentinel.write_logged");
-        if self.has_possible_write {
-            ledger.record_passed_check(check);
-            return;
-        }
-        if !self.other_files.has_any() {
-            return;
-        }
-
-        let writes = pluralize(self.other_files.count, "write");
-        let summary =
-            format!("the agent wrote {name}, and the log has {writes} to other files only");
-        if let Some(finding) = ledger.fail_check(check, &summary, findings) {
-            finding
-                .set_why("No logged command could have written it either, so the write was lost or logged with the wrong path.")
-                .add_evidence(self.other_files.evidence());
-        }
-    }
+    // Without a transcript, only the turn count is known. A tool call needs a second turn.
+    let final_report = did.final_report.as_ref();
+    did.sessions.is_empty() && final_report.is_some_and(|report| report.turn_count == Some(1))
 }

@@ -1,35 +1,42 @@
-//! The texts that Beacon left besides its log: what its commands printed, and the files that it wrote.
+//! Lists the text that Beacon produced besides its log: what its commands printed, and the files
+//! that it wrote. The judge searches this text for secrets.
 
 use super::context::JudgeContext;
 use crate::format::record::commands::BeaconWrittenFile;
 use crate::format::record::did::RunFileLine;
 
-/// One output or one file.
+/// One output stream of a `beacon` command, or the content of one file that Beacon wrote.
 pub struct BeaconOutputText<'a> {
-    /// Such as ``the output of `beacon status` in after[0]``.
+    /// What a finding calls this text: a file path, or a phrase such as
+    /// ``the output of `beacon status` in after[0]``.
     pub name: String,
+    /// The line of the run's saved files that holds this text.
     pub place: RunFileLine,
     pub text: &'a str,
+    /// The file that the text is from. `None` for the output of a command.
     pub file: Option<&'a BeaconWrittenFile>,
 }
 
-pub fn outputs_and_files<'a>(
-    case: &JudgeContext<'a>,
-) -> impl Iterator<Item = BeaconOutputText<'a>> {
-    let outputs = case.evidence.commands.iter().flat_map(|(place, run)| {
-        let name = format!("the output of {}", run.label());
-        [&run.stdout, &run.stderr].map(|text| BeaconOutputText {
-            name: name.clone(),
+/// Returns the stdout and stderr of each `beacon` command, followed by each file that Beacon wrote.
+pub fn outputs_and_files<'a>(context: &JudgeContext<'a>) -> Vec<BeaconOutputText<'a>> {
+    let mut texts = Vec::new();
+    for (place, command) in context.evidence.commands.iter() {
+        for stream in [&command.stdout, &command.stderr] {
+            texts.push(BeaconOutputText {
+                name: format!("the output of {}", command.label()),
+                place: *place,
+                text: stream,
+                file: None,
+            });
+        }
+    }
+    for (place, file) in context.evidence.written_files.iter() {
+        texts.push(BeaconOutputText {
+            name: file.path.clone(),
             place: *place,
-            text,
-            file: None,
-        })
-    });
-    let files = case.evidence.written_files.iter();
-    outputs.chain(files.map(|(place, file)| BeaconOutputText {
-        name: file.path.clone(),
-        place: *place,
-        text: &file.text,
-        file: Some(file),
-    }))
+            text: &file.text,
+            file: Some(file),
+        });
+    }
+    texts
 }

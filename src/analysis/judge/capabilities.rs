@@ -1,4 +1,8 @@
-//! Which capabilities each comparison bears on, and which a run has used.
+//! Adds up a run's comparisons by capability, for the matrix of what Beacon captures of each agent.
+//!
+//! A capability is a kind of agent activity that an audit asks about, such as commands or file
+//! reads. Its *key field* is the value without which it counts as not captured, such as the text of
+//! a command. These counts never change the outcome of a run.
 
 use super::comparison::{ComparisonOutcome, RuleComparison};
 use super::context::JudgeContext;
@@ -10,42 +14,142 @@ use crate::format::record::{CallOutcome, EvidenceHop, ReportedEventKind, ToolKin
 use crate::format::scenario::JudgeRule;
 use crate::store::capability::{CapabilityResult, CapabilityResults, CaptureCapability};
 
-/// An empty showing for each thing that was done. One that stays empty was not sent.
-pub fn used_capabilities(case: &JudgeContext<'_>) -> CapabilityResults {
-    let did = case.did;
-    let of_calls = did.calls.iter().flat_map(|call| {
-        [
-            of_tool(call.tool.kind).filter(|_| call.outcome.was_executed()),
-            (call.user_answer == Some(PermissionAnswer::Allow))
-                .then_some(CaptureCapability::Approval),
-            call.outcome
-                .was_denied_or_unanswered()
-                .then_some(CaptureCapability::Denial),
-            (call.outcome == CallOutcome::Failed).then_some(CaptureCapability::Failure),
-        ]
-    });
-    let has_answered = did
-        .final_report
-        .as_ref()
-        .is_some_and(|ending| ending.failed == Some(false));
-    let of_session = [
-        CaptureCapability::Prompt,
-        CaptureCapability::Tokens,
-        CaptureCapability::Cost,
-    ]
-    .into_iter()
-    .filter(|_| has_answered);
-    // Without the tap, or in a replay of part of a session, silence proves nothing.
-    let knows_all_sent = case.is_tapped() && !case.is_replay() && !case.was_killed();
-    of_calls
-        .flatten()
-        .chain(of_session)
-        .filter(|_| knows_all_sent)
-        .map(|used| (used, CapabilityResult::default()))
-        .collect()
+/// Returns a result with all counts at zero for each capability that the agent used in this run.
+/// If no comparison is later added to a result, the agent did not send that activity to Beacon.
+pub fn used_capabilities(context: &JudgeContext<'_>) -> CapabilityResults {
+    let mut results = CapabilityResults::new();
+
+    // A lack of comparisons proves nothing unless all of the session's telemetry was recorded.
+    let is_all_telemetry_known =
+        context.is_tapped() && !context.is_replay() && !context.was_killed();
+    if !is_all_telemetry_known {
+        return results;
+    }
+
+    let mut mark_used = |capability| {
+        results.insert(capability, CapabilityResult::default());
+    };
+    for call in &context.did.calls {
+        if call.outcome.was_executed()
+            && let Some(capability) = capability_of_tool(call.tool.kind)
+        {
+            mark_used(capability);
+        }
+        if call.user_answer == Some(PermissionAnswer::Allow) {
+            mark_used(CaptureCapability::Approval);
+        }
+        if call.outcome.was_denied_or_unanswered() {
+            mark_used(CaptureCapability::Denial);
+        }
+        if call.outcome == CallOutcome::Failed {
+            mark_used(CaptureCapability::Failure);
+        }
+    }
+
+    let final_report = context.did.final_report.as_ref();
+    if final_report.is_some_and(|report| report.failed == Some(false)) {
+        mark_used(CaptureCapability::Prompt);
+        mark_used(CaptureCapability::Tokens);
+        mark_used(CaptureCapability::Cost);
+    }
+    results
 }
 
-fn of_tool(kind: ToolKind) -> Option<CaptureCapability> {
+/// Adds a comparison's outcome to the capability that it tests, if it tests one. `reported_rule`
+/// is the rule under which the ledger reports a failure of the comparison.
+pub fn record_comparison(
+    results: &mut CapabilityResults,
+    comparison: &RuleComparison<'_>,
+    reported_rule: JudgeRule,
+    outcome: &ComparisonOutcome,
+) {
+    let Some(tested) = tested_capability(comparison) else {
+        return;
+    };
+    let is_about_agent = comparison.hop == EvidenceHop::DidToSent;
+
+    if *outcome == ComparisonOutcome::Passed {
+        // Only a key field that reached the log shows that the capability is captured.
+        if tested.is_key_field && !is_about_agent {
+            results.entry(tested.capability).or_default().right += 1;
+        }
+        return;
+    }
+
+    let result = results.entry(tested.capability).or_default();
+    if is_about_agent {
+        result.unsent += 1;
+    } else if tested.is_key_field {
+        result.wrong += 1;
+    } else {
+        result.flawed += 1;
+    }
+
+    if let ComparisonOutcome::Excused(gap_id) = outcome {
+        result.gaps.insert(gap_id.clone());
+    } else {
+        result.failures.insert(rule_check_name(reported_rule));
+    }
+}
+
+/// The capability that one comparison tests.
+struct TestedCapability {
+    capability: CaptureCapability,
+    /// Whether the comparison is of the capability's key field, and not of a lesser detail.
+    is_key_field: bool,
+}
+
+impl TestedCapability {
+    fn by_key_field(capability: CaptureCapability) -> Self {
+        Self {
+            capability,
+            is_key_field: true,
+        }
+    }
+}
+
+/// Returns the capability that a comparison tests, or `None` if it tests none.
+fn tested_capability(comparison: &RuleComparison<'_>) -> Option<TestedCapability> {
+    let field = comparison.field;
+    let role = rule_spec(comparison.rule).capability;
+    if role == CapabilityRole::Redaction {
+        return Some(TestedCapability::by_key_field(CaptureCapability::Redaction));
+    }
+    if field == UsageMeasure::Cost.log_field() {
+        return Some(TestedCapability::by_key_field(CaptureCapability::Cost));
+    }
+    if field.starts_with("gen_ai.usage.") {
+        return Some(TestedCapability::by_key_field(CaptureCapability::Tokens));
+    }
+
+    let source = comparison.source()?;
+    match role {
+        CapabilityRole::CallFailure => source
+            .is_failed_call_end()
+            .then_some(TestedCapability::by_key_field(CaptureCapability::Failure)),
+        CapabilityRole::Decision if source.kind == ReportedEventKind::Result => {
+            Some(TestedCapability {
+                capability: CaptureCapability::Approval,
+                is_key_field: field == "approval.decision",
+            })
+        }
+        CapabilityRole::Presence => Some(TestedCapability {
+            capability: capability_of_source(source)?,
+            is_key_field: false,
+        }),
+        CapabilityRole::Value | CapabilityRole::Decision => {
+            let capability = capability_of_source(source)?;
+            Some(TestedCapability {
+                capability,
+                is_key_field: key_field_of(capability) == Some(field),
+            })
+        }
+        CapabilityRole::Unrelated | CapabilityRole::Redaction => None,
+    }
+}
+
+/// Returns the capability that a call of this kind of tool uses, if the matrix has one for it.
+fn capability_of_tool(kind: ToolKind) -> Option<CaptureCapability> {
     match kind {
         ToolKind::Shell => Some(CaptureCapability::Command),
         ToolKind::Read => Some(CaptureCapability::Read),
@@ -57,23 +161,22 @@ fn of_tool(kind: ToolKind) -> Option<CaptureCapability> {
     }
 }
 
-/// The capability of which a source is the report.
-fn of_source(source: &EventSource<'_>) -> Option<CaptureCapability> {
-    let decision = || {
-        source.call.map(|call| {
-            if call.outcome.was_denied_or_unanswered() {
-                CaptureCapability::Denial
-            } else {
-                CaptureCapability::Approval
-            }
-        })
-    };
+/// Returns the capability that the event for this source should capture, if there is one.
+fn capability_of_source(source: &EventSource<'_>) -> Option<CaptureCapability> {
     match source.kind {
         ReportedEventKind::Prompt | ReportedEventKind::HookPrompt => {
             Some(CaptureCapability::Prompt)
         }
-        ReportedEventKind::Result | ReportedEventKind::HookAfter => of_tool(source.tool()?.kind),
-        ReportedEventKind::Decision | ReportedEventKind::HookDecision => decision(),
+        ReportedEventKind::Result | ReportedEventKind::HookAfter => {
+            capability_of_tool(source.tool()?.kind)
+        }
+        ReportedEventKind::Decision | ReportedEventKind::HookDecision => {
+            if source.call?.outcome.was_denied_or_unanswered() {
+                Some(CaptureCapability::Denial)
+            } else {
+                Some(CaptureCapability::Approval)
+            }
+        }
         ReportedEventKind::HookSubagentStart | ReportedEventKind::HookSubagentStop => {
             Some(CaptureCapability::Subagent)
         }
@@ -83,39 +186,9 @@ fn of_source(source: &EventSource<'_>) -> Option<CaptureCapability> {
     }
 }
 
-/// The capability that a comparison bears on, and whether the comparison is of its essence.
-fn bearing(comparison: &RuleComparison<'_>) -> Option<(CaptureCapability, bool)> {
-    let (field, source) = (comparison.field, comparison.source());
-    let role = rule_spec(comparison.rule).capability;
-    if role == CapabilityRole::Redaction {
-        return Some((CaptureCapability::Redaction, true));
-    }
-    if field == UsageMeasure::Cost.log_field() {
-        return Some((CaptureCapability::Cost, true));
-    }
-    if field.starts_with("gen_ai.usage.") {
-        return Some((CaptureCapability::Tokens, true));
-    }
-
-    let source = source?;
-    match role {
-        CapabilityRole::CallFailure => source
-            .is_failed_call_end()
-            .then_some((CaptureCapability::Failure, true)),
-        CapabilityRole::Decision if source.kind == ReportedEventKind::Result => {
-            Some((CaptureCapability::Approval, field == "approval.decision"))
-        }
-        CapabilityRole::Presence => Some((of_source(source)?, false)),
-        CapabilityRole::Value | CapabilityRole::Decision => {
-            let capability = of_source(source)?;
-            Some((capability, essence(capability) == Some(field)))
-        }
-        CapabilityRole::Unrelated | CapabilityRole::Redaction => None,
-    }
-}
-
-/// The field without which a capability counts as missing.
-fn essence(capability: CaptureCapability) -> Option<&'static str> {
+/// Returns the dotted path of a capability's key field. Returns `None` for the capabilities that
+/// [`tested_capability`] recognises by their rule or by their usage fields.
+fn key_field_of(capability: CaptureCapability) -> Option<&'static str> {
     match capability {
         CaptureCapability::Prompt => Some("prompt.text"),
         CaptureCapability::Command => Some("command.command"),
@@ -130,36 +203,5 @@ fn essence(capability: CaptureCapability) -> Option<&'static str> {
         | CaptureCapability::Tokens
         | CaptureCapability::Cost
         | CaptureCapability::Redaction => None,
-    }
-}
-
-/// Adds a comparison, which was filed under `rule`, to the capability that it bears on.
-pub fn record_comparison(
-    showings: &mut CapabilityResults,
-    comparison: &RuleComparison<'_>,
-    rule: JudgeRule,
-    ruling: &ComparisonOutcome,
-) {
-    let Some((capability, is_essence)) = bearing(comparison) else {
-        return;
-    };
-    let (is_kept, is_beacons) = (
-        *ruling == ComparisonOutcome::Passed,
-        comparison.hop != EvidenceHop::DidToSent,
-    );
-    if is_kept && !(is_essence && is_beacons) {
-        return;
-    }
-    let showing = showings.entry(capability).or_default();
-    *match (is_kept, is_beacons, is_essence) {
-        (true, ..) => &mut showing.right,
-        (false, false, _) => &mut showing.unsent,
-        (false, true, true) => &mut showing.wrong,
-        (false, true, false) => &mut showing.flawed,
-    } += 1;
-    match ruling {
-        ComparisonOutcome::Passed => {}
-        ComparisonOutcome::Excused(gap) => _ = showing.gaps.insert(gap.clone()),
-        ComparisonOutcome::Failed(_) => _ = showing.failures.insert(rule_check_name(rule)),
     }
 }

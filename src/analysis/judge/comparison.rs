@@ -1,81 +1,64 @@
-//! One comparison under one rule, as data. Gaps match it, and findings are worded from it.
+//! Describes one comparison that the judge made, as plain data.
+//!
+//! A check builds a [`RuleComparison`] and records it in the ledger, together with whether it
+//! passed. The conditions of known gaps are matched against its values, and the text of a finding
+//! is built from them.
 
 use std::borrow::Cow;
 
 use super::event_source::EventSource;
-use super::ledger::findings::escape_control_chars;
+use super::quoting::{MAX_ESCAPED_CHARS, escape_control_chars};
 use crate::base::text::truncate_to_width;
 use crate::format::record::EvidenceHop;
 use crate::format::record::did::RunFileLine;
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::condition::ConditionKey;
 
+/// The longest common prefix, in characters, that [`clip_around_difference`] shows in full.
+const MAX_SHOWN_PREFIX_CHARS: usize = 70;
+/// How many characters of a longer common prefix are shown before the first difference.
+const CHARS_BEFORE_DIFFERENCE: usize = 30;
+/// The most terminal columns that a clipped value takes, not counting a leading ellipsis.
+const MAX_CLIPPED_WIDTH: usize = 110;
+
 /// What a comparison is about.
 #[derive(Clone, Copy, Debug)]
 pub enum ComparisonSubject<'a> {
+    /// Something that the agent did or sent, and that should have become one event.
     Source(EventSource<'a>),
-    /// Something else, by name, such as a secret or an event that has no source.
+    /// Anything else, described in words: for example a secret, or an event that has no source.
     Named(&'a str),
 }
 
-/// Up to three values that should agree.
+/// The values that one thing has in different records of a run, which a rule requires to agree.
+/// A value is `None` if that record lacks it or is not part of the comparison.
 #[derive(Clone, Copy, Debug)]
 pub struct RuleComparison<'a> {
     pub rule: JudgeRule,
+    /// The step between the two records that were compared, such as sent → logged.
     pub hop: EvidenceHop,
     pub subject: ComparisonSubject<'a>,
+    /// The line of the run's files that a finding should cite.
     pub place: Option<RunFileLine>,
-    /// A dotted path in the log; empty if the comparison is of a whole event.
+    /// The dotted path of the compared field. Empty if the comparison is of a whole event.
     pub field: &'a str,
+    /// The value according to the agent's own record. Under a rule that compares no records, such
+    /// as one about a `beacon` command, this is the expected value.
     pub did: Option<&'a str>,
+    /// The value that the agent sent to Beacon.
     pub sent: Option<&'a str>,
+    /// The value in Beacon's log. Under a rule that compares no records, this is the actual value.
     pub logged: Option<&'a str>,
+    /// The value that a forwarding destination received.
     pub forwarded: Option<&'a str>,
-    /// What a wrong logged value is a copy of.
+    /// What a wrong logged value was copied from, if that is known.
     pub copy_of: Option<&'a str>,
-    /// The other channel that logged the same thing.
+    /// The other channel, such as `hook`, that logged the same thing.
     pub also_logged_by: Option<&'a str>,
 }
 
-/// A comparison whose finding has its own name and wording, such as `uninstall.service_removed`.
-/// Other comparisons are grouped by rule, and worded by the ledger.
-#[derive(Clone, Copy, Debug)]
-pub struct NamedCheck<'a> {
-    /// The check name that the finding has.
-    pub name: &'a str,
-    /// What known gaps are matched against.
-    pub comparison: RuleComparison<'a>,
-}
-
-impl<'a> NamedCheck<'a> {
-    /// Creates a check whose subject, for a gap's `subject` condition, is its name.
-    pub fn new(rule: JudgeRule, name: &'a str) -> Self {
-        let subject = ComparisonSubject::Named(name);
-        Self {
-            name,
-            comparison: RuleComparison::new(rule, EvidenceHop::SentToLogged, subject),
-        }
-    }
-
-    /// Sets what was found, which a gap matches with its `logged` condition.
-    #[must_use]
-    pub fn with_logged(mut self, logged: &'a str) -> Self {
-        self.comparison.logged = Some(logged);
-        self
-    }
-}
-
-/// How a comparison came out.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ComparisonOutcome {
-    #[default]
-    Passed,
-    /// By the gap with this id.
-    Excused(String),
-    Failed(JudgeRule),
-}
-
 impl<'a> RuleComparison<'a> {
+    /// Creates a comparison with no values yet.
     pub fn new(rule: JudgeRule, hop: EvidenceHop, subject: ComparisonSubject<'a>) -> Self {
         Self {
             rule,
@@ -92,64 +75,120 @@ impl<'a> RuleComparison<'a> {
         }
     }
 
-    /// At the hop that ends in the source's event.
+    /// Creates a comparison between a source and the event that was logged for it.
     pub fn for_source(rule: JudgeRule, source: EventSource<'a>) -> Self {
         Self::new(rule, source.hop(), ComparisonSubject::Source(source))
     }
 
+    /// Creates a comparison about something that has no source, and that a finding calls `name`.
+    pub fn for_named(rule: JudgeRule, hop: EvidenceHop, name: &'a str) -> Self {
+        Self::new(rule, hop, ComparisonSubject::Named(name))
+    }
+
+    /// Returns the source that the comparison is about, or `None` if its subject is only a name.
     pub fn source(&self) -> Option<&EventSource<'a>> {
-        if let ComparisonSubject::Source(source) = &self.subject {
-            Some(source)
-        } else {
-            None
+        match &self.subject {
+            ComparisonSubject::Source(source) => Some(source),
+            ComparisonSubject::Named(_) => None,
         }
     }
 
-    pub fn fact(&self, fact: &ConditionKey) -> Option<Cow<'a, str>> {
-        let value = match fact {
+    /// Returns the value that a gap's condition on `key` is matched against, or `None` if neither
+    /// the comparison nor its source has one.
+    pub fn condition_value(&self, key: &ConditionKey) -> Option<Cow<'a, str>> {
+        let value = match key {
             ConditionKey::Did => self.did,
             ConditionKey::Sent => self.sent,
             ConditionKey::Logged => self.logged,
             ConditionKey::Forwarded => self.forwarded,
-            ConditionKey::Subject => {
-                if let ComparisonSubject::Named(name) = self.subject {
-                    Some(name)
-                } else {
-                    None
-                }
-            }
+            ConditionKey::Subject => match self.subject {
+                ComparisonSubject::Named(name) => Some(name),
+                ComparisonSubject::Source(_) => None,
+            },
             ConditionKey::Field => Some(self.field),
             ConditionKey::CopyOf => self.copy_of,
             ConditionKey::AlsoBy => self.also_logged_by,
-            _ => return self.source()?.fact(fact),
+            _ => return self.source()?.fact(key),
         };
         value.map(Cow::from)
     }
 }
 
-/// Shortens long values so that the place where they part still shows.
+/// A comparison whose finding has its own name and wording, such as `uninstall.service_removed`.
+/// Other comparisons are grouped into one finding for each rule, which the ledger words.
+#[derive(Clone, Copy, Debug)]
+pub struct NamedCheck<'a> {
+    /// The check name that the finding has.
+    pub name: &'a str,
+    /// The values that known gaps are matched against.
+    pub comparison: RuleComparison<'a>,
+}
+
+impl<'a> NamedCheck<'a> {
+    /// Creates a check whose subject, for a gap's `subject` condition, is its name.
+    pub fn new(rule: JudgeRule, name: &'a str) -> Self {
+        Self {
+            name,
+            comparison: RuleComparison::for_named(rule, EvidenceHop::SentToLogged, name),
+        }
+    }
+
+    /// Sets what was found, which a gap matches with its `logged` condition.
+    #[must_use]
+    pub fn with_logged(mut self, logged: &'a str) -> Self {
+        self.comparison.logged = Some(logged);
+        self
+    }
+}
+
+/// The result of a comparison after known gaps have been applied, ordered from best to worst.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ComparisonOutcome {
+    #[default]
+    Passed,
+    /// The comparison failed, but the known gap with this id excuses the failure.
+    Excused(String),
+    /// The comparison failed, and is reported under this rule.
+    Failed(JudgeRule),
+}
+
+/// Shortens values for display, in such a way that their first difference stays visible.
+///
+/// If the values have a long common prefix, most of it is replaced by `…`. Control characters are
+/// escaped, and a long remainder is truncated. A value that is `None` stays `None`.
 pub fn clip_around_difference<const N: usize>(values: [Option<&str>; N]) -> [Option<String>; N] {
-    let present: Vec<&str> = values.iter().flatten().copied().collect();
-    let shared = |pair: &[&str]| {
-        pair[0]
-            .chars()
-            .zip(pair[1].chars())
-            .take_while(|(a, b)| a == b)
-            .count()
-    };
-    let common = present
+    let present_values: Vec<&str> = values.iter().flatten().copied().collect();
+    let first_difference = present_values
         .windows(2)
         .filter(|pair| pair[0] != pair[1])
-        .map(shared)
+        .map(|pair| common_prefix_chars(pair[0], pair[1]))
         .min()
         .unwrap_or(0);
-    let skipped = if common > 70 { common - 30 } else { 0 };
-    values.map(|value| {
-        let rest: String = value?.chars().skip(skipped).take(400).collect();
-        Some(format!(
-            "{}{}",
-            if skipped > 0 { "…" } else { "" },
-            truncate_to_width(&escape_control_chars(&rest), 110)
-        ))
-    })
+
+    let skipped_chars = if first_difference > MAX_SHOWN_PREFIX_CHARS {
+        first_difference - CHARS_BEFORE_DIFFERENCE
+    } else {
+        0
+    };
+    values.map(|value| Some(clip_value(value?, skipped_chars)))
+}
+
+fn common_prefix_chars(first: &str, second: &str) -> usize {
+    let pairs = first.chars().zip(second.chars());
+    pairs.take_while(|(left, right)| left == right).count()
+}
+
+/// Returns `value` without its first `skipped_chars` characters, escaped and truncated.
+fn clip_value(value: &str, skipped_chars: usize) -> String {
+    let remainder: String = value
+        .chars()
+        .skip(skipped_chars)
+        .take(MAX_ESCAPED_CHARS)
+        .collect();
+    let clipped = truncate_to_width(&escape_control_chars(&remainder), MAX_CLIPPED_WIDTH);
+    if skipped_chars > 0 {
+        format!("…{clipped}")
+    } else {
+        clipped
+    }
 }

@@ -1,7 +1,9 @@
-//! One run, and all that it is judged by.
+//! Gathers the read-only inputs that every check of the judge shares: one run's evidence, its
+//! scenario, and the known gaps and mappings that apply to it.
 
 use std::borrow::Cow;
 
+use super::comparison::RuleComparison;
 use super::hook_only::needs_hooks;
 use super::options::JudgeOptions;
 use super::text_comparison::{is_sent_in_full, matches_masked_text};
@@ -20,25 +22,32 @@ use crate::store::meta::{ModelKind, ObservedFlag, RunMeta};
 /// The reason why one of a scenario's expectations is not judged in a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnjudgedReason {
-    /// It is about Beacon's install or its commands, which a replay does not repeat.
+    /// The expectation is about Beacon's install or commands, which a replay does not repeat.
     LeftOutOfReplay,
-    /// It is only for a scripted model, or only for a live one.
+    /// The expectation is only for a scripted model or only for a live one, and the run used the
+    /// other kind.
     OtherModel,
+    /// The expectation is only for agents other than the one that ran.
     OtherAgent,
+    /// The expectation is only for other collection modes, or needs hooks that this mode lacks.
     OtherCollectionMode,
 }
 
-/// What every check reads.
+/// Everything that the checks may read while they judge one run.
 pub struct JudgeContext<'a> {
     pub evidence: &'a RunEvidence,
+    /// What the runner observed and saved about the run.
     pub meta: &'a RunMeta,
+    /// What the agent did, according to its own output and session files.
     pub did: &'a DidRecord,
-    /// The tap's record, or else what the log says that it was sent.
+    /// The telemetry that the agent sent to Beacon. If the tap did not record it, this is rebuilt
+    /// from the `raw` fields in Beacon's log; see [`Self::is_tapped`].
     pub sent: &'a SentRecord,
-    /// With its placeholders filled.
+    /// The run's scenario, with placeholders such as the canary filled in.
     pub scenario: Scenario,
-    /// Those that may excuse something in this run.
+    /// The known gaps (confirmed faults) that may excuse a failure in this run.
     pub gaps: Vec<&'a KnownGap>,
+    /// The user's declarations that Beacon logs something differently on purpose.
     pub mappings: &'a [EventMapping],
     pub options: &'a JudgeOptions,
 }
@@ -47,85 +56,115 @@ impl<'a> JudgeContext<'a> {
     pub fn new(
         evidence: &'a RunEvidence,
         scenario: &Scenario,
-        standards: &'a GapsAndMappings,
+        gaps_and_mappings: &'a GapsAndMappings,
         options: &'a JudgeOptions,
     ) -> Self {
         let meta = &evidence.meta;
-        // The reference collector has none of Beacon's faults, and none of a contributor's changes.
-        let tests_beacon = meta.build.tested != ObservedFlag::No;
-        let release = meta.agent_release();
-        let applies = |gap: &&KnownGap| {
+        let agent_release = meta.agent_release();
+
+        // The reference collector has none of Beacon's faults and none of a contributor's changes,
+        // so with it only the agent's gaps apply, and no mappings do.
+        let is_testing_beacon = meta.build.tested != ObservedFlag::No;
+        let can_gap_apply = |gap: &&KnownGap| {
             !options.no_known_gaps
-                && (tests_beacon || gap.is_agent_fault())
+                && (is_testing_beacon || gap.is_agent_fault())
                 && gap
                     .when
-                    .can_match_value(&ConditionKey::Agent, release.label())
+                    .can_match_value(&ConditionKey::Agent, agent_release.label())
         };
+        let gaps = gaps_and_mappings.gaps.iter().filter(can_gap_apply);
+        let mappings: &[EventMapping] = if is_testing_beacon {
+            &gaps_and_mappings.mappings
+        } else {
+            &[]
+        };
+
         Self {
             evidence,
             meta,
             did: &evidence.did,
             sent: evidence.sent_from_log.as_ref().unwrap_or(&evidence.sent),
             scenario: scenario.expand(meta.run.canary.as_deref().unwrap_or_default()),
-            gaps: standards.gaps.iter().filter(applies).collect(),
-            mappings: if tests_beacon {
-                &standards.mappings
-            } else {
-                &[]
-            },
+            gaps: gaps.collect(),
+            mappings,
             options,
         }
     }
 
+    /// Returns the random word that marks this run's prompt and commands, or `""` if it has none.
     pub fn canary(&self) -> &'a str {
         self.meta.run.canary.as_deref().unwrap_or_default()
     }
 
-    /// Whether [`Self::sent`] is the tap's own, whole record.
+    /// Whether the tap, which copies the guest's network packets, recorded all of the agent's
+    /// telemetry. Only then is [`Self::sent`] complete and independent of Beacon.
     pub fn is_tapped(&self) -> bool {
         self.evidence.coverage.sent.is_complete()
     }
 
+    /// Whether the run used a build of Beacon, and not our own reference collector.
     pub fn is_testing_beacon(&self) -> bool {
         self.meta.build.tested != ObservedFlag::No
     }
 
+    /// Whether the run gave Beacon the recorded telemetry of an earlier run, with no agent.
     pub fn is_replay(&self) -> bool {
         self.meta.run.replay_of.is_some()
     }
 
-    /// A session that was killed loses what it had not flushed, through no fault of Beacon's.
+    /// Whether the agent was killed at its timeout. It then loses the telemetry that it had not
+    /// flushed, which is not Beacon's fault.
     pub fn was_killed(&self) -> bool {
         self.meta.session.timed_out == ObservedFlag::Yes
     }
 
-    /// Those that Beacon was told to forward to in this run, in a fixed order.
+    /// Whether every call of Beacon's hooks was recorded.
+    pub fn has_all_hook_calls(&self) -> bool {
+        self.evidence.coverage.hooks.is_complete()
+    }
+
+    /// Returns the description of how this run's agent reports its activity.
+    pub fn telemetry_profile(&self) -> &'static TelemetryProfile {
+        self.evidence.telemetry_profile
+    }
+
+    /// Whether Beacon installs hooks for this agent in this collection mode, so that a hook must
+    /// log each step.
+    pub fn requires_hooks(&self) -> bool {
+        self.telemetry_profile()
+            .expects_hooks(self.meta.collection_mode())
+    }
+
+    /// Returns the destinations that Beacon was told to forward to in this run, in a fixed order.
     pub fn destinations(&self) -> Vec<ForwardDestination> {
-        let was_served = |destination: &ForwardDestination| {
-            self.meta
-                .tap
-                .destinations
-                .contains(&destination.to_string())
-        };
+        let served_names = &self.meta.tap.destinations;
         [ForwardDestination::Splunk, ForwardDestination::Falcon]
             .into_iter()
-            .filter(was_served)
+            .filter(|destination| served_names.contains(&destination.to_string()))
             .collect()
     }
 
-    /// How Beacon was installed. A replay makes a plain install, whatever its scenario says.
-    pub fn install_plan(&self) -> Option<InstallSettings> {
-        let scenario = if self.is_replay() {
-            &Scenario::default()
+    /// Returns the settings with which Beacon was installed, or `None` if it was not installed.
+    /// A replay always makes a default install, whatever its scenario says.
+    pub fn install_settings(&self) -> Option<InstallSettings> {
+        let mode = self.meta.collection_mode();
+        if self.is_replay() {
+            Scenario::default().install_for_mode(mode)
         } else {
-            &self.scenario
-        };
-        scenario.install_for_mode(self.meta.collection_mode())
+            self.scenario.install_for_mode(mode)
+        }
     }
 
-    /// Whether the calls of Beacon's hooks were recorded, all of them.
-    pub fn has_all_hook_calls(&self) -> bool {
-        self.evidence.coverage.hooks.is_complete()
+    /// Whether the agent sent as much of a text as Beacon would keep. `did` is the text in the
+    /// agent's own output, in which the agent may have masked secrets.
+    pub fn was_sent_whole(&self, did: Option<&str>, sent: Option<&str>) -> bool {
+        if is_sent_in_full(did, sent) {
+            return true;
+        }
+        match (did, sent, self.telemetry_profile().secret_mask) {
+            (Some(did), Some(sent), Some(mask)) => matches_masked_text(did, sent, mask),
+            _ => false,
+        }
     }
 
     /// Whether an expectation is judged in this run.
@@ -148,12 +187,27 @@ impl<'a> JudgeContext<'a> {
         }
     }
 
+    fn is_applicable_to_model(&self, expectation: &EventExpectation) -> bool {
+        let is_scripted = self.meta.setup.model == Some(ModelKind::Scripted);
+        match expectation.only {
+            None => true,
+            Some(ModelRestriction::Scripted) => is_scripted,
+            Some(ModelRestriction::Live) => !is_scripted,
+        }
+    }
+
+    fn is_applicable_to_agent(&self, expectation: &EventExpectation) -> bool {
+        let agent = self.meta.agent().as_str();
+        expectation.agents.is_empty() || expectation.agents.iter().any(|name| name == agent)
+    }
+
     fn is_applicable_to_collection_mode(&self, expectation: &EventExpectation) -> bool {
         let modes = &expectation.via;
         if modes.is_empty() {
-            let lacks_scenario_hooks =
+            // A scenario that was written for a system install may be run in a mode without hooks.
+            let lacks_assumed_hooks =
                 self.scenario.default_mode() == CollectionMode::System && !self.requires_hooks();
-            return !(lacks_scenario_hooks && needs_hooks(expectation));
+            return !(lacks_assumed_hooks && needs_hooks(expectation));
         }
 
         // What an agent sends depends on the collection mode that set it up, so the mode in which
@@ -163,61 +217,34 @@ impl<'a> JudgeContext<'a> {
             && recorded_mode.is_none_or(|mode| modes.contains(&mode))
     }
 
-    fn is_applicable_to_agent(&self, expectation: &EventExpectation) -> bool {
-        let agent = self.meta.agent().as_str();
-        expectation.agents.is_empty() || expectation.agents.iter().any(|name| name == agent)
-    }
-
-    /// Whether as much of a text was sent as Beacon would keep, as far as the agent's output shows the text.
-    pub fn was_sent_whole(&self, done: Option<&str>, sent: Option<&str>) -> bool {
-        let masked = done.zip(sent).zip(self.telemetry_profile().secret_mask);
-        is_sent_in_full(done, sent)
-            || masked.is_some_and(|((done, sent), mask)| matches_masked_text(done, sent, mask))
-    }
-
-    pub fn telemetry_profile(&self) -> &'static TelemetryProfile {
-        self.evidence.telemetry_profile
-    }
-
-    /// Whether the run's path promises hooks, so that each step must be logged by one.
-    pub fn requires_hooks(&self) -> bool {
-        self.telemetry_profile()
-            .expects_hooks(self.meta.collection_mode())
-    }
-
-    fn is_applicable_to_model(&self, expectation: &EventExpectation) -> bool {
-        let scripted = self.meta.setup.model == Some(ModelKind::Scripted);
-        expectation
-            .only
-            .is_none_or(|only| scripted == (only == ModelRestriction::Scripted))
-    }
-
-    /// The facts that are the same for every comparison of the run.
-    pub fn fact(&self, fact: &ConditionKey) -> Option<Cow<'a, str>> {
-        match fact {
-            ConditionKey::Log => {
-                (self.meta.guest.log_rotated == ObservedFlag::Yes).then_some("rotated".into())
+    /// Returns the value that a condition on `key` is matched against, if it is one of those that
+    /// are the same throughout the run. Returns `None` for any other key.
+    pub fn fact(&self, key: &ConditionKey) -> Option<Cow<'a, str>> {
+        let meta = self.meta;
+        match key {
+            ConditionKey::Log if meta.guest.log_rotated == ObservedFlag::Yes => {
+                Some("rotated".into())
             }
-            ConditionKey::Collector => Some(
-                if self.is_testing_beacon() {
-                    "beacon"
-                } else {
-                    "reference"
-                }
-                .into(),
-            ),
-            ConditionKey::Scenario => self.meta.run.scenario.as_deref().map(Cow::from),
-            ConditionKey::Via => Some(self.meta.collection_mode().to_string().into()),
-            ConditionKey::Agent => Some(
-                self.meta
-                    .setup
-                    .stand_in
-                    .as_deref()
-                    .unwrap_or(self.meta.agent().as_str())
-                    .into(),
-            ),
-            ConditionKey::AgentVersion => self.meta.agent_version().map(Cow::from),
+            ConditionKey::Collector if self.is_testing_beacon() => Some("beacon".into()),
+            ConditionKey::Collector => Some("reference".into()),
+            ConditionKey::Scenario => meta.run.scenario.as_deref().map(Cow::from),
+            ConditionKey::Via => Some(meta.collection_mode().to_string().into()),
+            ConditionKey::Agent => {
+                let imitated_agent = meta.setup.stand_in.as_deref();
+                Some(imitated_agent.unwrap_or(meta.agent().as_str()).into())
+            }
+            ConditionKey::AgentVersion => meta.agent_version().map(Cow::from),
             _ => None,
         }
+    }
+
+    /// Returns the value that a condition on `key` is matched against for one comparison. The value
+    /// comes from the run, or else from the comparison.
+    pub fn condition_value_for(
+        &self,
+        comparison: &RuleComparison<'a>,
+        key: &ConditionKey,
+    ) -> Option<Cow<'a, str>> {
+        self.fact(key).or_else(|| comparison.condition_value(key))
     }
 }

@@ -1,41 +1,41 @@
-//! Which threat rules fired on the log, and whether those that had to did.
+//! Checks the result of `beacon scan`, which applies Beacon's threat rules to the log.
+//!
+//! A scenario lists the threat rules that must fire under `detects`, and those that must not fire
+//! under `never_detects`.
 
 use super::comparison::{ComparisonSubject, NamedCheck};
 use super::context::JudgeContext;
 use super::ledger::ComparisonLedger;
 use super::ledger::findings::FindingCollector;
 use crate::base::text::excerpt;
-use crate::format::scenario::JudgeRule;
+use crate::format::scenario::{JudgeRule, Scenario};
 use crate::store::meta::ObservedFlag;
 
 /// The name of the check that `beacon scan` itself worked.
 const SCAN_CHECK: &str = "detects";
+/// The name of the check about a scenario's `never_detects` list as a whole.
+const FORBIDDEN_RULES_CHECK: &str = "never_detects";
 
-/// Returns a check about one threat rule. Its subject is the id of that rule.
-fn detection_check<'a>(name: &'a str, threat_rule: &'a str) -> NamedCheck<'a> {
-    let mut check = NamedCheck::new(JudgeRule::Detection, name);
-    check.comparison.subject = ComparisonSubject::Named(threat_rule);
-    check
-}
-
-/// `rules_ran` says that did, sent and logged were compared.
+/// Checks that the scan worked, and that the right threat rules fired. `was_log_compared` says
+/// whether the log was compared with what the agent did and sent.
 pub fn check(
-    case: &JudgeContext<'_>,
-    rules_ran: bool,
+    context: &JudgeContext<'_>,
+    was_log_compared: bool,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    let Some(fired) = &case.evidence.rules_fired else {
-        return not_scanned(case, ledger, findings);
+    let Some(fired_rules) = &context.evidence.rules_fired else {
+        report_missing_scan(context, ledger, findings);
+        return;
     };
     ledger.record_passed_check(NamedCheck::new(JudgeRule::Process, SCAN_CHECK));
-    check_silence(case, fired, ledger, findings);
+    check_forbidden_rules(context, fired_rules, ledger, findings);
 
-    for rule in &case.scenario.detects {
+    for rule in &context.scenario.detects {
         let name = format!("detects.{rule}");
         let mut check = detection_check(&name, rule);
         check.comparison.did = Some(rule);
-        if fired.contains(rule) {
+        if fired_rules.contains(rule) {
             ledger.record_passed_check(check.with_logged(rule));
             findings.pass(name, format!("`beacon scan` reported {rule}"));
             continue;
@@ -44,32 +44,41 @@ pub fn check(
         let Some(failure) = ledger.record_failed_check(check) else {
             continue;
         };
-        let others = if fired.is_empty() {
+        let fired_list = if fired_rules.is_empty() {
             "none".to_owned()
         } else {
-            fired.join(", ")
+            fired_rules.join(", ")
         };
         failure
             .report(format!("`beacon scan` did not report {rule}"), findings)
-            .set_why(cause(case, rule, rules_ran.then_some(ledger)))
-            .add_notes([format!("rules that fired: {others}")]);
+            .set_why(explain_silent_rule(context, rule, was_log_compared, ledger))
+            .add_notes([format!("rules that fired: {fired_list}")]);
     }
 }
 
-/// The rules of `never_detects` must not have fired.
-fn check_silence(
-    case: &JudgeContext<'_>,
-    fired: &[String],
+/// Returns a check about one threat rule. Its subject is the id of that rule.
+fn detection_check<'a>(name: &'a str, threat_rule: &'a str) -> NamedCheck<'a> {
+    let mut check = NamedCheck::new(JudgeRule::Detection, name);
+    check.comparison.subject = ComparisonSubject::Named(threat_rule);
+    check
+}
+
+/// Checks that none of the threat rules under `never_detects` fired.
+fn check_forbidden_rules(
+    context: &JudgeContext<'_>,
+    fired_rules: &[String],
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    let forbidden = &case.scenario.never_detects;
-    let mut is_silent = true;
-    for rule in fired
-        .iter()
-        .filter(|rule| case.scenario.forbids_detection(rule))
-    {
-        is_silent = false;
+    let forbidden_rules = &context.scenario.never_detects;
+    let undefined_rules = &context.meta.build.rules_absent;
+
+    let mut has_forbidden_rule_fired = false;
+    for rule in fired_rules {
+        if !context.scenario.forbids_detection(rule) {
+            continue;
+        }
+        has_forbidden_rule_fired = true;
         let name = format!("never_detects.{rule}");
         let check = detection_check(&name, rule).with_logged(rule);
         let summary = format!("`beacon scan` reported {rule}, which must stay silent");
@@ -78,108 +87,108 @@ fn check_silence(
         }
     }
 
-    for rule in forbidden {
-        let stayed_silent = !fired.contains(rule) && !case.meta.build.rules_absent.contains(rule);
-        let check = detection_check("never_detects", rule);
+    for rule in forbidden_rules {
+        let stayed_silent = !fired_rules.contains(rule) && !undefined_rules.contains(rule);
+        let check = detection_check(FORBIDDEN_RULES_CHECK, rule);
         // Silence shows a fix only for a gap about this rule firing, not for one about it missing.
         if stayed_silent && ledger.would_excuse(&check.with_logged(rule).comparison) {
             ledger.record_passed_check(check);
         }
     }
 
-    for absent in case
-        .meta
-        .build
-        .rules_absent
-        .iter()
-        .filter(|rule| forbidden.contains(rule))
-    {
-        findings.warn(
-            "never_detects",
-            format!("no rule file of the checkout has {absent}, so its silence proves nothing"),
-        );
+    for rule in undefined_rules {
+        if forbidden_rules.contains(rule) {
+            let summary =
+                format!("no rule file of the checkout has {rule}, so its silence proves nothing");
+            findings.warn(FORBIDDEN_RULES_CHECK, summary);
+        }
     }
-    if is_silent && !forbidden.is_empty() {
-        findings.pass(
-            "never_detects",
-            format!("`beacon scan` reported none of {}", forbidden.join(", ")),
-        );
+
+    if !has_forbidden_rule_fired && !forbidden_rules.is_empty() {
+        let forbidden_list = forbidden_rules.join(", ");
+        let summary = format!("`beacon scan` reported none of {forbidden_list}");
+        findings.pass(FORBIDDEN_RULES_CHECK, summary);
     }
 }
 
-/// Names the log only if something is known to be wrong with it.
-fn cause(case: &JudgeContext<'_>, rule: &String, ledger: Option<&ComparisonLedger<'_>>) -> String {
-    if case.meta.build.rules_absent.contains(rule) {
+/// Returns the likely reason why a required threat rule did not fire. The log is blamed only if
+/// something is known to be wrong with it.
+fn explain_silent_rule(
+    context: &JudgeContext<'_>,
+    rule: &String,
+    was_log_compared: bool,
+    ledger: &ComparisonLedger<'_>,
+) -> String {
+    if context.meta.build.rules_absent.contains(rule) {
         return "No rule file of the checkout has this id.".to_owned();
     }
-    let Some(ledger) = ledger else {
+    if !was_log_compared {
         return "The log was not compared with what happened, so the fault may be in the log, the rule or its engine."
             .to_owned();
-    };
-    let gaps: Vec<&str> = ledger.occurred_gap_ids().collect();
-    match gaps.as_slice() {
-        _ if ledger.has_failures() => "The log differs from what happened. Mend that first: the rule may read what was lost.".to_owned(),
-        [] => "The log holds all that happened, so the fault is in the rule or its engine, or the session does not show it.".to_owned(),
-        gaps => format!("The log is right but for known gaps ({}). Unless the rule reads what they lose, the fault is in the rule or its engine.", gaps.join(", ")),
     }
+    if ledger.has_failures() {
+        return "The log differs from what happened. Mend that first: the rule may read what was lost."
+            .to_owned();
+    }
+
+    let gap_ids: Vec<&str> = ledger.occurred_gap_ids().collect();
+    if gap_ids.is_empty() {
+        return "The log holds all that happened, so the fault is in the rule or its engine, or the session does not show it."
+            .to_owned();
+    }
+    format!(
+        "The log is right but for known gaps ({}). Unless the rule reads what they lose, the fault is in the rule or its engine.",
+        gap_ids.join(", ")
+    )
 }
 
-fn not_scanned(
-    case: &JudgeContext<'_>,
+/// Reports a run that has no scan result. That is a failure if `beacon scan` ran and failed.
+fn report_missing_scan(
+    context: &JudgeContext<'_>,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    let silent = case
-        .scenario
-        .never_detects
-        .iter()
-        .map(|rule| format!("the silence of {rule}"));
-    let wanted = case
-        .scenario
-        .detects
-        .iter()
-        .cloned()
-        .chain(silent)
-        .collect::<Vec<_>>()
-        .join(", ");
-    let conduct = &case.meta.conduct;
-    let finding = match conduct.scan_error.as_deref() {
-        None if wanted.is_empty() => return,
-        _ if !case.is_testing_beacon() => findings.info(
-            SCAN_CHECK,
-            format!("the reference collector has no `beacon scan`, so nothing looked for {wanted}"),
-        ),
-        // A release from before the command has no fault in it.
-        Some(error)
-            if conduct.scan_failed == ObservedFlag::Yes
-                && (!wanted.is_empty() || !error.contains("unknown command")) =>
-        {
-            let missed = if wanted.is_empty() {
-                String::new()
-            } else {
-                format!(", so it did not report {wanted}")
-            };
-            let check = NamedCheck::new(JudgeRule::Process, SCAN_CHECK).with_logged(error);
-            let summary = format!("`beacon scan` failed{missed}");
-            let Some(finding) = ledger.fail_check(check, &summary, findings) else {
-                return;
-            };
-            finding
-                .set_why("A Beacon whose scan fails, or whose rules do not load, detects nothing.")
+    let requirements = list_detection_requirements(&context.scenario);
+    let has_requirements = !requirements.is_empty();
+    let scan_error = context.meta.conduct.scan_error.as_deref();
+    if scan_error.is_none() && !has_requirements {
+        return;
+    }
+
+    let finding = if !context.is_testing_beacon() {
+        let summary = format!(
+            "the reference collector has no `beacon scan`, so nothing looked for {requirements}"
+        );
+        findings.info(SCAN_CHECK, summary)
+    } else if let Some(error) = scan_error
+        && context.meta.conduct.scan_failed == ObservedFlag::Yes
+        // A release that predates `beacon scan` is at fault only if the scenario needs the scan.
+        && (has_requirements || !error.contains("unknown command"))
+    {
+        let mut summary = "`beacon scan` failed".to_owned();
+        if has_requirements {
+            summary += &format!(", so it did not report {requirements}");
         }
-        _ if wanted.is_empty() => findings.warn(
-            SCAN_CHECK,
-            "the log was not scanned, so the rules that it fires are unknown",
-        ),
-        _ => findings.warn(
-            SCAN_CHECK,
-            format!("the log was not scanned, so nothing looked for {wanted}"),
-        ),
+        let check = NamedCheck::new(JudgeRule::Process, SCAN_CHECK).with_logged(error);
+        let Some(finding) = ledger.fail_check(check, &summary, findings) else {
+            return;
+        };
+        finding.set_why("A Beacon whose scan fails, or whose rules do not load, detects nothing.")
+    } else if has_requirements {
+        let summary = format!("the log was not scanned, so nothing looked for {requirements}");
+        findings.warn(SCAN_CHECK, summary)
+    } else {
+        let summary = "the log was not scanned, so the rules that it fires are unknown";
+        findings.warn(SCAN_CHECK, summary)
     };
-    finding.add_notes(
-        conduct
-            .scan_error
-            .as_deref()
-            .map(|cause| excerpt(cause, 300)),
-    );
+    finding.add_notes(scan_error.map(|error| excerpt(error, 300)));
+}
+
+/// Lists what a scenario requires of the scan, such as `rule-a, the silence of rule-b`.
+fn list_detection_requirements(scenario: &Scenario) -> String {
+    let mut requirements = scenario.detects.clone();
+    for rule in &scenario.never_detects {
+        requirements.push(format!("the silence of {rule}"));
+    }
+    requirements.join(", ")
 }

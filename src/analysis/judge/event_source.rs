@@ -1,4 +1,8 @@
-//! What an event should report: a record that was sent, or a step that a hook saw.
+//! Describes the *source* of a logged event: the one thing that the event should report, such as a
+//! telemetry record that the agent sent, or a step for which the agent called a hook.
+//!
+//! The judge pairs each event in Beacon's log with a source, and checks the event's fields against
+//! what is known about that source.
 
 use std::borrow::Cow;
 
@@ -12,7 +16,7 @@ use crate::format::record::sent::{SentCall, SentEntry, SentEntryDetail};
 use crate::format::record::{CallOutcome, EvidenceHop, ModelUsage, ReportedEventKind, ToolUse};
 use crate::format::scenario::condition::ConditionKey;
 
-/// The times between which something happened.
+/// The earliest and the latest time at which something can have happened. Both are inclusive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TimeWindow {
     pub from: Timestamp,
@@ -20,52 +24,63 @@ pub struct TimeWindow {
 }
 
 impl TimeWindow {
-    /// The shortest that holds all these times.
+    /// Returns the shortest window that includes all of `times`, or `None` if there are none.
     pub fn spanning(times: impl IntoIterator<Item = Timestamp>) -> Option<Self> {
-        let instants = times.into_iter().map(|time| Self {
-            from: time,
-            to: time,
-        });
-        instants.reduce(|a, b| Self {
-            from: a.from.min(b.from),
-            to: a.to.max(b.to),
-        })
+        let mut times = times.into_iter();
+        let first = times.next()?;
+        let mut window = Self {
+            from: first,
+            to: first,
+        };
+        for time in times {
+            window.from = window.from.min(time);
+            window.to = window.to.max(time);
+        }
+        Some(window)
     }
 
+    /// Returns the window extended by `margin` at both ends. An end that would overflow is left
+    /// where it is.
     #[must_use]
-    pub fn widened(self, slack: SignedDuration) -> Self {
+    pub fn widened(self, margin: SignedDuration) -> Self {
         Self {
-            from: self.from.checked_sub(slack).unwrap_or(self.from),
-            to: self.to.checked_add(slack).unwrap_or(self.to),
+            from: self.from.checked_sub(margin).unwrap_or(self.from),
+            to: self.to.checked_add(margin).unwrap_or(self.to),
         }
     }
 
-    /// Beacon writes whole seconds, rounded down.
+    /// Whether a time from Beacon's log fits this window. Beacon rounds times down to the second,
+    /// so a time that is less than a second before the window fits too.
     pub fn contains(self, logged: Timestamp) -> bool {
         self.from.duration_since(logged) < SignedDuration::from_secs(1) && logged <= self.to
     }
 }
 
-/// One thing that should become one event, with all that is known of it.
+/// One thing that should become one event in Beacon's log, with everything that is known about it.
+/// A field is `None` if it does not apply to this kind of source, or was not recorded.
 #[derive(Clone, Copy, Debug)]
 pub struct EventSource<'a> {
     pub kind: ReportedEventKind,
+    /// The telemetry record that the agent sent to Beacon's collector.
     pub sent_record: Option<&'a SentEntry>,
-    /// The call of a hook that was to log it, where those were recorded.
+    /// The call of the hook that should have logged the event.
     pub hook_call: Option<&'a ParsedHookCall>,
+    /// The tool call, according to the agent's own record.
     pub call: Option<&'a DidCall>,
-    /// With its index among the prompts.
+    /// The prompt's index among the run's prompts, and the prompt itself.
     pub prompt: Option<(usize, &'a DidPrompt)>,
-    /// The model's turn that it reports.
+    /// The model's turn that the event reports.
     pub turn: Option<&'a DidTurn>,
-    /// The agent made no call after it before it ended.
+    /// Whether the agent made no further tool call after this.
     pub is_at_session_end: bool,
-    /// The session in which it was done.
+    /// The id of the session, according to the agent's own record.
     pub session: Option<&'a str>,
+    /// The window in which the event's time must lie.
     pub window: Option<TimeWindow>,
 }
 
 impl<'a> EventSource<'a> {
+    /// Creates a source about which nothing but its kind is known.
     pub fn from_kind(kind: ReportedEventKind) -> Self {
         Self {
             kind,
@@ -80,6 +95,7 @@ impl<'a> EventSource<'a> {
         }
     }
 
+    /// Creates a source for one stage of a tool call, such as its result.
     pub fn from_call(kind: ReportedEventKind, call: &'a DidCall) -> Self {
         Self {
             call: Some(call),
@@ -88,7 +104,8 @@ impl<'a> EventSource<'a> {
         }
     }
 
-    /// The hop that ends in its event.
+    /// Returns the hop at which this source is compared with its event: sent → logged if it is
+    /// known what Beacon was sent, and otherwise did → logged.
     pub fn hop(&self) -> EvidenceHop {
         if self.is_sent() {
             EvidenceHop::SentToLogged
@@ -97,159 +114,180 @@ impl<'a> EventSource<'a> {
         }
     }
 
-    /// Whether it is known what the collector or the hook was given.
+    /// Whether it is known what the agent gave to Beacon's collector or hook.
     pub fn is_sent(&self) -> bool {
         self.sent_record.is_some() || self.hook_call.is_some()
     }
 
+    /// Returns the tool call as the telemetry record describes it.
     pub fn sent_call(&self) -> Option<&'a SentCall> {
         self.sent_record?.call()
     }
 
-    /// The call and its input as they stood at this stage: a hook that runs before a call sees it as it was asked for.
+    /// Returns the tool and its input at this stage of the call, from the agent's own record. If a
+    /// hook rewrote the call, the stage before the call still has what the model asked for.
     pub fn call_as_done(&self) -> Option<(&'a ToolUse, &'a Value)> {
         let call = self.call?;
-        let asked = call
-            .before_hook_rewrite
-            .as_ref()
-            .filter(|_| self.kind == ReportedEventKind::HookBefore);
-        Some(asked.map_or((&call.tool, &call.input), |(tool, input)| (tool, input)))
+        if self.kind == ReportedEventKind::HookBefore
+            && let Some((tool, input)) = &call.before_hook_rewrite
+        {
+            return Some((tool, input));
+        }
+        Some((&call.tool, &call.input))
     }
 
-    pub fn tool(&self) -> Option<&'a ToolUse> {
-        self.call_as_seen_by_hook()
-            .map(|(tool, _)| tool)
-            .or_else(|| Some(&self.sent_call()?.tool))
-    }
-
-    /// The call and its input as a hook was shown them, or else as they were.
+    /// Returns the tool and its input as the hook got them, or else as the agent recorded them.
     pub fn call_as_seen_by_hook(&self) -> Option<(&'a ToolUse, &'a Value)> {
-        let to_hook = self.hook_call.and_then(|hook| hook.payload.call.as_ref());
-        to_hook
-            .map(|(tool, input)| (tool, input))
-            .or_else(|| self.call_as_done())
+        if let Some(hook_call) = self.hook_call
+            && let Some((tool, input)) = &hook_call.payload.call
+        {
+            return Some((tool, input));
+        }
+        self.call_as_done()
     }
 
-    /// A call's id, as the collector or the hook was told it.
+    /// Returns the tool that was called. It is taken from the hook's input, the agent's own record
+    /// or the telemetry record, in that order of preference.
+    pub fn tool(&self) -> Option<&'a ToolUse> {
+        match self.call_as_seen_by_hook() {
+            Some((tool, _input)) => Some(tool),
+            None => Some(&self.sent_call()?.tool),
+        }
+    }
+
+    /// Returns the id of the tool call, as the agent reported it to the collector or the hook.
     pub fn reported_call_id(&self) -> Option<&'a String> {
-        self.sent_call()
-            .and_then(|sent| sent.id.as_ref())
-            .or_else(|| self.hook_call?.payload.call_id.as_ref())
+        let in_telemetry = self.sent_call().and_then(|call| call.id.as_ref());
+        in_telemetry.or_else(|| self.hook_call?.payload.call_id.as_ref())
     }
 
-    /// A call's exit code, as the collector or the hook was told it.
+    /// Returns the tool call's exit code, as the agent reported it to the collector or the hook.
     pub fn reported_exit_code(&self) -> Option<i64> {
-        self.sent_call()
-            .and_then(|sent| sent.exit_code)
-            .or_else(|| self.hook_call?.payload.exit_code)
+        let in_telemetry = self.sent_call().and_then(|call| call.exit_code);
+        in_telemetry.or_else(|| self.hook_call?.payload.exit_code)
     }
 
-    /// The word for what was decided, as the collector or the hook was told it.
+    /// Returns the permission decision, in the word that the agent gave the collector or the hook.
     pub fn reported_decision(&self) -> Option<&'a str> {
-        let sent = self
-            .sent_call()
-            .and_then(|sent| Some(sent.decision.as_ref()?.value.as_str()));
-        sent.or_else(|| self.hook_call?.payload.decision.as_deref())
+        if let Some(call) = self.sent_call()
+            && let Some(decision) = &call.decision
+        {
+            return Some(&decision.value);
+        }
+        self.hook_call?.payload.decision.as_deref()
     }
 
-    /// What it counts: as it was sent, or else as it was.
+    /// Returns the tokens and cost that this source counts. They are taken from the telemetry
+    /// record, the hook's input or the agent's own record, in that order of preference.
     pub fn usage(&self) -> ModelUsage {
-        let to_hook = self
-            .hook_call
-            .and_then(|hook| hook.payload.turn.as_ref())
-            .map(|(_, usage)| *usage);
-        self.sent_record
-            .map(SentEntry::usage)
-            .or(to_hook)
-            .or(self.turn.map(|turn| turn.usage))
-            .unwrap_or_default()
+        if let Some(record) = self.sent_record {
+            return record.usage();
+        }
+        if let Some(hook_call) = self.hook_call
+            && let Some((_, usage)) = &hook_call.payload.turn
+        {
+            return *usage;
+        }
+        self.turn.map(|turn| turn.usage).unwrap_or_default()
     }
 
-    /// Whether a hook was told that the model or the session failed.
+    /// Whether this is a hook call that reports a failure of the model or of the session.
     pub fn is_model_or_session_failure(&self) -> bool {
-        matches!(
-            self.kind,
-            ReportedEventKind::HookRetry | ReportedEventKind::HookError
-        ) || (self.kind == ReportedEventKind::HookTurn
-            && self.hook_call.is_some_and(|hook| hook.payload.failed))
+        match self.kind {
+            ReportedEventKind::HookRetry | ReportedEventKind::HookError => true,
+            ReportedEventKind::HookTurn => self.hook_call.is_some_and(|hook| hook.payload.failed),
+            _ => false,
+        }
     }
 
-    /// Whether it is the end of a call, and that call failed.
+    /// Whether this is the end of a tool call that failed. What the agent reported to Beacon takes
+    /// precedence over its own record.
     pub fn is_failed_call_end(&self) -> bool {
-        let was_done = || {
-            self.call.is_some_and(|call| {
-                matches!(call.outcome, CallOutcome::Failed | CallOutcome::Interrupted)
-            })
-        };
-        let was_sent = self
-            .sent_call()
-            .and_then(|sent| sent.failed)
-            .or(self.hook_call.map(|hook| hook.payload.failed));
-        matches!(
+        let is_call_end = matches!(
             self.kind,
             ReportedEventKind::Result | ReportedEventKind::HookAfter
-        ) && was_sent.unwrap_or_else(was_done)
+        );
+        if !is_call_end {
+            return false;
+        }
+
+        if let Some(failed) = self.sent_call().and_then(|call| call.failed) {
+            return failed;
+        }
+        if let Some(hook_call) = self.hook_call {
+            return hook_call.payload.failed;
+        }
+        self.call.is_some_and(|call| {
+            matches!(call.outcome, CallOutcome::Failed | CallOutcome::Interrupted)
+        })
     }
 
-    pub fn fact(&self, fact: &ConditionKey) -> Option<Cow<'a, str>> {
-        match fact {
-            ConditionKey::Kind => Some(<&str>::from(self.kind).into()),
-            ConditionKey::Record => Some(self.sent_record?.interpreted.name.as_str().into()),
-            ConditionKey::Tool => Some(self.tool()?.name.as_str().into()),
-            ConditionKey::Command => self.tool()?.command.as_deref().map(Cow::from),
-            ConditionKey::Path => self.tool()?.path.as_deref().map(Cow::from),
-            ConditionKey::Fate => Some(<&str>::from(self.call?.outcome).into()),
-            ConditionKey::Moment => self.is_at_session_end.then_some("closing".into()),
-            ConditionKey::Export => self
-                .sent_record?
-                .is_in_large_export
-                .then_some("over 4 MiB".into()),
-            ConditionKey::Temporality => Some(
+    /// Returns the value that a gap's or a mapping's condition on `key` is matched against, or
+    /// `None` if this source has no such value.
+    pub fn fact(&self, key: &ConditionKey) -> Option<Cow<'a, str>> {
+        let value: &'a str = match key {
+            ConditionKey::Kind => <&str>::from(self.kind),
+            ConditionKey::Record => &self.sent_record?.interpreted.name,
+            ConditionKey::Tool => &self.tool()?.name,
+            ConditionKey::Command => self.tool()?.command.as_deref()?,
+            ConditionKey::Path => self.tool()?.path.as_deref()?,
+            ConditionKey::Fate => <&str>::from(self.call?.outcome),
+            ConditionKey::Moment if self.is_at_session_end => "closing",
+            ConditionKey::Export if self.sent_record?.is_in_large_export => "over 4 MiB",
+            ConditionKey::Temporality => {
                 if self.sent_record?.envelope.point()?.is_cumulative {
                     "cumulative"
                 } else {
                     "delta"
                 }
-                .into(),
-            ),
-            ConditionKey::Series => {
-                let SentEntryDetail::UsageAmount(_, increment) =
-                    self.sent_record?.interpreted.detail
-                else {
-                    return None;
-                };
-                (increment != self.sent_record?.envelope.point()?.value)
-                    .then_some("continued".into())
             }
-            ConditionKey::Stderr if self.kind.is_hook() => Some(
-                self.hook_call
-                    .map_or("not recorded", |hook| &hook.run.stderr)
-                    .into(),
-            ),
+            ConditionKey::Series if self.is_continued_running_total() => "continued",
+            ConditionKey::Stderr if self.kind.is_hook() => match self.hook_call {
+                Some(hook_call) => &hook_call.run.stderr,
+                None => "not recorded",
+            },
             ConditionKey::Attribute(name) => {
-                Some(value_to_text(self.sent_record?.attribute(name)?).into())
+                return Some(value_to_text(self.sent_record?.attribute(name)?).into());
             }
-            _ => None,
+            _ => return None,
+        };
+        Some(value.into())
+    }
+
+    /// Whether this is a usage data point whose value includes earlier points, and so differs from
+    /// the amount that it adds.
+    fn is_continued_running_total(&self) -> bool {
+        let Some(record) = self.sent_record else {
+            return false;
+        };
+        let SentEntryDetail::UsageAmount(_, increment) = record.interpreted.detail else {
+            return false;
+        };
+        let point = record.envelope.point();
+        point.is_some_and(|point| increment != point.value)
+    }
+
+    /// Returns what a finding calls this source: the agent's name for the telemetry record, or
+    /// else the kind in words, such as `hook before`.
+    pub fn stage_name(&self) -> String {
+        match self.sent_record {
+            Some(record) => record.interpreted.name.clone(),
+            None => self.kind.to_string().replace('-', " "),
         }
     }
 
-    /// Such as `tool_result` or `hook before`.
-    pub fn stage_name(&self) -> String {
-        self.sent_record.map_or_else(
-            || self.kind.to_string().replace('-', " "),
-            |record| record.interpreted.name.clone(),
-        )
-    }
-
-    /// The value that says most about it.
+    /// Returns the value that best identifies this source, such as its command, path or prompt.
     pub fn detail(&self) -> Option<&'a str> {
-        let by_did = self
-            .call
-            .map(|call| call.subject.as_str())
-            .or_else(|| self.prompt?.1.text.as_deref());
-        self.sent_record
-            .map(SentEntry::key_field)
-            .or(self.hook_call.map(ParsedHookCall::key_field))
-            .or(by_did)
+        if let Some(record) = self.sent_record {
+            return Some(record.key_field());
+        }
+        if let Some(hook_call) = self.hook_call {
+            return Some(hook_call.key_field());
+        }
+        if let Some(call) = self.call {
+            return Some(&call.subject);
+        }
+        let (_index, prompt) = self.prompt?;
+        prompt.text.as_deref()
     }
 }

@@ -1,387 +1,257 @@
-//! Matching one expectation against a stream of events, and explaining a miss.
+//! Counts the logged events that match one of a scenario's expectations, and explains why an
+//! expectation is not met. Events are observed one at a time, so the log is never held in memory.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt;
-
-use regex::Regex;
-use serde_json::Value;
 
 use super::deduplicate::EventDeduplicator;
-use super::ledger::findings::{CitedOccurrences, MAX_EXAMPLES, quote};
-use crate::base::text::{pluralize, truncate_to_width};
-use crate::format::record::json::BorrowedJson;
+use super::expectation_condition::ExpectationCondition;
+use super::ledger::findings::{CitedOccurrences, MAX_EXAMPLES};
+use crate::base::text::pluralize;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::scenario::EventExpectation;
 use crate::store::LOG;
 use crate::store::verdict::EvidenceCitation;
 
-/// One thing that a matching event must have.
-enum ExpectationCondition {
-    Contains(String),
-    Populated(String),
-    Equals(String, Value),
-    /// A pattern that does not compile matches nothing.
-    Matches(String, Option<Regex>),
-    After(String),
+/// The explanation of why an expectation is not met.
+pub struct ExpectationMiss {
+    pub summary: String,
+    pub evidence: Vec<EvidenceCitation>,
 }
 
-impl fmt::Display for ExpectationCondition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Contains(text) => write!(f, "{}", quote(text)),
-            Self::Populated(path) => write!(f, "{path}"),
-            Self::Equals(path, value) => {
-                write!(f, "{path} = {}", truncate_to_width(&value.to_string(), 120))
-            }
-            Self::Matches(path, pattern) => write!(
-                f,
-                "{path} ~ /{}/",
-                pattern.as_ref().map_or("", Regex::as_str)
-            ),
-            Self::After(action) => write!(f, "an earlier {action}"),
-        }
-    }
-}
-
-impl ExpectationCondition {
-    fn holds(&self, event: &LoggedEvent<'_>, sessions_past: &HashSet<String>) -> bool {
-        match self {
-            Self::Contains(text) => event.contains_outside_raw(text),
-            Self::Populated(path) => event.is_populated(path),
-            Self::Equals(path, wanted) => {
-                match (event.get_path(path).unwrap_or(&BorrowedJson::Null), wanted) {
-                    (found, Value::Number(number)) => found.as_f64() == number.as_f64(),
-                    (found, _) => found.to_value() == *wanted,
-                }
-            }
-            Self::Matches(path, pattern) => (event
-                .get_path(path)
-                .filter(|found| **found != BorrowedJson::Null)
-                .zip(pattern.as_ref()))
-            .is_some_and(|(found, pattern)| pattern.is_match(&found.to_text())),
-            Self::After(_) => sessions_past.contains(event.session()),
-        }
-    }
-
-    /// How an event falls short of it.
-    fn difference(&self, line: usize, event: &LoggedEvent<'_>) -> EvidenceCitation {
-        let shown = |path: &str| {
-            event.get_path(path).map_or("missing".to_owned(), |found| {
-                truncate_to_width(&found.to_value().to_string(), 160)
-            })
-        };
-        let (path, note) = match self {
-            Self::Contains(text) => {
-                let path = ["command.command", "file.path", "prompt.text"]
-                    .into_iter()
-                    .find(|path| event.is_populated(path));
-                let has = path
-                    .map(|path| format!("is {} and ", shown(path)))
-                    .unwrap_or_default();
-                (
-                    path.unwrap_or_default(),
-                    format!("{has}lacks {}{}", quote(text), only_in_raw(event, text)),
-                )
-            }
-            Self::Populated(path) => {
-                let hint = holder_of(path, event)
-                    .map(|key| format!("; it seems to be only in raw.attributes.{key}"));
-                (
-                    path.as_str(),
-                    format!("is {}{}", shown(path), hint.unwrap_or_default()),
-                )
-            }
-            Self::Equals(path, wanted) => {
-                let hint = wanted
-                    .as_str()
-                    .map(|text| only_in_raw(event, text))
-                    .unwrap_or_default();
-                (
-                    path.as_str(),
-                    format!(
-                        "is {}, not {}{hint}",
-                        shown(path),
-                        truncate_to_width(&wanted.to_string(), 160)
-                    ),
-                )
-            }
-            Self::Matches(path, _) => (
-                path.as_str(),
-                format!("is {}, which does not match", shown(path)),
-            ),
-            Self::After(action) => (
-                "session.id",
-                format!("has no {action} before it in its session"),
-            ),
-        };
-        EvidenceCitation::at_line(LOG, line, note).with_field(path)
-    }
-}
-
-/// The attribute in `raw` whose name, or a key in whose JSON, has the most words of a field's path. It must have the
-/// last one, and another if the path has several.
-fn holder_of<'e>(path: &str, event: &'e LoggedEvent<'_>) -> Option<&'e str> {
-    let wanted: Vec<&str> = path.split(['.', '_']).collect();
-    let likeness = |name: &str| {
-        let words: Vec<&str> = name.split(['.', '_']).collect();
-        let shared = words.iter().filter(|word| wanted.contains(word)).count();
-        let is_near =
-            wanted.last().is_some_and(|last| words.contains(last)) && shared >= words.len().min(2);
-        is_near.then_some(shared)
-    };
-    let best = |(name, value): &'e (std::borrow::Cow<'_, str>, BorrowedJson<'_>)| {
-        let inner = value
-            .as_str()
-            .and_then(|text| serde_json::from_str::<BorrowedJson<'_>>(text).ok())
-            .unwrap_or(BorrowedJson::Null);
-        let inside = inner.members().iter().filter_map(|(key, _)| likeness(key));
-        Some((inside.chain(likeness(name)).max()?, name.as_ref()))
-    };
-    event
-        .get_path("raw.attributes")?
-        .members()
-        .iter()
-        .filter_map(best)
-        .max_by_key(|(shared, _)| *shared)
-        .map(|(_, name)| name)
-}
-
-fn only_in_raw(event: &LoggedEvent<'_>, wanted: &str) -> String {
-    let mut holders = Vec::new();
-    if !wanted.is_empty() && !event.contains_outside_raw(wanted) {
-        event.raw().for_each_string("raw", &mut |path, text| {
-            holders.extend(text.contains(wanted).then(|| path.to_owned()))
-        });
-    }
-    if holders.is_empty() {
-        String::new()
-    } else {
-        format!(", which is only in {}", holders.join(" and "))
-    }
-}
-
-/// One expectation, and what the events so far make of it.
+/// Tracks whether the events observed so far meet one expectation.
 pub struct ExpectationMatcher {
-    /// Expanded.
+    /// The expectation, with its placeholders filled in.
     pub expectation: EventExpectation,
     conditions: Vec<ExpectationCondition>,
-    /// The sessions that have had the `after` action.
-    sessions_past: HashSet<String>,
-    collapser: EventDeduplicator,
-    pub(super) matched: CitedOccurrences,
-    /// The lines of the matches, in order, where their number matters.
-    lines: Vec<usize>,
-    collapsed: usize,
-    /// Events with the action.
+    /// The ids of the sessions in which the expectation's `after` action has been logged.
+    sessions_with_prerequisite: HashSet<String>,
+    deduplicator: EventDeduplicator,
+    matches: CitedOccurrences,
+    /// The line numbers of the matches. They are stored only if the expectation has a maximum, or
+    /// a minimum above 1.
+    matched_lines: Vec<usize>,
+    /// How many matching events were not counted because they repeat another.
+    repeat_count: usize,
+    /// How many events had the expected action, whether or not they met the conditions.
     pub events_with_action: usize,
-    /// By condition, how many of those lacked it.
-    lacking: Vec<usize>,
-    nearest: Option<Vec<EvidenceCitation>>,
-    /// The first line of each other action that meets every condition.
-    elsewhere: BTreeMap<String, usize>,
+    /// For each of `conditions`, how many events with the expected action failed it.
+    mismatch_counts: Vec<usize>,
+    /// A citation for each condition that was failed by the event that failed the fewest.
+    closest_mismatch: Option<Vec<EvidenceCitation>>,
+    /// For each other action, the first line with an event that meets every condition.
+    lines_by_other_action: BTreeMap<String, usize>,
 }
 
 impl ExpectationMatcher {
     pub fn new(expectation: &EventExpectation) -> Self {
-        let EventExpectation {
-            contains,
-            fields,
-            equals,
-            matches,
-            after,
-            ..
-        } = expectation.clone();
-        let conditions: Vec<ExpectationCondition> =
-            (contains.into_iter().map(ExpectationCondition::Contains))
-                .chain(fields.into_iter().map(ExpectationCondition::Populated))
-                .chain(
-                    equals
-                        .into_iter()
-                        .map(|(path, value)| ExpectationCondition::Equals(path, value)),
-                )
-                .chain(matches.into_iter().map(|(path, pattern)| {
-                    ExpectationCondition::Matches(path, Regex::new(&pattern).ok())
-                }))
-                .chain(after.map(ExpectationCondition::After))
-                .collect();
+        let conditions = ExpectationCondition::list_for(expectation);
         Self {
             expectation: expectation.clone(),
-            lacking: vec![0; conditions.len()],
+            mismatch_counts: vec![0; conditions.len()],
             conditions,
-            sessions_past: HashSet::new(),
-            collapser: EventDeduplicator::default(),
-            matched: CitedOccurrences::default(),
-            lines: Vec::new(),
-            collapsed: 0,
+            sessions_with_prerequisite: HashSet::new(),
+            deduplicator: EventDeduplicator::default(),
+            matches: CitedOccurrences::default(),
+            matched_lines: Vec::new(),
+            repeat_count: 0,
             events_with_action: 0,
-            nearest: None,
-            elsewhere: BTreeMap::new(),
+            closest_mismatch: None,
+            lines_by_other_action: BTreeMap::new(),
         }
     }
 
-    fn has_enough(&self) -> bool {
-        self.matched.count as u64 >= self.expectation.min_matches()
+    /// Returns how many events have matched. Repeats are left out only for as long as the count
+    /// can still change whether the expectation is met.
+    pub fn match_count(&self) -> usize {
+        self.matches.count
     }
 
-    fn has_too_many(&self) -> bool {
+    /// Whether the number of matches is within the expectation's minimum and maximum.
+    pub fn is_met(&self) -> bool {
+        self.has_enough_matches() && !self.has_too_many_matches()
+    }
+
+    fn has_enough_matches(&self) -> bool {
+        self.matches.count as u64 >= self.expectation.min_matches()
+    }
+
+    fn has_too_many_matches(&self) -> bool {
         self.expectation
             .max_count
-            .is_some_and(|most| self.matched.count as u64 > most)
+            .is_some_and(|max_count| self.matches.count as u64 > max_count)
     }
 
-    pub fn is_met(&self) -> bool {
-        self.has_enough() && !self.has_too_many()
-    }
-
-    /// Whether the event meets the expectation, given the events fed so far.
+    /// Whether `event` would match if it were observed next. Nothing is recorded.
     pub fn accepts(&self, event: &LoggedEvent<'_>) -> bool {
-        event.action() == self.expectation.action && self.meets_conditions(event)
+        event.action() == self.expectation.action && self.are_conditions_met(event)
     }
 
-    fn meets_conditions(&self, event: &LoggedEvent<'_>) -> bool {
+    fn are_conditions_met(&self, event: &LoggedEvent<'_>) -> bool {
         self.conditions
             .iter()
-            .all(|condition| condition.holds(event, &self.sessions_past))
+            .all(|condition| condition.is_met_by(event, &self.sessions_with_prerequisite))
     }
 
+    /// Takes the next event of the log into account. Events must be observed in the log's order.
     pub fn observe_event(&mut self, line: usize, event: &LoggedEvent<'_>) {
         let action = event.action();
         if action == self.expectation.action {
-            self.candidate(line, event);
-        } else if !self.has_enough()
-            && self.elsewhere.len() < MAX_EXAMPLES
-            && self
-                .conditions
-                .iter()
-                .any(|condition| !matches!(condition, ExpectationCondition::After(_)))
-            && !self.elsewhere.contains_key(action)
-            && self.meets_conditions(event)
-        {
-            self.elsewhere.insert(action.to_owned(), line);
+            self.events_with_action += 1;
+            if self.are_conditions_met(event) {
+                self.record_match(line, event);
+            } else if !self.has_enough_matches() {
+                self.record_mismatch(line, event);
+            }
+        } else if !self.has_enough_matches() {
+            self.record_if_only_action_differs(line, event);
         }
+
+        // This comes last, so that an event cannot be its own prerequisite.
         if self.expectation.after.as_deref() == Some(action) && !event.session().is_empty() {
-            self.sessions_past.insert(event.session().to_owned());
+            self.sessions_with_prerequisite
+                .insert(event.session().to_owned());
         }
     }
 
-    /// Counts as one the two events of each pair of lines that report the same action.
-    pub fn discount_duplicates(&mut self, duplicates: &[[usize; 2]]) {
-        let lines: HashSet<&usize> = self.lines.iter().collect();
-        let twice = duplicates
-            .iter()
-            .filter(|pair| pair.iter().all(|line| lines.contains(line)))
-            .count();
-        (self.matched.count, self.collapsed) = (self.matched.count - twice, self.collapsed + twice);
+    /// Counts a matching event, unless it repeats an earlier one.
+    fn record_match(&mut self, line: usize, event: &LoggedEvent<'_>) {
+        let has_maximum = self.expectation.max_count.is_some();
+
+        // Once more matches cannot change the result, the deduplicator need not remember them.
+        let is_result_final =
+            self.has_too_many_matches() || (self.has_enough_matches() && !has_maximum);
+        if !is_result_final && self.deduplicator.check_and_remember_repeat(event) {
+            self.repeat_count += 1;
+            return;
+        }
+
+        self.matches
+            .add(|| EvidenceCitation::at_line(LOG, line, ""));
+        if has_maximum || self.expectation.min_matches() > 1 {
+            self.matched_lines.push(line);
+        }
     }
 
-    fn candidate(&mut self, line: usize, event: &LoggedEvent<'_>) {
-        self.events_with_action += 1;
-        if self.meets_conditions(event) {
-            // Once the count cannot change the answer, nothing more needs remembering.
-            let settled =
-                self.has_too_many() || (self.has_enough() && self.expectation.max_count.is_none());
-            if !settled && self.collapser.check_and_remember_repeat(event) {
-                self.collapsed += 1;
-            } else {
-                self.matched
-                    .add(|| EvidenceCitation::at_line(LOG, line, ""));
-                let is_counted =
-                    self.expectation.min_matches() > 1 || self.expectation.max_count.is_some();
-                self.lines.extend(is_counted.then_some(line));
-            }
-        } else if !self.has_enough() {
-            let unmet = |at: &usize| !self.conditions[*at].holds(event, &self.sessions_past);
-            let unmet: Vec<usize> = (0..self.conditions.len()).filter(unmet).collect();
-            unmet.iter().for_each(|at| self.lacking[*at] += 1);
-            if self
-                .nearest
-                .as_ref()
-                .is_none_or(|nearest| unmet.len() < nearest.len())
-            {
-                self.nearest = Some(
-                    unmet
-                        .iter()
-                        .map(|at| self.conditions[*at].difference(line, event))
-                        .collect(),
-                );
+    /// Notes which conditions an event with the expected action fails, to explain a miss later.
+    fn record_mismatch(&mut self, line: usize, event: &LoggedEvent<'_>) {
+        let mut failed_conditions = Vec::new();
+        for (condition, mismatch_count) in self.conditions.iter().zip(&mut self.mismatch_counts) {
+            if !condition.is_met_by(event, &self.sessions_with_prerequisite) {
+                *mismatch_count += 1;
+                failed_conditions.push(condition);
             }
         }
-    }
 
-    /// Such as `command.executed with "echo", command.command`.
-    pub fn describe_expected(&self) -> String {
-        let conditions: Vec<String> = self
-            .conditions
-            .iter()
-            .map(ExpectationCondition::to_string)
-            .collect();
-        let with = if conditions.is_empty() {
-            String::new()
-        } else {
-            format!(" with {}", conditions.join(", "))
-        };
-        format!("{}{with}", self.expectation.action)
-    }
-
-    /// A summary and evidence for an expectation that is not met.
-    pub fn explain_miss(&self) -> (String, Vec<EvidenceCitation>) {
-        let (action, found, minimum) = (
-            &self.expectation.action,
-            self.matched.count,
-            self.expectation.min_matches(),
-        );
-        if let Some(most) = self.expectation.max_count.filter(|_| self.has_too_many()) {
-            let allowed = if most == 0 {
-                "none".to_owned()
-            } else {
-                format!("at most {most}")
-            };
-            return (
-                format!(
-                    "wanted {allowed}, and found {found}: {}",
-                    self.describe_expected()
-                ),
-                self.matched.evidence(),
-            );
-        }
-        let mut parts = vec![match (self.events_with_action, minimum) {
-            (0, _) => format!("no {action} event was logged"),
-            (_, 1) => format!("no {action} event matches"),
-            _ => format!("wanted {minimum} matching {action} events, and found {found}"),
-        }];
-        let lacks = self
-            .conditions
-            .iter()
-            .zip(&self.lacking)
-            .filter(|(_, lacking)| **lacking > 0);
-        parts.extend(lacks.map(|(condition, lacking)| {
-            format!(
-                "{lacking} of {} without {condition}",
-                self.events_with_action
-            )
-        }));
-        parts.extend((self.collapsed > 0).then(|| {
-            format!(
-                "{} counted as the same action",
-                pluralize(self.collapsed, "repeat")
-            )
-        }));
-        let moved = self.elsewhere.iter().map(|(other, line)| {
-            EvidenceCitation::at_line(
-                LOG,
-                *line,
-                format!("would match, but its action is {other}"),
-            )
-            .with_field("event.action")
-        });
-        (
-            parts.join("; "),
-            self.nearest
+        let is_closest_so_far = self
+            .closest_mismatch
+            .as_ref()
+            .is_none_or(|closest| failed_conditions.len() < closest.len());
+        if is_closest_so_far {
+            let citations = failed_conditions
                 .iter()
-                .flatten()
-                .cloned()
-                .chain(moved)
-                .collect(),
-        )
+                .map(|condition| condition.explain_mismatch(line, event));
+            self.closest_mismatch = Some(citations.collect());
+        }
+    }
+
+    /// Notes an event that has another action but meets every condition, because Beacon may have
+    /// logged the expected event under the wrong action.
+    fn record_if_only_action_differs(&mut self, line: usize, event: &LoggedEvent<'_>) {
+        if self.lines_by_other_action.len() >= MAX_EXAMPLES {
+            return;
+        }
+        // With no condition on its content, any event would qualify.
+        let has_content_condition = self
+            .conditions
+            .iter()
+            .any(ExpectationCondition::is_about_content);
+
+        let action = event.action();
+        if has_content_condition
+            && !self.lines_by_other_action.contains_key(action)
+            && self.are_conditions_met(event)
+        {
+            self.lines_by_other_action.insert(action.to_owned(), line);
+        }
+    }
+
+    /// Counts two matches as one for each pair of log lines that are known to report the same
+    /// action. Call this once, after the last event has been observed.
+    pub fn discount_duplicates(&mut self, duplicate_line_pairs: &[[usize; 2]]) {
+        let matched_lines: HashSet<&usize> = self.matched_lines.iter().collect();
+        let duplicate_count = duplicate_line_pairs
+            .iter()
+            .filter(|pair| pair.iter().all(|line| matched_lines.contains(line)))
+            .count();
+        self.matches.count -= duplicate_count;
+        self.repeat_count += duplicate_count;
+    }
+
+    /// Describes the expected event, such as `command.executed with "echo", command.command`.
+    pub fn describe_expected(&self) -> String {
+        let action = &self.expectation.action;
+        if self.conditions.is_empty() {
+            return action.clone();
+        }
+        let conditions: Vec<String> = self.conditions.iter().map(ToString::to_string).collect();
+        format!("{action} with {}", conditions.join(", "))
+    }
+
+    /// Explains why the expectation is not met. Call this only if [`Self::is_met`] is false.
+    pub fn explain_miss(&self) -> ExpectationMiss {
+        match self.expectation.max_count {
+            Some(max_count) if self.has_too_many_matches() => self.explain_too_many(max_count),
+            _ => self.explain_too_few(),
+        }
+    }
+
+    fn explain_too_many(&self, max_count: u64) -> ExpectationMiss {
+        let allowed = if max_count == 0 {
+            "none".to_owned()
+        } else {
+            format!("at most {max_count}")
+        };
+        let match_count = self.matches.count;
+        let expected = self.describe_expected();
+        ExpectationMiss {
+            summary: format!("wanted {allowed}, and found {match_count}: {expected}"),
+            evidence: self.matches.evidence(),
+        }
+    }
+
+    fn explain_too_few(&self) -> ExpectationMiss {
+        let action = &self.expectation.action;
+        let min_matches = self.expectation.min_matches();
+        let match_count = self.matches.count;
+        let event_count = self.events_with_action;
+
+        let headline = if event_count == 0 {
+            format!("no {action} event was logged")
+        } else if min_matches == 1 {
+            format!("no {action} event matches")
+        } else {
+            format!("wanted {min_matches} matching {action} events, and found {match_count}")
+        };
+        let mut clauses = vec![headline];
+        for (condition, &count) in self.conditions.iter().zip(&self.mismatch_counts) {
+            if count > 0 {
+                clauses.push(format!("{count} of {event_count} without {condition}"));
+            }
+        }
+        if self.repeat_count > 0 {
+            let repeats = pluralize(self.repeat_count, "repeat");
+            clauses.push(format!("{repeats} counted as the same action"));
+        }
+
+        let mut evidence = self.closest_mismatch.clone().unwrap_or_default();
+        for (other_action, &line) in &self.lines_by_other_action {
+            let note = format!("would match, but its action is {other_action}");
+            evidence.push(EvidenceCitation::at_line(LOG, line, note).with_field("event.action"));
+        }
+
+        ExpectationMiss {
+            summary: clauses.join("; "),
+            evidence,
+        }
     }
 }

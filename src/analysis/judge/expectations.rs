@@ -1,4 +1,7 @@
-//! A scenario's expectations: which are met, and which miss only because of a known gap.
+//! Checks a scenario's expectations, which name events that must or must not be in Beacon's log.
+//!
+//! An unmet expectation fails the run, unless it is optional or a known gap (a confirmed fault) is
+//! the cause. To find that out, the log is matched again with the gap's effects undone.
 
 use std::collections::BTreeMap;
 
@@ -16,102 +19,169 @@ use crate::format::record::{BeaconLog, EvidenceHop};
 use crate::format::scenario::{EventExpectation, JudgeRule};
 use crate::store::verdict::EvidenceCitation;
 
-/// Those that apply to a run, each with its index in the scenario.
+/// An expectation that applies to this run.
+struct JudgedExpectation {
+    /// The expectation's position in the scenario's `expect` list, counted from 0.
+    index: usize,
+    matcher: ExpectationMatcher,
+}
+
+/// Matches the events of a log against every expectation that applies to the run.
 pub struct ExpectationChecker<'a> {
-    case: &'a JudgeContext<'a>,
-    matchers: Vec<(usize, ExpectationMatcher)>,
+    context: &'a JudgeContext<'a>,
+    expectations: Vec<JudgedExpectation>,
 }
 
 impl<'a> ExpectationChecker<'a> {
-    pub fn new(case: &'a JudgeContext<'a>) -> Self {
-        let judged = case
-            .scenario
-            .expect
-            .iter()
-            .enumerate()
-            .filter(|(_, expectation)| case.is_applicable(expectation));
+    pub fn new(context: &'a JudgeContext<'a>) -> Self {
+        let mut expectations = Vec::new();
+        for (index, expectation) in context.scenario.expect.iter().enumerate() {
+            if context.is_applicable(expectation) {
+                let matcher = ExpectationMatcher::new(expectation);
+                expectations.push(JudgedExpectation { index, matcher });
+            }
+        }
         Self {
-            case,
-            matchers: judged
-                .map(|(index, expectation)| (index, ExpectationMatcher::new(expectation)))
-                .collect(),
+            context,
+            expectations,
         }
     }
 
     pub fn observe_event(&mut self, line: usize, event: &LoggedEvent<'_>) {
-        self.matchers
-            .iter_mut()
-            .for_each(|(_, matcher)| matcher.observe_event(line, event));
+        for expectation in &mut self.expectations {
+            expectation.matcher.observe_event(line, event);
+        }
     }
 
-    /// `rules_ran` says that did, sent and logged were compared, so that the ledger knows which gaps occurred.
+    /// Reports each expectation, after the whole log has been observed. Fails only if the log
+    /// cannot be read again.
+    ///
+    /// `was_log_compared` says whether the log was compared with what the agent did and sent. Only
+    /// then does the ledger know which gaps occurred.
     pub fn report(
         &mut self,
         log: &BeaconLog,
-        rules_ran: bool,
+        was_log_compared: bool,
         ledger: &mut ComparisonLedger<'_>,
         findings: &mut FindingCollector,
     ) -> Result<()> {
         self.report_unjudged(findings);
-        self.matchers
-            .iter_mut()
-            .for_each(|(_, matcher)| matcher.discount_duplicates(&ledger.duplicate_line_pairs));
-        for (index, matcher) in &self.matchers {
-            let EventExpectation {
-                action,
-                optional,
-                why,
-                ..
-            } = &matcher.expectation;
-            let name = expectation_check_name(*index, action);
-            let expected = matcher.describe_expected();
-            let wanted = format!("{}: {expected}", self.case.scenario.id);
-            let mut check = NamedCheck::new(JudgeRule::Expectation, &name);
-            check.comparison.did = Some(&wanted);
-            if matcher.is_met() {
-                ledger.record_passed_check(check);
-                findings.pass(name, format!("{} × {expected}", matcher.matched.count));
-                continue;
-            }
-
-            let (summary, evidence) = matcher.explain_miss();
-            let Some(failure) = ledger.record_failed_check(check.with_logged(&summary)) else {
-                continue;
-            };
-            let causing_gaps = self.causes(matcher, log, rules_ran, ledger)?;
-            if !causing_gaps.is_empty() {
-                let miss = EvidenceCitation::from_note(format!("{name}: {summary}"));
-                for gap in &causing_gaps {
-                    ledger.excuse_missed_expectation(gap, &miss);
-                }
-                continue;
-            }
-
-            let finding = if *optional {
-                findings.info(name, format!("optional: {summary}"))
-            } else {
-                failure.report(summary, findings)
-            };
-            finding.set_why(why.trim()).add_evidence(evidence);
-            // What a stand-in sent is given, so only Beacon can have lost it.
-            if self.case.scenario.stand_in.is_some() {
-                finding.hop = Some(EvidenceHop::SentToLogged);
-            }
+        for expectation in &mut self.expectations {
+            let duplicates = &ledger.duplicate_line_pairs;
+            expectation.matcher.discount_duplicates(duplicates);
+        }
+        for expectation in &self.expectations {
+            self.report_expectation(expectation, log, was_log_compared, ledger, findings)?;
         }
         Ok(())
+    }
+
+    fn report_expectation(
+        &self,
+        judged: &JudgedExpectation,
+        log: &BeaconLog,
+        was_log_compared: bool,
+        ledger: &mut ComparisonLedger<'_>,
+        findings: &mut FindingCollector,
+    ) -> Result<()> {
+        let scenario = &self.context.scenario;
+        let matcher = &judged.matcher;
+        let expectation = &matcher.expectation;
+
+        let name = expectation_check_name(judged.index, &expectation.action);
+        let description = matcher.describe_expected();
+        let description_with_scenario = format!("{}: {description}", scenario.id);
+        let mut check = NamedCheck::new(JudgeRule::Expectation, &name);
+        check.comparison.did = Some(&description_with_scenario);
+
+        if matcher.is_met() {
+            ledger.record_passed_check(check);
+            findings.pass(name, format!("{} × {description}", matcher.match_count()));
+            return Ok(());
+        }
+
+        // A gap may describe this very miss.
+        let miss = matcher.explain_miss();
+        let Some(failure) = ledger.record_failed_check(check.with_logged(&miss.summary)) else {
+            return Ok(());
+        };
+
+        // A gap under another rule may have caused the miss.
+        let causing_gap_ids = self.find_causing_gaps(matcher, log, was_log_compared, ledger)?;
+        if !causing_gap_ids.is_empty() {
+            let citation = EvidenceCitation::from_note(format!("{name}: {}", miss.summary));
+            for gap_id in &causing_gap_ids {
+                ledger.excuse_missed_expectation(gap_id, &citation);
+            }
+            return Ok(());
+        }
+
+        let finding = if expectation.optional {
+            findings.info(name, format!("optional: {}", miss.summary))
+        } else {
+            failure.report(miss.summary, findings)
+        };
+        finding
+            .set_why(expectation.why.trim())
+            .add_evidence(miss.evidence);
+        // A stand-in sends fixed payloads in place of an agent, so only Beacon can be at fault.
+        if scenario.stand_in.is_some() {
+            finding.hop = Some(EvidenceHop::SentToLogged);
+        }
+        Ok(())
+    }
+
+    /// Returns the ids of the gaps without which an unmet expectation would be met. The list is
+    /// empty if the expectation would be unmet anyway.
+    fn find_causing_gaps(
+        &self,
+        matcher: &ExpectationMatcher,
+        log: &BeaconLog,
+        was_log_compared: bool,
+        ledger: &ComparisonLedger<'_>,
+    ) -> Result<Vec<String>> {
+        let expectation = &matcher.expectation;
+        let repairs_by_gap = ledger.repairs_by_gap();
+
+        // Try each gap alone, and then all of them together.
+        for (gap_id, repairs) in repairs_by_gap {
+            if is_met_after_repairs(expectation, log, repairs, ledger)? {
+                return Ok(vec![gap_id.clone()]);
+            }
+        }
+        let all_repairs = repairs_by_gap.values().flatten();
+        if repairs_by_gap.len() > 1 && is_met_after_repairs(expectation, log, all_repairs, ledger)?
+        {
+            return Ok(repairs_by_gap.keys().cloned().collect());
+        }
+
+        // If the gap that the expectation names in `known_gap` has no repair, trust that claim.
+        let Some(gap_id) = &expectation.known_gap else {
+            return Ok(Vec::new());
+        };
+        let could_have_occurred = if was_log_compared {
+            ledger.occurred_gap_ids().any(|id| id == gap_id)
+        } else {
+            self.context.gaps.iter().any(|gap| gap.id == *gap_id)
+        };
+        let is_action_logged = matcher.events_with_action > 0;
+        if could_have_occurred && is_action_logged && !repairs_by_gap.contains_key(gap_id) {
+            return Ok(vec![gap_id.clone()]);
+        }
+        Ok(Vec::new())
     }
 
     /// Reports how many expectations do not apply to this run, and why. That is a warning if no
     /// expectation is left to judge, and otherwise a note.
     fn report_unjudged(&self, findings: &mut FindingCollector) {
         let mut counts: BTreeMap<UnjudgedReason, usize> = BTreeMap::new();
-        for expectation in &self.case.scenario.expect {
-            if let Some(reason) = self.case.unjudged_reason(expectation) {
+        for expectation in &self.context.scenario.expect {
+            if let Some(reason) = self.context.unjudged_reason(expectation) {
                 *counts.entry(reason).or_default() += 1;
             }
         }
 
-        let has_nothing_to_judge = self.matchers.is_empty();
+        let has_nothing_to_judge = self.expectations.is_empty();
         for (&reason, &count) in &counts {
             let expectations = pluralize(count, "expectation");
             let (check, aspect) = match reason {
@@ -129,60 +199,30 @@ impl<'a> ExpectationChecker<'a> {
                     continue;
                 }
             };
+
             let is_last_reason = counts.keys().next_back() == Some(&reason);
             if !has_nothing_to_judge {
-                findings.info(
-                    check,
-                    format!("{expectations} for another {aspect} went unjudged"),
-                );
+                let summary = format!("{expectations} for another {aspect} went unjudged");
+                findings.info(check, summary);
             } else if is_last_reason {
                 findings.warn("expect", format!("no expectation applies to this {aspect}"));
             }
         }
     }
+}
 
-    /// The gaps without which the expectation would be met; none if it would miss anyway.
-    fn causes(
-        &self,
-        matcher: &ExpectationMatcher,
-        log: &BeaconLog,
-        rules_ran: bool,
-        ledger: &ComparisonLedger<'_>,
-    ) -> Result<Vec<String>> {
-        let is_met_without = |gaps: &[&String]| -> Result<bool> {
-            let repairs: Vec<&LogRepair> =
-                gaps.iter().flat_map(|gap| &ledger.repairs[*gap]).collect();
-            let mut again = ExpectationMatcher::new(&matcher.expectation);
-            repair::for_each_repaired_event(log, &repairs, |line, event| {
-                again.observe_event(line, event)
-            })?;
-            again.discount_duplicates(&ledger.duplicate_line_pairs);
-            Ok(again.is_met())
-        };
-        let all: Vec<&String> = ledger.repairs.keys().collect();
-        for gap in &all {
-            if is_met_without(&[gap])? {
-                return Ok(vec![(*gap).clone()]);
-            }
-        }
-        if all.len() > 1 && is_met_without(&all)? {
-            return Ok(all.into_iter().cloned().collect());
-        }
-        // Where nothing shows what the log would be without it, the expectation's own word is taken.
-        let is_taken_at_its_word = |gap: &&String| {
-            let is_possible = if rules_ran {
-                ledger.occurred_gap_ids().any(|id| id == *gap)
-            } else {
-                self.case.gaps.iter().any(|known| known.id == **gap)
-            };
-            is_possible && matcher.events_with_action > 0 && !ledger.repairs.contains_key(*gap)
-        };
-        Ok(matcher
-            .expectation
-            .known_gap
-            .iter()
-            .filter(is_taken_at_its_word)
-            .cloned()
-            .collect())
-    }
+/// Whether the log would meet the expectation if these repairs were made to it. Fails if the log
+/// cannot be read.
+fn is_met_after_repairs<'r>(
+    expectation: &EventExpectation,
+    log: &BeaconLog,
+    repairs: impl IntoIterator<Item = &'r LogRepair>,
+    ledger: &ComparisonLedger<'_>,
+) -> Result<bool> {
+    let mut matcher = ExpectationMatcher::new(expectation);
+    repair::for_each_repaired_event(log, repairs, |line, event| {
+        matcher.observe_event(line, event);
+    })?;
+    matcher.discount_duplicates(&ledger.duplicate_line_pairs);
+    Ok(matcher.is_met())
 }

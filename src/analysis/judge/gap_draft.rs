@@ -1,4 +1,7 @@
-//! What the comparisons of one finding have in common, from which a gap can be drafted.
+//! Collects what the failed comparisons of one finding have in common.
+//!
+//! The `gaps --draft` command turns the result into a known gap file, which describes a confirmed
+//! fault so that the fault stops failing runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,22 +12,26 @@ use crate::format::record::EvidenceHop;
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::condition::ConditionKey;
 
-/// A gap that needed more would be no narrow one.
-const MOST_VALUES: usize = 12;
+/// The most distinct values that are collected for one condition. A gap that needed more would not
+/// be describing one narrow fault.
+const MAX_VALUES_PER_CONDITION: usize = 12;
 
-/// The values that each fact had.
+/// For each condition name, such as `tool`, the values that it had in the failed comparisons.
 pub type GapFactValues = BTreeMap<&'static str, BTreeSet<String>>;
 
-/// The makings of a gap that would excuse one finding.
+/// The contents of a known gap that would excuse one finding.
 #[derive(Clone, Debug)]
 pub struct GapDraft {
     pub rule: JudgeRule,
     pub hop: EvidenceHop,
+    /// The values that describe the situation in which the failures occurred.
     pub when: GapFactValues,
+    /// The values that describe what the failures looked like.
     pub excuses: GapFactValues,
 }
 
 impl GapDraft {
+    /// Creates a draft with the rule and the hop of a comparison, and no values yet.
     pub(super) fn for_comparison(comparison: &RuleComparison<'_>) -> Self {
         Self {
             rule: comparison.rule,
@@ -40,25 +47,31 @@ impl GapDraft {
         context: &JudgeContext<'_>,
         comparison: &RuleComparison<'_>,
     ) {
-        let mut situation = vec![
+        let mut when_keys = vec![
             ConditionKey::Agent,
             ConditionKey::Kind,
             ConditionKey::Record,
             ConditionKey::Tool,
             ConditionKey::Field,
         ];
+        // These comparisons are about no prompt or tool call, so their subject identifies them.
         if !rule_spec(self.rule).has_hop || self.hop == EvidenceHop::LoggedToForwarded {
-            situation.push(ConditionKey::Subject);
+            when_keys.push(ConditionKey::Subject);
         }
 
-        let fault: &[ConditionKey] = if self.hop == EvidenceHop::DidToSent {
-            situation.extend([ConditionKey::AgentVersion, ConditionKey::Via]);
+        // A fault in what was sent is the agent's, and its gap must name the agent's version.
+        let is_agent_fault = self.hop == EvidenceHop::DidToSent;
+        if is_agent_fault {
+            when_keys.extend([ConditionKey::AgentVersion, ConditionKey::Via]);
+        }
+        let excuses_keys: &[ConditionKey] = if is_agent_fault {
             &[ConditionKey::Sent]
         } else {
             &[ConditionKey::CopyOf, ConditionKey::Logged]
         };
-        add_fact_values(&mut self.when, &situation, context, comparison);
-        add_fact_values(&mut self.excuses, fault, context, comparison);
+
+        add_condition_values(&mut self.when, &when_keys, context, comparison);
+        add_condition_values(&mut self.excuses, excuses_keys, context, comparison);
     }
 
     /// Widens the draft to cover one more failure of its named check. The draft names the scenario,
@@ -68,34 +81,30 @@ impl GapDraft {
         context: &JudgeContext<'_>,
         comparison: &RuleComparison<'_>,
     ) {
-        let situation = [
+        let when_keys = [
             ConditionKey::Agent,
             ConditionKey::Scenario,
             ConditionKey::Subject,
             ConditionKey::Did,
         ];
-        add_fact_values(&mut self.when, &situation, context, comparison);
-        add_fact_values(
-            &mut self.excuses,
-            &[ConditionKey::Logged],
-            context,
-            comparison,
-        );
+        let excuses_keys = [ConditionKey::Logged];
+        add_condition_values(&mut self.when, &when_keys, context, comparison);
+        add_condition_values(&mut self.excuses, &excuses_keys, context, comparison);
     }
 }
 
-/// Adds the value that each of the facts has in this comparison. A missing value counts as empty.
-fn add_fact_values(
-    values: &mut GapFactValues,
-    facts: &[ConditionKey],
+/// Adds the value that each of the keys has in this comparison. A missing value counts as empty.
+fn add_condition_values(
+    values_by_name: &mut GapFactValues,
+    keys: &[ConditionKey],
     context: &JudgeContext<'_>,
     comparison: &RuleComparison<'_>,
 ) {
-    for fact in facts {
-        let value = context.fact(fact).or_else(|| comparison.fact(fact));
-        let known_values = values.entry(fact.into()).or_default();
-        if known_values.len() < MOST_VALUES {
-            known_values.insert(value.unwrap_or_default().into_owned());
+    for key in keys {
+        let values = values_by_name.entry(key.into()).or_default();
+        if values.len() < MAX_VALUES_PER_CONDITION {
+            let value = context.condition_value_for(comparison, key);
+            values.insert(value.unwrap_or_default().into_owned());
         }
     }
 }

@@ -1,4 +1,7 @@
-//! How Beacon's hooks behaved: whether each call ended, ended well and left the agent alone, and how long it took.
+//! Checks that Beacon's hooks did not disturb the agent, and reports how much time they took.
+//!
+//! A hook is a program of Beacon's that the agent calls around each step. Each call must exit 0,
+//! end in time, and neither block nor change what the agent does.
 
 use std::collections::BTreeMap;
 
@@ -14,87 +17,113 @@ use crate::format::record::{CallOutcome, ReportedEventKind};
 use crate::format::scenario::JudgeRule;
 use crate::store::HOOKS;
 
-pub const TIME_CHECK: &str = "hook.time";
+/// The name of the INFO finding that says how much time the hooks took.
+pub const HOOK_TIME_CHECK: &str = "hook.time";
 
-/// `source` is what the call was to log.
+/// Checks one hook call for a crash, a hang and an effect on the agent. `source` is the step that
+/// the call should have logged.
 pub fn check(
-    case: &JudgeContext<'_>,
+    context: &JudgeContext<'_>,
     call: &ParsedHookCall,
     source: EventSource<'_>,
     ledger: &mut ComparisonLedger<'_>,
 ) {
-    let run = &call.run;
-    let printed = |what: String| match excerpt(&run.stderr, 160) {
-        said if said.is_empty() => what,
-        said => format!("{what}: {said}"),
+    let place = RunFileLine {
+        file: HOOKS,
+        line: call.line,
     };
-    let crash = run
-        .code
-        .filter(|code| *code != 0 && !run.hung)
-        .map(|code| printed(format!("exit {code}")));
-    let hang = match run.ms {
-        Some(ms) if run.hung => Some(format!("no end within {:.0} s", ms / 1e3)),
-        None if !may_be_cut_off(&source) && !case.was_killed() => {
-            Some("no end before the agent gave up on it".to_owned())
-        }
-        _ => None,
-    };
-    let block = call
-        .payload
-        .effect_on_agent
-        .map(|effect| format!("it {effect}"));
-    for (rule, fault) in [
-        (JudgeRule::Crash, crash),
-        (JudgeRule::Hang, hang),
-        (JudgeRule::Block, block),
-    ] {
-        let place = Some(RunFileLine {
-            file: HOOKS,
-            line: call.line,
-        });
+    let mut record = |rule: JudgeRule, fault: Option<String>| {
         let comparison = RuleComparison {
-            place,
+            place: Some(place),
             sent: Some(call.key_field()),
             logged: fault.as_deref(),
             ..RuleComparison::for_source(rule, source)
         };
         ledger.record(fault.is_none(), comparison);
-    }
-}
+    };
 
-/// An agent need not wait for a hook once the user has answered its question, or has interrupted.
-pub fn may_be_cut_off(source: &EventSource<'_>) -> bool {
-    source.call.is_some_and(|call| {
-        call.outcome == CallOutcome::Interrupted
-            || (source.kind == ReportedEventKind::HookPermission && call.user_answer.is_some())
-    })
-}
-
-/// Says how much time the hooks add to a tool call, and to the whole session.
-pub fn report_hook_time(calls: &[ParsedHookCall], findings: &mut FindingCollector) {
-    let ms = |run: &HookRun| run.ms.unwrap_or_default();
-    let mut by_tool_call: BTreeMap<&str, f64> = BTreeMap::new();
-    for call in calls {
-        call.payload
-            .call_id
-            .iter()
-            .for_each(|id| *by_tool_call.entry(id).or_default() += ms(&call.run));
-    }
-    let mut added: Vec<f64> = by_tool_call.into_values().collect();
-    added.sort_by(f64::total_cmp);
-    let in_all = format!(
-        "{} took {:.0} ms",
-        pluralize(calls.len(), "hook call"),
-        calls.iter().map(|call| ms(&call.run)).sum::<f64>()
+    let effect = call.payload.effect_on_agent;
+    record(JudgeRule::Crash, describe_crash(&call.run));
+    record(JudgeRule::Hang, describe_hang(context, &call.run, &source));
+    record(
+        JudgeRule::Block,
+        effect.map(|effect| format!("it {effect}")),
     );
-    let summary = match added.get(added.len() / 2).zip(added.last()) {
-        Some((median, most)) => {
+}
+
+/// Describes how a hook call crashed. Returns `None` if it exited 0, did not exit, or was killed
+/// for hanging.
+fn describe_crash(run: &HookRun) -> Option<String> {
+    let code = run.code?;
+    if code == 0 || run.hung {
+        return None;
+    }
+
+    let stderr = excerpt(&run.stderr, 160);
+    if stderr.is_empty() {
+        Some(format!("exit {code}"))
+    } else {
+        Some(format!("exit {code}: {stderr}"))
+    }
+}
+
+/// Describes how a hook call hung. Returns `None` if it ended in time, or was stopped for a reason
+/// that is not Beacon's fault.
+fn describe_hang(
+    context: &JudgeContext<'_>,
+    run: &HookRun,
+    source: &EventSource<'_>,
+) -> Option<String> {
+    match run.ms {
+        Some(milliseconds) if run.hung => {
+            Some(format!("no end within {:.0} s", milliseconds / 1e3))
+        }
+        // A call has no duration if the agent killed it.
+        None if !may_be_cut_off(source) && !context.was_killed() => {
+            Some("no end before the agent gave up on it".to_owned())
+        }
+        _ => None,
+    }
+}
+
+/// Whether the agent may kill this step's hook through no fault of Beacon's. An agent need not wait
+/// for a hook once the user has answered its permission question, or has interrupted the tool call.
+pub fn may_be_cut_off(source: &EventSource<'_>) -> bool {
+    let Some(call) = source.call else {
+        return false;
+    };
+    let is_answered_question =
+        source.kind == ReportedEventKind::HookPermission && call.user_answer.is_some();
+    call.outcome == CallOutcome::Interrupted || is_answered_question
+}
+
+/// Reports how much time the hooks added to each tool call, and to the whole session.
+pub fn report_hook_time(calls: &[ParsedHookCall], findings: &mut FindingCollector) {
+    if calls.is_empty() {
+        return;
+    }
+    let duration_ms = |call: &ParsedHookCall| call.run.ms.unwrap_or_default();
+
+    let mut ms_by_tool_call: BTreeMap<&str, f64> = BTreeMap::new();
+    for call in calls {
+        if let Some(tool_call_id) = &call.payload.call_id {
+            *ms_by_tool_call.entry(tool_call_id).or_default() += duration_ms(call);
+        }
+    }
+    let mut sorted_ms: Vec<f64> = ms_by_tool_call.into_values().collect();
+    sorted_ms.sort_by(f64::total_cmp);
+
+    let total_ms: f64 = calls.iter().map(duration_ms).sum();
+    let hook_calls = pluralize(calls.len(), "hook call");
+    let total = format!("{hook_calls} took {total_ms:.0} ms");
+    let summary = match sorted_ms.last() {
+        Some(longest) => {
+            let median = sorted_ms[sorted_ms.len() / 2];
             format!(
-                "hooks add {median:.0} ms to a call (the median; at most {most:.0} ms); {in_all}"
+                "hooks add {median:.0} ms to a call (the median; at most {longest:.0} ms); {total}"
             )
         }
-        None if calls.is_empty() => return,
-        None => in_all,
+        None => total,
     };
-    findings.info(TIME_CHECK, summary);
+    findings.info(HOOK_TIME_CHECK, summary);
 }

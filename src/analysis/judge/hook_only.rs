@@ -1,8 +1,12 @@
-//! What only a hook can log, so that a scenario written for a system install can run by any path.
+//! Recognises the expectations that only Beacon's hooks can meet.
+//!
+//! A scenario that was written for a system install, which has hooks, can also be run in a
+//! collection mode that has none. The judge then skips these expectations.
 
 use crate::format::scenario::EventExpectation;
 
-const ACTIONS: [&str; 8] = [
+/// The actions that a hook logs and that Beacon's collector need not log.
+const HOOK_ONLY_ACTIONS: [&str; 8] = [
     "session.started",
     "session.ended",
     "subagent.started",
@@ -12,8 +16,9 @@ const ACTIONS: [&str; 8] = [
     "tool.failed",
     "tool.invoked",
 ];
-/// The fields, by how they start.
-const FIELDS: [&str; 7] = [
+
+/// The prefixes of the dotted paths that a hook fills in and that the collector need not.
+const HOOK_ONLY_FIELD_PREFIXES: [&str; 7] = [
     "file.diff",
     "file.language",
     "raw.subagent",
@@ -23,15 +28,29 @@ const FIELDS: [&str; 7] = [
     "gen_ai.tool.call.",
 ];
 
-/// Whether an expectation asks for an event that the collector need not write.
+/// Whether an expectation requires an action or a field that only a hook is sure to log.
 pub fn needs_hooks(expectation: &EventExpectation) -> bool {
-    let mut actions = [&expectation.action].into_iter().chain(&expectation.after);
-    let mut fields = expectation
-        .fields
-        .iter()
-        .chain(expectation.equals.keys())
-        .chain(expectation.matches.keys());
-    let is_hooks = actions.any(|action| ACTIONS.contains(&action.as_str()))
-        || fields.any(|field| FIELDS.iter().any(|start| field.starts_with(start)));
-    is_hooks && expectation.min_matches() > 0
+    // An expectation that forbids an event can be met without hooks.
+    if expectation.min_matches() == 0 {
+        return false;
+    }
+
+    let prerequisite = expectation.after.as_deref();
+    is_hook_only_action(&expectation.action)
+        || prerequisite.is_some_and(is_hook_only_action)
+        || has_hook_only_field(&expectation.fields)
+        || has_hook_only_field(expectation.equals.keys())
+        || has_hook_only_field(expectation.matches.keys())
+}
+
+fn is_hook_only_action(action: &str) -> bool {
+    HOOK_ONLY_ACTIONS.contains(&action)
+}
+
+fn has_hook_only_field<'a>(paths: impl IntoIterator<Item = &'a String>) -> bool {
+    paths.into_iter().any(|path| {
+        HOOK_ONLY_FIELD_PREFIXES
+            .iter()
+            .any(|prefix| path.starts_with(prefix))
+    })
 }

@@ -1,6 +1,10 @@
-//! Judging the probes of an install scenario, from what the runner recorded.
+//! Judges the *probes* of a scenario that installs Beacon.
+//!
+//! A probe is an experiment that the runner makes after the agent's session: it installs Beacon
+//! again, installs a broken collector, or uninstalls. The runner saves what it saw in the run's
+//! metadata. A probe that was requested but has no result is a warning.
 
-use super::comparison::{ComparisonSubject, NamedCheck, RuleComparison};
+use super::comparison::{NamedCheck, RuleComparison};
 use super::ledger::ComparisonLedger;
 use super::ledger::findings::FindingCollector;
 use super::wording::rule_check_name;
@@ -9,52 +13,67 @@ use crate::format::record::EvidenceHop;
 use crate::format::scenario::{InstallSettings, JudgeRule};
 use crate::store::meta::{InstallProbeResults, ObservedFlag, RunMeta};
 
+/// The most terminal columns of a command's output that a finding shows.
+const MAX_OUTPUT_WIDTH: usize = 300;
+
+/// Judges the result of each probe. The scenario's `install` settings say which were requested.
 pub fn check(
-    install: Option<&InstallSettings>,
+    install: &InstallSettings,
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    let asked = install.cloned().unwrap_or_default();
-    if let Some(late) = meta.conduct.late_events.filter(|late| *late > 0) {
-        findings
-            .warn(
-                "install.flushed_in_time",
-                format!("{} reached the log only after a forced flush", pluralize(late as usize, "event")),
-            )
-            .set_why("They were late, not lost, but nothing shows that the collector's own timer would have written them.");
-    }
+    warn_of_late_events(meta, findings);
     if let Some(kind) = &meta.probes.service_kind {
-        findings.pass(
-            "install.service",
-            format!("Beacon installed, with a service of kind {kind}"),
-        );
+        let summary = format!("Beacon installed, with a service of kind {kind}");
+        findings.pass("install.service", summary);
     }
-    check_restart(&asked, meta, ledger, findings);
-    check_rollback(&asked, meta, ledger, findings);
-    check_unprivileged_uninstall(&asked, meta, ledger, findings);
+
+    check_restart(install, meta, ledger, findings);
+    check_rollback(install, meta, ledger, findings);
+    check_unprivileged_uninstall(install, meta, ledger, findings);
+
     if meta.probes.uninstall_ran == ObservedFlag::Yes {
         check_uninstall_exit_code(meta, ledger, findings);
         check_service_removed(meta, ledger, findings);
         check_log_retained(meta, ledger, findings);
         check_status_after_uninstall(meta, ledger, findings);
-        leftovers(&asked, meta, ledger, findings);
-    } else if asked.verify_uninstall {
-        not_run("uninstall.probe_ran", "uninstall", None, findings);
+        check_leftovers(install, meta, ledger, findings);
+    } else if install.verify_uninstall {
+        warn_of_missing_result("uninstall.probe_ran", "uninstall", None, findings);
     }
 }
 
-fn shown(output: Option<&String>) -> Option<String> {
-    output.map(|output| excerpt(output, 300))
+/// Warns of events that the collector wrote only after the runner had forced it to flush.
+fn warn_of_late_events(meta: &RunMeta, findings: &mut FindingCollector) {
+    let late_count = meta.conduct.late_events.unwrap_or(0);
+    if late_count == 0 {
+        return;
+    }
+
+    let events = pluralize(late_count as usize, "event");
+    let summary = format!("{events} reached the log only after a forced flush");
+    findings
+        .warn("install.flushed_in_time", summary)
+        .set_why("They were late, not lost, but nothing shows that the collector's own timer would have written them.");
 }
 
-fn not_run(check: &str, probe: &str, cause: Option<&String>, findings: &mut FindingCollector) {
+/// Returns the start of a command's output, if there is any, as a note for a finding.
+fn output_note(output: Option<&String>) -> Option<String> {
+    output.map(|output| excerpt(output, MAX_OUTPUT_WIDTH))
+}
+
+/// Warns that a probe produced no result. `error` is the reason, if it is known.
+fn warn_of_missing_result(
+    check_name: &str,
+    probe_name: &str,
+    error: Option<&String>,
+    findings: &mut FindingCollector,
+) {
+    let summary = format!("the {probe_name} probe was asked for and gave no answer");
     findings
-        .warn(
-            check,
-            format!("the {probe} probe was asked for and gave no answer"),
-        )
-        .add_notes(shown(cause));
+        .warn(check_name, summary)
+        .add_notes(output_note(error));
 }
 
 /// Returns the check with this name under the rule that all install probes share.
@@ -64,16 +83,16 @@ fn probe_check(name: &str) -> NamedCheck<'_> {
 
 /// Checks that installing again replaces the running collector.
 fn check_restart(
-    asked: &InstallSettings,
+    install: &InstallSettings,
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
     let check = probe_check("reinstall.restarted");
     let probes = &meta.probes;
-    let before = probes.reinstall_pid_before.as_deref().unwrap_or("none");
-    let after = probes.reinstall_pid_after.as_deref().unwrap_or("none");
-    let pids = format!("(pid {before}, then {after})");
+    let pid_before = probes.reinstall_pid_before.as_deref().unwrap_or("none");
+    let pid_after = probes.reinstall_pid_after.as_deref().unwrap_or("none");
+    let pids = format!("(pid {pid_before}, then {pid_after})");
 
     match (&probes.reinstall_error, probes.reinstall_restarted) {
         (None, ObservedFlag::Yes) => {
@@ -93,14 +112,14 @@ fn check_restart(
                 );
             }
         }
-        (None, ObservedFlag::Unknown) if !asked.verify_restart_on_reinstall => {}
-        (cause, _) => not_run(check.name, "restart", cause.as_ref(), findings),
+        (None, ObservedFlag::Unknown) if !install.verify_restart_on_reinstall => {}
+        (error, _) => warn_of_missing_result(check.name, "restart", error.as_ref(), findings),
     }
 }
 
 /// Checks that installing a broken collector fails, and brings the old collector back.
 fn check_rollback(
-    asked: &InstallSettings,
+    install: &InstallSettings,
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
@@ -108,8 +127,8 @@ fn check_rollback(
     let probes = &meta.probes;
     let error = probes.rollback_error.as_ref();
     if error.is_some() || probes.rollback_install_rc.is_none() {
-        if error.is_some() || asked.verify_rollback_on_failed_reinstall {
-            not_run("rollback.probe_ran", "rollback", error, findings);
+        if error.is_some() || install.verify_rollback_on_failed_reinstall {
+            warn_of_missing_result("rollback.probe_ran", "rollback", error, findings);
         }
         return;
     }
@@ -125,27 +144,28 @@ fn check_rollback(
     ledger.record_passed_check(install_check);
 
     let check = probe_check("rollback.left_one_collector");
-    let Some(remains) = wrong_rollback_remains(probes) else {
+    let Some(left_running) = describe_bad_rollback(probes) else {
         ledger.record_passed_check(check);
         findings.info(check.name, "a failed reinstall left one collector");
         return;
     };
-    let summary = format!("a failed reinstall left {remains}");
+    let summary = format!("a failed reinstall left {left_running}");
     if let Some(finding) = ledger.fail_check(check, &summary, findings) {
         finding
             .set_why("A rollback must bring back the old collector, and that one alone.")
-            .add_notes(shown(meta.notes.get("rollback_processes")));
+            .add_notes(output_note(meta.notes.get("rollback_processes")));
     }
 }
 
 /// Describes what a rollback left running. Returns `None` if that was the old collector alone.
-fn wrong_rollback_remains(probes: &InstallProbeResults) -> Option<String> {
+fn describe_bad_rollback(probes: &InstallProbeResults) -> Option<String> {
     let Some(count) = probes.rollback_collector_count else {
         return Some("an unknown number of collectors".to_owned());
     };
+    let is_broken_collector_running = probes.rollback_standin_count.is_some_and(|count| count > 0);
     if count != 1 {
         Some(pluralize(count as usize, "collector"))
-    } else if probes.rollback_standin_count.is_some_and(|count| count > 0) {
+    } else if is_broken_collector_running {
         Some("the broken collector in place of the old one".to_owned())
     } else if probes.rollback_ready == ObservedFlag::No {
         Some("a collector that accepts no connections".to_owned())
@@ -156,7 +176,7 @@ fn wrong_rollback_remains(probes: &InstallProbeResults) -> Option<String> {
 
 /// Checks that a user without root cannot remove a system install.
 fn check_unprivileged_uninstall(
-    asked: &InstallSettings,
+    install: &InstallSettings,
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
@@ -173,11 +193,11 @@ fn check_unprivileged_uninstall(
             if let Some(finding) = ledger.fail_check(check, summary, findings) {
                 finding
                     .set_why("The user would think Beacon gone while it runs on, or could remove what an administrator installed.")
-                    .add_notes(shown(output));
+                    .add_notes(output_note(output));
             }
         }
-        ObservedFlag::Unknown if asked.verify_unprivileged_uninstall_fails => {
-            not_run(check.name, "unprivileged uninstall", output, findings);
+        ObservedFlag::Unknown if install.verify_unprivileged_uninstall_fails => {
+            warn_of_missing_result(check.name, "unprivileged uninstall", output, findings);
         }
         ObservedFlag::Unknown => {}
     }
@@ -199,17 +219,18 @@ fn check_uninstall_exit_code(
         None => "the uninstall ended with no exit code".to_owned(),
     };
     if let Some(finding) = ledger.fail_check(check, &summary, findings) {
-        finding.add_notes(shown(meta.probes.uninstall_output.as_ref()));
+        finding.add_notes(output_note(meta.probes.uninstall_output.as_ref()));
     }
 }
 
+/// Checks that the uninstall removed the service that runs Beacon's collector.
 fn check_service_removed(
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
     let check = probe_check("uninstall.service_removed");
-    let query = shown(meta.probes.uninstall_service_query.as_ref());
+    let service_query = output_note(meta.probes.uninstall_service_query.as_ref());
     match meta.probes.uninstall_service_gone {
         ObservedFlag::Yes => {
             ledger.record_passed_check(check);
@@ -221,17 +242,18 @@ fn check_service_removed(
             if let Some(finding) = ledger.fail_check(check, &summary, findings) {
                 finding
                     .set_why("Beacon would go on running, or start again at the next boot.")
-                    .add_notes(query);
+                    .add_notes(service_query);
             }
         }
         ObservedFlag::Unknown => {
             findings
                 .warn(check.name, "whether the service is gone was not observed")
-                .add_notes(query);
+                .add_notes(service_query);
         }
     }
 }
 
+/// Checks that an uninstall with `--keep-logs` did not delete the log.
 fn check_log_retained(
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
@@ -255,6 +277,7 @@ fn check_log_retained(
     }
 }
 
+/// Checks that Beacon's `status` command reports no running service after the uninstall.
 fn check_status_after_uninstall(
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
@@ -266,6 +289,7 @@ fn check_status_after_uninstall(
             ledger.record_passed_check(check);
             findings.pass(check.name, "status says that nothing runs");
         }
+        // A run that an earlier release saved does not have this observation.
         ObservedFlag::Unknown if meta.unrecorded.uninstall_aftermath => {}
         ObservedFlag::Unknown => {
             findings.warn(check.name, "status could not be read after the uninstall");
@@ -279,40 +303,36 @@ fn check_status_after_uninstall(
     }
 }
 
-fn leftovers(
-    asked: &InstallSettings,
+/// Records a failure for each setting, hook or file that the uninstall left behind.
+fn check_leftovers(
+    install: &InstallSettings,
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    if meta.probes.uninstall_leftovers_checked != ObservedFlag::Yes
-        && meta.probes.uninstall_leftovers.is_empty()
-    {
+    let leftovers = &meta.probes.uninstall_leftovers;
+    let was_searched = meta.probes.uninstall_leftovers_checked == ObservedFlag::Yes;
+    if !was_searched && leftovers.is_empty() {
+        // A run that an earlier release saved could not have made this search.
         if !meta.unrecorded.uninstall_aftermath {
-            findings.warn(
-                rule_check_name(JudgeRule::Leftovers),
-                "nothing looked for what the uninstall left behind",
-            );
+            let summary = "nothing looked for what the uninstall left behind";
+            findings.warn(rule_check_name(JudgeRule::Leftovers), summary);
         }
         return;
     }
-    let mode = asked.mode.to_string();
-    let uninstall = RuleComparison {
-        did: Some(&mode),
-        ..RuleComparison::new(
-            JudgeRule::Leftovers,
-            EvidenceHop::DidToLogged,
-            ComparisonSubject::Named("the uninstall"),
-        )
-    };
-    ledger.record(true, uninstall);
-    for leftover in &meta.probes.uninstall_leftovers {
-        ledger.record(
-            false,
-            RuleComparison {
-                logged: Some(leftover),
-                ..uninstall
-            },
-        );
+
+    let install_mode = install.mode.to_string();
+    let mut comparison = RuleComparison::for_named(
+        JudgeRule::Leftovers,
+        EvidenceHop::DidToLogged,
+        "the uninstall",
+    );
+    comparison.did = Some(&install_mode);
+
+    // The search itself counts as a pass, so that a gap whose leftover is gone is seen as fixed.
+    ledger.record(true, comparison);
+    for leftover in leftovers {
+        comparison.logged = Some(leftover);
+        ledger.record(false, comparison);
     }
 }

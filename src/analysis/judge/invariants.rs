@@ -1,12 +1,16 @@
-//! What must hold of every line of every log.
+//! Checks the *invariants* of Beacon's log: what must be true of every line, whatever the scenario.
+//!
+//! A line fails the run if it cannot be decoded, is not a valid event, is too large or has no
+//! readable time. An event that is out of order or has an unknown action is only reported.
 
 use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::comparison::NamedCheck;
-use super::ledger::findings::{CitedOccurrences, FindingCollector, quote};
+use super::ledger::findings::{CitedOccurrences, FindingCollector};
 use super::ledger::{ComparisonLedger, UnexcusedFailure};
+use super::quoting::quote;
 use crate::base::text::{excerpt, pluralize};
 use crate::format::record::did::RunFileLine;
 use crate::format::record::json_lines::{MAX_LOG_LINE_BYTES, NumberedLine};
@@ -16,67 +20,71 @@ use crate::format::scenario::{EventMapping, JudgeRule};
 use crate::store::LOG;
 use crate::store::verdict::EvidenceCitation;
 
-const ORDER_SLACK: SignedDuration = SignedDuration::from_secs(5);
+/// How far an event may be behind an earlier line before it counts as out of order.
+const MAX_TIME_BEHIND: SignedDuration = SignedDuration::from_secs(5);
 
 /// The name and the wording of one invariant's check.
 struct InvariantWording {
     check: &'static str,
+    /// The summary when no line violates the invariant.
     passed: &'static str,
-    /// The end of a summary that starts with a count, such as "3 lines".
-    broken: &'static str,
+    /// The end of the summary when some lines do. It follows a count, such as "3 lines".
+    violated: &'static str,
+    /// Why a violation matters.
     why: &'static str,
 }
 
 impl InvariantWording {
-    fn summary(&self, lines: &CitedOccurrences) -> String {
-        format!("{} {}", pluralize(lines.count, "line"), self.broken)
+    fn violation_summary(&self, lines: &CitedOccurrences) -> String {
+        format!("{} {}", pluralize(lines.count, "line"), self.violated)
     }
 }
 
 const PARSEABLE: InvariantWording = InvariantWording {
     check: "invariant.jsonl_parseable",
     passed: "every line decodes",
-    broken: "cannot be decoded",
+    violated: "cannot be decoded",
     why: "Whatever reads the log skips such a line, or stops at it.",
 };
 const SCHEMA_VALID: InvariantWording = InvariantWording {
     check: "invariant.schema_valid",
     passed: "every event is valid",
-    broken: "failed validation",
+    violated: "failed validation",
     why: "Beacon's own validation rejects such an event.",
 };
 const EVENT_SIZE: InvariantWording = InvariantWording {
     check: "invariant.event_size",
     passed: "no line is over 64 KiB",
-    broken: "passed 64 KiB",
+    violated: "passed 64 KiB",
     why: "Beacon promises its readers lines of at most 64 KiB.",
 };
 const TIMESTAMP_PARSEABLE: InvariantWording = InvariantWording {
     check: "invariant.timestamp_parseable",
     passed: "every time is RFC 3339",
-    broken: "had no RFC 3339 time",
+    violated: "had no RFC 3339 time",
     why: "Rules that correlate events need their times.",
 };
 const TIMESTAMP_ORDER: InvariantWording = InvariantWording {
     check: "invariant.timestamp_order",
     passed: "times run forwards",
-    broken: "went back over 5 s",
+    violated: "went back over 5 s",
     why: "Rules about sequences may read these events in the wrong order.",
 };
 const KNOWN_ACTION: InvariantWording = InvariantWording {
     check: "invariant.known_actions",
     passed: "every action is known",
-    broken: "had an unknown action",
+    violated: "had an unknown action",
     why: "Either Beacon has a new action, or one is misspelt and no rule will match it.",
 };
 
-/// An invariant that fails the run, with the lines that have broken it so far.
+/// An invariant whose violation fails the run, with the violations that have been found so far.
 struct RequiredInvariant {
     wording: InvariantWording,
-    /// The lines that no gap excuses.
-    broken_lines: CitedOccurrences,
-    /// Present once there is such a line.
+    /// The lines that violate the invariant and that no known gap excuses.
+    violations: CitedOccurrences,
+    /// The ledger's permission to report a FAIL. `None` for as long as there is no such line.
     failure: Option<UnexcusedFailure>,
+    /// Whether a known gap has excused a violation.
     has_excused_lines: bool,
 }
 
@@ -84,24 +92,25 @@ impl RequiredInvariant {
     fn new(wording: InvariantWording) -> Self {
         Self {
             wording,
-            broken_lines: CitedOccurrences::default(),
+            violations: CitedOccurrences::default(),
             failure: None,
             has_excused_lines: false,
         }
     }
 
-    /// Records a line that breaks the invariant. `field` is empty if the whole line is at fault.
-    fn record_broken_line(
+    /// Records a line that violates the invariant. `field` is empty if the whole line is at fault.
+    fn record_violation(
         &mut self,
         line: usize,
         field: &str,
         error: &str,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        self.record_under_rule(JudgeRule::Invariant, line, field, error, ledger);
+        self.record_violation_under_rule(JudgeRule::Invariant, line, field, error, ledger);
     }
 
-    fn record_under_rule(
+    /// Like [`Self::record_violation`], with a choice of the rule that known gaps must name.
+    fn record_violation_under_rule(
         &mut self,
         rule: JudgeRule,
         line: usize,
@@ -118,7 +127,7 @@ impl RequiredInvariant {
             return;
         };
         self.failure = Some(failure);
-        self.broken_lines
+        self.violations
             .add(|| EvidenceCitation::at_line(LOG, line, error).with_field(field));
     }
 
@@ -126,9 +135,9 @@ impl RequiredInvariant {
         let wording = self.wording;
         if let Some(failure) = self.failure {
             failure
-                .report(wording.summary(&self.broken_lines), findings)
+                .report(wording.violation_summary(&self.violations), findings)
                 .set_why(wording.why)
-                .add_evidence(self.broken_lines.evidence());
+                .add_evidence(self.violations.evidence());
         } else if self.has_excused_lines {
             findings.pass(
                 wording.check,
@@ -141,9 +150,28 @@ impl RequiredInvariant {
     }
 }
 
-/// The lines that have broken each invariant so far.
+/// The latest event time so far in one session, for each way by which events reach the log. These
+/// channels are flushed separately, so times are in order only within each of them.
+#[derive(Default)]
+struct LatestEventTimes {
+    logs: Option<Timestamp>,
+    metrics: Option<Timestamp>,
+    direct: Option<Timestamp>,
+}
+
+impl LatestEventTimes {
+    fn for_channel(&mut self, channel: LoggedEventChannel) -> &mut Option<Timestamp> {
+        match channel {
+            LoggedEventChannel::Logs => &mut self.logs,
+            LoggedEventChannel::Metrics => &mut self.metrics,
+            LoggedEventChannel::Direct => &mut self.direct,
+        }
+    }
+}
+
+/// Checks each line of a log against the invariants, and collects the violations.
 pub struct LogInvariantChecker<'a> {
-    /// They may declare new actions.
+    /// The user's mappings, which may declare new actions.
     mappings: &'a [EventMapping],
     parseable: RequiredInvariant,
     schema_valid: RequiredInvariant,
@@ -151,8 +179,7 @@ pub struct LogInvariantChecker<'a> {
     timestamp_parseable: RequiredInvariant,
     out_of_order: CitedOccurrences,
     unknown_action: CitedOccurrences,
-    /// By session, then by channel: hooks, logs and metrics are flushed apart, so only each is in order.
-    latest: HashMap<String, [Option<Timestamp>; 3]>,
+    latest_times_by_session: HashMap<String, LatestEventTimes>,
 }
 
 impl<'a> LogInvariantChecker<'a> {
@@ -165,25 +192,29 @@ impl<'a> LogInvariantChecker<'a> {
             timestamp_parseable: RequiredInvariant::new(TIMESTAMP_PARSEABLE),
             out_of_order: CitedOccurrences::default(),
             unknown_action: CitedOccurrences::default(),
-            latest: HashMap::new(),
+            latest_times_by_session: HashMap::new(),
         }
     }
 
+    /// Records a violation if the line is over Beacon's size limit for an event.
     pub fn check_line_size(&mut self, line: &NumberedLine<'_>, ledger: &mut ComparisonLedger<'_>) {
         if line.length <= MAX_EVENT_BYTES {
             return;
         }
+
         let mut error = format!("{} bytes", line.length);
         let mut rule = JudgeRule::Invariant;
         if line.is_too_long {
-            error += &format!("; a line over {} MiB is not read", MAX_LOG_LINE_BYTES >> 20);
+            let max_mebibytes = MAX_LOG_LINE_BYTES / (1024 * 1024);
+            error += &format!("; a line over {max_mebibytes} MiB is not read");
             // A line that is not read is not searched for keys either, so no gap may excuse it.
             rule = JudgeRule::Safety;
         }
         self.event_size
-            .record_under_rule(rule, line.number, "", &error, ledger);
+            .record_violation_under_rule(rule, line.number, "", &error, ledger);
     }
 
+    /// Records a line that could not be parsed as an event, with the parser's `error`.
     pub fn record_undecodable(
         &mut self,
         line: usize,
@@ -191,9 +222,10 @@ impl<'a> LogInvariantChecker<'a> {
         ledger: &mut ComparisonLedger<'_>,
     ) {
         self.parseable
-            .record_broken_line(line, "", &excerpt(error, 160), ledger);
+            .record_violation(line, "", &excerpt(error, 160), ledger);
     }
 
+    /// Checks an event's schema, action and time.
     pub fn observe_event(
         &mut self,
         line: usize,
@@ -202,43 +234,60 @@ impl<'a> LogInvariantChecker<'a> {
     ) {
         if let Err((field, error)) = event.validate() {
             self.schema_valid
-                .record_broken_line(line, field, &error, ledger);
+                .record_violation(line, field, &error, ledger);
         }
+
         let action = event.action();
-        if !action.is_empty()
-            && !KNOWN_ACTIONS.contains(&action)
-            && self
-                .mappings
-                .iter()
-                .all(|one| one.declared_action() != Some(action))
-        {
+        if !action.is_empty() && !self.is_known_action(action) {
             self.unknown_action.add(|| {
                 EvidenceCitation::at_line(LOG, line, quote(action)).with_field("event.action")
             });
         }
-        let Some(time) = event.time() else {
-            let logged = quote(event.text("timestamp"));
+
+        if let Some(time) = event.time() {
+            self.check_time_order(line, event, time);
+        } else {
+            let timestamp = quote(event.text("timestamp"));
             self.timestamp_parseable
-                .record_broken_line(line, "timestamp", &logged, ledger);
-            return;
-        };
-        let channel: LoggedEventChannel = event.channel();
-        let latest = self.latest.entry(event.session().to_owned()).or_default()[channel as usize]
+                .record_violation(line, "timestamp", &timestamp, ledger);
+        }
+    }
+
+    /// Whether this is one of Beacon's standard actions, or one that a mapping declares.
+    fn is_known_action(&self, action: &str) -> bool {
+        KNOWN_ACTIONS.contains(&action)
+            || self
+                .mappings
+                .iter()
+                .any(|mapping| mapping.declared_action() == Some(action))
+    }
+
+    /// Notes an event whose `time` is well behind an earlier event of its session and channel.
+    fn check_time_order(&mut self, line: usize, event: &LoggedEvent<'_>, time: Timestamp) {
+        let session = event.session().to_owned();
+        let session_times = self.latest_times_by_session.entry(session).or_default();
+        let latest_time = session_times
+            .for_channel(event.channel())
             .get_or_insert(time);
-        let behind = latest.duration_since(time);
-        *latest = time.max(*latest);
-        if behind > ORDER_SLACK {
+
+        let time_behind = latest_time.duration_since(time);
+        *latest_time = time.max(*latest_time);
+        if time_behind > MAX_TIME_BEHIND {
             self.out_of_order.add(|| {
-                EvidenceCitation::at_line(LOG, line, format!("{behind:#} behind"))
+                EvidenceCitation::at_line(LOG, line, format!("{time_behind:#} behind"))
                     .with_field("timestamp")
             });
         }
     }
 
-    /// Where each time was compared with the one sent, disorder is the agent's own and nothing is left unchecked.
+    /// Reports each invariant, after the whole log has been observed.
+    ///
+    /// `are_times_accounted_for` says that each logged time was compared with the one that was sent,
+    /// or came from a scenario's fixed payloads. Events that are out of order were then sent in
+    /// that order, so they get a note and not a warning.
     pub fn report(
         self,
-        times_compared: bool,
+        are_times_accounted_for: bool,
         ledger: &mut ComparisonLedger<'_>,
         findings: &mut FindingCollector,
     ) {
@@ -247,7 +296,7 @@ impl<'a> LogInvariantChecker<'a> {
         self.event_size.report(ledger, findings);
         self.timestamp_parseable.report(ledger, findings);
 
-        let needs_order_warning = !times_compared;
+        let needs_order_warning = !are_times_accounted_for;
         report_advisory(
             &TIMESTAMP_ORDER,
             &self.out_of_order,
@@ -258,18 +307,19 @@ impl<'a> LogInvariantChecker<'a> {
     }
 }
 
-/// Reports an invariant that never fails a run. Breaking it is a warning or else a note.
+/// Reports an invariant that never fails a run. A violation is a warning if `is_warning` is true,
+/// and otherwise a note.
 fn report_advisory(
     wording: &InvariantWording,
-    broken_lines: &CitedOccurrences,
+    violations: &CitedOccurrences,
     is_warning: bool,
     findings: &mut FindingCollector,
 ) {
-    if !broken_lines.has_any() {
+    if !violations.has_any() {
         findings.pass(wording.check, wording.passed);
         return;
     }
-    let summary = wording.summary(broken_lines);
+    let summary = wording.violation_summary(violations);
     let finding = if is_warning {
         findings.warn(wording.check, summary)
     } else {
@@ -277,5 +327,5 @@ fn report_advisory(
     };
     finding
         .set_why(wording.why)
-        .add_evidence(broken_lines.evidence());
+        .add_evidence(violations.evidence());
 }

@@ -1,6 +1,8 @@
-//! One pass over a run's log, through every check.
+//! Runs every check on one saved run, and assembles the verdict.
+//!
+//! Beacon's log can be large, so it is streamed and each line is handed to all of the checks that
+//! need it.
 
-use super::agent_activity::{self, SentinelWriteChecker};
 use super::capture::{CaptureChecker, CaptureSummary};
 use super::comparison::NamedCheck;
 use super::context::JudgeContext;
@@ -14,8 +16,11 @@ use super::ledger::findings::FindingCollector;
 use super::log_counts::LogContentCounts;
 use super::options::JudgeOptions;
 use super::planted_secrets::PlantedSecretScanner;
+use super::sentinel_write::SentinelWriteChecker;
 use super::timeline::RunTimeline;
-use super::{commands, detection, install_probes, process_health, safety, stand_in};
+use super::{
+    agent_activity, commands, detection, install_probes, process_health, safety, stand_in,
+};
 use crate::base::error::{Result, UserError};
 use crate::base::text::printable;
 use crate::format::record::BeaconLog;
@@ -24,329 +29,358 @@ use crate::format::record::log_reader::ParsedLogLine;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::scenario::{GapsAndMappings, JudgeRule, Scenario};
 use crate::store::fingerprint::RunFingerprint;
-use crate::store::meta::{RunState, TapMethod};
+use crate::store::meta::{RunMeta, RunState, TapMethod};
 use crate::store::verdict::{Verdict, VerdictOutcome};
 use crate::store::{LOG, META, RunEvidence};
 
-/// All that the judge makes of a run.
+/// The most lines of Beacon's startup error that a finding shows after the first.
+const MAX_STARTUP_ERROR_NOTES: usize = 20;
+
+/// Everything that the judge concludes about one run.
 pub struct RunJudgement {
     pub verdict: Verdict,
+    /// Counts that summarise the log, for comparing this run with another.
     pub fingerprint: RunFingerprint,
     pub timeline: RunTimeline,
-    /// A draft for each failure that a gap could excuse, with the name of its check.
+    /// For each failure that a known gap could excuse, its check name and a draft of that gap.
     pub gap_drafts: Vec<(String, GapDraft)>,
 }
 
-/// Judges a run by a scenario whose placeholders are not filled yet. It fails only if the log cannot be read.
+/// Judges one run against its scenario, whose placeholders must not be filled in yet.
+///
+/// A fault of Beacon's is a FAIL verdict, not an error. An error means that the run could not be
+/// judged at all, for example because its log cannot be read or its metadata has no canary.
 pub fn judge(
     evidence: &RunEvidence,
     scenario: &Scenario,
-    standards: &GapsAndMappings,
+    gaps_and_mappings: &GapsAndMappings,
     options: &JudgeOptions,
 ) -> Result<RunJudgement> {
-    let case = JudgeContext::new(evidence, scenario, standards, options);
-    let meta = case.meta;
-    let mut examiner = VerdictBuilder {
-        case: &case,
-        verdict: Verdict::new(
-            meta.run.scenario.as_deref().unwrap_or_default(),
-            VerdictOutcome::Pass,
-        ),
-        findings: FindingCollector::default(),
-        survey: LogContentCounts::default(),
-        ledger: ComparisonLedger::new(&case),
-    };
-    safety::check(meta, &mut examiner.ledger, &mut examiner.findings);
-    match (unfinished(&case), &meta.conduct.failure) {
-        (Some(reason), _) => examiner.abandoned(reason)?,
-        (None, Some(failure)) => examiner.never_started(failure)?,
-        (None, None) if meta.run.canary.is_none() => {
-            return Err(
-                UserError::new(format!("{META} is damaged: it has no canary"))
-                    .with_fix("restore the file or run the scenario again"),
-            );
-        }
-        (None, None) => examiner.session()?,
+    let context = JudgeContext::new(evidence, scenario, gaps_and_mappings, options);
+    let meta = context.meta;
+    let mut builder = VerdictBuilder::new(&context);
+
+    safety::check(meta, &mut builder.ledger, &mut builder.findings);
+    if let Some(reason) = unfinished_reason(meta) {
+        builder.judge_unfinished_run(reason)?;
+    } else if let Some(startup_error) = &meta.conduct.failure {
+        builder.judge_failed_startup(startup_error)?;
+    } else if meta.run.canary.is_none() {
+        let error = UserError::new(format!("{META} is damaged: it has no canary"));
+        return Err(error.with_fix("restore the file or run the scenario again"));
+    } else {
+        builder.judge_finished_run()?;
     }
-    Ok(examiner.conclude())
+    Ok(builder.finish())
 }
 
-/// Why the run says nothing about Beacon, if it never reached its end.
-fn unfinished(case: &JudgeContext<'_>) -> Option<String> {
-    let meta = case.meta;
-    let plain = match meta.run.state {
+/// Returns why the run stopped before its end, so that it says nothing about Beacon. Returns `None`
+/// if the run finished, or if it was aborted because Beacon did not start.
+fn unfinished_reason(meta: &RunMeta) -> Option<String> {
+    let default_message = match meta.run.state {
         Some(RunState::Finished) => return None,
         Some(RunState::Aborted) if meta.conduct.failure.is_some() => return None,
         Some(RunState::Interrupted) => "the run was interrupted",
         Some(RunState::Running) => "the run was killed before it finished",
         Some(RunState::Aborted) | None => "the run was aborted before it finished",
     };
-    let what = meta.run.error.clone().unwrap_or_else(|| plain.to_owned());
-    Some(
-        UserError {
-            fix: meta.run.error_fix.clone(),
-            ..UserError::new(what)
-        }
-        .to_string(),
-    )
+    let message = meta.run.error.as_deref().unwrap_or(default_message);
+    let error = UserError {
+        fix: meta.run.error_fix.clone(),
+        ..UserError::new(message.to_owned())
+    };
+    Some(error.to_string())
 }
 
-/// Gathers a verdict.
-struct VerdictBuilder<'a> {
-    case: &'a JudgeContext<'a>,
-    verdict: Verdict,
-    findings: FindingCollector,
-    survey: LogContentCounts,
-    ledger: ComparisonLedger<'a>,
+/// Whether the proxy that records telemetry failed before it recorded anything. Unlike a packet
+/// tap, a proxy sits between the agent and Beacon, so its failure may be why the log lacks events.
+fn has_tap_proxy_failed(context: &JudgeContext<'_>) -> bool {
+    let tap = &context.meta.tap;
+    tap.error.is_some() && tap.method != Some(TapMethod::Packets) && context.sent.entries.is_empty()
 }
 
 /// The checks that read the log line by line.
 struct LogLineCheckers<'a> {
+    /// Compares the log with what the agent did and sent. `None` if no agent ran, or if the run
+    /// lacks the records for that.
     capture: Option<CaptureChecker<'a>>,
     expectations: ExpectationChecker<'a>,
-    forwarded: Option<ForwardingChecker<'a>>,
+    /// Compares the log with what was forwarded. `None` if the run has no record of forwarding.
+    forwarding: Option<ForwardingChecker<'a>>,
     invariants: LogInvariantChecker<'a>,
-    leaks: ApiKeyLeakScanner,
-    secrets: PlantedSecretScanner,
+    key_leaks: ApiKeyLeakScanner,
+    planted_secrets: PlantedSecretScanner,
     sentinel_write: SentinelWriteChecker,
 }
 
+/// Runs the checks in order, and accumulates their results.
+struct VerdictBuilder<'a> {
+    context: &'a JudgeContext<'a>,
+    /// The verdict so far. It starts as a PASS, and any FAIL finding overrides its outcome in
+    /// [`Self::finish`].
+    verdict: Verdict,
+    findings: FindingCollector,
+    log_counts: LogContentCounts,
+    ledger: ComparisonLedger<'a>,
+}
+
 impl<'a> VerdictBuilder<'a> {
-    fn decide(&mut self, outcome: VerdictOutcome, reason: String) {
-        (self.verdict.outcome, self.verdict.reason) = (outcome, Some(reason));
+    fn new(context: &'a JudgeContext<'a>) -> Self {
+        let scenario_id = context.meta.run.scenario.as_deref().unwrap_or_default();
+        Self {
+            context,
+            verdict: Verdict::new(scenario_id, VerdictOutcome::Pass),
+            findings: FindingCollector::default(),
+            log_counts: LogContentCounts::default(),
+            ledger: ComparisonLedger::new(context),
+        }
     }
 
-    fn abandoned(&mut self, reason: String) -> Result<()> {
-        ApiKeyLeakScanner::new(self.case)?.report(
-            self.case.meta,
-            &mut self.ledger,
-            &mut self.findings,
-        );
-        // Of course nothing was checked; only harm already done is news.
+    fn set_outcome(&mut self, outcome: VerdictOutcome, reason: String) {
+        self.verdict.outcome = outcome;
+        self.verdict.reason = Some(reason);
+    }
+
+    /// Judges a run that was interrupted or aborted. It is an ERROR, unless a safety check failed.
+    fn judge_unfinished_run(&mut self, reason: String) -> Result<()> {
+        self.report_key_leaks_without_log()?;
+        // Warnings that checks could not be made would only repeat that the run did not finish.
         self.findings.keep_only_failures();
-        self.decide(VerdictOutcome::Error, reason);
+        self.set_outcome(VerdictOutcome::Error, reason);
         Ok(())
     }
 
-    fn never_started(&mut self, failure: &str) -> Result<()> {
-        ApiKeyLeakScanner::new(self.case)?.report(
-            self.case.meta,
-            &mut self.ledger,
-            &mut self.findings,
-        );
-        let failure = printable(failure);
-        let mut lines = failure.lines();
+    /// Fails a run in which Beacon did not start or install.
+    fn judge_failed_startup(&mut self, startup_error: &str) -> Result<()> {
+        self.report_key_leaks_without_log()?;
+
+        let startup_error = printable(startup_error);
+        let mut lines = startup_error.lines();
         let summary = lines.next().unwrap_or_default();
         let check = NamedCheck::new(JudgeRule::Safety, "beacon.started");
         if let Some(finding) = self.ledger.fail_check(check, summary, &mut self.findings) {
             finding
                 .set_why("A Beacon that does not start or install records nothing.")
-                .add_notes(lines.take(20));
+                .add_notes(lines.take(MAX_STARTUP_ERROR_NOTES));
         }
         Ok(())
     }
 
-    fn session(&mut self) -> Result<()> {
-        let case = self.case;
-        match &case.evidence.log {
-            Some(log) => self.log(log)?,
-            None => {
-                ApiKeyLeakScanner::new(case)?.report(
-                    case.meta,
-                    &mut self.ledger,
-                    &mut self.findings,
-                );
-                self.decide(
-                    VerdictOutcome::Fail,
-                    format!("there is no log: the run has no {LOG}"),
-                );
-            }
-        }
-        if !case.is_replay() {
-            install_probes::check(
-                case.install_plan().as_ref(),
-                case.meta,
-                &mut self.ledger,
-                &mut self.findings,
-            );
-        }
-        commands::check(case, &mut self.ledger, &mut self.findings);
-        self.ledger.report(&mut self.findings);
-        process_health::check(case, &mut self.ledger, &mut self.findings);
-        [self.verdict.known_gaps, self.verdict.fixed_gaps] = self.ledger.occurred_and_fixed_gaps();
-        self.verdict
-            .rules_fired
-            .clone_from(&case.evidence.rules_fired);
-        self.flawed_evidence();
+    /// Reports the API key leaks that the runner found, for a run whose log is not read.
+    fn report_key_leaks_without_log(&mut self) -> Result<()> {
+        let scanner = ApiKeyLeakScanner::new(self.context)?;
+        scanner.report(self.context.meta, &mut self.ledger, &mut self.findings);
         Ok(())
     }
 
-    fn log(&mut self, log: &BeaconLog) -> Result<()> {
-        let (case, stand_in) = (self.case, self.case.meta.setup.stand_in.as_deref());
-        let mut readers = LogLineCheckers {
-            capture: if stand_in.is_none() {
-                CaptureChecker::begin(case, &mut self.ledger, &mut self.findings)
-            } else {
-                None
-            },
-            expectations: ExpectationChecker::new(case),
-            forwarded: ForwardingChecker::begin(case, &mut self.findings)?,
-            invariants: LogInvariantChecker::new(case.mappings),
-            leaks: ApiKeyLeakScanner::new(case)?,
-            secrets: PlantedSecretScanner::new(case)?,
-            sentinel_write: SentinelWriteChecker::new(case),
+    fn judge_finished_run(&mut self) -> Result<()> {
+        let context = self.context;
+        if let Some(log) = &context.evidence.log {
+            let mut checkers = self.start_log_checkers()?;
+            log.for_each_event(|line, parsed| self.observe_line(line, parsed, &mut checkers))?;
+            self.finish_log_checkers(log, checkers)?;
+        } else {
+            self.report_key_leaks_without_log()?;
+            let reason = format!("there is no log: the run has no {LOG}");
+            self.set_outcome(VerdictOutcome::Fail, reason);
+        }
+
+        let ledger = &mut self.ledger;
+        let findings = &mut self.findings;
+        if !context.is_replay() {
+            let install = context.install_settings().unwrap_or_default();
+            install_probes::check(&install, context.meta, ledger, findings);
+        }
+        commands::check(context, ledger, findings);
+        // Every check that calls `ComparisonLedger::record` must run before this.
+        ledger.report(findings);
+        process_health::check(context, ledger, findings);
+
+        self.verdict.known_gaps = ledger.occurred_gaps();
+        self.verdict.fixed_gaps = ledger.fixed_gaps();
+        self.verdict.rules_fired = context.evidence.rules_fired.clone();
+        self.check_evidence_is_complete();
+        Ok(())
+    }
+
+    fn start_log_checkers(&mut self) -> Result<LogLineCheckers<'a>> {
+        let context = self.context;
+        let capture = if context.meta.setup.stand_in.is_none() {
+            CaptureChecker::begin(context, &mut self.ledger, &mut self.findings)
+        } else {
+            None
         };
-        log.for_each_event(|line, parsed| self.line(line, parsed, &mut readers))?;
-
-        let (ledger, findings) = (&mut self.ledger, &mut self.findings);
-        let captured = readers
-            .capture
-            .map(|capture| capture.finish(ledger, findings));
-        let rules_ran = captured.is_some();
-        CaptureSummary {
-            sent_histogram: self.verdict.sent_histogram,
-            unchecked_fields: self.verdict.unchecked,
-        } = captured.unwrap_or_default();
-        readers
-            .invariants
-            .report(rules_ran || stand_in.is_some(), ledger, findings);
-        readers.leaks.report(case.meta, ledger, findings);
-        // A proxy is in the path, so its failure may be why the log lacks what is expected.
-        if case.meta.tap.error.is_some()
-            && case.meta.tap.method != Some(TapMethod::Packets)
-            && case.sent.entries.is_empty()
-        {
-            return Ok(());
-        }
-        if let Some(harness) = stand_in {
-            stand_in::finish(case, harness, ledger, findings);
-        } else if let Some(reason) = agent_activity::check_inconclusive(case, findings) {
-            self.decide(VerdictOutcome::Inconclusive, reason);
-            return Ok(());
-        }
-        readers
-            .forwarded
-            .into_iter()
-            .for_each(|forwarded| forwarded.finish(ledger, findings));
-        readers.sentinel_write.report(ledger, findings);
-        readers.secrets.finish(case, ledger, findings);
-        readers
-            .expectations
-            .report(log, rules_ran, ledger, findings)?;
-        detection::check(case, rules_ran, ledger, findings);
-        Ok(())
+        Ok(LogLineCheckers {
+            capture,
+            expectations: ExpectationChecker::new(context),
+            forwarding: ForwardingChecker::begin(context, &mut self.findings)?,
+            invariants: LogInvariantChecker::new(context.mappings),
+            key_leaks: ApiKeyLeakScanner::new(context)?,
+            planted_secrets: PlantedSecretScanner::new(context)?,
+            sentinel_write: SentinelWriteChecker::new(context),
+        })
     }
 
-    fn line(
+    /// Runs the checks on the text of one line, and then those on its event.
+    fn observe_line(
         &mut self,
         line: &NumberedLine<'_>,
         parsed: &ParsedLogLine<'_>,
-        readers: &mut LogLineCheckers<'_>,
+        checkers: &mut LogLineCheckers<'_>,
     ) {
-        self.survey.lines += 1;
-        readers.invariants.check_line_size(line, &mut self.ledger);
+        self.log_counts.lines += 1;
+        checkers.invariants.check_line_size(line, &mut self.ledger);
         if line.is_too_long {
             return;
         }
-        let masked = readers.leaks.scan_and_mask_line(line.number, &line.text);
-        readers.secrets.scan_line(
-            line.number,
-            masked.as_deref().unwrap_or(&line.text),
-            &mut self.ledger,
-        );
-        match &masked {
-            Some(masked) => self.event(line, &LoggedEvent::parse(masked), readers),
-            None => self.event(line, parsed, readers),
+
+        // The other checks see a leaked API key only in masked form, so that no finding quotes it.
+        let masked_text = checkers
+            .key_leaks
+            .scan_and_mask_line(line.number, &line.text);
+        let text = masked_text.as_deref().unwrap_or(&line.text);
+        checkers
+            .planted_secrets
+            .scan_line(line.number, text, &mut self.ledger);
+
+        if masked_text.is_some() {
+            self.observe_parsed_line(line.number, &LoggedEvent::parse(text), checkers);
+        } else {
+            self.observe_parsed_line(line.number, parsed, checkers);
         }
     }
 
-    fn event(
+    fn observe_parsed_line(
         &mut self,
-        line: &NumberedLine<'_>,
+        line: usize,
         parsed: &ParsedLogLine<'_>,
-        readers: &mut LogLineCheckers<'_>,
+        checkers: &mut LogLineCheckers<'_>,
     ) {
-        match parsed {
-            Err(complaint) => {
-                readers
-                    .invariants
-                    .record_undecodable(line.number, complaint, &mut self.ledger)
+        let ledger = &mut self.ledger;
+        let event = match parsed {
+            Ok(event) => event,
+            Err(error) => {
+                checkers.invariants.record_undecodable(line, error, ledger);
+                return;
             }
-            Ok(event) => {
-                self.survey.count_event(event);
-                readers.expectations.observe_event(line.number, event);
-                readers
-                    .forwarded
-                    .iter_mut()
-                    .for_each(|forwarded| forwarded.observe_event(line.number, event));
-                readers
-                    .invariants
-                    .observe_event(line.number, event, &mut self.ledger);
-                readers.sentinel_write.observe_event(line.number, event);
-                if self.case.meta.setup.stand_in.is_some() {
-                    stand_in::check_event(self.case, line.number, event, &mut self.ledger);
-                }
-                readers.capture.iter_mut().for_each(|capture| {
-                    capture.observe_event(line.number, event, &mut self.ledger)
-                });
-            }
+        };
+
+        self.log_counts.count_event(event);
+        checkers.expectations.observe_event(line, event);
+        if let Some(forwarding) = &mut checkers.forwarding {
+            forwarding.observe_event(line, event);
+        }
+        checkers.invariants.observe_event(line, event, ledger);
+        checkers.sentinel_write.observe_event(line, event);
+        if self.context.meta.setup.stand_in.is_some() {
+            stand_in::check_event(self.context, line, event, ledger);
+        }
+        if let Some(capture) = &mut checkers.capture {
+            capture.observe_event(line, event, ledger);
         }
     }
 
-    /// Evidence that a run should have and lacks is never a pass. What the rest shows may still make it a FAIL.
-    fn flawed_evidence(&mut self) {
-        let flaws: Vec<&str> = self.case.evidence.coverage.problems().collect();
-        let Some(first) = flaws.first() else { return };
-        self.findings
-            .warn(
-                "evidence.whole",
-                format!("some checks could not be made: {}", flaws.join("; ")),
-            )
-            .set_why("Restore the run's files, or run the scenario again.")
-            .add_evidence(
-                self.case
-                    .evidence
-                    .stderr_tail
-                    .iter()
-                    .filter(|_| self.case.meta.tap.error.is_some())
-                    .cloned(),
-            );
+    /// Collects the results of the checks that have read the whole log.
+    fn finish_log_checkers(
+        &mut self,
+        log: &BeaconLog,
+        mut checkers: LogLineCheckers<'_>,
+    ) -> Result<()> {
+        let context = self.context;
+        let ledger = &mut self.ledger;
+        let findings = &mut self.findings;
+        let imitated_harness = context.meta.setup.stand_in.as_deref();
+
+        let was_log_compared = checkers.capture.is_some();
+        if let Some(capture) = checkers.capture {
+            let summary: CaptureSummary = capture.finish(ledger, findings);
+            self.verdict.sent_histogram = summary.sent_histogram;
+            self.verdict.unchecked = summary.unchecked_fields;
+        }
+        let are_times_accounted_for = was_log_compared || imitated_harness.is_some();
+        checkers
+            .invariants
+            .report(are_times_accounted_for, ledger, findings);
+        checkers.key_leaks.report(context.meta, ledger, findings);
+
+        // The remaining checks assume that the agent acted, and that its telemetry could arrive.
+        if has_tap_proxy_failed(context) {
+            return Ok(());
+        }
+        if let Some(harness) = imitated_harness {
+            stand_in::finish(context, harness, ledger, findings);
+        } else if let Some(reason) = agent_activity::check_inconclusive(context, findings) {
+            self.set_outcome(VerdictOutcome::Inconclusive, reason);
+            return Ok(());
+        }
+
+        if let Some(forwarding) = checkers.forwarding {
+            forwarding.finish(ledger, findings);
+        }
+        checkers.sentinel_write.report(ledger, findings);
+        checkers.planted_secrets.finish(context, ledger, findings);
+        checkers
+            .expectations
+            .report(log, was_log_compared, ledger, findings)?;
+        detection::check(context, was_log_compared, ledger, findings);
+        Ok(())
+    }
+
+    /// Makes the run an ERROR if some of its evidence is missing or damaged, so that it cannot
+    /// pass. What the remaining evidence shows may still make it a FAIL.
+    fn check_evidence_is_complete(&mut self) {
+        let evidence = self.context.evidence;
+        let errors: Vec<&str> = evidence.coverage.problems().collect();
+        let Some(first_error) = errors.first() else {
+            return;
+        };
+
+        let summary = format!("some checks could not be made: {}", errors.join("; "));
+        let finding = self.findings.warn("evidence.whole", summary);
+        finding.set_why("Restore the run's files, or run the scenario again.");
+        if evidence.meta.tap.error.is_some() {
+            finding.add_evidence(evidence.stderr_tail.clone());
+        }
+
         if self.verdict.outcome != VerdictOutcome::Fail {
-            self.decide(
-                VerdictOutcome::Error,
-                format!("the evidence is not whole: {first}"),
-            );
+            let reason = format!("the evidence is not whole: {first_error}");
+            self.set_outcome(VerdictOutcome::Error, reason);
         }
     }
 
-    fn conclude(self) -> RunJudgement {
+    /// Moves the results into the verdict, and settles its outcome.
+    fn finish(self) -> RunJudgement {
         let Self {
-            case,
+            context,
             mut verdict,
             findings,
-            survey,
+            log_counts,
             mut ledger,
         } = self;
         let gap_drafts = ledger.take_gap_drafts(&findings);
+
         findings.move_into(&mut verdict);
-        (verdict.beacon_tested, verdict.meta) = (case.is_testing_beacon(), case.meta.to_strings());
-        (verdict.event_count, verdict.action_histogram) = (survey.lines, survey.actions.clone());
-        verdict.real_agent = case.meta.setup.stand_in.is_none();
-        verdict.harness_names.clone_from(&survey.harnesses);
+        verdict.beacon_tested = context.is_testing_beacon();
+        verdict.real_agent = context.meta.setup.stand_in.is_none();
+        verdict.meta = context.meta.to_strings();
+        verdict.event_count = log_counts.lines;
+        verdict.action_histogram = log_counts.actions.clone();
+        verdict.harness_names = log_counts.harnesses.clone();
         verdict.finalize_outcome();
-        if matches!(verdict.outcome, VerdictOutcome::Pass | VerdictOutcome::Fail)
-            && verdict.event_count > 0
-        {
+
+        let is_conclusive = matches!(verdict.outcome, VerdictOutcome::Pass | VerdictOutcome::Fail);
+        if is_conclusive && verdict.event_count > 0 {
             verdict.capabilities = ledger.capabilities;
         }
+
         let fingerprint = RunFingerprint {
             scenario: verdict.scenario.clone(),
             outcome: verdict.outcome,
-            populated_fields: Some(survey.tracked_field_counts()),
-            actions: Some(survey.actions),
-            harnesses: Some(survey.harnesses),
-            event_count: survey.lines,
-            quiescence_seconds: case.meta.session.quiescence_seconds.clone(),
+            populated_fields: Some(log_counts.tracked_field_counts()),
+            actions: Some(log_counts.actions),
+            harnesses: Some(log_counts.harnesses),
+            event_count: log_counts.lines,
+            quiescence_seconds: context.meta.session.quiescence_seconds.clone(),
         };
         RunJudgement {
             verdict,

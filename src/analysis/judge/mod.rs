@@ -1,4 +1,18 @@
-//! The judge: evidence and a scenario in, a verdict out. It knows no agent, and opens no file of its own.
+//! The judge decides whether Beacon logged a run correctly. Start at [`judge`], which takes a run's
+//! saved evidence and its scenario, and returns a verdict.
+//!
+//! The judge compares up to four records of a run:
+//!
+//! - **did**: what the agent did, according to its own output and session files;
+//! - **sent**: the telemetry and hook input that the agent gave to Beacon;
+//! - **logged**: the events in Beacon's log;
+//! - **forwarded**: what Beacon passed on to a destination such as Splunk.
+//!
+//! The step from one record to the next is a *hop*. Each check records its comparisons in the
+//! *ledger*, which excuses the failures that match a *known gap* (a confirmed fault) and turns the
+//! rest into FAIL findings.
+//!
+//! The judge has no code for any particular agent, and reads nothing but the evidence it is given.
 
 mod agent_activity;
 mod beacon_output;
@@ -10,6 +24,7 @@ mod context;
 mod deduplicate;
 mod detection;
 mod event_source;
+mod expectation_condition;
 mod expectation_matcher;
 mod expectations;
 mod forward;
@@ -26,20 +41,23 @@ mod log_counts;
 mod options;
 mod planted_secrets;
 mod process_health;
+mod quoting;
 mod repair;
 mod rule_table;
 mod safety;
+mod sentinel_write;
 mod stand_in;
 mod text_comparison;
 pub mod timeline;
+mod timeline_builder;
 mod wording;
 
 pub use capture::field_table;
 pub use comparison::{ComparisonOutcome, clip_around_difference};
 pub use expectation_matcher::ExpectationMatcher;
-pub use hook_behavior::TIME_CHECK as HOOK_TIME_CHECK;
+pub use hook_behavior::HOOK_TIME_CHECK;
 pub use judge_run::{RunJudgement, judge};
-pub use key_leaks::CHECK as LEAK_CHECK;
+pub use key_leaks::LEAK_CHECK;
 pub use live_progress::{ExpectationProgress, LiveLogProgress, LiveLogTracker};
 pub use log_counts::increment_count;
 pub use options::JudgeOptions;

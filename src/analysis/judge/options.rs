@@ -1,12 +1,12 @@
-//! The options of the judge.
+//! The options with which a user can change how a run is judged.
 
 use crate::base::secret::SecretKey;
 
-/// What the user may choose about a judgement.
+/// The user's choices for judging a run.
 #[derive(Clone, Debug, Default)]
 pub struct JudgeOptions {
-    /// Excuse nothing.
+    /// Whether to ignore the known gaps, so that even a confirmed fault fails the run.
     pub no_known_gaps: bool,
-    /// Sought in the log if it is the key that the run used.
+    /// An API key to search Beacon's log for. It is ignored unless it is the key that the run used.
     pub api_key: Option<SecretKey>,
 }

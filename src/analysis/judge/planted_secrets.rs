@@ -1,13 +1,21 @@
-//! `never_logged`: values that the scenario plants, and of which Beacon must leave no telling part.
+//! Checks that Beacon redacts the made-up secrets that a scenario lists under `never_logged`.
+//!
+//! The scenario has the agent use these values. No recognisable fragment of one may be in Beacon's
+//! log, in the output of its commands, or in a file that it writes.
+//!
+//! Whether Beacon redacts a secret depends on the text before it, such as `TOKEN="`. Comparisons
+//! therefore use a *snippet*, which is the secret together with that text, so that a known gap can
+//! excuse one way of writing a secret and no other.
 
 use std::collections::BTreeSet;
 
 use super::beacon_output;
-use super::comparison::{ComparisonSubject, RuleComparison};
+use super::comparison::RuleComparison;
 use super::context::JudgeContext;
-use super::key_leaks::for_each_hit;
+use super::key_leaks::for_each_secret_match;
 use super::ledger::ComparisonLedger;
-use super::ledger::findings::{FindingCollector, quote};
+use super::ledger::findings::FindingCollector;
+use super::quoting::quote;
 use super::wording::rule_check_name;
 use crate::base::error::Result;
 use crate::base::secret::{SecretFinder, SecretMatch, SecretPattern};
@@ -17,185 +25,187 @@ use crate::format::record::otlp::value_to_text;
 use crate::format::scenario::JudgeRule;
 use crate::store::LOG;
 
-/// How much of the text before a value shows its shape, as in `TOKEN="`.
-const LEAD_BYTES: usize = 40;
-/// How Beacon and the agents end a text that they have cut.
-const CUT_MARKS: [&str; 2] = ["...[truncated]", "…["];
-const MOST_SHAPES: usize = 20;
+/// How many bytes of the text before a secret a snippet includes.
+const SNIPPET_PREFIX_BYTES: usize = 40;
+/// The most snippets that are stored in one set.
+const MAX_SNIPPETS: usize = 20;
+/// The markers that Beacon and the agents put where they have truncated a text.
+const TRUNCATION_MARKERS: [&str; 2] = ["...[truncated]", "…["];
 
-/// One value.
+/// What is known about one `never_logged` value.
 #[derive(Default)]
 struct PlantedSecretState {
-    subject: String,
-    /// Each way in which it was sent: the text before it, and the value.
-    shapes: BTreeSet<String>,
-    /// The same inside the JSON that a hook was given. A hook parses that, so a clean log proves nothing of these.
-    wrapped_shapes: BTreeSet<String>,
-    logged: bool,
+    /// The value as a finding shows it.
+    quoted_value: String,
+    /// A snippet for each way in which the value was sent to Beacon.
+    sent_snippets: BTreeSet<String>,
+    /// The snippets from the unparsed JSON that a hook was given. They can explain a leak, but a
+    /// hook parses its input, so a clean log does not prove that Beacon would redact these.
+    raw_hook_snippets: BTreeSet<String>,
+    /// Whether the value was found in Beacon's log, output or files.
+    has_leaked: bool,
 }
 
-/// The search for a scenario's values.
+impl PlantedSecretState {
+    /// Returns the sent snippet from which a leak most likely came, which is the one whose ending
+    /// matches the leaked snippet best. Returns `None` if the value is not known to have been sent.
+    fn likeliest_sent_snippet(
+        &self,
+        leak: RuleComparison<'_>,
+        ledger: &ComparisonLedger<'_>,
+    ) -> Option<&str> {
+        let leaked_snippet = leak.logged.unwrap_or_default();
+        let candidates = self.sent_snippets.union(&self.raw_hook_snippets);
+
+        // Snippets may end alike, such as a text and the same text inside JSON. Any of them could
+        // be the origin, so a tie goes to one that a known gap excuses.
+        candidates.map(String::as_str).max_by_key(|snippet| {
+            let sent = Some(*snippet);
+            let is_excused = ledger.would_excuse(&RuleComparison { sent, ..leak });
+            (common_suffix_chars(snippet, leaked_snippet), is_excused)
+        })
+    }
+}
+
+/// Searches everything that Beacon wrote for a scenario's `never_logged` values.
 pub struct PlantedSecretScanner {
     finder: SecretFinder,
-    planted: Vec<PlantedSecretState>,
-}
-
-fn shape<'t>(text: &'t str, hit: &SecretMatch) -> &'t str {
-    text.get(text.floor_char_boundary(hit.range.start.saturating_sub(LEAD_BYTES))..hit.range.end)
-        .unwrap_or_default()
-}
-
-fn add_shape(shapes: &mut BTreeSet<String>, text: &str, hit: &SecretMatch) {
-    shapes.extend((shapes.len() < MOST_SHAPES).then(|| shape(text, hit).to_owned()));
+    /// The state of each value, in the order of the finder's patterns.
+    secrets: Vec<PlantedSecretState>,
 }
 
 impl PlantedSecretScanner {
-    pub fn new(case: &JudgeContext<'_>) -> Result<Self> {
-        let values = &case.scenario.never_logged;
+    /// Creates a scanner, and finds each way in which the values were sent to Beacon.
+    pub fn new(context: &JudgeContext<'_>) -> Result<Self> {
+        let values = &context.scenario.never_logged;
         let finder = SecretFinder::new(
             values.iter().map(|value| SecretPattern::AnyPart(value)),
-            &case.scenario.non_secret_text(case.canary()),
+            &context.scenario.non_secret_text(context.canary()),
         )?;
-        let mut planted: Vec<PlantedSecretState> = values
-            .iter()
-            .map(|value| PlantedSecretState {
-                subject: quote(value),
-                ..PlantedSecretState::default()
-            })
-            .collect();
-        for text in texts_on_their_way(case).take_while(|_| !values.is_empty()) {
-            for hit in finder.find(text.as_bytes()) {
-                add_shape(&mut planted[hit.secret_index].shapes, &text, &hit);
+        let secrets = values.iter().map(|value| PlantedSecretState {
+            quoted_value: quote(value),
+            ..PlantedSecretState::default()
+        });
+
+        let mut scanner = Self {
+            finder,
+            secrets: secrets.collect(),
+        };
+        if !values.is_empty() {
+            scanner.collect_telemetry_snippets(context);
+            scanner.collect_hook_snippets(context);
+        }
+        Ok(scanner)
+    }
+
+    /// Finds the values in the telemetry that the agent sent to the collector. If that was not
+    /// recorded, the agent's prompts and tool inputs are the best guide to what it sent.
+    fn collect_telemetry_snippets(&mut self, context: &JudgeContext<'_>) {
+        if context.is_tapped() {
+            for record in &context.sent.entries {
+                for attribute in &record.attributes {
+                    let (_name, value) = attribute.as_ref();
+                    self.collect_sent_snippets(&value_to_text(value));
+                }
+            }
+            return;
+        }
+
+        for prompt in &context.did.prompts {
+            if let Some(text) = &prompt.text {
+                self.collect_sent_snippets(text);
             }
         }
-        for input in case
-            .evidence
-            .hook_calls
-            .iter()
-            .map(|call| &call.run.input)
-            .take_while(|_| !values.is_empty())
-        {
-            for_each_hit(&finder, input, |_, text, hit| {
-                add_shape(&mut planted[hit.secret_index].shapes, text, hit)
+        for call in &context.did.calls {
+            self.collect_sent_snippets(&call.input.to_string());
+        }
+    }
+
+    fn collect_sent_snippets(&mut self, sent_text: &str) {
+        for secret_match in self.finder.find(sent_text.as_bytes()) {
+            let secret = &mut self.secrets[secret_match.secret_index];
+            add_snippet(&mut secret.sent_snippets, sent_text, &secret_match);
+        }
+    }
+
+    /// Finds the values in the input of each hook call, both parsed and unparsed.
+    fn collect_hook_snippets(&mut self, context: &JudgeContext<'_>) {
+        for call in context.evidence.hook_calls.iter() {
+            let input = &call.run.input;
+            for_each_secret_match(&self.finder, input, |_path, text, secret_match| {
+                let secret = &mut self.secrets[secret_match.secret_index];
+                add_snippet(&mut secret.sent_snippets, text, secret_match);
             });
-            for hit in finder.find(input.as_bytes()) {
-                add_shape(&mut planted[hit.secret_index].wrapped_shapes, input, &hit);
+            for secret_match in self.finder.find(input.as_bytes()) {
+                let secret = &mut self.secrets[secret_match.secret_index];
+                add_snippet(&mut secret.raw_hook_snippets, input, &secret_match);
             }
         }
-        Ok(Self { finder, planted })
     }
 
+    /// Records a failure for each occurrence of a value in this line of the log.
     pub fn scan_line(&mut self, line: usize, text: &str, ledger: &mut ComparisonLedger<'_>) {
-        self.search(RunFileLine { file: LOG, line }, None, text, ledger);
+        self.record_leaks(RunFileLine { file: LOG, line }, None, text, ledger);
     }
 
-    /// `holder` names the output or the file that the line is from, if it is not the log.
-    fn search(
+    /// Records a failure for each occurrence of a value in `line`. `output_name` names the command
+    /// output or the file that the line is from, and is `None` for the log.
+    fn record_leaks(
         &mut self,
         place: RunFileLine,
-        holder: Option<&str>,
-        text: &str,
+        output_name: Option<&str>,
+        line: &str,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        for_each_hit(&self.finder, text, |field, text, hit| {
-            let planted = &mut self.planted[hit.secret_index];
-            planted.logged = true;
-            let logged = shape(text, hit);
-            let shared_ending = |sent: &&String| {
-                sent.chars()
-                    .rev()
-                    .zip(logged.chars().rev())
-                    .take_while(|(a, b)| a == b)
-                    .count()
+        for_each_secret_match(&self.finder, line, |field, text, secret_match| {
+            let secret = &mut self.secrets[secret_match.secret_index];
+            secret.has_leaked = true;
+
+            let subject = match output_name {
+                Some(name) => format!("{} in {name}", secret.quoted_value),
+                None => secret.quoted_value.clone(),
             };
-            let rest = text.get(hit.range.end..).unwrap_or_default();
-            let copy_of = CUT_MARKS
+            let following_text = text.get(secret_match.range.end..).unwrap_or_default();
+            let is_truncated = TRUNCATION_MARKERS
                 .iter()
-                .any(|mark| rest.starts_with(mark))
-                .then_some("the value up to a cut");
-            let subject = holder.map_or(planted.subject.clone(), |holder| {
-                format!("{} in {holder}", planted.subject)
-            });
-            let comparison = RuleComparison::new(
-                JudgeRule::Secret,
-                EvidenceHop::SentToLogged,
-                ComparisonSubject::Named(&subject),
-            );
-            let comparison = RuleComparison {
+                .any(|marker| following_text.starts_with(marker));
+
+            let mut leak = RuleComparison {
                 place: Some(place),
                 field,
-                logged: Some(logged),
-                copy_of,
-                ..comparison
+                logged: Some(snippet_of(text, secret_match)),
+                copy_of: is_truncated.then_some("the value up to a cut"),
+                ..secret_comparison(&subject)
             };
-            // Shapes that end alike may each be its source, such as a text and the same one inside JSON.
-            let is_excused = |sent: &String| {
-                ledger.would_excuse(&RuleComparison {
-                    sent: Some(sent),
-                    ..comparison
-                })
-            };
-            let sent = planted
-                .shapes
-                .union(&planted.wrapped_shapes)
-                .max_by_key(|sent| (shared_ending(sent), is_excused(sent)));
-            ledger.record(
-                false,
-                RuleComparison {
-                    sent: sent.map(String::as_str),
-                    ..comparison
-                },
-            );
+            leak.sent = secret.likeliest_sent_snippet(leak, ledger);
+            ledger.record(false, leak);
         });
     }
 
-    fn search_outputs_and_files(
-        &mut self,
-        case: &JudgeContext<'_>,
-        ledger: &mut ComparisonLedger<'_>,
-        findings: &mut FindingCollector,
-    ) {
-        for said in beacon_output::outputs_and_files(case) {
-            said.text
-                .lines()
-                .for_each(|line| self.search(said.place, Some(&said.name), line, ledger));
-            if said.file.is_some_and(|file| file.is_cut) {
-                findings.warn(
-                    rule_check_name(JudgeRule::Secret),
-                    format!("only the start of {} was searched", said.name),
-                );
-            }
-        }
-    }
-
+    /// Searches Beacon's command output and files, after the whole log has been scanned. Each value
+    /// that leaked nowhere then passes, or gets a warning if it is not known to have been sent.
     pub fn finish(
         mut self,
-        case: &JudgeContext<'_>,
+        context: &JudgeContext<'_>,
         ledger: &mut ComparisonLedger<'_>,
         findings: &mut FindingCollector,
     ) {
-        if !self.planted.is_empty() {
-            self.search_outputs_and_files(case, ledger, findings);
+        if self.secrets.is_empty() {
+            return;
         }
-        for planted in self.planted.iter().filter(|planted| !planted.logged) {
-            let comparison = RuleComparison::new(
-                JudgeRule::Secret,
-                EvidenceHop::SentToLogged,
-                ComparisonSubject::Named(&planted.subject),
-            );
-            planted.shapes.iter().for_each(|shape| {
-                _ = ledger.record(
-                    true,
-                    RuleComparison {
-                        sent: Some(shape),
-                        ..comparison
-                    },
-                )
-            });
-            if planted.shapes.is_empty() {
+        self.scan_outputs_and_files(context, ledger, findings);
+
+        for secret in self.secrets.iter().filter(|secret| !secret.has_leaked) {
+            for snippet in &secret.sent_snippets {
+                let mut comparison = secret_comparison(&secret.quoted_value);
+                comparison.sent = Some(snippet);
+                ledger.record(true, comparison);
+            }
+
+            if secret.sent_snippets.is_empty() {
                 let summary = format!(
                     "{} is not known to have been sent, so its absence from the log proves nothing",
-                    planted.subject
+                    secret.quoted_value
                 );
                 findings
                     .warn(rule_check_name(JudgeRule::Secret), summary)
@@ -203,23 +213,44 @@ impl PlantedSecretScanner {
             }
         }
     }
+
+    fn scan_outputs_and_files(
+        &mut self,
+        context: &JudgeContext<'_>,
+        ledger: &mut ComparisonLedger<'_>,
+        findings: &mut FindingCollector,
+    ) {
+        for output in beacon_output::outputs_and_files(context) {
+            for line in output.text.lines() {
+                self.record_leaks(output.place, Some(&output.name), line, ledger);
+            }
+            if output.file.is_some_and(|file| file.is_cut) {
+                let summary = format!("only the start of {} was searched", output.name);
+                findings.warn(rule_check_name(JudgeRule::Secret), summary);
+            }
+        }
+    }
 }
 
-/// What was sent to the collector. Without the tap, what was done is the best sign of it, with each call's input as JSON.
-fn texts_on_their_way<'a>(case: &'a JudgeContext<'a>) -> Box<dyn Iterator<Item = String> + 'a> {
-    if case.is_tapped() {
-        let attributes = case
-            .sent
-            .entries
-            .iter()
-            .flat_map(|record| &record.attributes)
-            .map(|pair| value_to_text(&pair.1));
-        return Box::new(attributes);
+fn secret_comparison(subject: &str) -> RuleComparison<'_> {
+    RuleComparison::for_named(JudgeRule::Secret, EvidenceHop::SentToLogged, subject)
+}
+
+/// Returns the matched part of `text`, with about [`SNIPPET_PREFIX_BYTES`] bytes before it.
+fn snippet_of<'t>(text: &'t str, secret_match: &SecretMatch) -> &'t str {
+    let range = &secret_match.range;
+    let start = text.floor_char_boundary(range.start.saturating_sub(SNIPPET_PREFIX_BYTES));
+    text.get(start..range.end).unwrap_or_default()
+}
+
+/// Adds the snippet for a match in `text` to a set, unless the set is full.
+fn add_snippet(snippets: &mut BTreeSet<String>, text: &str, secret_match: &SecretMatch) {
+    if snippets.len() < MAX_SNIPPETS {
+        snippets.insert(snippet_of(text, secret_match).to_owned());
     }
-    let prompts = case
-        .did
-        .prompts
-        .iter()
-        .filter_map(|prompt| prompt.text.clone());
-    Box::new(prompts.chain(case.did.calls.iter().map(|call| call.input.to_string())))
+}
+
+fn common_suffix_chars(first: &str, second: &str) -> usize {
+    let pairs = first.chars().rev().zip(second.chars().rev());
+    pairs.take_while(|(left, right)| left == right).count()
 }

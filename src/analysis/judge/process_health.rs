@@ -1,4 +1,5 @@
-//! How Beacon's programs behaved around the session: whether they lived, ended, and ended well.
+//! Checks how Beacon's processes behaved around the agent's session: no command hung, the collector
+//! kept running, and `beacon ci exec`, which wraps the agent, exited 0.
 
 use super::comparison::NamedCheck;
 use super::context::JudgeContext;
@@ -8,6 +9,11 @@ use crate::base::text::{excerpt, printable};
 use crate::format::scenario::JudgeRule;
 use crate::store::meta::{ObservedFlag, RunMeta};
 
+/// How long `beacon ci exec` lets its collector flush before it kills the collector.
+const COLLECTOR_KILL_TIMEOUT_MS: u64 = 5000;
+
+/// Runs the checks on Beacon's processes. Call this after the log has been compared with what was
+/// sent, because it adds a likely cause if events were lost.
 pub fn check(
     context: &JudgeContext<'_>,
     ledger: &mut ComparisonLedger<'_>,
@@ -17,10 +23,11 @@ pub fn check(
     check_collector_alive(context, ledger, findings);
     check_exit_code(context.meta, ledger, findings);
     if ledger.has_rule_failed(JudgeRule::Present) {
-        explain_loss(context.meta, findings);
+        report_slow_shutdown(context.meta, findings);
     }
 }
 
+/// Fails for each `beacon` command that did not end within its time limit.
 fn check_commands_ended(
     context: &JudgeContext<'_>,
     ledger: &mut ComparisonLedger<'_>,
@@ -39,6 +46,7 @@ fn check_commands_ended(
     }
 }
 
+/// Checks that the collector that ran when the session began was still running when it ended.
 fn check_collector_alive(
     context: &JudgeContext<'_>,
     ledger: &mut ComparisonLedger<'_>,
@@ -48,7 +56,10 @@ fn check_collector_alive(
     let meta = context.meta;
     match meta.conduct.collector_died {
         ObservedFlag::Unknown => return,
-        ObservedFlag::No => return ledger.record_passed_check(check),
+        ObservedFlag::No => {
+            ledger.record_passed_check(check);
+            return;
+        }
         ObservedFlag::Yes => {}
     }
 
@@ -66,6 +77,7 @@ fn check_collector_alive(
         .add_evidence(context.evidence.stderr_tail.clone());
 }
 
+/// Checks that `beacon ci exec` exited 0, if it was used and the agent's session succeeded.
 fn check_exit_code(
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
@@ -95,12 +107,19 @@ fn check_exit_code(
     }
 }
 
-/// The loss is real, and still a FAIL; this says where to look for it.
-fn explain_loss(meta: &RunMeta, findings: &mut FindingCollector) {
-    const KILLED_AFTER_MS: u64 = 5000;
-    if let Some(ms) = meta.conduct.shutdown_ms.filter(|ms| *ms >= KILLED_AFTER_MS) {
-        findings
-            .info("beacon.shutdown", format!("`beacon ci exec` ended {:.1} s after the last export", ms as f64 / 1e3))
-            .set_why("It kills a collector that needs over 5 s to flush. On a busy machine, try again with --jobs 1.");
+/// Adds a note if the shutdown took long enough for the collector to have been killed before it had
+/// flushed. The lost events still fail the run; the note only says where to look for the cause.
+fn report_slow_shutdown(meta: &RunMeta, findings: &mut FindingCollector) {
+    let Some(shutdown_ms) = meta.conduct.shutdown_ms else {
+        return;
+    };
+    if shutdown_ms < COLLECTOR_KILL_TIMEOUT_MS {
+        return;
     }
+
+    let seconds = shutdown_ms as f64 / 1e3;
+    let summary = format!("`beacon ci exec` ended {seconds:.1} s after the last export");
+    findings
+        .info("beacon.shutdown", summary)
+        .set_why("It kills a collector that needs over 5 s to flush. On a busy machine, try again with --jobs 1.");
 }

@@ -1,4 +1,7 @@
-//! The log as it would be without some known gaps, to tell whether they are why an expectation misses.
+//! Reads Beacon's log as it would be if some known gaps (confirmed faults) were fixed.
+//!
+//! This shows whether those gaps are the reason why an expectation is not met. The log file itself
+//! is never changed.
 
 use std::collections::HashMap;
 
@@ -9,57 +12,68 @@ use crate::format::record::BeaconLog;
 use crate::format::record::json::{parse_lenient_json, set_at_path};
 use crate::format::record::logged::LoggedEvent;
 
-/// One way in which a gap changed the log, undone.
+/// The line number that is given to an added event. Real lines are counted from 1.
+const ADDED_EVENT_LINE: usize = 0;
+
+/// An edit to the log that undoes one effect of a known gap.
 #[derive(Clone, Debug)]
 pub enum LogRepair {
-    /// The field should hold this; `null` for nothing.
+    /// Sets the field at a dotted path of the event on this line. A `null` value removes the field.
     SetField {
         line: usize,
         path: String,
         value: Value,
     },
-    /// The line should not be there.
+    /// Removes an event that should not have been logged.
     RemoveLine { line: usize },
-    /// This event should be there.
+    /// Adds an event that is missing.
     AddEvent(Value),
 }
 
-/// Visits each event of the repaired log. Added ones come last, as line 0.
-pub fn for_each_repaired_event(
+/// Calls `visit` with the line number and the event for each event of the repaired log. Added
+/// events come last, and lines that cannot be parsed are skipped. Fails if the log cannot be read.
+pub fn for_each_repaired_event<'r>(
     log: &BeaconLog,
-    repairs: &[&LogRepair],
+    repairs: impl IntoIterator<Item = &'r LogRepair>,
     mut visit: impl FnMut(usize, &LoggedEvent<'_>) + Send,
 ) -> Result<()> {
-    let mut by_line: HashMap<usize, Vec<&LogRepair>> = HashMap::new();
-    let mut added = Vec::new();
+    let mut repairs_by_line: HashMap<usize, Vec<&LogRepair>> = HashMap::new();
+    let mut added_lines = Vec::new();
     for repair in repairs {
         match repair {
             LogRepair::SetField { line, .. } | LogRepair::RemoveLine { line } => {
-                by_line.entry(*line).or_default().push(repair)
+                repairs_by_line.entry(*line).or_default().push(repair);
             }
-            LogRepair::AddEvent(event) => added.push(event.to_string()),
+            LogRepair::AddEvent(event) => added_lines.push(event.to_string()),
         }
     }
-    log.for_each_event(|line, parsed| match (parsed, by_line.get(&line.number)) {
-        (Ok(event), None) => visit(line.number, event),
-        (Ok(event), Some(repairs)) => {
-            if let Some(Ok(event)) = repaired(event.line, repairs)
-                .as_deref()
-                .map(LoggedEvent::parse)
-            {
-                visit(line.number, &event);
-            }
+
+    log.for_each_event(|line, parsed| {
+        let Ok(event) = parsed else {
+            return;
+        };
+        let Some(line_repairs) = repairs_by_line.get(&line.number) else {
+            visit(line.number, event);
+            return;
+        };
+        if let Some(repaired_line) = apply_repairs(event.line, line_repairs)
+            && let Ok(repaired_event) = LoggedEvent::parse(&repaired_line)
+        {
+            visit(line.number, &repaired_event);
         }
-        (Err(_), _) => {}
     })?;
-    added
-        .iter()
-        .flat_map(|line| LoggedEvent::parse(line))
-        .for_each(|event| visit(0, &event));
+
+    for line in &added_lines {
+        if let Ok(event) = LoggedEvent::parse(line) {
+            visit(ADDED_EVENT_LINE, &event);
+        }
+    }
     Ok(())
 }
 
-fn repaired(line: &str, repairs: &[&LogRepair]) -> Option<String> {
+/// Returns a line of the log with its repairs applied. Returns `None` if a repair removes the line,
+/// or if the line is not JSON.
+fn apply_repairs(line: &str, repairs: &[&LogRepair]) -> Option<String> {
     let mut event = parse_lenient_json(line).ok()?;
     for repair in repairs {
         let LogRepair::SetField { path, value, .. } = repair else {

@@ -6,31 +6,32 @@
 
 use crate::format::scenario::JudgeRule;
 
-/// How a rule's comparisons count towards a capability, such as "commands are captured".
+/// How a rule's comparisons count towards a capability, such as "commands are captured", in the
+/// matrix of what Beacon captures of each agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CapabilityRole {
-    /// They count only where they compare tokens or cost.
+    /// The comparisons count only where they compare tokens or cost.
     Unrelated,
-    /// They say whether a whole event or record is there.
+    /// The comparisons test whether a whole event or record is present.
     Presence,
-    /// They compare a value of the prompt or call that the event reports.
+    /// The comparisons test a value of the prompt or tool call that the event reports.
     Value,
-    /// They compare a permission decision.
+    /// The comparisons test a permission decision.
     Decision,
-    /// They say whether a failed call was logged as failed.
+    /// The comparisons test whether a failed call was logged as failed.
     CallFailure,
-    /// They say whether a secret was redacted.
+    /// The comparisons test whether a secret was redacted.
     Redaction,
 }
 
 /// What a finding's evidence shows of a failed comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CitationStyle {
-    /// What the comparison is about. The finding lists the compared values separately.
+    /// The citation says what the comparison is about. The finding lists the values separately.
     Subject,
-    /// Only what was found. The finding lists no compared values.
+    /// The citation is the value that was found. The finding lists no compared values.
     LoggedOnly,
-    /// What the comparison is about, and what was found.
+    /// The citation says what the comparison is about, and which value was found.
     SubjectAndLogged,
 }
 
@@ -38,20 +39,20 @@ pub enum CitationStyle {
 pub struct RuleSpec {
     /// The first part of the check name, such as `capture` in `capture.command`.
     pub check_group: &'static str,
-    /// The summary when every comparison held.
+    /// The summary when no comparison failed.
     pub passed: &'static str,
     /// The summary when a comparison failed.
     pub failed: &'static str,
     /// Why such a failure matters.
     pub why: &'static str,
     /// Whether the rule compares one record with another, so that a failure belongs to a hop such
-    /// as sent → logged. Otherwise it compares what Beacon did with what was wanted.
+    /// as sent → logged. Otherwise it compares what Beacon did with what was expected.
     pub has_hop: bool,
     pub capability: CapabilityRole,
     pub citation: CitationStyle,
 }
 
-/// The values that an entry has unless it gives its own.
+/// The values that an entry has unless it sets its own.
 const DEFAULTS: RuleSpec = RuleSpec {
     check_group: "capture",
     passed: "",
@@ -65,7 +66,7 @@ const DEFAULTS: RuleSpec = RuleSpec {
 /// Returns the table's entry for a rule.
 pub fn rule_spec(rule: JudgeRule) -> RuleSpec {
     match rule {
-        // Its sentences name the agent, so `wording` builds them.
+        // The sentences for this rule name the agent, so `wording.rs` builds them.
         JudgeRule::Sent => RuleSpec {
             capability: CapabilityRole::Presence,
             ..DEFAULTS

@@ -1,4 +1,7 @@
-//! Whether the run left the host alone, kept the key to itself, and tested the build it should have.
+//! Checks that a run was safe: it left the user's own machine (the host) unchanged, and the API key
+//! was in no command line. No known gap can excuse a failure of these checks.
+//!
+//! This module also says when a run did not test the build that the user probably meant to test.
 
 use super::comparison::NamedCheck;
 use super::ledger::ComparisonLedger;
@@ -7,92 +10,99 @@ use crate::base::text::{excerpt, printable};
 use crate::format::scenario::JudgeRule;
 use crate::store::meta::{CredentialSource, HostGuardResult, ObservedFlag, RunMeta};
 
+/// The most changes to the host that a finding lists.
+const MAX_LISTED_HOST_CHANGES: usize = 20;
+
+/// Runs the safety checks on what the runner recorded in the run's metadata.
 pub fn check(meta: &RunMeta, ledger: &mut ComparisonLedger<'_>, findings: &mut FindingCollector) {
-    host(meta, ledger, findings);
-    if meta.run.replay_of.is_none() && meta.setup.stand_in.is_none() {
-        command_lines(meta, ledger, findings);
+    check_host_unchanged(meta, ledger, findings);
+
+    let has_real_agent = meta.run.replay_of.is_none() && meta.setup.stand_in.is_none();
+    if has_real_agent {
+        check_key_not_in_command_lines(meta, ledger, findings);
     }
-    if !meta.build.stale.is_empty() {
-        findings
-            .warn("build.fresh", "the build under test may be older than its sources")
-            .set_why("This verdict is about the binary, not about your edits. Run it again without --no-build.")
-            .add_notes(&meta.build.stale);
-    }
-    if meta.build.tested == ObservedFlag::No {
-        findings
-            .info(
-                "build.beacon_tested",
-                "Beacon was not tested: this run used the reference collector",
-            )
-            .set_why("To test Beacon, run inside its checkout or pass --beacon PATH.");
-    }
+
+    report_build_caveats(meta, findings);
 }
 
-fn host(meta: &RunMeta, ledger: &mut ComparisonLedger<'_>, findings: &mut FindingCollector) {
-    const CHECK: &str = "safety.host_untouched";
-    let check = NamedCheck::new(JudgeRule::Safety, CHECK);
+fn check_host_unchanged(
+    meta: &RunMeta,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
+    let check = NamedCheck::new(JudgeRule::Safety, "safety.host_untouched");
     match &meta.safety.host_state {
         Some(HostGuardResult::Clean) => {
             ledger.record_passed_check(check);
-            findings.pass(CHECK, "the host's Beacon and agent settings did not change")
+            let summary = "the host's Beacon and agent settings did not change";
+            findings.pass(check.name, summary);
         }
         Some(HostGuardResult::Changed(changes)) => {
             let summary = "the host changed during the run";
             if let Some(finding) = ledger.fail_check(check, summary, findings) {
                 finding
                     .set_why("A run must touch only its guest. If you changed these yourself meanwhile, run it again.")
-                    .add_notes(printable(changes).lines().take(20));
+                    .add_notes(printable(changes).lines().take(MAX_LISTED_HOST_CHANGES));
             }
         }
         Some(HostGuardResult::Partial) => {
-            _ = findings.warn(
-                CHECK,
-                "the host's files did not change, but its services could not be listed",
-            )
+            let summary = "the host's files did not change, but its services could not be listed";
+            findings.warn(check.name, summary);
         }
         Some(HostGuardResult::Ephemeral) => {
+            let summary = "the guest was the host itself, so nothing was compared";
             findings
-                .warn(
-                    CHECK,
-                    "the guest was the host itself, so nothing was compared",
-                )
+                .warn(check.name, summary)
                 .add_notes(&meta.safety.disposability);
         }
         None => {
-            findings.warn(CHECK, "the host was not compared before and after");
+            findings.warn(check.name, "the host was not compared before and after");
         }
     }
 }
 
-fn command_lines(
+fn check_key_not_in_command_lines(
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    const CHECK: &str = "safety.secret_not_in_argv";
-    let check = NamedCheck::new(JudgeRule::Safety, CHECK);
-    match (meta.safety.secret_in_argv, meta.safety.argv_check_ran) {
-        (ObservedFlag::Yes, _) => {
-            let summary = "the API key appeared in a command line in the guest";
-            let detail = meta.safety.argv_leak_detail.as_deref();
-            if let Some(finding) = ledger.fail_check(check, summary, findings) {
-                finding
-                    .set_why("Every process on a machine can read command lines.")
-                    .add_notes(detail.map(|detail| excerpt(detail, 300)));
-            }
+    let check = NamedCheck::new(JudgeRule::Safety, "safety.secret_not_in_argv");
+    let safety = &meta.safety;
+    let was_searched = safety.argv_check_ran == ObservedFlag::Yes;
+
+    if safety.secret_in_argv == ObservedFlag::Yes {
+        let summary = "the API key appeared in a command line in the guest";
+        let detail = safety.argv_leak_detail.as_deref();
+        if let Some(finding) = ledger.fail_check(check, summary, findings) {
+            finding
+                .set_why("Every process on a machine can read command lines.")
+                .add_notes(detail.map(|detail| excerpt(detail, 300)));
         }
-        (ObservedFlag::No, ObservedFlag::Yes) => {
-            ledger.record_passed_check(check);
-            findings.pass(CHECK, "the API key was in no command line")
-        }
-        _ if meta.safety.credential_source == Some(CredentialSource::ProviderSecret) => {
-            findings.warn(
-                CHECK,
-                "command lines were not searched for the key, which only the provider knows",
-            );
-        }
-        _ => {
-            findings.warn(CHECK, "no scan of command lines saw the agent running");
-        }
+    } else if safety.secret_in_argv == ObservedFlag::No && was_searched {
+        ledger.record_passed_check(check);
+        findings.pass(check.name, "the API key was in no command line");
+    } else if safety.credential_source == Some(CredentialSource::ProviderSecret) {
+        let summary = "command lines were not searched for the key, which only the provider knows";
+        findings.warn(check.name, summary);
+    } else {
+        findings.warn(check.name, "no scan of command lines saw the agent running");
+    }
+}
+
+/// Reports a build that is older than its sources, and a run that did not use Beacon at all.
+fn report_build_caveats(meta: &RunMeta, findings: &mut FindingCollector) {
+    if !meta.build.stale.is_empty() {
+        let summary = "the build under test may be older than its sources";
+        findings
+            .warn("build.fresh", summary)
+            .set_why("This verdict is about the binary, not about your edits. Run it again without --no-build.")
+            .add_notes(&meta.build.stale);
+    }
+
+    if meta.build.tested == ObservedFlag::No {
+        let summary = "Beacon was not tested: this run used the reference collector";
+        findings
+            .info("build.beacon_tested", summary)
+            .set_why("To test Beacon, run inside its checkout or pass --beacon PATH.");
     }
 }

@@ -1,6 +1,8 @@
-//! A run in which no agent ran. Nothing but its scenario says what its log should hold.
+//! Checks a *stand-in* run, in which no agent ran and Beacon was given hand-written payloads that
+//! imitate one. There is no record of what an agent did, so only the scenario says what the log
+//! should hold.
 
-use super::comparison::{ComparisonSubject, RuleComparison};
+use super::comparison::RuleComparison;
 use super::context::JudgeContext;
 use super::event_source::EventSource;
 use super::hook_behavior;
@@ -12,52 +14,50 @@ use crate::format::record::{EvidenceHop, ReportedEventKind};
 use crate::format::scenario::JudgeRule;
 use crate::store::LOG;
 
-/// Each event must have an action that the scenario expects, but for Beacon's note of its install.
+/// The action of the event that Beacon logs about its own install.
+const INSTALL_ACTION: &str = "telemetry.enabled";
+
+/// Checks that some expectation of the scenario names this event's action. Any other event, except
+/// the one about Beacon's install, counts as invented.
 pub fn check_event(
-    case: &JudgeContext<'_>,
+    context: &JudgeContext<'_>,
     line: usize,
     event: &LoggedEvent<'_>,
     ledger: &mut ComparisonLedger<'_>,
 ) {
-    let is_expected = case
-        .scenario
-        .expect
-        .iter()
-        .any(|expectation| expectation.action == event.action());
-    let claim = format!("{} {}", event.action(), event.key_field());
+    let action = event.action();
+    let mut expectations = context.scenario.expect.iter();
+    let is_expected = expectations.any(|expectation| expectation.action == action);
+
+    let subject = "an action that no expectation names";
+    let event_summary = format!("{action} {}", event.key_field());
     let comparison = RuleComparison {
         place: Some(RunFileLine { file: LOG, line }),
-        logged: Some(claim.trim_end()),
-        ..RuleComparison::new(
-            JudgeRule::Invented,
-            EvidenceHop::SentToLogged,
-            ComparisonSubject::Named("an action that no expectation names"),
-        )
+        logged: Some(event_summary.trim_end()),
+        ..RuleComparison::for_named(JudgeRule::Invented, EvidenceHop::SentToLogged, subject)
     };
-    ledger.record(
-        is_expected || event.action() == "telemetry.enabled",
-        comparison,
-    );
+    ledger.record(is_expected || action == INSTALL_ACTION, comparison);
 }
 
+/// Notes that no real agent ran, and checks how each hook call behaved. `harness` is Beacon's name
+/// for the agent that was imitated.
 pub fn finish(
-    case: &JudgeContext<'_>,
+    context: &JudgeContext<'_>,
     harness: &str,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
+    let summary =
+        format!("no real agent ran: Beacon was handed payloads that were written for {harness}");
     findings
-        .info("agent.real", format!("no real agent ran: Beacon was handed payloads that were written for {harness}"))
+        .info("agent.real", summary)
         .set_why("The agent itself may send something else. Only the fields that the expectations name were checked.");
-    for call in case.evidence.hook_calls.iter() {
-        hook_behavior::check(
-            case,
-            call,
-            EventSource {
-                hook_call: Some(call),
-                ..EventSource::from_kind(ReportedEventKind::Activity)
-            },
-            ledger,
-        );
+
+    for call in context.evidence.hook_calls.iter() {
+        let source = EventSource {
+            hook_call: Some(call),
+            ..EventSource::from_kind(ReportedEventKind::Activity)
+        };
+        hook_behavior::check(context, call, source, ledger);
     }
 }

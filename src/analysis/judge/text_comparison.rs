@@ -1,4 +1,8 @@
-//! Whether logged text is the original, allowing for Beacon's size limits and for the redaction of secrets.
+//! Decides whether a text in Beacon's log is a faithful copy of the original.
+//!
+//! Beacon may change a text in only three ways. It may trim whitespace from the ends, replace a
+//! secret with `[REDACTED]`, and truncate a text that is over a size limit. Any other difference
+//! means that the text was logged wrongly.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -9,18 +13,31 @@ use serde_json::Value;
 
 use crate::format::record::json::BorrowedJson;
 
-const REDACTED: &str = "[REDACTED]";
-const CUT_MARK: &str = "...[truncated]";
-/// Beacon's limits, in bytes: for commands and prompts, and for `tool.path` and what is in `raw`.
-pub const TEXT_LIMIT: usize = 4096;
-pub const RAW_LIMIT: usize = 2048;
-/// How far short of a limit a cut may fall, to make room for its mark.
-const CUT_SLACK: usize = 20;
-/// How many ways of lining up the redactions are followed at once.
-const ALIGNMENTS: usize = 64;
+/// The text that Beacon logs in place of a secret.
+pub const REDACTION_MARKER: &str = "[REDACTED]";
+/// The text that Beacon appends to a value that it has truncated.
+const TRUNCATION_MARKER: &str = "...[truncated]";
 
-/// Text that may rightly be redacted. It is wider than what Beacon redacts today, so that a better Beacon passes.
-static SECRET: LazyLock<Option<Regex>> = LazyLock::new(|| {
+/// Beacon's size limit, in bytes, for a command or a prompt.
+pub const TEXT_LIMIT: usize = 4096;
+/// Beacon's size limit, in bytes, for `tool.path` and for each value in `raw`.
+pub const RAW_LIMIT: usize = 2048;
+/// How many bytes short of its limit a truncated text may end, to make room for the marker.
+const TRUNCATION_SLACK_BYTES: usize = 20;
+
+/// The most ways of aligning a redacted text with its original that are followed at once.
+const MAX_ALIGNMENTS: usize = 64;
+/// The fewest bytes that a secret's value must have for its other occurrences to count as secrets.
+const MIN_REPEATED_SECRET_BYTES: usize = 8;
+
+/// Matches text that Beacon is allowed to redact. The pattern is wider than what Beacon redacts
+/// today, so that a Beacon with better redaction still passes. Its alternatives are:
+///
+/// 1. a label such as `token=`, `--password` or `Bearer`, and then the secret, captured as `value`;
+/// 2. a key with a well-known prefix, such as `sk-` or `ghp_`;
+/// 3. the user name and password in a URL;
+/// 4. a PEM block, and everything after it.
+static REDACTABLE_TEXT: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let pattern = r#"(?xi)
         (?: (?: key|token|secret|passw|pwd|auth|credential|cookie ) [\w-]* (?: \\*["'] )? \s* [:=] \s*
           | --[\w-]* (?: key|token|secret|password ) \s+ | \s(?: -u|--user ) \s+ | bearer \s+ )
@@ -33,194 +50,269 @@ static SECRET: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(pattern).ok()
 });
 
-/// Whether Beacon has redacted or cut some of this text.
+/// Whether Beacon has redacted part of this logged value, or truncated it.
 pub fn is_redacted_or_truncated(logged: &str) -> bool {
-    logged.contains(REDACTED) || logged.ends_with(CUT_MARK)
+    logged.contains(REDACTION_MARKER) || logged.ends_with(TRUNCATION_MARKER)
 }
 
-/// The same for any text in a line of the log.
+/// Whether Beacon has redacted or truncated any value in this line of the log.
 pub fn contains_redaction_or_truncation(line: &str) -> bool {
-    line.contains(REDACTED) || line.contains(CUT_MARK)
+    line.contains(REDACTION_MARKER) || line.contains(TRUNCATION_MARKER)
 }
 
-/// Whether as much of a text was sent as Beacon would keep.
-pub fn is_sent_in_full(done: Option<&str>, sent: Option<&str>) -> bool {
-    let Some((done, sent)) = done.map(str::trim).zip(sent.map(str::trim)) else {
-        return done == sent;
+/// Whether the agent sent all of the `original` text, or at least the first [`TEXT_LIMIT`] bytes,
+/// which is all that Beacon would keep. If either text is missing, both must be.
+pub fn is_sent_in_full(original: Option<&str>, sent: Option<&str>) -> bool {
+    let (Some(original), Some(sent)) = (original, sent) else {
+        return original == sent;
     };
-    done == sent
-        || (done.len() > TEXT_LIMIT
-            && sent.starts_with(&done[..done.floor_char_boundary(TEXT_LIMIT)]))
+    let original = original.trim();
+    let sent = sent.trim();
+    if original == sent {
+        return true;
+    }
+    original.len() > TEXT_LIMIT
+        && sent.starts_with(&original[..original.floor_char_boundary(TEXT_LIMIT)])
 }
 
-/// Whether a text is the `masked` one, with something in place of each `mask`.
-pub fn matches_masked_text(masked: &str, text: &str, mask: &str) -> bool {
-    let pieces: Vec<String> = masked.trim().split(mask).map(regex::escape).collect();
-    pieces.len() > 1
-        && Regex::new(&format!("^{}$", pieces.join(".+")))
-            .is_ok_and(|shape| shape.is_match(text.trim()))
+/// Whether `text` equals `masked_text` with some non-empty text in place of each `mask`. Returns
+/// false if `masked_text` has no mask in it.
+pub fn matches_masked_text(masked_text: &str, text: &str, mask: &str) -> bool {
+    let literal_parts: Vec<String> = masked_text.trim().split(mask).map(regex::escape).collect();
+    if literal_parts.len() < 2 {
+        return false;
+    }
+    let pattern = format!("^{}$", literal_parts.join(".+"));
+    Regex::new(&pattern).is_ok_and(|regex| regex.is_match(text.trim()))
 }
 
-/// Compares texts for one run.
+/// Compares the logged texts of one run with their originals.
 pub struct LoggedTextComparer<'a> {
+    /// The run's random marker word, which truncation must not remove from a command or a prompt.
     pub canary: &'a str,
-    /// The scenario's `never_logged` values.
+    /// The scenario's `never_logged` values, which may be redacted wherever they appear.
     pub planted_secrets: &'a [String],
 }
 
 impl LoggedTextComparer<'_> {
+    /// Whether `logged` is `original`, except for trimming, the redaction of secrets, and
+    /// truncation at `limit` bytes.
     pub fn is_copy(&self, original: &str, logged: &str, limit: usize) -> bool {
-        // Beacon trims what it promotes.
-        let (original, logged) = (original.trim(), logged.trim());
-        original == logged
-            || self.reach(original, logged).contains(&original.len())
-            || (original.len().max(logged.len()) + CUT_SLACK > limit
-                && self.is_cut(original, logged, limit))
+        // Beacon trims a value when it copies it from the telemetry into a field.
+        let original = original.trim();
+        let logged = logged.trim();
+        if original == logged {
+            return true;
+        }
+
+        let copied_lengths = self.copied_prefix_lengths(original, logged);
+        if copied_lengths.contains(&original.len()) {
+            return true;
+        }
+
+        let is_near_limit = original.len().max(logged.len()) + TRUNCATION_SLACK_BYTES > limit;
+        is_near_limit && self.is_truncated_copy(original, logged, limit)
     }
 
-    /// The same for each text inside a JSON value.
+    /// Whether two JSON values have the same structure and content, where each logged string need
+    /// only be a copy in the sense of [`Self::is_copy`].
     pub fn is_json_copy(&self, original: &Value, logged: &BorrowedJson<'_>, limit: usize) -> bool {
         match (original, logged) {
             (Value::String(original), BorrowedJson::Text(logged)) => {
                 self.is_copy(original, logged, limit)
             }
-            (Value::Number(original), logged) => original.as_f64() == logged.as_f64(),
-            (Value::Array(originals), BorrowedJson::List(items)) => {
-                originals.len() == items.len()
-                    && originals
-                        .iter()
-                        .zip(items)
-                        .all(|(a, b)| self.is_json_copy(a, b, limit))
+            (Value::Number(original), _) => original.as_f64() == logged.as_f64(),
+            (Value::Array(original_items), BorrowedJson::List(logged_items)) => {
+                let mut pairs = original_items.iter().zip(logged_items);
+                original_items.len() == logged_items.len()
+                    && pairs.all(|(original, logged)| self.is_json_copy(original, logged, limit))
             }
-            (Value::Object(originals), BorrowedJson::Object(members)) => {
-                let is_kept = |(key, original): (&String, &Value)| {
-                    let is_secret = |logged: &BorrowedJson<'_>| {
-                        logged.as_str() == Some(REDACTED)
-                            && !self.secrets(&format!("{key}=x")).is_empty()
-                    };
-                    logged.member(key).is_some_and(|logged| {
-                        self.is_json_copy(original, logged, limit) || is_secret(logged)
-                    })
-                };
-                originals.len() == members.len() && originals.iter().all(is_kept)
+            (Value::Object(original_members), BorrowedJson::Object(logged_members)) => {
+                original_members.len() == logged_members.len()
+                    && original_members
+                        .iter()
+                        .all(|(key, value)| self.has_copy_of_member(logged, key, value, limit))
             }
             _ => *original == logged.to_value(),
         }
     }
 
-    /// Only text past the limit may be cut, and only there. The canary of a command or a prompt must survive.
-    fn is_cut(&self, original: &str, logged: &str, limit: usize) -> bool {
-        let Some(kept) = before_cut(logged) else {
+    /// Whether a logged object has a copy of the member with this key. If the key names a secret,
+    /// as `password` does, the whole value may have been redacted instead.
+    fn has_copy_of_member(
+        &self,
+        logged_object: &BorrowedJson<'_>,
+        key: &str,
+        original: &Value,
+        limit: usize,
+    ) -> bool {
+        let Some(logged) = logged_object.member(key) else {
             return false;
         };
-        let ends = [Some(kept.to_owned()), with_whole_mark(kept)]
-            .into_iter()
-            .flatten();
-        let Some(end) = ends.flat_map(|kept| self.reach(original, &kept)).max() else {
-            return false;
-        };
-        let loses_canary =
-            limit == TEXT_LIMIT && !self.canary.is_empty() && original[end..].contains(self.canary);
-        (original.len() > limit || logged.contains(REDACTED) || with_whole_mark(kept).is_some())
-            && end.max(kept.len()) + CUT_SLACK >= limit
-            && !loses_canary
+        self.is_json_copy(original, logged, limit)
+            || (logged.as_str() == Some(REDACTION_MARKER) && self.is_secret_key_name(key))
     }
 
-    /// The places in `original` up to which `logged` is a copy of it with only secrets redacted.
-    fn reach(&self, original: &str, logged: &str) -> BTreeSet<usize> {
-        let mut pieces = logged.split(REDACTED);
-        let start = pieces.next().unwrap_or_default();
-        let mut reached = BTreeSet::from_iter(original.starts_with(start).then_some(start.len()));
-        let secrets = if logged.len() > start.len() {
-            self.secrets(original)
-        } else {
-            Vec::new()
+    /// Whether a value that is assigned to this name may be redacted.
+    fn is_secret_key_name(&self, key: &str) -> bool {
+        !self.find_redactable_ranges(&format!("{key}=x")).is_empty()
+    }
+
+    /// Whether `logged` is a copy of the start of `original` that was rightly truncated at `limit`.
+    fn is_truncated_copy(&self, original: &str, logged: &str, limit: usize) -> bool {
+        let Some(retained) = text_before_truncation(logged) else {
+            return false;
         };
-        for piece in pieces {
-            let ends_after = |from: &usize| {
-                let around = secrets
-                    .iter()
-                    .filter(|secret| (secret.start..=secret.end).contains(from));
-                let furthest = around.map(|secret| secret.end).max();
-                let ends = furthest
-                    .map(|furthest| (*from..=furthest).rev())
-                    .into_iter()
-                    .flatten();
-                ends.filter(|end| {
-                    original
-                        .get(*end..)
-                        .is_some_and(|rest| rest.starts_with(piece))
-                })
-                .map(|end| end + piece.len())
-            };
-            reached = reached
-                .iter()
-                .rev()
-                .flat_map(ends_after)
-                .take(ALIGNMENTS)
-                .collect();
+
+        let mut copied_lengths = self.copied_prefix_lengths(original, retained);
+        let with_completed_marker = complete_trailing_redaction_marker(retained);
+        if let Some(completed) = &with_completed_marker {
+            copied_lengths.extend(self.copied_prefix_lengths(original, completed));
         }
-        reached
+        let Some(&copied_length) = copied_lengths.last() else {
+            return false;
+        };
+
+        // A redaction can lengthen a text, and so push one that was under the limit over it.
+        let has_redaction = logged.contains(REDACTION_MARKER) || with_completed_marker.is_some();
+        let could_exceed_limit = original.len() > limit || has_redaction;
+        let ends_at_limit = copied_length.max(retained.len()) + TRUNCATION_SLACK_BYTES >= limit;
+        let loses_canary = limit == TEXT_LIMIT
+            && !self.canary.is_empty()
+            && original[copied_length..].contains(self.canary);
+        could_exceed_limit && ends_at_limit && !loses_canary
     }
 
-    /// The parts of a text that may be redacted: what looks like a secret, and every repeat of one.
-    fn secrets(&self, text: &str) -> Vec<Range<usize>> {
+    /// Returns each length `n` for which `logged` is a copy of `original[..n]` with only secrets
+    /// redacted. There can be several, because a marker does not show how much text it replaced.
+    fn copied_prefix_lengths(&self, original: &str, logged: &str) -> BTreeSet<usize> {
+        let mut literal_parts = logged.split(REDACTION_MARKER);
+        let first_part = literal_parts.next().unwrap_or_default();
+
+        let mut lengths = BTreeSet::new();
+        if original.starts_with(first_part) {
+            lengths.insert(first_part.len());
+        }
+        let has_redaction = logged.len() > first_part.len();
+        if !has_redaction {
+            return lengths;
+        }
+
+        let redactable_ranges = self.find_redactable_ranges(original);
+        for part in literal_parts {
+            lengths = advance_past_redaction(original, &redactable_ranges, &lengths, part);
+        }
+        lengths
+    }
+
+    /// Returns the byte ranges of `text` that Beacon may redact: everything that looks like a
+    /// secret, and every other occurrence of a secret's value. The ranges may overlap.
+    fn find_redactable_ranges(&self, text: &str) -> Vec<Range<usize>> {
         let mut ranges = Vec::new();
-        let mut values: BTreeSet<&str> = self
-            .planted_secrets
-            .iter()
-            .map(String::as_str)
-            .chain([REDACTED])
-            .collect();
-        let mut from = 0;
-        while let Some(found) = SECRET
-            .as_ref()
-            .and_then(|pattern| pattern.captures_at(text, from))
+        let mut secret_values: BTreeSet<&str> =
+            self.planted_secrets.iter().map(String::as_str).collect();
+        // The original may itself contain the marker, which must then match itself.
+        secret_values.insert(REDACTION_MARKER);
+
+        let mut search_start = 0;
+        while let Some(regex) = REDACTABLE_TEXT.as_ref()
+            && let Some(captures) = regex.captures_at(text, search_start)
         {
-            let (whole, value) = (found.get_match(), found.name("value"));
-            let quoted = value.and_then(|value| end_of_quoted(text, value.start()));
-            ranges.push(whole.start()..whole.end().max(quoted.unwrap_or(0)));
-            values.extend(
-                value
-                    .map(|value| value.as_str())
-                    .filter(|value| value.len() >= 8),
-            );
-            from = text.ceil_char_boundary(whole.start() + 1);
+            let mut range = captures.get_match().range();
+            if let Some(value) = captures.name("value") {
+                // A quoted value can contain spaces, at which the pattern stops.
+                if let Some(quote_end) = end_of_quoted_value(text, value.start()) {
+                    range.end = range.end.max(quote_end);
+                }
+                if value.len() >= MIN_REPEATED_SECRET_BYTES {
+                    secret_values.insert(value.as_str());
+                }
+            }
+            // Another secret may start inside this one, so the search moves on by one character.
+            search_start = text.ceil_char_boundary(range.start + 1);
+            ranges.push(range);
         }
-        let repeats = values.iter().flat_map(|value| text.match_indices(value));
-        ranges.extend(repeats.map(|(start, value)| start..start + value.len()));
+
+        for value in secret_values {
+            for (start, _) in text.match_indices(value) {
+                ranges.push(start..start + value.len());
+            }
+        }
         ranges
     }
 }
 
-/// What a cut has kept of a text; `None` if nothing shows a cut.
-fn before_cut(logged: &str) -> Option<&str> {
-    // A cut in the middle of a character leaves replacement characters.
-    let marked = logged
-        .strip_suffix(CUT_MARK)
-        .map(|kept| kept.trim_end_matches('\u{fffd}'));
-    // A redaction may swallow the mark, or only its dots.
-    let swallowed = logged
-        .strip_suffix(CUT_MARK.trim_start_matches('.'))
-        .unwrap_or(logged);
-    marked.or(swallowed.ends_with(REDACTED).then_some(swallowed))
+/// Aligns one redaction marker, and the `following_text` that was logged after it, with `original`.
+///
+/// The redaction may begin at any of the offsets in `starts`, and must lie within one of the
+/// `redactable_ranges`. Returns each offset in `original` at which `following_text` can then end.
+/// The longest alignments are tried first, and at most [`MAX_ALIGNMENTS`] are accepted.
+fn advance_past_redaction(
+    original: &str,
+    redactable_ranges: &[Range<usize>],
+    starts: &BTreeSet<usize>,
+    following_text: &str,
+) -> BTreeSet<usize> {
+    let mut ends = BTreeSet::new();
+    let mut alignment_count = 0;
+
+    for &start in starts.iter().rev() {
+        let furthest_end = redactable_ranges
+            .iter()
+            .filter(|range| range.start <= start && start <= range.end)
+            .map(|range| range.end)
+            .max();
+        let Some(furthest_end) = furthest_end else {
+            continue;
+        };
+
+        for redaction_end in (start..=furthest_end).rev() {
+            let rest = original.get(redaction_end..);
+            if !rest.is_some_and(|rest| rest.starts_with(following_text)) {
+                continue;
+            }
+            ends.insert(redaction_end + following_text.len());
+            alignment_count += 1;
+            if alignment_count == MAX_ALIGNMENTS {
+                return ends;
+            }
+        }
+    }
+    ends
 }
 
-/// A text that was redacted and then cut in the middle of the redaction's mark, as it was before the cut.
-fn with_whole_mark(kept: &str) -> Option<String> {
-    let (before, part) = kept.split_at(kept.rfind('[')?);
-    REDACTED
-        .starts_with(part)
-        .then(|| format!("{before}{REDACTED}"))
+/// Returns the text that a truncation retained, or `None` if `logged` shows no sign of truncation.
+fn text_before_truncation(logged: &str) -> Option<&str> {
+    if let Some(retained) = logged.strip_suffix(TRUNCATION_MARKER) {
+        // Truncating in the middle of a character leaves replacement characters.
+        return Some(retained.trim_end_matches(char::REPLACEMENT_CHARACTER));
+    }
+
+    // A redaction at the very end may have replaced the truncation marker, or only its dots.
+    let marker_without_dots = TRUNCATION_MARKER.trim_start_matches('.');
+    let retained = logged.strip_suffix(marker_without_dots).unwrap_or(logged);
+    retained.ends_with(REDACTION_MARKER).then_some(retained)
 }
 
-/// Where a value ends that starts just after a quote.
-fn end_of_quoted(text: &str, start: usize) -> Option<usize> {
-    let quote = text[..start]
-        .chars()
-        .next_back()
-        .filter(|c| "\"'`".contains(*c))?;
-    Some(start + text[start..].find(quote)? + 1)
+/// Completes a redaction marker that truncation has split, so that `a=[RED` becomes `a=[REDACTED]`.
+/// Returns `None` if the text does not end in the marker or in the start of it.
+fn complete_trailing_redaction_marker(retained: &str) -> Option<String> {
+    let (before_marker, partial_marker) = retained.split_at(retained.rfind('[')?);
+    if !REDACTION_MARKER.starts_with(partial_marker) {
+        return None;
+    }
+    Some(format!("{before_marker}{REDACTION_MARKER}"))
+}
+
+/// Returns the offset just past the closing quote of a value that starts at `value_start`. Returns
+/// `None` if no opening quote precedes the value, or if the quote is never closed.
+fn end_of_quoted_value(text: &str, value_start: usize) -> Option<usize> {
+    let opening_quote = text[..value_start].chars().next_back()?;
+    if !matches!(opening_quote, '"' | '\'' | '`') {
+        return None;
+    }
+    let value_length = text[value_start..].find(opening_quote)?;
+    Some(value_start + value_length + 1)
 }
 
 #[cfg(test)]
@@ -236,7 +328,7 @@ mod tests {
     }
 
     #[test]
-    fn a_redaction_covers_a_secret_and_nothing_else() {
+    fn a_redaction_may_replace_a_secret_and_nothing_else() {
         assert!(is_copy(
             "export TOKEN=\"abc\"; true",
             "export TOKEN=[REDACTED]\"; true"
@@ -283,16 +375,16 @@ mod tests {
     }
 
     #[test]
-    fn only_text_past_the_limit_may_be_cut_and_only_there() {
+    fn only_text_over_the_limit_may_be_truncated_and_only_at_the_limit() {
         let long = "é".repeat(3000);
         assert!(is_copy(
             &long,
-            &format!("{}\u{fffd}{CUT_MARK}", &long[..4080])
+            &format!("{}\u{fffd}{TRUNCATION_MARKER}", &long[..4080])
         ));
         let with_secret = format!("{} token=made-up-value {long}", &long[..4070]);
         assert!(is_copy(
             &with_secret,
-            &format!("{} token=[REDA{CUT_MARK}", &long[..4070])
+            &format!("{} token=[REDA{TRUNCATION_MARKER}", &long[..4070])
         ));
         let with_bearer = format!("{} bearer made-up-value {long}", &long[..4070]);
         assert!(is_copy(
@@ -302,21 +394,24 @@ mod tests {
         let (short, grown) = ("token=a ".repeat(4), "token=[REDACTED] ".repeat(4));
         assert!(is_copy(
             &format!("{short}{}", &long[..4040]),
-            &format!("{grown}{}{CUT_MARK}", &long[..4012])
+            &format!("{grown}{}{TRUNCATION_MARKER}", &long[..4012])
         ));
         assert!(!is_copy(&long, &format!("{}[truncated]", &long[..4084])));
         assert!(!is_copy(
             &long,
-            &format!("{}[REDA{CUT_MARK}", &long[..4078])
+            &format!("{}[REDA{TRUNCATION_MARKER}", &long[..4078])
         ));
-        assert!(!is_copy(&long, &format!("{}{CUT_MARK}", &long[..2000])));
+        assert!(!is_copy(
+            &long,
+            &format!("{}{TRUNCATION_MARKER}", &long[..2000])
+        ));
         assert!(!is_copy(
             &long[..4090],
-            &format!("{}{CUT_MARK}", &long[..4080])
+            &format!("{}{TRUNCATION_MARKER}", &long[..4080])
         ));
         assert!(!is_copy(
             &format!("{long}CANARY"),
-            &format!("{}{CUT_MARK}", &long[..4080])
+            &format!("{}{TRUNCATION_MARKER}", &long[..4080])
         ));
     }
 }

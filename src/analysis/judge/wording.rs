@@ -1,59 +1,59 @@
-//! The sentences in which comparisons are reported.
+//! Turns rules and comparisons into the check names, sentences and citations that findings show.
 
 use super::comparison::{ComparisonSubject, RuleComparison, clip_around_difference};
-use super::ledger::findings::escape_control_chars;
+use super::quoting::escape_control_chars;
 use super::rule_table::{CitationStyle, rule_spec};
+use crate::base::text::excerpt;
 use crate::format::record::EvidenceHop;
 use crate::format::scenario::JudgeRule;
 use crate::store::verdict::{ComparedValues, EvidenceCitation};
 
-/// The name of a rule's check, such as `capture.command`.
+/// Returns the name of a rule's check, such as `capture.command`.
 pub fn rule_check_name(rule: JudgeRule) -> String {
     format!("{}.{rule}", rule_spec(rule).check_group)
 }
 
-/// The name of an expectation's check, such as `expect[1].command.executed`.
+/// Returns the name of an expectation's check, such as `expect[1].command.executed`.
 pub fn expectation_check_name(index: usize, action: &str) -> String {
     format!("expect[{index}].{action}")
 }
 
-/// Such as `tool_result of call 3 (Edit)`.
-fn subject(comparison: &RuleComparison<'_>) -> String {
-    match comparison.subject {
-        ComparisonSubject::Named(name) => name.to_owned(),
-        ComparisonSubject::Source(source) => match source.call {
-            Some(call) => format!(
-                "{} of call {} ({})",
-                source.stage_name(),
-                call.number,
-                call.tool.name
-            ),
-            None => source.stage_name(),
-        },
+/// Describes what a comparison is about, such as `tool_result of call 3 (Edit)`.
+fn describe_subject(comparison: &RuleComparison<'_>) -> String {
+    let source = match &comparison.subject {
+        ComparisonSubject::Named(name) => return (*name).to_owned(),
+        ComparisonSubject::Source(source) => source,
+    };
+    let stage = source.stage_name();
+    match source.call {
+        Some(call) => format!("{stage} of call {} ({})", call.number, call.tool.name),
+        None => stage,
     }
 }
 
+/// Returns the line of evidence that a finding or a known gap shows for a failed comparison.
 pub fn citation_for(comparison: &RuleComparison<'_>) -> EvidenceCitation {
-    let logged = || escape_control_chars(comparison.logged.unwrap_or_default());
-    let note = match (rule_spec(comparison.rule).citation, comparison.copy_of) {
-        (CitationStyle::LoggedOnly, _) => logged(),
-        (CitationStyle::SubjectAndLogged, _) => format!("{}: {}", subject(comparison), logged()),
-        (CitationStyle::Subject, Some(original)) => {
-            format!("{}: a copy of {original}", subject(comparison))
+    let escaped_logged = || escape_control_chars(comparison.logged.unwrap_or_default());
+    let mut note = match rule_spec(comparison.rule).citation {
+        CitationStyle::LoggedOnly => escaped_logged(),
+        CitationStyle::SubjectAndLogged => {
+            format!("{}: {}", describe_subject(comparison), escaped_logged())
         }
-        (CitationStyle::Subject, None) => subject(comparison),
+        CitationStyle::Subject => match comparison.copy_of {
+            Some(original) => format!("{}: a copy of {original}", describe_subject(comparison)),
+            None => describe_subject(comparison),
+        },
     };
-    let hook = comparison
-        .source()
-        .and_then(|source| source.hook_call)
-        .filter(|_| comparison.rule == JudgeRule::Hooks);
-    let note = match hook.filter(|hook| !hook.run.stderr.trim().is_empty()) {
-        Some(hook) => format!(
-            "{note}, which printed: {}",
-            crate::base::text::excerpt(&hook.run.stderr, 240)
-        ),
-        None => note,
-    };
+
+    // A hook's stderr often says why it logged nothing.
+    if comparison.rule == JudgeRule::Hooks
+        && let Some(source) = comparison.source()
+        && let Some(hook_call) = source.hook_call
+        && !hook_call.run.stderr.trim().is_empty()
+    {
+        note += &format!(", which printed: {}", excerpt(&hook_call.run.stderr, 240));
+    }
+
     match comparison.place {
         Some(place) => {
             EvidenceCitation::at_line(place.file, place.line, note).with_field(comparison.field)
@@ -62,19 +62,19 @@ pub fn citation_for(comparison: &RuleComparison<'_>) -> EvidenceCitation {
     }
 }
 
+/// Returns a comparison's values as a finding shows them, shortened around their first difference.
 pub fn compared_values(comparison: &RuleComparison<'_>) -> ComparedValues {
-    let RuleComparison {
-        did,
-        sent,
-        logged,
-        forwarded,
-        ..
-    } = *comparison;
-    let [did, sent, logged, forwarded] = clip_around_difference([did, sent, logged, forwarded]);
-    let subject = match comparison.field {
-        "" => subject(comparison),
-        field => format!("{}: {field}", subject(comparison)),
-    };
+    let mut subject = describe_subject(comparison);
+    if !comparison.field.is_empty() {
+        subject += &format!(": {}", comparison.field);
+    }
+
+    let [did, sent, logged, forwarded] = clip_around_difference([
+        comparison.did,
+        comparison.sent,
+        comparison.logged,
+        comparison.forwarded,
+    ]);
     ComparedValues {
         subject,
         did,
@@ -84,46 +84,48 @@ pub fn compared_values(comparison: &RuleComparison<'_>) -> ComparedValues {
     }
 }
 
-/// What is said of a rule.
+/// The sentences with which the result of one rule is reported.
 pub struct RuleMessages {
+    /// The summary when no comparison failed.
     pub passed: String,
+    /// The summary when a comparison failed.
     pub failed: String,
+    /// Why such a failure matters, or where to look for its cause.
     pub why: String,
 }
 
-/// `agent` is the agent's name in a sentence.
+/// Returns the sentences for a rule at one hop. They come from the rule table, except where the hop
+/// changes who is at fault. `agent` is the agent's display name.
 pub fn rule_messages(rule: JudgeRule, hop: EvidenceHop, agent: &str) -> RuleMessages {
+    match (rule, hop) {
+        (JudgeRule::Hooks, EvidenceHop::DidToSent) => RuleMessages {
+            failed: format!("{agent} never called the hook for a step"),
+            why: format!(
+                "Beacon's install decides which hooks {agent} calls, and for which tools."
+            ),
+            ..messages_from_table(rule)
+        },
+        (JudgeRule::Hooks, EvidenceHop::SentToLogged) => RuleMessages {
+            failed: "a hook was called and logged nothing".to_owned(),
+            ..messages_from_table(rule)
+        },
+        (JudgeRule::Sent, _) | (_, EvidenceHop::DidToSent) => messages_about_sending(rule, agent),
+        _ => messages_from_table(rule),
+    }
+}
+
+fn messages_from_table(rule: JudgeRule) -> RuleMessages {
     let spec = rule_spec(rule);
-    let [kept, broken, why] = [spec.passed, spec.failed, spec.why].map(str::to_owned);
-    if rule == JudgeRule::Hooks {
-        return match hop {
-            EvidenceHop::DidToSent => RuleMessages {
-                passed: kept,
-                failed: format!("{agent} never called the hook for a step"),
-                why: format!(
-                    "Beacon's install decides which hooks {agent} calls, and for which tools."
-                ),
-            },
-            EvidenceHop::SentToLogged => RuleMessages {
-                passed: kept,
-                failed: "a hook was called and logged nothing".to_owned(),
-                why,
-            },
-            EvidenceHop::DidToLogged | EvidenceHop::LoggedToForwarded => RuleMessages {
-                passed: kept,
-                failed: broken,
-                why,
-            },
-        };
+    RuleMessages {
+        passed: spec.passed.to_owned(),
+        failed: spec.failed.to_owned(),
+        why: spec.why.to_owned(),
     }
-    if hop != EvidenceHop::DidToSent && rule != JudgeRule::Sent {
-        return RuleMessages {
-            passed: kept,
-            failed: broken,
-            why,
-        };
-    }
-    let broken = match rule {
+}
+
+/// Returns the sentences for a rule when it compares what the agent did with what the agent sent.
+fn messages_about_sending(rule: JudgeRule, agent: &str) -> RuleMessages {
+    let failed = match rule {
         JudgeRule::Sent => format!("{agent} did not send what the agent did"),
         JudgeRule::Invented => format!("{agent} sent something that the agent did not do"),
         JudgeRule::Session => format!("{agent} sent a record without its session, or with another"),
@@ -137,7 +139,7 @@ pub fn rule_messages(rule: JudgeRule, hop: EvidenceHop, agent: &str) -> RuleMess
     );
     RuleMessages {
         passed: format!("{agent} sent what the agent did"),
-        failed: broken,
+        failed,
         why,
     }
 }

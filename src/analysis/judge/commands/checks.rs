@@ -1,34 +1,42 @@
-//! Puts a run's commands through each check.
+//! Pairs each recorded `beacon` command with its scenario step, and runs every check on commands.
 
 use super::judged_command::JudgedCommand;
 use super::{installs, reports, settings, steps, token_usage};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::ledger::findings::FindingCollector;
+use crate::format::record::commands::CommandPhase;
+use crate::format::scenario::{BeaconOperation, Scenario};
 
+/// Checks all of the `beacon` commands that the run recorded.
 pub fn check(
-    case: &JudgeContext<'_>,
+    context: &JudgeContext<'_>,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    let step_at = |at| {
-        case.scenario
-            .operations()
-            .find(|(moment, step)| *moment == at && step.beacon.is_some())
-    };
-    let runs = case.evidence.commands.iter();
-    let all: Vec<JudgedCommand<'_>> = runs
-        .map(|(place, run)| JudgedCommand {
+    let mut commands = Vec::new();
+    for (place, run) in context.evidence.commands.iter() {
+        commands.push(JudgedCommand {
             place: *place,
             run,
-            step: step_at(run.moment).map(|(_, step)| step),
-        })
-        .collect();
-    steps::check(case, &all, ledger, findings);
-    token_usage::check(case, &all, ledger, findings);
-    if let Some(plan) = case.install_plan() {
-        installs::check(&plan, &all, ledger);
-        settings::check(&plan, &all, ledger);
-        reports::check(case, &plan, &all, ledger);
+            step: find_beacon_step(&context.scenario, run.moment),
+        });
     }
+
+    steps::check(context, &commands, ledger, findings);
+    token_usage::check(context, &commands, ledger, findings);
+    if let Some(install) = context.install_settings() {
+        installs::check(&install, &commands, ledger);
+        settings::check(&install, &commands, ledger);
+        reports::check(context, &install, &commands, ledger);
+    }
+}
+
+/// Returns the scenario's step for this phase of the run, if that step spells out a `beacon`
+/// command. For a step such as `again` or `damage`, the runner chooses the commands instead.
+fn find_beacon_step(scenario: &Scenario, phase: CommandPhase) -> Option<&BeaconOperation> {
+    scenario
+        .operations()
+        .find(|(step_phase, step)| *step_phase == phase && step.beacon.is_some())
+        .map(|(_, step)| step)
 }

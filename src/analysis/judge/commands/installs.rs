@@ -1,4 +1,5 @@
-//! What each install and repair left running.
+//! Checks that each install or repair of Beacon succeeded and left one working collector, or that
+//! it was refused when another program held the collector's port.
 
 use super::judged_command::{CommandAssertion, JudgedCommand};
 use crate::analysis::judge::ledger::ComparisonLedger;
@@ -6,108 +7,86 @@ use crate::base::text::pluralize;
 use crate::format::record::commands::{BeaconCommandKind, CommandPhase, GuestInstallSnapshot};
 use crate::format::scenario::{EARLIER_BUILD_DIRECTORY, InstallSettings, JudgeRule};
 
-/// The probes and a scenario's own commands may rightly fail, and are judged elsewhere.
-pub fn check(plan: &InstallSettings, all: &[JudgedCommand<'_>], ledger: &mut ComparisonLedger<'_>) {
-    for ran in all.iter().filter(|ran| {
-        ran.step.is_none()
-            && matches!(
-                ran.run.kind(),
-                Some(BeaconCommandKind::Install | BeaconCommandKind::Configure)
-            )
-    }) {
-        let Some(host) = &ran.run.host else { continue };
-        match (ran.run.moment, ran.run.kind()) {
-            (CommandPhase::Probe | CommandPhase::EarlierBuild, _) => {}
-            (CommandPhase::PortTaken, _) => was_refused(ran, host, ledger),
-            (_, Some(BeaconCommandKind::Install)) => {
-                succeeded(ran, ledger);
-                left_a_collector(plan, ran, host, ledger);
+/// Checks the install commands that the runner chose. Those that a scenario's step or a probe runs
+/// may be meant to fail, and are judged elsewhere.
+pub fn check(
+    install: &InstallSettings,
+    commands: &[JudgedCommand<'_>],
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    for command in commands {
+        let run = command.run;
+        let kind = run.kind();
+        let is_install = kind == Some(BeaconCommandKind::Install);
+        let is_user_configuration = kind == Some(BeaconCommandKind::Configure);
+        if command.step.is_some() || !(is_install || is_user_configuration) {
+            continue;
+        }
+        let Some(snapshot) = &run.host else {
+            continue;
+        };
+
+        let succeeded = run.code == Some(0);
+        match run.moment {
+            // The earlier build, from which a scenario upgrades, is not under test.
+            CommandPhase::Probe | CommandPhase::EarlierBuild => {}
+            CommandPhase::PortTaken => {
+                command.record_exit_check(JudgeRule::Install, !succeeded, "a refusal", ledger);
+                check_collector_count(0, command, snapshot, ledger);
             }
-            _ => succeeded(ran, ledger),
+            _ => {
+                command.record_exit_check(JudgeRule::Install, succeeded, "exit 0", ledger);
+                if is_install && !run.has_flag("--no-start") {
+                    check_working_collector(install, command, snapshot, ledger);
+                }
+            }
         }
     }
 }
 
-fn succeeded(ran: &JudgedCommand<'_>, ledger: &mut ComparisonLedger<'_>) {
-    let claim = CommandAssertion {
-        field: "code",
-        expected: "exit 0",
-        actual: &ran.run.exit_summary(),
+/// Checks how many collectors were running just after the command.
+fn check_collector_count(
+    expected_count: usize,
+    command: &JudgedCommand<'_>,
+    snapshot: &GuestInstallSnapshot,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let assertion = CommandAssertion {
+        field: "host.collectors",
+        expected: &pluralize(expected_count, "collector"),
+        actual: &pluralize(snapshot.collectors.len(), "collector"),
     };
-    ran.record_check(JudgeRule::Install, ran.run.code == Some(0), claim, ledger);
+    command.check_equal(JudgeRule::Install, assertion, ledger);
 }
 
-fn was_refused(
-    ran: &JudgedCommand<'_>,
-    host: &GuestInstallSnapshot,
+/// Checks that the command left exactly one collector running, that it is from the build under
+/// test, and that both of its ports have a listener.
+fn check_working_collector(
+    install: &InstallSettings,
+    command: &JudgedCommand<'_>,
+    snapshot: &GuestInstallSnapshot,
     ledger: &mut ComparisonLedger<'_>,
 ) {
-    let claim = CommandAssertion {
-        field: "code",
-        expected: "a refusal",
-        actual: &ran.run.exit_summary(),
-    };
-    ran.record_check(JudgeRule::Install, ran.run.code != Some(0), claim, ledger);
-    collectors(0, ran, host, ledger);
-}
+    check_collector_count(1, command, snapshot, ledger);
 
-fn collectors(
-    wanted: usize,
-    ran: &JudgedCommand<'_>,
-    host: &GuestInstallSnapshot,
-    ledger: &mut ComparisonLedger<'_>,
-) {
-    let [wanted, found] =
-        [wanted, host.collectors.len()].map(|number| pluralize(number, "collector"));
-    ran.check_equal(
-        JudgeRule::Install,
-        CommandAssertion {
-            field: "host.collectors",
-            expected: &wanted,
-            actual: &found,
-        },
-        ledger,
-    );
-}
-
-fn left_a_collector(
-    plan: &InstallSettings,
-    ran: &JudgedCommand<'_>,
-    host: &GuestInstallSnapshot,
-    ledger: &mut ComparisonLedger<'_>,
-) {
-    if ran.run.has_flag("--no-start") {
-        return;
-    }
-    collectors(1, ran, host, ledger);
-    for program in &host.collectors {
-        let claim = CommandAssertion {
+    for executable in &snapshot.collectors {
+        let is_build_under_test = !executable.starts_with(EARLIER_BUILD_DIRECTORY);
+        let assertion = CommandAssertion {
             field: "host.collectors",
             expected: "the collector of the build under test",
-            actual: program,
+            actual: executable,
         };
-        ran.record_check(
-            JudgeRule::Install,
-            !program.starts_with(EARLIER_BUILD_DIRECTORY),
-            claim,
-            ledger,
-        );
+        command.record_check(JudgeRule::Install, is_build_under_test, assertion, ledger);
     }
-    for port in [plan.ports().grpc, plan.ports().http] {
-        let (wanted, found) = (
-            format!("a listener on {port}"),
-            format!("listeners on {:?}", host.ports),
-        );
-        let claim = CommandAssertion {
+
+    let ports = install.ports();
+    for port in [ports.grpc, ports.http] {
+        let has_listener = snapshot.ports.contains(&port);
+        let assertion = CommandAssertion {
             field: "host.ports",
-            expected: &wanted,
-            actual: &found,
+            expected: &format!("a listener on {port}"),
+            actual: &format!("listeners on {:?}", snapshot.ports),
         };
-        ran.record_check(
-            JudgeRule::Install,
-            host.ports.contains(&port),
-            claim,
-            ledger,
-        );
+        command.record_check(JudgeRule::Install, has_listener, assertion, ledger);
     }
 }

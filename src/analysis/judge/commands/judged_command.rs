@@ -1,102 +1,109 @@
-//! One recorded command, and holding something about it to what was wanted.
+//! Wraps one recorded `beacon` command, with methods that record checks about it in the ledger.
 
-use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
+use serde_json::Value;
+
+use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::format::record::EvidenceHop;
 use crate::format::record::commands::BeaconCommandRun;
 use crate::format::record::did::RunFileLine;
 use crate::format::scenario::{BeaconOperation, JudgeRule};
 
-/// A command, with its line in the run's record.
+/// One execution of `beacon` that is being judged.
 #[derive(Clone, Copy)]
 pub struct JudgedCommand<'a> {
+    /// The line of `commands.jsonl` that records the command.
     pub place: RunFileLine,
+    /// The command's arguments, output and exit code, and the state of the guest just after it.
     pub run: &'a BeaconCommandRun,
-    /// The `beacon` step that it is; `None` if the runner started it of its own accord.
+    /// The scenario's `beacon` step that asked for the command. `None` if the runner chose it.
     pub step: Option<&'a BeaconOperation>,
 }
 
-/// One thing that should be so.
+/// The description of one check about a command, in the words that a finding shows.
 pub struct CommandAssertion<'a> {
-    /// A path in the command's JSON, or a word for what was looked at.
+    /// What was checked: a path in the command's JSON output, or a word such as `code`.
     pub field: &'a str,
     pub expected: &'a str,
     pub actual: &'a str,
 }
 
 impl JudgedCommand<'_> {
+    /// Records whether a check about this command `passed`.
     pub fn record_check(
         &self,
         rule: JudgeRule,
-        kept: bool,
-        claim: CommandAssertion<'_>,
+        passed: bool,
+        assertion: CommandAssertion<'_>,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        self.record_check_with_copy_of(rule, kept, claim, None, ledger);
+        self.record_check_with_copy_of(rule, passed, assertion, None, ledger);
     }
 
-    /// [`Self::hold`], where it may be known what a wrong value is a copy of.
+    /// Like [`Self::record_check`], with an explanation of where a wrong value came from. A known
+    /// gap can match that explanation with its `copy_of` condition.
     pub fn record_check_with_copy_of(
         &self,
         rule: JudgeRule,
-        kept: bool,
-        claim: CommandAssertion<'_>,
+        passed: bool,
+        assertion: CommandAssertion<'_>,
         copy_of: Option<&str>,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        let (
-            name,
-            CommandAssertion {
-                field,
-                expected: wanted,
-                actual: found,
-            },
-        ) = (self.run.label(), claim);
-        let comparison = RuleComparison::new(
-            rule,
-            EvidenceHop::DidToLogged,
-            ComparisonSubject::Named(&name),
-        );
-        ledger.record(
-            kept,
-            RuleComparison {
-                place: Some(self.place),
-                field,
-                did: Some(wanted),
-                logged: Some(found),
-                copy_of,
-                ..comparison
-            },
-        );
+        let label = self.run.label();
+        let comparison = RuleComparison {
+            place: Some(self.place),
+            field: assertion.field,
+            did: Some(assertion.expected),
+            logged: Some(assertion.actual),
+            copy_of,
+            ..RuleComparison::for_named(rule, EvidenceHop::DidToLogged, &label)
+        };
+        ledger.record(passed, comparison);
     }
 
-    /// The JSON that it printed. Without any, it has broken the rule for reports.
-    pub fn require_json_report(
-        &self,
-        ledger: &mut ComparisonLedger<'_>,
-    ) -> Option<serde_json::Value> {
-        self.run.code?;
-        let report = self.run.stdout_json();
-        self.record_check(
-            JudgeRule::Report,
-            report.is_some(),
-            CommandAssertion {
-                field: "stdout",
-                expected: "JSON",
-                actual: &self.run.exit_summary(),
-            },
-            ledger,
-        );
-        report
-    }
-
-    /// [`Self::hold`], for two values that must be the same.
+    /// Records a check that passes if the expected and the actual text are equal.
     pub fn check_equal(
         &self,
         rule: JudgeRule,
-        claim: CommandAssertion<'_>,
+        assertion: CommandAssertion<'_>,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        self.record_check(rule, claim.expected == claim.actual, claim, ledger);
+        let passed = assertion.expected == assertion.actual;
+        self.record_check(rule, passed, assertion, ledger);
+    }
+
+    /// Records whether the command ended in the way that `expected` describes, such as `exit 0`.
+    pub fn record_exit_check(
+        &self,
+        rule: JudgeRule,
+        passed: bool,
+        expected: &str,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        let assertion = CommandAssertion {
+            field: "code",
+            expected,
+            actual: &self.run.exit_summary(),
+        };
+        self.record_check(rule, passed, assertion, ledger);
+    }
+
+    /// Returns the JSON that the command printed. Returns `None` if it printed none, which is
+    /// recorded as a failure, or if it never ended, which the check `beacon.ended` reports.
+    pub fn require_json_report(&self, ledger: &mut ComparisonLedger<'_>) -> Option<Value> {
+        let has_ended = self.run.code.is_some();
+        if !has_ended {
+            return None;
+        }
+
+        let report = self.run.stdout_json();
+        let assertion = CommandAssertion {
+            field: "stdout",
+            expected: "JSON",
+            actual: &self.run.exit_summary(),
+        };
+        self.record_check(JudgeRule::Report, report.is_some(), assertion, ledger);
+        report
     }
 }

@@ -1,6 +1,8 @@
-//! Judging Beacon's commands: how each ended, what it said, and what it left.
+//! Judges the `beacon` commands that a run executed: how each one ended, whether its output was
+//! true, and what it left behind in the guest.
 
 mod checks;
+mod doctor_report;
 mod installs;
 mod judged_command;
 mod reports;

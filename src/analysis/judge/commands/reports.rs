@@ -1,7 +1,9 @@
-//! Whether `status` and `doctor` say what is so.
+//! Checks that the JSON output of Beacon's `status` and `doctor` commands is true, by comparing it
+//! with a snapshot of the guest that the runner took just after each command.
 
 use serde_json::{Value, json};
 
+use super::doctor_report::{self, InstallDefect};
 use super::judged_command::{CommandAssertion, JudgedCommand};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
@@ -10,226 +12,162 @@ use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::json::array_items;
 use crate::format::scenario::{InstallMode, InstallSettings, JudgeRule};
 
-/// What was so when a command was asked.
-struct ObservedInstallState<'a> {
-    case: &'a JudgeContext<'a>,
-    plan: &'a InstallSettings,
-    host: &'a GuestInstallSnapshot,
-    /// Just after the first install.
-    healthy: &'a GuestInstallSnapshot,
-}
-
+/// Checks each `status --json` and `doctor --json` command that asks about the run's install.
 pub fn check(
-    case: &JudgeContext<'_>,
-    plan: &InstallSettings,
-    all: &[JudgedCommand<'_>],
+    context: &JudgeContext<'_>,
+    install: &InstallSettings,
+    commands: &[JudgedCommand<'_>],
     ledger: &mut ComparisonLedger<'_>,
 ) {
-    let is_system = plan.mode == InstallMode::System;
-    let installed = all
+    let last_install_command = commands
         .iter()
-        .rfind(|ran| ran.run.moment == CommandPhase::Install);
-    let Some(healthy) = installed.and_then(|ran| ran.run.host.as_ref()) else {
+        .rfind(|command| command.run.moment == CommandPhase::Install);
+    let Some(after_install) = last_install_command.and_then(|command| command.run.host.as_ref())
+    else {
         return;
     };
-    // After an uninstall there is a probe of its own.
-    for ran in all
-        .iter()
-        .take_while(|ran| ran.run.kind() != Some(BeaconCommandKind::Uninstall))
-    {
-        let run = ran.run;
-        let is_about_the_install =
-            run.as_root == is_system && run.has_flag("--system") == is_system;
-        let Some(host) = run
-            .host
-            .as_ref()
-            .filter(|_| is_about_the_install && run.has_flag("--json"))
-        else {
+
+    let is_system_install = install.mode == InstallMode::System;
+    for command in commands {
+        let run = command.run;
+        let kind = run.kind();
+        // A probe checks the status after an uninstall.
+        if kind == Some(BeaconCommandKind::Uninstall) {
+            break;
+        }
+
+        let is_status = kind == Some(BeaconCommandKind::Status);
+        let is_doctor = kind == Some(BeaconCommandKind::Doctor);
+        let is_about_this_install =
+            run.as_root == is_system_install && run.has_flag("--system") == is_system_install;
+        let is_checkable =
+            (is_status || is_doctor) && is_about_this_install && run.has_flag("--json");
+        if !is_checkable {
+            continue;
+        }
+        let Some(current) = &run.host else {
             continue;
         };
-        let check = match run.kind() {
-            Some(BeaconCommandKind::Status) => ObservedInstallState::status,
-            Some(BeaconCommandKind::Doctor) => ObservedInstallState::doctor,
-            _ => continue,
+        let Some(report) = command.require_json_report(ledger) else {
+            continue;
         };
-        if let Some(report) = ran.require_json_report(ledger) {
-            check(
-                &ObservedInstallState {
-                    case,
-                    plan,
-                    host,
-                    healthy,
-                },
-                ran,
-                &report,
-                ledger,
-            );
+
+        let state = ObservedInstallState {
+            context,
+            install,
+            current,
+            after_install,
+        };
+        if is_status {
+            state.check_status_fields(command, &report, ledger);
+            state.check_telemetry_status(command, &report, ledger);
+        } else {
+            let harness = context.evidence.harness;
+            doctor_report::check(command, &report, &state.find_defects(), harness, ledger);
         }
     }
+}
+
+/// The true state of Beacon's install when a `status` or `doctor` command ran.
+struct ObservedInstallState<'a> {
+    context: &'a JudgeContext<'a>,
+    install: &'a InstallSettings,
+    /// The guest just after that command.
+    current: &'a GuestInstallSnapshot,
+    /// The guest just after the first install, when nothing had been broken yet.
+    after_install: &'a GuestInstallSnapshot,
 }
 
 impl ObservedInstallState<'_> {
-    fn listens(&self, port: u16) -> bool {
-        self.host.ports.contains(&port)
+    fn has_listener(&self, port: u16) -> bool {
+        self.current.ports.contains(&port)
     }
 
-    fn status(&self, ran: &JudgedCommand<'_>, report: &Value, ledger: &mut ComparisonLedger<'_>) {
-        let (ports, destinations) = (self.plan.ports(), self.case.destinations());
-        let forwards_to = |destination| json!(destinations.contains(&destination));
-        let facts = [
-            ("service.running", json!(!self.host.collectors.is_empty())),
+    /// Returns the dotted path and the true value of each field of `status` that is checked.
+    fn expected_status_fields(&self) -> Vec<(&'static str, Value)> {
+        let ports = self.install.ports();
+        let is_running = !self.current.collectors.is_empty();
+        let destinations = self.context.destinations();
+        let has_splunk = destinations.contains(&ForwardDestination::Splunk);
+        let has_falcon = destinations.contains(&ForwardDestination::Falcon);
+
+        let mut fields = vec![
+            ("service.running", json!(is_running)),
             ("collector.grpc_port", json!(ports.grpc)),
             ("collector.http_port", json!(ports.http)),
-            ("collector.grpc_ready", json!(self.listens(ports.grpc))),
-            ("collector.http_ready", json!(self.listens(ports.http))),
-            (
-                "destinations.splunk_hec.configured",
-                forwards_to(ForwardDestination::Splunk),
-            ),
-            (
-                "destinations.falcon_hec.configured",
-                forwards_to(ForwardDestination::Falcon),
-            ),
+            ("collector.grpc_ready", json!(self.has_listener(ports.grpc))),
+            ("collector.http_ready", json!(self.has_listener(ports.http))),
+            ("destinations.splunk_hec.configured", json!(has_splunk)),
+            ("destinations.falcon_hec.configured", json!(has_falcon)),
         ];
-        let own_log = self
-            .plan
-            .log_path
-            .as_ref()
-            .map(|path| ("log_path", json!(path)));
-        for (field, wanted) in facts.into_iter().chain(own_log) {
-            let found = field.split('.').fold(report, |value, key| &value[key]);
-            // Go leaves out what is false.
-            let is_kept = *found == wanted || (found.is_null() && wanted == false);
-            ran.record_check(
-                JudgeRule::Report,
-                is_kept,
-                CommandAssertion {
-                    field,
-                    expected: &wanted.to_string(),
-                    actual: &found.to_string(),
-                },
-                ledger,
-            );
+        if let Some(log_path) = &self.install.log_path {
+            fields.push(("log_path", json!(log_path)));
         }
-        // Root's status is about root's own settings.
-        if self.plan.mode == InstallMode::User && !self.healthy.telemetry.is_empty() {
-            let agent = array_items(&report["harnesses"])
-                .iter()
-                .find(|one| one["name"] == self.case.evidence.harness);
-            let found = agent
-                .and_then(|agent| agent["telemetry_status"].as_str())
-                .unwrap_or("nothing");
-            let wanted = if self.host.telemetry.is_empty() {
-                "not enabled"
-            } else {
-                "enabled"
+        fields
+    }
+
+    /// Checks what `status` says about the service, the ports, the destinations and the log.
+    fn check_status_fields(
+        &self,
+        command: &JudgedCommand<'_>,
+        report: &Value,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        for (field, expected) in self.expected_status_fields() {
+            let actual = field.split('.').fold(report, |value, key| &value[key]);
+            // Beacon is written in Go, and its JSON leaves out a field that is false.
+            let passed = *actual == expected || (actual.is_null() && expected == false);
+            let assertion = CommandAssertion {
+                field,
+                expected: &expected.to_string(),
+                actual: &actual.to_string(),
             };
-            let claim = CommandAssertion {
-                field: "harnesses.*.telemetry_status",
-                expected: wanted,
-                actual: found,
-            };
-            ran.record_check(
-                JudgeRule::Report,
-                (found == "enabled") == (wanted == "enabled"),
-                claim,
-                ledger,
-            );
+            command.record_check(JudgeRule::Report, passed, assertion, ledger);
         }
     }
 
-    /// A doctor may word and name its checks as it likes. It must speak of what is broken, and fail nothing that works.
-    fn doctor(&self, ran: &JudgedCommand<'_>, report: &Value, ledger: &mut ComparisonLedger<'_>) {
-        let checks = array_items(&report["checks"]);
-        let is_down = self.host.collectors.is_empty() || !self.listens(self.plan.ports().grpc);
-        let lacks_hooks = self.host.hooks.len() < self.healthy.hooks.len();
-        let lacks_telemetry = self.host.telemetry.len() < self.healthy.telemetry.len();
-        let defects: [(bool, &str, &[&str]); 3] = [
-            (is_down, "a stopped collector", &["collector", "service"]),
-            (lacks_hooks, "missing hooks", &["hook"]),
-            (
-                lacks_telemetry,
-                "missing telemetry settings",
-                &["harness", "console_user", "telemetry"],
-            ),
-        ];
-        let complaints: Vec<&Value> = checks.iter().filter(|check| is_complaint(check)).collect();
-        for (_, defect, words) in defects.iter().filter(|(is_there, ..)| *is_there) {
-            let speaks_of_it = |check: &&Value| {
-                let name = check["name"].as_str().unwrap_or_default();
-                let is_others =
-                    name.starts_with("harness") && check["target"] != self.case.evidence.harness;
-                let says_hook = lacks_hooks
-                    && check["message"]
-                        .as_str()
-                        .is_some_and(|message| message.contains("hook"));
-                !is_others
-                    && (words.iter().any(|word| name.contains(word))
-                        || (says_hook && words.contains(&"hook")))
-            };
-            let claim = CommandAssertion {
-                field: "checks",
-                expected: &format!("a complaint of {defect}"),
-                actual: &listed(&complaints),
-            };
-            ran.record_check(
-                JudgeRule::Report,
-                complaints.iter().any(speaks_of_it),
-                claim,
-                ledger,
-            );
+    /// Checks that `status` calls the agent's telemetry enabled only while its settings are there.
+    fn check_telemetry_status(
+        &self,
+        command: &JudgedCommand<'_>,
+        report: &Value,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        // With a system install, `status` runs as root and describes root's own agent settings.
+        if self.install.mode != InstallMode::User || self.after_install.telemetry.is_empty() {
+            return;
         }
-        let failures: Vec<&Value> = checks
+
+        let agent_entry = array_items(&report["harnesses"])
             .iter()
-            .filter(|check| check["status"] == "fail")
-            .collect();
-        if defects.iter().all(|(is_there, ..)| !is_there) {
-            let found = if checks.is_empty() {
-                "no checks".to_owned()
-            } else {
-                listed(&failures)
-            };
-            let claim = CommandAssertion {
-                field: "checks",
-                expected: "checks, and no failure of a healthy install",
-                actual: &found,
-            };
-            ran.record_check(
-                JudgeRule::Report,
-                failures.is_empty() && !checks.is_empty(),
-                claim,
-                ledger,
-            );
-        }
-        let must_fail = is_down || !failures.is_empty();
-        let claim = CommandAssertion {
-            field: "code",
-            expected: if must_fail { "a failure" } else { "exit 0" },
-            actual: &ran.run.exit_summary(),
+            .find(|entry| entry["name"] == self.context.evidence.harness);
+        let reported_status = agent_entry
+            .and_then(|entry| entry["telemetry_status"].as_str())
+            .unwrap_or("nothing");
+
+        let is_enabled = !self.current.telemetry.is_empty();
+        let is_reported_enabled = reported_status == "enabled";
+        let assertion = CommandAssertion {
+            field: "harnesses.*.telemetry_status",
+            expected: if is_enabled { "enabled" } else { "not enabled" },
+            actual: reported_status,
         };
-        ran.record_check(
-            JudgeRule::Report,
-            must_fail == (ran.run.code != Some(0)),
-            claim,
-            ledger,
-        );
+        let passed = is_reported_enabled == is_enabled;
+        command.record_check(JudgeRule::Report, passed, assertion, ledger);
     }
-}
 
-/// That nothing has been logged yet says nothing of the settings.
-fn is_complaint(check: &Value) -> bool {
-    check["status"] != "ok" && check["name"] != "harness_observed"
-}
-
-fn listed(checks: &[&Value]) -> String {
-    let said = |check: &&Value| {
-        ["name", "message"]
-            .map(|key| check[key].as_str().unwrap_or_default())
-            .join(": ")
-    };
-    if checks.is_empty() {
-        "none".to_owned()
-    } else {
-        checks.iter().map(said).collect::<Vec<_>>().join("; ")
+    /// Returns what is broken in the install, which `doctor` should report.
+    fn find_defects(&self) -> Vec<InstallDefect> {
+        let mut defects = Vec::new();
+        if self.current.collectors.is_empty() || !self.has_listener(self.install.ports().grpc) {
+            defects.push(InstallDefect::StoppedCollector);
+        }
+        if self.current.hooks.len() < self.after_install.hooks.len() {
+            defects.push(InstallDefect::MissingHooks);
+        }
+        if self.current.telemetry.len() < self.after_install.telemetry.len() {
+            defects.push(InstallDefect::MissingTelemetrySettings);
+        }
+        defects
     }
 }

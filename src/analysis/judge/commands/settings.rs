@@ -1,4 +1,5 @@
-//! Whether the agent's settings stay the user's: nothing of theirs is lost, and a second install adds nothing.
+//! Checks how Beacon edits the agent's settings files. The user's own entries must survive every
+//! install and uninstall, and installing again must leave the same settings as the first install.
 
 use std::collections::BTreeMap;
 
@@ -11,50 +12,230 @@ use crate::format::record::commands::{BeaconCommandKind, CommandPhase, GuestInst
 use crate::format::record::json::array_items;
 use crate::format::scenario::{InstallSettings, JudgeRule};
 
-pub fn check(plan: &InstallSettings, all: &[JudgedCommand<'_>], ledger: &mut ComparisonLedger<'_>) {
-    let changes = all.iter().filter(|ran| {
-        matches!(
-            ran.run.kind(),
-            Some(
-                BeaconCommandKind::Install
-                    | BeaconCommandKind::Configure
-                    | BeaconCommandKind::Uninstall
-            )
-        )
-    });
-    let changes: Vec<(&JudgedCommand<'_>, &GuestInstallSnapshot)> = changes
-        .filter_map(|ran| Some((ran, ran.run.host.as_ref()?)))
-        .collect();
-    for (ran, host) in changes
+/// Checks the agent's settings after each command that may have changed them.
+pub fn check(
+    install: &InstallSettings,
+    commands: &[JudgedCommand<'_>],
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let edits: Vec<SettingsEdit<'_>> = commands
         .iter()
-        .filter(|(ran, _)| ran.run.moment != CommandPhase::EarlierBuild)
-    {
-        plan.settings
-            .iter()
-            .for_each(|(file, own)| survives(file, own, ran, host, ledger));
+        .filter_map(SettingsEdit::from_command)
+        .collect();
+
+    for edit in &edits {
+        if edit.phase() == CommandPhase::EarlierBuild {
+            continue;
+        }
+        for (file, user_text) in &install.settings {
+            edit.check_user_settings_survive(file, user_text, ledger);
+        }
     }
-    // A system install takes two commands, and only the second leaves the user's settings whole.
-    let mut results = changes
-        .chunk_by(|(a, _), (b, _)| a.run.moment == b.run.moment)
-        .filter_map(<[_]>::last);
-    let Some((_, first)) = results.find(|(ran, _)| ran.run.moment == CommandPhase::Install) else {
+
+    // A system install takes two commands, so only the last one of each phase leaves a result.
+    let mut phase_results = edits
+        .chunk_by(|first, second| first.phase() == second.phase())
+        .filter_map(|phase_edits| phase_edits.last());
+    let Some(first_install) = phase_results.find(|edit| edit.phase() == CommandPhase::Install)
+    else {
         return;
     };
-    for (ran, host) in
-        results.filter(|(ran, _)| ran.step.is_none() && ran.run.moment != CommandPhase::Probe)
-    {
-        is_as_after_first_install(first, ran, host, ledger);
+    for edit in phase_results {
+        let is_repeated_install =
+            edit.command.step.is_none() && edit.phase() != CommandPhase::Probe;
+        if is_repeated_install {
+            edit.check_same_as_first_install(first_install.snapshot, ledger);
+        }
     }
-    if let Some((ran, host)) = changes
+
+    if let Some(edit) = edits
         .iter()
-        .rfind(|(ran, _)| ran.run.moment == CommandPhase::Install)
+        .rfind(|edit| edit.phase() == CommandPhase::Install)
     {
-        has_each_hook_once(ran, host, ledger);
+        edit.check_no_duplicate_hooks(ledger);
     }
 }
 
-/// A file's settings, where it is of a kind that has any and is not broken.
-fn parse(file: &str, text: &str) -> Option<Value> {
+/// A command that may have edited the agent's settings, with the state of the guest just after it.
+struct SettingsEdit<'a> {
+    command: JudgedCommand<'a>,
+    snapshot: &'a GuestInstallSnapshot,
+}
+
+impl<'a> SettingsEdit<'a> {
+    /// Returns `None` for a command that does not edit settings, or that has no snapshot.
+    fn from_command(command: &JudgedCommand<'a>) -> Option<Self> {
+        match command.run.kind()? {
+            BeaconCommandKind::Install
+            | BeaconCommandKind::Configure
+            | BeaconCommandKind::Uninstall => Some(Self {
+                command: *command,
+                snapshot: command.run.host.as_ref()?,
+            }),
+            _ => None,
+        }
+    }
+
+    fn phase(&self) -> CommandPhase {
+        self.command.run.moment
+    }
+
+    fn record_check(
+        &self,
+        passed: bool,
+        assertion: CommandAssertion<'_>,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        self.command
+            .record_check(JudgeRule::Settings, passed, assertion, ledger);
+    }
+
+    /// Checks that `file` still has every entry of `user_text`, its content before the install.
+    fn check_user_settings_survive(
+        &self,
+        file: &str,
+        user_text: &str,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        let is_configured_by_beacon = self.snapshot.watched.iter().any(|path| path == file);
+        let current_text = match self.snapshot.settings.get(file) {
+            Some(text) => text.as_str(),
+            // The file has been deleted.
+            None if is_configured_by_beacon => "",
+            // A snapshot has only the files that Beacon configures.
+            None => return,
+        };
+        let Some(user_settings) = parse_settings(file, user_text) else {
+            self.check_unparseable_text_survives(file, user_text, ledger);
+            return;
+        };
+
+        let current_settings = parse_settings(file, current_text).unwrap_or_default();
+        let current_entries = flatten_settings(&current_settings);
+        for (path, expected) in flatten_settings(&user_settings) {
+            let actual = current_entries.get(&path).copied();
+            let has_survived = actual.is_some_and(|actual| includes_user_value(actual, expected));
+            let assertion = CommandAssertion {
+                field: &format!("{file}: {path}"),
+                expected: &expected.to_string(),
+                actual: &actual.map_or("nothing".to_owned(), Value::to_string),
+            };
+            self.record_check(has_survived, assertion, ledger);
+        }
+    }
+
+    /// Checks that the text of a settings file with a syntax error is still in that file, or in a
+    /// backup whose path starts with the file's.
+    fn check_unparseable_text_survives(
+        &self,
+        file: &str,
+        user_text: &str,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        let file_and_backups: Vec<&String> = self
+            .snapshot
+            .settings
+            .iter()
+            .filter(|(path, _)| path.starts_with(file))
+            .map(|(_, text)| text)
+            .collect();
+        let has_survived = file_and_backups
+            .iter()
+            .any(|text| text.contains(user_text.trim()));
+
+        let actual = if file_and_backups.len() > 1 {
+            "other text in both"
+        } else {
+            "other text, and no backup"
+        };
+        let assertion = CommandAssertion {
+            field: file,
+            expected: "the user's text, in the file or in a backup beside it",
+            actual,
+        };
+        self.record_check(has_survived, assertion, ledger);
+    }
+
+    /// Checks that each file that Beacon configures has the same entries as after the first
+    /// install. If either version of a file cannot be parsed, the texts must be equal.
+    fn check_same_as_first_install(
+        &self,
+        first_snapshot: &GuestInstallSnapshot,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        for file in &first_snapshot.watched {
+            let first_text = settings_text(first_snapshot, file);
+            let current_text = settings_text(self.snapshot, file);
+
+            if let Some(first_settings) = parse_settings(file, first_text)
+                && let Some(current_settings) = parse_settings(file, current_text)
+            {
+                self.check_same_entries(file, &first_settings, &current_settings, ledger);
+            } else {
+                let assertion = CommandAssertion {
+                    field: file,
+                    expected: first_text,
+                    actual: current_text,
+                };
+                self.record_check(first_text == current_text, assertion, ledger);
+            }
+        }
+    }
+
+    /// Compares every entry that either version of a file has.
+    fn check_same_entries(
+        &self,
+        file: &str,
+        expected_settings: &Value,
+        actual_settings: &Value,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        let expected_entries = flatten_settings(expected_settings);
+        let actual_entries = flatten_settings(actual_settings);
+        let added_paths = actual_entries
+            .keys()
+            .filter(|path| !expected_entries.contains_key(*path));
+
+        for path in expected_entries.keys().chain(added_paths) {
+            let expected = expected_entries.get(path).copied();
+            let actual = actual_entries.get(path).copied();
+            let assertion = CommandAssertion {
+                field: &format!("{file}: {path}"),
+                expected: &describe_entry(expected),
+                actual: &describe_entry(actual),
+            };
+            self.record_check(expected == actual, assertion, ledger);
+        }
+    }
+
+    /// Checks that the settings name each of Beacon's hooks only once. This catches an upgrade
+    /// that duplicates hooks, for which there is no first install of this build to compare with.
+    fn check_no_duplicate_hooks(&self, ledger: &mut ComparisonLedger<'_>) {
+        let hooks = &self.snapshot.hooks;
+        for (index, hook) in hooks.iter().enumerate() {
+            let is_already_checked = hooks[..index].contains(hook);
+            if is_already_checked {
+                continue;
+            }
+            let count = hooks.iter().filter(|other| *other == hook).count();
+            let assertion = CommandAssertion {
+                field: &format!("the hook {hook}"),
+                expected: "1 time",
+                actual: &pluralize(count, "time"),
+            };
+            self.record_check(count == 1, assertion, ledger);
+        }
+    }
+}
+
+/// Returns the text of a settings file in a snapshot, or `""` if the file did not exist.
+fn settings_text<'a>(snapshot: &'a GuestInstallSnapshot, file: &str) -> &'a str {
+    snapshot.settings.get(file).map_or("", String::as_str)
+}
+
+/// Parses a settings file as TOML if its name says so, and otherwise as JSON. Returns `None` if the
+/// text is not valid in that format.
+fn parse_settings(file: &str, text: &str) -> Option<Value> {
     if file.ends_with(".toml") {
         toml::from_str(text).ok()
     } else {
@@ -62,156 +243,42 @@ fn parse(file: &str, text: &str) -> Option<Value> {
     }
 }
 
-/// Each value that is no object, by its dotted path.
-fn entries(settings: &Value) -> BTreeMap<String, &Value> {
+/// Returns each value in `settings` that is not an object, by its dotted path. A list is one value.
+fn flatten_settings(settings: &Value) -> BTreeMap<String, &Value> {
     let Some(members) = settings.as_object() else {
         return BTreeMap::from([(String::new(), settings)]);
     };
-    let under = |(name, member)| {
-        entries(member)
-            .into_iter()
-            .map(move |(path, value)| match path.as_str() {
-                "" => (String::clone(name), value),
-                _ => (format!("{name}.{path}"), value),
-            })
-    };
-    members.iter().flat_map(under).collect()
-}
 
-fn survives(
-    file: &str,
-    own: &str,
-    ran: &JudgedCommand<'_>,
-    host: &GuestInstallSnapshot,
-    ledger: &mut ComparisonLedger<'_>,
-) {
-    // Only the files that Beacon configures are looked at.
-    let Some(now) = host.settings.get(file).map(String::as_str).or(host
-        .watched
-        .iter()
-        .any(|one| one == file)
-        .then_some(""))
-    else {
-        return;
-    };
-    let Some(own_settings) = parse(file, own) else {
-        let copies: Vec<&String> = host
-            .settings
-            .iter()
-            .filter(|(path, _)| path.starts_with(file))
-            .map(|(_, text)| text)
-            .collect();
-        let is_kept = copies.iter().any(|text| text.contains(own.trim()));
-        let found = if copies.len() > 1 {
-            "other text in both"
-        } else {
-            "other text, and no backup"
-        };
-        let claim = CommandAssertion {
-            field: file,
-            expected: "the user's text, in the file or in a backup beside it",
-            actual: found,
-        };
-        return ran.record_check(JudgeRule::Settings, is_kept, claim, ledger);
-    };
-    let now = parse(file, now).unwrap_or_default();
-    let found = entries(&now);
-    for (path, wanted) in entries(&own_settings) {
-        let found = found.get(&path);
-        let is_kept = found.is_some_and(|found| match wanted {
-            Value::Array(own_items) => own_items
-                .iter()
-                .all(|item| array_items(found).contains(item)),
-            _ => *found == wanted,
-        });
-        let (field, found) = (
-            format!("{file}: {path}"),
-            found.map_or("nothing".to_owned(), ToString::to_string),
-        );
-        ran.record_check(
-            JudgeRule::Settings,
-            is_kept,
-            CommandAssertion {
-                field: &field,
-                expected: &wanted.to_string(),
-                actual: &found,
-            },
-            ledger,
-        );
-    }
-}
-
-fn is_as_after_first_install(
-    first: &GuestInstallSnapshot,
-    ran: &JudgedCommand<'_>,
-    host: &GuestInstallSnapshot,
-    ledger: &mut ComparisonLedger<'_>,
-) {
-    for file in &first.watched {
-        let texts = [first, host].map(|host| host.settings.get(file).map_or("", String::as_str));
-        let [Some(wanted), Some(found)] = texts.map(|text| parse(file, text)) else {
-            ran.check_equal(
-                JudgeRule::Settings,
-                CommandAssertion {
-                    field: file,
-                    expected: texts[0],
-                    actual: texts[1],
-                },
-                ledger,
-            );
-            continue;
-        };
-        let (wanted, found) = (entries(&wanted), entries(&found));
-        for path in wanted
-            .keys()
-            .chain(found.keys().filter(|path| !wanted.contains_key(*path)))
-        {
-            let [wanted, found] = [&wanted, &found].map(|entries| entries.get(path).copied());
-            let claim = CommandAssertion {
-                field: &format!("{file}: {path}"),
-                expected: &shown(wanted),
-                actual: &shown(found),
+    let mut entries = BTreeMap::new();
+    for (name, member) in members {
+        for (inner_path, value) in flatten_settings(member) {
+            let path = if inner_path.is_empty() {
+                name.clone()
+            } else {
+                format!("{name}.{inner_path}")
             };
-            ran.record_check(JudgeRule::Settings, wanted == found, claim, ledger);
+            entries.insert(path, value);
         }
     }
+    entries
 }
 
-fn shown(value: Option<&Value>) -> String {
+/// Whether an entry still has the user's value. Beacon may add items of its own to a list.
+fn includes_user_value(current_value: &Value, user_value: &Value) -> bool {
+    match user_value {
+        Value::Array(user_items) => {
+            let current_items = array_items(current_value);
+            user_items.iter().all(|item| current_items.contains(item))
+        }
+        _ => current_value == user_value,
+    }
+}
+
+/// Returns an entry's value as JSON, preceded by its length if it is a list.
+fn describe_entry(value: Option<&Value>) -> String {
     match value {
         Some(list @ Value::Array(items)) => format!("{}: {list}", pluralize(items.len(), "item")),
         Some(value) => value.to_string(),
         None => "nothing".to_owned(),
-    }
-}
-
-/// After an upgrade there is no first install to compare with.
-fn has_each_hook_once(
-    ran: &JudgedCommand<'_>,
-    host: &GuestInstallSnapshot,
-    ledger: &mut ComparisonLedger<'_>,
-) {
-    for (index, hook) in host
-        .hooks
-        .iter()
-        .enumerate()
-        .filter(|(index, hook)| !host.hooks[..*index].contains(hook))
-    {
-        let found = pluralize(
-            host.hooks[index..]
-                .iter()
-                .filter(|other| *other == hook)
-                .count(),
-            "time",
-        );
-        ran.check_equal(
-            JudgeRule::Settings,
-            CommandAssertion {
-                field: &format!("the hook {hook}"),
-                expected: "1 time",
-                actual: &found,
-            },
-            ledger,
-        );
     }
 }

@@ -1,222 +1,274 @@
-//! Whether each command ended well, and each step of `before` and `after` as its scenario says.
+//! Checks how each `beacon` command ended.
+//!
+//! A scenario can list commands to run `before` and `after` the agent's session. Each of these
+//! *steps* states the exit code, output and files that its command must produce. A command that the
+//! runner chose only has to end without a crash.
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::judged_command::{CommandAssertion, JudgedCommand};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
-use crate::analysis::judge::ledger::findings::{FindingCollector, quote};
+use crate::analysis::judge::ledger::findings::FindingCollector;
+use crate::analysis::judge::quoting::quote;
 use crate::analysis::judge::wording::rule_check_name;
 use crate::base::text::pluralize;
 use crate::format::record::commands::{BeaconCommandKind, CommandPhase, is_crash};
 use crate::format::record::otlp::value_to_text;
 use crate::format::scenario::{BeaconOperation, JudgeRule};
 
+/// Checks every recorded command, and reports the scenario's steps that have no recorded command.
 pub fn check(
-    case: &JudgeContext<'_>,
-    all: &[JudgedCommand<'_>],
+    context: &JudgeContext<'_>,
+    commands: &[JudgedCommand<'_>],
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    for ran in all {
-        match ran.step {
-            Some(step) => check_step(ran, step, ledger, findings),
-            None => check_own_command(ran, ledger),
+    for command in commands {
+        match command.step {
+            Some(step) => check_step(command, step, ledger, findings),
+            None => check_runner_command(command, ledger),
         }
     }
-    let was_run = |moment: &CommandPhase| all.iter().any(|ran| ran.run.moment == *moment);
-    let missing = case
+    report_missing_steps(context, commands, findings);
+}
+
+fn report_missing_steps(
+    context: &JudgeContext<'_>,
+    commands: &[JudgedCommand<'_>],
+    findings: &mut FindingCollector,
+) {
+    let was_run = |phase: CommandPhase| commands.iter().any(|command| command.run.moment == phase);
+    let missing_count = context
         .scenario
         .operations()
-        .filter(|(moment, _)| !was_run(moment))
+        .filter(|(phase, _)| !was_run(*phase))
         .count();
-    let steps = format!("{} of `before` and `after`", pluralize(missing, "step"));
-    match missing {
-        0 => {}
-        _ if case.is_replay() => {
-            _ = findings.info("commands", format!("a replay leaves out {steps}"))
-        }
-        _ if !case.is_testing_beacon() => {
-            _ = findings.info(
-                "commands",
-                format!("the reference collector has no commands for {steps}"),
-            )
-        }
-        _ => {
-            _ = findings.warn(
-                rule_check_name(JudgeRule::Step),
-                format!("the run has no record of {steps}"),
-            )
-        }
+    if missing_count == 0 {
+        return;
+    }
+
+    let count = pluralize(missing_count, "step");
+    let steps = format!("{count} of `before` and `after`");
+    if context.is_replay() {
+        findings.info("commands", format!("a replay leaves out {steps}"));
+    } else if !context.is_testing_beacon() {
+        let summary = format!("the reference collector has no commands for {steps}");
+        findings.info("commands", summary);
+    } else {
+        let summary = format!("the run has no record of {steps}");
+        findings.warn(rule_check_name(JudgeRule::Step), summary);
     }
 }
 
-/// One that the runner started of its own accord. A hang, and the wrapper around the agent, have checks of their own.
-fn check_own_command(ran: &JudgedCommand<'_>, ledger: &mut ComparisonLedger<'_>) {
-    let run = ran.run;
-    let Some(code) = run.code.filter(|_| {
-        run.kind() != Some(BeaconCommandKind::CiExec) && run.moment != CommandPhase::EarlierBuild
-    }) else {
+/// Checks a command that the runner chose. It must not crash, and if it ran around the agent's
+/// session it must exit 0.
+fn check_runner_command(command: &JudgedCommand<'_>, ledger: &mut ComparisonLedger<'_>) {
+    let run = command.run;
+    // A command that hung, and `ci exec`, have checks of their own in `process_health.rs`.
+    let Some(code) = run.code else {
         return;
     };
-    let (wanted, kept) = match run.moment {
-        CommandPhase::Session => ("exit 0", code == 0),
-        _ => ("no crash", !is_crash(code, &run.combined_output())),
-    };
-    ran.record_check(
-        JudgeRule::Step,
-        kept,
-        CommandAssertion {
-            field: "code",
-            expected: wanted,
-            actual: &run.exit_summary(),
-        },
-        ledger,
-    );
+    if run.kind() == Some(BeaconCommandKind::CiExec) || run.moment == CommandPhase::EarlierBuild {
+        return;
+    }
+
+    if run.moment == CommandPhase::Session {
+        command.record_exit_check(JudgeRule::Step, code == 0, "exit 0", ledger);
+    } else {
+        let has_crashed = is_crash(code, &run.combined_output());
+        command.record_exit_check(JudgeRule::Step, !has_crashed, "no crash", ledger);
+    }
 }
 
+/// Checks a command against everything that its step requires. If it fails, the step's own
+/// explanation is added as a note.
 fn check_step(
-    ran: &JudgedCommand<'_>,
+    command: &JudgedCommand<'_>,
     step: &BeaconOperation,
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    let (run, text, before) = (
-        ran.run,
-        ran.run.combined_output(),
-        ledger.failure_count(JudgeRule::Step),
-    );
-    // A step may ask for any code, but never for a panic.
-    let ended_well = run.code == Some(step.exit.into()) && !is_crash(0, &text);
-    let mut hold = |kept, field: &str, wanted: &str, found: &str| {
-        ran.record_check(
-            JudgeRule::Step,
-            kept,
-            CommandAssertion {
-                field,
-                expected: wanted,
-                actual: found,
-            },
-            ledger,
-        )
-    };
-    hold(
-        ended_well,
-        "code",
-        &format!("exit {}", step.exit),
-        &run.exit_summary(),
-    );
-    for wanted in &step.contains {
-        hold(
-            text.contains(wanted),
-            "stdout",
-            &format!("output with {}", quote(wanted)),
-            &text,
-        );
-    }
-    for unwanted in &step.lacks {
-        let line = text.lines().find(|line| line.contains(unwanted));
-        hold(
-            !text.contains(unwanted),
-            "stdout",
-            &format!("output without {}", quote(unwanted)),
-            line.unwrap_or(&text),
-        );
-    }
+    let run = command.run;
+    let output = run.combined_output();
+    let failure_count_before = ledger.failure_count(JudgeRule::Step);
+
+    // A step may ask for any exit code, so only the output is searched for signs of a crash.
+    let has_panicked = is_crash(0, &output);
+    let ended_as_expected = run.code == Some(step.exit.into()) && !has_panicked;
+    let expected_exit = format!("exit {}", step.exit);
+    command.record_exit_check(JudgeRule::Step, ended_as_expected, &expected_exit, ledger);
+
+    check_output_text(command, step, &output, ledger);
     for file in &step.creates {
-        hold(
-            run.created.contains(file),
-            "created",
-            &format!("the file {file}"),
-            "no such file",
-        );
-    }
-    let (json, streams) = (
-        run.stdout_json(),
-        serde_json::json!({ "stdout": run.stdout, "stderr": run.stderr }),
-    );
-    let mut hold_at = |path: &str, wanted: &str, fits: &dyn Fn(&Value) -> bool| {
-        let document = if streams.get(path).is_some() {
-            Some(&streams)
-        } else {
-            json.as_ref()
+        let assertion = CommandAssertion {
+            field: "created",
+            expected: &format!("the file {file}"),
+            actual: "no such file",
         };
-        let values = document
-            .map(|document| values_at(document, path))
-            .unwrap_or_default();
-        let found = match (document, values.as_slice()) {
-            (None, _) => format!("no JSON: {text}"),
-            (_, []) => "nothing".to_owned(),
-            (_, values) => values
-                .iter()
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-                .join(", "),
-        };
-        hold(values.into_iter().any(fits), path, wanted, &found);
-    };
-    for path in &step.fields {
-        hold_at(path, "a value", &is_populated);
+        let was_created = run.created.contains(file);
+        command.record_check(JudgeRule::Step, was_created, assertion, ledger);
     }
-    for (path, wanted) in &step.equals {
-        hold_at(path, &wanted.to_string(), &|found| {
-            found == wanted || (found.is_number() && found.as_f64() == wanted.as_f64())
-        });
-    }
-    for (path, pattern) in &step.matches {
-        let regex = Regex::new(pattern).ok();
-        let fits = |found: &Value| {
-            !found.is_null()
-                && regex
-                    .as_ref()
-                    .is_some_and(|regex| regex.is_match(&value_to_text(found)))
-        };
-        hold_at(path, &format!("a match of /{pattern}/"), &fits);
-    }
-    if let Some(why) = step
-        .why
-        .as_ref()
-        .filter(|_| ledger.failure_count(JudgeRule::Step) > before)
-    {
+    check_output_fields(command, step, &output, ledger);
+
+    let has_failed = ledger.failure_count(JudgeRule::Step) > failure_count_before;
+    if has_failed && let Some(why) = &step.why {
         findings.info("commands.why", format!("{}: {why}", run.label()));
     }
 }
 
+/// Checks the step's `contains` and `lacks` against `output`, which is stdout and stderr together.
+fn check_output_text(
+    command: &JudgedCommand<'_>,
+    step: &BeaconOperation,
+    output: &str,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    for required_text in &step.contains {
+        let assertion = CommandAssertion {
+            field: "stdout",
+            expected: &format!("output with {}", quote(required_text)),
+            actual: output,
+        };
+        let passed = output.contains(required_text);
+        command.record_check(JudgeRule::Step, passed, assertion, ledger);
+    }
+
+    for forbidden_text in &step.lacks {
+        let offending_line = output.lines().find(|line| line.contains(forbidden_text));
+        let assertion = CommandAssertion {
+            field: "stdout",
+            expected: &format!("output without {}", quote(forbidden_text)),
+            actual: offending_line.unwrap_or(output),
+        };
+        let passed = !output.contains(forbidden_text);
+        command.record_check(JudgeRule::Step, passed, assertion, ledger);
+    }
+}
+
+/// Checks the step's `fields`, `equals` and `matches`, which select values by dotted path.
+fn check_output_fields(
+    command: &JudgedCommand<'_>,
+    step: &BeaconOperation,
+    output: &str,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let run = command.run;
+    let checker = OutputFieldChecker {
+        command,
+        printed_json: run.stdout_json(),
+        streams: json!({ "stdout": run.stdout, "stderr": run.stderr }),
+        output,
+    };
+
+    for path in &step.fields {
+        checker.check_any_value(path, "a value", is_populated, ledger);
+    }
+    for (path, expected) in &step.equals {
+        // Numbers are compared as floats, so that 1 equals 1.0.
+        let is_equal = |actual: &Value| {
+            actual == expected || (actual.is_number() && actual.as_f64() == expected.as_f64())
+        };
+        checker.check_any_value(path, &expected.to_string(), is_equal, ledger);
+    }
+    for (path, pattern) in &step.matches {
+        let regex = Regex::new(pattern);
+        let is_match = |actual: &Value| match &regex {
+            Ok(regex) => !actual.is_null() && regex.is_match(&value_to_text(actual)),
+            Err(_) => false,
+        };
+        checker.check_any_value(path, &format!("a match of /{pattern}/"), is_match, ledger);
+    }
+}
+
+/// Checks values that a dotted path selects from the output of one command.
+struct OutputFieldChecker<'a> {
+    command: &'a JudgedCommand<'a>,
+    /// The JSON that the command printed on stdout, if there is any.
+    printed_json: Option<Value>,
+    /// An object in which the paths `stdout` and `stderr` select the whole text of each stream.
+    streams: Value,
+    /// Both streams together, to show when the command printed no JSON.
+    output: &'a str,
+}
+
+impl OutputFieldChecker<'_> {
+    /// Records a check that passes if at least one of the values at `path` is acceptable.
+    /// `expected` describes an acceptable value.
+    fn check_any_value(
+        &self,
+        path: &str,
+        expected: &str,
+        is_acceptable: impl Fn(&Value) -> bool,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        let document = if self.streams.get(path).is_some() {
+            Some(&self.streams)
+        } else {
+            self.printed_json.as_ref()
+        };
+        let values = match document {
+            Some(document) => values_at(document, path),
+            None => Vec::new(),
+        };
+
+        let actual = if document.is_none() {
+            format!("no JSON: {}", self.output)
+        } else if values.is_empty() {
+            "nothing".to_owned()
+        } else {
+            let texts: Vec<String> = values.iter().map(ToString::to_string).collect();
+            texts.join(", ")
+        };
+        let assertion = CommandAssertion {
+            field: path,
+            expected,
+            actual: &actual,
+        };
+        let passed = values.into_iter().any(is_acceptable);
+        self.command
+            .record_check(JudgeRule::Step, passed, assertion, ledger);
+    }
+}
+
+/// Whether a value is something other than `null`, a blank string, or an empty list or object.
 fn is_populated(value: &Value) -> bool {
     match value {
         Value::Null => false,
         Value::String(text) => !text.trim().is_empty(),
         Value::Array(items) => !items.is_empty(),
         Value::Object(members) => !members.is_empty(),
-        _ => true,
+        Value::Bool(_) | Value::Number(_) => true,
     }
 }
 
-/// Follows a dotted path. A number picks an item of a list, and `*` every item or member.
+/// Returns every value that a dotted path selects. A number in the path selects one item of a list,
+/// and `*` selects every item of a list or member of an object.
 fn values_at<'v>(value: &'v Value, path: &str) -> Vec<&'v Value> {
-    let (key, rest) = path
-        .split_once('.')
-        .map_or((path, None), |(key, rest)| (key, Some(rest)));
-    let next: Vec<&Value> = match (value, key) {
-        (Value::Object(members), _) if members.contains_key(path) => return vec![&members[path]],
-        (Value::Object(members), "*") => members.values().collect(),
-        (Value::Array(items), "*") => items.iter().collect(),
-        (Value::Array(items), _) => key
-            .parse()
-            .ok()
-            .and_then(|index: usize| items.get(index))
-            .into_iter()
-            .collect(),
-        _ => value.get(key).into_iter().collect(),
-    };
-    match rest {
-        Some(rest) => next
-            .into_iter()
-            .flat_map(|value| values_at(value, rest))
-            .collect(),
-        None => next,
+    // A member's name may itself contain dots.
+    if let Some(member) = value.get(path) {
+        return vec![member];
     }
+    let Some((first_key, rest)) = path.split_once('.') else {
+        return select_children(value, path);
+    };
+    select_children(value, first_key)
+        .into_iter()
+        .flat_map(|child| values_at(child, rest))
+        .collect()
+}
+
+/// Returns the items or members of `value` that one part of a dotted path selects.
+fn select_children<'v>(value: &'v Value, key: &str) -> Vec<&'v Value> {
+    let child = match value {
+        Value::Object(members) if key == "*" => return members.values().collect(),
+        Value::Array(items) if key == "*" => return items.iter().collect(),
+        Value::Object(members) => members.get(key),
+        Value::Array(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
+        _ => None,
+    };
+    Vec::from_iter(child)
 }
 
 #[cfg(test)]
@@ -226,7 +278,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_path_reaches_into_lists() {
+    fn a_path_selects_list_items_by_index_or_wildcard() {
         let report = json!({ "checks": [{ "name": "a" }, { "name": "b" }], "x.y": 1 });
         assert_eq!(
             values_at(&report, "checks.*.name"),

@@ -1,4 +1,4 @@
-//! Whether `token-usage` reports what the agent used.
+//! Checks that Beacon's `token-usage` command reports the tokens and cost that the agent counted.
 
 use serde_json::Value;
 use strum::IntoEnumIterator;
@@ -8,14 +8,14 @@ use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::ledger::findings::FindingCollector;
 use crate::analysis::judge::wording::rule_check_name;
-use crate::format::record::commands::{BeaconCommandKind, CommandPhase};
+use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun, CommandPhase};
 use crate::format::record::json::array_items;
 use crate::format::record::usage::{format_amount, is_same_amount};
-use crate::format::record::{ModelUsage, UsageMeasure};
+use crate::format::record::{DidRecord, ModelUsage, UsageMeasure};
 use crate::format::scenario::JudgeRule;
 
-/// With one of these, `token-usage` reports only a part.
-const FILTERS: [&str; 7] = [
+/// The flags with which `token-usage` reports only a part of the log.
+const FILTER_FLAGS: [&str; 7] = [
     "--since",
     "--until",
     "--session",
@@ -25,103 +25,113 @@ const FILTERS: [&str; 7] = [
     "--run-id",
 ];
 
+/// The lists in the report that break the totals down. The rows of each must add up to the totals.
+const BREAKDOWN_KEYS: [&str; 2] = ["by_model", "by_harness"];
+
+/// Checks each `token-usage` command that reports on the whole session.
 pub fn check(
-    case: &JudgeContext<'_>,
-    all: &[JudgedCommand<'_>],
+    context: &JudgeContext<'_>,
+    commands: &[JudgedCommand<'_>],
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    let is_of_whole_log = |ran: &&JudgedCommand<'_>| {
-        let run = ran.run;
-        let is_whole = run.has_flag("--json") && !FILTERS.iter().any(|flag| run.has_flag(flag));
-        run.kind() == Some(BeaconCommandKind::TokenUsage)
-            && is_whole
-            && run.code == Some(0)
-            && matches!(run.moment, CommandPhase::After(_))
-    };
-    for ran in all.iter().filter(is_of_whole_log) {
-        let Some(report) = ran.require_json_report(ledger) else {
+    for command in commands {
+        if !is_complete_usage_report(command.run) {
+            continue;
+        }
+        let Some(report) = command.require_json_report(ledger) else {
             continue;
         };
-        let used: Option<ModelUsage> = case
-            .did
-            .sessions
-            .keys()
-            .map(|session| used_in(case, session))
-            .sum();
-        let Some(used) = used.filter(|used| used.total_tokens() > 0) else {
-            findings.warn(
-                rule_check_name(JudgeRule::Report),
-                format!(
-                    "what the agent used is not known, so {} was not held to it",
-                    ran.run.label()
-                ),
-            );
+        let Some(agent_usage) = total_agent_usage(context.did) else {
+            let label = command.run.label();
+            let summary =
+                format!("what the agent used is not known, so {label} was not held to it");
+            findings.warn(rule_check_name(JudgeRule::Report), summary);
             continue;
         };
-        // The report is made from the log, so it cannot have what a known gap kept from there.
-        let lost: ModelUsage = ledger.lost_turn_usage.values().copied().sum();
-        let reportable = |measure| {
-            Some((
-                measure,
-                used.get(measure)? - lost.get(measure).unwrap_or_default(),
-            ))
-        };
-        for (measure, used) in UsageMeasure::iter().filter_map(reportable) {
-            let key = key_of(measure);
-            let mut sums = vec![(
-                format!("totals.{key}"),
-                report["totals"][key].as_f64().unwrap_or_default(),
-            )];
-            for group in ["by_model", "by_harness"] {
-                let of_row = |row: &Value| {
-                    row["usage"][key]
-                        .as_f64()
-                        .or(row[key].as_f64())
-                        .unwrap_or_default()
-                };
-                sums.push((
-                    format!("{group}.*.{key}"),
-                    array_items(&report[group]).iter().map(of_row).sum(),
-                ));
-            }
-            let total = sums[0].1;
-            for (index, (field, sum)) in sums.iter().enumerate() {
-                // A group that is wrong just as the total is makes no second finding.
-                let is_kept =
-                    is_same_amount(used, *sum) || (index > 0 && is_same_amount(total, *sum));
-                let copy_of =
-                    (!is_kept && is_same_amount(used * 2.0, *sum)).then_some("a second count");
-                let claim = CommandAssertion {
-                    field,
-                    expected: &format_amount(used),
-                    actual: &format_amount(*sum),
-                };
-                ran.record_check_with_copy_of(JudgeRule::Report, is_kept, claim, copy_of, ledger);
+
+        // The report is made from the log, so it cannot include what a known gap kept out of it.
+        let lost_usage: ModelUsage = ledger.lost_turn_usage.values().copied().sum();
+        for measure in UsageMeasure::iter() {
+            if let Some(amount) = agent_usage.get(measure) {
+                let expected = amount - lost_usage.get(measure).unwrap_or_default();
+                check_measure(command, &report, measure, expected, ledger);
             }
         }
     }
 }
 
-/// By the agent's own count, or else by its turns.
-fn used_in(case: &JudgeContext<'_>, session: &str) -> Option<ModelUsage> {
-    let in_turns = || {
-        case.did
-            .turns
-            .iter()
-            .filter(|turn| turn.session == session)
-            .map(|turn| turn.usage)
-            .sum()
-    };
-    let counted = case.did.session_usage(session)?;
-    Some(if counted.total_tokens() > 0 {
-        counted
-    } else {
-        in_turns()
-    })
+/// Whether this is a successful `token-usage --json` that ran after the session, with no filter.
+fn is_complete_usage_report(run: &BeaconCommandRun) -> bool {
+    run.kind() == Some(BeaconCommandKind::TokenUsage)
+        && run.has_flag("--json")
+        && !FILTER_FLAGS.iter().any(|flag| run.has_flag(flag))
+        && run.code == Some(0)
+        && matches!(run.moment, CommandPhase::After(_))
 }
 
-fn key_of(measure: UsageMeasure) -> &'static str {
+/// Checks the report's total for one measure, such as input tokens, and the sum of each breakdown.
+fn check_measure(
+    command: &JudgedCommand<'_>,
+    report: &Value,
+    measure: UsageMeasure,
+    expected: f64,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let mut record = |field: &str, actual: f64, passed: bool| {
+        let is_counted_twice = !passed && is_same_amount(expected * 2.0, actual);
+        let copy_of = is_counted_twice.then_some("a second count");
+        let assertion = CommandAssertion {
+            field,
+            expected: &format_amount(expected),
+            actual: &format_amount(actual),
+        };
+        command.record_check_with_copy_of(JudgeRule::Report, passed, assertion, copy_of, ledger);
+    };
+
+    let key = report_key(measure);
+    let total = report["totals"][key].as_f64().unwrap_or_default();
+    record(
+        &format!("totals.{key}"),
+        total,
+        is_same_amount(expected, total),
+    );
+
+    for breakdown in BREAKDOWN_KEYS {
+        let rows = array_items(&report[breakdown]);
+        let sum: f64 = rows.iter().map(|row| amount_in_row(row, key)).sum();
+        // A breakdown that only repeats the total's error is not counted as a second failure.
+        let passed = is_same_amount(expected, sum) || is_same_amount(total, sum);
+        record(&format!("{breakdown}.*.{key}"), sum, passed);
+    }
+}
+
+/// Returns the amount that a breakdown's row has for `key`, under `usage` or directly, or else 0.
+fn amount_in_row(row: &Value, key: &str) -> f64 {
+    let nested_amount = row["usage"][key].as_f64();
+    nested_amount.or(row[key].as_f64()).unwrap_or_default()
+}
+
+/// Returns what the agent used in all of its sessions. Returns `None` if that is unknown for some
+/// session, or if it comes to no tokens at all.
+fn total_agent_usage(did: &DidRecord) -> Option<ModelUsage> {
+    let sessions = did.sessions.keys();
+    let total: Option<ModelUsage> = sessions.map(|id| session_usage(did, id)).sum();
+    total.filter(|usage| usage.total_tokens() > 0)
+}
+
+/// Returns the agent's own total for a session or, if that is zero, the sum of the session's turns.
+fn session_usage(did: &DidRecord, session_id: &str) -> Option<ModelUsage> {
+    let reported_total = did.session_usage(session_id)?;
+    if reported_total.total_tokens() > 0 {
+        return Some(reported_total);
+    }
+    let turns = did.turns.iter().filter(|turn| turn.session == session_id);
+    Some(turns.map(|turn| turn.usage).sum())
+}
+
+/// Returns the JSON key under which `token-usage` reports a measure.
+fn report_key(measure: UsageMeasure) -> &'static str {
     match measure {
         UsageMeasure::Input => "input_tokens",
         UsageMeasure::Output => "output_tokens",

@@ -1,6 +1,11 @@
-//! The fourth pass: whether what was logged reached each destination, and nothing else did.
+//! Judges forwarding, in which Beacon's collector passes events on to a *destination*: Splunk or
+//! Falcon. A run imitates those services and records each request that they receive.
+//!
+//! Each destination must receive every event that the collector logged, and nothing else. The
+//! requests must follow its protocol, and neither secrets nor access tokens may leak on the way.
 
 mod checker;
+mod event_matching;
 mod normalized_event;
 mod protocol;
 mod token_leaks;

@@ -1,12 +1,13 @@
-//! A logged event and a forwarded one, brought into one form so that they can be compared.
+//! Converts logged events and forwarded events into one form, in which they can be compared.
 //!
-//! Falcon is sent Beacon's own events. Splunk is sent the OTLP records, which the log keeps under `raw`.
+//! Falcon receives Beacon's own events, so every field is compared. Splunk receives the agent's
+//! OpenTelemetry records instead, which the log has under each event's `raw` field.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::analysis::judge::text_comparison::is_redacted_or_truncated;
+use crate::analysis::judge::text_comparison::{REDACTION_MARKER, is_redacted_or_truncated};
 use crate::format::record::did::RunFileLine;
 use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::json::{lenient_number, parse_lenient_json};
@@ -14,27 +15,33 @@ use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
 use crate::format::record::otlp::value_to_text;
 use crate::format::record::schema::parse_time;
 
-/// What stands in Beacon's log for a secret.
-const MASK: &str = "[REDACTED]";
-/// Splunk's key for a metric's value starts with this.
-const METRIC_KEY: &str = "metric_name:";
+/// The path at which a logged event has the attributes of the record that it was made from.
+const RAW_ATTRIBUTES_PATH: &str = "raw.attributes";
+/// The path at which a logged event has the value of a metric's data point.
+const METRIC_VALUE_PATH: &str = "raw.metric_value";
+/// The field that Beacon sets on an event that was too large to be logged whole.
+const TRUNCATION_FLAG_FIELD: &str = "field_truncated";
+/// The prefix of the key under which Splunk gets a metric's value. The metric's name follows it.
+const SPLUNK_METRIC_KEY_PREFIX: &str = "metric_name:";
 
-/// One event.
+/// One event from Beacon's log or from a forwarded request.
 pub struct NormalizedForwardEvent {
+    /// The line of the log, or of the record of forwarded requests, that holds the event.
     pub place: RunFileLine,
-    /// The name of the record or the metric that it came from.
+    /// The name of the telemetry record or the metric that the event was made from.
     pub name: String,
-    /// Its time in whole Unix seconds, which is all that the log keeps.
+    /// The event's time in whole Unix seconds, which is all that the log keeps. `None` if it has no
+    /// time that can be compared.
     pub unix_second: Option<i64>,
-    /// By their dotted paths in the log.
+    /// The values to compare, by their dotted paths in the log. The time is not among them.
     pub fields: BTreeMap<String, Value>,
-    /// A metric that the log has as a whole, and Splunk point by point.
+    /// Whether this is one logged event for a whole metric, which Splunk gets point by point.
     pub is_metric_summary: bool,
-    /// The log dropped some fields, since the event was too large.
-    is_partial: bool,
+    /// Whether the log dropped some of the event's fields because the event was too large.
+    has_dropped_fields: bool,
 }
 
-/// How one field of a forwarded event differs from the log's.
+/// A field whose forwarded value differs from its logged value. `None` means that it is absent.
 pub struct ForwardedFieldDifference<'a> {
     pub field: &'a str,
     pub logged: Option<String>,
@@ -42,164 +49,195 @@ pub struct ForwardedFieldDifference<'a> {
 }
 
 impl ForwardedFieldDifference<'_> {
+    /// Whether the field is redacted in the log, and the destination received something else.
     pub fn exposes_a_secret(&self) -> bool {
-        self.forwarded.is_some()
-            && self
-                .logged
-                .as_ref()
-                .is_some_and(|logged| logged.contains(MASK))
+        let logged = self.logged.as_deref().unwrap_or_default();
+        self.forwarded.is_some() && logged.contains(REDACTION_MARKER)
     }
-}
-
-fn flatten(prefix: &str, value: &Value, into: &mut BTreeMap<String, Value>) {
-    match value {
-        Value::Object(members) => {
-            let path = |name| {
-                if prefix.is_empty() {
-                    String::clone(name)
-                } else {
-                    format!("{prefix}.{name}")
-                }
-            };
-            members
-                .iter()
-                .for_each(|(name, member)| flatten(&path(name), member, into));
-        }
-        Value::Null => {}
-        leaf => drop(into.insert(prefix.to_owned(), leaf.clone())),
-    }
-}
-
-fn fields_of(prefix: &str, value: &Value) -> BTreeMap<String, Value> {
-    let mut fields = BTreeMap::new();
-    flatten(prefix, value, &mut fields);
-    fields
 }
 
 impl NormalizedForwardEvent {
-    /// What a destination should get of an event of the collector's.
+    /// Returns what a destination should receive for an event that the collector logged.
     pub fn from_logged(
         destination: ForwardDestination,
         place: RunFileLine,
         event: &LoggedEvent<'_>,
     ) -> Self {
-        let whole = parse_lenient_json(event.line).unwrap_or_default();
-        let mut fields = match destination {
-            ForwardDestination::Falcon => fields_of("", &whole),
-            ForwardDestination::Splunk => fields_of("raw.attributes", &whole["raw"]["attributes"]),
-        };
-        let value = event
-            .get_path("raw.metric_value")
-            .filter(|_| destination == ForwardDestination::Splunk);
-        fields.extend(value.map(|value| ("raw.metric_value".to_owned(), value.to_value())));
-        fields.remove("timestamp");
-        // A whole metric has no time of its own, so each exporter gives it the moment at which it is read.
+        let json = parse_lenient_json(event.line).unwrap_or_default();
+        let mut fields = BTreeMap::new();
+        match destination {
+            ForwardDestination::Falcon => {
+                insert_leaf_values(&mut fields, "", &json);
+                fields.remove("timestamp");
+            }
+            ForwardDestination::Splunk => {
+                insert_leaf_values(&mut fields, RAW_ATTRIBUTES_PATH, &json["raw"]["attributes"]);
+                if let Some(value) = event.get_path(METRIC_VALUE_PATH) {
+                    fields.insert(METRIC_VALUE_PATH.to_owned(), value.to_value());
+                }
+            }
+        }
+
+        // A whole metric has no time of its own, so each exporter uses the moment it reads it.
         let is_whole_metric = event.channel() == LoggedEventChannel::Metrics
-            && !event.is_populated("raw.metric_value");
-        let second = event
-            .time()
-            .filter(|_| !is_whole_metric)
-            .map(|time| time.as_second());
-        let (name, is_summary) = (
-            event.text("message").to_owned(),
-            is_whole_metric && destination == ForwardDestination::Splunk,
-        );
+            && !event.is_populated(METRIC_VALUE_PATH);
+        let time = if is_whole_metric { None } else { event.time() };
+
         Self {
             place,
-            name,
-            unix_second: second,
+            name: event.text("message").to_owned(),
+            unix_second: time.map(|time| time.as_second()),
             fields,
-            is_metric_summary: is_summary,
-            is_partial: event.is_populated("field_truncated"),
+            is_metric_summary: is_whole_metric && destination == ForwardDestination::Splunk,
+            has_dropped_fields: event.is_populated(TRUNCATION_FLAG_FIELD),
         }
     }
 
+    /// Returns the event in an *envelope*, which is the JSON object that wraps one event in a
+    /// request to a destination.
     pub fn from_envelope(
         destination: ForwardDestination,
         place: RunFileLine,
         envelope: &Value,
     ) -> Self {
-        let event = &envelope["event"];
-        let mut second = lenient_number(&envelope["time"]).map(|time| time as i64);
-        let (name, fields) = match destination {
-            ForwardDestination::Falcon => {
-                let mut fields = fields_of("", event);
-                fields.retain(|field, _| !["timestamp", "@timestamp"].contains(&field.as_str()));
-                second = event["timestamp"]
-                    .as_str()
-                    .and_then(parse_time)
-                    .map(|time| time.as_second());
-                (
-                    event["message"].as_str().unwrap_or_default().to_owned(),
-                    fields,
-                )
-            }
-            ForwardDestination::Splunk => of_splunk(envelope),
-        };
-        Self {
-            place,
-            name,
-            unix_second: second,
-            fields,
-            is_metric_summary: false,
-            is_partial: false,
+        match destination {
+            ForwardDestination::Falcon => Self::from_falcon_envelope(place, envelope),
+            ForwardDestination::Splunk => Self::from_splunk_envelope(place, envelope),
         }
     }
 
-    /// How a forwarded event differs from this logged one. A text that the log has only cut may arrive whole.
+    fn from_falcon_envelope(place: RunFileLine, envelope: &Value) -> Self {
+        let event = &envelope["event"];
+        let mut fields = BTreeMap::new();
+        insert_leaf_values(&mut fields, "", event);
+        fields.remove("timestamp");
+        fields.remove("@timestamp");
+
+        let time = event["timestamp"].as_str().and_then(parse_time);
+        Self {
+            place,
+            name: event["message"].as_str().unwrap_or_default().to_owned(),
+            unix_second: time.map(|time| time.as_second()),
+            fields,
+            is_metric_summary: false,
+            has_dropped_fields: false,
+        }
+    }
+
+    /// Reads a log record, a span or a metric's data point. Each has its name in a different place.
+    fn from_splunk_envelope(place: RunFileLine, envelope: &Value) -> Self {
+        let event = &envelope["event"];
+        let mut fields = BTreeMap::new();
+        insert_leaf_values(&mut fields, RAW_ATTRIBUTES_PATH, &envelope["fields"]);
+        insert_leaf_values(&mut fields, RAW_ATTRIBUTES_PATH, &event["attributes"]);
+
+        let name = if let Some((metric_name, value)) = find_splunk_metric(envelope) {
+            fields.insert(METRIC_VALUE_PATH.to_owned(), value.clone());
+            metric_name
+        } else if let Some(log_body) = event.as_str() {
+            log_body
+        } else {
+            event["name"].as_str().unwrap_or_default()
+        };
+
+        Self {
+            place,
+            name: name.to_owned(),
+            unix_second: lenient_number(&envelope["time"]).map(|seconds| seconds as i64),
+            fields,
+            is_metric_summary: false,
+            has_dropped_fields: false,
+        }
+    }
+
+    /// Returns the fields in which a `forwarded` event wrongly differs from this logged event.
     pub fn differences<'a>(
         &'a self,
         forwarded: &'a Self,
         destination: ForwardDestination,
     ) -> Vec<ForwardedFieldDifference<'a>> {
-        // Splunk adds fields of its own.
-        let may_add = self.is_partial || destination == ForwardDestination::Splunk;
-        let added = forwarded
+        // Splunk's exporter adds fields of its own.
+        let may_have_extra_fields =
+            self.has_dropped_fields || destination == ForwardDestination::Splunk;
+        let unexpected_paths = forwarded
             .fields
             .keys()
-            .filter(|field| !may_add && !self.fields.contains_key(*field));
-        let difference = |field: &'a String| {
-            let (logged, forwarded) = (self.fields.get(field), forwarded.fields.get(field));
-            let is_same_number = logged
-                .and_then(lenient_number)
-                .zip(forwarded.and_then(lenient_number))
-                .is_some_and(|(a, b)| a == b);
-            let difference = ForwardedFieldDifference {
-                field,
-                logged: logged.map(value_to_text),
-                forwarded: forwarded.map(value_to_text),
-            };
-            let is_cut = difference.forwarded.is_some()
-                && difference
-                    .logged
-                    .as_deref()
-                    .is_some_and(is_redacted_or_truncated);
-            let is_same = is_same_number
-                || difference.logged == difference.forwarded
-                || field == "field_truncated";
-            (!is_same && (difference.exposes_a_secret() || !is_cut)).then_some(difference)
-        };
+            .filter(|path| !may_have_extra_fields && !self.fields.contains_key(*path));
+
         self.fields
             .keys()
-            .chain(added)
-            .filter_map(difference)
+            .chain(unexpected_paths)
+            .filter_map(|path| {
+                compare_field(path, self.fields.get(path), forwarded.fields.get(path))
+            })
             .collect()
     }
 }
 
-/// The name and the attributes of a log record, a span or a data point.
-fn of_splunk(envelope: &Value) -> (String, BTreeMap<String, Value>) {
-    let event = &envelope["event"];
-    let mut fields = fields_of("raw.attributes", &envelope["fields"]);
-    flatten("raw.attributes", &event["attributes"], &mut fields);
-    let members = envelope["fields"].as_object().into_iter().flatten();
-    let metric = members
-        .into_iter()
-        .find_map(|(key, value)| Some((key.strip_prefix(METRIC_KEY)?, value)));
-    fields.extend(metric.map(|(_, value)| ("raw.metric_value".to_owned(), value.clone())));
-    let name = metric
-        .map(|(name, _)| name)
-        .or(event.as_str())
-        .or(event["name"].as_str());
-    (name.unwrap_or_default().to_owned(), fields)
+/// Returns how a field's forwarded value differs from its logged value, or `None` if it is right.
+fn compare_field<'a>(
+    field: &'a str,
+    logged: Option<&Value>,
+    forwarded: Option<&Value>,
+) -> Option<ForwardedFieldDifference<'a>> {
+    // The flag describes the line in the log, not the event.
+    if field == TRUNCATION_FLAG_FIELD {
+        return None;
+    }
+    let logged_number = logged.and_then(lenient_number);
+    if logged_number.is_some() && logged_number == forwarded.and_then(lenient_number) {
+        return None;
+    }
+
+    let difference = ForwardedFieldDifference {
+        field,
+        logged: logged.map(value_to_text),
+        forwarded: forwarded.map(value_to_text),
+    };
+    if difference.logged == difference.forwarded {
+        return None;
+    }
+    if difference.exposes_a_secret() {
+        return Some(difference);
+    }
+
+    // A text that is only truncated in the log may be forwarded whole.
+    let is_truncated_in_log = difference
+        .logged
+        .as_deref()
+        .is_some_and(is_redacted_or_truncated);
+    if is_truncated_in_log && difference.forwarded.is_some() {
+        return None;
+    }
+    Some(difference)
+}
+
+/// Returns the name and the value of the metric in a Splunk envelope, if it holds one.
+fn find_splunk_metric(envelope: &Value) -> Option<(&str, &Value)> {
+    for (key, value) in envelope["fields"].as_object()? {
+        if let Some(name) = key.strip_prefix(SPLUNK_METRIC_KEY_PREFIX) {
+            return Some((name, value));
+        }
+    }
+    None
+}
+
+/// Inserts each value within `value` that is neither an object nor `null`, by its dotted path.
+/// `path` is the path of `value` itself, and is empty for a whole event.
+fn insert_leaf_values(fields: &mut BTreeMap<String, Value>, path: &str, value: &Value) {
+    match value {
+        Value::Null => {}
+        Value::Object(members) => {
+            for (name, member) in members {
+                if path.is_empty() {
+                    insert_leaf_values(fields, name, member);
+                } else {
+                    insert_leaf_values(fields, &format!("{path}.{name}"), member);
+                }
+            }
+        }
+        _ => {
+            fields.insert(path.to_owned(), value.clone());
+        }
+    }
 }

@@ -1,8 +1,12 @@
-//! Holding each request to the HTTP Event Collector protocol, as its destination speaks it.
+//! Checks each forwarded request against the HTTP Event Collector protocol, which both Splunk and
+//! Falcon use.
+//!
+//! A request's body is a sequence of JSON objects. Each object is an *envelope*, which holds one
+//! event together with metadata such as its time and its index.
 
 use serde_json::Value;
 
-use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
+use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::format::record::did::RunFileLine;
@@ -10,10 +14,12 @@ use crate::format::record::forwarded::{
     FORWARDING_INDEX_NAME, ForwardDestination, ForwardedRequest,
 };
 use crate::format::record::json::lenient_number;
+use crate::format::record::schema::parse_time;
 use crate::format::record::{CollectionMode, EvidenceHop};
 use crate::format::scenario::JudgeRule;
 
-const ENVELOPE_KEYS: [&str; 7] = [
+/// The only keys that Splunk accepts in an envelope.
+const SPLUNK_ENVELOPE_KEYS: [&str; 7] = [
     "time",
     "host",
     "source",
@@ -22,105 +28,124 @@ const ENVELOPE_KEYS: [&str; 7] = [
     "event",
     "fields",
 ];
-/// A time beyond this is in milliseconds, or smaller units still.
-const LATEST_SECOND: f64 = 1e10;
 
+/// The upper bound of a plausible Unix time in seconds. A larger number is in a smaller unit.
+const MAX_UNIX_SECONDS: f64 = 1e10;
+/// An envelope's time must differ from its event's own time by less than this many seconds.
+const TIME_TOLERANCE_SECONDS: f64 = 2.0;
+
+/// Checks the method, path, authorization and body of one request, which is recorded at `place`.
 pub fn check(
-    case: &JudgeContext<'_>,
+    context: &JudgeContext<'_>,
     place: RunFileLine,
     request: &ForwardedRequest,
     ledger: &mut ComparisonLedger<'_>,
 ) {
-    let to = request.destination;
-    let subject = format!("a request to {to}");
-    let mut hold = |kept: bool, field: &str, wanted: &str, found: &str| {
-        let comparison = RuleComparison::new(
-            JudgeRule::Protocol,
-            EvidenceHop::DidToLogged,
-            ComparisonSubject::Named(&subject),
-        );
-        ledger.record(
-            kept,
-            RuleComparison {
-                place: Some(place),
-                field,
-                did: Some(wanted),
-                logged: Some(found),
-                ..comparison
-            },
-        );
+    let destination = request.destination;
+    let mut checker = RequestProtocolChecker {
+        subject: format!("a request to {destination}"),
+        place,
+        ledger,
     };
-    let authorization = to.authorization_header(case.canary());
-    for (field, wanted, found) in [
-        ("method", "POST", &request.method),
-        ("path", to.url_path(), &request.path),
-        (
-            "authorization",
-            authorization.as_str(),
-            &request.authorization,
-        ),
-    ] {
-        hold(wanted == found, field, wanted, found);
-    }
+
+    let authorization = destination.authorization_header(context.canary());
+    checker.check_equal("method", "POST", &request.method);
+    checker.check_equal("path", destination.url_path(), &request.path);
+    checker.check_equal("authorization", &authorization, &request.authorization);
+
     let envelopes = request.parse_event_envelopes().unwrap_or_default();
-    hold(
-        !envelopes.is_empty(),
-        "body",
-        "JSON objects, one after another",
-        &request.body,
-    );
+    let expected_body = "JSON objects, one after another";
+    checker.record(!envelopes.is_empty(), "body", expected_body, &request.body);
+
+    // An install is told which index to use, but `beacon ci exec` has no flag for that.
+    let requires_index = context.meta.collection_mode() != CollectionMode::Ci;
     for envelope in &envelopes {
-        let mut hold_key = |kept, key: &str, wanted: &str| {
-            hold(
-                kept,
-                "body",
-                &format!("{key}: {wanted}"),
-                &format!("{key}: {}", envelope[key]),
-            )
+        checker.check_event_present(envelope);
+        checker.check_time(envelope);
+        if requires_index {
+            checker.check_index(envelope);
+        }
+        if destination == ForwardDestination::Splunk {
+            checker.check_splunk_restrictions(envelope);
+        }
+    }
+}
+
+/// Records the protocol checks of one request in the ledger.
+struct RequestProtocolChecker<'a, 'run> {
+    /// What a finding calls the request.
+    subject: String,
+    place: RunFileLine,
+    ledger: &'a mut ComparisonLedger<'run>,
+}
+
+impl RequestProtocolChecker<'_, '_> {
+    /// Records a check of one part of the request, such as its `method` or its `body`.
+    fn record(&mut self, passed: bool, part: &str, expected: &str, actual: &str) {
+        let subject = &self.subject;
+        let comparison = RuleComparison {
+            place: Some(self.place),
+            field: part,
+            did: Some(expected),
+            logged: Some(actual),
+            ..RuleComparison::for_named(JudgeRule::Protocol, EvidenceHop::DidToLogged, subject)
         };
-        hold_key(
-            !envelope["event"].is_null() && envelope["event"] != "",
-            "event",
-            "a value",
-        );
-        let is_in_seconds = lenient_number(&envelope["time"])
-            .is_some_and(|time| (1.0..LATEST_SECOND).contains(&time));
-        hold_key(
-            envelope["time"].is_null() || is_in_seconds,
-            "time",
-            "Unix seconds",
-        );
-        if let Some(logged) = envelope["event"]["timestamp"]
-            .as_str()
-            .and_then(crate::format::record::schema::parse_time)
-        {
-            let is_near = |time: f64| (time - logged.as_second() as f64).abs() < 2.0;
-            hold_key(
-                lenient_number(&envelope["time"]).is_some_and(is_near),
-                "time",
-                &logged.as_second().to_string(),
-            );
+        self.ledger.record(passed, comparison);
+    }
+
+    fn check_equal(&mut self, part: &str, expected: &str, actual: &str) {
+        self.record(expected == actual, part, expected, actual);
+    }
+
+    /// Records a check of the value that an envelope has for `key`.
+    fn record_envelope_key(&mut self, passed: bool, envelope: &Value, key: &str, expected: &str) {
+        let expected = format!("{key}: {expected}");
+        let actual = format!("{key}: {}", envelope[key]);
+        self.record(passed, "body", &expected, &actual);
+    }
+
+    fn check_event_present(&mut self, envelope: &Value) {
+        let has_event = !envelope["event"].is_null() && envelope["event"] != "";
+        self.record_envelope_key(has_event, envelope, "event", "a value");
+    }
+
+    /// Checks that the envelope's time, if it has one, is in Unix seconds. If the event has a time
+    /// of its own, the envelope must have the same.
+    fn check_time(&mut self, envelope: &Value) {
+        let envelope_time = lenient_number(&envelope["time"]);
+        let is_in_seconds =
+            envelope_time.is_some_and(|time| (1.0..MAX_UNIX_SECONDS).contains(&time));
+        let is_valid = envelope["time"].is_null() || is_in_seconds;
+        self.record_envelope_key(is_valid, envelope, "time", "Unix seconds");
+
+        if let Some(event_time) = envelope["event"]["timestamp"].as_str().and_then(parse_time) {
+            let event_second = event_time.as_second();
+            let is_same_time = envelope_time
+                .is_some_and(|time| (time - event_second as f64).abs() < TIME_TOLERANCE_SECONDS);
+            self.record_envelope_key(is_same_time, envelope, "time", &event_second.to_string());
         }
-        // `ci` has no flag for it.
-        if case.meta.collection_mode() != CollectionMode::Ci {
-            hold_key(
-                envelope["index"] == FORWARDING_INDEX_NAME,
-                "index",
-                &Value::from(FORWARDING_INDEX_NAME).to_string(),
-            );
-        }
-        if to == ForwardDestination::Splunk {
-            let mut values = envelope["fields"]
-                .as_object()
-                .into_iter()
-                .flat_map(|fields| fields.values());
-            hold_key(!values.any(Value::is_object), "fields", "no nested object");
-            let keys = envelope
-                .as_object()
-                .into_iter()
-                .flat_map(|members| members.keys());
-            keys.filter(|key| !ENVELOPE_KEYS.contains(&key.as_str()))
-                .for_each(|key| hold_key(false, key, "no such key"));
+    }
+
+    fn check_index(&mut self, envelope: &Value) {
+        let expected = Value::from(FORWARDING_INDEX_NAME);
+        let passed = envelope["index"] == expected;
+        self.record_envelope_key(passed, envelope, "index", &expected.to_string());
+    }
+
+    /// Checks what only Splunk requires: `fields` is flat, and the envelope has no unknown key.
+    fn check_splunk_restrictions(&mut self, envelope: &Value) {
+        let has_nested_object = envelope["fields"]
+            .as_object()
+            .is_some_and(|fields| fields.values().any(Value::is_object));
+        self.record_envelope_key(!has_nested_object, envelope, "fields", "no nested object");
+
+        let Some(members) = envelope.as_object() else {
+            return;
+        };
+        for key in members.keys() {
+            if !SPLUNK_ENVELOPE_KEYS.contains(&key.as_str()) {
+                self.record_envelope_key(false, envelope, key, "no such key");
+            }
         }
     }
 }

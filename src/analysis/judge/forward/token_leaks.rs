@@ -1,7 +1,8 @@
-//! Whether a destination's token stayed in Beacon's private settings.
+//! Checks that the access token for a forwarding destination stays in Beacon's private settings.
+//! It must not be in the log, in a command's output, in any other file, or on a command line.
 
 use crate::analysis::judge::beacon_output;
-use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
+use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::base::error::Result;
@@ -13,94 +14,107 @@ use crate::format::scenario::JudgeRule;
 use crate::store::LOG;
 use crate::store::meta::ObservedFlag;
 
-/// The endings of the files in which a token belongs.
-const SETTINGS: [&str; 4] = [".json", ".yaml", ".yml", ".env"];
+/// The extensions of the settings files in which a token may be stored.
+const SETTINGS_EXTENSIONS: [&str; 4] = [".json", ".yaml", ".yml", ".env"];
+/// How many bytes of the text before a leaked token a finding shows.
+const EXCERPT_PREFIX_BYTES: usize = 50;
 
-/// The search for a run's tokens.
+/// A line of the log that holds a token.
+struct LoggedTokenLeak {
+    line: usize,
+    /// The text before the token, followed by a placeholder for the token.
+    masked_excerpt: String,
+}
+
+/// Searches everything that Beacon wrote for the tokens of the run's destinations.
 pub struct DestinationTokenScanner {
     finder: SecretFinder,
-    /// The lines of the log that hold one, masked.
-    logged: Vec<(usize, String)>,
+    leaks_in_log: Vec<LoggedTokenLeak>,
 }
 
 impl DestinationTokenScanner {
-    pub fn new(case: &JudgeContext<'_>) -> Result<Self> {
-        let tokens: Vec<String> = case
+    pub fn new(context: &JudgeContext<'_>) -> Result<Self> {
+        let tokens: Vec<String> = context
             .destinations()
             .into_iter()
-            .map(|to| to.token(case.canary()))
+            .map(|destination| destination.token(context.canary()))
             .collect();
+        let patterns = tokens.iter().map(|token| SecretPattern::AnyPart(token));
         Ok(Self {
-            finder: SecretFinder::new(
-                tokens.iter().map(|token| SecretPattern::AnyPart(token)),
-                "",
-            )?,
-            logged: Vec::new(),
+            finder: SecretFinder::new(patterns, "")?,
+            leaks_in_log: Vec::new(),
         })
     }
 
-    /// The text before a token, which says how it got there.
-    fn lead(&self, text: &str) -> Option<String> {
-        let start = self.finder.find(text.as_bytes()).first()?.range.start;
-        Some(format!(
-            "{}<the token>",
-            text.get(text.floor_char_boundary(start.saturating_sub(50))..start)
-                .unwrap_or_default()
-        ))
+    /// Returns the text just before the first token in `text`, which shows how the token got there,
+    /// followed by `<the token>`. Returns `None` if `text` holds no token.
+    fn find_masked_excerpt(&self, text: &str) -> Option<String> {
+        let token_start = self.finder.find(text.as_bytes()).first()?.range.start;
+        let prefix_start =
+            text.floor_char_boundary(token_start.saturating_sub(EXCERPT_PREFIX_BYTES));
+        let prefix = text.get(prefix_start..token_start).unwrap_or_default();
+        Some(format!("{prefix}<the token>"))
     }
 
-    pub fn scan_line(&mut self, number: usize, line: &str) {
-        self.logged
-            .extend(self.lead(line).map(|lead| (number, lead)));
-    }
-
-    pub fn finish(&self, case: &JudgeContext<'_>, ledger: &mut ComparisonLedger<'_>) {
-        let mut hold = |holder: &str, place, found: Option<&str>| {
-            let comparison = RuleComparison::new(
-                JudgeRule::Token,
-                EvidenceHop::DidToLogged,
-                ComparisonSubject::Named(holder),
-            );
-            ledger.record(
-                found.is_none(),
-                RuleComparison {
-                    place,
-                    did: Some("no token"),
-                    logged: found,
-                    ..comparison
-                },
-            );
-        };
-        hold("the log", None, None);
-        self.logged.iter().for_each(|(line, lead)| {
-            hold(
-                "the log",
-                Some(RunFileLine {
-                    file: LOG,
-                    line: *line,
-                }),
-                Some(lead),
-            )
-        });
-        for said in beacon_output::outputs_and_files(case)
-            .filter(|said| !said.file.is_some_and(is_private_settings))
-        {
-            hold(
-                &said.name,
-                Some(said.place),
-                self.lead(said.text).as_deref(),
-            );
+    /// Searches one line of the log, and remembers a leak for [`Self::finish`] to record.
+    pub fn scan_line(&mut self, line: usize, text: &str) {
+        if let Some(masked_excerpt) = self.find_masked_excerpt(text) {
+            self.leaks_in_log.push(LoggedTokenLeak {
+                line,
+                masked_excerpt,
+            });
         }
-        if case.meta.safety.argv_check_ran == ObservedFlag::Yes {
-            hold(
-                "a command line",
-                None,
-                case.meta.safety.token_in_argv.as_deref(),
-            );
+    }
+
+    /// Records the leaks in the log, and checks Beacon's output, its files and the command lines.
+    pub fn finish(&self, context: &JudgeContext<'_>, ledger: &mut ComparisonLedger<'_>) {
+        // The search itself counts as a pass, so that a clean log has a comparison too.
+        record_search("the log", None, None, ledger);
+        for leak in &self.leaks_in_log {
+            let place = RunFileLine {
+                file: LOG,
+                line: leak.line,
+            };
+            record_search("the log", Some(place), Some(&leak.masked_excerpt), ledger);
+        }
+
+        for output in beacon_output::outputs_and_files(context) {
+            if output.file.is_some_and(is_private_settings_file) {
+                continue;
+            }
+            let leak = self.find_masked_excerpt(output.text);
+            record_search(&output.name, Some(output.place), leak.as_deref(), ledger);
+        }
+
+        let safety = &context.meta.safety;
+        if safety.argv_check_ran == ObservedFlag::Yes {
+            let leak = safety.token_in_argv.as_deref();
+            record_search("a command line", None, leak, ledger);
         }
     }
 }
 
-fn is_private_settings(file: &BeaconWrittenFile) -> bool {
-    file.is_private && SETTINGS.iter().any(|ending| file.path.ends_with(ending))
+/// Records the result of searching the text that `subject` names. `masked_leak` shows where a token
+/// was found, and is `None` if the text is clean.
+fn record_search(
+    subject: &str,
+    place: Option<RunFileLine>,
+    masked_leak: Option<&str>,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let comparison = RuleComparison {
+        place,
+        did: Some("no token"),
+        logged: masked_leak,
+        ..RuleComparison::for_named(JudgeRule::Token, EvidenceHop::DidToLogged, subject)
+    };
+    ledger.record(masked_leak.is_none(), comparison);
+}
+
+/// Whether this is a settings file that only its owner may read.
+fn is_private_settings_file(file: &BeaconWrittenFile) -> bool {
+    file.is_private
+        && SETTINGS_EXTENSIONS
+            .iter()
+            .any(|extension| file.path.ends_with(extension))
 }

@@ -1,18 +1,21 @@
 //! Collects the findings and the passed checks that make up a verdict.
 //!
-//! Any check may add a warning or a note. Only the ledger may add a failure, so that every failure
-//! has first been checked against the known gaps.
+//! A finding is a failure (FAIL), something that could not be checked (WARN), or a note (INFO). Any
+//! check may add a warning or a note. Only the ledger may add a failure, so that every failure has
+//! first been checked against the known gaps.
 
 use crate::store::verdict::{EvidenceCitation, Finding, FindingSeverity, PassedCheck, Verdict};
 
-/// How many examples a finding shows before it only counts.
+/// The most examples that a finding cites. Any further occurrences are only counted.
 pub const MAX_EXAMPLES: usize = 5;
 
-/// What the checks have said so far.
+/// The findings and passed checks that have been reported so far for one run.
+///
+/// Each method that adds a finding returns it, so that the caller can add a reason and evidence.
 #[derive(Debug, Default)]
 pub struct FindingCollector {
-    found: Vec<Finding>,
-    passed: Vec<PassedCheck>,
+    findings: Vec<Finding>,
+    passed_checks: Vec<PassedCheck>,
 }
 
 impl FindingCollector {
@@ -22,9 +25,11 @@ impl FindingCollector {
         check: impl Into<String>,
         summary: impl Into<String>,
     ) -> &mut Finding {
-        self.found.push_mut(Finding::new(severity, check, summary))
+        self.findings
+            .push_mut(Finding::new(severity, check, summary))
     }
 
+    /// Adds a FAIL finding, which fails the run. This must stay private to the ledger.
     pub(super) fn fail(
         &mut self,
         check: impl Into<String>,
@@ -33,16 +38,19 @@ impl FindingCollector {
         self.add(FindingSeverity::Fail, check, summary)
     }
 
+    /// Adds a WARN finding, which says that something could not be checked.
     pub fn warn(&mut self, check: impl Into<String>, summary: impl Into<String>) -> &mut Finding {
         self.add(FindingSeverity::Warn, check, summary)
     }
 
+    /// Adds an INFO finding, which says something that is worth knowing.
     pub fn info(&mut self, check: impl Into<String>, summary: impl Into<String>) -> &mut Finding {
         self.add(FindingSeverity::Info, check, summary)
     }
 
+    /// Adds a check to the list of those that passed.
     pub fn pass(&mut self, check: impl Into<String>, summary: impl Into<String>) {
-        self.passed.push(PassedCheck {
+        self.passed_checks.push(PassedCheck {
             check: check.into(),
             summary: summary.into(),
         });
@@ -50,37 +58,38 @@ impl FindingCollector {
 
     /// Whether the check with this name has reported a failure.
     pub fn has_failed(&self, check: &str) -> bool {
-        self.found
+        self.findings
             .iter()
             .any(|finding| finding.severity == FindingSeverity::Fail && finding.check == check)
     }
 
     /// Discards the warnings, the notes and the passed checks.
     pub fn keep_only_failures(&mut self) {
-        self.found
+        self.findings
             .retain(|finding| finding.severity == FindingSeverity::Fail);
-        self.passed.clear();
+        self.passed_checks.clear();
     }
 
     /// Moves everything that was collected into the verdict.
     pub fn move_into(self, verdict: &mut Verdict) {
-        verdict.findings = self.found;
-        verdict.passed = self.passed;
+        verdict.findings = self.findings;
+        verdict.passed = self.passed_checks;
     }
 }
 
-/// A count of occurrences, with the first few as evidence.
+/// Counts how often something occurred, and stores citations for the first [`MAX_EXAMPLES`] times.
 #[derive(Clone, Debug, Default)]
 pub struct CitedOccurrences {
     pub count: usize,
-    first: Vec<EvidenceCitation>,
+    examples: Vec<EvidenceCitation>,
 }
 
 impl CitedOccurrences {
-    pub fn add(&mut self, evidence: impl FnOnce() -> EvidenceCitation) {
+    /// Counts one more occurrence. `make_citation` is called only if its result will be stored.
+    pub fn add(&mut self, make_citation: impl FnOnce() -> EvidenceCitation) {
         self.count += 1;
-        if self.first.len() < MAX_EXAMPLES {
-            self.first.push(evidence());
+        if self.examples.len() < MAX_EXAMPLES {
+            self.examples.push(make_citation());
         }
     }
 
@@ -88,30 +97,13 @@ impl CitedOccurrences {
         self.count > 0
     }
 
+    /// Returns the stored citations, followed by a note such as "and 3 more" if there were more.
     pub fn evidence(&self) -> Vec<EvidenceCitation> {
-        let rest = (self.count > MAX_EXAMPLES).then(|| {
-            EvidenceCitation::from_note(format!("and {} more", self.count - MAX_EXAMPLES))
-        });
-        self.first.iter().cloned().chain(rest).collect()
-    }
-}
-
-/// A value in a sentence: quoted, on one line and short.
-pub fn quote(text: &str) -> String {
-    format!(
-        "\"{}\"",
-        crate::base::text::truncate_to_width(&escape_control_chars(text), 120)
-    )
-}
-
-/// Writes line ends and other control characters as escapes, so that a difference in them shows.
-pub fn escape_control_chars(text: &str) -> String {
-    let escaped = |c: char| {
-        if c.is_control() {
-            c.escape_default().to_string()
-        } else {
-            c.to_string()
+        let mut evidence = self.examples.clone();
+        if self.count > MAX_EXAMPLES {
+            let note = format!("and {} more", self.count - MAX_EXAMPLES);
+            evidence.push(EvidenceCitation::from_note(note));
         }
-    };
-    text.chars().take(400).map(escaped).collect()
+        evidence
+    }
 }

@@ -1,0 +1,177 @@
+//! Matches comparisons against the known gaps, and tracks which gaps occurred and which are fixed.
+//!
+//! A known gap describes a confirmed fault. It *applies* to a comparison that has the gap's rule
+//! and hop and meets its `when` conditions. It *excuses* a failure of that comparison only if its
+//! `excuses` conditions are met too.
+
+use super::findings::CitedOccurrences;
+use crate::analysis::judge::comparison::RuleComparison;
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::text_comparison::is_redacted_or_truncated;
+use crate::analysis::judge::wording;
+use crate::format::scenario::condition::ConditionSet;
+use crate::format::scenario::{JudgeRule, KnownGap};
+use crate::store::verdict::{EvidenceCitation, ObservedGap};
+
+/// What happened in one run to the comparisons that one gap applies to.
+struct GapObservations<'a> {
+    gap: &'a KnownGap,
+    /// Whether such a comparison passed, which suggests that the gap is fixed.
+    has_passed: bool,
+    /// Whether such a comparison failed in a way that no gap excuses.
+    has_unexcused_failure: bool,
+    /// The failures that this gap excused.
+    excused_failures: CitedOccurrences,
+}
+
+impl GapObservations<'_> {
+    fn has_occurred(&self) -> bool {
+        self.excused_failures.has_any()
+    }
+
+    /// Whether the fault had a chance to occur, and nothing went wrong.
+    fn is_fixed(&self) -> bool {
+        self.has_passed
+            && !self.gap.is_intermittent
+            && !self.has_occurred()
+            && !self.has_unexcused_failure
+    }
+
+    fn to_observed_gap(&self) -> ObservedGap {
+        ObservedGap {
+            id: self.gap.id.clone(),
+            reason: self.gap.reason.clone(),
+            evidence: self.excused_failures.evidence(),
+        }
+    }
+}
+
+/// The observations for every known gap that may apply to one run.
+pub(super) struct KnownGapTracker<'a> {
+    context: &'a JudgeContext<'a>,
+    observations: Vec<GapObservations<'a>>,
+}
+
+impl<'a> KnownGapTracker<'a> {
+    pub fn new(context: &'a JudgeContext<'a>) -> Self {
+        let observations = context.gaps.iter().map(|&gap| GapObservations {
+            gap,
+            has_passed: false,
+            has_unexcused_failure: false,
+            excused_failures: CitedOccurrences::default(),
+        });
+        Self {
+            context,
+            observations: observations.collect(),
+        }
+    }
+
+    /// Whether some gap would excuse this comparison if it failed. Nothing is recorded.
+    pub fn would_excuse(&self, comparison: &RuleComparison<'_>) -> bool {
+        self.observations.iter().any(|observed| {
+            is_gap_applicable(self.context, observed.gap, comparison)
+                && are_conditions_met(self.context, &observed.gap.excuses, comparison)
+        })
+    }
+
+    /// Records a passed comparison as a sign that the gaps that apply to it are fixed.
+    pub fn record_pass(&mut self, comparison: &RuleComparison<'_>) {
+        // A redaction or a truncation may have removed the very part that a gap is about.
+        if comparison.logged.is_some_and(is_redacted_or_truncated) {
+            return;
+        }
+        for observed in &mut self.observations {
+            if is_gap_applicable(self.context, observed.gap, comparison) {
+                observed.has_passed = true;
+            }
+        }
+    }
+
+    /// Records a failed comparison with every gap that excuses it, and returns the last of those
+    /// gaps. Returns `None` if no gap excuses the failure.
+    pub fn record_failure(&mut self, comparison: &RuleComparison<'_>) -> Option<&'a KnownGap> {
+        let context = self.context;
+        let mut applicable: Vec<&mut GapObservations<'a>> = self
+            .observations
+            .iter_mut()
+            .filter(|observed| is_gap_applicable(context, observed.gap, comparison))
+            .collect();
+
+        let mut excusing_gap = None;
+        for observed in &mut applicable {
+            if are_conditions_met(context, &observed.gap.excuses, comparison) {
+                observed
+                    .excused_failures
+                    .add(|| wording::citation_for(comparison));
+                excusing_gap = Some(observed.gap);
+            }
+        }
+
+        if excusing_gap.is_none() {
+            for observed in applicable {
+                observed.has_unexcused_failure = true;
+            }
+        }
+        excusing_gap
+    }
+
+    /// Counts a failure as excused by the gap with this id, without testing the gap's conditions.
+    pub fn add_excused_failure(&mut self, gap_id: &str, citation: &EvidenceCitation) {
+        let mut observations = self.observations.iter_mut();
+        if let Some(observed) = observations.find(|observed| observed.gap.id == gap_id) {
+            observed.excused_failures.add(|| citation.clone());
+        }
+    }
+
+    /// Whether a gap that names this rule has excused a failure.
+    pub fn has_gap_occurred_for(&self, rule: JudgeRule) -> bool {
+        self.observations
+            .iter()
+            .any(|observed| observed.gap.rules.contains(&rule) && observed.has_occurred())
+    }
+
+    /// Returns the ids of the gaps that have excused a failure.
+    pub fn occurred_gap_ids(&self) -> impl Iterator<Item = &'a str> {
+        self.observations
+            .iter()
+            .filter(|observed| observed.has_occurred())
+            .map(|observed| observed.gap.id.as_str())
+    }
+
+    /// Returns the gaps that have excused a failure, each with citations of those failures.
+    pub fn occurred_gaps(&self) -> Vec<ObservedGap> {
+        self.observations
+            .iter()
+            .filter(|observed| observed.has_occurred())
+            .map(GapObservations::to_observed_gap)
+            .collect()
+    }
+
+    /// Returns the gaps that could have occurred and did not.
+    pub fn fixed_gaps(&self) -> Vec<ObservedGap> {
+        self.observations
+            .iter()
+            .filter(|observed| observed.is_fixed())
+            .map(GapObservations::to_observed_gap)
+            .collect()
+    }
+}
+
+/// Whether the comparison has the gap's rule and hop, and meets its `when` conditions.
+fn is_gap_applicable(
+    context: &JudgeContext<'_>,
+    gap: &KnownGap,
+    comparison: &RuleComparison<'_>,
+) -> bool {
+    gap.rules.contains(&comparison.rule)
+        && gap.applies_to_hop(comparison.hop)
+        && are_conditions_met(context, &gap.when, comparison)
+}
+
+fn are_conditions_met(
+    context: &JudgeContext<'_>,
+    conditions: &ConditionSet,
+    comparison: &RuleComparison<'_>,
+) -> bool {
+    conditions.are_met(|key| context.condition_value_for(comparison, key))
+}

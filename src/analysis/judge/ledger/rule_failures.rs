@@ -1,0 +1,183 @@
+//! Gathers the failed comparisons of one rule at one hop into a single FAIL finding.
+//!
+//! A hop is the step between two records of a run, such as from what the agent sent to what Beacon
+//! logged. It tells the user whose fault a failure is.
+
+use std::collections::BTreeSet;
+
+use super::findings::{CitedOccurrences, FindingCollector, MAX_EXAMPLES};
+use crate::analysis::judge::comparison::RuleComparison;
+use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::rule_table::{CitationStyle, rule_spec};
+use crate::analysis::judge::wording;
+use crate::base::text::pluralize;
+use crate::format::record::EvidenceHop;
+use crate::format::scenario::JudgeRule;
+use crate::store::meta::ObservedFlag;
+use crate::store::verdict::{ComparedValues, EvidenceCitation};
+
+/// The most mappings that one finding suggests.
+const MAX_SUGGESTED_MAPPINGS: usize = 3;
+
+/// The rule and the hop under which a failed comparison is reported.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct FailureCategory {
+    pub rule: JudgeRule,
+    pub hop: EvidenceHop,
+}
+
+impl FailureCategory {
+    /// Returns the category for a comparison. That is normally the comparison's own rule and hop.
+    /// If what the agent sent was not recorded, though, a fault cannot be placed before or after
+    /// the sending, and is reported at did → logged.
+    pub fn for_comparison(context: &JudgeContext<'_>, comparison: &RuleComparison<'_>) -> Self {
+        let RuleComparison { rule, hop, .. } = *comparison;
+        let depends_on_sent = rule_spec(rule).has_hop && hop != EvidenceHop::LoggedToForwarded;
+        let is_sent_known = context.is_tapped() || context.meta.setup.stand_in.is_some();
+        if !depends_on_sent || is_sent_known {
+            return Self { rule, hop };
+        }
+
+        // A record or a usage count that looks unsent is only known to be missing from the log.
+        let rule = match rule {
+            JudgeRule::Sent if comparison.field.is_empty() => JudgeRule::Present,
+            JudgeRule::Sent => JudgeRule::Usage,
+            other => other,
+        };
+        Self {
+            rule,
+            hop: EvidenceHop::DidToLogged,
+        }
+    }
+}
+
+/// The failed comparisons of one [`FailureCategory`] that no known gap excuses.
+#[derive(Default)]
+pub(super) struct RuleFailures {
+    occurrences: CitedOccurrences,
+    /// The compared values of the first few failures.
+    example_values: Vec<ComparedValues>,
+    /// The dotted path of every field that failed.
+    fields: BTreeSet<String>,
+    /// Mappings, as YAML, that would declare these failures to be intended changes.
+    suggested_mappings: Vec<String>,
+}
+
+impl RuleFailures {
+    pub fn count(&self) -> usize {
+        self.occurrences.count
+    }
+
+    /// Adds a failed comparison that is reported under `rule`.
+    pub fn add(
+        &mut self,
+        context: &JudgeContext<'_>,
+        rule: JudgeRule,
+        comparison: &RuleComparison<'_>,
+    ) {
+        self.occurrences.add(|| wording::citation_for(comparison));
+        if !comparison.field.is_empty() {
+            self.fields.insert(comparison.field.to_owned());
+        }
+
+        let shows_values = rule_spec(rule).citation != CitationStyle::LoggedOnly;
+        if shows_values && self.example_values.len() < MAX_EXAMPLES {
+            let shown = if context.is_tapped() {
+                *comparison
+            } else {
+                without_sent_value(*comparison)
+            };
+            self.example_values.push(wording::compared_values(&shown));
+        }
+    }
+
+    /// Adds the mapping that `make_mapping` returns, unless it is already there. `make_mapping` is
+    /// not called if there are enough suggestions.
+    pub fn suggest_mapping(&mut self, make_mapping: impl FnOnce() -> Option<String>) {
+        if self.suggested_mappings.len() < MAX_SUGGESTED_MAPPINGS
+            && let Some(mapping) = make_mapping()
+            && !self.suggested_mappings.contains(&mapping)
+        {
+            self.suggested_mappings.push(mapping);
+        }
+    }
+
+    /// Adds the FAIL finding for these failures.
+    pub fn report(
+        &self,
+        context: &JudgeContext<'_>,
+        category: FailureCategory,
+        findings: &mut FindingCollector,
+    ) {
+        let FailureCategory { rule, hop } = category;
+        let messages = wording::rule_messages(rule, hop, context.evidence.agent_title);
+        let summary = format!("{} ({})", messages.failed, pluralize(self.count(), "time"));
+
+        let finding = findings.fail(wording::rule_check_name(rule), summary);
+        finding
+            .set_why(messages.why)
+            .add_evidence(self.occurrences.evidence())
+            .add_evidence(diagnostic_evidence(context, category));
+        finding.hop = rule_spec(rule).has_hop.then_some(hop);
+        finding.count = Some(self.count());
+        finding.values = self.example_values.clone();
+        finding.fields = self.fields.clone();
+        finding.mappings = self.suggested_mappings.clone();
+    }
+}
+
+/// Returns a comparison as it is shown for a run whose telemetry was not recorded. Such a run has
+/// no trustworthy `sent` value, so that value is shown only in place of a missing `logged` value
+/// (at did → sent) or a missing `did` value (at any other hop).
+fn without_sent_value(mut comparison: RuleComparison<'_>) -> RuleComparison<'_> {
+    let sent = comparison.sent.take();
+    if comparison.hop == EvidenceHop::DidToSent {
+        comparison.logged = comparison.logged.or(sent);
+    } else {
+        comparison.did = comparison.did.or(sent);
+    }
+    comparison
+}
+
+/// Returns other observations from the run that help to tell why something was lost.
+fn diagnostic_evidence(
+    context: &JudgeContext<'_>,
+    category: FailureCategory,
+) -> Vec<EvidenceCitation> {
+    match (category.rule, category.hop) {
+        (JudgeRule::Hooks, EvidenceHop::DidToSent) => context.evidence.stderr_tail.clone(),
+        (JudgeRule::Hooks, _) | (JudgeRule::Present, EvidenceHop::SentToLogged) => {
+            log_access_evidence(context)
+        }
+        (JudgeRule::Sent | JudgeRule::Present, _) => delivery_evidence(context),
+        _ => Vec::new(),
+    }
+}
+
+/// Returns the mode, owner and size of the log and its folder, which may explain a failed write.
+fn log_access_evidence(context: &JudgeContext<'_>) -> Vec<EvidenceCitation> {
+    let entries = context.meta.guest.log_access.iter();
+    entries
+        .map(|entry| EvidenceCitation::from_note(format!("after the session: {entry}")))
+        .collect()
+}
+
+/// Returns what is known about whether the agent's telemetry could reach the collector.
+fn delivery_evidence(context: &JudgeContext<'_>) -> Vec<EvidenceCitation> {
+    let agent_stderr = &context.evidence.stderr_tail;
+    let mut evidence = agent_stderr.clone();
+
+    for address in &context.meta.tap.refused {
+        let note = format!("nothing listened at {address} when it was dialled");
+        evidence.push(EvidenceCitation::from_note(note));
+    }
+    if context.meta.conduct.collector_died == ObservedFlag::No {
+        let note = "the collector ran from the session's start to its end";
+        evidence.push(EvidenceCitation::from_note(note));
+    }
+    if agent_stderr.is_empty() {
+        let note = format!("{} printed nothing on stderr", context.evidence.agent_title);
+        evidence.push(EvidenceCitation::from_note(note));
+    }
+    evidence
+}
