@@ -282,9 +282,9 @@ impl<'a> LogInvariantChecker<'a> {
 
     /// Reports each invariant, after the whole log has been observed.
     ///
-    /// `are_times_accounted_for` says that each logged time was compared with the one that was sent,
-    /// or came from a scenario's fixed payloads. Events that are out of order were then sent in
-    /// that order, so they get a note and not a warning.
+    /// `are_times_accounted_for` says that each logged time was compared with the sent one, or came
+    /// from a scenario's fixed payloads. Events that are out of order were then sent in that
+    /// order, so they get a note and not a warning.
     pub fn report(
         self,
         are_times_accounted_for: bool,
