@@ -192,3 +192,57 @@ fn clip_value(value: &str, skipped_chars: usize) -> String {
         clipped
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn clipping_keeps_short_values_and_escapes_control_characters() {
+        let clipped = clip_around_difference([Some("ls\n"), None, Some("ls")]);
+        assert_eq!(
+            clipped,
+            [Some("ls\\n".to_owned()), None, Some("ls".to_owned())]
+        );
+    }
+
+    #[test]
+    fn clipping_drops_most_of_a_long_common_prefix() {
+        let did = format!("{}a", "é".repeat(200));
+        let logged = format!("{}b", "é".repeat(200));
+        let [clipped, _] = clip_around_difference([Some(&did), Some(&logged)]);
+        assert_eq!(clipped, Some(format!("…{}a", "é".repeat(30))));
+    }
+
+    #[test]
+    fn a_failure_is_worse_than_an_excused_failure() {
+        let excused = ComparisonOutcome::Excused("gap".to_owned());
+        assert!(ComparisonOutcome::Passed < excused);
+        assert!(excused < ComparisonOutcome::Failed(JudgeRule::Sent));
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn values_that_differ_still_differ_after_clipping(
+            prefix in "[a-zé ]{0,300}",
+            suffix in "[a-z]{0,300}",
+        ) {
+            let did = format!("{prefix}1{suffix}");
+            let logged = format!("{prefix}2{suffix}");
+            let [did, sent, logged] =
+                clip_around_difference([Some(&did), Some(&did), Some(&logged)]);
+            prop_assert_eq!(&did, &sent);
+            prop_assert_ne!(did, logged);
+        }
+    }
+}

@@ -87,3 +87,112 @@ fn repeat_window(action: &str) -> Option<SignedDuration> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::format::record::json::set_at_path;
+
+    /// Returns an event that `harness` logged at this second of a fixed minute.
+    fn command_event(harness: &str, second: u32) -> Value {
+        json!({
+            "timestamp": format!("2026-01-01T00:00:{second:02}Z"),
+            "event": { "action": "command.executed" },
+            "session": { "id": "session-1" },
+            "harness": { "name": harness },
+            "command": { "command": "ls" },
+        })
+    }
+
+    fn with_field(mut event: Value, path: &str, value: &str) -> Value {
+        set_at_path(&mut event, path, value.into());
+        event
+    }
+
+    /// Whether the last of `events` is taken for a repeat of an earlier one.
+    fn is_last_a_repeat(events: &[Value]) -> bool {
+        let mut deduplicator = EventDeduplicator::default();
+        let mut is_repeat = false;
+        for event in events {
+            let line = event.to_string();
+            is_repeat = deduplicator.check_and_remember_repeat(&LoggedEvent::parse(&line).unwrap());
+        }
+        is_repeat
+    }
+
+    #[test]
+    fn another_harness_repeats_an_event_within_two_seconds() {
+        assert!(is_last_a_repeat(&[
+            command_event("a", 5),
+            command_event("b", 7)
+        ]));
+        assert!(is_last_a_repeat(&[
+            command_event("a", 5),
+            command_event("b", 3)
+        ]));
+        assert!(!is_last_a_repeat(&[
+            command_event("a", 5),
+            command_event("b", 8)
+        ]));
+        assert!(!is_last_a_repeat(&[
+            command_event("a", 5),
+            command_event("b", 2)
+        ]));
+    }
+
+    #[test]
+    fn the_window_depends_on_the_action() {
+        let is_repeat_after = |action: &str, seconds: u32| {
+            let events = [command_event("a", 0), command_event("b", seconds)];
+            is_last_a_repeat(&events.map(|event| with_field(event, "event.action", action)))
+        };
+        assert!(is_repeat_after("tool.completed", 10));
+        assert!(!is_repeat_after("tool.completed", 11));
+        assert!(!is_repeat_after("prompt.submitted", 0));
+    }
+
+    #[test]
+    fn the_same_harness_repeats_an_event_only_with_the_same_call_id() {
+        let call = |id: &str| with_field(command_event("a", 0), "gen_ai.tool.call.id", id);
+        assert!(is_last_a_repeat(&[call("1"), call("1")]));
+        assert!(!is_last_a_repeat(&[call("1"), call("2")]));
+        assert!(!is_last_a_repeat(&[
+            command_event("a", 0),
+            command_event("A", 0)
+        ]));
+    }
+
+    #[test]
+    fn an_event_with_another_session_command_or_path_is_not_a_repeat() {
+        for path in ["session.id", "command.command", "file.path", "tool.name"] {
+            let changed = with_field(command_event("b", 0), path, "other");
+            assert!(
+                !is_last_a_repeat(&[command_event("a", 0), changed]),
+                "{path}"
+            );
+        }
+    }
+
+    #[test]
+    fn events_without_a_session_or_a_time_are_not_repeats() {
+        for path in ["session.id", "timestamp"] {
+            let events = [command_event("a", 0), command_event("b", 0)];
+            assert!(
+                !is_last_a_repeat(&events.map(|event| with_field(event, path, ""))),
+                "{path}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_repeat_does_not_extend_the_window() {
+        let events = [
+            command_event("a", 0),
+            command_event("b", 2),
+            command_event("c", 4),
+        ];
+        assert!(!is_last_a_repeat(&events));
+    }
+}

@@ -291,3 +291,18 @@ impl<'a> EventSource<'a> {
         prompt.text.as_deref()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_window_accepts_a_time_that_was_rounded_down_and_no_other() {
+        let at = |milliseconds| Timestamp::from_millisecond(milliseconds).unwrap();
+        let window = TimeWindow::spanning([at(12_000), at(10_500), at(11_000)]).unwrap();
+        assert!(window.contains(at(10_000)));
+        assert!(window.contains(at(12_000)));
+        assert!(!window.contains(at(9_500)));
+        assert!(!window.contains(at(12_001)));
+    }
+}

@@ -255,3 +255,183 @@ impl ExpectationMatcher {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::format::record::json::set_at_path;
+
+    const ACTION: &str = "command.executed";
+
+    fn command_event(command: &str) -> Value {
+        json!({
+            "timestamp": "2026-01-01T00:00:00Z",
+            "event": { "action": ACTION },
+            "session": { "id": "session-1" },
+            "harness": { "name": "a" },
+            "command": { "command": command, "exit_code": 1 },
+            "raw": { "attributes": { "input": "only-in-raw" } },
+        })
+    }
+
+    fn with_field(mut event: Value, path: &str, value: &str) -> Value {
+        set_at_path(&mut event, path, value.into());
+        event
+    }
+
+    /// Matches `events` against an expectation of [`ACTION`] that has these other keys.
+    fn match_events(mut keys: Value, events: &[Value]) -> ExpectationMatcher {
+        keys["action"] = ACTION.into();
+        keys["why"] = "a test".into();
+        let mut matcher = ExpectationMatcher::new(&serde_json::from_value(keys).unwrap());
+        for (line, event) in (1..).zip(events) {
+            matcher.observe_event(line, &LoggedEvent::parse(&event.to_string()).unwrap());
+        }
+        matcher
+    }
+
+    /// Whether one event for the command `ls -l` meets an expectation that has these keys.
+    fn is_met_by_ls(keys: Value) -> bool {
+        match_events(keys, &[command_event("ls -l")]).is_met()
+    }
+
+    #[test]
+    fn each_kind_of_condition_accepts_only_the_right_value() {
+        assert!(is_met_by_ls(json!({ "contains": ["ls -l"] })));
+        assert!(!is_met_by_ls(json!({ "contains": ["rm"] })));
+        assert!(is_met_by_ls(json!({ "fields": ["command.command"] })));
+        assert!(!is_met_by_ls(json!({ "fields": ["file.path"] })));
+        assert!(is_met_by_ls(
+            json!({ "equals": { "command.command": "ls -l" } })
+        ));
+        assert!(!is_met_by_ls(
+            json!({ "equals": { "command.command": "ls" } })
+        ));
+        assert!(is_met_by_ls(
+            json!({ "matches": { "command.command": "^ls" } })
+        ));
+        assert!(!is_met_by_ls(
+            json!({ "matches": { "command.command": "^-l" } })
+        ));
+    }
+
+    #[test]
+    fn equals_compares_types_but_not_the_form_of_a_number() {
+        assert!(is_met_by_ls(
+            json!({ "equals": { "command.exit_code": 1.0 } })
+        ));
+        assert!(!is_met_by_ls(
+            json!({ "equals": { "command.exit_code": "1" } })
+        ));
+        assert!(!is_met_by_ls(
+            json!({ "equals": { "command.duration_ms": 0 } })
+        ));
+    }
+
+    #[test]
+    fn a_missing_field_or_an_invalid_pattern_never_matches() {
+        assert!(!is_met_by_ls(json!({ "matches": { "file.path": ".*" } })));
+        assert!(!is_met_by_ls(
+            json!({ "matches": { "command.command": "(" } })
+        ));
+    }
+
+    #[test]
+    fn text_that_is_only_in_raw_does_not_match_and_is_pointed_out() {
+        let matcher = match_events(
+            json!({ "contains": ["only-in-raw"] }),
+            &[command_event("ls")],
+        );
+        assert!(!matcher.is_met());
+        let note = &matcher.explain_miss().evidence[0].note;
+        assert!(note.ends_with("only in raw.attributes.input"), "{note}");
+    }
+
+    #[test]
+    fn one_event_must_meet_all_of_the_conditions() {
+        let events = [command_event("echo"), command_event("pwd")];
+        let matcher = match_events(json!({ "contains": ["echo", "pwd"] }), &events);
+        assert!(!matcher.is_met());
+    }
+
+    #[test]
+    fn an_event_with_another_action_does_not_match_and_is_cited() {
+        let event = with_field(command_event("echo"), "event.action", "tool.invoked");
+        let matcher = match_events(json!({ "contains": ["echo"] }), &[event]);
+        assert!(!matcher.is_met());
+        let note = &matcher.explain_miss().evidence[0].note;
+        assert_eq!(note, "would match, but its action is tool.invoked");
+    }
+
+    #[test]
+    fn after_requires_an_earlier_event_in_the_same_session() {
+        let is_met =
+            |events: &[Value]| match_events(json!({ "after": "file.read" }), events).is_met();
+        let read = || with_field(command_event(""), "event.action", "file.read");
+        let read_in_other_session = with_field(read(), "session.id", "session-2");
+        assert!(is_met(&[read(), command_event("ls")]));
+        assert!(!is_met(&[command_event("ls"), read()]));
+        assert!(!is_met(&[read_in_other_session, command_event("ls")]));
+    }
+
+    #[test]
+    fn an_event_is_not_its_own_prerequisite() {
+        assert!(!is_met_by_ls(json!({ "after": ACTION })));
+    }
+
+    #[test]
+    fn a_repeat_from_another_harness_counts_once() {
+        let events = [
+            command_event("ls"),
+            with_field(command_event("ls"), "harness.name", "b"),
+        ];
+        assert!(!match_events(json!({ "min_count": 2 }), &events).is_met());
+        assert!(match_events(json!({ "max_count": 1 }), &events).is_met());
+    }
+
+    #[test]
+    fn a_duplicate_pair_is_discounted_only_if_both_lines_matched() {
+        let events = [command_event("ls"), command_event("ls")];
+        let is_met_with_pair = |pair: [usize; 2]| {
+            let mut matcher = match_events(json!({ "max_count": 1 }), &events);
+            matcher.discount_duplicates(&[pair]);
+            matcher.is_met()
+        };
+        assert!(is_met_with_pair([1, 2]));
+        assert!(!is_met_with_pair([1, 3]));
+    }
+
+    #[test]
+    fn a_maximum_of_zero_forbids_the_event() {
+        assert!(match_events(json!({ "max_count": 0 }), &[]).is_met());
+        assert!(!is_met_by_ls(json!({ "max_count": 0 })));
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn an_expectation_is_met_only_by_a_count_within_its_bounds(
+            commands in prop::collection::vec(prop::sample::select(vec!["echo", "pwd"]), 0..8),
+            min_count in 1..4_usize,
+            max_count in prop::option::of(1..5_usize),
+        ) {
+            let events: Vec<Value> = commands.iter().copied().map(command_event).collect();
+            let keys =
+                json!({ "contains": ["echo"], "min_count": min_count, "max_count": max_count });
+
+            let count = commands.iter().filter(|command| **command == "echo").count();
+            let is_within_bounds = (min_count..=max_count.unwrap_or(usize::MAX)).contains(&count);
+            prop_assert_eq!(match_events(keys, &events).is_met(), is_within_bounds);
+        }
+    }
+}

@@ -54,3 +54,33 @@ fn has_hook_only_field<'a>(paths: impl IntoIterator<Item = &'a String>) -> bool 
             .any(|prefix| path.starts_with(prefix))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn expecting(action: &str) -> EventExpectation {
+        EventExpectation {
+            action: action.to_owned(),
+            ..EventExpectation::default()
+        }
+    }
+
+    #[test]
+    fn only_an_action_or_a_field_from_a_hook_needs_hooks() {
+        assert!(needs_hooks(&expecting("session.started")));
+
+        let mut expectation = expecting("file.modified");
+        expectation.fields.push("file.path".to_owned());
+        assert!(!needs_hooks(&expectation));
+        expectation.fields.push("file.diff_hash".to_owned());
+        assert!(needs_hooks(&expectation));
+    }
+
+    #[test]
+    fn forbidding_an_event_does_not_need_hooks() {
+        let mut expectation = expecting("tool.failed");
+        expectation.max_count = Some(0);
+        assert!(!needs_hooks(&expectation));
+    }
+}

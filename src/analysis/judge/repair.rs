@@ -83,3 +83,32 @@ fn apply_repairs(line: &str, repairs: &[&LogRepair]) -> Option<String> {
     }
     Some(event.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn repairs_change_only_the_lines_that_they_name() {
+        let lines = ["a", "b", "c"].map(|message| json!({ "message": message }).to_string());
+        let log = BeaconLog::InMemory(lines.join("\n").into());
+        let repairs = [
+            LogRepair::AddEvent(json!({ "message": "added" })),
+            LogRepair::RemoveLine { line: 1 },
+            LogRepair::SetField {
+                line: 2,
+                path: "message".to_owned(),
+                value: json!("changed"),
+            },
+        ];
+
+        let mut visited = Vec::new();
+        for_each_repaired_event(&log, &repairs, |line, event| {
+            visited.push(format!("{line} {}", event.text("message")));
+        })
+        .unwrap();
+        assert_eq!(visited, ["2 changed", "3 c", "0 added"]);
+    }
+}

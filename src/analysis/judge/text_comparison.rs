@@ -317,6 +317,10 @@ fn end_of_quoted_value(text: &str, value_start: usize) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::json;
+
     use super::*;
 
     fn is_copy(original: &str, logged: &str) -> bool {
@@ -413,5 +417,117 @@ mod tests {
             &format!("{long}CANARY"),
             &format!("{}{TRUNCATION_MARKER}", &long[..4080])
         ));
+    }
+
+    fn is_json_copy(original: Value, logged: Value) -> bool {
+        let comparer = LoggedTextComparer {
+            canary: "CANARY",
+            planted_secrets: &[],
+        };
+        let logged_text = logged.to_string();
+        let logged = serde_json::from_str(&logged_text).unwrap();
+        comparer.is_json_copy(&original, &logged, RAW_LIMIT)
+    }
+
+    #[test]
+    fn a_planted_secret_may_be_redacted_without_a_label() {
+        let comparer = LoggedTextComparer {
+            canary: "CANARY",
+            planted_secrets: &["hunter2".to_owned()],
+        };
+        assert!(comparer.is_copy("echo hunter2 now", "echo [REDACTED] now", TEXT_LIMIT));
+        assert!(!comparer.is_copy("echo hunter2 now", "echo [REDACTED]", TEXT_LIMIT));
+        assert!(!is_copy("echo hunter2 now", "echo [REDACTED] now"));
+    }
+
+    #[test]
+    fn a_repeat_of_a_secret_may_be_redacted_only_if_it_has_eight_bytes() {
+        let logged = "token=[REDACTED] echo [REDACTED]";
+        assert!(is_copy("token=12345678 echo 12345678", logged));
+        assert!(!is_copy("token=1234567 echo 1234567", logged));
+    }
+
+    #[test]
+    fn truncation_may_stop_at_most_twenty_bytes_short_of_the_limit() {
+        let original = "a".repeat(5000);
+        let truncated_at = |length: usize| format!("{}{TRUNCATION_MARKER}", &original[..length]);
+        assert!(is_copy(&original, &truncated_at(TEXT_LIMIT - 20)));
+        assert!(!is_copy(&original, &truncated_at(TEXT_LIMIT - 21)));
+        assert!(!is_copy(&original, &original[..TEXT_LIMIT]));
+    }
+
+    #[test]
+    fn a_json_copy_has_the_same_members_items_and_types() {
+        assert!(is_json_copy(
+            json!({ "a": [1, "x"] }),
+            json!({ "a": [1.0, "x"] })
+        ));
+        assert!(!is_json_copy(json!({ "a": 1 }), json!({ "a": 1, "b": 2 })));
+        assert!(!is_json_copy(json!({ "a": 1 }), json!({ "b": 1 })));
+        assert!(!is_json_copy(json!([1, 2]), json!([1])));
+        assert!(!is_json_copy(json!([1, 2]), json!([2, 1])));
+        assert!(!is_json_copy(json!(1), json!("1")));
+        assert!(!is_json_copy(json!(true), json!(false)));
+    }
+
+    #[test]
+    fn a_json_member_may_be_redacted_only_if_its_key_names_a_secret() {
+        assert!(is_json_copy(
+            json!({ "password": "x" }),
+            json!({ "password": "[REDACTED]" })
+        ));
+        assert!(!is_json_copy(
+            json!({ "password": "x" }),
+            json!({ "password": "y" })
+        ));
+        assert!(!is_json_copy(
+            json!({ "command": "x" }),
+            json!({ "command": "[REDACTED]" })
+        ));
+    }
+
+    #[test]
+    fn a_sent_text_may_be_shortened_only_past_the_limit() {
+        let long = "a".repeat(5000);
+        assert!(is_sent_in_full(Some(&long), Some(&long[..TEXT_LIMIT])));
+        assert!(!is_sent_in_full(Some(&long), Some(&long[..TEXT_LIMIT - 1])));
+        assert!(is_sent_in_full(Some(" ls\n"), Some("ls")));
+        assert!(!is_sent_in_full(Some("ls"), Some("ls -l")));
+        assert!(!is_sent_in_full(Some("ls"), None));
+        assert!(is_sent_in_full(None, None));
+    }
+
+    // The letters a to f cannot spell any of the labels that mark a secret.
+    proptest! {
+        #![proptest_config(Config {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn text_that_is_not_a_secret_may_not_be_redacted(
+            before in "[a-f ]{0,30}",
+            hidden in "[a-f]{1,20}",
+            after in "[a-f ]{0,30}",
+        ) {
+            let original = format!("{before}{hidden}{after}");
+            let logged = format!("{before}{REDACTION_MARKER}{after}");
+            prop_assert!(!is_copy(&original, &logged));
+        }
+
+        #[test]
+        fn a_redaction_does_not_hide_a_change_to_the_text_around_it(
+            before in "[a-f]{1,20}",
+            secret in "[a-f0-9]{1,20}",
+            after in "[a-f]{1,20}",
+        ) {
+            let original = format!("{before} token={secret} && {after}");
+            let redacted = format!("{before} token={REDACTION_MARKER} && {after}");
+            prop_assert!(is_copy(&original, &redacted));
+            prop_assert!(!is_copy(&original, &redacted[1..]));
+            prop_assert!(!is_copy(&original, &redacted[..redacted.len() - 1]));
+        }
     }
 }

@@ -194,3 +194,75 @@ impl ConditionSet {
             .any(|condition| condition.key == *key)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn parse_conditions(conditions: &[(&str, &str)]) -> Result<ConditionSet, FileError> {
+        let patterns_by_name = conditions
+            .iter()
+            .map(|(name, pattern)| (name.to_string(), pattern.to_string()))
+            .collect();
+        ConditionSet::parse(&patterns_by_name, "when", Path::new("gap.yaml"), "")
+    }
+
+    /// Whether the conditions are met by a comparison whose only value is the tool name `Edit`.
+    fn are_met_by_edit(conditions: &[(&str, &str)]) -> bool {
+        let conditions = parse_conditions(conditions).unwrap();
+        conditions.are_met(|key| (*key == ConditionKey::Tool).then_some("Edit".into()))
+    }
+
+    #[test]
+    fn every_condition_must_match() {
+        assert!(are_met_by_edit(&[("tool", "^(Edit|Write)$")]));
+        assert!(!are_met_by_edit(&[("tool", "^Edit$"), ("path", "txt")]));
+    }
+
+    #[test]
+    fn a_missing_value_is_matched_as_empty() {
+        assert!(are_met_by_edit(&[("logged", "^$")]));
+        assert!(!are_met_by_edit(&[("logged", ".")]));
+    }
+
+    #[test]
+    fn a_sent_attribute_is_tested_by_its_name() {
+        let conditions = parse_conditions(&[("sent.success", "^false$")]).unwrap();
+        assert!(conditions.has_condition_on(&ConditionKey::Attribute("success".to_owned())));
+        assert!(!conditions.has_condition_on(&ConditionKey::Sent));
+    }
+
+    #[test]
+    fn one_value_is_tested_only_against_the_conditions_on_its_key() {
+        let conditions = parse_conditions(&[("agent", "^a$"), ("tool", "^Edit$")]).unwrap();
+        assert!(conditions.can_match_value(&ConditionKey::Agent, "a"));
+        assert!(!conditions.can_match_value(&ConditionKey::Agent, "b"));
+    }
+
+    #[test]
+    fn an_unknown_key_or_an_invalid_pattern_is_refused() {
+        assert!(parse_conditions(&[("tol", "^Edit$")]).is_err());
+        assert!(parse_conditions(&[("tool", "(")]).is_err());
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 256,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn the_exact_word_shortcut_agrees_with_the_compiled_pattern(
+            pattern in r"\^?[ab.|]{0,2}\$?",
+            value in "[ab\n]{0,2}",
+        ) {
+            let expected = Regex::new(&pattern).unwrap().is_match(&value);
+            prop_assert_eq!(LazyConditionRegex::new(&pattern).is_match(&value), expected);
+        }
+    }
+}

@@ -246,3 +246,78 @@ impl KnownGap {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ALL_HOPS: [EvidenceHop; 4] = [
+        EvidenceHop::DidToSent,
+        EvidenceHop::SentToLogged,
+        EvidenceHop::DidToLogged,
+        EvidenceHop::LoggedToForwarded,
+    ];
+
+    /// A rule and a failure, which together with the keys from [`parse_gap`] make a valid gap.
+    const VALID_KEYS: &str = "rule: mcp\nexcuses: { logged: ^$ }\n";
+
+    fn parse_gap(keys: &str) -> Result<KnownGap, FileError> {
+        let text = format!("id: gap\nreason: A fault.\nscenario: example\n{keys}");
+        KnownGap::parse(Path::new("gap.yaml"), &text)
+    }
+
+    /// Returns the hops at which a gap with these additional keys can excuse a failure.
+    fn applicable_hops(keys: &str) -> Vec<EvidenceHop> {
+        let gap = parse_gap(&format!("{VALID_KEYS}{keys}")).unwrap();
+        ALL_HOPS
+            .into_iter()
+            .filter(|hop| gap.applies_to_hop(*hop))
+            .collect()
+    }
+
+    #[test]
+    fn a_gap_without_a_hop_never_excuses_what_the_agent_sent() {
+        assert_eq!(applicable_hops(""), ALL_HOPS[1..]);
+    }
+
+    #[test]
+    fn a_gap_of_beacons_applies_only_at_the_hop_that_it_names() {
+        assert_eq!(
+            applicable_hops("hop: sent_to_logged"),
+            [EvidenceHop::SentToLogged]
+        );
+    }
+
+    #[test]
+    fn an_agents_gap_applies_at_both_hops_that_include_the_agent() {
+        assert_eq!(
+            applicable_hops("hop: did_to_sent\nwhen: { agent: ^a$, agent_version: ^1 }"),
+            [EvidenceHop::DidToSent, EvidenceHop::DidToLogged]
+        );
+    }
+
+    #[test]
+    fn an_agents_gap_must_name_the_agent_and_its_version() {
+        for when in ["{ agent: ^a$ }", "{ agent_version: ^1 }"] {
+            let error =
+                parse_gap(&format!("{VALID_KEYS}hop: did_to_sent\nwhen: {when}")).unwrap_err();
+            assert!(error.message.contains("names none"), "{}", error.message);
+        }
+    }
+
+    #[test]
+    fn a_gap_may_not_name_the_safety_rule() {
+        for rules in ["rule: safety", "rule: mcp\nalso: [safety]"] {
+            let error = parse_gap(&format!("{rules}\nexcuses: {{ logged: ^$ }}")).unwrap_err();
+            assert_eq!(error.message, "no gap can excuse the rule `safety`");
+        }
+    }
+
+    #[test]
+    fn a_gap_may_not_excuse_every_failure() {
+        for excuses in ["{}", "{ logged: '' }"] {
+            let error = parse_gap(&format!("rule: mcp\nexcuses: {excuses}")).unwrap_err();
+            assert!(error.message.contains("everything"), "{}", error.message);
+        }
+    }
+}

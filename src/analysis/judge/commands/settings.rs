@@ -282,3 +282,28 @@ fn describe_entry(value: Option<&Value>) -> String {
         None => "nothing".to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_list_may_gain_items_but_not_lose_the_users() {
+        assert!(includes_user_value(
+            &json!(["beacon", "user"]),
+            &json!(["user"])
+        ));
+        assert!(!includes_user_value(&json!(["beacon"]), &json!(["user"])));
+        assert!(!includes_user_value(&json!("beacon"), &json!("user")));
+    }
+
+    #[test]
+    fn nested_settings_are_flattened_to_dotted_paths() {
+        let settings = json!({ "env": { "A": "1", "B": [2] }, "model": "m" });
+        let entries = flatten_settings(&settings);
+        assert_eq!(Vec::from_iter(entries.keys()), ["env.A", "env.B", "model"]);
+        assert_eq!(entries["env.B"], &json!([2]));
+    }
+}

@@ -241,3 +241,53 @@ fn insert_leaf_values(fields: &mut BTreeMap<String, Value>, path: &str, value: &
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Compares two events as Falcon's, and returns each differing field with whether it exposes a
+    /// secret.
+    fn falcon_differences(logged: Value, forwarded: Value) -> Vec<(String, bool)> {
+        let falcon = ForwardDestination::Falcon;
+        let place = RunFileLine { file: "", line: 1 };
+        let line = logged.to_string();
+        let event = LoggedEvent::parse(&line).unwrap();
+        let logged = NormalizedForwardEvent::from_logged(falcon, place, &event);
+        let envelope = json!({ "event": forwarded });
+        let forwarded = NormalizedForwardEvent::from_envelope(falcon, place, &envelope);
+        logged
+            .differences(&forwarded, falcon)
+            .iter()
+            .map(|difference| (difference.field.to_owned(), difference.exposes_a_secret()))
+            .collect()
+    }
+
+    #[test]
+    fn a_changed_missing_or_added_field_is_a_difference() {
+        let event = || json!({ "file": { "path": "a" } });
+        let expected = [("file.path".to_owned(), false)];
+        assert_eq!(falcon_differences(event(), event()), []);
+        assert_eq!(
+            falcon_differences(event(), json!({ "file": { "path": "b" } })),
+            expected
+        );
+        assert_eq!(falcon_differences(event(), json!({})), expected);
+        assert_eq!(falcon_differences(json!({}), event()), expected);
+    }
+
+    #[test]
+    fn a_truncated_text_may_be_forwarded_whole_but_a_redacted_one_may_not() {
+        let event = |text: &str| json!({ "message": text });
+        assert_eq!(
+            falcon_differences(event("ab...[truncated]"), event("abc")),
+            []
+        );
+        assert_eq!(
+            falcon_differences(event("token=[REDACTED]"), event("token=abc")),
+            [("message".to_owned(), true)]
+        );
+    }
+}
