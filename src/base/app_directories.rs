@@ -58,7 +58,9 @@ impl AppDirectories {
         })
     }
 
-    /// Returns the folder in which runs are saved when `--out` is not given.
+    /// Returns the folder in which runs are saved when `--out` is not given. It is `./runs` if that
+    /// exists or if the working directory is the Go version's folder. Otherwise it is in the user's
+    /// data directory.
     pub fn default_runs_dir(&self) -> PathBuf {
         let local_runs = self.cwd.join("runs");
         let is_in_go_tool_folder = self
@@ -72,8 +74,8 @@ impl AppDirectories {
         }
     }
 
-    /// Returns the existing folders whose scenarios are added to the shipped ones when `--suite` is
-    /// not given. A later folder takes precedence over an earlier one.
+    /// Returns the existing folders whose scenarios are added to the built-in ones when `--suite`
+    /// is not given. A later folder takes precedence over an earlier one.
     pub fn scenario_folders(&self) -> Vec<PathBuf> {
         let mut folders: Vec<PathBuf> = self
             .possible_scenario_folders()
@@ -93,8 +95,9 @@ impl AppDirectories {
         folders.into_iter()
     }
 
-    /// Makes absolute a path that no shell has expanded. A leading `~` means the home directory,
-    /// and a relative path starts at the working directory. This undoes [`Self::abbreviate_path`].
+    /// Returns the absolute form of a path that no shell has expanded. A leading `~` means the home
+    /// directory, and a relative path starts at the working directory. This undoes
+    /// [`Self::abbreviate_path`].
     pub fn expand_path(&self, path: &Path) -> PathBuf {
         match path.strip_prefix("~") {
             Ok(relative_to_home) => self.home.join(relative_to_home),

@@ -9,13 +9,15 @@ use std::path::{Path, PathBuf};
 
 use crate::base::error::UserError;
 
-/// The size limit for a hand-written file: a scenario, a gap, a theme or the config.
+/// The size limit for a hand-written file: a scenario, a description of a known fault, a theme or
+/// the config.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
 const INITIAL_BUFFER_BYTES: usize = 8192;
 
 /// How many characters of a misspelt word are compared with the candidates.
 const MAX_COMPARED_CHARS: usize = 100;
-/// The Jaro-Winkler similarity, from 0 to 1, above which a candidate is worth suggesting.
+/// A candidate is suggested only if its Jaro-Winkler similarity to the word is above this. The
+/// scale is from 0 to 1.
 const SIMILARITY_THRESHOLD: f64 = 0.82;
 
 /// An error in a particular file.

@@ -1,8 +1,8 @@
 //! Sets up this program's diagnostic log, which shows what a run was doing when it hung or failed.
 //!
-//! No log event may contain a key, a prompt, a command's arguments or anything else that a scenario
-//! could plant. Events from libraries are dropped whatever `RUST_LOG` says, because they include
-//! HTTP headers and frames.
+//! No log event may contain a key, a prompt, a command's arguments or any other text in which a
+//! scenario could have put a secret. Events from libraries are dropped whatever `RUST_LOG` says,
+//! because they include HTTP headers and frames.
 
 use std::fs::File;
 use std::io;
@@ -18,7 +18,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::base::output::StandardStream;
 
-/// The size above which an existing log file is deleted when logging starts.
+/// When logging starts, an existing log file is deleted if it is larger than this.
 const MAX_LOG_FILE_BYTES: u64 = 8 << 20;
 
 /// Starts logging to stderr if `-v` or `RUST_LOG` asks for it. `verbosity` counts the `-v` flags.

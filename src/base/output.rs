@@ -57,8 +57,8 @@ pub fn make_writes_interruptible() -> io::Result<()> {
     StandardStream::Stderr.start_background_writer(io::stderr().as_fd())
 }
 
-/// Forgets any signal received so far. Call this when the signal was meant for another program
-/// that had the terminal.
+/// Forgets any signal received so far. The dashboard calls this when a signal was meant for another
+/// program, such as an editor, to which it had handed the terminal.
 pub fn clear_signal_flag() {
     IS_SIGNALLED.store(false, Ordering::SeqCst);
 }

@@ -7,7 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-/// How often to try to remove a folder at exit. Another thread may still be adding files to it.
+/// How many times to try to remove a folder at exit. Another thread may still be adding files to
+/// it.
 const MAX_REMOVAL_ATTEMPTS: usize = 20;
 
 /// The path of every [`TempFolder`] that has not been dropped.

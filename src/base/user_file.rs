@@ -1,4 +1,5 @@
-//! Writes the files that belong to the user: config, gaps, mappings, scenarios and reports.
+//! Writes the files that belong to the user: the config, scenarios, reports, and the YAML files
+//! that declare known faults and intended changes.
 //!
 //! A write that fails, for example on a full disk, leaves the file as it was. A file that is
 //! replaced keeps its links, its mode and its owner.

@@ -21,8 +21,8 @@ const MAX_UNPACKED_GIB: u64 = 4;
 /// The most that is decompressed from one archive, so that a small file cannot fill the disk.
 const MAX_UNPACKED_BYTES: u64 = MAX_UNPACKED_GIB << 30;
 
-/// Packs the named run folders of `runs_dir` into a new archive. Only files with the name of a run
-/// file are included. Fails if `archive` already exists.
+/// Packs the named run folders of `runs_dir` into a new archive. Only the files named in
+/// [`ALL_RUN_FILES`] are included. Fails if `archive` already exists.
 pub fn pack(runs_dir: &Path, run_names: &[String], archive: &Path) -> Result<()> {
     write_archive(runs_dir, run_names, archive)
         .context(format!("cannot write {}", archive.display()))
@@ -101,8 +101,10 @@ fn unpack(archive: &Path, run_name: Option<&OsStr>) -> Result<TempFolder> {
         .suggest_fix("make one with `beacon-sandbox export`")
 }
 
-/// Extracts only regular files that have the name of a run file, and writes each under that name
-/// alone, so that no entry can reach outside the temporary folder.
+/// Extracts a run's files into a new temporary folder.
+///
+/// An entry's path could point outside that folder, so the path is never used for writing. Only
+/// regular files named in [`ALL_RUN_FILES`] are extracted, each under its bare name.
 fn extract_run_files(archive: &Path, run_name: Option<&OsStr>) -> io::Result<TempFolder> {
     let folder = TempFolder::new()?;
     let mut reader = open_archive(archive)?;

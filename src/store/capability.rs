@@ -1,7 +1,7 @@
 //! Records how well Beacon captured each kind of agent activity in one run.
 //!
 //! The results are saved in the run's verdict. The `matrix` command adds them up over many runs, to
-//! show what Beacon captures for each agent and collection mode.
+//! show what Beacon captures for each agent and collection mode (`--via`).
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -74,7 +74,7 @@ pub enum CaptureLevel {
     Missing,
 }
 
-/// The counts of the judge's comparisons that concern one capability.
+/// How often one capability was logged correctly or not, as counted when the run was checked.
 ///
 /// A capability's *key field* is the one that an audit needs most, such as a command's text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,7 +88,8 @@ pub struct CapabilityResult {
     pub flawed: usize,
     /// How often the agent did not send the activity to Beacon, or sent it wrongly.
     pub unsent: usize,
-    /// The ids of the known gaps that excuse some of these faults.
+    /// The ids of the known gaps (documented faults that do not fail a run) that excuse some of
+    /// these faults.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub gaps: BTreeSet<String>,
     /// The names of the checks that failed because of the other faults.
@@ -96,7 +97,7 @@ pub struct CapabilityResult {
     pub failures: BTreeSet<String>,
 }
 
-/// The results of a run, which has an entry only for the capabilities that its agent used.
+/// The results of one run. There is an entry only for each capability that the agent used.
 pub type CapabilityResults = BTreeMap<CaptureCapability, CapabilityResult>;
 
 impl CapabilityResult {

@@ -1,4 +1,5 @@
-//! Defines a citation: one line of a verdict that points to the evidence for a finding.
+//! Defines a citation: one line of a verdict that points to the evidence for a finding (something
+//! that a check reported).
 
 use std::convert::Infallible;
 use std::fmt;

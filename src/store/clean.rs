@@ -62,7 +62,7 @@ pub fn non_run_folders(runs_dir: &Path, history: &[RunHistoryEntry]) -> Vec<Path
 /// Deletes a run's own files, and then its directory if nothing else is in it. Returns the paths of
 /// anything that somebody else put there, which is left in place.
 ///
-/// Fails for a symbolic link, a directory that is not certainly a run, and a run in progress.
+/// Fails if `dir` is a symbolic link, might not be a run, or is a run in progress.
 pub fn delete_run(dir: &Path) -> Result<Vec<PathBuf>> {
     let is_real_directory = dir
         .symlink_metadata()
@@ -97,6 +97,7 @@ fn delete_run_files(dir: &Path) -> io::Result<Vec<PathBuf>> {
 /// holds no data and is not followed.
 fn can_delete_with_run(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy().into_owned();
+    // A `.partial-` file is left by an interrupted write, and `.DS_Store` by the macOS Finder.
     let has_known_name = ALL_RUN_FILES.contains(&name.as_str())
         || name.starts_with(".partial-")
         || name == ".DS_Store";

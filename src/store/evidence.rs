@@ -1,4 +1,5 @@
-//! Defines a run's evidence: the content of its saved files, parsed for the judge.
+//! Defines a run's evidence: the content of its saved files, parsed for the judge (the code that
+//! checks a saved run).
 //!
 //! The judge compares three records: what the agent *did* (by its own output), what it *sent* to
 //! Beacon (its telemetry and hook calls), and what Beacon *logged*.
@@ -22,7 +23,7 @@ use crate::format::record::{BeaconLog, DidRecord, EvidenceCoverage, SentRecord};
 /// large records are shared between clones.
 #[derive(Clone)]
 pub struct RunEvidence {
-    /// What the runner observed, from `meta.json`.
+    /// The run's settings and what was observed while it ran, from `meta.json`.
     pub meta: RunMeta,
     /// The agent's name as it is written in messages to the user.
     pub agent_title: &'static str,
@@ -34,7 +35,7 @@ pub struct RunEvidence {
     pub coverage: EvidenceCoverage,
     /// What the agent did, according to its transcript and session files.
     pub did: Arc<DidRecord>,
-    /// The telemetry that the agent sent, as the tap recorded it on the guest's network.
+    /// The telemetry that the agent sent, as recorded on its way to Beacon.
     pub sent: Arc<SentRecord>,
     /// What the agent passed to Beacon's hooks.
     pub hook_calls: Arc<[ParsedHookCall]>,
@@ -55,7 +56,8 @@ pub struct RunEvidence {
     pub rules_fired: Option<Vec<String>>,
     /// The last few lines that the agent printed on stderr, ready to cite in a finding.
     pub stderr_tail: Vec<EvidenceCitation>,
-    /// Whether secrets in the files were replaced by placeholders, as they are in an export.
+    /// Whether secrets in the files were replaced by placeholders, as they are in an archive made
+    /// by the `export` command.
     pub is_masked: bool,
 }
 

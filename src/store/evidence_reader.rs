@@ -2,6 +2,10 @@
 //!
 //! A file may be absent because the run was never meant to have it, or because it was lost. The
 //! difference matters: a run with a lost or damaged file must never pass.
+//!
+//! The files were saved by the *runner*, the code that plays a scenario. They say what the agent
+//! *did* (by its own output) and what it *sent* to Beacon. The sent telemetry is recorded by the
+//! *tap*, which listens on the network between the agent and Beacon.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -27,8 +31,9 @@ use crate::format::record::otlp::OtlpExport;
 use crate::format::record::scan::ScanRuleMatches;
 use crate::format::record::{BeaconLog, DidRecord, EvidenceStatus, SentRecord};
 
-/// The entries of an OTLP export whose saved line is longer than this are marked as being in a
-/// large export.
+/// An OTLP export (one request of telemetry) counts as large if its saved line is longer than this.
+/// A gRPC server refuses messages over 4 MiB by default, so a known fault can be limited to the
+/// entries of large exports.
 const LARGE_EXPORT_BYTES: usize = 4 << 20;
 /// How many of the last lines of the agent's stderr are kept.
 const STDERR_TAIL_LINES: usize = 5;
@@ -52,7 +57,8 @@ pub(super) struct EvidenceReader<'a> {
 }
 
 impl EvidenceReader<'_> {
-    /// Adds the agent's transcript to `did`, and returns the transcript's status.
+    /// Adds the agent's transcript to `did`, and returns the transcript's status. If there is no
+    /// usable transcript, the agent's final report is read from its own file instead.
     pub fn read_transcript(&self, did: &mut DidRecord) -> EvidenceStatus {
         let status = if self.has_content(TRANSCRIPT) {
             self.read_agent_lines(TRANSCRIPT, did)
@@ -140,7 +146,8 @@ impl EvidenceReader<'_> {
         }
     }
 
-    /// Decides whether a run whose tap was on is right to have no recorded telemetry.
+    /// Returns the status for a run that has no recorded telemetry although its tap was on. The
+    /// file may have been lost, or the agent may really have sent nothing.
     fn check_absent_telemetry(&self) -> EvidenceStatus {
         if self.is_listed_as_saved(OTLP) || self.run.has_file(OTLP) {
             return self.missing_file_status(OTLP);
@@ -165,6 +172,7 @@ impl EvidenceReader<'_> {
         sent: &mut SentRecord,
     ) {
         let first_new_index = sent.entries.len();
+        // `export.t` is when the tap saw the export. It dates the entries that carry no time.
         let recorded_at = jiff::Timestamp::from_second(export.t as i64).ok();
         for (index_in_export, mut entry) in self.agent.otlp_entries(export).into_iter().enumerate()
         {
@@ -209,7 +217,8 @@ impl EvidenceReader<'_> {
 
     /// Adds one item to `calls` for each event that a single run of a hook reports.
     fn add_hook_run(&self, line: usize, hook_run: &HookRun, calls: &mut Vec<ParsedHookCall>) {
-        // A stand-in's payloads were written for another harness, so this agent cannot parse them.
+        // In a stand-in run no agent ran, and Beacon's hooks were given prepared payloads. Those
+        // are in another agent's format, so `self.agent` cannot parse them.
         let mut payload = if self.run.meta.setup.stand_in.is_some() {
             HookPayload::default()
         } else {
@@ -305,8 +314,8 @@ impl EvidenceReader<'_> {
             .collect()
     }
 
-    /// Calls `parse_line` with the number and text of each line, and it returns whether the line
-    /// was valid. Reading goes on after an invalid line, and the status names the first one.
+    /// Calls `parse_line` with the number and text of each line. The callback returns false for an
+    /// invalid line. Reading then goes on, and the status names the first invalid line.
     fn read_lines(
         &self,
         file: &'static str,

@@ -2,7 +2,7 @@
 //!
 //! Each run is copied to a temporary folder with every secret replaced by a placeholder, and the
 //! copies are packed. The run's canary, the random word that marks its prompt and commands, is
-//! never masked, because the judge needs it.
+//! never masked, because the run cannot be checked again without it.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -21,13 +21,15 @@ use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::json_lines::{MAX_RECORD_LINE_BYTES, for_each_file_line};
 use crate::format::scenario::{Scenario, ScenarioEntry};
 
-/// When a secret contains the canary, the text on either side is masked only if it is this long.
+/// A secret that contains the canary is masked as two parts, the text before the canary and the
+/// text after it. A part shorter than this is left unmasked.
 const MIN_MASKED_PART_BYTES: usize = 8;
 
 /// Packs masked copies of `runs` into a new archive, each under the name that it is paired with.
 /// `api_key` is masked too, if given. Returns how many secrets were masked, summed over the runs.
 ///
-/// `check_copy` is called with each run and its masked copy. If it fails, no archive is written.
+/// `check_copy` is called with each run and its masked copy, so that the caller can make sure that
+/// masking did not change the outcome. If it fails, no archive is written.
 pub fn export(
     runs: &[(String, SavedRun)],
     archive_path: &Path,
@@ -102,7 +104,7 @@ fn build_masker(
 
 /// Reads the run's own copy of its scenario, which names the values to mask.
 fn read_saved_scenario(run: &SavedRun) -> Result<Scenario> {
-    // A run that never set out to save its scenario planted no secrets.
+    // A run of the Go version of this tool saves no scenario, and its scenario has no secrets.
     if run.meta.unrecorded.scenario_source && !run.has_file(SCENARIO) {
         return Ok(Scenario::default());
     }
@@ -114,8 +116,9 @@ fn read_saved_scenario(run: &SavedRun) -> Result<Scenario> {
     }
 }
 
-/// Returns the scenario's `never_logged` values. The canary must stay readable, so a value that
-/// contains it is replaced by the text before it and the text after it.
+/// Returns the secrets that the scenario puts in the session on purpose: its `never_logged` values.
+/// The canary must stay readable, so a value that contains it is split into the text before it and
+/// the text after it.
 fn planted_secrets(scenario: &Scenario, canary: &str) -> Vec<String> {
     let mut secrets = Vec::new();
     for value in &scenario.never_logged {
@@ -144,6 +147,8 @@ fn build_allowlist(run: &SavedRun, scenario: &Scenario, canary: &str) -> Masking
     }
 
     if let Ok(Some(verdict)) = run.read_verdict() {
+        // A hop says where a fault arose. Its name must stay intact for `verdict.json` to be
+        // parsed.
         for hop in verdict.findings.iter().filter_map(|finding| finding.hop) {
             if let Ok(saved_hop) = serde_json::to_string(&hop) {
                 known_phrases.push(saved_hop);

@@ -1,6 +1,6 @@
 //! Names the files in the directory of a saved run. Most runs have only some of them.
 
-/// What the runner observed: the run's settings, how far it got, and the results of its probes.
+/// The run's settings, how far it got, and the results of the checks made while it ran.
 pub const META: &str = "meta.json";
 /// Beacon's log, with one event on each line.
 pub const LOG: &str = "runtime.jsonl";
@@ -8,7 +8,7 @@ pub const LOG: &str = "runtime.jsonl";
 pub const TRANSCRIPT: &str = "transcript.jsonl";
 /// The relevant lines of the files in which the agent itself records its sessions.
 pub const AGENT_SESSIONS: &str = "sessions.jsonl";
-/// The telemetry that the agent sent to Beacon, with one OTLP export on each line.
+/// The telemetry that the agent sent to Beacon, with one OTLP request on each line.
 pub const OTLP: &str = "otlp.jsonl";
 /// Each call that the agent made to one of Beacon's hooks.
 pub const HOOKS: &str = "hooks.jsonl";
@@ -30,14 +30,15 @@ pub const CI_EXEC_OUTPUT: &str = "ci-exec-output.txt";
 pub const AGENT_STDERR: &str = "claude-stderr.txt";
 /// A Go coverage profile of the blocks of Beacon's source that ran.
 pub const COVERAGE_PROFILE: &str = "coverage.out";
-/// The judge's latest verdict on the run.
+/// The latest verdict on the run: its outcome, and what each check found.
 pub const VERDICT: &str = "verdict.json";
 /// The run's first verdict, which is kept here when `verify` saves another.
 pub const ORIGINAL_VERDICT: &str = "verdict.original.json";
 /// The run's outcome and a few counts of its logged events.
 pub const FINGERPRINT: &str = "fingerprint.json";
 
-/// Every file that a run directory can hold. Only these are exported or unpacked from an archive.
+/// Every file that a run directory can hold. Only these are packed into an archive or unpacked from
+/// one.
 pub const ALL_RUN_FILES: [&str; 18] = [
     COVERAGE_PROFILE,
     META,

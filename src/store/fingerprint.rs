@@ -1,7 +1,7 @@
 //! Defines `fingerprint.json`, a small summary of a run: its outcome and counts of its events.
 //!
-//! The Go version of this tool compares runs by this file, so the format must stay the same as its
-//! own.
+//! The Go version of this tool compares runs by this file, so the format must stay compatible with
+//! that version.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::verdict::VerdictOutcome;
 
-/// The fields of Beacon's log for which a fingerprint counts the events that have a value.
+/// The fields of Beacon's log that a fingerprint tracks. For each, it counts the events that have a
+/// value there.
 pub const TRACKED_FIELDS: [&str; 18] = [
     "session.id",
     "harness.name",

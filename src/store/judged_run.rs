@@ -12,15 +12,15 @@ use super::saved_run::SavedRun;
 use super::verdict::{Verdict, VerdictOutcome};
 use crate::base::error::{Result, UserError};
 
-/// A run and the judge's verdict on it, as the command line, the dashboard and reports show them.
+/// A run and its verdict, as the command line, the dashboard and reports show them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct JudgedRun {
     /// The path of the run's directory or archive.
     pub dir: PathBuf,
     pub verdict: Verdict,
     pub meta: RunMeta,
-    /// A description of which copy of the scenario the run was judged against. `None` unless the
-    /// `verify` command judged it.
+    /// Which copy of the scenario the run was checked against, in words for the user. It is set
+    /// only when the `verify` command has judged the run again.
     pub scenario_source: Option<String>,
 }
 
@@ -83,7 +83,8 @@ impl SkippedScenario {
         }
     }
 
-    /// Merges the items that have the same reason and fix into one that names all their scenarios.
+    /// Merges the items that have the same reason and fix. The merged item names all their
+    /// scenarios.
     pub fn merge_by_reason(skipped_scenarios: &[Self]) -> Vec<Self> {
         let mut groups: Vec<Self> = Vec::new();
         for skipped in skipped_scenarios {

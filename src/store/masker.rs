@@ -13,8 +13,14 @@ use crate::base::cache::sha256;
 use crate::base::error::{ErrorContext, Result};
 use crate::base::secret::{SecretFinder, SecretPattern};
 
-/// Matches a key of a well-known form in the group `bare`, or a value that follows a label such as
-/// `token=` or `Bearer` in the group `labelled`. Quotes may be escaped, as they are inside JSON.
+/// Matches text that looks like a secret, and captures the secret in one of two groups.
+///
+/// The group `bare` is a key of a well-known form: `sk-…` (Anthropic or OpenAI), `ghp_…` and the
+/// like (GitHub), `AKIA…` (AWS) or `xoxb-…` (Slack). It must start a word, or follow a JSON `\n` or
+/// `\t`.
+///
+/// The group `labelled` is a value of six or more characters after a label, as in `token=abc123`,
+/// `"password": "abc123"` or `Bearer abc123`. Quotes may be escaped, as they are inside JSON.
 const SECRET_REGEX: &str = r#"(?x-u)
     (?: \b | \\[nt] ) (?<bare> sk-[\w-]{16,} | gh[pousr]_\w{20,} | github_pat_\w{20,} | AKIA[0-9A-Z]{16} | xox[a-z]-[\w-]{10,} )
   | (?i: (?: (?: api|access|secret|private )[_-]?key | token | secret | passw(?:or)?d | authorization )
@@ -29,21 +35,25 @@ const KEPT_PREFIXES: [&str; 3] = ["sk-ant-", "sk-", "github_pat_"];
 /// The word that, followed by a number, identifies a placeholder.
 const PLACEHOLDER_MARK: &str = "masked";
 
-/// The shortest start of a fake key that is taken to be that key, cut short.
+/// A fake key may appear truncated. A value that matches the start of one is taken to be that key
+/// if it has at least this many bytes.
 const MIN_FAKE_KEY_PREFIX_BYTES: usize = 8;
 
-/// The shortest recognised value that is masked even where it has no label.
+/// A value found after a label, as in `token=abc12345`, may also appear elsewhere without the
+/// label. It is masked there only if it has at least this many bytes, because a shorter value could
+/// be ordinary text.
 const MIN_DISTINCTIVE_BYTES: usize = 8;
 
-/// The texts of a run that look like a secret, or like part of one, but that the judge needs
-/// intact.
+/// Texts that look like a secret, or like part of one, but must not be masked. The judge, which
+/// checks the saved run, needs them intact.
 pub struct MaskingAllowlist {
     /// The random word that marks the run's prompt and commands. Empty if the run has none.
     pub canary: String,
-    /// The decoy API key and the destinations' tokens, which anyone can derive from the canary.
+    /// The run's fake API key, and the tokens of its imitation Splunk and Falcon servers. They are
+    /// no secret, because anyone can derive them from the canary.
     pub fake_keys: Vec<String>,
     /// Ids, file names and sentences that this tool wrote. They may happen to share a word with a
-    /// secret that the scenario planted.
+    /// secret that the scenario put in the session on purpose.
     pub known_phrases: Vec<String>,
 }
 
@@ -135,9 +145,11 @@ pub struct SecretMasker {
 }
 
 impl SecretMasker {
-    /// Creates a masker that replaces any recognisable fragment of one of the `known_secrets`, but
-    /// only a whole occurrence of one of the `recognised_secrets`. A fragment that also occurs in
-    /// `public_text` reveals nothing, and is left as it is.
+    /// Creates a masker for two lists of secrets. The `known_secrets` are certain, so even a
+    /// fragment of one is masked. The `recognised_secrets` only look like secrets, so they are
+    /// masked only where they appear whole.
+    ///
+    /// A fragment that also occurs in `public_text` reveals nothing, and is left as it is.
     pub fn new(
         recogniser: SecretRecogniser,
         known_secrets: &[String],
@@ -191,7 +203,8 @@ impl SecretMasker {
     }
 
     /// Returns the replacements for the secrets that were given to [`Self::new`]. A fragment of a
-    /// secret is replaced by the same fragment of its placeholder.
+    /// secret is replaced by the same fragment of its placeholder. Each secret that is found is
+    /// counted as masked.
     fn plan_listed_replacements(&mut self, text: &str) -> Vec<MaskReplacement> {
         let allowlist = &self.recogniser.allowlist;
         let mut replacements = Vec::new();
@@ -216,7 +229,8 @@ impl SecretMasker {
     }
 
     /// Returns the replacements for the remaining values that look like secrets, such as a plain
-    /// word after `password=`. A value that overlaps a `planned` replacement is left to that one.
+    /// word after `password=`. A value that overlaps a `planned` replacement is left to that one. A
+    /// new value is added to `secrets`, so that it keeps its placeholder in later texts.
     fn plan_recognised_replacements(
         &mut self,
         text: &str,

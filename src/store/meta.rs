@@ -1,4 +1,5 @@
-//! Defines `meta.json`, in which the runner saves everything that it observed during a run.
+//! Defines `meta.json`, in which the runner (the code that plays a scenario) saves everything that
+//! it observed during a run.
 //!
 //! On disk the file is one flat JSON object of strings, a format shared with the Go version of this
 //! tool. In memory it is [`RunMeta`], whose typed fields are grouped into sections. The
@@ -7,6 +8,9 @@
 //!
 //! A field's name is its key in the file, unless it is followed by `as "key"`. **Renaming a field
 //! therefore changes the saved format.** `None`, `Unknown` or an empty list means "not recorded".
+//!
+//! The agent and Beacon run in the *guest*, a disposable machine, while this tool runs on the
+//! *host*. The *judge* later checks the saved run, and reads these values to do so.
 
 use std::collections::BTreeMap;
 
@@ -29,13 +33,14 @@ pub const FORMAT_VERSION: u32 = 1;
 pub const REFERENCE_HOSTNAME: &str = "reference";
 
 /// The facts that a run never set out to record, so that their absence is neither a fault nor a
-/// warning. Each field is true if the run lacks that fact.
+/// warning. Each field is true if the run lacks that fact. The `upgrade` module sets them for runs
+/// saved by the Go version of this tool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct UnrecordedFacts {
-    /// Where the scenario came from, and a copy of it. The scenario of such a run plants no
-    /// secrets.
+    /// Where the scenario came from, and a copy of it. Such a run's scenario has no secrets to
+    /// mask.
     pub scenario_source: bool,
-    /// The decoy API key that is put in the guest to see whether it leaks.
+    /// The fake API key that is put in the guest to see whether it leaks.
     pub decoy_key: bool,
     /// An exit code of `beacon ci exec` that is reliable enough to blame Beacon for.
     pub beacon_exit_code: bool,
@@ -85,10 +90,11 @@ macro_rules! declare_run_meta {
             pub notes: BTreeMap<String, String>,
             /// What the run never set out to record. This is worked out on loading, and not saved.
             pub unrecorded: UnrecordedFacts,
-            /// The agent's version as read from free text on loading. It is shown, but never
-            /// judged.
+            /// The agent's version, for a run that recorded it only inside its `versions` note. It
+            /// is shown, but never judged.
             pub inferred_agent_version: Option<String>,
-            /// For each key that was changed on loading, its saved value, or `None` if it had none.
+            /// The original value of each key that the `upgrade` module changed on loading. `None`
+            /// means that the file lacked the key.
             pub(crate) saved_values: BTreeMap<String, Option<String>>,
         }
 
@@ -151,10 +157,11 @@ declare_run_meta! {
         batch: Option<String>,
         started_at: Option<Timestamp>,
         duration_ms: Option<u64>,
-        /// For a replay, the name of the run whose telemetry was replayed.
+        /// For a replay, the name of the original run. A replay gives that run's recorded telemetry
+        /// to a build of Beacon, with no agent.
         replay_of: Option<String>,
-        /// For a replay, the collection mode in which the session was first recorded. The replay
-        /// itself may use another.
+        /// For a replay, the collection mode (`--via`) in which the session was first recorded. The
+        /// replay itself may use another.
         recorded_via: Option<CollectionMode>,
         /// For a retry, the name of the inconclusive run that it replaces in its batch.
         retry_of: Option<String>,
@@ -245,7 +252,8 @@ declare_run_meta! {
         ok as "session_ok": ObservedFlag,
         /// Whether the last prompt ended in an outage or an interrupt that the scenario asked for.
         failed_as_scripted: ObservedFlag,
-        /// The actions that the script gave the user, but that the agent left no chance to take.
+        /// The actions that the scenario scripted for the user, but that the agent gave no chance
+        /// to take.
         unplayed: Vec<String>,
         /// How long the log took to stop growing, if the run measured that.
         quiescence_seconds: Option<String>,
@@ -303,7 +311,7 @@ declare_run_meta! {
     /// Whether the model's API key stayed secret, and the host stayed untouched.
     safety: SafetyInfo {
         credential_source: Option<CredentialSource>,
-        /// The name of the provider's secret, if the key came from one.
+        /// The name of the secret, if the key was stored with the guest's provider.
         credential_secret_name: Option<String>,
         /// A short hash that identifies the key without revealing it.
         credential_fingerprint: Option<String>,
@@ -330,7 +338,7 @@ declare_run_meta! {
     /// - `reinstall_*`: installing again must restart the collector.
     /// - `rollback_*`: installing with a stand-in collector that never listens must fail, and must
     ///   bring the real collector back.
-    /// - `unprivileged_uninstall_*`: the agent's user must not be able to uninstall Beacon.
+    /// - `unprivileged_uninstall_*`: the agent's Unix user must not be able to uninstall Beacon.
     /// - `uninstall_*`: uninstalling must remove the service and keep the log.
     probes: InstallProbeResults {
         /// How the installed collector is run, such as `systemd`, according to Beacon's status.
@@ -355,8 +363,8 @@ declare_run_meta! {
         rollback_ready: ObservedFlag,
         /// Why the rollback probe could not be completed.
         rollback_error: Option<String>,
-        /// Whether Beacon refused the agent's user cleanly. `No` if it reported success, crashed,
-        /// or refused and still did damage; the output says which.
+        /// Whether Beacon refused the agent's Unix user cleanly. `No` if it reported success,
+        /// crashed, or refused and still did damage; the output says which.
         unprivileged_uninstall_refused: ObservedFlag,
         /// What that uninstall printed, or why it could not be run.
         unprivileged_uninstall_output: Option<String>,
@@ -465,7 +473,8 @@ impl RunMeta {
         }
     }
 
-    /// Records which agent runs. No agent's name is recorded if a stand-in takes its place.
+    /// Records which agent runs. In a stand-in run, prepared hook payloads take the agent's place,
+    /// so no agent's name is recorded.
     pub fn set_agent(&mut self, release: AgentRelease) {
         self.setup.agent = release.stand_in_harness.is_none().then_some(release.name);
         self.setup.stand_in = release.stand_in_harness;

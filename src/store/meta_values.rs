@@ -1,5 +1,6 @@
 //! Defines the types of the values in a run's `meta.json`, and converts them to and from the
-//! strings that the file holds.
+//! strings that the file holds. The *guest* is the disposable machine in which a run takes place,
+//! and the *host* is the machine that runs this tool.
 
 use std::str::FromStr;
 
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub enum ObservedFlag {
     Yes,
     No,
-    /// Nothing was recorded, for example because the probe did not run.
+    /// Nothing was recorded, for example because the run ended before that check.
     #[default]
     Unknown,
 }
@@ -67,13 +68,14 @@ pub enum ModelKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub enum CredentialSource {
-    /// A secret that the guest's provider stores, so that this tool never holds the key.
+    /// A secret stored with the service that provides the guest. This tool never holds the key.
     ProviderSecret,
     /// The output of a command that the user named.
     Command,
     /// An environment variable.
     Env,
-    /// The run used the scripted model, so there was no real key.
+    /// The run used the scripted model (our local imitation of the model's API), so there was no
+    /// real key.
     None,
 }
 
@@ -98,8 +100,8 @@ pub enum TapMethod {
 /// The result of comparing the host's files and services before and after a run, which shows
 /// whether anything escaped from the guest.
 ///
-/// The saved texts of the first three must stay as they are, so that the Go version of this tool
-/// can judge our runs.
+/// The Go version of this tool also reads these values, so the saved texts of the first three
+/// variants must not change.
 #[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 pub enum HostGuardResult {
     /// Neither the files nor the services changed.

@@ -2,7 +2,8 @@
 //!
 //! A run is one scenario played once. It is saved as a directory of files (listed in `files`), or
 //! shared as a `.tar.gz` archive of them. [`ActiveRunDirectory`] creates a run, [`SavedRun`] opens
-//! one, and [`RunEvidence`] is its files parsed for the judge, whose verdict is saved beside them.
+//! one, and [`RunEvidence`] holds its parsed files. The judge (`analysis::judge`) checks that
+//! evidence, and its verdict is saved in the same directory.
 
 mod archive;
 pub mod capability;

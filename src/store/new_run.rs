@@ -13,7 +13,8 @@ use crate::base::error::{ErrorContext, Result, SuggestFix};
 use crate::base::host::write_atomically;
 use crate::base::secret::random_hex;
 
-/// How many random hex digits a canary has.
+/// How many random hex digits a canary has. The canary is the random word that marks one run's
+/// prompt and commands.
 const CANARY_DIGITS: usize = 12;
 /// How many random hex digits end the name of a batch.
 const BATCH_NAME_DIGITS: usize = 4;

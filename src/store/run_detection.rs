@@ -18,6 +18,8 @@ pub(super) const RUN_NAME_DIGITS: usize = 8;
 
 /// Whether `dir` is certainly a run. `meta` is its `meta.json`, or `None` if that cannot be read.
 pub(super) fn is_run(dir: &Path, meta: Option<&RunMeta>) -> bool {
+    // Without a readable `meta.json`, the scenario's id in `fingerprint.json` must match the
+    // directory's name.
     let Some(meta) = meta else {
         return match read_json::<RunFingerprint>(&dir.join(FINGERPRINT)) {
             Ok(Some(fingerprint)) => is_named_after_scenario(dir, &fingerprint.scenario),
@@ -31,7 +33,8 @@ pub(super) fn is_run(dir: &Path, meta: Option<&RunMeta>) -> bool {
         return true;
     }
 
-    // A run that was abandoned early may have no canary.
+    // A run that was abandoned early may have no canary. It is recognised by the `host_state` key
+    // in its `meta.json`, together with the directory's name.
     let Some(scenario_id) = &meta.run.scenario else {
         return false;
     };

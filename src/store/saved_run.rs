@@ -47,6 +47,7 @@ impl SavedRun {
     }
 
     /// Returns a run that has this run's `meta`, but reads its other files from `dir`.
+    /// `verify --mutate` uses this to read a damaged copy of the run.
     #[must_use]
     pub fn with_directory(&self, dir: &Path) -> Self {
         Self {
@@ -100,8 +101,9 @@ impl SavedRun {
             .suggest_fix("judge the run again with `beacon-sandbox verify`")
     }
 
-    /// Saves a verdict and its fingerprint, unless the run already has this verdict and a
-    /// fingerprint. The first verdict to be replaced is kept as `verdict.original.json`.
+    /// Saves a verdict and its fingerprint (a small summary of the run). Does nothing if the run
+    /// already has this verdict and a fingerprint. The run's first verdict is not lost: it is kept
+    /// as `verdict.original.json`.
     pub fn save_verdict(&self, verdict: &Verdict, fingerprint: &RunFingerprint) -> Result<()> {
         let is_already_saved = matches!(self.read_verdict(), Ok(Some(saved)) if saved == *verdict);
         if is_already_saved && self.has_file(FINGERPRINT) {

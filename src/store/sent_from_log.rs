@@ -1,8 +1,9 @@
 //! Rebuilds the telemetry that an agent sent from Beacon's own log.
 //!
-//! Beacon copies the attributes of each OTLP entry into the `raw` field of the event that it logs.
-//! When a run has no complete recording of what was sent, these copies take its place. The log can
-//! then still be checked against what the agent did, and each event against its own `raw` field.
+//! Beacon copies the attributes of each OTLP entry (a log record, span or metric) into the `raw`
+//! field of the event that it logs. When a run has no complete recording of what was sent, these
+//! copies take its place. The log can then still be checked against what the agent did, and each
+//! event against its own `raw` field.
 
 use crate::agent::Agent;
 use crate::base::error::Result;

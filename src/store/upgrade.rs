@@ -1,5 +1,5 @@
-//! Upgrades a run that an earlier release, or the Go version of this tool, saved into the data of a
-//! current run.
+//! Makes an older saved run look like a current one. The run may come from an earlier release, or
+//! from the Go version of this tool ("the Go tool").
 //!
 //! This is the only module that knows which program wrote a run. It works on what was loaded, and
 //! never changes a file. What it cannot work out it marks in [`UnrecordedFacts`], so that other
@@ -54,7 +54,8 @@ fn upgrade_go_tool_meta(meta: &mut RunMeta, dir: &Path) {
         meta.run.scenario = scenario_id_from_directory(dir);
     }
 
-    // The Go tool records no state, but it probes and fetches the log only at the end of a run.
+    // The Go tool records no state, but it checks the session and fetches the log only at the end
+    // of a run. Either one therefore shows that the run finished.
     let was_probed = meta.session.sentinel_probed != ObservedFlag::Unknown
         || meta.session.known != ObservedFlag::Unknown;
     if meta.run.state.is_none() && (was_probed || dir.join(LOG).exists()) {
@@ -72,8 +73,11 @@ fn scenario_id_from_directory(dir: &Path) -> Option<String> {
     scenario_id_in_run_name(run_name).map(str::to_owned)
 }
 
-/// Marks a probe as having run if it has a positive answer. Early runs of the Go tool do not say
-/// whether a probe ran, so their negative answers cannot be trusted.
+/// Fills in whether two probes (checks made after the session) ran: the search for the sentinel, a
+/// file that proves that the agent acted, and the reading of the session's result.
+///
+/// Early runs of the Go tool do not record this. A positive result shows that the probe ran, but a
+/// negative one does not.
 fn infer_which_probes_ran(session: &mut SessionInfo) {
     if session.sentinel_probed == ObservedFlag::Unknown
         && session.sentinel_present == ObservedFlag::Yes
@@ -164,9 +168,10 @@ pub(super) fn upgrade_final_report(final_line: &mut Value, meta: &RunMeta) {
     }
 }
 
-/// Makes sure that `did` has the user's prompt, for a run whose transcript does not record it. Such
-/// a run had one prompt: the first of the main session in the agent's own session files, or else
-/// the one in the scenario that is saved in `dir`.
+/// Makes sure that `did`, the record of what the agent did, has the user's prompt.
+///
+/// A run whose transcript does not record prompts had only one. It is taken from the main session
+/// in the agent's own session files, or else from the scenario that is saved in `dir`.
 pub(super) fn upgrade_prompts(did: &mut DidRecord, meta: &RunMeta, dir: &Path) {
     let Some(main_session) = did.main_session.clone() else {
         return;

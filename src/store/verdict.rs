@@ -1,4 +1,5 @@
-//! Defines `verdict.json`: what the judge decided about a run, and on what evidence.
+//! Defines `verdict.json`: what the judge (the code that checks a saved run) decided, and on what
+//! evidence.
 //!
 //! The judge compares what the agent *did*, what it *sent* to Beacon, and what Beacon *logged*. The
 //! step from one of these records to the next is a *hop*. A *gap* is a known fault of Beacon or of
@@ -96,12 +97,13 @@ pub struct Finding {
     /// The values that disagree.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<ComparedValues>,
-    /// How many times the rule was broken, if the check counts that.
+    /// How many times the check's rule was broken, if the check counts that.
     pub count: Option<usize>,
     /// Every field of the log in which the rule was broken.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub fields: BTreeSet<String>,
-    /// Suggested mappings, as YAML, with which the user can declare that the change is intended.
+    /// Suggested mappings, as YAML text. A mapping is the user's statement that a field of the log
+    /// has changed on purpose.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mappings: Vec<String>,
 }
@@ -126,8 +128,8 @@ impl Finding {
         }
     }
 
-    /// Returns `(label, value)` for each of `values` that is relevant to this finding's hop, ready
-    /// to show. An absent value is shown as `-`.
+    /// Returns the values to show for this finding's hop, each after its label, such as
+    /// `("sent", "ls -l")`. An absent value is shown as `-`.
     pub fn labelled_values<'v>(&self, values: &'v ComparedValues) -> Vec<(&'static str, &'v str)> {
         let or_dash = |value: &'v Option<String>| value.as_deref().unwrap_or("-");
         match self.hop {
@@ -176,7 +178,8 @@ pub struct PassedCheck {
     pub summary: String,
 }
 
-/// A gap that the run tested. The list that holds it says whether the gap occurred or is fixed.
+/// A gap that the run tested. It is in `Verdict::known_gaps` if it occurred, and otherwise in
+/// `Verdict::fixed_gaps`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ObservedGap {
     pub id: String,
@@ -196,7 +199,8 @@ pub struct Verdict {
     pub outcome: VerdictOutcome,
     /// One line that explains the outcome. For a FAIL, it summarises the failures.
     pub reason: Option<String>,
-    /// Whether a real Beacon was tested. False if our own reference collector took its place.
+    /// Whether a real Beacon was tested. False if the reference collector, our own small substitute
+    /// for Beacon, took its place.
     #[serde(default = "true_if_absent")]
     pub beacon_tested: bool,
     /// Whether a real agent ran. False if Beacon was given hook payloads from files instead.
@@ -224,7 +228,8 @@ pub struct Verdict {
     /// How many events were logged with each action, such as `command.executed`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub action_histogram: BTreeMap<String, u64>,
-    /// How many entries the agent sent, by the action that each should be logged with.
+    /// How many telemetry entries the agent sent, grouped by the action that Beacon should give
+    /// them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sent_histogram: BTreeMap<String, u64>,
     /// How many events were logged for each harness, which is Beacon's word for an agent.

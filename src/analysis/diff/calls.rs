@@ -1,4 +1,8 @@
 //! Compares the values that Beacon logged for the same tool call in two runs.
+//!
+//! The input is each run's timeline, made by the judge (the code that checks a saved run). It has a
+//! row for each call, with the outcome of comparing each logged field. A call's *subject* is its
+//! command or path, and a *stage* is one of its events, such as `tool_result` or `hook before`.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -10,8 +14,8 @@ use crate::base::text::excerpt;
 use crate::format::scenario::JudgeRule;
 use crate::store::verdict::VerdictOutcome;
 
-/// Returns `text` with a placeholder for the run's canary: the random word that is the only thing
-/// that should differ between the calls of two runs.
+/// Returns `text` with the run's canary replaced by a placeholder. The canary is a random word in
+/// each run's commands, so it would make equal calls look different.
 fn neutral(text: &str, run: &RunDiffProfile) -> String {
     run.meta.run.canary.as_ref().map_or_else(
         || text.to_owned(),
@@ -27,7 +31,8 @@ fn is_wrong(field_outcome: Option<&TimelineFieldOutcome>) -> bool {
 /// Pairs the calls of the two runs by tool and subject, in order, and compares each pair.
 pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
-    // The end of a long subject is ignored, because a canary there may itself have been truncated.
+    // The timeline truncates long subjects, perhaps in the middle of a canary, which is then not
+    // replaced. Only the first 200 characters are therefore compared.
     let pairing_key = |row: &RunTimelineRow, run| {
         (
             row.tool.clone(),
@@ -54,7 +59,8 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
     }
 }
 
-/// Whether a known gap occurs only in the later run. True also if either run has no verdict.
+/// Whether a known gap (an excused fault) occurs only in the later run. True also if either run has
+/// no verdict.
 fn has_new_gap(changes: &DiffChangeCollector<'_>) -> bool {
     let (Some(old), Some(new)) = (&changes.before.verdict, &changes.after.verdict) else {
         return true;
@@ -66,6 +72,7 @@ fn has_new_gap(changes: &DiffChangeCollector<'_>) -> bool {
 
 /// Adds a change for each field of one call that became wrong, became right or changed its value.
 fn call(changes: &mut DiffChangeCollector<'_>, old: &RunTimelineRow, new: &RunTimelineRow) {
+    // The key is `(stage, rule, field)`, and the value is the outcome in `[earlier, later]` run.
     let mut outcomes_by_field: BTreeMap<
         (&str, JudgeRule, &str),
         [Option<&TimelineFieldOutcome>; 2],
@@ -81,6 +88,8 @@ fn call(changes: &mut DiffChangeCollector<'_>, old: &RunTimelineRow, new: &RunTi
                 .or_default()[side] = Some(field_outcome)
         });
     }
+    // These rules check that an event exists at all. The timeline keeps their outcome only if it is
+    // not a pass, so having one means that the stage's event is missing.
     let is_presence_rule = |rule: JudgeRule| {
         matches!(
             rule,
@@ -100,7 +109,8 @@ fn call(changes: &mut DiffChangeCollector<'_>, old: &RunTimelineRow, new: &RunTi
         let values = [(pair[0], changes.before), (pair[1], changes.after)]
             .map(|(field_outcome, run)| Some(neutral(field_outcome?.logged.as_ref()?, run)));
         let direction = match pair.map(is_wrong) {
-            // The run still passes, so a mapping declares the change or a gap excuses it.
+            // The field became wrong, but the run passes with no new gap. Either the user has
+            // declared the change intended, or a gap that occurred before excuses it.
             [false, true]
                 if changes.after.outcome == VerdictOutcome::Pass && !has_new_gap(changes) =>
             {
@@ -116,6 +126,8 @@ fn call(changes: &mut DiffChangeCollector<'_>, old: &RunTimelineRow, new: &RunTi
         let mut shown = clip_around_difference([values[0].as_deref(), values[1].as_deref()])
             .into_iter()
             .zip(pair);
+        // The timeline keeps only some of the outcomes that pass, so a side with none reads
+        // "right".
         let shown = std::array::from_fn(|_| match shown.next() {
             Some((Some(value), _)) => format!("\"{value}\""),
             Some((None, Some(_))) => "missing".to_owned(),

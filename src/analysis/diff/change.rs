@@ -80,9 +80,11 @@ pub struct DiffChangeCollector<'a> {
 }
 
 impl DiffChangeCollector<'_> {
-    /// Adds a change. Unless it is a change of outcome, it is made neutral if its worse side is a
-    /// run that neither passed nor failed: events that an idle agent never caused are not a loss,
-    /// and their return is not a gain.
+    /// Adds a change, which may be downgraded to neutral.
+    ///
+    /// A run that neither passed nor failed may lack events only because its agent did nothing. A
+    /// regression therefore counts only if the later run passed or failed, and an improvement only
+    /// if the earlier one did. A change of outcome always keeps its direction.
     pub fn add(
         &mut self,
         direction: ChangeDirection,

@@ -1,4 +1,6 @@
-//! Compares two runs by how many events Beacon logged with each action, harness and field.
+//! Compares two runs by how many events Beacon logged with each action, harness and field. An
+//! action is the type of an event, such as `command.executed`. A harness is Beacon's word for an
+//! agent.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,7 +27,8 @@ fn differences<'a>(
         .filter(|(_, [before, after])| before != after)
 }
 
-/// Classes a change of count, given as `[before, after]`. Only a change to or from zero matters.
+/// Returns the direction of a change of count, given as `[before, after]`. A fall to zero is a
+/// regression, a rise from zero is an improvement, and anything else is neutral.
 fn direction_of(counts: [u64; 2]) -> ChangeDirection {
     match counts {
         [_, 0] => ChangeDirection::Regression,
@@ -34,7 +37,8 @@ fn direction_of(counts: [u64; 2]) -> ChangeDirection {
     }
 }
 
-/// Whether the number of events with this action depends on when the agent happened to export.
+/// Whether the number of events with this action depends on when the agent happened to send its
+/// metrics.
 pub fn varies_with_timing(action: &str) -> bool {
     matches!(action, "token.usage" | "cost.usage" | "metric.observed")
 }
@@ -101,6 +105,8 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
             .keys()
             .for_each(|action| fields(changes, action, action));
     } else {
+        // Without both logs, only the totals saved in each run's `fingerprint.json` can be
+        // compared.
         for (field, counts) in differences(&before.tracked, &after.tracked) {
             changes.add(
                 direction_of(counts),
@@ -112,8 +118,8 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
     }
 }
 
-/// Returns, by `(old action, new action)`, how many events report the same thing in both runs but
-/// under a different action.
+/// Counts the reclassified events: those that have the same message and tool name in both runs, but
+/// a different action. The key is `(old action, new action)`.
 fn moves<'p>(changes: &DiffChangeCollector<'p>) -> BTreeMap<(&'p str, &'p str), u64> {
     let (before, after) = (changes.before, changes.after);
     let mut moves = BTreeMap::new();
@@ -122,6 +128,8 @@ fn moves<'p>(changes: &DiffChangeCollector<'p>) -> BTreeMap<(&'p str, &'p str), 
         .iter()
         .filter_map(|(label, old)| Some((old, after.labels.get(label)?)))
     {
+        // Events that one action lost are matched with events that another gained, until either
+        // side runs out.
         let (mut lost, mut gained): (Vec<_>, Vec<_>) =
             differences(old, new).partition(|(_, [before, after])| before > after);
         for (from, [from_before, from_after]) in &mut lost {

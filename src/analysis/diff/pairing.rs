@@ -179,13 +179,19 @@ impl RunSetDiff {
     }
 }
 
-/// The key that two runs must share to be paired: the scenario's id, and whatever distinguishes its
-/// runs in both sets. That is either the name of the replayed run, or the agent, the agent's
-/// version and the collection mode.
+/// The key that two runs must share to be paired: the scenario's id, and three optional parts.
+///
+/// The parts are normally `[agent, agent version, collection mode]`, where the mode is the choice
+/// of `--via`. For a replay, which resends an earlier run's telemetry, they are
+/// `[name of that run, None, None]`.
 type RunPairingKey<'a> = (&'a str, [Option<String>; 3]);
 
-/// Returns one run of `side` for each pairing key: the one with the worst outcome, and then the
-/// newest. `other` is the opposite set, which determines what the keys include.
+/// Returns one run of `side` for each pairing key: the one with the worst outcome, and among those
+/// the newest.
+///
+/// A part of the key is `None` if it would keep the runs from pairing with those of `other`, the
+/// opposite set. For example, if the two sets used different versions of the agent, the version is
+/// left out.
 fn group<'a>(
     side: &'a [RunDiffProfile],
     other: &[RunDiffProfile],
@@ -204,6 +210,8 @@ fn group<'a>(
             .iter()
             .filter(is_same_scenario)
             .any(|run| has_agent(other, run.meta.agent()));
+        // The values of a property among the runs of this scenario. If the sets have an agent in
+        // common, only the runs of this run's agent count.
         let distinct_values = |runs: &[RunDiffProfile],
                                property: fn(&RunMeta) -> Option<String>|
          -> BTreeSet<Option<String>> {
@@ -213,6 +221,7 @@ fn group<'a>(
                 .filter(|run| !has_common_agent || is_same_agent(run));
             peers.map(|run| property(&run.meta)).collect()
         };
+        // This run's value of a property, but only if both sets have exactly the same values of it.
         let value_if_shared = |property: fn(&RunMeta) -> Option<String>| {
             property(meta)
                 .filter(|_| distinct_values(side, property) == distinct_values(other, property))

@@ -21,6 +21,9 @@ use crate::store::{self, RunEvidence, SavedRun};
 use strum::IntoEnumIterator;
 
 /// Matches the text that differs between runs whatever Beacon does: times, and ids of any shape.
+///
+/// The group `time` is an RFC 3339 timestamp. The other alternatives are a UUID, 16 or more hex
+/// digits, and a prefixed id such as `toolu_` followed by 22 or more letters and digits.
 static NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let pattern = r"(?x-u)
         (?<time> \d{4}-\d\d-\d\dT\d\d:\d\d:\d\d [\d.]* (?: Z | [+-]\d\d:\d\d ) )
@@ -29,7 +32,7 @@ static NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 /// Whether the field at `path` is expected to differ between runs: a duration, a sequence number,
-/// Beacon's own version, or a metric's amount, which depends on when it was exported.
+/// Beacon's own version, or a metric's amount, which depends on when the agent sent it.
 fn is_noise(path: &str, event: &LoggedEvent<'_>) -> bool {
     let is_amount = path == "raw.metric_value" || path.starts_with("gen_ai.usage.");
     path.ends_with("_ms")
@@ -62,11 +65,13 @@ pub struct RunDiffProfile {
     /// How many events have a value in each of the fields that `fingerprint.json` tracks.
     pub tracked: CountsByName,
     pub has_log: bool,
-    /// For each combination of message and tool name, how many events were given each action.
+    /// How many events were given each action, keyed by the event's message and tool name. The key
+    /// identifies what an event reports, so that a change of action can be recognised.
     pub labels: BTreeMap<String, CountsByName>,
     /// The ids of the threat rules that `beacon scan` reported. `None` if there was no scan.
     pub rules_fired: Option<Vec<String>>,
-    /// The rows of the judge's timeline, which say how each tool call was logged.
+    /// One row for each prompt and tool call, which says how it was logged. The rows come from the
+    /// judge (the code that checks a saved run).
     pub rows: Vec<RunTimelineRow>,
     /// For each action and field, how many events hold each value.
     pub values: BTreeMap<(String, String), CountsByName>,
@@ -142,8 +147,8 @@ impl RunDiffProfile {
         );
         let fields = self.fields.entry(action.to_owned()).or_default();
         count_leaves(&event.fields, &mut String::new(), fields);
-        // `raw` counts as one field, because its content is the agent's and varies with its
-        // version.
+        // `raw` is Beacon's copy of the agent's telemetry. It counts as one field, because its
+        // content varies with the agent's version.
         if event.is_populated("raw") {
             increment_count(fields, "raw");
         }

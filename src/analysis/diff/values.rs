@@ -13,8 +13,8 @@ use crate::base::text::pluralize;
 use crate::format::record::UsageMeasure;
 use crate::format::record::usage::{format_amount, is_same_amount};
 
-/// Returns each value that occurs more often in `counts` than in `other_counts`, with the
-/// difference. With `ignore_counts`, returns only the values that `other_counts` lacks altogether.
+/// Returns each value that occurs more often in `counts` than in `other_counts`, and how many times
+/// more. With `ignore_counts`, returns only the values that `other_counts` lacks altogether.
 fn surplus<'a>(
     counts: &'a CountsByName,
     other_counts: &CountsByName,
@@ -32,7 +32,8 @@ fn surplus<'a>(
     counts.iter().filter_map(excess).collect()
 }
 
-/// Adds a neutral change for each total of tokens or cost that differs. Both runs need a log.
+/// Adds a neutral change for each total of tokens or cost that differs. Adds nothing unless both
+/// runs have a log.
 pub fn usage(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
     let actions: BTreeSet<&String> = before
@@ -63,7 +64,7 @@ pub fn usage(changes: &mut DiffChangeCollector<'_>) {
 }
 
 /// Adds a change for each value of a field that was replaced by another. These changes are neutral,
-/// because only the judge can say which value is right.
+/// because a comparison of two logs cannot tell which value is right.
 pub fn values(changes: &mut DiffChangeCollector<'_>) {
     let (before, after, no_values) = (changes.before, changes.after, CountsByName::new());
     let keys: BTreeSet<&(String, String)> =
@@ -74,7 +75,9 @@ pub fn values(changes: &mut DiffChangeCollector<'_>) {
             surplus(old, new, varies_with_timing(action)),
             surplus(new, old, varies_with_timing(action)),
         );
-        // Lost events and emptied fields are reported as other changes, except inside `raw`.
+        // A value that only disappears or only appears is normally skipped, because the `events`
+        // module reports lost events and emptied fields. That module does not look inside `raw`,
+        // Beacon's copy of the agent's telemetry, so such values are reported here.
         let is_reported_nowhere_else =
             field.starts_with("raw.") && before.actions.get(action) == after.actions.get(action);
         let has_raw = [before, after].iter().all(|run| {
@@ -86,8 +89,8 @@ pub fn values(changes: &mut DiffChangeCollector<'_>) {
             continue;
         }
         for index in 0..removed.len().max(added.len()) {
-            // Many values may have become one, so a lone value is paired with each on the other
-            // side.
+            // Old and new values are paired by position. If one side has a single value, it is
+            // paired with each value of the other side, as when `a` and `b` both became `c`.
             let [old_value, new_value] = [&removed, &added]
                 .map(|side| side.get(index).or(side.first().filter(|_| side.len() == 1)));
             let event_count = [old_value, new_value]

@@ -32,6 +32,8 @@ pub fn failures(changes: &mut DiffChangeCollector<'_>) {
     {
         return;
     }
+    // Two failures are the same if they have the same check and the same hop, which is the step at
+    // which the data went wrong, such as between sent and logged.
     let find_same_failure = |verdict: &'_ Verdict, finding: &Finding| {
         verdict
             .findings_with_severity(FindingSeverity::Fail)
@@ -135,8 +137,8 @@ pub fn gaps_and_rules(changes: &mut DiffChangeCollector<'_>) {
     }
 }
 
-/// Classes the firing of a threat rule: good if the scenario expects it, bad if the scenario
-/// forbids it, and otherwise neutral.
+/// Returns what it means that a threat rule fired: an improvement if the scenario expects it
+/// (`detects`), a regression if the scenario forbids it (`never_detects`), and otherwise neutral.
 fn direction_of_firing(verdict: Option<&Verdict>, rule: &str) -> ChangeDirection {
     let (expected, forbidden) = (format!("detects.{rule}"), format!("never_detects.{rule}"));
     match verdict {

@@ -1,9 +1,9 @@
 //! Defines the mutations that damage the record of the Beacon commands that a run started, or of
 //! the requests in which Beacon forwarded events to a destination such as Splunk.
 //!
-//! A mutation damages a copy of a saved run in a way that the judge must notice. Each is one row of
-//! [`MUTATIONS`] and one function, which returns a description of the damage, or `None` if the run
-//! has nothing for it to damage.
+//! A mutation damages a copy of a saved run in a way that the judge (the code that checks a saved
+//! run) must notice. Each is one row of [`MUTATIONS`] and one function, which returns a description
+//! of the damage, or `None` if the run has nothing for it to damage.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -20,7 +20,9 @@ use crate::store::{COMMANDS, FORWARDED};
 /// The exit code of a Go program, such as Beacon, that panics.
 const GO_PANIC_EXIT_CODE: i32 = 2;
 
-/// The mutations of this module, in the order in which `--mutate all` applies them.
+/// The mutations of this module, in the order in which `--mutate all` applies them. Each row has
+/// the name that `--mutate` takes, the rule of the judge that must catch the damage, and the
+/// function.
 pub const MUTATIONS: &[NamedMutation] = &[
     NamedMutation::for_rule("crash-command", JudgeRule::Step, crash_command),
     NamedMutation::for_rule("false-report", JudgeRule::Report, falsify_report),
@@ -47,7 +49,8 @@ fn crash_command(target: &mut MutationTarget<'_>) -> DamageResult {
 /// number of tokens.
 fn falsify_report(target: &mut MutationTarget<'_>) -> DamageResult {
     damage_last_command(target, |command| match command.kind()? {
-        // A status can be checked only if the guest's real state was recorded with it.
+        // A status can be checked only against `host`, the state in which the installation really
+        // was.
         BeaconCommandKind::Status if command.host.is_some() => {
             edit_report(command, "service.running", |running| {
                 json!(*running != true)
@@ -179,8 +182,9 @@ fn forward_secret(target: &mut MutationTarget<'_>) -> DamageResult {
     })
 }
 
-/// Damages one record of a file. `damage` is given a copy of each record, from last to first, until
-/// it changes one and returns a description of what it did. It returns `None` to skip a record.
+/// Damages one record of a file. `damage` is called with a copy of each record, from last to first.
+/// It either returns `None` to skip the record, or changes the record and returns a description,
+/// which ends the search.
 fn damage_last_record<T: Clone + Serialize>(
     records: &[(RunFileLine, T)],
     editor: &RunFileEditor<'_>,
@@ -202,7 +206,9 @@ fn damage_last_record<T: Clone + Serialize>(
     Ok(None)
 }
 
-/// Like [`damage_last_record`], for the commands that the judge's command rules apply to.
+/// Like [`damage_last_record`], for Beacon's commands. It skips those that the judge's command
+/// rules do not apply to: `beacon ci exec`, the probes that test an install after the session, the
+/// install of a build that is then upgraded, and an install while the collector's port is taken.
 fn damage_last_command(
     target: &MutationTarget<'_>,
     damage: impl Fn(&mut BeaconCommandRun) -> Option<&'static str>,

@@ -1,4 +1,5 @@
-//! Classifies the events of Beacon's log, so that a mutation can choose a suitable one to damage.
+//! Classifies the events of Beacon's log, so that a mutation (deliberate damage to a copy of a run)
+//! can choose a suitable one to change.
 
 use crate::format::record::ReportedEventKind;
 use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
@@ -29,7 +30,8 @@ pub fn has_kind(event: &LoggedEvent<'_>, kind: ReportedEventKind, evidence: &Run
 /// Works out what an event reports, from the copy of the OTLP entry in its `raw` field. For an
 /// agent that has only hooks, it goes by the event's action instead.
 ///
-/// Returns `None` if the event has no such copy or, in the second case, is not the agent's.
+/// Returns `None` if the copy is missing or, for an agent that has only hooks, if the event is not
+/// that agent's.
 pub fn interpret_event(
     event: &LoggedEvent<'_>,
     evidence: &RunEvidence,

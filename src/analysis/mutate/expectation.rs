@@ -1,4 +1,5 @@
 //! Damages a copy of Beacon's log so that it breaks one of the scenario's expectations.
+//! `verify --mutate` does this to prove that the expectation can fail.
 //!
 //! An expectation is an item of the scenario's `expect` list. It either requires or forbids events
 //! with a certain action and content.
@@ -11,7 +12,8 @@ use crate::analysis::judge::ExpectationMatcher;
 use crate::format::record::json::set_at_path;
 use crate::format::record::logged::LoggedEvent;
 
-/// The line number that is passed to a matcher. It is only used in findings, and none is made here.
+/// The matcher takes a line number with each event, but only to cite it in a report. No report is
+/// made here, so any number will do.
 const UNUSED_LINE_NUMBER: usize = 0;
 
 /// Removes the events that the matcher's expectation requires, or adds one that it forbids.
@@ -44,7 +46,7 @@ fn forge_forbidden_event(
     let expectation = &matcher.expectation;
     let mut forged = event_as_json(template)?;
     set_at_path(&mut forged, "event.action", json!(expectation.action));
-    // The text that an event must contain may be in any field, so it gets a made-up one.
+    // The `contains` text may be in any field of an event, so it is put in a made-up field.
     set_at_path(&mut forged, "forbidden", json!(expectation.contains));
     for field_path in &expectation.fields {
         if !template.is_populated(field_path) {

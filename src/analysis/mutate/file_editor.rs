@@ -1,4 +1,5 @@
 //! Writes a damaged version of one of a run's JSON Lines files into a temporary copy of the run.
+//! `verify --mutate` does this to test whether our checks notice the damage.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -50,8 +51,9 @@ pub struct RunFileEditor<'a> {
 }
 
 impl RunFileEditor<'_> {
-    /// Copies the file, calling `edit_line` with the number and text of each line. It returns the
-    /// lines to write instead, or `None` to keep the line. An empty list leaves a blank line.
+    /// Copies the file, calling `edit_line` with the number and text of each line. The callback
+    /// returns the lines to write instead, or `None` to keep the line. An empty list leaves a blank
+    /// line.
     ///
     /// Returns the numbers of the lines that really changed.
     pub fn rewrite_lines(

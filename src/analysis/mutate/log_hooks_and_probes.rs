@@ -1,9 +1,10 @@
 //! Defines the mutations that damage Beacon's log, the record of what the agent sent (its telemetry
-//! and hook calls), or the results of the uninstall probe.
+//! and hook calls), or the results of the uninstall probe, which removes Beacon after the session
+//! and checks what is left.
 //!
-//! A mutation damages a copy of a saved run in a way that the judge must notice. Each is one row of
-//! [`MUTATIONS`] and one function, which returns a description of the damage, or `None` if the run
-//! has nothing for it to damage.
+//! A mutation damages a copy of a saved run in a way that the judge (the code that checks a saved
+//! run) must notice. Each is one row of [`MUTATIONS`] and one function, which returns a description
+//! of the damage, or `None` if the run has nothing for it to damage.
 
 use jiff::SignedDuration;
 use serde_json::{Value, json};
@@ -23,17 +24,20 @@ use crate::format::scenario::JudgeRule;
 use crate::store::meta::ObservedFlag;
 use crate::store::{HOOKS, OTLP, RunEvidence};
 
-/// The name of the mutation that removes every logged command.
+/// The name of the mutation that removes every logged command. `--mutate all` skips it if no check
+/// requires the commands.
 pub const DROP_COMMANDS: &str = "drop-commands";
 
-/// A text that is cut keeps at most this many bytes, so that it is shorter than any of Beacon's
-/// own limits would leave it.
+/// The most bytes that a truncated text keeps. Beacon may truncate long texts itself, so this is
+/// below all of its limits.
 const MAX_CUT_BYTES: usize = 40;
 
 /// The exit code with which a hook tells the agent not to go on.
 const BLOCKING_EXIT_CODE: i32 = 2;
 
-/// The mutations of this module, in the order in which `--mutate all` applies them.
+/// The mutations of this module, in the order in which `--mutate all` applies them. Each row has
+/// the name that `--mutate` takes, the rule of the judge that must catch the damage (if one is
+/// required), and the function.
 pub const MUTATIONS: &[NamedMutation] = &[
     NamedMutation::for_any_check("corrupt-line", corrupt_line),
     NamedMutation::for_any_check(DROP_COMMANDS, drop_commands),
@@ -201,8 +205,8 @@ fn invent_event(target: &mut MutationTarget<'_>) -> DamageResult {
     })
 }
 
-/// Moves the agent's first event to just after its second. An agent sends those two in one export,
-/// so their order is certain.
+/// Moves the agent's first event to just after its second. An agent sends those two in one OTLP
+/// request, so their order is certain.
 fn swap_events(target: &mut MutationTarget<'_>) -> DamageResult {
     let mut first_event_line: Option<String> = None;
     let mut is_swapped = false;
@@ -344,7 +348,8 @@ fn double_usage(target: &mut MutationTarget<'_>) -> DamageResult {
     })
 }
 
-/// Marks a tool call as failed, choosing a tool of which no call really failed.
+/// Marks a tool call as failed. To be sure that this is false, it picks a tool whose calls never
+/// failed.
 fn fake_failure(target: &mut MutationTarget<'_>) -> DamageResult {
     let sent = judged_sent_record(target.evidence);
     let log = target.edit_log();
@@ -387,7 +392,8 @@ fn hang_hook(target: &mut MutationTarget<'_>) -> DamageResult {
 
 /// Records that a hook told the agent to reject the user's prompt.
 fn block_prompt(target: &mut MutationTarget<'_>) -> DamageResult {
-    // A plugin only reports what has already happened, so it cannot block anything.
+    // Some agents call Beacon from a plugin instead of a hook command. A plugin only reports what
+    // has already happened, so it cannot block anything.
     if target.evidence.telemetry_profile.hook_mechanism == HookMechanism::Plugin {
         return Ok(None);
     }

@@ -1,4 +1,5 @@
-//! Tests the judge itself, by damaging a copy of a saved run and checking that the copy fails.
+//! Tests the judge (the code that checks a saved run), by damaging a copy of a run and making sure
+//! that the copy fails.
 //!
 //! One way of doing damage is a *mutation*, and the damaged copy is a *mutant*. A mutant that still
 //! passes shows a fault that the judge would miss. This is what `verify --mutate` runs.

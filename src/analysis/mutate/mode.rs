@@ -1,4 +1,5 @@
 //! Parses and applies a value of the `--mutate` flag, which says how to damage a copy of a run.
+//! Each way of doing so is a *mutation*, and tests whether our checks notice the damage.
 
 use std::fmt;
 use std::str::FromStr;

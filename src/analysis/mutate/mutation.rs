@@ -1,5 +1,5 @@
-//! Defines a mutation: one named way of damaging a copy of a saved run, which the judge must
-//! notice.
+//! Defines a mutation: one named way of damaging a copy of a saved run. It tests the judge (the
+//! code that checks a saved run), which must notice the damage.
 
 use super::file_editor::RunFileEditor;
 use super::run_copy::MutableRunCopy;

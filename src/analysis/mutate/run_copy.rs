@@ -1,4 +1,5 @@
 //! Makes a temporary copy of a saved run, whose files can be damaged without touching the run.
+//! `verify --mutate` does this to test whether our checks notice the damage.
 
 use std::io;
 use std::os::unix::fs::symlink;
@@ -33,7 +34,8 @@ impl MutableRunCopy {
     /// in memory, and not from the copy's `meta.json`.
     pub fn read_evidence(&self, original: &SavedRun) -> Result<RunEvidence> {
         let mut evidence = RunEvidence::read(&original.with_directory(self.folder.path()))?;
-        // The copy is a plain directory, but its files are masked if they came from an archive.
+        // The copy is a plain directory, but the secrets in its files are masked if they came from
+        // an archive.
         evidence.is_masked = original.is_archive();
         Ok(evidence)
     }

@@ -1,4 +1,5 @@
-//! Runs `--mutate sweep`, which measures what share of all small faults the judge would notice.
+//! Runs `--mutate sweep`, which measures what share of all small faults would be noticed by the
+//! judge (the code that checks a saved run).
 //!
 //! The sweep damages each field, each event and each evidence file of a passing run, one at a time,
 //! and judges every damaged copy, or *mutant*. A mutant that still passes has *survived*.

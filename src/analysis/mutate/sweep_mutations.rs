@@ -1,5 +1,6 @@
 //! Lists the mutations of `--mutate sweep`: every small way of damaging one field, one event or one
-//! evidence file of a run.
+//! evidence file of a run. The sweep applies each to a copy of the run, to see whether the judge
+//! (the code that checks a saved run) notices.
 //!
 //! The random choices come from one seeded generator, so a run always gets the same mutations in
 //! the same order. Changing the order of the steps here changes what `sweep:N` samples.
@@ -114,7 +115,8 @@ pub fn shuffled_log_mutations(log_lines: &[&str]) -> Vec<SweepMutation> {
     mutations
 }
 
-/// Returns the mutations that remove and that empty each evidence file that the run has.
+/// Returns two mutations for each evidence file that the run has: one removes it, and one empties
+/// it.
 pub fn file_mutations(run: &SavedRun) -> Vec<SweepMutation> {
     let mut mutations = Vec::new();
     for file_name in SWEPT_FILES {
@@ -132,8 +134,8 @@ pub fn file_mutations(run: &SavedRun) -> Vec<SweepMutation> {
     mutations
 }
 
-/// Returns the mutations that alter and that delete each field of an event, and then those that add
-/// each field that the judge knows and the event lacks.
+/// Returns the mutations of one event's fields. Each existing field is altered by one and deleted
+/// by another. Then each field in [`FIELD_SPECS`] that the event lacks is added by one.
 fn field_mutations(event_index: usize, event: &Value, random: &mut Rng) -> Vec<SweepMutation> {
     let set_field = |operation, path: &str, new_value| {
         let mut damaged_event = event.clone();
@@ -204,7 +206,7 @@ fn leaf_fields<'v>(value: &'v Value, parent_keys: &[&str]) -> Vec<(String, &'v V
 }
 
 /// Returns a different value for the field at `path`. It is one that Beacon's schema allows there,
-/// so that no mutant is caught for its type alone.
+/// so that the damage is not caught merely because of a wrong type.
 fn altered_value(path: &str, value: &Value, random: &mut Rng) -> Value {
     match (path, value) {
         (_, Value::Bool(flag)) => json!(!flag),
@@ -234,8 +236,8 @@ fn choose_another(choices: &[&str], current: &Value, random: &mut Rng) -> Value 
     json!(random.choice(others))
 }
 
-/// Returns a value that has the field's type, but that is not true of any run. Returns `null` if
-/// the field takes no string, number or boolean.
+/// Returns a value that has the field's type, but that no real run would log there. Returns `null`
+/// if the field takes no string, number or boolean.
 fn made_up_value(field: &EventFieldSpec) -> Value {
     // Beacon's schema allows only a few words in `origin`.
     let text = if field.path == "origin" {
@@ -243,6 +245,7 @@ fn made_up_value(field: &EventFieldSpec) -> Value {
     } else {
         "foreign"
     };
+    // The field's type is found by trial: an event with a wrongly typed field does not parse.
     for candidate in [json!(text), json!(77), json!(true)] {
         let mut event = json!({});
         set_at_path(&mut event, field.path, candidate.clone());

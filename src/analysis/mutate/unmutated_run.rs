@@ -1,5 +1,5 @@
-//! Applies mutations to a saved run: damages a copy of it, judges the copy, and reports whether the
-//! judge caught the damage.
+//! Applies mutations to a saved run. A mutation damages a copy of the run, to test whether the
+//! judge (the code that checks a saved run) notices.
 
 use serde::Serialize;
 
@@ -22,8 +22,8 @@ pub struct MutationResult {
     pub mode: String,
     /// A description of what was done to the copy.
     pub damage: String,
-    /// Whether the check that the mutation targets has a new failure. For a mutation that targets
-    /// no particular check, whether any check has.
+    /// Whether the targeted check has a new failure. If the mutation targets no particular check, a
+    /// new failure of any check counts.
     pub caught: bool,
     /// The names of the checks that have a new failure, with the targeted one first.
     pub caught_by: Vec<String>,
@@ -37,7 +37,7 @@ pub struct UnmutatedRun<'a> {
     pub run: &'a SavedRun,
     pub evidence: &'a RunEvidence,
     pub scenario: &'a Scenario,
-    /// The known faults and the intended changes, which the judge excuses.
+    /// The gaps (known faults) and mappings (intended changes to the log), which the judge excuses.
     pub standards: &'a GapsAndMappings,
     pub options: &'a JudgeOptions,
     /// The verdict on the undamaged run, with which the verdict on each copy is compared.

@@ -1,4 +1,5 @@
-//! How much of the user's change to Beacon a batch of runs tested, as data and as Markdown.
+//! How much of the user's change to Beacon a batch (the runs of one command) tested, as data and as
+//! Markdown.
 
 use serde::Serialize;
 
@@ -12,7 +13,8 @@ const MAX_LIST_ITEMS: usize = 60;
 /// What a batch shows about whether the changed files and statements were tested.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct ChangeCoverageReport {
-    /// The changed files that are not in the `paths` list of any scenario that ran.
+    /// The changed files that no scenario of the batch claims to test. A scenario makes that claim
+    /// in its `paths` list.
     #[serde(rename = "unclaimed_files", skip_serializing_if = "Vec::is_empty")]
     pub unclaimed: Vec<String>,
     /// Which of Beacon's statements ran, or `None` if coverage was not measured.

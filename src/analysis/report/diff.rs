@@ -40,8 +40,10 @@ fn is_no_build(diff: &RunSetDiff) -> bool {
 }
 
 /// Returns lines on the scenarios that only one side ran, the build that each side tested, the
-/// agents and collection modes that were used, and the builds that may be stale.
+/// agents and collection modes (`--via`) that were used, and the builds that may be stale.
 pub fn context_lines(diff: &RunSetDiff) -> Vec<String> {
+    // A configuration does not display the fields that are reset here, so only the provider and the
+    // build of Beacon remain.
     let tested_builds = |side: fn(&RunPairDiff) -> &ComparedRun| {
         diff.scenarios
             .iter()
@@ -110,7 +112,8 @@ pub struct DiffReportContext {
     pub change_coverage: ChangeCoverageReport,
 }
 
-/// Returns a line for each failure and warning, which names the sides and scenarios that have it.
+/// Returns a line for each failure and warning. Each line says on which side and in which scenarios
+/// it occurred.
 pub fn finding_lines(diff: &RunSetDiff) -> Vec<String> {
     let mut titles_by_finding: BTreeMap<(&String, &str), Vec<String>> = BTreeMap::new();
     for pair in &diff.scenarios {

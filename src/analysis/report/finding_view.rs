@@ -16,7 +16,8 @@ const NOTABLE_INFO_CHECKS: [&str; 5] = [
     HOOK_TIME_CHECK,
 ];
 
-/// The line above the mappings that would declare a difference to be intended.
+/// The line above the suggested mappings. A mapping is the user's statement that a field of the log
+/// has changed on purpose.
 const MAPPING_ADVICE: &str =
     "if this is on purpose, say so in a .yaml file under beacon-sandbox/scenarios/mappings/:";
 
@@ -31,7 +32,8 @@ impl<'a> FindingView<'a> {
         Self { finding }
     }
 
-    /// Returns the finding as it is saved, for an action such as drafting a gap from it.
+    /// Returns the finding as it is saved, for an action such as drafting a gap (the description of
+    /// a known fault) from it.
     pub fn saved_finding(self) -> &'a Finding {
         self.finding
     }
@@ -70,8 +72,8 @@ impl<'a> FindingView<'a> {
         &self.finding.summary
     }
 
-    /// Returns the step between two records at which the fault arose, such as from sent to logged.
-    /// It is `None` if the check does not compare two records.
+    /// Returns the hop: the step at which the fault arose, such as between what the agent sent and
+    /// what Beacon logged. It is `None` if the check does not compare two such records.
     pub fn hop(self) -> Option<EvidenceHop> {
         self.finding.hop
     }
@@ -100,7 +102,8 @@ impl<'a> FindingView<'a> {
     }
 
     /// Returns the plain lines that go under the summary: the hop, why the finding matters, the
-    /// evidence with the compared values of the notable pieces, and any suggested mappings.
+    /// evidence, and any suggested mappings. The compared values are shown only for the first two
+    /// pieces of evidence.
     pub fn detail_lines(self) -> Vec<String> {
         let mut lines = Vec::new();
         if let Some(hop) = self.hop() {

@@ -29,7 +29,8 @@ impl<'a> GapView<'a> {
         }
     }
 
-    /// Returns the word that goes before the id, padded to at least the width of a finding's label.
+    /// Returns the word that goes before the id, padded to line up with the labels `FAIL`, `WARN`
+    /// and `INFO`.
     pub fn label(self) -> &'static str {
         if self.is_fixed { "FIXED" } else { "GAP " }
     }
@@ -46,7 +47,7 @@ impl<'a> GapView<'a> {
         &self.gap.id
     }
 
-    /// Returns what goes wrong when the gap occurs, as its gap file words it.
+    /// Returns what goes wrong when the gap occurs, in the words of the file that defines the gap.
     pub fn reason(self) -> &'a str {
         &self.gap.reason
     }

@@ -90,7 +90,7 @@ pub fn render_no_result(reason: &str) -> Result<String> {
     render_document(TOOL_NAME, &[case])
 }
 
-/// Returns a test case for each run, named after its scenario, agent and collection mode.
+/// Returns a test case for each run, named after its scenario, agent and collection mode (`--via`).
 fn test_cases_for_runs(report: &RunsReport) -> Vec<JunitTestCase> {
     let has_several_modes = report.has_several_modes();
     let mut name_counts: HashMap<String, usize> = HashMap::new();
@@ -116,6 +116,8 @@ fn test_cases_for_runs(report: &RunsReport) -> Vec<JunitTestCase> {
 }
 
 fn test_case_for_run(run: &JudgedRun, name: &str, command_succeeded: bool) -> JunitTestCase {
+    // A live model may choose to do nothing, so its inconclusive run counts as skipped unless the
+    // command failed. A scripted model always tells the agent to act, so there it is an error.
     let is_scripted = run.meta.setup.model == Some(ModelKind::Scripted);
     let may_be_inconclusive = command_succeeded && !is_scripted;
     let status = match run.verdict.outcome {

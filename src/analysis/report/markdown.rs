@@ -28,8 +28,9 @@ pub fn render_runs(report: &RunsReport) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-/// Returns the document for a bisection that found its first bad commit. `report` has the runs
-/// that fail at that commit, and `doubt` is a reason why the answer may be wrong.
+/// Returns the document for a bisection (a search through Beacon's commits) that found the first
+/// bad commit. `report` has the runs that fail at that commit, and `doubt` is a reason why that
+/// commit may be the wrong one.
 pub fn render_bisection(commit: &str, doubt: Option<&str>, report: &RunsReport) -> String {
     let mut document = format!("## The first bad commit is {}\n\n", escape_inline(commit));
     if let Some(doubt) = doubt {
@@ -170,8 +171,9 @@ fn unchecked_fields_section(runs: &[JudgedRun]) -> Option<String> {
     ))
 }
 
-/// Returns a section with a row for each gap that `select_gaps` takes from any verdict, or `None`
-/// if there is no such gap.
+/// Returns a table of gaps (known faults that do not fail a run), with the scenarios that list each
+/// one. `select_gaps` picks either the known or the fixed gaps of a verdict. Returns `None` if
+/// there are none.
 fn gap_section<'a, Gaps: Iterator<Item = GapView<'a>>>(
     title: &str,
     runs: &'a [JudgedRun],

@@ -1,8 +1,9 @@
 //! The capability matrix: how much of each agent's activity one Beacon build captures in each
 //! collection mode, as saved runs show it.
 //!
-//! A capability is a kind of activity, such as a command or a file edit. This module adds up the
-//! runs, and its types are the document that `matrix --json` prints.
+//! A capability is a kind of activity, such as a command or a file edit. A collection mode is how
+//! Beacon collects: under `beacon ci exec`, or installed for a user or the system. This module adds
+//! up the runs, and its types are the document that `matrix --json` prints.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -36,7 +37,8 @@ pub struct CapabilityMatrixCell {
     pub via: CollectionMode,
     pub capability: CaptureCapability,
     pub status: CaptureLevel,
-    /// The ids of the known gaps that excuse faults in this capability.
+    /// The ids of the known gaps (documented faults that do not fail a run) that excuse faults in
+    /// this capability.
     pub gaps: BTreeSet<String>,
     /// The checks that failed for this capability, with no gap to excuse them.
     pub failures: BTreeSet<String>,
@@ -99,7 +101,8 @@ impl CapabilityMatrixCell {
             total.capture_level()
         };
 
-        // The best example has a failure, then the worst capture, then the shortest log to read.
+        // A run with a failure makes the best example. Ties go to the worst capture level, and then
+        // to the shortest log, which is the easiest to read.
         let example = results.iter().max_by_key(|(run, result)| {
             let has_failure = !result.failures.is_empty();
             (

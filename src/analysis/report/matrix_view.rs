@@ -1,7 +1,11 @@
 //! What is shown of the capability matrix, which says how much Beacon captures of each agent.
 //!
-//! The view chooses the title, and each cell's word, tone and causes. It offers the cells in two
-//! arrangements: one table for each agent, or the columns of a single wide table.
+//! A row is a capability: a kind of activity, such as a command or a file edit. A column is an
+//! agent in one collection mode (`--via`).
+//!
+//! The view chooses the title, and each cell's label, tone (good, bad and so on) and causes. It
+//! offers the cells in two arrangements: one table for each agent, or the columns of a single wide
+//! table.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -184,7 +188,8 @@ impl<'a> MatrixCellView<'a> {
         self.cell.run.as_deref().map(run_name)
     }
 
-    /// Returns why the capability is not fully captured: the failed checks, then the known gaps.
+    /// Returns why the capability is not fully captured: the failed checks, then the known gaps
+    /// (documented faults that do not fail a run).
     pub fn causes(self) -> impl Iterator<Item = MatrixCellCause<'a>> {
         let failures = self.cell.failures.iter();
         let gaps = self.cell.gaps.iter();
@@ -204,7 +209,7 @@ pub enum MatrixCellCause<'a> {
 }
 
 impl<'a> MatrixCellCause<'a> {
-    /// Returns the part that takes the cause's tone: `FAIL`, or the id of the gap.
+    /// Returns the part of the cause that is coloured by its tone: `FAIL`, or the id of the gap.
     pub fn label(self) -> &'a str {
         match self {
             Self::FailedCheck(_) => "FAIL",

@@ -2,7 +2,8 @@
 //!
 //! [`RunsReport`] adds up the runs of one command and decides whether the command succeeds.
 //! [`VerdictView`] and [`MatrixView`] decide what is shown of a verdict and of the capability
-//! matrix. The terminal, the dashboard and the Markdown and JUnit writers only lay those views out.
+//! matrix (the table of what Beacon captures of each agent). The terminal, the dashboard and the
+//! Markdown and JUnit writers only lay those views out.
 
 mod change_coverage;
 pub mod diff;

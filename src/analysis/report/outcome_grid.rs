@@ -1,5 +1,5 @@
-//! The table of outcomes for a batch that ran its scenarios more than once, or with several agents,
-//! agent versions or collection modes.
+//! The table of outcomes for a batch (the runs of one command). It is shown when scenarios ran more
+//! than once, or with several agents, agent versions or collection modes (`--via`).
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -18,8 +18,8 @@ pub struct OutcomeGrid {
 }
 
 impl OutcomeGrid {
-    /// Arranges the runs of one batch, with a column for each collection mode too if
-    /// `split_by_mode`. Replays and runs without an agent version are left out.
+    /// Arranges the runs of one batch. If `split_by_mode`, each collection mode gets its own
+    /// column. Replays (which run no agent) and runs without an agent version are left out.
     ///
     /// Returns `None` if there is at most one column and no repeat, since a list says as much.
     pub(super) fn from_runs(runs: &[JudgedRun], split_by_mode: bool) -> Option<Self> {

@@ -33,7 +33,8 @@ impl RunsReport {
 pub struct RunReportJson<'a> {
     #[serde(serialize_with = "serialize_path")]
     dir: &'a Path,
-    /// The copy of the scenario that `verify` used. It is `None` for other commands.
+    /// Which copy of the scenario `verify` checked the run against. It is `None` for other
+    /// commands.
     #[serde(skip_serializing_if = "Option::is_none")]
     judged_by: Option<&'a str>,
     agent: String,

@@ -1,4 +1,7 @@
 //! Adds up the verdicts of one command, and decides whether the command succeeds.
+//!
+//! The runs that one command started are a *batch*. A *gap* is a known fault, which is reported but
+//! does not fail a run. A *collection mode* is how Beacon collects, as chosen by `--via`.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -44,7 +47,8 @@ pub struct RunsSummary {
     pub fixed_gaps: BTreeSet<String>,
     /// The scenarios whose repeats had different outcomes.
     pub flaky: BTreeSet<String>,
-    /// Whether there are runs, and all of them tested Beacon and not the reference collector.
+    /// Whether there are runs, and all of them tested Beacon and not the reference collector, our
+    /// own small substitute for it.
     pub beacon_tested: bool,
     /// Whether some run used `--no-build`, and so tested binaries that may be stale.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -71,7 +75,8 @@ pub struct RunsSummary {
 }
 
 impl RunsReport {
-    /// Adds up `runs`. With `strict`, which is `--strict`, warnings and the like also fail.
+    /// Adds up `runs`. With `strict` (`--strict`), the command also fails for a warning, an
+    /// inconclusive run, a skipped scenario, or because no Beacon was found to test.
     ///
     /// A run that was retried is left out unless it failed, but its cost still counts.
     pub fn new(mut runs: Vec<JudgedRun>, skipped: Vec<SkippedScenario>, strict: bool) -> Self {
@@ -135,7 +140,8 @@ impl RunsReport {
     /// Whether some run passed and nothing counts as a failure.
     fn is_successful(&self) -> bool {
         let summary = &self.summary;
-        // A live model may choose to do nothing, but a scripted one has no such excuse.
+        // A run is inconclusive if the agent did nothing. A live model may choose that, but a
+        // scripted model always tells the agent to act, so there it means that something broke.
         let has_inconclusive_script = self.runs.iter().any(|run| {
             run.verdict.outcome == VerdictOutcome::Inconclusive
                 && run.meta.setup.model == Some(ModelKind::Scripted)

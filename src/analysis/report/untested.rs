@@ -1,5 +1,6 @@
-//! Finds the agents and collection modes that a batch left out, so that a report can say how far
-//! its result reaches. A collection mode is how Beacon collects, as chosen by `--via`.
+//! Finds the agents and collection modes that a batch (the runs of one command) left out, so that a
+//! report can say what was not tested. A collection mode is how Beacon collects, as chosen by
+//! `--via`. Text and JSON for the user call it a "path".
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -32,7 +33,8 @@ struct TestedScenarioCombination<'a> {
 }
 
 impl UntestedCombinations {
-    /// Returns what `runs` left out, or `None` if each of them is a replay or outside any batch.
+    /// Returns what `runs` left out, or `None` if each of them is outside any batch or is a replay,
+    /// which runs no agent.
     pub fn from_runs(runs: &[JudgedRun]) -> Option<Self> {
         if !runs.iter().any(is_session_in_batch) {
             return None;

@@ -1,7 +1,11 @@
-//! What is shown of one run's verdict, in whichever output.
+//! Decides what is shown of one run's verdict, for the terminal, the dashboard, Markdown and JUnit.
 //!
-//! The view chooses the words, the tone and the prominence of each item. An output then chooses
-//! which sections to show, where to put them and how much detail it has room for.
+//! The view chooses the words, the tone (good, bad and so on) and the prominence (importance) of
+//! each item. An output then chooses which sections to show, where to put them and how much detail
+//! it has room for.
+//!
+//! A *finding* is a failure, a warning or a note from one check. A *gap* is a known fault, which is
+//! reported but does not fail the run.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +22,7 @@ use crate::store::verdict::{
 /// How the names of the checks on installing and removing Beacon start.
 const INSTALL_CHECK_PREFIXES: [&str; 4] = ["install.", "reinstall.", "rollback.", "uninstall."];
 
-/// The harness names in Beacon's log that do not stand for an agent.
+/// Beacon's log calls the source of an event its harness. These harness names are not agents.
 const NON_AGENT_HARNESSES: [&str; 4] = ["endpoint", "beacon", "test_harness", ""];
 
 /// The most names that a note lists with their counts.
@@ -83,8 +87,8 @@ impl<'a> VerdictView<'a> {
         }
     }
 
-    /// Returns the agent and the collection mode, such as `codex via user`, leaving out whichever
-    /// is the default. It is `None` for the default agent under `beacon ci exec`.
+    /// Returns the agent and the collection mode (`--via`), such as `codex via user`, leaving out
+    /// whichever is the default. It is `None` for the default agent under `beacon ci exec`.
     pub fn non_default_agent_and_mode(self) -> Option<String> {
         let release = self.run.meta.agent_release();
         let mode = self.run.meta.collection_mode();
@@ -139,7 +143,8 @@ impl<'a> VerdictView<'a> {
         self.verdict.unchecked.iter().map(String::as_str)
     }
 
-    /// Returns the action of each expectation that failed, such as `command.executed`.
+    /// Returns the action of each item in the scenario's `expect` list that failed, such as
+    /// `command.executed`.
     pub fn failed_expectation_actions(self) -> impl Iterator<Item = &'a str> {
         let failures = self.verdict.findings_with_severity(FindingSeverity::Fail);
         failures.filter_map(|finding| {

@@ -16,7 +16,8 @@ use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 
 /// The folder in the cache that holds the snapshots.
 const SNAPSHOT_FOLDER: &str = "builds";
-/// The folder in the cache that remembers the hash that each source path last had.
+/// The folder in the cache that records the last known hash of each original executable, so that an
+/// unchanged one is not copied again.
 const SOURCE_DIGEST_FOLDER: &str = "seen";
 
 /// A condition under which snapshots are deleted.
@@ -24,7 +25,7 @@ struct SnapshotPruneRule {
     /// How many of the most recently used snapshots the rule leaves alone.
     keep_count: usize,
     /// How long any other snapshot may go unused. One that was used more recently may belong to a
-    /// batch that is still running.
+    /// command that is still running.
     max_idle_time: Duration,
 }
 
@@ -41,7 +42,8 @@ const PRUNE_RULES: [SnapshotPruneRule; 2] = [
 ];
 
 /// Returns a snapshot of the executable at `source`, copying the file unless it is unchanged since
-/// its last snapshot. Fails if the file changes while it is being copied.
+/// its last snapshot. Fails if the file changes while it is being copied. After a copy, old
+/// snapshots are deleted.
 pub fn snapshot_executable(cache: &Path, source: &Path) -> Result<CachedExecutable> {
     let cannot_read = format!("cannot read {}", source.display());
     let mut file = File::open(source).context(&cannot_read)?;
@@ -67,7 +69,8 @@ pub fn snapshot_executable(cache: &Path, source: &Path) -> Result<CachedExecutab
     }
 
     let path = snapshot_folder.join(&sha256);
-    // Replacing an intact file would detach it from the guests that have it mounted.
+    // Replacing an intact file would detach it from the guests (the disposable machines of runs in
+    // progress) that have it mounted.
     if !is_intact(&path, Some(&sha256)) {
         persist_and_seal(temp_file, &path, &sha256)?;
     }
@@ -96,7 +99,8 @@ pub fn find_snapshot_by_hash(cache: &Path, sha256: &str) -> Option<CachedExecuta
     })
 }
 
-/// Records a snapshot's last use as the modification time of its seal, the file with its hash.
+/// Records that a snapshot was used now, by setting the modification time of its seal. The seal is
+/// the hidden file beside it that holds its hash.
 fn mark_used(snapshot: &Path) {
     if let Ok(seal) = File::open(seal_path(snapshot)) {
         let _ = seal.set_modified(SystemTime::now());

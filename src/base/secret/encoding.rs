@@ -13,8 +13,8 @@ use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
 use super::unescape::UnescapedText;
 
-/// The bounds on the length of a window, which is otherwise a third of the secret. Anything shorter
-/// would also be found by chance.
+/// A window is a third of the secret's length, but within these bounds. One below the minimum could
+/// occur in a text by chance.
 const MIN_WINDOW_BYTES: usize = 8;
 const MAX_WINDOW_BYTES: usize = 12;
 
@@ -102,7 +102,8 @@ impl EncodedSecret {
         encodings
     }
 
-    /// Describes a hex or base64 form of this plain secret, by scaling the windows to its length.
+    /// Builds the entry for a hex or base64 form of this plain secret. The windows are scaled to
+    /// match: in hex, for example, a window of 8 bytes becomes one of 16.
     fn scale_to_encoding(&self, encoded: Vec<u8>) -> Self {
         let plain_length = self.bytes.len();
         let window_length = (self.window_length * encoded.len()).div_ceil(plain_length);
@@ -142,8 +143,8 @@ impl EncodedSecret {
     /// Extends an anchor at `position` in the text in both directions, for as long as the text
     /// agrees with the secret.
     ///
-    /// Returns `None` if the anchor is not at that position, or if the matching bytes are neither
-    /// the whole secret nor contain a distinctive window.
+    /// Returns the matching bytes if they are the whole secret or contain a distinctive window.
+    /// Returns `None` otherwise, or if the anchor is not at that position.
     pub fn extend_anchor(
         &self,
         anchor: &Range<usize>,

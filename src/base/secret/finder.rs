@@ -1,4 +1,5 @@
-//! Finds and masks secrets in text. The judge, the runner and `export` all use this search.
+//! Finds and masks secrets in text. The same search is used while a run is saved, when it is
+//! checked for leaks, and when the `export` command packs it for sharing.
 //!
 //! Any fragment of a secret that is long enough to be recognised is found, whether it appears
 //! verbatim, with JSON or percent escapes, in hex or in base64.

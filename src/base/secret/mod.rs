@@ -1,5 +1,5 @@
-//! Secrets: the user's real API key, the fake keys that a guest holds instead, and the search for
-//! leaked copies of either.
+//! Secrets: the user's real API key, the fake keys that a guest (the disposable machine in which
+//! the agent runs) holds instead, and the search for leaked copies of either.
 //!
 //! The fake keys are derived from the run's *canary*, a random word that is unique to the run.
 
@@ -59,7 +59,7 @@ pub fn decoy_key(canary: &str) -> String {
     format!("sk-ant-sandbox-decoy-{hash}")
 }
 
-/// Returns the access token for a fake service that the run itself serves, such as Splunk.
+/// Returns the access token for a service that the run imitates, such as Splunk.
 pub fn fake_service_token(service: &str, canary: &str) -> String {
     short_hash(&format!("{service}:{canary}"), FAKE_SECRET_BYTES)
 }

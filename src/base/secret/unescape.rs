@@ -16,8 +16,8 @@ pub struct UnescapedText {
     sources: Vec<Range<usize>>,
 }
 
-/// Returns whether the text has an escape or a line break that could stand for a letter or a digit,
-/// or could separate two of them.
+/// Returns whether the text must be unescaped before a search. An escape can stand for a letter of
+/// a secret, as `%41` does for `A`, and a line break can split a secret in two.
 pub fn has_obscuring_escapes(text: &[u8]) -> bool {
     memchr::memchr3_iter(b'\\', b'%', b'\n', text).any(|position| match text[position] {
         b'\\' => matches!(text.get(position + 1), Some(b'u' | b'n' | b'r' | b't')),

@@ -1,4 +1,5 @@
-//! Reads the summary of one saved run that a list of runs shows, without parsing its evidence.
+//! Reads the summary of one saved run, for display in a list of runs. The run's large files, such
+//! as Beacon's log, are not parsed.
 
 use std::path::{Path, PathBuf};
 
@@ -47,7 +48,8 @@ pub struct RunHistoryEntry {
     pub known_gap_count: usize,
     /// The name shared by all the runs that one command started.
     pub batch: Option<String>,
-    /// For a replay, the name of the run whose telemetry was replayed.
+    /// For a replay, the name of the original run. A replay gives that run's recorded telemetry to
+    /// a build of Beacon, with no agent.
     pub replay_of: Option<String>,
     /// For a retry, the name of the inconclusive run that it replaces in its batch.
     pub retry_of: Option<String>,
@@ -63,7 +65,7 @@ struct VerdictSummaryFile {
 }
 
 impl RunHistoryEntry {
-    /// Reads the summary of the run in `dir`. Returns `None` if `dir` is not certainly a run.
+    /// Reads the summary of the run in `dir`. Returns `None` unless `dir` is certainly a run.
     pub fn read(dir: &Path) -> Option<Self> {
         let meta = read_meta(dir);
         if !is_run(dir, meta.as_ref().ok()) {
@@ -121,7 +123,8 @@ impl RunHistoryEntry {
     }
 }
 
-/// Reads the verdict or, if that cannot be read, the fingerprint, which also has the outcome.
+/// Reads the verdict or, if that cannot be read, `fingerprint.json`, a smaller summary that also
+/// has the outcome.
 fn read_verdict_summary(dir: &Path) -> Option<VerdictSummaryFile> {
     [VERDICT, FINGERPRINT]
         .into_iter()

@@ -40,8 +40,8 @@ fn start_order(run: &RunHistoryEntry) -> (Timestamp, &str) {
     (run.started, &run.name)
 }
 
-/// Returns the runs of a batch, sorted by scenario id and then oldest first. A run that a retry
-/// replaced is left out.
+/// Returns the runs of a batch, sorted by scenario id and then oldest first. If a run was retried,
+/// only the retry is included.
 pub fn runs_in_batch<'a>(
     history: &'a [RunHistoryEntry],
     batch_name: &str,
@@ -70,8 +70,11 @@ pub fn last_failed_scenario_ids(history: &[RunHistoryEntry]) -> Vec<String> {
     scenario_ids.into_iter().cloned().collect()
 }
 
-/// Returns the runs of the latest batch that ended without passing. The latest batch is that of the
-/// newest run that has ended and is not a replay.
+/// Returns the runs of the latest batch that have ended and did not pass. `run --failed` plays
+/// their scenarios again.
+///
+/// The latest batch is the one with the newest run that has ended. Replays, which resend an earlier
+/// run's telemetry with no agent, are ignored when choosing it.
 pub fn last_failed_runs(history: &[RunHistoryEntry]) -> Vec<&RunHistoryEntry> {
     let latest_batch = history
         .iter()
@@ -88,8 +91,8 @@ pub fn last_failed_runs(history: &[RunHistoryEntry]) -> Vec<&RunHistoryEntry> {
     runs
 }
 
-/// Returns the newest run before `run` that has the same scenario, collection mode and agent, and
-/// an outcome other than ERROR.
+/// Returns the earlier run to compare `run` with when the user names none. It is the newest one
+/// with the same scenario, agent and collection mode (`--via`), and an outcome other than ERROR.
 pub fn previous_comparable_run<'a>(
     history: &'a [RunHistoryEntry],
     run: &RunHistoryEntry,

@@ -1,4 +1,6 @@
 //! Resolves a command-line argument, such as a path or `latest`, to the saved runs that it names.
+//!
+//! An argument can also name a batch, which is all the runs that one command started.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,7 +11,7 @@ use crate::base::error::{ErrorContext, Result, UserError};
 use crate::store::archive;
 use crate::store::files::{ALL_RUN_FILES, LOG, META};
 
-/// How many of the matching names the error for an ambiguous argument lists.
+/// The most names that are listed in the error for an ambiguous argument.
 const MAX_LISTED_NAMES: usize = 4;
 
 /// Returns the paths of the runs that `argument` names. It may be:
@@ -41,7 +43,7 @@ pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
     resolve_partial_name(runs_dir, &name)
 }
 
-/// Like [`resolve`], for a command that takes one run. Fails if the argument names several.
+/// Returns the path of the one run that `argument` names. Fails if it names none or several.
 pub fn resolve_one(runs_dir: &Path, argument: &Path) -> Result<PathBuf> {
     let mut run_paths = resolve(runs_dir, argument)?;
     if run_paths.len() != 1 {

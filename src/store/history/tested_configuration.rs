@@ -17,11 +17,13 @@ const SHORT_BUILD_HASH_LENGTH: usize = 6;
 /// What a run tested, and how. `None` in a field means that the run did not record it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct TestedConfiguration {
-    /// The name of the provider that started the guest, such as `docker`.
+    /// The name of the provider that started the guest (the run's disposable machine), such as
+    /// `docker`.
     pub provider: Option<String>,
     pub model: Option<ModelKind>,
     /// Where Beacon came from: a short commit hash (followed by `+` if the checkout had uncommitted
-    /// edits), a release tag, a file path or `reference`.
+    /// edits), a release tag, a file path or `reference` if our own substitute collector took
+    /// Beacon's place.
     pub beacon: Option<String>,
     /// A short hash of Beacon's binaries and threat rules. It tells two builds apart even when
     /// `beacon` is the same for both.
