@@ -1,5 +1,8 @@
 //! How Beacon attaches to a coding agent: the settings files that Beacon edits, and the hooks
 //! (programs of Beacon's that the agent calls around each step) that it installs there.
+//!
+//! To learn what each hook was given, a run places our recorder (`guest::tap::hook_recorder`)
+//! between the agent and the hooks.
 
 use crate::format::record::hook::{HookPayload, HookRun};
 
@@ -11,13 +14,13 @@ pub trait AgentBeaconIntegration {
         &[]
     }
 
-    /// Returns the names of the telemetry settings in the text of one of those files. The error
-    /// says why the text cannot be parsed.
+    /// Returns the names of the telemetry settings in the text of a file from
+    /// [`Self::beacon_settings_paths`]. The error says why the text cannot be parsed.
     fn telemetry_in_settings(&self, _settings: &str) -> Result<Vec<String>, String> {
         Ok(Vec::new())
     }
 
-    /// Returns Beacon's hooks in the text of one of those files.
+    /// Returns Beacon's hooks in the text of a file from [`Self::beacon_settings_paths`].
     fn hooks_in_settings(&self, _settings: &str) -> Vec<InstalledHook> {
         Vec::new()
     }
@@ -27,7 +30,8 @@ pub trait AgentBeaconIntegration {
         HookWrapper::LoginShell
     }
 
-    /// Whether the agent would run `hook` for the event that is the input of a recorded run.
+    /// Whether the agent would run `hook` for the event that `recorded_run` got as its input. A
+    /// replay uses this to pass each saved input to the right hooks of another build of Beacon.
     fn would_run_hook(&self, _hook: &InstalledHook, _recorded_run: &HookRun) -> bool {
         true
     }
@@ -41,7 +45,7 @@ pub trait AgentBeaconIntegration {
 /// How our recorder is placed between an agent and Beacon's hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HookWrapper {
-    /// The agent passes each hook's command to the program that this variable names.
+    /// The agent passes each hook's command to the program that this environment variable names.
     EnvironmentVariable(&'static str),
     /// The agent runs hooks in a login shell, so the user's profile can start the recorder.
     LoginShell,

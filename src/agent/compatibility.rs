@@ -40,8 +40,10 @@ impl AgentName {
             return scenario.agents.iter().any(|name| name == self.as_str());
         }
 
-        // A scenario that names no agent is only for the default one if it has a `tool:` step, or
-        // if it has no script, like those written for the Go version of this tool.
+        // A scenario that names no agent is for all of them, with two exceptions that are only for
+        // the default agent. One is a script with a `tool:` step, which names an agent's own tool.
+        // The other is a scenario with no script, like those written for the Go version of this
+        // program.
         self.is_default() || (scenario.script.is_some() && !scenario.has_native_tool_calls())
     }
 

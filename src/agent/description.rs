@@ -23,7 +23,8 @@ pub trait AgentDescription {
         Some(self.name())
     }
 
-    /// Returns the modes in which Beacon can collect from the agent, with the usual one first.
+    /// Returns the ways in which Beacon can be set up for this agent, with the usual one first.
+    /// They are `beacon ci exec`, an install for one user, and an install for the whole system.
     fn collection_modes(&self) -> &'static [CollectionMode] {
         &[CollectionMode::User, CollectionMode::System]
     }
@@ -38,12 +39,13 @@ pub trait AgentDescription {
 
     /// Returns the version that runs unless the user asks for another.
     ///
-    /// Define it in the agent's `mod.rs`, because `action.yml` hashes those files for the key of
-    /// its download cache.
+    /// Define it in the agent's `mod.rs`. Our GitHub Action (`action.yml`) hashes those files for
+    /// the key of its download cache, so that a new version gets a new cache.
     fn pinned_version(&self) -> &'static str;
 
-    /// Returns the npm package that holds `version` of the agent, for an arm64 guest if `is_arm` is
-    /// true and for an amd64 guest otherwise.
+    /// Returns the npm package that holds `version` of the agent, for the guest (the disposable
+    /// Linux machine that it will run in). The guest is arm64 if `is_arm` is true, and otherwise
+    /// amd64.
     fn npm_package(&self, version: &str, is_arm: bool) -> AgentNpmPackage;
 }
 
@@ -70,8 +72,8 @@ pub fn npm_architecture(is_arm: bool) -> &'static str {
     if is_arm { "arm64" } else { "x64" }
 }
 
-/// Returns why an agent that takes one prompt in each process lacks `feature`, or `None` if such
-/// an agent normally has it.
+/// Returns why a typical agent lacks `feature`, or `None` if it has it. A typical agent takes one
+/// prompt in each process, and reads no further input.
 pub fn default_unsupported_reason(feature: AgentFeature) -> Option<&'static str> {
     match feature {
         AgentFeature::Read | AgentFeature::InertShell => None,

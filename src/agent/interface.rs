@@ -35,7 +35,7 @@ impl<T> Agent for T where
 }
 
 impl dyn Agent + '_ {
-    /// Parses a line of a run's transcript, which holds the agent's output together with our own
+    /// Parses a line of a run's transcript. That file holds the agent's output, mixed with our own
     /// notes of what the simulated user did. Returns `None` if the line is damaged.
     pub fn parse_transcript_line(&self, line: &str) -> Option<AgentOutputLine> {
         match SessionUserAction::from_transcript_line(line) {
@@ -47,7 +47,8 @@ impl dyn Agent + '_ {
         }
     }
 
-    /// Returns how many events Beacon should log for one OTLP export.
+    /// Returns how many events Beacon should log for one export, which is one request of
+    /// OpenTelemetry (OTLP) data from the agent.
     pub fn expected_event_count(&self, export: &OtlpExport) -> usize {
         self.otlp_entries(export)
             .iter()

@@ -6,7 +6,8 @@ use crate::format::record::user_action::PermissionAnswer;
 use crate::format::scenario::Scenario;
 
 /// The path in the guest of a root certificate that has signed nothing. Some agents refuse to start
-/// unless they find a root certificate.
+/// unless they find a root certificate. `engine::runner::launcher` writes the file if one of the
+/// agent's environment variables names this path.
 pub const DUMMY_ROOT_CERTIFICATE_PATH: &str = "/var/tmp/beacon-sandbox/root.pem";
 
 /// Provides everything that is needed to start an agent and write to its standard input.
@@ -45,8 +46,8 @@ pub trait AgentLaunching {
     /// Returns the name of the variable from which the agent reads its API key.
     fn api_key_variable(&self) -> &'static str;
 
-    /// Returns the variables that point the agent at the model server at `base_url`, or at its
-    /// vendor's if that is `None`, and that make it retry a failed request `retries` times.
+    /// Returns the variables that choose the model's server and the number of retries of a failed
+    /// request. If `base_url` is `None`, the agent uses its vendor's server.
     fn model_environment(
         &self,
         _base_url: Option<&str>,
@@ -75,8 +76,8 @@ pub trait AgentLaunching {
 /// The inputs from which an agent's arguments and settings files are built.
 pub struct AgentLaunchOptions<'a> {
     pub scenario: &'a Scenario,
-    /// The most that a live model may cost, in dollars. It is `None` with the scripted model, our
-    /// free substitute for the model's API.
+    /// The most that a live (real) model may cost, in dollars. It is `None` with the scripted
+    /// model, our free substitute for the model's API.
     pub budget_usd: Option<f64>,
     /// The name and the command line of each MCP server that the agent must start.
     pub mcp_servers: Vec<(&'a str, Vec<String>)>,
@@ -89,7 +90,8 @@ pub struct AgentLaunchOptions<'a> {
     pub uses_reference_collector: bool,
 }
 
-/// An MCP server's name, with its command line split as most agents' settings want it.
+/// An MCP server's name, with its command line split into the program and its arguments, as most
+/// agents' settings want it.
 pub(super) struct McpServerCommand<'a> {
     pub name: &'a str,
     pub program: &'a str,
@@ -131,7 +133,8 @@ pub struct SessionFilesLocation {
     pub sessions_subdirectory: &'static str,
 }
 
-/// How to make an agent run its commands through a shell of ours.
+/// How to make an agent run its commands through a shell of ours, such as the inert shell, which
+/// executes nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ShellOverride {
     /// The agent uses the shell that this variable names.
@@ -144,7 +147,7 @@ pub enum ShellOverride {
 #[derive(Clone, Copy, Debug)]
 pub enum AgentStdinMessage<'a> {
     Prompt(&'a str),
-    /// The answer to the agent's request for permission to make a tool call.
+    /// The user's decision on the agent's request for permission to make a tool call.
     Answer(&'a PermissionRequest, PermissionAnswer),
     /// An order to stop the work in progress.
     Interrupt,

@@ -1,4 +1,5 @@
-//! Small functions that are shared by the parsers of several agents' output and telemetry.
+//! Small functions that are shared by the parsers of several agents' output and telemetry. In the
+//! telemetry, an entry is one OpenTelemetry log record, span or metric.
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -96,8 +97,8 @@ pub fn gen_ai_usage(attributes: &OtlpAttributes) -> ModelUsage {
     })
 }
 
-/// Returns the detail of a data point that counts the type of token named by `type_attribute`. The
-/// amount is left at zero, and is filled in when the entry is added to the sent record.
+/// Describes a data point of a token metric. `type_attribute` is the attribute that names the type
+/// of token, such as `input`. The amount is left at zero, and `SentRecord::add_entry` fills it in.
 pub fn token_count_detail(attributes: &OtlpAttributes, type_attribute: &str) -> SentEntryDetail {
     let measure = attributes
         .text(type_attribute)
@@ -105,8 +106,9 @@ pub fn token_count_detail(attributes: &OtlpAttributes, type_attribute: &str) -> 
     SentEntryDetail::UsageAmount(measure, 0.0)
 }
 
-/// Returns the `command_forms` of a sent call, for an agent that sends a command only inside the
-/// text of the call's arguments.
+/// Returns the value for `SentCall::command_forms`, which lists each copy of a command in an entry.
+/// Some agents send the command only inside the text of the call's arguments, so that text is the
+/// one copy.
 pub fn command_forms_from_arguments(arguments: Option<String>) -> Vec<(&'static str, String)> {
     match arguments {
         Some(arguments) => vec![(CALL_ARGUMENTS_LABEL, arguments)],

@@ -1,5 +1,7 @@
 //! How a coding agent's output and its OpenTelemetry (OTLP) data are parsed into types that are the
 //! same for every agent.
+//!
+//! An export is one OTLP request. It holds entries, which are log records, spans and metrics.
 
 use crate::format::record::agent_output::{AgentOutputLine, ToolCallStart};
 use crate::format::record::otlp::{OtlpEntry, OtlpExport};
@@ -32,8 +34,9 @@ pub trait AgentRecordParsing {
         &[]
     }
 
-    /// Reconstructs the tool call whose result `entry` reports, for a run that saved none of the
-    /// agent's output. Returns `None` if the entry does not hold the call's input.
+    /// Reconstructs the tool call whose result `entry` reports. This lets a scenario be drafted
+    /// from a run that saved none of the agent's output. Returns `None` if the entry does not hold
+    /// the call's input.
     fn call_from_otlp_entry(&self, _entry: &OtlpEntry) -> Option<ToolCallStart> {
         None
     }

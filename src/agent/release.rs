@@ -11,8 +11,9 @@ use super::SUPPORTED_AGENTS;
 use super::interface::Agent;
 use crate::base::file::spelling_suggestion;
 
-/// The files in which Beacon configures agents, relative to a home directory. The list includes
-/// agents that this program cannot run.
+/// The files in which Beacon configures agents, relative to a home directory. They are checked on
+/// the user's own machine before and after each run, to detect any change. The list includes agents
+/// that this program cannot run.
 pub const HOST_AGENT_SETTINGS_PATHS: [&str; 5] = [
     ".claude/settings.json",
     ".codex/config.toml",

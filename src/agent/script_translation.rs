@@ -38,13 +38,14 @@ pub trait AgentScriptTranslation {
         ScriptAction::Tool(native_call).into()
     }
 
-    /// Returns the call that must be made before `call`, if `result` says that the agent refused
-    /// `call` for lack of it. For example, a file may have to be read before it can be edited.
+    /// An agent may refuse a call until another has been made, such as an edit of a file that it
+    /// has not read. If `result` is such a refusal of `call`, returns the call to make first.
     fn prerequisite_call(&self, _call: &NativeToolCall, _result: &str) -> Option<NativeToolCall> {
         None
     }
 
-    /// Decides whether a request to the model asks for the next turn or is a side request.
+    /// Decides whether a request to the model asks for the next turn or is a side request, which
+    /// the agent makes for its own use, such as for a title.
     fn classify_request(
         &self,
         request: &ModelRequestSummary<'_>,

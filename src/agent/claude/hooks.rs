@@ -14,8 +14,8 @@ use crate::format::record::json::{array_items, parse_lenient_json};
 /// The exit code with which a hook blocks the action that it was called for.
 const BLOCKING_EXIT_CODE: i32 = 2;
 
-/// The keys of a hook's input that a matcher is tested against. Which one is present depends on the
-/// event.
+/// A hook's matcher is a pattern in the settings, such as `Bash|Edit`, that limits when the hook
+/// runs. It is tested against the first of these keys that the hook's input has.
 const MATCHED_INPUT_KEYS: [&str; 4] = ["tool_name", "source", "agent_type", "reason"];
 
 /// Converts Claude Code's name for a hook event. Returns `None` for an event that we do not know.
@@ -40,7 +40,7 @@ pub fn find_beacon_hooks(settings: &Value) -> Vec<InstalledHook> {
     for (event_name, groups) in object_members(&settings["hooks"]) {
         for group in array_items(groups) {
             let matcher = match group["matcher"].as_str() {
-                // These match everything, as no matcher does.
+                // These match everything, which is the same as having no matcher.
                 Some("" | "*") => None,
                 matcher => matcher,
             };
@@ -60,7 +60,7 @@ pub fn find_beacon_hooks(settings: &Value) -> Vec<InstalledHook> {
     beacon_hooks
 }
 
-/// Whether Claude Code would run `hook` for the event that is the input of `recorded_run`.
+/// Whether Claude Code would run `hook` for the event that `recorded_run` got as its input.
 pub fn would_run_hook(hook: &InstalledHook, recorded_run: &HookRun) -> bool {
     let input = parse_lenient_json(&recorded_run.input).unwrap_or_default();
     if input["hook_event_name"] != *hook.event_name {
@@ -77,7 +77,7 @@ pub fn would_run_hook(hook: &InstalledHook, recorded_run: &HookRun) -> bool {
 }
 
 /// Whether a hook's matcher accepts `subject`. A matcher of plain words separated by `|` is a list
-/// of exact names, and any other is a regular expression.
+/// of exact names, such as `Bash|Edit`. Any other is a regular expression, such as `mcp__.*`.
 fn is_match(matcher: &str, subject: &str) -> bool {
     let is_name_list = matcher
         .chars()

@@ -61,8 +61,9 @@ fn mcp_config(options: &AgentLaunchOptions<'_>) -> Value {
     json!({ "mcpServers": servers })
 }
 
-/// Returns the permission rules that make Claude Code ask before each step that has an `answer`.
-/// These rules apply even with `--dangerously-skip-permissions`.
+/// Returns the permission rules that make Claude Code ask before each step that has an `answer`,
+/// which is the user's decision to allow or deny that step. These rules apply even with
+/// `--dangerously-skip-permissions`.
 fn ask_rules(options: &AgentLaunchOptions<'_>) -> BTreeSet<String> {
     let steps = options.scenario.calls();
     let tools_used_without_asking: BTreeSet<String> = steps
@@ -70,7 +71,8 @@ fn ask_rules(options: &AgentLaunchOptions<'_>) -> BTreeSet<String> {
         .filter(|step| step.answer.is_none())
         .map(|step| to_native_call(step).tool)
         .collect();
-    // A live model phrases its calls in its own way, so a rule for one exact call might not match.
+    // A live (real) model phrases its calls in its own way, so a rule for one exact call might not
+    // match. The scripted model, which replays the scenario's steps, is the one that has no budget.
     let is_model_scripted = options.budget_usd.is_none();
 
     let mut rules = BTreeSet::new();
@@ -94,8 +96,9 @@ fn ask_rules(options: &AgentLaunchOptions<'_>) -> BTreeSet<String> {
     rules
 }
 
-/// Returns a permission rule that matches only this call's command or file, or `None` if no such
-/// rule would be sure to match.
+/// Returns a permission rule that matches only this call's command or file, such as `Bash(ls -l)`,
+/// or `None` if no such rule would be sure to match. In a rule, an absolute path takes an extra
+/// slash: `Read(//work/a.txt)`.
 fn rule_for_exact_call(call: &NativeToolCall) -> Option<String> {
     let tool_use = parse_tool_use(&call.tool, &call.input);
     let command = tool_use.command.filter(|command| is_safe_in_rule(command));

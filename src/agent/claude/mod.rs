@@ -62,7 +62,7 @@ impl AgentDescription for ClaudeAgent {
 
     fn telemetry_profile(&self) -> &'static TelemetryProfile {
         &TelemetryProfile {
-            // Every call gets a decision record, whatever its tool.
+            // For every call, whatever its tool, Claude Code reports whether it was allowed.
             tools_with_decisions: None,
             usage_in_requests: UsageMeasure::ALL,
             usage_in_metrics: UsageMeasure::ALL,
@@ -232,8 +232,9 @@ impl AgentScriptTranslation for ClaudeAgent {
             return ModelRequestPurpose::SideRequest(summary);
         }
 
-        // Other side requests either offer no tools, or list the session's tools and forbid their
-        // use. Only the wording identifies the second kind.
+        // A side request is one that Claude Code makes for its own use, like the title and the
+        // summary above. The others either offer no tools, or list the session's tools and forbid
+        // their use. Only the wording identifies the second kind.
         let session_has_tools = scenario
             .tools
             .as_ref()

@@ -103,7 +103,8 @@ fn parse_permission_request(line: &Value) -> Option<AgentOutputItem> {
     }))
 }
 
-/// Parses an answer of the model into a turn, followed by its text, thoughts and tool calls.
+/// Parses one response of the model. The items are a `Turn`, unless Claude Code wrote the message
+/// itself, and then the response's text, thoughts and tool calls.
 fn parse_assistant_message(message: &Value) -> Vec<AgentOutputItem> {
     let turn_id = message["id"].as_str().unwrap_or_default();
     let model = text_or_empty(&message["model"]);
@@ -234,7 +235,7 @@ fn parse_call_rewrite(attachment: &Value) -> Option<AgentOutputItem> {
     })
 }
 
-/// Parses the `result` line, which ends the answer to a prompt.
+/// Parses the `result` line, which Claude Code prints when it has finished with a prompt.
 fn parse_final_report(line: &Value) -> AgentFinalReport {
     let http_status = line["api_error_status"]
         .as_u64()

@@ -1,4 +1,5 @@
-//! Interprets the OpenTelemetry log records and metrics that Claude Code sends.
+//! Interprets the OpenTelemetry log records and metrics that Claude Code sends. "Entry" is our word
+//! for any one of them.
 
 use serde_json::Value;
 
@@ -33,7 +34,7 @@ pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
     match (entry.envelope.signal, entry.message.as_str()) {
         (OtlpSignal::Logs, _) => interpret_log_record(generic, attributes),
         (OtlpSignal::Traces, _) => generic.with_kind(ReportedEventKind::Span),
-        // The amount is filled in when the entry is added to the sent record.
+        // The 0.0 is a placeholder. `SentRecord::add_entry` fills in the real amount.
         (OtlpSignal::Metrics, COST_METRIC) => generic
             .with_kind(ReportedEventKind::Cost)
             .with_detail(SentEntryDetail::UsageAmount(Some(UsageMeasure::Cost), 0.0)),
@@ -132,8 +133,8 @@ fn parse_call(attributes: &OtlpAttributes) -> SentCall {
     }
 }
 
-/// Returns each copy of a shell command in a record, after the name of the attribute that holds it.
-/// The most complete copy comes first.
+/// Returns each copy of a shell command in a log record, as a pair of the attribute's name and the
+/// command. The most complete copy comes first.
 fn find_command_forms(parameters: &Value, input: &Value) -> Vec<(&'static str, String)> {
     // `tool_input` truncates a long command, and `bash_command` is only its first word.
     let candidates = [

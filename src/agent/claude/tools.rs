@@ -1,5 +1,8 @@
 //! Claude Code's tools: what a call of each one does, and how calls correspond to the steps of a
 //! scenario's script.
+//!
+//! A step is portable if it names an action that is not tied to one agent, such as "read this
+//! file". Any other step names one of Claude Code's own tools.
 
 use serde_json::{Value, json};
 
@@ -101,8 +104,8 @@ pub fn to_native_call(step: &ScriptCall) -> NativeToolCall {
     }
 }
 
-/// Returns the step that [`to_native_call`] would turn into this call. It is a portable step (one
-/// that any agent can run) if possible, and otherwise one that names Claude Code's own tool.
+/// Returns the step that [`to_native_call`] would turn into this call. It is a portable step if
+/// possible.
 pub fn to_script_call(name: &str, input: &Value) -> ScriptCall {
     if let Some(action) = to_portable_action(name, input) {
         let step = ScriptCall {
@@ -150,7 +153,8 @@ fn to_portable_action(name: &str, input: &Value) -> Option<ScriptAction> {
     })
 }
 
-/// Whether `original_input` has an argument that matters and that the call for `step` would lack.
+/// Whether writing a call as `step` would drop an argument that matters. For example, a portable
+/// shell step has no place for the `timeout` in `original_input`.
 fn loses_arguments(step: &ScriptCall, original_input: &Value) -> bool {
     let reproduced_input = to_native_call(step).input;
     object_members(original_input).any(|(key, value)| {
@@ -160,12 +164,13 @@ fn loses_arguments(step: &ScriptCall, original_input: &Value) -> bool {
     })
 }
 
-/// Returns the call that must be made before `call`, if `result` says that Claude Code refused
-/// `call` for lack of it.
+/// Claude Code refuses some calls until another has been made, such as an edit of a file that it
+/// has not read. If `result` is such a refusal of `call`, returns the call to make first.
 pub fn prerequisite_call(call: &NativeToolCall, result: &str) -> Option<NativeToolCall> {
     let refusal = result.strip_prefix(REFUSAL_PREFIX)?;
 
-    // Newer versions present a plan only from a file, whose path is in the refusal.
+    // Newer versions of Claude Code want a plan to be written to a file before it is presented. The
+    // refusal names that file.
     if let Some(plan) = call.input["plan"].as_str() {
         let plan_path = refusal
             .split_whitespace()

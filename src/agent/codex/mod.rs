@@ -31,13 +31,15 @@ const PINNED_VERSION: &str = "0.177.3";
 /// The hash of the pinned version's npm package for amd64.
 const PINNED_AMD64_INTEGRITY: &str = "sha512-l6avzBA53njl5CfebGNa2PN/sYb7QrNMgb598P9SRgpGmemNGVrt3IeW8Ov4ZCsZdMzkoZvl897mBzR+RjzRmg==";
 
-/// The model that Codex is told it is using. With this name, it offers plain function tools.
+/// The model that Codex is told it is using. Codex chooses its tools by the model's name, and with
+/// this one it offers the plain function tools that `tools.rs` calls.
 const MODEL_NAME: &str = "gpt-5.5";
 const API_KEY_VARIABLE: &str = "OPENAI_API_KEY";
 /// Codex's settings file, relative to the home directory.
 const SETTINGS_PATH: &str = ".codex/config.toml";
 
-/// The settings that make Codex send its telemetry to our reference collector.
+/// The settings that make Codex send its telemetry to the reference collector, our own substitute
+/// for Beacon.
 const REFERENCE_COLLECTOR_SETTINGS: &str = r#"[otel]
 log_user_prompt = true
 exporter = { otlp-grpc = { endpoint = "http://127.0.0.1:4317" } }

@@ -1,7 +1,7 @@
 //! Parses Codex's `--json` output and its session files.
 //!
 //! Only the session files have the real ids of tool calls. The calls in the output are therefore
-//! marked as previews, which are shown to the user but not used as evidence.
+//! marked as previews, which are shown to the user but are not compared with Beacon's log.
 
 use serde_json::Value;
 

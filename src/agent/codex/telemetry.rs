@@ -124,8 +124,8 @@ fn parse_decision_record(attributes: &OtlpAttributes) -> SentCall {
     }
 }
 
-/// Parses a `tool_result` record. For a command that its policy forbids, Codex sends no decision
-/// record, only a result that reports the refusal. Such a result is returned as a denial.
+/// Parses a `tool_result` record. When Codex's policy forbids a command, Codex sends no
+/// `tool_decision` record, only a result that says so. Such a result is returned as a denial.
 fn parse_result_record(attributes: &OtlpAttributes) -> SentCall {
     let call = parse_call(attributes);
     let result = parse_call_result(&attributes.text("output").unwrap_or_default());

@@ -150,8 +150,10 @@ fn patch_call(body: &str) -> NativeToolCall {
     NativeToolCall::new(PATCH_TOOL, patch.into())
 }
 
-/// Aims a `write_stdin` call that has no `session_id` at the command that `results`, the outputs of
-/// the previous turn, report as still running. A script cannot give that id, since it is random.
+/// Adds the `session_id` to a `write_stdin` call that has none.
+///
+/// Codex gives each running command a random number, which it calls a session id, so a script
+/// cannot know it in advance. It is read from `results`, the outputs of the previous turn's calls.
 pub fn fill_running_session_id(
     mut call: NativeToolCall,
     results: &HashMap<String, String>,
@@ -190,7 +192,8 @@ pub struct CodexCallResult {
 /// Works out how a call ended from the text of the result that Codex gave to the model.
 pub fn parse_call_result(result_text: &str) -> CodexCallResult {
     let exit_code = find_header_number(result_text, "Process exited with code ");
-    // A code in this other form decides the outcome, but is not returned as a command's exit code.
+    // Some results say `Exit code: N` instead. That decides the outcome too, but is not returned as
+    // a command's exit code.
     let status_code = exit_code.or_else(|| find_header_number(result_text, "Exit code: "));
 
     let outcome = match status_code {

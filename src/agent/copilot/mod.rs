@@ -111,7 +111,8 @@ impl AgentLaunching for CopilotAgent {
             ("COPILOT_PROVIDER_TYPE", "anthropic"),
             ("COPILOT_MODEL", "claude-sonnet-4.5"),
             ("SSL_CERT_FILE", DUMMY_ROOT_CERTIFICATE_PATH),
-            // Beacon does not configure Copilot CLI. Its manual tells users to set these three.
+            // Beacon does not configure Copilot CLI. Beacon's manual tells users to set these
+            // three.
             ("COPILOT_OTEL_ENABLED", "true"),
             ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:4318"),
             ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true"),

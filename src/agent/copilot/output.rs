@@ -39,7 +39,8 @@ pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
     })
 }
 
-/// Parses an answer of the model into a turn, followed by its text and its tool calls.
+/// Parses one response of the model. The items are a `Turn`, and then the response's text and tool
+/// calls.
 fn parse_assistant_message(data: &Value) -> Vec<AgentOutputItem> {
     let turn_id = data["messageId"].as_str().unwrap_or_default();
     let mut items = vec![AgentOutputItem::Turn {

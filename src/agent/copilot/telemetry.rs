@@ -31,7 +31,8 @@ pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
         "execute_tool" => generic
             .with_kind(ReportedEventKind::Result)
             .with_call(parse_call(attributes)),
-        // A prompt has no record of its own, so the first request that carries it serves as one.
+        // Copilot CLI sends no span for a prompt. So the first request to the model that carries
+        // the prompt, which is marked as initiated by the user, counts as its report.
         "chat" if is_initiated_by_user(attributes) => generic
             .into_prompt(latest_user_message(attributes))
             .with_usage(gen_ai_usage(attributes)),

@@ -1,8 +1,8 @@
 //! Interprets the OpenTelemetry data that Gemini CLI sends.
 //!
 //! Gemini CLI reports each tool call and each request several times, in log records and in spans.
-//! One of those is taken as the main report, and other reports of a call or of its token counts are
-//! marked as repeats.
+//! The main report of a call is its `tool_call` log record, and that of a request is its `llm_call`
+//! span. Other reports of a call, and a second metric of the same tokens, are marked as repeats.
 
 use serde_json::Value;
 
@@ -20,8 +20,8 @@ pub const TOKEN_METRIC: &str = "gemini_cli.token.usage";
 /// OpenTelemetry's standard token metric, which counts the same tokens as [`TOKEN_METRIC`].
 pub const STANDARD_TOKEN_METRIC: &str = "gen_ai.client.token.usage";
 
-/// What Gemini CLI appends when it truncates a span's attribute of over 10,000 characters. The
-/// original length and `]` follow.
+/// Gemini CLI truncates a span's attribute that has over 10,000 characters. It then appends this
+/// marker and the length, as in `...[TRUNCATED: original length 20355]`.
 const TRUNCATION_MARKER: &str = "...[TRUNCATED: original length ";
 
 /// The length of the longest escape in a JSON string, such as `\u0000`.

@@ -32,7 +32,8 @@ const PINNED_AMD64_INTEGRITY: &str = "sha512-i1qh7VooLGML9xX6ud93y0JA8j/1aPeDYRK
 
 /// Where Beacon installs its plugin, relative to the home directory.
 const PLUGIN_PATH: &str = ".config/opencode/plugins/beacon.ts";
-/// Our substitute for Beacon's plugin, for runs with the reference collector.
+/// Our substitute for Beacon's plugin, for runs that use the reference collector (our own small
+/// collector) instead of a build of Beacon.
 const REFERENCE_PLUGIN_SOURCE: &str = include_str!("reference_plugin.ts");
 
 /// OpenCode, run non-interactively as `opencode run`.

@@ -1,8 +1,8 @@
 //! Parses OpenCode's JSON output.
 //!
 //! Most lines hold one "part" of a message from the model: text, reasoning, a tool call, or the
-//! start or end of a step, which is OpenCode's word for a turn. The output reports a tool call only
-//! once it has ended, and says nothing about what subagents do.
+//! start or end of a step, which is OpenCode's word for a turn (one response of the model). The
+//! output reports a tool call only once it has ended, and says nothing about what subagents do.
 
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ fn parse_items(line: &Value) -> Vec<AgentOutputItem> {
         "reasoning" => vec![AgentOutputItem::Thought(text_or_empty(&part["text"]))],
         "tool_use" => parse_call_start_and_end(part),
         "step_finish" if part["reason"] == "tool-calls" => vec![parse_turn(part)],
-        // A step that does not end in tool calls is the last of the answer.
+        // A step that does not end in tool calls is the last one for the current prompt.
         "step_finish" => {
             let report = AgentFinalReport::from_success(ModelUsage::default());
             vec![parse_turn(part), AgentOutputItem::AnswerEnded(report)]

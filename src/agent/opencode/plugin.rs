@@ -108,8 +108,8 @@ fn fill_call(payload: &mut HookPayload, event: &Value) {
     payload.call = Some((tool, input.clone()));
 }
 
-/// Copies the result from a `tool.execute.after` event into `payload`, and adds an event for each
-/// file that the call deleted.
+/// Copies the result from a `tool.execute.after` event into `payload`, and adds a payload to its
+/// `additional_events` for each file that the call deleted.
 fn fill_call_result(payload: &mut HookPayload, event: &Value) {
     let response = &event["tool_response"];
     payload.result_text = non_empty_text(&response["output"]);
@@ -123,7 +123,8 @@ fn fill_call_result(payload: &mut HookPayload, event: &Value) {
         .collect();
 }
 
-/// Returns a copy of `call_result` that reports the deletion of the file that `mutation` names.
+/// Returns a copy of `call_result` that reports the deletion of the file that `mutation`, an item
+/// of the event's `file_mutations`, names.
 fn deletion_event(call_result: &HookPayload, mutation: &Value) -> Option<HookPayload> {
     let mut deletion = call_result.clone();
     deletion.kind = Some(ReportedEventKind::HookEffect);
@@ -134,8 +135,10 @@ fn deletion_event(call_result: &HookPayload, mutation: &Value) -> Option<HookPay
     Some(deletion)
 }
 
-/// Fills in `payload` from one part of a message: text, reasoning, a retry, or the end of a call
-/// that returned an error and so had no `tool.execute.after` event. Other parts are ignored.
+/// Fills in `payload` from one part of a message: text, reasoning, a retry, or the end of a tool
+/// call. Other parts are ignored.
+///
+/// A call that returns an error has no `tool.execute.after` event, so its end is reported here.
 fn fill_from_message_part(payload: &mut HookPayload, part: &Value) {
     let state = &part["state"];
     let outcome = parse_call_outcome(state);

@@ -22,8 +22,9 @@ pub struct AgentOutputLine {
     /// The git branch that is checked out in the working directory.
     pub branch: Option<String>,
     pub items: Vec<AgentOutputItem>,
-    /// Whether the line is only for display and is not evidence. Its calls lack their real ids, and
-    /// the session files report them in full.
+    /// Whether the line is only for display, and is left out of the record of what the agent did.
+    /// That is so for the calls in Codex's output, which lack their real ids. Its session files
+    /// report the same calls in full.
     pub is_preview: bool,
 }
 
@@ -40,7 +41,8 @@ pub enum AgentOutputItem {
         /// Whether the agent gave the prompt to itself, as when a background task has ended.
         by_agent: bool,
     },
-    /// The model answered a request. The same turn may be reported again, with higher counts.
+    /// The model responded to one request. The same turn may be reported again, with higher token
+    /// counts.
     Turn {
         id: String,
         model: String,
@@ -115,7 +117,7 @@ impl ToolCallStart {
 /// The agent's request for the user's permission to make a call.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PermissionRequest {
-    /// The id of the request, which the answer must repeat.
+    /// The id of the request. The user's decision must be sent back with this id.
     pub id: String,
     pub call: ToolCallStart,
 }
@@ -132,8 +134,9 @@ pub struct ToolCallEnd {
     pub exit_code: Option<i64>,
 }
 
-/// The summary that an agent prints when it has finished answering a prompt. Its counts cover the
-/// whole process so far.
+/// The summary that an agent prints when it has finished answering a prompt. An answer is all that
+/// the agent does for one prompt, and may take many turns. The counts cover the whole process so
+/// far.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AgentFinalReport {
     /// Whether the answer ended in an error, or `None` if the agent does not say.

@@ -47,7 +47,7 @@ impl McpToolName {
 }
 
 /// The tool that a call used, and the main arguments of that call. An argument is `None` if the
-/// call does not have it or the record does not show it.
+/// call does not have it or the agent did not report it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ToolUse {
     /// The agent's own name for the tool.
@@ -93,7 +93,7 @@ impl ToolUse {
     }
 
     /// Whether `candidate` is the call's path, either exactly as the model gave it or as an agent
-    /// might have made it absolute.
+    /// might have made it absolute. For example, `/work/b.txt` matches a call on `b.txt`.
     pub fn matches_path(&self, candidate: &str) -> bool {
         let Some(given_path) = self.path.as_deref() else {
             return false;

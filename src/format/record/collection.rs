@@ -27,7 +27,8 @@ pub enum CollectionMode {
     Ci,
     /// Beacon is installed for one user.
     User,
-    /// Beacon is installed for the whole machine, which also sets up hooks.
+    /// Beacon is installed for the whole machine, which also sets up hooks (programs of Beacon's
+    /// that the agent calls around each step).
     System,
 }
 
@@ -48,8 +49,9 @@ impl CollectionMode {
     }
 }
 
-/// A hop is the step from one of a run's records to the next. Each failure names the hop in which
-/// something was lost or changed, and that shows whose fault it is.
+/// A run keeps four records: what the agent did, what it sent to Beacon, what Beacon logged, and
+/// what Beacon forwarded. A hop is the step from one of them to the next. Each failure names the
+/// hop in which something was lost or changed, and that shows whose fault it is.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]

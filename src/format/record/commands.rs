@@ -21,7 +21,8 @@ const FIRST_ABNORMAL_EXIT_CODE: i32 = 126;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CommandPhase {
-    /// An attempt to install while another program holds the collector's port.
+    /// An attempt to install while another program holds the port of Beacon's collector, the server
+    /// that receives the agent's telemetry.
     PortTaken,
     /// The install of an earlier build, which is then upgraded.
     EarlierBuild,
@@ -67,7 +68,8 @@ impl fmt::Display for CommandPhase {
 pub enum BeaconCommandKind {
     /// `endpoint install` or `endpoint repair`. Each logs an event.
     Install,
-    /// `endpoint user-config repair-installed`, which configures the user of a system install.
+    /// `endpoint user-config repair-installed`, which sets up a user's agents after Beacon has been
+    /// installed for the whole system.
     Configure,
     Uninstall,
     Status,
@@ -141,7 +143,8 @@ pub struct BeaconCommandRun {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
-    /// The state of the install in the guest afterwards, if that was recorded.
+    /// The state of the install afterwards, if that was recorded. Despite the field's name, this
+    /// describes the guest and not the user's own machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<GuestInstallSnapshot>,
     /// The files that the scenario's step expects the command to create, and that existed

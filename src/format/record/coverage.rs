@@ -1,5 +1,6 @@
 //! Tracks which records a saved run has, so that a record that was lost is never mistaken for one
-//! that was not requested. This has nothing to do with code coverage.
+//! that was not requested. A record is one kind of evidence, such as the agent's output or its
+//! telemetry. This has nothing to do with code coverage.
 
 /// Whether one of a run's records is present and intact.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,7 +44,7 @@ pub struct EvidenceCoverage {
     pub commands: EvidenceStatus,
     /// The files that Beacon wrote besides its log.
     pub files: EvidenceStatus,
-    /// The requests that Beacon made to forwarding destinations.
+    /// The requests that Beacon made to the services that it forwards events to, such as Splunk.
     pub forwarded: EvidenceStatus,
     /// The run's remaining evidence files.
     pub other_files: EvidenceStatus,

@@ -2,7 +2,8 @@
 
 /// What an event reports, and whether it reached Beacon as telemetry or through a hook.
 ///
-/// The files that describe known gaps and field mappings name these kinds, in kebab case.
+/// Two kinds of file name these in kebab case, such as `hook-start`: gaps, which describe known
+/// faults, and mappings, which declare that a field has changed on purpose.
 #[derive(
     Clone,
     Copy,
@@ -43,13 +44,14 @@ pub enum ReportedEventKind {
     Cost,
     /// Any other metric, with all of its data points.
     Metric,
-    /// A second report of a call or of token counts that another record already reports.
+    /// A second report of a call or of token counts that another log record, span or metric already
+    /// reports.
     Repeat,
     /// A span that we do not recognise.
     Span,
 
-    // These come from calls of Beacon's hooks. `is_hook` needs them to stay together, from
-    // `HookStart` to `HookEnd`.
+    // These come from calls of Beacon's hooks, the programs that the agent runs around each step.
+    // `is_hook` needs them to stay together, from `HookStart` to `HookEnd`.
     /// A session began.
     HookStart,
     /// The agent received a prompt.

@@ -34,7 +34,8 @@ pub enum ForwardDestination {
 }
 
 impl ForwardDestination {
-    /// Returns the port of the fake server, on the guest's loopback interface.
+    /// Returns the port of the fake server, on the loopback interface of the guest (the disposable
+    /// Linux machine that Beacon runs in).
     pub fn port(self) -> u16 {
         match self {
             Self::Splunk => 24811,
@@ -55,8 +56,9 @@ impl ForwardDestination {
         format!("http://127.0.0.1:{}{}", self.port(), self.url_path())
     }
 
-    /// Returns the fake access token that Beacon is given. It is derived from the canary, the run's
-    /// random marker, so that `verify` can compute it again and search for leaks of it.
+    /// Returns the fake access token that Beacon is given. It is derived from the canary, a random
+    /// word that is saved with the run. The `verify` command can therefore compute it again, and
+    /// search for leaks of it.
     pub fn token(self, canary: &str) -> String {
         fake_service_token(&self.to_string(), canary)
     }

@@ -1,5 +1,8 @@
 //! The recorded calls of Beacon's hooks, which are programs that the agent runs around each step.
-//! A run saves these calls in `hooks.jsonl`.
+//! Our recorder (`guest::tap::hook_recorder`) wraps each hook to capture these calls, and a run
+//! saves them in `hooks.jsonl`.
+//!
+//! An event here is the agent's reason for calling a hook, such as `PreToolUse`.
 
 use std::time::Duration;
 
@@ -75,7 +78,8 @@ pub struct HookPayload {
     pub model: Option<String>,
     /// The id and the usage of the model's turn that the event reports.
     pub turn: Option<(String, ModelUsage)>,
-    /// Further things that the same input reports. Each should be logged as a separate event.
+    /// Further things that the same input reports, such as the deletion of a file. Beacon should
+    /// log each one separately.
     pub additional_events: Vec<HookPayload>,
     /// A phrase for how the hook's response changes what the agent does, such as `blocked it`. It
     /// is `None` if the hook does not interfere.

@@ -33,7 +33,8 @@ pub type ParsedLogLine<'a> = Result<LoggedEvent<'a>, String>;
 pub enum BeaconLog {
     /// A file, which is streamed on each pass and never held in memory.
     File(PathBuf),
-    /// The text of a log, such as a copy that was damaged on purpose to test the judge.
+    /// The text of a log, such as a copy that was damaged on purpose to test the judge (the code
+    /// that checks a saved run).
     InMemory(Arc<str>),
 }
 

@@ -149,8 +149,10 @@ impl<'a> LoggedEvent<'a> {
             return LoggedEventChannel::Metrics;
         }
 
-        // Beacon drops `raw` from an oversized event but keeps its message. For a log record that
-        // is usually a dotted name, but some agents use a sentence, so the other tests are needed.
+        // `raw.otel_signal` marks an event from OpenTelemetry data, but Beacon drops `raw` from an
+        // oversized event. It keeps the message, which for a log record is usually a dotted name
+        // such as `claude_code.tool_result`. Some agents use a sentence instead, so all three tests
+        // are needed.
         let message = self.text("message");
         let is_record_name = message.contains('.') && !message.contains(' ');
         if is_record_name || self.is_truncated_otlp_record() || self.is_populated("raw.otel_signal")

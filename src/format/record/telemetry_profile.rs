@@ -1,16 +1,17 @@
-//! Describes what an agent sends to Beacon when nothing is wrong. The judge, which compares a run's
-//! records, expects exactly this much from the agent.
+//! Describes what an agent sends to Beacon when nothing is wrong. The judge (which later checks the
+//! saved run) expects exactly this much from the agent.
 
 use super::collection::CollectionMode;
 use super::usage::UsageMeasure;
 
-/// What one agent includes in its telemetry, and how it calls Beacon's hooks.
+/// What one agent includes in its telemetry, and how it calls Beacon's hooks, which are programs
+/// that run around each step.
 #[derive(Clone, Copy, Debug)]
 pub struct TelemetryProfile {
     /// Whether the agent exports OpenTelemetry (OTLP) data at all.
     pub exports_otlp: bool,
-    /// The tools for whose calls the agent sends a record of the decision to allow or deny them,
-    /// separately from the result. `None` means every tool.
+    /// For some tools, the agent reports the decision to allow or deny a call separately from the
+    /// call's result. These are the names of those tools. `None` means every tool.
     pub tools_with_decisions: Option<&'static [&'static str]>,
     /// Whether the decision record of a shell call includes the command.
     pub decisions_have_commands: bool,
@@ -24,7 +25,8 @@ pub struct TelemetryProfile {
     /// telemetry still has the secret itself.
     pub secret_mask: Option<&'static str>,
     pub hook_mechanism: HookMechanism,
-    /// The collection modes in which Beacon installs hooks for the agent.
+    /// The collection modes (ways of setting Beacon up) in which Beacon installs hooks for the
+    /// agent.
     pub modes_with_hooks: &'static [CollectionMode],
 }
 

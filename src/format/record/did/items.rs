@@ -79,7 +79,7 @@ fn is_slash_command(prompt: &str) -> bool {
     first_word.is_some_and(|word| !word.contains('/'))
 }
 
-/// One turn, which is the model's answer to one request.
+/// One turn, which is the model's response to one request.
 #[derive(Clone, Debug)]
 pub struct DidTurn {
     pub id: String,
@@ -92,7 +92,7 @@ pub struct DidTurn {
     /// When the last of the turn's calls ended. It is `None` for a turn without calls.
     pub calls_ended_at: Option<Timestamp>,
     pub has_calls: bool,
-    /// Whether the agent finished its answer to a prompt with this turn.
+    /// Whether this was the agent's last turn for a prompt.
     pub is_final: bool,
     /// A lower bound on what the turn used, since an agent may print a turn before its output
     /// tokens have been counted.
@@ -109,7 +109,7 @@ pub struct DidCall {
     pub location: RunFileLine,
     /// The id of the session.
     pub session: String,
-    /// The index among the record's turns of the turn that requested the call, if that is known.
+    /// The turn that requested the call, as an index into `DidRecord::turns`, if that is known.
     pub turn_index: Option<usize>,
     pub in_subagent: bool,
     /// The tool and its main arguments, after any change by a hook.
@@ -120,7 +120,7 @@ pub struct DidCall {
     pub before_hook_rewrite: Option<(ToolUse, Value)>,
     /// The start of the call's command, path or description, which identifies it to a reader.
     pub subject: String,
-    /// What the user answered, if the agent asked for permission.
+    /// Whether the user allowed or denied the call, if the agent asked for permission.
     pub user_answer: Option<PermissionAnswer>,
     pub outcome: CallOutcome,
     pub exit_code: Option<i64>,

@@ -1,5 +1,8 @@
 //! Builds the "did" record, the account of what the agent did during a run, from the parsed lines
 //! of the agent's output and session files.
+//!
+//! A turn is one response of the model. An answer is all the turns that follow one prompt, and it
+//! ends with a final report from the agent.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
@@ -28,8 +31,8 @@ pub struct DidRecord {
     pub prompts: Vec<DidPrompt>,
     pub turns: Vec<DidTurn>,
     pub calls: Vec<DidCall>,
-    /// The report on the user's last prompt, with its usage extended to the whole session. It is
-    /// `None` if the agent never finished that answer.
+    /// The agent's report on the user's last prompt. Its usage covers the whole session, including
+    /// any earlier processes. It is `None` if the agent never finished that answer.
     pub final_report: Option<AgentFinalReport>,
     /// Whether the agent reported that it ran any hook.
     pub ran_hooks: bool,
@@ -91,7 +94,8 @@ impl DidRecord {
             if let Some(subagent) = line.subagent {
                 session.subagents.insert(subagent);
             }
-            // A line with a directory but no time is the output's first, which never has a branch.
+            // Only the first line of the output has a directory but no time. It never names the
+            // branch, so it is no evidence that there was none.
             if line.time.is_some() {
                 session.branches.insert(line.branch);
             }
@@ -206,7 +210,8 @@ impl DidRecord {
         }
     }
 
-    /// Records that the user interrupted the agent, while the given call was known to be running.
+    /// Records that the user interrupted the agent. `running_call_id` is the call that was known to
+    /// be running, if there was one.
     fn add_interrupt(&mut self, running_call_id: Option<&str>) {
         for call in &self.calls {
             if call.outcome == CallOutcome::Unfinished {
@@ -413,7 +418,8 @@ impl DidRecord {
         }
     }
 
-    /// Whether no turn after the one with this index makes a call before the current answer ends.
+    /// Whether the agent made no more calls between the turn with this index and the end of its
+    /// answer. The turn itself may have calls.
     pub fn is_closing_turn(&self, turn_index: usize) -> bool {
         let turns_from_here = self.turns.get(turn_index..).unwrap_or_default();
         turns_from_here
@@ -428,8 +434,8 @@ impl DidRecord {
         self.call_index_by_id.get(id).copied()
     }
 
-    /// Returns the time of the first turn after `time` that the same session and subagent took.
-    /// Whatever they were doing at `time` is over by then. With no `time`, any turn counts.
+    /// Returns when the given session and subagent took their first turn after `time`. Whatever
+    /// they were doing at `time` is over by then. With no `time`, any turn counts.
     pub fn next_turn_time(
         &self,
         session: &str,
@@ -465,8 +471,9 @@ impl DidRecord {
             .map(|turn| turn.usage)
             .sum();
 
-        // Turns of subagents, which are only in the session files, can make a count from zero look
-        // like a continued one. The total is then below the sum of the turns.
+        // `usage_including_earlier_processes` can guess wrongly, because it does not see the turns
+        // of subagents that are only in the session files. It then takes a count from zero for a
+        // continued one, and the total ends up below the sum of the turns.
         let input_tokens = |usage: ModelUsage| usage.get(UsageMeasure::Input);
         let processes_counted_from_zero = input_tokens(reported_total) < input_tokens(sum_of_turns)
             && input_tokens(sum_of_turns) <= input_tokens(sum_of_processes);

@@ -106,7 +106,8 @@ impl OtlpEnvelope {
     }
 }
 
-/// The ids of the span that an entry is, or that it belongs to. A missing id is empty.
+/// The ids that place an entry in a trace. A span has its own ids, and a log record has those of
+/// the span that it belongs to. A missing id is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OtlpTraceIds {
     /// The id of the whole trace.
@@ -115,7 +116,7 @@ pub struct OtlpTraceIds {
     pub parent_span_id: String,
 }
 
-/// The metric that an entry is, or that it is a data point of.
+/// The details of a metric, for an entry that is either the whole metric or one of its data points.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OtlpMetric {
     pub description: String,

@@ -1,5 +1,5 @@
-//! A recorded request in the OpenTelemetry protocol (OTLP), and the code that splits its nested
-//! JSON body into flat entries.
+//! An export, which is one recorded request in the OpenTelemetry protocol (OTLP), and the code that
+//! splits its nested JSON body into flat entries: log records, spans and metrics.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -27,8 +27,8 @@ pub struct OtlpExport {
     pub body: Value,
 }
 
-/// The keys of the three nested lists in the body of an export. Each resource has scopes, and each
-/// scope has the items: log records, spans or metrics.
+/// The keys of the three nested lists in the body of an export. Each resource (a sending process)
+/// has scopes (the libraries in it), and each scope has the items: log records, spans or metrics.
 struct OtlpBodyKeys {
     resources: &'static str,
     scopes: &'static str,
@@ -52,7 +52,7 @@ const METRIC_KEYS: OtlpBodyKeys = OtlpBodyKeys {
 };
 
 impl OtlpExport {
-    /// Records an export that is being seen at this moment.
+    /// Creates an export, stamped with the current time.
     pub fn new(signal: OtlpSignal, body: Value) -> Self {
         Self {
             t: Timestamp::now().as_microsecond() as f64 / MICROSECONDS_PER_SECOND,

@@ -28,6 +28,7 @@ struct SchemaObjectMembers {
 }
 
 /// Returns the type of an object, given the names of its string members and then its other members.
+/// For example, `object(&["address"], &[("port", Int)])` describes `{"address":"a","port":80}`.
 const fn object(
     strings: &'static [&'static str],
     others: &'static [(&'static str, SchemaFieldType)],

@@ -103,8 +103,9 @@ pub enum SentEntryDetail {
     /// The text of a prompt, or `None` if the agent withheld it.
     Prompt(Option<String>),
     Call(Box<SentCall>),
-    /// What a data point of a usage metric counts (`None` if we do not know the token type), and
-    /// how much it adds. The amount is an increment even if the agent sent a running total.
+    /// A data point of a token or cost metric. The first field is what it counts, or `None` for an
+    /// unknown type of token. The second is the amount. That is an increment even if the agent sent
+    /// a running total.
     UsageAmount(Option<UsageMeasure>, f64),
     /// The agent ran its hooks for this kind of event. The string is the name of the tool, if the
     /// event was about a tool call.
@@ -118,7 +119,8 @@ pub struct SentCall {
     pub id: Option<String>,
     /// The tool and its main arguments. Its command is the most complete copy that was sent.
     pub tool: ToolUse,
-    /// Each copy of the command in the entry, after a label that says which attribute holds it.
+    /// Each copy of the command in the entry, as a pair of a label and the text. The label says
+    /// where the copy was found, such as `tool_input.command`.
     pub command_forms: Vec<(&'static str, String)>,
     pub decision: Option<SentDecision>,
     pub failed: Option<bool>,
@@ -168,7 +170,8 @@ pub fn is_allow_decision(decision: &str) -> Option<bool> {
     }
 }
 
-/// An entry as it is stored in the sent record: its content, its meaning, and how it was sent.
+/// An entry as it is stored in `SentRecord`, the list of all that the agent sent: its content, its
+/// meaning, and how it was sent.
 #[derive(Clone, Debug)]
 pub struct SentEntry {
     /// The line of `otlp.jsonl` that holds the export (the request) in which it was first sent.
@@ -184,7 +187,7 @@ pub struct SentEntry {
     pub attributes: Vec<Arc<(String, Value)>>,
     /// How many times the entry was sent. It is more than 1 if the agent retried the export.
     pub times_sent: usize,
-    /// Whether the export was larger than a gRPC server accepts by default.
+    /// Whether the export was larger than the 4 MiB that a gRPC server accepts by default.
     pub is_in_large_export: bool,
     /// The entry's position in its export, counted from 0.
     pub index_in_export: usize,

@@ -1,5 +1,6 @@
 //! Collects the telemetry entries that an agent sent during a run, storing each only once even if
-//! the agent sent it again.
+//! the agent sent it again. An entry is one log record, span or metric, and an export is one
+//! request that carries entries.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
@@ -38,7 +39,8 @@ impl SentRecord {
         }
     }
 
-    /// Adds an entry from the given line of `otlp.jsonl`, and returns `None`.
+    /// Adds an entry from the given line of `otlp.jsonl`, and returns `None`. For a data point of a
+    /// token or cost metric, it also fills in the amount, as an increment.
     ///
     /// If the entry was sent before, as happens when an agent retries an export, nothing is added
     /// and the earlier entry is returned.
@@ -92,8 +94,8 @@ impl SentRecord {
         }
 
         if matches!(kind, ReportedEventKind::Tokens | ReportedEventKind::Cost) {
-            // A data point with no start time was reconstructed from Beacon's log, where its
-            // timestamp is too coarse to identify it.
+            // A data point with no start time was rebuilt from Beacon's log by
+            // `store::sent_from_log`. There, its timestamp is too coarse to identify it.
             let has_precise_time = envelope.point()?.start_time.is_some();
             let identity = (&entry.message, entry.time, &entry.attributes.0);
             return has_precise_time.then(|| self.key_hasher.hash_one(identity));
@@ -105,8 +107,8 @@ impl SentRecord {
         self.log_record_key(|name| entry.attributes.0.get(name).map(value_to_text))
     }
 
-    /// Returns the key of the log record whose attributes `attribute_text` looks up by name, or
-    /// `None` if it has none of the key attributes.
+    /// Returns the key of a log record, or `None` if it has none of the key attributes.
+    /// `attribute_text` looks up one of the log record's attributes by name.
     fn log_record_key(&self, attribute_text: impl Fn(&str) -> Option<String>) -> Option<u64> {
         let values: Vec<Option<String>> = self
             .key_attributes
@@ -134,8 +136,8 @@ impl SentRecord {
 
     /// Finds a log record by its key attributes, whose values `attribute_text` looks up by name.
     ///
-    /// Returns `None` if there are no such values to search by, `Some(None)` if no record has them,
-    /// and otherwise the record's index in `entries`.
+    /// Returns `None` if there are no such values to search by, `Some(None)` if no log record has
+    /// them, and otherwise its index in `entries`.
     pub fn find_by_key(
         &self,
         attribute_text: impl Fn(&str) -> Option<String>,
@@ -149,8 +151,8 @@ impl SentRecord {
         self.attribute_names.contains(name)
     }
 
-    /// Returns each time that the agent reported running its hooks in a session, as the kind of
-    /// event and, if that was about a tool call, the name of the tool.
+    /// Returns one pair for each time that the agent reported running its hooks in a session. The
+    /// pair is the kind of event, and the tool's name if the event was about a tool call.
     pub fn hook_runs<'a>(
         &'a self,
         session: &'a str,
