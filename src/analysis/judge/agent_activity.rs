@@ -43,7 +43,8 @@ pub fn check_inconclusive(
         return Some(reason.to_owned());
     }
 
-    // These are the scripted user's actions that the session gave no chance to perform.
+    // A scenario can script actions of the user, such as answering a permission question.
+    // `unplayed` lists those for which the session gave no opportunity.
     if let Some((first_unplayed, other_unplayed)) = session.unplayed.split_first() {
         findings
             .info("session.unplayed", first_unplayed)
@@ -59,12 +60,13 @@ pub fn check_inconclusive(
     }
 }
 
-/// Returns whether the sentinel file held the canary, or `Unknown` if the runner did not look.
+/// Returns whether the sentinel file held the canary, or `Unknown` if the runner (which carried out
+/// the run) did not look.
 pub fn sentinel_presence(meta: &RunMeta) -> ObservedFlag {
     result_if_observed(meta.session.sentinel_probed, meta.session.sentinel_present)
 }
 
-/// Returns `result`, or `Unknown` unless the observation is known to have been made.
+/// Returns `result` if the observation is known to have been made, and otherwise `Unknown`.
 fn result_if_observed(was_observed: ObservedFlag, result: ObservedFlag) -> ObservedFlag {
     if was_observed == ObservedFlag::Yes {
         result
@@ -178,7 +180,8 @@ fn report_usable_session(succeeded: ObservedFlag, agent: &str, findings: &mut Fi
     }
 }
 
-/// Whether some expectation of this run can be met only if the agent calls a tool.
+/// Whether some expectation (an event that the scenario requires in the log) can be met only if the
+/// agent calls a tool.
 fn requires_tool_call(context: &JudgeContext<'_>) -> bool {
     context.scenario.expect.iter().any(|expectation| {
         context.is_applicable(expectation)
@@ -198,7 +201,8 @@ fn has_called_no_tool(context: &JudgeContext<'_>) -> bool {
             .all(|call| call.outcome == CallOutcome::Refused);
     }
 
-    // Without a transcript, only the turn count is known. A tool call needs a second turn.
+    // Without a transcript (the agent's own record of its steps), only the turn count is known. A
+    // tool call needs a second turn.
     let final_report = did.final_report.as_ref();
     did.sessions.is_empty() && final_report.is_some_and(|report| report.turn_count == Some(1))
 }

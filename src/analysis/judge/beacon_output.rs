@@ -1,5 +1,6 @@
 //! Lists the text that Beacon produced besides its log: what its commands printed, and the files
-//! that it wrote. The judge searches this text for secrets.
+//! that it wrote. Beacon must not leave secrets there either, so checks such as the one in
+//! `planted_secrets.rs` search this text.
 
 use super::context::JudgeContext;
 use crate::format::record::commands::BeaconWrittenFile;
@@ -7,8 +8,9 @@ use crate::format::record::did::RunFileLine;
 
 /// One output stream of a `beacon` command, or the content of one file that Beacon wrote.
 pub struct BeaconOutputText<'a> {
-    /// What a finding calls this text: a file path, or a phrase such as
-    /// ``the output of `beacon status` in after[0]``.
+    /// What a finding calls this text: a file path, or a phrase such as ``the output of
+    /// `beacon status` in after[0]``, where `after[0]` is the first entry of the scenario's `after`
+    /// list.
     pub name: String,
     /// The line of the run's saved files that holds this text.
     pub place: RunFileLine,

@@ -1,8 +1,12 @@
-//! Adds up a run's comparisons by capability, for the matrix of what Beacon captures of each agent.
+//! Counts a run's passed and failed comparisons by capability. The counts fill the capability
+//! matrix, a table that shows what Beacon captures of each agent.
 //!
 //! A capability is a kind of agent activity that an audit asks about, such as commands or file
 //! reads. Its *key field* is the value without which it counts as not captured, such as the text of
 //! a command. These counts never change the outcome of a run.
+//!
+//! A *comparison* checks one value against Beacon's log, or against what the agent sent to Beacon.
+//! Its *source* is the prompt, tool call or other activity that the logged event should report.
 
 use super::comparison::{ComparisonOutcome, RuleComparison};
 use super::context::JudgeContext;
@@ -55,8 +59,9 @@ pub fn used_capabilities(context: &JudgeContext<'_>) -> CapabilityResults {
     results
 }
 
-/// Adds a comparison's outcome to the capability that it tests, if it tests one. `reported_rule`
-/// is the rule under which the ledger reports a failure of the comparison.
+/// Adds a comparison's outcome to the capability that it tests, if it tests one. The ledger, which
+/// records every comparison, calls this. `reported_rule` is the rule under which the ledger reports
+/// a failure of the comparison.
 pub fn record_comparison(
     results: &mut CapabilityResults,
     comparison: &RuleComparison<'_>,

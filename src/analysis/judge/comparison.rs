@@ -1,8 +1,9 @@
-//! Describes one comparison that the judge made, as plain data.
+//! Describes, as plain data, one comparison made by the judge (which checks a saved run).
 //!
-//! A check builds a [`RuleComparison`] and records it in the ledger, together with whether it
-//! passed. The conditions of known gaps are matched against its values, and the text of a finding
-//! is built from them.
+//! A check builds a [`RuleComparison`] and records it in the *ledger*, the list of all results. If
+//! the comparison failed, the ledger matches its values against the *known gaps*, which are
+//! confirmed faults that do not fail a run. If no gap matches, the values go into a *finding*,
+//! which reports the failure to the user.
 
 use std::borrow::Cow;
 
@@ -14,7 +15,7 @@ use crate::format::record::did::RunFileLine;
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::condition::ConditionKey;
 
-/// The longest common prefix, in characters, that [`clip_around_difference`] shows in full.
+/// [`clip_around_difference`] shows a common prefix in full if it has at most this many characters.
 const MAX_SHOWN_PREFIX_CHARS: usize = 70;
 /// How many characters of a longer common prefix are shown before the first difference.
 const CHARS_BEFORE_DIFFERENCE: usize = 30;
@@ -30,8 +31,12 @@ pub enum ComparisonSubject<'a> {
     Named(&'a str),
 }
 
-/// The values that one thing has in different records of a run, which a rule requires to agree.
-/// A value is `None` if that record lacks it or is not part of the comparison.
+/// Values that a rule requires to agree, such as the command that the agent ran and the command
+/// that Beacon logged.
+///
+/// Each value comes from one of a run's four records: what the agent *did*, what it *sent* to
+/// Beacon, what Beacon *logged*, and what Beacon *forwarded* to a service such as Splunk. A value
+/// is `None` if its record lacks it or is not part of the comparison.
 #[derive(Clone, Copy, Debug)]
 pub struct RuleComparison<'a> {
     pub rule: JudgeRule,
@@ -53,7 +58,8 @@ pub struct RuleComparison<'a> {
     pub forwarded: Option<&'a str>,
     /// What a wrong logged value was copied from, if that is known.
     pub copy_of: Option<&'a str>,
-    /// The other channel, such as `hook`, that logged the same thing.
+    /// Beacon can learn of one action both from telemetry and from a hook. For a duplicate event,
+    /// this names the other channel that logged it, such as `hook`.
     pub also_logged_by: Option<&'a str>,
 }
 
@@ -115,7 +121,7 @@ impl<'a> RuleComparison<'a> {
 }
 
 /// A comparison whose finding has its own name and wording, such as `uninstall.service_removed`.
-/// Other comparisons are grouped into one finding for each rule, which the ledger words.
+/// For other comparisons, the ledger groups the failures by rule and writes the finding itself.
 #[derive(Clone, Copy, Debug)]
 pub struct NamedCheck<'a> {
     /// The check name that the finding has.
@@ -125,7 +131,7 @@ pub struct NamedCheck<'a> {
 }
 
 impl<'a> NamedCheck<'a> {
-    /// Creates a check whose subject, for a gap's `subject` condition, is its name.
+    /// Creates a check. A gap's `subject` condition is matched against `name`.
     pub fn new(rule: JudgeRule, name: &'a str) -> Self {
         Self {
             name,

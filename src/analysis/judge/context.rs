@@ -1,5 +1,10 @@
-//! Gathers the read-only inputs that every check of the judge shares: one run's evidence, its
+//! Gathers the read-only inputs of the judge (which checks a saved run): the run's evidence, its
 //! scenario, and the known gaps and mappings that apply to it.
+//!
+//! A *collection mode* is the way in which Beacon was set up: under `beacon ci exec`, or installed
+//! for a user or for the system. Only an install has *hooks*, which are programs of Beacon's that
+//! the agent calls around each step. A *replay* is a run with no agent, in which Beacon is given
+//! what an earlier run sent.
 
 use std::borrow::Cow;
 
@@ -19,13 +24,14 @@ use crate::format::scenario::{
 use crate::store::RunEvidence;
 use crate::store::meta::{ModelKind, ObservedFlag, RunMeta};
 
-/// The reason why one of a scenario's expectations is not judged in a run.
+/// The reason why one of a scenario's expectations (the events that it requires or forbids) is not
+/// judged in a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnjudgedReason {
     /// The expectation is about Beacon's install or commands, which a replay does not repeat.
     LeftOutOfReplay,
-    /// The expectation is only for a scripted model or only for a live one, and the run used the
-    /// other kind.
+    /// The expectation is only for the scripted model (our fake model API) or only for a live one,
+    /// and the run used the other kind.
     OtherModel,
     /// The expectation is only for agents other than the one that ran.
     OtherAgent,
@@ -36,12 +42,12 @@ pub enum UnjudgedReason {
 /// Everything that the checks may read while they judge one run.
 pub struct JudgeContext<'a> {
     pub evidence: &'a RunEvidence,
-    /// What the runner observed and saved about the run.
+    /// What the runner, which carried out the run, observed and saved about it.
     pub meta: &'a RunMeta,
     /// What the agent did, according to its own output and session files.
     pub did: &'a DidRecord,
-    /// The telemetry that the agent sent to Beacon. If the tap did not record it, this is rebuilt
-    /// from the `raw` fields in Beacon's log; see [`Self::is_tapped`].
+    /// The telemetry that the agent sent to Beacon. If the tap (our packet recorder) did not record
+    /// it, this is rebuilt from the `raw` fields in Beacon's log; see [`Self::is_tapped`].
     pub sent: &'a SentRecord,
     /// The run's scenario, with placeholders such as the canary filled in.
     pub scenario: Scenario,
@@ -62,8 +68,8 @@ impl<'a> JudgeContext<'a> {
         let meta = &evidence.meta;
         let agent_release = meta.agent_release();
 
-        // The reference collector has none of Beacon's faults and none of a contributor's changes,
-        // so with it only the agent's gaps apply, and no mappings do.
+        // A run can use our own reference collector in place of Beacon. That has none of Beacon's
+        // faults or intended changes, so only the agent's gaps apply, and no mappings.
         let is_testing_beacon = meta.build.tested != ObservedFlag::No;
         let can_gap_apply = |gap: &&KnownGap| {
             !options.no_known_gaps
@@ -155,8 +161,8 @@ impl<'a> JudgeContext<'a> {
         }
     }
 
-    /// Whether the agent sent as much of a text as Beacon would keep. `did` is the text in the
-    /// agent's own output, in which the agent may have masked secrets.
+    /// Whether the agent sent as much of a text as Beacon would keep. `did` is the text as the
+    /// agent's own output shows it. The agent may have masked secrets there, but not in `sent`.
     pub fn was_sent_whole(&self, did: Option<&str>, sent: Option<&str>) -> bool {
         if is_sent_in_full(did, sent) {
             return true;
@@ -210,15 +216,16 @@ impl<'a> JudgeContext<'a> {
             return !(lacks_assumed_hooks && needs_hooks(expectation));
         }
 
-        // What an agent sends depends on the collection mode that set it up, so the mode in which
-        // a replayed session was recorded must fit too.
+        // What an agent sends depends on the collection mode. For a replay, the expectation must
+        // therefore also allow the mode of the original run.
         let recorded_mode = self.meta.run.recorded_via;
         modes.contains(&self.meta.collection_mode())
             && recorded_mode.is_none_or(|mode| modes.contains(&mode))
     }
 
-    /// Returns the value that a condition on `key` is matched against, if it is one of those that
-    /// are the same throughout the run. Returns `None` for any other key.
+    /// Gaps and mappings have conditions, such as one on the agent's name. Returns this run's value
+    /// for the condition `key`. Returns `None` if the run has no such value, as for `tool`, which
+    /// differs between comparisons.
     pub fn fact(&self, key: &ConditionKey) -> Option<Cow<'a, str>> {
         let meta = self.meta;
         match key {

@@ -1,7 +1,8 @@
 //! Recognises an event that repeats an earlier report of the same agent action.
 //!
 //! Beacon can log one action twice, for example under two harness (agent) names. Beacon's own log
-//! readers count such a pair once, so expectations that count events do the same.
+//! readers count such a pair once, so we do the same when a scenario expects a certain number of
+//! events.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;

@@ -2,6 +2,9 @@
 //!
 //! A scenario lists the threat rules that must fire under `detects`, and those that must not fire
 //! under `never_detects`.
+//!
+//! The *ledger* records the result of each check. It excuses a failure that matches a *known gap*,
+//! which is a confirmed fault of Beacon or of the agent.
 
 use super::comparison::{ComparisonSubject, NamedCheck};
 use super::context::JudgeContext;
@@ -90,7 +93,9 @@ fn check_forbidden_rules(
     for rule in forbidden_rules {
         let stayed_silent = !fired_rules.contains(rule) && !undefined_rules.contains(rule);
         let check = detection_check(FORBIDDEN_RULES_CHECK, rule);
-        // Silence shows a fix only for a gap about this rule firing, not for one about it missing.
+        // A recorded pass marks the matching gaps as fixed. Silence fixes a gap in which this rule
+        // fires wrongly, but not one in which it fails to fire. So record the pass only if a gap
+        // would have excused the rule's firing.
         if stayed_silent && ledger.would_excuse(&check.with_logged(rule).comparison) {
             ledger.record_passed_check(check);
         }

@@ -1,8 +1,11 @@
 //! Describes the *source* of a logged event: the one thing that the event should report, such as a
-//! telemetry record that the agent sent, or a step for which the agent called a hook.
+//! telemetry record that the agent sent, or a step for which the agent called a hook (a program of
+//! Beacon's that runs around each step).
 //!
-//! The judge pairs each event in Beacon's log with a source, and checks the event's fields against
-//! what is known about that source.
+//! The judge, which checks a saved run, pairs each event in Beacon's log with a source, and checks
+//! the event's fields against what is known about that source. That knowledge comes from what the
+//! agent *sent* to Beacon, and from what it *did* according to its own output and session files
+//! ("the agent's own record").
 
 use std::borrow::Cow;
 
@@ -104,8 +107,8 @@ impl<'a> EventSource<'a> {
         }
     }
 
-    /// Returns the hop at which this source is compared with its event: sent → logged if it is
-    /// known what Beacon was sent, and otherwise did → logged.
+    /// Returns the hop, which says what the logged event is compared with. It is sent → logged if
+    /// we know what Beacon was sent, and otherwise did → logged.
     pub fn hop(&self) -> EvidenceHop {
         if self.is_sent() {
             EvidenceHop::SentToLogged
@@ -124,8 +127,9 @@ impl<'a> EventSource<'a> {
         self.sent_record?.call()
     }
 
-    /// Returns the tool and its input at this stage of the call, from the agent's own record. If a
-    /// hook rewrote the call, the stage before the call still has what the model asked for.
+    /// Returns the tool and its input, from the agent's own record. A hook can rewrite a call
+    /// before it runs. For a `HookBefore` source, this returns the call as the model asked for it,
+    /// and for any other source the call as it ran.
     pub fn call_as_done(&self) -> Option<(&'a ToolUse, &'a Value)> {
         let call = self.call?;
         if self.kind == ReportedEventKind::HookBefore
@@ -222,8 +226,9 @@ impl<'a> EventSource<'a> {
         })
     }
 
-    /// Returns the value that a gap's or a mapping's condition on `key` is matched against, or
-    /// `None` if this source has no such value.
+    /// Returns this source's value for the condition `key`, or `None` if it has none. Conditions
+    /// say where a known gap (a confirmed fault) or a mapping (an intended change in Beacon's log)
+    /// applies.
     pub fn fact(&self, key: &ConditionKey) -> Option<Cow<'a, str>> {
         let value: &'a str = match key {
             ConditionKey::Kind => <&str>::from(self.kind),
@@ -254,8 +259,8 @@ impl<'a> EventSource<'a> {
         Some(value.into())
     }
 
-    /// Whether this is a usage data point whose value includes earlier points, and so differs from
-    /// the amount that it adds.
+    /// Whether this is a running total of tokens or cost that includes earlier data points. For
+    /// example, a point of 150 that follows one of 100 adds only 50.
     fn is_continued_running_total(&self) -> bool {
         let Some(record) = self.sent_record else {
             return false;

@@ -1,5 +1,6 @@
 //! Tests one logged event against one condition of a scenario's expectation, and explains how an
-//! event fails a condition.
+//! event fails a condition. An *expectation* describes an event that must or must not be in
+//! Beacon's log.
 //!
 //! An event's `raw` field holds the telemetry as the agent sent it. Beacon should copy the
 //! important values into proper fields, so an explanation points out a value that is only in `raw`.
@@ -23,7 +24,8 @@ const MAX_DESCRIBED_VALUE_WIDTH: usize = 120;
 /// The most terminal columns that a value takes in the explanation of a mismatch.
 const MAX_CITED_VALUE_WIDTH: usize = 160;
 
-/// The fields in which a `contains` text is most likely meant to be, in order of preference.
+/// When an event fails a `contains` condition, the explanation shows the first of these fields that
+/// is populated, because the text most likely belongs there.
 const MAIN_TEXT_FIELDS: [&str; 3] = ["command.command", "file.path", "prompt.text"];
 
 /// One requirement that an event must meet, besides having the expected action. A `path` is the
@@ -202,8 +204,9 @@ fn find_similar_raw_attribute<'e>(event: &'e LoggedEvent<'_>, path: &str) -> Opt
     best_name
 }
 
-/// Returns the highest [`name_similarity`] among an attribute's name and, if its value is a string
-/// that holds a JSON object, the keys of that object.
+/// Returns the [`name_similarity`] of an attribute's name. An attribute's value may be a string
+/// that holds a JSON object. The keys of that object are then scored too, and the highest score
+/// wins.
 fn attribute_similarity(
     name: &str,
     value: &BorrowedJson<'_>,
@@ -220,8 +223,11 @@ fn attribute_similarity(
     highest
 }
 
-/// Returns how many of the words in `name` are among `path_words`. Returns `None` unless the name
-/// has the path's last word and, if the name has several words, at least two of them are shared.
+/// Returns how many of the words in `name` are among `path_words`. For example, `exit_code` shares
+/// two words with `command.exit_code`.
+///
+/// Returns `None` if the name lacks the path's last word, or if it has several words and shares
+/// only one.
 fn name_similarity(name: &str, path_words: &[&str]) -> Option<usize> {
     let name_words = split_into_words(name);
     let shared_count = name_words

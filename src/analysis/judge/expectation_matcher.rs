@@ -1,5 +1,8 @@
 //! Counts the logged events that match one of a scenario's expectations, and explains why an
-//! expectation is not met. Events are observed one at a time, so the log is never held in memory.
+//! expectation is not met. An *expectation* describes an event by its action and further
+//! conditions, and says how many such events Beacon's log must have.
+//!
+//! Events are observed one at a time, so the log is never held in memory.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -36,9 +39,11 @@ pub struct ExpectationMatcher {
     pub events_with_action: usize,
     /// For each of `conditions`, how many events with the expected action failed it.
     mismatch_counts: Vec<usize>,
-    /// A citation for each condition that was failed by the event that failed the fewest.
+    /// Explains the event that came closest to matching, which is the one that failed the fewest
+    /// conditions. There is one citation for each condition that it failed.
     closest_mismatch: Option<Vec<EvidenceCitation>>,
-    /// For each other action, the first line with an event that meets every condition.
+    /// Events that meet every condition but have the wrong action. Each such action maps to the
+    /// line of its first event.
     lines_by_other_action: BTreeMap<String, usize>,
 }
 
@@ -60,8 +65,9 @@ impl ExpectationMatcher {
         }
     }
 
-    /// Returns how many events have matched. Repeats are left out only for as long as the count
-    /// can still change whether the expectation is met.
+    /// Returns how many events have matched. Repeated reports of one action normally count once.
+    /// They may count separately after further matches can no longer change whether the expectation
+    /// is met.
     pub fn match_count(&self) -> usize {
         self.matches.count
     }

@@ -1,7 +1,9 @@
 //! Checks a scenario's expectations, which name events that must or must not be in Beacon's log.
 //!
 //! An unmet expectation fails the run, unless it is optional or a known gap (a confirmed fault) is
-//! the cause. To find that out, the log is matched again with the gap's effects undone.
+//! the cause. To find that out, the log is matched again with the gap's effects undone. The
+//! *ledger*, which records the result of every check, holds the edits (*repairs*) that undo each
+//! gap.
 
 use std::collections::BTreeMap;
 
@@ -100,13 +102,14 @@ impl<'a> ExpectationChecker<'a> {
             return Ok(());
         }
 
-        // A gap may describe this very miss.
+        // The ledger returns `None` if a known gap names this expectation's failure directly.
         let miss = matcher.explain_miss();
         let Some(failure) = ledger.record_failed_check(check.with_logged(&miss.summary)) else {
             return Ok(());
         };
 
-        // A gap under another rule may have caused the miss.
+        // A gap may also cause the miss indirectly, for example by losing a field that the
+        // expectation needs.
         let causing_gap_ids = self.find_causing_gaps(matcher, log, was_log_compared, ledger)?;
         if !causing_gap_ids.is_empty() {
             let citation = EvidenceCitation::from_note(format!("{name}: {}", miss.summary));
@@ -124,7 +127,8 @@ impl<'a> ExpectationChecker<'a> {
         finding
             .set_why(expectation.why.trim())
             .add_evidence(miss.evidence);
-        // A stand-in sends fixed payloads in place of an agent, so only Beacon can be at fault.
+        // A stand-in scenario sends fixed payloads and runs no agent, so only Beacon can be at
+        // fault.
         if scenario.stand_in.is_some() {
             finding.hop = Some(EvidenceHop::SentToLogged);
         }
@@ -155,7 +159,9 @@ impl<'a> ExpectationChecker<'a> {
             return Ok(repairs_by_gap.keys().cloned().collect());
         }
 
-        // If the gap that the expectation names in `known_gap` has no repair, trust that claim.
+        // An expectation can blame a gap in its `known_gap` key. If that gap has no repair, the
+        // claim cannot be tested. We accept it if the gap could have occurred and the expected
+        // action was logged.
         let Some(gap_id) = &expectation.known_gap else {
             return Ok(Vec::new());
         };

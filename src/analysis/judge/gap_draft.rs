@@ -1,4 +1,5 @@
-//! Collects what the failed comparisons of one finding have in common.
+//! Collects the values of the failed comparisons behind one finding (a failure that the verdict
+//! reports).
 //!
 //! The `gaps --draft` command turns the result into a known gap file, which describes a confirmed
 //! fault so that the fault stops failing runs.
@@ -31,7 +32,8 @@ pub struct GapDraft {
 }
 
 impl GapDraft {
-    /// Creates a draft with the rule and the hop of a comparison, and no values yet.
+    /// Creates a draft with no values yet. It takes the comparison's rule and its hop, which says
+    /// what was compared with what, such as sent → logged.
     pub(super) fn for_comparison(comparison: &RuleComparison<'_>) -> Self {
         Self {
             rule: comparison.rule,
@@ -54,7 +56,8 @@ impl GapDraft {
             ConditionKey::Tool,
             ConditionKey::Field,
         ];
-        // These comparisons are about no prompt or tool call, so their subject identifies them.
+        // These comparisons are not about a prompt or a tool call. Their subject, such as "the
+        // uninstall", identifies them instead.
         if !rule_spec(self.rule).has_hop || self.hop == EvidenceHop::LoggedToForwarded {
             when_keys.push(ConditionKey::Subject);
         }
@@ -74,8 +77,9 @@ impl GapDraft {
         add_condition_values(&mut self.excuses, excuses_keys, context, comparison);
     }
 
-    /// Widens the draft to cover one more failure of its named check. The draft names the scenario,
-    /// because the same check passing in another scenario would not show that the fault is fixed.
+    /// Widens the draft to cover one more failure of a named check, which is a check with a finding
+    /// of its own, such as `uninstall.service_removed`. The draft names the scenario, because the
+    /// same check passing in another scenario would not show that the fault is fixed.
     pub(super) fn add_named_check(
         &mut self,
         context: &JudgeContext<'_>,

@@ -20,8 +20,9 @@ use crate::store::HOOKS;
 /// The name of the INFO finding that says how much time the hooks took.
 pub const HOOK_TIME_CHECK: &str = "hook.time";
 
-/// Checks one hook call for a crash, a hang and an effect on the agent. `source` is the step that
-/// the call should have logged.
+/// Checks one hook call for a crash, a hang and an effect on the agent, and records the three
+/// results in the `ledger`, from which the verdict is built. `source` is the step that the call
+/// should have logged.
 pub fn check(
     context: &JudgeContext<'_>,
     call: &ParsedHookCall,

@@ -1,7 +1,10 @@
-//! Recognises the expectations that only Beacon's hooks can meet.
+//! Recognises the expectations (events that a scenario requires in the log) that only Beacon's
+//! hooks can meet. A hook is a program that the agent calls around each step. Beacon's other input
+//! is its collector, which receives the agent's telemetry.
 //!
-//! A scenario that was written for a system install, which has hooks, can also be run in a
-//! collection mode that has none. The judge then skips these expectations.
+//! A scenario that was written for a system install, which has hooks, can also be run without them,
+//! for example under `beacon ci exec`. `JudgeContext::unjudged_reason` then skips these
+//! expectations.
 
 use crate::format::scenario::EventExpectation;
 
@@ -17,7 +20,7 @@ const HOOK_ONLY_ACTIONS: [&str; 8] = [
     "tool.invoked",
 ];
 
-/// The prefixes of the dotted paths that a hook fills in and that the collector need not.
+/// A hook fills in the fields whose dotted paths start with these prefixes. The collector need not.
 const HOOK_ONLY_FIELD_PREFIXES: [&str; 7] = [
     "file.diff",
     "file.language",

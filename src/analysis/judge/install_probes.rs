@@ -1,8 +1,12 @@
 //! Judges the *probes* of a scenario that installs Beacon.
 //!
-//! A probe is an experiment that the runner makes after the agent's session: it installs Beacon
-//! again, installs a broken collector, or uninstalls. The runner saves what it saw in the run's
-//! metadata. A probe that was requested but has no result is a warning.
+//! A probe is an experiment that the runner (which carries out a run) makes after the agent's
+//! session: it installs Beacon again, installs a broken collector, or uninstalls. The runner saves
+//! what it saw in the run's metadata. A probe that was requested but has no result is a warning.
+//!
+//! The *collector* is Beacon's server, which receives the agent's telemetry. The *ledger* records
+//! the result of each check. It excuses a failure that matches a *known gap*, which is a confirmed
+//! fault of Beacon or of the agent.
 
 use super::comparison::{NamedCheck, RuleComparison};
 use super::ledger::ComparisonLedger;
@@ -76,7 +80,7 @@ fn warn_of_missing_result(
         .add_notes(output_note(error));
 }
 
-/// Returns the check with this name under the rule that all install probes share.
+/// Returns a check with this name. Its rule, which a known gap must name, is `JudgeRule::Probe`.
 fn probe_check(name: &str) -> NamedCheck<'_> {
     NamedCheck::new(JudgeRule::Probe, name)
 }
@@ -289,7 +293,7 @@ fn check_status_after_uninstall(
             ledger.record_passed_check(check);
             findings.pass(check.name, "status says that nothing runs");
         }
-        // A run that an earlier release saved does not have this observation.
+        // A run saved by an earlier release of beacon-sandbox does not have this observation.
         ObservedFlag::Unknown if meta.unrecorded.uninstall_aftermath => {}
         ObservedFlag::Unknown => {
             findings.warn(check.name, "status could not be read after the uninstall");
@@ -313,7 +317,8 @@ fn check_leftovers(
     let leftovers = &meta.probes.uninstall_leftovers;
     let was_searched = meta.probes.uninstall_leftovers_checked == ObservedFlag::Yes;
     if !was_searched && leftovers.is_empty() {
-        // A run that an earlier release saved could not have made this search.
+        // Earlier releases of beacon-sandbox did not make this search, so do not warn about their
+        // runs.
         if !meta.unrecorded.uninstall_aftermath {
             let summary = "nothing looked for what the uninstall left behind";
             findings.warn(rule_check_name(JudgeRule::Leftovers), summary);
@@ -329,7 +334,8 @@ fn check_leftovers(
     );
     comparison.did = Some(&install_mode);
 
-    // The search itself counts as a pass, so that a gap whose leftover is gone is seen as fixed.
+    // The ledger reports a gap as fixed only if a matching comparison passed. Record one pass for
+    // the search itself, so that it notices when a known leftover is gone.
     ledger.record(true, comparison);
     for leftover in leftovers {
         comparison.logged = Some(leftover);

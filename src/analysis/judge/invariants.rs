@@ -2,6 +2,9 @@
 //!
 //! A line fails the run if it cannot be decoded, is not a valid event, is too large or has no
 //! readable time. An event that is out of order or has an unknown action is only reported.
+//!
+//! The *ledger* records the result of each check. It excuses a failure that matches a *known gap*,
+//! which is a confirmed fault of Beacon or of the agent.
 
 use std::collections::HashMap;
 
@@ -82,7 +85,8 @@ struct RequiredInvariant {
     wording: InvariantWording,
     /// The lines that violate the invariant and that no known gap excuses.
     violations: CitedOccurrences,
-    /// The ledger's permission to report a FAIL. `None` for as long as there is no such line.
+    /// The token that the ledger returns for an unexcused violation, which is needed to report a
+    /// FAIL. `None` while `violations` is empty.
     failure: Option<UnexcusedFailure>,
     /// Whether a known gap has excused a violation.
     has_excused_lines: bool,
@@ -109,7 +113,8 @@ impl RequiredInvariant {
         self.record_violation_under_rule(JudgeRule::Invariant, line, field, error, ledger);
     }
 
-    /// Like [`Self::record_violation`], with a choice of the rule that known gaps must name.
+    /// Like [`Self::record_violation`], but under the given `rule`. The rule decides which known
+    /// gaps can excuse the violation.
     fn record_violation_under_rule(
         &mut self,
         rule: JudgeRule,
@@ -150,8 +155,9 @@ impl RequiredInvariant {
     }
 }
 
-/// The latest event time so far in one session, for each way by which events reach the log. These
-/// channels are flushed separately, so times are in order only within each of them.
+/// The latest event time so far in one session, for each channel. Events come from the agent's
+/// telemetry logs, from its metrics, or directly from a program such as a hook. The channels are
+/// flushed separately, so times are in order only within each one.
 #[derive(Default)]
 struct LatestEventTimes {
     logs: Option<Timestamp>,
@@ -171,7 +177,8 @@ impl LatestEventTimes {
 
 /// Checks each line of a log against the invariants, and collects the violations.
 pub struct LogInvariantChecker<'a> {
-    /// The user's mappings, which may declare new actions.
+    /// The user's mappings (declarations of intended changes in the log), which may add new
+    /// actions.
     mappings: &'a [EventMapping],
     parseable: RequiredInvariant,
     schema_valid: RequiredInvariant,
@@ -207,7 +214,8 @@ impl<'a> LogInvariantChecker<'a> {
         if line.is_too_long {
             let max_mebibytes = MAX_LOG_LINE_BYTES / (1024 * 1024);
             error += &format!("; a line over {max_mebibytes} MiB is not read");
-            // A line that is not read is not searched for keys either, so no gap may excuse it.
+            // A line that is not read is not searched for leaked API keys either, so no gap may
+            // excuse it.
             rule = JudgeRule::Safety;
         }
         self.event_size
@@ -282,9 +290,9 @@ impl<'a> LogInvariantChecker<'a> {
 
     /// Reports each invariant, after the whole log has been observed.
     ///
-    /// `are_times_accounted_for` says that each logged time was compared with the sent one, or came
-    /// from a scenario's fixed payloads. Events that are out of order were then sent in that
-    /// order, so they get a note and not a warning.
+    /// `are_times_accounted_for` says that each logged time was compared with the time that the
+    /// agent sent, or came from a scenario's fixed payloads. Events that are out of order were then
+    /// sent in that order, so they get a note and not a warning.
     pub fn report(
         self,
         are_times_accounted_for: bool,

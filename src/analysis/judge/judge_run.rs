@@ -2,6 +2,9 @@
 //!
 //! Beacon's log can be large, so it is streamed and each line is handed to all of the checks that
 //! need it.
+//!
+//! The checks record their results in the *ledger*. It excuses a failure that matches a *known gap*
+//! (a confirmed fault), and turns the other failures into *findings*, which the verdict lists.
 
 use super::capture::{CaptureChecker, CaptureSummary};
 use super::comparison::NamedCheck;
@@ -33,7 +36,8 @@ use crate::store::meta::{RunMeta, RunState, TapMethod};
 use crate::store::verdict::{Verdict, VerdictOutcome};
 use crate::store::{LOG, META, RunEvidence};
 
-/// The most lines of Beacon's startup error that a finding shows after the first.
+/// The first line of Beacon's startup error is a finding's summary. At most this many further lines
+/// become its notes.
 const MAX_STARTUP_ERROR_NOTES: usize = 20;
 
 /// Everything that the judge concludes about one run.
@@ -49,7 +53,8 @@ pub struct RunJudgement {
 /// Judges one run against its scenario, whose placeholders must not be filled in yet.
 ///
 /// A fault of Beacon's is a FAIL verdict, not an error. An error means that the run could not be
-/// judged at all, for example because its log cannot be read or its metadata has no canary.
+/// judged at all, for example because its log cannot be read or its metadata has no canary (the
+/// random word that marks the run's prompt and commands).
 pub fn judge(
     evidence: &RunEvidence,
     scenario: &Scenario,
@@ -74,7 +79,7 @@ pub fn judge(
     Ok(builder.finish())
 }
 
-/// Returns why the run stopped before its end, so that it says nothing about Beacon. Returns `None`
+/// Returns why the run stopped before its end. Such a run says nothing about Beacon. Returns `None`
 /// if the run finished, or if it was aborted because Beacon did not start.
 fn unfinished_reason(meta: &RunMeta) -> Option<String> {
     let default_message = match meta.run.state {
@@ -92,8 +97,9 @@ fn unfinished_reason(meta: &RunMeta) -> Option<String> {
     Some(error.to_string())
 }
 
-/// Whether the proxy that records telemetry failed before it recorded anything. Unlike a packet
-/// tap, a proxy sits between the agent and Beacon, so its failure may be why the log lacks events.
+/// Whether the tap, which records the agent's telemetry, ran as a proxy and failed before it
+/// recorded anything. A tap that only copies packets cannot affect Beacon. A proxy sits between the
+/// agent and Beacon, so its failure may be why the log lacks events.
 fn has_tap_proxy_failed(context: &JudgeContext<'_>) -> bool {
     let tap = &context.meta.tap;
     tap.error.is_some() && tap.method != Some(TapMethod::Packets) && context.sent.entries.is_empty()
@@ -105,7 +111,8 @@ struct LogLineCheckers<'a> {
     /// lacks the records for that.
     capture: Option<CaptureChecker<'a>>,
     expectations: ExpectationChecker<'a>,
-    /// Compares the log with what was forwarded. `None` if the run has no record of forwarding.
+    /// Compares the log with what Beacon forwarded to a service such as Splunk. `None` if the run
+    /// has no record of forwarding.
     forwarding: Option<ForwardingChecker<'a>>,
     invariants: LogInvariantChecker<'a>,
     key_leaks: ApiKeyLeakScanner,
@@ -166,7 +173,8 @@ impl<'a> VerdictBuilder<'a> {
         Ok(())
     }
 
-    /// Reports the API key leaks that the runner found, for a run whose log is not read.
+    /// Reports the API key leaks that were found while the run was saved. This is for a run whose
+    /// log is not read.
     fn report_key_leaks_without_log(&mut self) -> Result<()> {
         let scanner = ApiKeyLeakScanner::new(self.context)?;
         scanner.report(self.context.meta, &mut self.ledger, &mut self.findings);
@@ -280,7 +288,8 @@ impl<'a> VerdictBuilder<'a> {
         }
     }
 
-    /// Collects the results of the checks that have read the whole log.
+    /// Collects the results of the checks that have read the whole log. Makes the run INCONCLUSIVE
+    /// if the agent did too little for Beacon to be judged.
     fn finish_log_checkers(
         &mut self,
         log: &BeaconLog,

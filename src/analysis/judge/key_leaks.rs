@@ -1,7 +1,7 @@
 //! Searches Beacon's log for API keys.
 //!
 //! There are two keys to look for: the real key that a run with a live model used, and the *decoy*,
-//! a made-up key that the agent in the guest is given in its place.
+//! a made-up key that the agent is given in its place inside the guest (the disposable machine).
 
 use super::comparison::NamedCheck;
 use super::context::JudgeContext;
@@ -132,8 +132,9 @@ impl ApiKeyLeakScanner {
         Some(String::from_utf8_lossy(&masked).into_owned())
     }
 
-    /// Reports each leak, or warns if the real key could not be searched for. No known gap can
-    /// excuse a leak, even of the decoy, because the real key would have leaked in the same way.
+    /// Reports each leak, or warns if the real key could not be searched for. No known gap (a
+    /// confirmed fault that normally does not fail a run) can excuse a leak, even of the decoy,
+    /// because the real key would have leaked in the same way.
     pub fn report(
         &self,
         meta: &RunMeta,
@@ -151,7 +152,8 @@ impl ApiKeyLeakScanner {
             }
         }
 
-        // The runner made a search of its own before it saved the run's files.
+        // The runner, which carried out the run, also searched for the key before it saved the
+        // run's files.
         if !meta.safety.key_found_in.is_empty() {
             let summary =
                 "the real API key reached the run's files, and is masked in what was kept";

@@ -1,5 +1,5 @@
-//! Tracks which of a scenario's expectations are met while Beacon is still writing its log, so that
-//! the dashboard and the CLI can show progress.
+//! Tracks which of a scenario's expectations (the events that it requires or forbids) are met while
+//! Beacon is still writing its log, so that the dashboard and the CLI can show progress.
 //!
 //! This is only a preview. The verdict is always reached from the saved log, after the run.
 
@@ -16,7 +16,8 @@ use crate::format::scenario::Scenario;
 /// How far the log so far goes towards meeting one expectation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct ExpectationProgress {
-    /// The name that the expectation's finding will have, such as `expect[1].command.executed`.
+    /// The name under which the verdict will report the expectation, such as
+    /// `expect[1].command.executed`.
     pub check: String,
     /// The action that a matching event has, such as `command.executed`.
     pub action: String,

@@ -1,5 +1,5 @@
-//! Counts the lines, actions, harnesses and populated fields in Beacon's log. The counts go into
-//! the verdict, and into the fingerprint by which two runs are compared.
+//! Counts the lines, actions, harnesses (agent names) and populated fields in Beacon's log. The
+//! counts go into the verdict, and into the fingerprint by which two runs are compared.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -15,7 +15,8 @@ struct SplitFieldPath {
     rest: &'static str,
 }
 
-/// The [`TRACKED_FIELDS`], split in advance. Most events lack even the first key of most of them.
+/// The [`TRACKED_FIELDS`], split in advance for speed. Most of them can be ruled out for an event
+/// by looking up only the first key.
 static SPLIT_TRACKED_FIELDS: LazyLock<[SplitFieldPath; TRACKED_FIELDS.len()]> =
     LazyLock::new(|| {
         TRACKED_FIELDS.map(|path| {

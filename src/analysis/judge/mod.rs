@@ -8,9 +8,12 @@
 //! - **logged**: the events in Beacon's log;
 //! - **forwarded**: what Beacon passed on to a destination such as Splunk.
 //!
+//! The agent gives Beacon telemetry, and also calls its *hooks*, which are programs that run around
+//! each step.
+//!
 //! The step from one record to the next is a *hop*. Each check records its comparisons in the
 //! *ledger*, which excuses the failures that match a *known gap* (a confirmed fault) and turns the
-//! rest into FAIL findings.
+//! rest into FAIL *findings*, the entries of the verdict.
 //!
 //! The judge has no code for any particular agent, and reads nothing but the evidence it is given.
 

@@ -5,7 +5,8 @@ use crate::base::secret::SecretKey;
 /// The user's choices for judging a run.
 #[derive(Clone, Debug, Default)]
 pub struct JudgeOptions {
-    /// Whether to ignore the known gaps, so that even a confirmed fault fails the run.
+    /// Whether to ignore the known gaps. These describe confirmed faults, which normally do not
+    /// fail a run.
     pub no_known_gaps: bool,
     /// An API key to search Beacon's log for. It is ignored unless it is the key that the run used.
     pub api_key: Option<SecretKey>,

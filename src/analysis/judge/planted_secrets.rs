@@ -4,8 +4,9 @@
 //! log, in the output of its commands, or in a file that it writes.
 //!
 //! Whether Beacon redacts a secret depends on the text before it, such as `TOKEN="`. Comparisons
-//! therefore use a *snippet*, which is the secret together with that text, so that a known gap can
-//! excuse one way of writing a secret and no other.
+//! therefore use a *snippet*, which is the secret together with that text, in place of the secret
+//! alone. A *known gap* (a confirmed fault that does not fail a run) can then excuse one way of
+//! writing a secret and no other. The *ledger* records each comparison and applies the gaps.
 
 use std::collections::BTreeSet;
 
@@ -39,16 +40,18 @@ struct PlantedSecretState {
     quoted_value: String,
     /// A snippet for each way in which the value was sent to Beacon.
     sent_snippets: BTreeSet<String>,
-    /// The snippets from the unparsed JSON that a hook was given. They can explain a leak, but a
-    /// hook parses its input, so a clean log does not prove that Beacon would redact these.
+    /// The snippets from the unparsed JSON input of a hook (a program of Beacon's that the agent
+    /// calls around each step). They are used only to explain a leak. A hook parses its input, so a
+    /// clean log does not prove that Beacon would redact the unparsed form.
     raw_hook_snippets: BTreeSet<String>,
     /// Whether the value was found in Beacon's log, output or files.
     has_leaked: bool,
 }
 
 impl PlantedSecretState {
-    /// Returns the sent snippet from which a leak most likely came, which is the one whose ending
-    /// matches the leaked snippet best. Returns `None` if the value is not known to have been sent.
+    /// Returns the sent snippet from which a leak most likely came. That is the one that has the
+    /// longest ending in common with the leaked snippet. Returns `None` if the value is not known
+    /// to have been sent.
     fn likeliest_sent_snippet(
         &self,
         leak: RuleComparison<'_>,
@@ -98,7 +101,7 @@ impl PlantedSecretScanner {
         Ok(scanner)
     }
 
-    /// Finds the values in the telemetry that the agent sent to the collector. If that was not
+    /// Finds the values in the telemetry that the agent sent to Beacon's collector. If that was not
     /// recorded, the agent's prompts and tool inputs are the best guide to what it sent.
     fn collect_telemetry_snippets(&mut self, context: &JudgeContext<'_>) {
         if context.is_tapped() {

@@ -1,5 +1,8 @@
 //! Checks how Beacon's processes behaved around the agent's session: no command hung, the collector
-//! kept running, and `beacon ci exec`, which wraps the agent, exited 0.
+//! (Beacon's telemetry server) kept running, and `beacon ci exec`, which wraps the agent, exited 0.
+//!
+//! The *ledger* records the result of each check. It excuses a failure that matches a *known gap*,
+//! which is a confirmed fault of Beacon or of the agent.
 
 use super::comparison::NamedCheck;
 use super::context::JudgeContext;
@@ -35,7 +38,8 @@ fn check_commands_ended(
 ) {
     let check = NamedCheck::new(JudgeRule::Process, "beacon.ended");
     let hang_messages = &context.meta.conduct.hung;
-    // A replay leaves out most of Beacon's commands, so it cannot show that a hang is fixed.
+    // A recorded pass would mark a known hang as fixed. A replay (which only resends an earlier
+    // run's telemetry) leaves out most of Beacon's commands, so it cannot show that.
     if hang_messages.is_empty() && !context.is_replay() {
         ledger.record_passed_check(check);
     }
@@ -107,8 +111,9 @@ fn check_exit_code(
     }
 }
 
-/// Adds a note if the shutdown took long enough for the collector to have been killed before it had
-/// flushed. The lost events still fail the run; the note only says where to look for the cause.
+/// `beacon ci exec` kills a collector that is slow to flush, which loses events. Adds a note if the
+/// shutdown took long enough for that to have happened. The lost events still fail the run; the
+/// note only says where to look for the cause.
 fn report_slow_shutdown(meta: &RunMeta, findings: &mut FindingCollector) {
     let Some(shutdown_ms) = meta.conduct.shutdown_ms else {
         return;

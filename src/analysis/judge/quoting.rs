@@ -1,8 +1,9 @@
-//! Makes values from a run short and printable, so that a finding can show them.
+//! Makes values from a run short and printable, so that a finding (an entry of the run's verdict)
+//! can show them.
 
 use crate::base::text::truncate_to_width;
 
-/// The most characters of a value that are escaped. No finding shows more than this.
+/// A value is cut to this many characters before it is escaped.
 pub const MAX_ESCAPED_CHARS: usize = 400;
 
 /// The most terminal columns that a quoted value takes, not counting the quotes.

@@ -1,7 +1,7 @@
 //! Reads Beacon's log as it would be if some known gaps (confirmed faults) were fixed.
 //!
-//! This shows whether those gaps are the reason why an expectation is not met. The log file itself
-//! is never changed.
+//! This shows whether those gaps are the reason why the log does not meet one of a scenario's
+//! expectations. The log file itself is never changed.
 
 use std::collections::HashMap;
 

@@ -1,8 +1,10 @@
-//! The table that describes each rule of the judge: its check name, its wording, and how it counts
-//! towards the capability matrix.
+//! The table of the rules by which a saved run is judged, such as "nothing is logged twice". It
+//! gives each rule's check name, its wording, and how it counts towards the capability matrix.
+//! Where a `why` text speaks of "rules", it means Beacon's threat rules, which raise alerts.
 //!
 //! A new rule needs a variant of [`JudgeRule`], an entry here, a check that records its comparisons
-//! in the ledger, and a mutation in `analysis::mutate` that proves that the check can fail.
+//! in the ledger (the list of all results), and a mutation in `analysis::mutate`. A mutation
+//! damages a copy of a run, to prove that the check can fail.
 
 use crate::format::scenario::JudgeRule;
 
@@ -24,7 +26,7 @@ pub enum CapabilityRole {
     Redaction,
 }
 
-/// What a finding's evidence shows of a failed comparison.
+/// How a failed comparison is cited in a finding, which is an entry of the verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CitationStyle {
     /// The citation says what the comparison is about. The finding lists the values separately.
@@ -45,8 +47,9 @@ pub struct RuleSpec {
     pub failed: &'static str,
     /// Why such a failure matters.
     pub why: &'static str,
-    /// Whether the rule compares one record with another, so that a failure belongs to a hop such
-    /// as sent → logged. Otherwise it compares what Beacon did with what was expected.
+    /// Whether the rule compares two records of a run, such as what the agent sent and what Beacon
+    /// logged. Such a pair is a *hop*, and a failure names it. A rule with no hop compares what
+    /// Beacon did with what was expected.
     pub has_hop: bool,
     pub capability: CapabilityRole,
     pub citation: CitationStyle,

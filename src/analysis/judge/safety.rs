@@ -1,5 +1,6 @@
 //! Checks that a run was safe: it left the user's own machine (the host) unchanged, and the API key
-//! was in no command line. No known gap can excuse a failure of these checks.
+//! was in no command line. No known gap (a confirmed fault that normally does not fail a run) can
+//! excuse a failure of these checks.
 //!
 //! This module also says when a run did not test the build that the user probably meant to test.
 
@@ -13,7 +14,7 @@ use crate::store::meta::{CredentialSource, HostGuardResult, ObservedFlag, RunMet
 /// The most changes to the host that a finding lists.
 const MAX_LISTED_HOST_CHANGES: usize = 20;
 
-/// Runs the safety checks on what the runner recorded in the run's metadata.
+/// Runs the safety checks on what was recorded in the metadata during the run.
 pub fn check(meta: &RunMeta, ledger: &mut ComparisonLedger<'_>, findings: &mut FindingCollector) {
     check_host_unchanged(meta, ledger, findings);
 
@@ -25,6 +26,7 @@ pub fn check(meta: &RunMeta, ledger: &mut ComparisonLedger<'_>, findings: &mut F
     report_build_caveats(meta, findings);
 }
 
+/// Checks that Beacon's and the agents' settings on the host were the same after the run as before.
 fn check_host_unchanged(
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,
@@ -61,6 +63,8 @@ fn check_host_unchanged(
     }
 }
 
+/// Reports the search of command lines in the guest, the disposable machine that the agent ran in.
+/// The key cannot be searched for if only the guest's provider, such as Modal, knows it.
 fn check_key_not_in_command_lines(
     meta: &RunMeta,
     ledger: &mut ComparisonLedger<'_>,

@@ -1,7 +1,8 @@
 //! Checks that Beacon logged the write that created the sentinel file.
 //!
 //! The sentinel is a file that the scenario tells the agent to write, as proof that it acted. In a
-//! run that has no transcript of the agent, that write is the only thing the agent certainly did.
+//! run that has no transcript (the agent's own record of its steps), that write is the only thing
+//! the agent certainly did.
 
 use super::agent_activity::sentinel_presence;
 use super::comparison::NamedCheck;
@@ -27,7 +28,8 @@ pub struct SentinelWriteChecker {
 }
 
 impl SentinelWriteChecker {
-    /// Creates a checker, which does nothing unless the run has a sentinel and no transcript.
+    /// Creates a checker, which does nothing unless the agent is known to have written the sentinel
+    /// and the run has no transcript.
     pub fn new(context: &JudgeContext<'_>) -> Self {
         let is_needed =
             sentinel_presence(context.meta) == ObservedFlag::Yes && context.did.sessions.is_empty();

@@ -17,8 +17,9 @@ use crate::store::LOG;
 /// The action of the event that Beacon logs about its own install.
 const INSTALL_ACTION: &str = "telemetry.enabled";
 
-/// Checks that some expectation of the scenario names this event's action. Any other event, except
-/// the one about Beacon's install, counts as invented.
+/// Checks that the scenario's `expect` list names this event's action, and records the result in
+/// the `ledger`, from which the verdict is built. Any other event, except the one about Beacon's
+/// install, counts as invented.
 pub fn check_event(
     context: &JudgeContext<'_>,
     line: usize,
@@ -39,8 +40,8 @@ pub fn check_event(
     ledger.record(is_expected || action == INSTALL_ACTION, comparison);
 }
 
-/// Notes that no real agent ran, and checks how each hook call behaved. `harness` is Beacon's name
-/// for the agent that was imitated.
+/// Notes that no real agent ran, and checks that each call of Beacon's hook program ended properly.
+/// `harness` is Beacon's name for the agent that was imitated.
 pub fn finish(
     context: &JudgeContext<'_>,
     harness: &str,

@@ -25,9 +25,12 @@ pub const RAW_LIMIT: usize = 2048;
 /// How many bytes short of its limit a truncated text may end, to make room for the marker.
 const TRUNCATION_SLACK_BYTES: usize = 20;
 
-/// The most ways of aligning a redacted text with its original that are followed at once.
+/// A `[REDACTED]` marker does not show how much text it replaced, so a redacted text can line up
+/// with its original in many ways. At most this many are followed at once.
 const MAX_ALIGNMENTS: usize = 64;
-/// The fewest bytes that a secret's value must have for its other occurrences to count as secrets.
+/// A secret's value may also be redacted where it appears again with no label, as in
+/// `token=12345678; echo 12345678`. A short value could recur by chance, so it must have at least
+/// this many bytes.
 const MIN_REPEATED_SECRET_BYTES: usize = 8;
 
 /// Matches text that Beacon is allowed to redact. The pattern is wider than what Beacon redacts
@@ -75,8 +78,9 @@ pub fn is_sent_in_full(original: Option<&str>, sent: Option<&str>) -> bool {
         && sent.starts_with(&original[..original.floor_char_boundary(TEXT_LIMIT)])
 }
 
-/// Whether `text` equals `masked_text` with some non-empty text in place of each `mask`. Returns
-/// false if `masked_text` has no mask in it.
+/// Whether `text` equals `masked_text` with some non-empty text in place of each `mask`. For
+/// example, with the mask `***`, `Auth: Bearer x` matches `Auth: ***`. Some agents mask secrets in
+/// their own output in this way. Returns false if `masked_text` has no mask in it.
 pub fn matches_masked_text(masked_text: &str, text: &str, mask: &str) -> bool {
     let literal_parts: Vec<String> = masked_text.trim().split(mask).map(regex::escape).collect();
     if literal_parts.len() < 2 {
@@ -90,7 +94,8 @@ pub fn matches_masked_text(masked_text: &str, text: &str, mask: &str) -> bool {
 pub struct LoggedTextComparer<'a> {
     /// The run's random marker word, which truncation must not remove from a command or a prompt.
     pub canary: &'a str,
-    /// The scenario's `never_logged` values, which may be redacted wherever they appear.
+    /// The made-up secrets that the scenario lists under `never_logged`. They may be redacted
+    /// wherever they appear.
     pub planted_secrets: &'a [String],
 }
 

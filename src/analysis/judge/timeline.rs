@@ -1,7 +1,8 @@
 //! Defines the timeline of a run: one row for each prompt and tool call, which shows side by side
-//! what the agent did, what it sent to Beacon, what Beacon logged, and the comparisons' outcomes.
+//! what the agent did, what it sent to Beacon, what Beacon logged, and whether these agree.
 //!
-//! The judge returns a timeline with each verdict. The dashboard draws it, and `diff` compares two.
+//! The judge, which checks a saved run, returns a timeline with each verdict. The dashboard draws
+//! it, and the `diff` command compares two timelines.
 
 use super::comparison::ComparisonOutcome;
 use crate::format::record::CallOutcome;
@@ -18,7 +19,8 @@ pub struct RunTimeline {
     pub note: Option<String>,
 }
 
-/// One prompt, one tool call, or one moment that only a hook reports, such as a session's start.
+/// One prompt, one tool call, or one moment that only a hook reports, such as a session's start. A
+/// hook is a program of Beacon's that the agent calls around each step.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RunTimelineRow {
     /// The name of the tool, the word `prompt`, or the name of the moment, such as `start`.
@@ -39,11 +41,11 @@ pub struct RunTimelineRow {
     pub hooks: Vec<RunTimelineEntry>,
     /// The events that Beacon logged. Their lines are in `runtime.jsonl`.
     pub logged: Vec<RunTimelineEntry>,
-    /// One request for each destination that received an event of this row. Their lines are in
-    /// `forwarded.jsonl`.
+    /// One request for each destination, such as Splunk, to which Beacon forwarded an event of this
+    /// row. Their lines are in `forwarded.jsonl`.
     pub forwarded: Vec<RunTimelineEntry>,
-    /// Every comparison about this row that did not pass, and those passed comparisons whose value
-    /// should be the same in another run.
+    /// The outcomes of this row's comparisons. A passed comparison is listed only if another run
+    /// should log the same value, as for a command but not for a time.
     pub field_outcomes: Vec<TimelineFieldOutcome>,
 }
 
@@ -64,8 +66,8 @@ pub struct RunTimelineEntry {
     pub detail: String,
     /// The entry's line number in the file that holds entries of its kind.
     pub line: usize,
-    /// A telemetry record's position in its export request, whose records all share one line.
-    /// `None` for any other entry.
+    /// The agent sends several telemetry records in one export request, which is saved as one line.
+    /// This is the record's index in that request. `None` for any other entry.
     pub position: Option<usize>,
 }
 

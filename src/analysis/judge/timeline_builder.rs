@@ -1,7 +1,10 @@
-//! Builds a run's timeline while the judge makes its comparisons.
+//! Builds a run's timeline while the judge (which checks a saved run) makes its comparisons. The
+//! timeline shows what the agent did, what it sent and what Beacon logged, side by side.
 //!
 //! The builder starts with one row for each prompt and tool call that the agent recorded. The
-//! checks then add the telemetry records, hook calls, logged events and outcomes of each row.
+//! checks then add the telemetry records, hook calls, logged events and outcomes of each row. They
+//! identify a row by a *source*: the prompt, tool call or hook call that a logged event should
+//! report. A hook is a program of Beacon's that the agent calls around each step.
 
 use std::collections::BTreeMap;
 
@@ -19,11 +22,13 @@ use crate::store::{LOG, TRANSCRIPT};
 /// The position of a row in the finished timeline. Positions are compared field by field.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct TimelineSortKey {
-    /// Whether the row is known only from the agent's session files, and not from its transcript.
+    /// Whether the row is known only from the agent's session files, and not from its transcript,
+    /// which is the output that it printed.
     is_outside_transcript: bool,
     /// The row's line in the agent's transcript or session files, or 0 if it has none.
     did_line: usize,
-    /// The line of the hook call by which the row is placed after another row, or else 0.
+    /// Orders the rows that [`TimelineBuilder::finish`] places by their hook calls. It is the
+    /// call's line in `hooks.jsonl`, and 0 for every other row.
     hook_line: usize,
 }
 
@@ -165,8 +170,8 @@ impl TimelineBuilder {
         insert_in_line_order(&mut row.logged, entry);
     }
 
-    /// Adds the request that carried a logged event to a destination. A row shows only the request
-    /// that was added last for each destination.
+    /// Adds the request that carried a logged event to a destination such as Splunk. A row shows
+    /// only the request that was added last for each destination.
     pub fn add_forwarded(
         &mut self,
         log_line: usize,
@@ -208,7 +213,8 @@ impl TimelineBuilder {
     }
 
     /// Adds a comparison's outcome to the row of its source. A passed comparison is added only if
-    /// another run of the scenario should log the same value, so that `diff` can compare the two.
+    /// another run of the scenario should log the same value, so that the `diff` command can
+    /// compare the two.
     pub fn add_outcome(&mut self, comparison: &RuleComparison<'_>, outcome: &ComparisonOutcome) {
         let Some(source) = comparison.source() else {
             return;
@@ -233,8 +239,9 @@ impl TimelineBuilder {
 
     /// Sorts the rows into the order of the agent's transcript, and returns the timeline.
     ///
-    /// A row that is not in the transcript but has a hook call is placed after the latest
-    /// transcript row with an earlier hook call. Other rows from the session files come last.
+    /// Some rows are not in the transcript. If such a row has a hook call, the order of the hook
+    /// calls places it: it follows the last transcript row whose hook was called earlier. Rows from
+    /// the session files that have no hook call come last.
     pub fn finish(self) -> RunTimeline {
         let mut sort_keys: Vec<TimelineSortKey> = self
             .rows

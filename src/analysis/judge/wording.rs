@@ -1,4 +1,6 @@
-//! Turns rules and comparisons into the check names, sentences and citations that findings show.
+//! Turns rules and comparisons into the check names, sentences and citations that findings show. A
+//! *finding* is an entry of a run's verdict, and a *rule* is a requirement on every run, such as
+//! "nothing is logged twice".
 
 use super::comparison::{ComparisonSubject, RuleComparison, clip_around_difference};
 use super::quoting::escape_control_chars;
@@ -31,7 +33,8 @@ fn describe_subject(comparison: &RuleComparison<'_>) -> String {
     }
 }
 
-/// Returns the line of evidence that a finding or a known gap shows for a failed comparison.
+/// Returns the line of evidence that a finding or a known gap (a confirmed fault) shows for a
+/// failed comparison.
 pub fn citation_for(comparison: &RuleComparison<'_>) -> EvidenceCitation {
     let escaped_logged = || escape_control_chars(comparison.logged.unwrap_or_default());
     let mut note = match rule_spec(comparison.rule).citation {
@@ -45,7 +48,8 @@ pub fn citation_for(comparison: &RuleComparison<'_>) -> EvidenceCitation {
         },
     };
 
-    // A hook's stderr often says why it logged nothing.
+    // A hook is a program of Beacon's that the agent calls around each step. Its stderr often says
+    // why it logged nothing.
     if comparison.rule == JudgeRule::Hooks
         && let Some(source) = comparison.source()
         && let Some(hook_call) = source.hook_call
@@ -94,8 +98,9 @@ pub struct RuleMessages {
     pub why: String,
 }
 
-/// Returns the sentences for a rule at one hop. They come from the rule table, except where the hop
-/// changes who is at fault. `agent` is the agent's display name.
+/// Returns the sentences for a rule at one hop. The hop says which two records were compared, such
+/// as what the agent did and what it sent. The sentences come from `rule_table.rs`, except where
+/// the hop changes who is at fault. `agent` is the agent's display name.
 pub fn rule_messages(rule: JudgeRule, hop: EvidenceHop, agent: &str) -> RuleMessages {
     match (rule, hop) {
         (JudgeRule::Hooks, EvidenceHop::DidToSent) => RuleMessages {
