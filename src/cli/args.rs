@@ -18,8 +18,9 @@ use crate::format::record::ProviderKind;
 use crate::format::scenario::ScenarioSuite;
 use crate::store::meta::ModelKind;
 
-// A value of `--provider`. The hidden ones are providers of the earlier Go tool, which are accepted
-// only so that the error can say what to use instead.
+// A value of `--provider`, which chooses what starts the guests (the runs' disposable machines).
+// The hidden values belong to the Go tool that this program replaced. They are accepted only so
+// that the error can say what to use instead.
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum ProviderFlagValue {
     /// Linux namespaces on this machine
@@ -84,7 +85,7 @@ impl ProviderArgs {
 }
 
 // The flags that choose what is tested, and with what: the Beacon build, the agents, the collection
-// modes, the model and the provider.
+// modes (how Beacon collects), the model, and the provider of the guests.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Choices")]
 pub struct ChoiceArgs {
@@ -196,7 +197,9 @@ impl FolderArgs {
         self.suite.as_deref().or(context.suite_path.as_deref())
     }
 
-    /// Reads the suite. Fails if a gap or mapping file is broken, but not if a scenario is.
+    /// Reads the scenario suite. A broken scenario is not an error here. A broken file of gaps
+    /// (known faults) or of mappings (intended changes to logged fields) is, because those apply to
+    /// all runs.
     pub fn load_suite(&self, context: &CommandContext) -> Result<ScenarioSuite> {
         let suite = ScenarioSuite::load(&context.directories, self.suite_path(context))?;
         suite.require_valid_gaps_and_mappings()?;

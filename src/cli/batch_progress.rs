@@ -1,4 +1,7 @@
 //! Shows a batch while it runs: a live line for each run on a terminal, and plain lines elsewhere.
+//!
+//! Each run takes place in a guest, which is a disposable Linux machine. The provider is what
+//! starts the guest, such as Docker or Modal. A `JobId` identifies one run of the batch.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -43,7 +46,8 @@ pub struct BatchProgressDisplay {
     finished_count: usize,
     /// Whether the batch has several agents, so that each label has to name one.
     shows_agent_in_labels: bool,
-    /// Whether the batch has several collection modes, so that each label has to name one.
+    /// Whether the batch has several collection modes (ways for Beacon to collect), so that each
+    /// label has to name one.
     shows_mode_in_labels: bool,
 }
 
@@ -231,7 +235,7 @@ impl BatchProgressDisplay {
             return;
         };
         let mut detail = one_line(text);
-        // indicatif writes past the filter that strips colour.
+        // indicatif does not print through `print_stderr`, which would strip unwanted colour.
         if has_colour(StandardStream::Stderr) {
             detail = paint(DIM, detail);
         }

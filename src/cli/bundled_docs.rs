@@ -17,7 +17,7 @@ const SKILL_NAME: &str = "self-verify-beacon-in-sandbox";
 /// The skill, which is a Markdown page that teaches a coding agent how to use this program.
 const SKILL_TEXT: &str = include_str!("../../skill/SKILL.md");
 
-// These commands need neither the config file nor a guest.
+// These commands only use what is built into the binary, so they do not read the config file.
 #[derive(clap::Subcommand)]
 pub enum BundledDocsCommand {
     /// Print the skill that teaches a coding agent this tool, or install it

@@ -1,4 +1,6 @@
-//! The `conformance` command, which checks that a provider's guests work as the runner expects.
+//! The `conformance` command, which checks that a provider's guests work as `engine::runner`
+//! expects. A provider is what starts guests (the disposable Linux machines of runs), such as
+//! Docker or Modal.
 
 use std::process::ExitCode;
 

@@ -27,7 +27,7 @@ pub const ACCENT: Style = AnsiColor::Cyan.on_default();
 /// The first error that occurred while writing to stdout.
 static STDOUT_ERROR: OnceLock<UserError> = OnceLock::new();
 
-/// Returns `text` wrapped in the escape codes of a style. Any escape codes of its own are removed
+/// Returns `text` wrapped in the escape codes of a style. Any escape codes in `text` are removed
 /// first, so painted text cannot be nested.
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", printable(&text.to_string()))

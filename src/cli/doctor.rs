@@ -55,7 +55,7 @@ struct DoctorDiagnosis {
     unused_credentials: Vec<UnusedCredentialHint>,
 }
 
-/// A credential on this machine that the user's choices do not use.
+/// A credential on this machine, such as an API key, that the user's choices do not use.
 #[derive(Serialize)]
 struct UnusedCredentialHint {
     /// The name of the credential. It is never the secret itself.

@@ -1,5 +1,6 @@
 //! The `explore` command, which runs randomly generated agent sessions and prints a small scenario
-//! for each distinct failure that it finds.
+//! for each distinct failure that it finds. To get that scenario it "shrinks" the failing session,
+//! which means running ever smaller versions of it to find the smallest that still fails.
 
 use std::process::ExitCode;
 use std::time::Duration;

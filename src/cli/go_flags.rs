@@ -1,6 +1,6 @@
-//! Accepts flags in the style of Go's `flag` package, so that command lines written for the earlier
-//! Go tool keep working. In that style a long flag may have a single dash, and a switch may be
-//! followed by `=true` or `=false`.
+//! Accepts flags in the style of Go's `flag` package, so that command lines written for the Go
+//! program that this one replaced keep working. In that style a long flag may have a single dash,
+//! and a switch may be followed by `=true` or `=false`.
 
 use std::ffi::OsString;
 

@@ -101,7 +101,8 @@ fn table_row(entry: &ScenarioEntry, directories: &AppDirectories) -> TerminalTab
     ]
 }
 
-/// Returns a scenario's description or else its prompt, or a warning if it cannot run as usual.
+/// Returns a scenario's description or else its prompt, with a warning if it needs the live (paid)
+/// model. A scenario for Windows gets only a warning.
 fn description_label(entry: &ScenarioEntry) -> String {
     let scenario = &entry.scenario;
     let description = scenario.description.as_deref();
@@ -114,7 +115,8 @@ fn description_label(entry: &ScenarioEntry) -> String {
     }
 }
 
-/// Returns a few words on which agents can play a scenario.
+/// Returns a few words on which agents can play a scenario. A scenario with a stand-in runs no
+/// agent, and gives Beacon payloads from files instead.
 fn agents_label(scenario: &Scenario) -> String {
     if let Some(stand_in) = &scenario.stand_in {
         return format!("{} (no real agent)", stand_in.harness);

@@ -1,7 +1,9 @@
 //! The command line. It parses the arguments, and then runs one command or opens the dashboard.
 //!
-//! Each command has a module that defines its flags, calls the engine and prints the result. The
-//! commands that only work on files, and start no guest, are in `offline`.
+//! A command's module defines its flags, does the work (usually by calling the engine) and prints
+//! the result. `offline` has the commands that work on saved runs, known gaps and scenario files,
+//! except for `list`, which has its own module. `bundled_docs` has `skill`, `completions` and
+//! `man`.
 
 mod args;
 mod batch_progress;
@@ -80,7 +82,9 @@ struct CliArgs {
     choices: args::ChoiceArgs,
 }
 
-// The help text of each command is the doc comment on its struct of arguments.
+// A command's help text is the doc comment on its struct of arguments. The commands that have no
+// such struct (`schema`, `skill`, `completions` and `man`) have it on their variant in one of the
+// two flattened enums.
 #[derive(clap::Subcommand)]
 enum CliCommand {
     Run(run::RunArgs),
@@ -191,7 +195,8 @@ fn move_verbosity_flags_after_command(arguments: &mut [OsString]) {
 
 /// Prints the help, the version or a usage error, all of which clap returns as an `error`.
 fn print_clap_message(error: &clap::Error, arguments: &[OsString]) -> ExitCode {
-    // An error quotes the arguments, whose escape codes cannot be told from clap's own colours.
+    // An error quotes the arguments, which may contain escape codes. Those cannot be told from
+    // clap's own colours, so in that case all escape codes are removed.
     let has_control_characters = arguments.iter().any(|argument| {
         let argument = argument.to_string_lossy();
         printable(&argument) != argument

@@ -72,7 +72,8 @@ impl PreparationDisplay {
         self.download_bars.clear();
     }
 
-    /// Returns a reporter that shows its updates here. The bars go when its last clone is dropped.
+    /// Returns a reporter that shows its updates here. The bars disappear when its last clone is
+    /// dropped.
     pub fn into_reporter(self) -> ProgressReporter {
         let display = Mutex::new(self);
         ProgressReporter::new(move |update| {

@@ -1,5 +1,5 @@
-//! The `replay` command, which sends the recorded input of saved runs to a build of Beacon. This
-//! module also has the flags that `compare` shares with it.
+//! The `replay` command, which gives a build of Beacon what the agent sent in some saved runs,
+//! without running an agent. This module also has the flags that `compare` shares with it.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -131,8 +131,8 @@ pub async fn execute(args: ReplayArgs, context: &CommandContext) -> Result<ExitC
 fn show_replay_round(event: WatchEvent, report_args: &ReportArgs) -> Result<()> {
     match event {
         WatchEvent::RoundStarting { approval, .. } => {
-            // If the last round's report cannot be invalidated, the approval is dropped, which
-            // ends the watch.
+            // The last round's report files are marked as having no result. If that fails, the
+            // approval is dropped, which ends the watch.
             invalidate_earlier_reports(&report_args.report_files())?;
             approval.grant();
         }

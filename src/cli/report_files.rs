@@ -45,12 +45,14 @@ impl ReportFile {
             Self::Markdown(_) => Ok(format!(
                 "## beacon-sandbox has no result\n\n{NO_RESULT_MESSAGE}\n"
             )),
+            // An LCOV file with only a test name (`TN`), and no coverage.
             Self::Lcov(_) => Ok("TN:no_result\n".to_owned()),
         }
     }
 
     /// Replaces the file by a report that there is no result. A file that is missing, empty or not
-    /// a regular file is left alone.
+    /// a regular file is left alone. If the replacement cannot be written, this tries to rename the
+    /// file, and fails.
     fn invalidate(&self) -> Result<()> {
         let path = self.path();
         let replacement = self.no_result_report()?;

@@ -46,8 +46,10 @@ impl ConsoleRequest {
     /// Runs the request to its end. Events that only one command knows how to show, such as the
     /// rounds of a watch, go to `on_event`.
     ///
-    /// The first signal stops the request. A second one gives up on waiting for it, except with
-    /// `rules` and `explore`, which always remove their guests.
+    /// The first signal stops the request, which then removes its guests (the runs' disposable
+    /// machines). A second signal gives up on waiting for that. `rules` and `explore` are the
+    /// exception: their batches are not displayed, so they may have guests at any time and are
+    /// always waited for.
     pub async fn run_with(
         self,
         mut on_event: impl FnMut(EngineEvent),
@@ -70,7 +72,8 @@ impl ConsoleRequest {
                     match &batch_display {
                         Some(_) if is_repeated => running.control.abandon(),
                         Some(display) => display.show_interruption(),
-                        // The job has no guests, and may be stuck in a call that cannot be stopped.
+                        // No batch is running, so there are no guests to wait for. The engine may
+                        // be stuck in a call that cannot be stopped.
                         None if is_repeated && !runs_hidden_batches => {
                             break Ok(RequestOutcome::Stopped);
                         }
@@ -89,7 +92,8 @@ impl ConsoleRequest {
                 EngineEvent::Preparing(update) => preparation.show(update),
                 EngineEvent::BatchPlanned { plan, approval } => {
                     preparation.clear();
-                    // The command line was the user's consent, so only a stop withholds approval.
+                    // The user agreed to the batch by typing the command, so it is approved unless
+                    // a signal has arrived.
                     if exit.signal.is_none() {
                         batch_display = Some(BatchProgressDisplay::start(&plan, self.format));
                         approval.grant();

@@ -87,7 +87,8 @@ fn print_report(report: &ThreatRulesReport) {
     print(paint(success_style(summary.ok), &summary));
 }
 
-/// Prints a table with a row for each rule, and a column for each agent and collection mode.
+/// Prints a table with a row for each rule, and a column for each agent and collection mode (how
+/// Beacon collects).
 fn print_rules_table(report: &ThreatRulesReport, rule_count: usize) {
     let columns = report.columns();
     let mut header = vec![(BOLD, "rule".to_owned())];
@@ -153,7 +154,8 @@ fn not_acted_out_note(result: &FixtureResult) -> Option<String> {
     Some(format!("not acted out: {}", result.explanation()))
 }
 
-/// Returns a note on the known gap that excuses a fixture's result, or `None` if there is none.
+/// Returns a note on the known gap (a confirmed fault) that excuses a fixture's result, or `None`
+/// if there is none.
 fn known_gap_note(result: &FixtureResult) -> Option<String> {
     let gap_id = result.known_gap.as_deref()?;
     let mut status = result.standing.to_string();

@@ -1,4 +1,6 @@
-//! The `sandboxes` command, which lists, enters and stops the guests that are still up.
+//! The `sandboxes` command, which lists, enters and stops the guests that are still up. A guest is
+//! the disposable Linux machine of one run. The command's name and its JSON output call it a
+//! sandbox.
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -158,7 +160,8 @@ async fn enter_guest(
                 terminal,
             })
             .await?;
-        // Until now Ctrl-C was still a signal, so that a guest that does not answer can be left.
+        // Raw mode passes Ctrl-C on to the guest, so it starts only now. Until here, Ctrl-C lets
+        // the user give up on a guest that does not respond.
         let mut _raw_mode = None;
         if terminal.is_some() {
             crossterm::terminal::enable_raw_mode().context("cannot take over the terminal")?;

@@ -37,7 +37,9 @@ pub struct SignalListener {
 }
 
 impl SignalListener {
-    /// Starts listening. From then on, these signals no longer end the process by themselves.
+    /// Starts listening. From then on, these signals no longer end the process by themselves. It
+    /// also moves writes to stdout and stderr to background threads, so that a blocked write cannot
+    /// hold up a signal.
     pub fn listen() -> Result<Self> {
         const ERROR_CONTEXT: &str = "cannot listen for signals";
         make_writes_interruptible().context(ERROR_CONTEXT)?;

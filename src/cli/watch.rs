@@ -1,4 +1,7 @@
 //! Prints the rounds of `run --watch`, and writes the report files again after each.
+//!
+//! Each save starts a round, which has up to two stages. Replays come first, and give Beacon what
+//! the agent sent in earlier rounds. Then come sessions, in which a real agent plays the scenarios.
 
 use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_error, print_stderr};
 use super::offline::render::{self, VerdictDetailLevel};
@@ -14,8 +17,8 @@ use crate::store::verdict::VerdictOutcome;
 /// The most characters of the saved files' names that a round's heading shows.
 const MAX_FILE_LIST_LENGTH: usize = 200;
 
-/// Prints one event of a watch. A round is approved at once, after the report files of the previous
-/// round have been invalidated.
+/// Prints one event of a watch. When a round is due, this marks the previous round's report files
+/// as having no result, and then lets the round start.
 pub fn show_watch_event(event: WatchEvent, report_args: &ReportArgs) {
     match event {
         WatchEvent::RoundStarting {

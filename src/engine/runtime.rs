@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::base::error::{ErrorContext, Result};
 
-/// A watch or a bisection nests its batches on one thread, which overflows the default stack.
+/// The stack size of the runtime's threads, 8 MiB. A watch or a bisection runs its batches in
+/// deeply nested calls on one thread, which would overflow the default stack.
 const THREAD_STACK_BYTES: usize = 8 << 20;
 
 /// How long blocking work, such as a read of the terminal, may delay the exit.

@@ -19,7 +19,8 @@ use crate::cli::context::CommandContext;
 use crate::cli::report_files::ReportFile;
 use crate::store::history;
 
-/// The most changes of one direction that are printed for a scenario. The JSON output has them all.
+/// The most changes that are printed for a scenario in each direction (regression, improvement or
+/// neutral). The JSON output has them all.
 const MAX_PRINTED_CHANGES: usize = 25;
 
 /// Show what changed between two runs, or two batches or folders of runs
@@ -134,7 +135,8 @@ fn print_diff_report(diff: &RunSetDiff, report_context: &DiffReportContext) {
     ));
 }
 
-/// Prints each scenario that has changes. Those with regressions come last, nearest to the prompt.
+/// Prints each scenario that has changes. Those with regressions come last, nearest to the shell's
+/// prompt.
 pub fn print_changes(diff: &RunSetDiff) {
     for pair in diff.scenarios.iter().rev() {
         if pair.changes.is_empty() {

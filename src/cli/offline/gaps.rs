@@ -159,7 +159,8 @@ fn list_gaps(args: &GapsArgs, entries: &[GapListEntry], context: &CommandContext
     exit_code(fixed_count == 0 || !args.fail_on_fixed_gaps)
 }
 
-/// Returns a gap's id, its status, where it is defined, a scenario that shows it, and its reason.
+/// Returns a table row with a gap's id, its status, where it is defined, a scenario that shows it,
+/// and its reason.
 fn gap_table_row(gap: &GapListEntry, context: &CommandContext) -> TerminalTableRow {
     let status_style = match gap.state {
         GapStatus::Occurred => ACCENT,

@@ -85,7 +85,7 @@ struct RunListJsonRow<'a> {
     state: &'static str,
     /// The verdict's outcome, or `None` if the run is not judged.
     outcome: Option<VerdictOutcome>,
-    /// The number of known gaps that occurred.
+    /// The number of known gaps (confirmed faults that do not fail a run) that occurred.
     known_gaps: usize,
     batch: &'a Option<String>,
     /// The name of the run that this one replays, or `None` if it is not a replay.

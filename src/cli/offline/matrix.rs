@@ -1,5 +1,6 @@
 //! The `matrix` command, which shows how much Beacon captures of each agent in each collection
-//! mode, as saved runs show it.
+//! mode, according to saved runs. A collection mode is how Beacon collects: under `beacon ci exec`,
+//! or installed for one user or for the system.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -94,6 +95,8 @@ fn print_matrix(view: MatrixView<'_>) {
     }
 }
 
+/// Prints one agent's table. It has a row for each capability, such as prompts or commands, and a
+/// column for each collection mode. The last column says why anything is not fully captured.
 fn print_agent_table(table: &MatrixAgentView<'_>) {
     let mut header: TerminalTableRow = vec![(BOLD, table.agent.to_string())];
     header.extend(

@@ -1,7 +1,7 @@
-//! The commands that work only on files, which are scenarios, gaps and saved runs. None of them
-//! starts an agent or a guest.
+//! Commands that work only on files: scenarios, known gaps (faults that do not fail a run) and
+//! saved runs. None of them starts an agent or a guest (a run's disposable machine).
 //!
-//! The commands that do start runs share the report flags and the terminal output from here.
+//! The other commands also use the report flags and the terminal output that are defined here.
 
 mod change_coverage;
 mod clean;

@@ -22,7 +22,7 @@ pub(super) struct RunsFolderArgs {
 }
 
 impl RunsFolderArgs {
-    /// Returns the folder that `--out` names, or else the default folder of runs.
+    /// Returns the folder that `--out` names, or else the configured or default folder of runs.
     pub(super) fn path(&self, context: &CommandContext) -> PathBuf {
         self.out.as_ref().unwrap_or(&context.runs_dir).clone()
     }

@@ -1,4 +1,5 @@
-//! The `verify` command, which judges saved runs again.
+//! The `verify` command, which judges saved runs again. The judge is the code that checks Beacon's
+//! log against what the agent did, using only a run's saved files.
 //!
 //! With `--mutate` it judges *mutants* instead: copies of a run that are damaged on purpose. The
 //! judge should fail, or "catch", each one, and a mutant that it misses has "survived".
@@ -100,8 +101,8 @@ pub fn execute(args: &VerifyArgs, context: &CommandContext) -> Result<ExitCode> 
     }
 }
 
-/// Judges the runs again and prints the report. Signals are not caught and end the command at once,
-/// since it has no guests to remove.
+/// Judges the runs again and prints the report. A signal ends the command at once, since it starts
+/// nothing that would have to be stopped first.
 async fn verify_runs(
     runs: Vec<RunArgument>,
     environment: RunEnvironment,
@@ -180,8 +181,8 @@ fn mutate_each_run<T>(
     }
 }
 
-/// Applies one mutation to each run, and prints the verdicts. Returns whether the mutants pass as
-/// ordinary runs would, so a mutant that is caught makes this false.
+/// Applies one mutation to each run, and prints the verdicts. The mutants are reported like
+/// ordinary runs, so this returns false if the judge caught one.
 fn run_one_mutation(
     runs: &[RunArgument],
     verifier: &RunVerifier,
@@ -262,7 +263,8 @@ fn run_all_mutations(
     is_success
 }
 
-/// Returns whether a mutant was caught, its mode, its damage, and the first check that caught it.
+/// Returns a table row for a mutant. Its cells are `caught` or `SURVIVED`, the `--mutate` mode, a
+/// description of the damage, and the first check that caught it.
 fn mutant_row(mutant: &MutationResult) -> TerminalTableRow {
     let status = if mutant.caught { "caught" } else { "SURVIVED" };
     let caught_by = match mutant.caught_by.first() {

@@ -2,8 +2,9 @@
 
 use tokio::sync::oneshot;
 
-/// A question from the engine, which waits until it is answered. Dropping it unanswered stops the
-/// request, so that nothing which costs money starts by accident.
+/// The engine's question whether it may start a batch, or a round of a watch. The engine waits
+/// until it is granted. Dropping it without granting it stops the request, so that nothing which
+/// costs money starts by accident.
 pub struct StartApproval(oneshot::Sender<()>);
 
 impl StartApproval {

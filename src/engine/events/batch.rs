@@ -13,15 +13,18 @@ use crate::store::{JudgedRun, SkippedScenario};
 #[derive(Clone, Debug, Default)]
 pub struct BatchPlanSummary {
     pub name: String,
-    /// One line that names the provider, the model, the agents and the Beacon build.
+    /// One line that names the provider of the guests (such as Docker), the model, the agents and
+    /// the Beacon build.
     pub setup_description: String,
     /// A short name for the Beacon build.
     pub beacon_label: String,
+    /// Whether the batch gives Beacon the input of saved runs, instead of running agents.
     pub is_replay: bool,
     pub run_count: usize,
     /// Whether runs must be labelled with their agent to be told apart.
     pub has_several_agents: bool,
-    /// Whether runs must be labelled with their collection mode to be told apart.
+    /// Whether runs must be labelled with their collection mode (how Beacon collects) to be told
+    /// apart.
     pub has_several_modes: bool,
     /// The most that the batch can cost, or `None` if it is free.
     pub max_cost_usd: Option<f64>,
@@ -40,7 +43,7 @@ pub struct FinishedBatch {
     pub coverage_instrumentation: Option<Arc<InstrumentedBuild>>,
     /// Whether the user stopped the batch, so that some runs may be missing.
     pub was_stopped: bool,
-    /// Why some guests may still be up.
+    /// Why some guests (the runs' disposable machines) may still be up, or `None` if all went well.
     pub cleanup_error: Option<UserError>,
 }
 

@@ -50,7 +50,8 @@ pub struct FirstBadCommit {
     pub could_also_be: Vec<String>,
     /// Every commit that could not be tested, for example because it does not build.
     pub skipped_commits: BTreeSet<String>,
-    /// Whether the commits were tested with replays, and not with sessions of a real agent.
+    /// Whether the commits were tested by replaying what an agent had sent earlier, and not by
+    /// running a real agent at each one.
     pub replayed: bool,
     /// The runs that show the failure at this commit.
     #[serde(skip)]

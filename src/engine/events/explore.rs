@@ -21,9 +21,10 @@ pub struct ExploreProgress {
     /// How many generated sessions have run, not counting those that were tried while shrinking.
     pub session_count: u64,
     pub findings: Vec<ExploreFinding>,
-    /// The ids of the known gaps that occurred in any session.
+    /// The ids of the known gaps (confirmed faults that do not fail a run) that occurred in any
+    /// session.
     pub known_gaps: BTreeSet<String>,
-    /// Whether the built-in reference collector is tested instead of Beacon.
+    /// Whether the reference collector, our own small substitute, is tested instead of Beacon.
     pub uses_reference: bool,
     /// Whether the binaries are tested without being built first, because of `--no-build`.
     pub no_build: bool,
@@ -33,7 +34,8 @@ pub struct ExploreProgress {
     pub was_stopped: bool,
     /// The error that ended the job early, if any.
     pub error: Option<UserError>,
-    /// The chosen agents that support none of the chosen collection modes.
+    /// The chosen agents that support none of the chosen collection modes (ways for Beacon to
+    /// collect).
     pub skipped_agents: Vec<AgentName>,
     /// Whether a failing session is being shrunk at the moment.
     pub is_shrinking: bool,
@@ -45,8 +47,8 @@ pub struct ExploreFinding {
     pub agent: AgentName,
     /// Every cause for which the saved session fails. The first is the one that led to the finding.
     pub causes: Vec<FailureCause>,
-    /// The labels of the kinds of steps and the edge cases in the saved session, such as `shell`
-    /// and `shell: 512 bytes`.
+    /// Labels for what the saved session contains. A label names a kind of step, such as `shell`,
+    /// or an edge case in such a step, such as `shell: 512 bytes`.
     pub traits: BTreeSet<String>,
     /// How many steps the saved session has.
     pub steps: usize,
@@ -114,8 +116,8 @@ impl ExploreFinding {
         }
     }
 
-    /// Returns the saved session's labels, without any such as `shell` that another one such as
-    /// `shell: 512 bytes` implies.
+    /// Returns the saved session's labels, except those that another label implies. For example,
+    /// `shell` is left out if there is also `shell: 512 bytes`.
     fn most_specific_labels(&self) -> Vec<&str> {
         let mut labels = Vec::new();
         for label in &self.traits {
@@ -128,7 +130,8 @@ impl ExploreFinding {
     }
 
     /// Whether another session's failure for `cause` is the same failure as this finding. It is if
-    /// the agent and the cause match, and the session has all that the saved session needs to fail.
+    /// the agent and the cause match, and `session` has every edge case of the saved session. If
+    /// the saved session has no edge case, `session` must have all its kinds of steps.
     pub fn explains(&self, session: &GeneratedSession, cause: &FailureCause) -> bool {
         let session_labels = session.feature_labels();
         let required_edge_cases = edge_cases(&self.traits);

@@ -15,8 +15,8 @@ use crate::store::JudgedRun;
 
 /// One item of the stream that every request produces.
 ///
-/// `Preparing` and `Exploring` are dropped while the reader is far behind, as are the run events
-/// that only report progress. All others always arrive.
+/// `Preparing` and `Exploring` are dropped while the reader (the command line or the dashboard) is
+/// far behind, as are the run events that only report progress. All others always arrive.
 pub enum EngineEvent {
     /// Something that the user should know, such as a scenario file that was not read.
     Note(String),

@@ -2,6 +2,9 @@
 //!
 //! The command line and the dashboard both show progress from these events. They are also printed
 //! as JSON, so the names of their variants and fields must not change.
+//!
+//! Each run takes place in a guest, which is a disposable Linux machine. The provider is what
+//! starts the guest, such as Docker or Modal.
 
 use std::path::PathBuf;
 
@@ -38,9 +41,11 @@ pub enum RunPhase {
     Session,
     /// The run is waiting for Beacon to finish writing its log.
     Settle,
-    /// The scenario's `after` steps or the checks of the install are running.
+    /// The scenario's `after` steps or the probes are running. A probe tests Beacon's install, for
+    /// example that an uninstall removes the service.
     Probes,
-    /// The evidence is being saved and judged.
+    /// The run's files are being saved, and Beacon's log is being checked against what the agent
+    /// did.
     Judge,
 }
 
@@ -81,7 +86,7 @@ pub enum SessionActivity {
         /// The HTTP status of the failed request, if it had one.
         status: Option<u64>,
     },
-    /// The agent finished its answer to a prompt.
+    /// The agent finished responding to a prompt.
     Ended,
 }
 
@@ -93,7 +98,8 @@ pub struct SessionTotals {
     /// The number of tool calls.
     pub calls: u64,
     pub tokens: u64,
-    /// The money that was really spent. `None` with the scripted model, or if it is not yet known.
+    /// The money that was really spent. `None` with the free, scripted model, or if it is not yet
+    /// known.
     pub cost_usd: Option<f64>,
 }
 
@@ -135,10 +141,10 @@ pub enum RunEvent {
         activity: SessionActivity,
         totals: SessionTotals,
     },
-    /// The agent exported more telemetry.
+    /// The agent sent more telemetry to Beacon.
     Sent {
         job: JobId,
-        /// How many log events Beacon should make from all of the exports so far.
+        /// How many events Beacon should log for all the telemetry so far.
         events: u64,
     },
     /// Beacon's log grew, or was counted afresh.

@@ -8,7 +8,8 @@ use crate::base::error::UserError;
 /// Which of the two batches of a round is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WatchStage {
-    /// Replays of recorded sessions, which give a quick first answer.
+    /// Replays, which give Beacon what the agent sent in earlier sessions. They need no agent, and
+    /// so give a quick first result.
     Replay,
     /// Sessions with the real agent.
     Sessions,
@@ -30,7 +31,8 @@ pub enum WatchEvent {
     StageFinished {
         stage: WatchStage,
         batch: FinishedBatch,
-        /// How each run differs from the watch's previous run of its kind.
+        /// How each run differs from the watch's previous run of the same scenario, with the same
+        /// agent and the same way of collecting.
         changes: RunSetDiff,
     },
     /// A newer save cancelled the round.

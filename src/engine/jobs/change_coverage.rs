@@ -1,7 +1,8 @@
 //! Works out how much of the user's change to Beacon a batch has tested.
 //!
 //! If Beacon was built with Go's coverage counters, those show which changed lines ran. Any other
-//! changed file counts as tested if a scenario that ran lists it in its `paths`.
+//! changed file counts as tested if a scenario that ran lists it in its `paths`, which are globs of
+//! the Beacon source files that the scenario tests.
 
 use std::collections::BTreeSet;
 
@@ -80,8 +81,9 @@ impl ChangeUnderTest {
             .any(ChangedSourceFile::has_go_source)
     }
 
-    /// Returns how much of the change a batch of the scenarios `entries` has tested. If the batch
-    /// measured the work tree, this also updates the [`ReachedFilesCache`].
+    /// Returns how much of the change `batch` has tested. `entries` are the scenarios that it was
+    /// asked to run. If the batch measured the work tree, this also updates the
+    /// [`ReachedFilesCache`], which `run --changed` reads.
     pub fn assess_coverage(
         &self,
         entries: &[ScenarioEntry],
@@ -148,7 +150,8 @@ impl ChangeUnderTest {
             }
             measurement.profile.merge(&counters.profile);
 
-            // Any other run may have reached fewer files than its scenario normally does.
+            // Only a passing run of a real agent, with all its counters, is remembered. Any other
+            // run may have reached fewer files than its scenario normally does.
             let is_representative = is_fully_instrumented
                 && counters.missing_reasons.is_empty()
                 && run.meta.run.replay_of.is_none()
@@ -235,6 +238,7 @@ struct RunCoverageCounters<'a> {
 impl<'a> RunCoverageCounters<'a> {
     fn read(run: &'a JudgedRun, build: &InstrumentedBuild) -> Self {
         let mut missing_reasons = Vec::new();
+        // The runner saved each of these lines in the form `PROGRAM: REASON`.
         for line in &run.meta.build.counters_missing {
             if let Some((program_name, reason)) = line.split_once(": ")
                 && let Ok(program) = program_name.parse()

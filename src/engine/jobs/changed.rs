@@ -1,7 +1,8 @@
 //! Implements `run --changed`, which runs only what the changes on the user's branch can affect.
 //!
-//! A scenario is selected if its `paths` list a changed file, or if an earlier `run --coverage`
-//! saw it reach one. The changes also decide the agents and collection modes, unless the user has
+//! A scenario is selected if its `paths` (globs of the Beacon source files that it tests) match a
+//! changed file, or if an earlier `run --coverage` saw it execute code in one. The changes also
+//! decide the agents and collection modes (the ways in which Beacon collects), unless the user has
 //! chosen those.
 
 use super::coverage_cache::{ReachedFilesCache, RunReachedFiles};
@@ -91,7 +92,8 @@ fn select_by_paths_and_coverage(
     selection
 }
 
-/// Returns the changed files for which measured coverage shows which runs they can affect.
+/// Returns the changed files for which coverage can tell which runs are affected. Such a file has
+/// coverage counters, and has changed only inside functions.
 fn measured_changed_files(
     changes: &CheckoutChanges,
     reached_files: &ReachedFilesCache,
@@ -130,7 +132,8 @@ pub(super) fn apply_selection_to_choices(
     let affected = selection.affected;
     let mut reason = selection.reason;
 
-    // The live model costs money and drives one agent, so its runs are never multiplied.
+    // The live (real) model costs money and drives one agent, so agents and modes are added only
+    // with the free, scripted model.
     if choices.model() == ModelKind::Scripted {
         if choices.agents.is_empty() && !affected.agents.is_empty() {
             let mut names = Vec::new();

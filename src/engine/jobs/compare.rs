@@ -1,4 +1,7 @@
 //! The `compare` job: replays the same recorded input through two builds, and diffs their logs.
+//!
+//! The input is what an agent sent to Beacon in some runs: its telemetry, and its calls of Beacon's
+//! hooks. Replaying it needs no agent. The two builds are the comparison's two "sides".
 
 use std::path::PathBuf;
 
@@ -82,8 +85,9 @@ pub async fn compare_builds(
     })))
 }
 
-/// Returns the scenarios to record. Those that probe an install are left out unless the user named
-/// them, since a replay runs no probes.
+/// Returns the scenarios to record. Some scenarios have probes, which test Beacon's install itself,
+/// for example that an uninstall removes the service. A replay runs no probes, so those scenarios
+/// are left out unless the user named them.
 async fn select_scenarios(
     selection: &ScenarioSelection,
     context: &JobContext,
@@ -163,8 +167,8 @@ impl<'a> BuildComparison<'a> {
         self.notes.extend(before_note);
 
         self.rebuild_if_asked(&self.after, &progress).await?;
-        // A work tree that the user did not name stands for its sources, so its stale binaries are
-        // left alone and a separate copy is built.
+        // If the user named no second build, they mean the current sources of their work tree. When
+        // its binaries are stale, they are left alone and the sources are built in a separate copy.
         let is_after_implied = self.request.builds.len() < 2;
         if is_after_implied
             && !self.after.choices.no_build
@@ -192,8 +196,9 @@ impl<'a> BuildComparison<'a> {
 
     /// Runs the scenarios with real agents, and returns the directories of those runs.
     ///
-    /// They run on the reference collector, so that the input favours neither build. Only a real
-    /// Beacon can install hooks, so scenarios that need them are recorded with one of the two.
+    /// They run on the reference collector (our own small substitute for Beacon), so that the input
+    /// favours neither build. Only a real Beacon can install hooks, so scenarios that need them are
+    /// recorded with one of the two builds.
     async fn record_input(&mut self, entries: Vec<ScenarioEntry>) -> JobResult<Vec<PathBuf>> {
         let mut reference = self.before.with_build(BeaconChoice::Reference);
         reference.choices.build_kind = CheckoutBuildKind::InPlace;
@@ -291,7 +296,8 @@ impl<'a> BuildComparison<'a> {
     }
 }
 
-/// Whether the build is a checkout's own, and one of its binaries is not known to be fresh.
+/// Whether this side uses the binaries in a checkout, and one of them is not known to be up to date
+/// with its sources.
 async fn is_stale_checkout(side: &BatchLauncher) -> Result<bool> {
     let BuildOrigin::Checkout(checkout) = side.choices.beacon_origin(&side.directories)? else {
         return Ok(false);

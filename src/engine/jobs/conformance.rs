@@ -1,4 +1,6 @@
-//! Running the conformance checks, which test that a provider's guests work as the runner expects.
+//! Running the conformance checks, which test that a provider's guests work as `engine::runner`
+//! expects. A provider is what starts guests (the disposable Linux machines of runs), such as
+//! Docker or Modal.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

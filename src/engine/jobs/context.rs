@@ -1,4 +1,8 @@
-//! Loads and validates the scenario suite and the settings for a job that starts guests.
+//! Loads and validates the scenario suite and the settings for a job that runs or replays
+//! scenarios.
+//!
+//! The suite holds the scenarios, the gaps and the mappings. Gaps are known faults that do not fail
+//! a run, and mappings declare that a logged field has changed on purpose.
 
 use super::front_link::FrontLink;
 use super::launch::BatchLauncher;

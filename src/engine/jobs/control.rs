@@ -19,7 +19,8 @@ pub struct RequestControl {
 }
 
 impl RequestControl {
-    /// Stops the request. It still removes its guests, and reports what it had found.
+    /// Stops the request. It still removes its guests (the runs' disposable machines), and reports
+    /// what it had found.
     pub fn stop(&self) {
         self.stop_token.cancel();
     }

@@ -1,5 +1,8 @@
 //! Remembers which of Beacon's source files each run executed when coverage was last measured.
 //! `run --changed` uses this to leave out the runs that a change cannot affect.
+//!
+//! A collection mode is how Beacon collects: under `beacon ci exec`, or installed for one user or
+//! for the system.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -43,8 +46,8 @@ pub struct RunReachedFiles {
 }
 
 impl ReachedFilesCache {
-    /// Reads the cache of the checkout that `changes` belongs to. Returns an empty one if there is
-    /// none, or if the branch has been rebased, since any run may then reach any file.
+    /// Reads the cache of the checkout that `changes` belongs to. Returns an empty cache if none is
+    /// saved. It also does so after a rebase, because the runs may now reach other files.
     pub fn load(changes: &CheckoutChanges, directories: &AppDirectories) -> Self {
         match cache::read_cached_json::<Self>(&cache_file_path(changes, directories)) {
             Some(saved) if saved.base_commit == changes.base => saved,

@@ -1,4 +1,5 @@
-//! The engine's one entry point, which hands each request to its job.
+//! The engine's one entry point, which hands each request to its job, which is the module that
+//! carries out that kind of request.
 
 use tokio::sync::mpsc;
 use tokio_util::sync::DropGuard;
@@ -13,7 +14,8 @@ use crate::engine::events::{EngineEvent, RequestOutcome};
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::environment::RunEnvironment;
 
-/// How many events may wait for the reader before reports of progress are dropped.
+/// How many events may wait for the reader (the command line or the dashboard) before reports of
+/// progress are dropped.
 const EVENT_QUEUE_CAPACITY: usize = 4096;
 
 /// A request that is being carried out. Dropping it stops the request.
@@ -26,7 +28,8 @@ pub struct RunningRequest {
 
 impl RunningRequest {
     /// Waits for the next event. Read on until [`EngineEvent::Finished`] even after a stop, since
-    /// only then are all guests gone. No event is lost if this future is dropped.
+    /// only then are all guests (the runs' disposable machines) gone. No event is lost if this
+    /// future is dropped.
     pub async fn next_event(&mut self) -> EngineEvent {
         match self.events.recv().await {
             Some(event) => event,
@@ -60,7 +63,7 @@ pub fn start(
         };
         link.send(EngineEvent::Finished(result)).await;
     };
-    // A job gets its own thread, because it reads files and calls git between its batches.
+    // A job blocks while it reads files and calls git, so it gets a thread of its own.
     let runtime = tokio::runtime::Handle::current();
     tokio::task::spawn_blocking(move || runtime.block_on(job()));
 
@@ -92,7 +95,8 @@ async fn run_job(
         }
         EngineRequest::Explore(plan) => explore::explore(plan, load_context()?, link).await,
         EngineRequest::Watch(request) => watch::watch_and_run(request, load_context()?, link).await,
-        // Each saved run is checked against its own suite, which may not be the current one.
+        // This loads no context, because each saved run is checked against the scenario suite that
+        // it came from, which may not be the current one.
         EngineRequest::Verify(runs) => verify::verify_runs(&runs, environment, options, link).await,
     }
 }

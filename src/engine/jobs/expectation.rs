@@ -31,14 +31,16 @@ const STABLE_FIELDS: [&str; 9] = [
 /// What a scenario file has in place of the canary, a random word that differs in each run.
 const CANARY_PLACEHOLDER: &str = "{{canary}}";
 
-/// Matches from the `expect:` key to the start of its list, skipping comments. The list starts with
-/// either a `bracket` or a dash, which has some `indent` before it.
+/// Matches from the `expect:` key to the start of its list, skipping comments. For a list such as
+/// `expect: [...]`, the group `bracket` is the `[`. For a list of `- ` items, the group `indent` is
+/// the spaces before the first dash.
 const EXPECT_LIST_START: &str = r"(?m)^expect:\s*(?:#.*\s*)*?(?:(?<bracket>\[)|^(?<indent> *)- )";
 
 /// Adds an expectation for the event in `log_line` to the scenario of `run`, and returns the path
 /// of the scenario's file. `why` is the user's explanation of why the event matters.
 ///
-/// A shipped scenario is first copied to a file that the user can edit.
+/// A shipped scenario (one built into this program) is first copied to a file that the user can
+/// edit.
 pub fn add_from_logged_event(
     suite: &ScenarioSuite,
     run: &SavedRun,
@@ -66,8 +68,8 @@ fn expectation_for_event(event: &LoggedEvent, run: &SavedRun, why: &str) -> Valu
         }
     }
 
-    // Another agent has other tools, and another collection mode logs other events, so the
-    // expectation is limited to those of this run.
+    // Another agent has other tools, and Beacon logs other events when it collects in another way
+    // (`via`). So the expectation applies only to this run's agent and collection mode.
     let mut expectation = json!({
         "action": event.action(),
         "equals": expected_values,

@@ -1,6 +1,9 @@
 //! The `explore` job: runs randomly generated agent sessions, and saves each new kind of failure as
 //! a scenario. A failing session is first *shrunk*: ever smaller versions of it are run, to find
 //! the smallest that fails for the same cause.
+//!
+//! A *cause* is one way in which a run failed, without the values that are particular to that run.
+//! A *finding* is one distinct failure, which many sessions may share.
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
@@ -28,10 +31,11 @@ use crate::store::JudgedRun;
 /// How many generated sessions one batch has for each processor core.
 const SESSIONS_PER_BATCH_PER_CORE: usize = 8;
 
-/// How many smaller sessions are tried for one finding, after which no further batch starts.
+/// Shrinking starts no further batch for a finding once it has tried this many smaller sessions.
 const MAX_SHRINK_ATTEMPTS: usize = 80;
 
-/// How many scenario files one finding can have, if the user has edited all the earlier ones.
+/// The highest version suffix, as in `.v2`, that a finding's scenario file can get. A suffix is
+/// needed when a different file already has the name.
 const MAX_SCENARIO_VERSIONS: usize = 100;
 
 /// An exploration in progress.
@@ -136,7 +140,8 @@ impl ExploreRunner<'_> {
         Ok(())
     }
 
-    /// Generates and runs the sessions with these numbers, and records their failures.
+    /// Generates and runs the sessions with these numbers, and records their failures. Their runs
+    /// are then deleted, except those that are the evidence for a finding.
     async fn explore_batch(&mut self, numbers: RangeInclusive<u64>) -> Result<()> {
         let mut batch = Vec::new();
         for number in numbers.clone() {
@@ -169,7 +174,7 @@ impl ExploreRunner<'_> {
     }
 
     /// Returns the session with this number, which starts at 1. Sessions take the chosen agents and
-    /// collection modes in turn.
+    /// collection modes (the ways in which Beacon collects) in turn.
     fn generate_session(&self, number: u64) -> GeneratedSession {
         let agent_modes = &self.session_runner.agent_modes;
         let index = (number - 1) % agent_modes.len() as u64;
@@ -275,7 +280,8 @@ impl ExploreRunner<'_> {
     }
 
     /// Returns the smallest version of `original` that still fails for `cause`. Returns `None` if
-    /// no version that was tried does, which includes a second run of the original.
+    /// none of the versions that were tried fails in that way. The original is tried again as the
+    /// last of them.
     async fn shrink(
         &mut self,
         cause: &FailureCause,

@@ -1,5 +1,8 @@
 //! The engine's side of a request: sending events to the command line or the dashboard (the
 //! "front"), running batches while the front watches, and noticing that the user asked to stop.
+//!
+//! A job is the code that carries out one request, such as `run` or `bisect`. It runs scenarios in
+//! batches, and each run of a batch has a guest, which is a disposable Linux machine.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -43,7 +46,8 @@ pub struct FrontLink {
 impl FrontLink {
     /// Sends an event, waiting if the front is far behind.
     pub async fn send(&self, event: EngineEvent) {
-        // A front that is gone has also stopped the request, which still has to clean up.
+        // Sending fails only if the front is gone. That has already stopped the request, and the
+        // job must go on to remove its guests, so the error is ignored.
         let _ = self.events.send(event).await;
     }
 
@@ -67,7 +71,8 @@ impl FrontLink {
     pub fn progress(&self) -> ProgressReporter {
         let link = self.clone();
         ProgressReporter::new(move |update| {
-            // A download reports every chunk, and must not crowd out the lines of a build.
+            // A download reports every chunk. Those reports are dropped once the channel is half
+            // full, to leave room for the lines that a build prints.
             let is_half_full = link.events.capacity() < link.events.max_capacity() / 2;
             let is_transfer = matches!(update, ProgressUpdate::Transfer { .. });
             if !(is_transfer && is_half_full) {
@@ -116,8 +121,8 @@ impl FrontLink {
         Ok(self.drive_batch(batch, forward_event).await)
     }
 
-    /// Plans and runs a batch that is one step of a longer job, which cannot continue if the batch
-    /// was stopped or may have left a guest.
+    /// Plans and runs a batch that is one step of a longer job, such as a bisection. The job cannot
+    /// go on after a batch that was stopped or may have left a guest up, so both are errors here.
     pub async fn run_whole_batch(
         &self,
         planning: impl Future<Output = Result<PlannedBatch>>,
@@ -127,7 +132,7 @@ impl FrontLink {
         if batch.was_stopped {
             return Err(JobError::Stopped);
         }
-        // The front has had the cause with the batch's last event.
+        // The cause is not repeated here, because the front got it in `RunEvent::Ended`.
         if batch.cleanup_error.is_some() {
             let error =
                 UserError::new("a guest may be left").with_fix("see `beacon-sandbox sandboxes`");
@@ -136,7 +141,8 @@ impl FrontLink {
         Ok(batch)
     }
 
-    /// Starts a batch and collects its results, passing each of its events to `on_event`.
+    /// Starts a batch and collects its results, passing each of its events to `on_event`. It asks
+    /// for no approval. From now on, [`RequestControl::cancel_run`] applies to this batch.
     pub async fn drive_batch(
         &self,
         batch: PlannedBatch,

@@ -1,5 +1,6 @@
 //! Lists, enters and stops the guests that are still up, because `--keep-sandbox` kept them or a
-//! run left them behind. A guest is the disposable Linux machine of one run.
+//! run left them behind. A guest is the disposable Linux machine of one run, and its provider is
+//! what started it, such as Docker or Modal.
 
 use std::sync::Arc;
 
@@ -38,7 +39,7 @@ pub struct TerminalSize {
 pub struct InteractiveCommand {
     /// The program and its arguments. An empty list starts a shell.
     pub words: Vec<String>,
-    /// Whether to run as root, and not as the agent's user.
+    /// Whether to run as root, and not as the Unix user that the agent runs as.
     pub as_root: bool,
     /// The size of the terminal that the command gets in the guest, or `None` for no terminal.
     pub terminal: Option<TerminalSize>,

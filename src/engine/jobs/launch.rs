@@ -46,7 +46,8 @@ pub fn load_recordings(verifier: &RunVerifier, dirs: &[PathBuf]) -> Result<Loade
 pub struct BatchLauncher {
     pub directories: AppDirectories,
     pub choices: RunChoices,
-    /// The known faults and the intended changes of fields that the judge allows for.
+    /// The known faults and the intended changes of fields that are allowed for when a run is
+    /// checked.
     pub gaps_and_mappings: GapsAndMappings,
     pub options: BatchOptions,
 }
@@ -60,14 +61,16 @@ impl BatchLauncher {
         launcher
     }
 
-    /// Returns the processor architecture that the guests will have.
+    /// Returns the processor architecture that the guests (the runs' disposable machines) will
+    /// have.
     pub async fn arch(&self) -> Result<CpuArchitecture> {
         let origin = self.choices.beacon_origin(&self.directories)?;
         let chosen = self.choices.open_provider(&self.directories).await?;
         Ok(origin.choose_arch(&chosen.provider.architectures()))
     }
 
-    /// Makes the build that a request asks for beyond the one that planning a batch makes anyway.
+    /// Builds Beacon if `step` asks for it. `Automatic` needs nothing here, because planning a
+    /// batch builds stale binaries anyway.
     pub async fn build_first(&self, step: BuildStep, progress: &ProgressReporter) -> Result<()> {
         match step {
             BuildStep::Automatic => Ok(()),
@@ -76,8 +79,8 @@ impl BatchLauncher {
         }
     }
 
-    /// Builds the checkout's binaries even if they are fresh. A build in a separate copy is keyed
-    /// by its sources, and so never needs this.
+    /// Builds the checkout's binaries even if they are fresh. A build in a separate copy of the
+    /// sources is cached by their content, so it is never stale and is not built again.
     pub async fn rebuild(&self, progress: &ProgressReporter) -> Result<()> {
         match self.choices.beacon_origin(&self.directories)? {
             BuildOrigin::Checkout(checkout) => {

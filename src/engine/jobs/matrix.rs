@@ -1,5 +1,8 @@
 //! Selects the saved runs for the matrix, which is the table of what one build of Beacon captures
 //! for each agent and collection mode.
+//!
+//! A collection mode is how Beacon collects: under `beacon ci exec`, or installed for one user or
+//! for the system.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -38,7 +41,8 @@ pub fn build_from_runs(run_dirs: &[PathBuf], verifier: &RunVerifier) -> Capabili
         counted_combinations.insert((scenario, agent, run.meta.collection_mode()))
     });
 
-    // A saved verdict without capabilities may gain some when the run is judged again.
+    // Capabilities are the matrix's rows, such as prompts or commands. If a saved verdict lists
+    // none, judging the run again may supply them.
     runs.par_iter_mut().for_each(|run| {
         if run.verdict.capabilities.is_empty()
             && let Ok(verdict) = verifier.verdict(&run.dir)
@@ -72,8 +76,8 @@ pub fn build_from_history(history: &[RunHistoryEntry], verifier: &RunVerifier) -
     build_from_runs(&run_dirs, verifier)
 }
 
-/// Whether a run shows what Beacon captures. It must be a real agent's session, which tested Beacon
-/// and ended in a PASS or a FAIL.
+/// Whether a run shows what Beacon captures. It must be a real agent's session and not a replay,
+/// must have tested Beacon, and must have ended in a PASS or a FAIL.
 fn is_usable_for_matrix(run: &JudgedRun) -> bool {
     let is_session = run.meta.run.replay_of.is_none() && run.verdict.real_agent;
     let is_conclusive = matches!(

@@ -1,4 +1,5 @@
-//! The `replay` job: sends what saved runs recorded through a build, once or on every save.
+//! The `replay` job: gives a build of Beacon what the agent sent in some saved runs, without
+//! running an agent. It does so once, or again whenever the user saves a file.
 
 use std::path::PathBuf;
 
@@ -103,7 +104,8 @@ async fn replay_on_every_save(
     Ok(RequestOutcome::Stopped)
 }
 
-/// Reads the suite again, since a gap or a mapping may have been saved, and replays the runs.
+/// Reads the scenario suite again, and replays the runs. The user may have saved a file that
+/// changes how they are judged, such as a known gap (an excused fault).
 async fn replay_with_current_suite(
     run_dirs: &[PathBuf],
     first_context: &JobContext,

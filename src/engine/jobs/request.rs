@@ -7,13 +7,15 @@ use super::select::{ScenarioQuery, ScenarioSelection};
 use crate::base::error::UserError;
 use crate::beacon::origin::BeaconChoice;
 
-/// One job for the engine. The build, the agents and the limits to use are passed beside it.
+/// One job for the engine. The build, the agents and the limits to use are separate arguments of
+/// `engine::start`.
 pub enum EngineRequest {
     Run(RunRequest),
     Replay(ReplayRequest),
     Compare(CompareRequest),
     Bisect(BisectRequest),
-    /// Has an agent act out the fixtures of these threat rules, or of all if the list is empty.
+    /// Tests these threat rules of Beacon, or all of them if the list is empty. An agent does what
+    /// each rule's fixtures (its example events) describe.
     Rules {
         rule_ids: Vec<String>,
     },
@@ -42,7 +44,8 @@ pub enum RunSelection {
     Changed(ScenarioSelection),
     /// The scenarios that did not pass in the last batch.
     LastFailures,
-    /// These scenarios, with the agents and collection modes that some saved runs had.
+    /// These scenarios, with the agents and collection modes (the ways in which Beacon collects)
+    /// that the saved runs in `run_dirs` had.
     Again {
         scenario_ids: Vec<String>,
         run_dirs: Vec<PathBuf>,
@@ -52,7 +55,7 @@ pub enum RunSelection {
 /// When the checkout's binaries are built before they are tested.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum BuildStep {
-    /// If they are stale, unless the user passed `--no-build`.
+    /// If they are stale (older than their sources), unless the user passed `--no-build`.
     Automatic,
     /// If they are stale, even with `--no-build`.
     IfStale,
@@ -60,7 +63,7 @@ pub enum BuildStep {
     Always,
 }
 
-/// Sends what saved runs recorded through a build, with no agent and no model.
+/// Gives a build of Beacon what the agent sent in some saved runs. It needs no agent and no model.
 pub struct ReplayRequest {
     /// The directories or archives of the saved runs.
     pub run_dirs: Vec<PathBuf>,
@@ -108,7 +111,7 @@ pub struct ExplorePlan {
     pub session_count: u64,
     /// No further batch starts after this long.
     pub time_limit: Option<Duration>,
-    /// Whether to make failing sessions smaller. Otherwise the first session that shows each cause
+    /// Whether to make failing sessions smaller. Otherwise the first session that fails in each way
     /// is kept as it is.
     pub should_shrink: bool,
 }

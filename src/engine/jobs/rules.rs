@@ -95,7 +95,7 @@ fn load_build_fixtures(
     fixture::load_fixtures(rules_folder, rule_ids)
 }
 
-/// Returns a plan for each chosen agent and collection mode.
+/// Returns a plan for each chosen agent and collection mode (how Beacon collects).
 fn plan_sessions(
     runner: &SessionRunner<'_>,
     fixtures: &[RuleFixture],
@@ -128,7 +128,8 @@ async fn run_sessions(
     runner.run(environment, entries, report_finished_run).await
 }
 
-/// Returns the known gaps that may excuse a fixture. With `--no-known-gaps` there are none.
+/// Returns the known gaps (confirmed faults) that may excuse a fixture's wrong result. With
+/// `--no-known-gaps` there are none.
 fn applicable_gaps(launcher: &BatchLauncher) -> &[KnownGap] {
     if launcher.options.judge.no_known_gaps {
         &[]

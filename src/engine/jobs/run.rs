@@ -1,5 +1,8 @@
 //! The `run` job: selects scenarios, runs them as one batch, and assesses how much of the user's
 //! change they tested.
+//!
+//! A collection mode is how Beacon collects: under `beacon ci exec`, or installed for one user or
+//! for the system.
 
 use std::path::Path;
 
@@ -41,7 +44,8 @@ pub async fn run_scenarios(
         .await??;
     planned.skipped.extend(selected.skipped);
 
-    // Git is asked about the change once the sources are built, while the batch starts.
+    // The build is done by now. Git is asked what the user has changed in the background, so that
+    // the batch does not have to wait for it.
     let git_launcher = launcher.clone();
     let change_reading = tokio::spawn(run_blocking(move || {
         ChangeUnderTest::read(&git_launcher, None)
@@ -165,7 +169,7 @@ fn fill_choices_from_runs(
     }
 }
 
-/// Reads from the checkout the text of the changed lines that are not known to have run.
+/// Returns the changed lines that are not known to have run, with their text from the checkout.
 fn read_uncovered_sources(summary: &CoverageSummary, checkout_root: &Path) -> Vec<UncoveredSource> {
     let mut sources = Vec::new();
     for range in summary.not_exercised.iter().chain(&summary.unknown) {

@@ -74,7 +74,8 @@ fn default_archive_name(named_runs: &[(String, SavedRun)]) -> &str {
 }
 
 /// Fails if the masked copy of a run has another outcome than the run itself. Masking can replace
-/// more than a secret, for example when a planted value contains a word that the log also uses.
+/// more than a secret, for example when a fake secret that the scenario planted contains a word
+/// that the log also uses.
 fn require_same_outcome(
     run: &SavedRun,
     masked_copy: &SavedRun,
@@ -130,7 +131,7 @@ pub struct CleanupPlan {
 }
 
 /// Works out which runs may be deleted, without deleting any. The policy applies to each folder
-/// separately, so that generated sessions never push out the user's own runs.
+/// separately, so that the many runs of `rules` and `explore` never push out the user's own.
 pub fn plan_cleanup(runs_dir: &Path, policy: RetentionPolicy) -> Result<CleanupPlan> {
     let mut plan = CleanupPlan::default();
     for command in GENERATING_COMMANDS {
@@ -177,7 +178,7 @@ pub fn diff_against_previous_runs(runs: &[JudgedRun], runs_dir: &Path) -> RunSet
 /// Reads a saved run's transcript, and passes `on_activity` the same activities that a session
 /// reports while it runs. Returns the session's totals.
 ///
-/// Fails if the run has no transcript, as with runs of the earlier Go tool.
+/// Fails if the run has no transcript, as with runs saved by the Go program that this one replaced.
 pub fn read_activities(
     run_path: &Path,
     mut on_activity: impl FnMut(SessionActivity),

@@ -1,5 +1,8 @@
 //! Drafts a scenario from a saved run, so that a run with the paid, live model can be repeated for
-//! free with the scripted one.
+//! free with the scripted one, which tells the agent to take a fixed list of steps.
+//!
+//! The draft gets that list as its `script`. It also gets expectations, each of which describes an
+//! event that Beacon's log must contain.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -52,7 +55,8 @@ pub fn draft_scenario(verifier: &RunVerifier, run_path: &Path, id: &str) -> Resu
     let mut script: Value = steps.iter().map(ScriptStep::to_yaml_value).collect();
     let mut expectations = Value::from(draft_expectations(run, &builder, canary)?);
 
-    // The sentinel file's path may contain the other two values, so it is replaced first.
+    // The canary is the run's random word, and the sentinel is the file in which the agent leaves
+    // it. The sentinel's path may contain the other two values, so it is replaced first.
     let sentinel = scenario.sentinel.as_deref().unwrap_or_default();
     let substitutions = [
         (sentinel, "{{sentinel}}"),
@@ -78,8 +82,8 @@ pub fn draft_scenario(verifier: &RunVerifier, run_path: &Path, id: &str) -> Resu
     Ok(format!("{DRAFT_HEADER}\n{}", yaml::to_string(&document)?))
 }
 
-/// Reads what the agent did from the run's transcript. A run without one is read from the raw
-/// telemetry that Beacon keeps in each event of its log.
+/// Reads what the agent did from the run's transcript. If the run has none, its tool calls are
+/// taken from the raw telemetry that Beacon keeps in each event of its log.
 fn read_agent_actions<'a>(
     run: &SavedRun,
     scenario: &'a Scenario,
@@ -111,6 +115,7 @@ fn read_agent_actions<'a>(
 }
 
 /// Returns an expectation for each distinct event that Beacon logged, and always at least one.
+/// Events that a hook or Beacon itself wrote directly to the log are left out.
 fn draft_expectations(
     run: &SavedRun,
     builder: &TranscriptScriptBuilder<'_>,

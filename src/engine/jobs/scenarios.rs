@@ -1,5 +1,5 @@
 //! Creates scenario files for the user: from a template, from a saved run, or as a copy of a
-//! shipped scenario. An existing file is never overwritten.
+//! shipped scenario (one built into this program). An existing file is never overwritten.
 
 use std::path::{Path, PathBuf};
 
@@ -71,14 +71,16 @@ pub fn ensure_editable_file(
 }
 
 /// Writes `text` to a new scenario file in `folder`, and returns its path. `original` is the
-/// scenario that it was made from, if any, whose payload files are copied too.
+/// scenario that it was made from, if any, whose payload files are copied too. Those hold the input
+/// that the scenario gives to Beacon's hooks.
 fn write_scenario(
     folder: &Path,
     id: &str,
     text: &str,
     original: Option<&ScenarioEntry>,
 ) -> Result<PathBuf> {
-    // The payloads come first, since a scenario without them is broken and hides the shipped one.
+    // The payloads are written first. A scenario file without them would be broken, and would still
+    // hide the shipped scenario with the same id.
     if let Some(original) = original {
         copy_payload_files(original, folder)?;
     }
@@ -91,7 +93,8 @@ fn write_scenario(
 fn copy_payload_files(original: &ScenarioEntry, folder: &Path) -> Result<()> {
     let mut payloads = Vec::new();
     for name in original.payload_file_names() {
-        // A saved run has no copy of a payload that is gone, and its draft is still worth having.
+        // A saved run keeps no copy of its payload files, so one may be gone. It is skipped,
+        // because the drafted scenario is still useful without it.
         if let Ok(payload) = original.read_payload_file(name) {
             payloads.push((name, payload));
         }

@@ -1,5 +1,6 @@
 //! Turns an agent's transcript into a script, which is the list of steps that the scripted model
-//! tells an agent to take. Playing the script makes the agent repeat what it did.
+//! (our free substitute for the model's API) tells an agent to take. Playing the script makes the
+//! agent repeat what it did. `scenario_draft` uses this to write a scenario from a saved run.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -25,13 +26,14 @@ pub struct TranscriptScriptBuilder<'a> {
     items: Vec<AttributedOutputItem>,
     /// How the user answered each request for permission, by call id.
     permission_answers: HashMap<String, PermissionAnswer>,
-    /// For each call that the user interrupted, by its id, the file that triggered the interrupt.
+    /// A scenario can have the user interrupt a call as soon as a certain file appears. This holds
+    /// that file for each interrupted call, by call id.
     interrupt_triggers: HashMap<String, String>,
     /// How each call ended, by its id.
     call_outcomes: HashMap<String, CallOutcome>,
 }
 
-/// An item of a transcript, and which agent it belongs to.
+/// An item of a transcript, and whether the main agent or a subagent produced it.
 struct AttributedOutputItem {
     /// The id of the call that started the subagent, or `None` for the main agent.
     parent_call_id: Option<String>,
@@ -147,12 +149,13 @@ impl<'a> TranscriptScriptBuilder<'a> {
         script_call
     }
 
-    /// Whether a call must be scripted with the agent's own tool name and input, because the
-    /// `portable_action`, which works with any agent, would not repeat what happened.
+    /// Whether a call must be scripted natively, which means with the agent's own tool name and
+    /// input. Normally a script uses the `portable_action`, which works with any agent, but in some
+    /// cases that would not repeat what happened.
     fn needs_native_call(&self, call: &ToolCallStart, portable_action: &ScriptAction) -> bool {
         let would_change_setup = match portable_action {
-            // A portable call adds our MCP server, but the one that the scenario set up by itself
-            // must go on answering.
+            // A portable MCP call would add our own MCP server under this name. If the scenario set
+            // up that server by itself, its server must go on answering.
             ScriptAction::Mcp { server, .. } => {
                 let conversation = self.scenario.conversation();
                 !conversation.mcp_servers().contains_key(server.as_str())
@@ -201,7 +204,8 @@ fn add_non_call_step(steps: &mut Vec<ScriptStep>, item: &AgentOutputItem) {
             }
         }
         AgentOutputItem::Compacted => {
-            // A script needs something to summarise first, so this must follow a tool call.
+            // Compacting summarises the conversation so far, so the step is added only after a tool
+            // call.
             if let Some(ScriptStep::Call(_) | ScriptStep::Parallel(_)) = steps.last() {
                 steps.push(ScriptStep::Compact);
             }

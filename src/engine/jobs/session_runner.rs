@@ -1,5 +1,8 @@
 //! Runs the scenarios that the `explore` and `rules` commands generate. Their runs are saved in a
 //! subfolder, separately from the user's own runs.
+//!
+//! A collection mode is how Beacon collects: under `beacon ci exec`, or installed for one user or
+//! for the system.
 
 use std::path::Path;
 
@@ -95,10 +98,12 @@ impl<'a> SessionRunner<'a> {
         Ok(self.link.unless_stopped(preparing).await??)
     }
 
-    /// Runs the scenarios as one batch, whose progress the user is not shown, and calls
-    /// `on_finished` for each run that ends. After a stop, it returns the runs that had ended.
+    /// Runs the scenarios as one batch, and calls `on_finished` for each run that ends. The batch's
+    /// own events are not passed on to the user. After a stop, it returns the runs that had ended,
+    /// and deletes those that were cut short.
     ///
-    /// Fails if a scenario is skipped or lost, since each one was generated to be run.
+    /// Fails if a scenario is skipped or its run is lost (it crashed or could not be saved), since
+    /// each one was generated to be run.
     pub async fn run(
         &self,
         environment: &BatchEnvironment,
@@ -168,7 +173,8 @@ fn modes_for_agent(
     if chosen_modes.is_empty() {
         return vec![None];
     }
-    // The reference collector has only the CI mode, and supports it for every agent.
+    // The reference collector (our own substitute for Beacon) has only the CI mode, and supports it
+    // for every agent.
     if uses_reference && chosen_modes.contains(&CollectionMode::Ci) {
         return vec![Some(CollectionMode::Ci)];
     }

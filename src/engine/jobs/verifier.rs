@@ -1,4 +1,6 @@
-//! Judges a saved run again from its files, by the current scenarios, gaps and mappings.
+//! Judges a saved run again from its files, by the current scenarios, gaps and mappings. The judge
+//! is the code that checks Beacon's log against what the agent did. Gaps are known faults that do
+//! not fail a run, and mappings declare that a logged field has changed on purpose.
 //!
 //! The verifier can also judge *mutants*: copies of a run that are damaged on purpose, to prove
 //! that the judge would notice.
@@ -23,7 +25,8 @@ use crate::store::{self, JudgedRun, RunEvidence, SavedRun, history};
 #[derive(Clone, Debug)]
 pub struct RunVerifier {
     directories: AppDirectories,
-    /// The user's suite. It lacks the shipped scenarios, since each run needs only one of those.
+    /// The user's suite. It lacks the shipped scenarios (those built into this program), because a
+    /// run needs at most one of them, which is loaded when the run is opened.
     suite: ScenarioSuite,
     /// Whether the user named the suite, which then takes precedence over a run's original file.
     is_suite_explicit: bool,
@@ -96,8 +99,9 @@ impl RunVerifier {
         };
         require_no_relevant_broken_file(&suite, id)?;
 
-        // If the original file is gone, a scenario with the same id is a different one. An
-        // archive's values are masked, and so match only its own copy.
+        // The copy saved with the run is preferred in two cases. If the original file is gone, any
+        // scenario that now has its id is a different one. And in an exported archive the secrets
+        // are masked, so they match only the archive's own copy of the scenario.
         let is_original_file_gone = original_file.is_some() && existing_file.is_none();
         let prefers_saved_copy =
             is_original_file_gone || (run.is_archive() && !self.is_suite_explicit);
@@ -201,8 +205,8 @@ impl RunVerifier {
         Ok(self.judge_without_saving(run_path)?.timeline)
     }
 
-    /// Loads a run as the input of a replay, which will be judged by the same scenario that
-    /// [`Self::verify`] would use.
+    /// Loads a run as the input of a replay, which gives a build of Beacon what the agent sent in
+    /// that run. The replay will be judged by the same scenario that [`Self::verify`] would use.
     pub fn load_recording(&self, run_path: &Path) -> Result<ReplayRecording> {
         let opened = self.open_with_scenario(run_path)?;
         ReplayRecording::load(&opened.run, opened.entry)
@@ -278,8 +282,8 @@ fn find_current_scenario<'a>(
     suite.get(id)
 }
 
-/// Reads the copy of the scenario that was saved with a run. Fails if it has an expectation that
-/// could never fail under the suite's mappings.
+/// Reads the copy of the scenario that was saved with a run. Fails if one of its expectations could
+/// never fail, because it forbids an action or a field that Beacon never logs.
 fn read_saved_scenario(run: &SavedRun, suite: &ScenarioSuite) -> Result<ScenarioEntry> {
     let path = run.file_path(store::SCENARIO);
     let entry = ScenarioEntry::read_or_first_error(&path)?;
@@ -290,8 +294,9 @@ fn read_saved_scenario(run: &SavedRun, suite: &ScenarioSuite) -> Result<Scenario
     }
 }
 
-/// Copies the finding that the API key leaked from a run's saved verdicts into its new `verdict`.
-/// The key may no longer be available to search for, and a leak that was found must stay a failure.
+/// A leak of the API key must stay a failure, even when the key is no longer available to search
+/// for. So if one of the run's saved verdicts reports a leak, this copies that finding into the new
+/// `verdict` and updates its outcome.
 fn keep_earlier_key_leak(run: &SavedRun, verdict: &mut Verdict) {
     if verdict.findings.iter().any(is_key_leak) {
         return;

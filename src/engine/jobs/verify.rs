@@ -1,4 +1,5 @@
-//! The `verify` job: judges saved runs again, in parallel.
+//! The `verify` job: judges saved runs again, in parallel. To judge a run is to check Beacon's log
+//! against what the agent did, using only the run's saved files.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -59,7 +60,7 @@ pub(super) async fn verify_runs(
         }
     };
     let judged_runs = match runs {
-        // One run does not pay for starting a thread pool.
+        // Starting a thread pool is not worth it for a single run.
         [only_run] => vec![verify_run(only_run)],
         _ => runs.par_iter().map(verify_run).collect(),
     };

@@ -1,4 +1,6 @@
 //! The commands that keys can trigger, and the parts of the dashboard in which a key can apply.
+//!
+//! Some commands act on known gaps, which are confirmed faults that do not fail a run.
 
 /// A part of the dashboard that has its own key bindings. Several scopes are active at once, and
 /// the innermost one that binds a key gets it. `Display` returns the scope's title in the help.
@@ -39,7 +41,8 @@ pub enum KeyScope {
     Log,
     /// The Log page's JSON viewer, which shows one event.
     Event,
-    /// The page that shows each call as done, sent and logged.
+    /// The page that shows, for each tool call, what the agent did, what it sent, and what Beacon
+    /// logged.
     Timeline,
     /// A dialog that asks for a yes or a no.
     Question,
@@ -160,7 +163,8 @@ pub enum KeyAction {
     NewScenario,
     /// Drafts a scenario from the selected run.
     DraftScenario,
-    /// Adds an expectation for the event in the JSON viewer to its scenario.
+    /// Edits the run's scenario, so that it expects Beacon to log the event that the JSON viewer
+    /// shows.
     Expect,
     /// Drafts a known gap from the selected run's failure.
     DraftGap,
@@ -170,9 +174,10 @@ pub enum KeyAction {
     // Starting and stopping runs.
     /// Goes to the most severe failed check, or to a fixed gap, and offers its fix.
     Fix,
-    /// Runs the doctor's checks again.
+    /// Runs the Doctor pane's readiness checks again.
     Examine,
-    /// Runs everything on the screen: the listed scenarios, all rule fixtures, or an exploration.
+    /// Runs everything on the screen: the listed scenarios, the fixtures (example events) of all
+    /// threat rules, or an exploration of randomly generated sessions.
     RunAll,
     /// Runs the scenarios that did not pass in the last batch.
     RunFailed,
@@ -190,7 +195,8 @@ pub enum KeyAction {
     // Inspecting scenarios and runs.
     /// Opens the selected scenario's whole preview as a page.
     Preview,
-    /// Opens the selected scenario's last run, or the run behind the selected cell of the rules.
+    /// Opens the selected scenario's last run, or the run behind the selected cell of the Rules
+    /// screen.
     OpenLast,
     /// Scrolls the agent's session towards its start.
     SessionBack,
@@ -206,7 +212,7 @@ pub enum KeyAction {
     Outcomes,
     /// Judges the selected run again from its saved files.
     Verify,
-    /// Damages copies of the selected run, to prove that the judge would notice.
+    /// Damages copies of the selected run, to prove that the checks of a run would notice.
     Mutate,
     /// Gives what the selected run sent to the chosen Beacon build, without an agent.
     Replay,
@@ -228,7 +234,8 @@ pub enum KeyAction {
     OpenDid,
     /// Jumps from a row of the timeline to the telemetry that the agent sent.
     OpenSent,
-    /// Jumps from a row of the timeline to the input of Beacon's hook.
+    /// Jumps from a row of the timeline to the input of Beacon's hook, which is a program that the
+    /// agent calls around each step.
     OpenHook,
     /// Jumps from a row of the timeline to what a destination, such as Splunk, received.
     OpenForwarded,

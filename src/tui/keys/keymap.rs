@@ -56,8 +56,8 @@ impl Keymap {
         Ok(keymap)
     }
 
-    /// Fails if one of the binding's keys is taken by an earlier binding in the same scope, or is a
-    /// character that the user must be able to type there.
+    /// Fails if an earlier binding in the same scope has one of this binding's keys. Also fails if
+    /// a key is a plain character, in a scope where the user types text.
     fn validate_keys(&self, binding: &KeyBinding) -> Result<()> {
         for key in &binding.keys {
             if let Some(owner) = self.binding_for_key(*key, &[binding.scope])

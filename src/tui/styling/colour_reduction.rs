@@ -15,12 +15,13 @@ const GREY_RAMP_START: u8 = 232;
 const DARKEST_GREY_LEVEL: u8 = 8;
 /// The difference in level between two neighbouring greys.
 const GREY_STEP: u8 = 10;
-/// The lightness from which a grey is too light for the ramp, and is taken from the cube.
+/// A grey with at least this lightness is too light for the ramp, and is taken from the cube.
 const GREY_RAMP_LIGHTNESS_LIMIT: u8 = 240;
 
-/// The chroma below which a colour counts as grey when choosing from the 256-colour palette.
+/// For the 256-colour palette, a colour counts as grey if its chroma is below this. Chroma is the
+/// difference between the strongest and the weakest of red, green and blue.
 const INDEXED_GREY_CHROMA_LIMIT: u8 = 36;
-/// The chroma below which a colour counts as grey when choosing a named colour.
+/// For the named colours, a colour counts as grey if its chroma is below this.
 const NAMED_GREY_CHROMA_LIMIT: u8 = 48;
 
 /// The set of colours that a terminal can show.

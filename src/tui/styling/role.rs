@@ -22,29 +22,40 @@ pub enum StyleRole {
     Muted,
     /// Emphasised text, such as a name or a heading.
     Strong,
-    /// Something active or linked, such as a running job or a line of evidence.
+    /// Text that should stand out and is neither good nor bad. Examples are a spinner, the status
+    /// `running`, a setting's value in the header, and a place in a run's files that the user can
+    /// jump to, such as `runtime.jsonl:12`.
     Accent,
-    /// The border of a pane that does not have the keyboard focus.
+    /// The border of a pane that does not have the keyboard focus, and the dividers inside panes.
     Border,
-    /// The border of the pane that has the keyboard focus.
+    /// The border and title of the pane that has the keyboard focus, and the marker beside its
+    /// selected item.
     Focus,
     /// The selected row or cell.
     Selection,
-    /// The tab of the current screen.
+    /// The header's tab for the current screen, and badges such as `watching`.
     Tab,
-    /// The name of a key to press.
+    /// The name of a key to press, such as `enter` in a hint in the footer.
     Key,
+    /// A good result, such as the outcome PASS or an improvement in a diff.
     Pass,
+    /// A bad result, such as the outcome FAIL or a regression in a diff.
     Fail,
+    /// The outcome INCONCLUSIVE, of a run that neither passed nor failed.
     Inconclusive,
+    /// Something that needs the user's attention, such as a warning or a setting that costs money.
     Warn,
-    /// A known gap, which is a known fault that does not fail a run.
+    /// A known gap, which is a confirmed fault that does not fail a run. Tags such as `replay` and
+    /// `subagent` have this role too.
     Gap,
-    /// The part of a chart that counts the events in Beacon's log.
+    /// The solid part of a bar in the Events pane, which counts the events in Beacon's log. The
+    /// Diff screen uses it for the bars of counts that changed.
     Logged,
-    /// The part of a chart that counts what the agent sent.
+    /// The shaded part of such a bar, which counts the events that the agent sent and Beacon did
+    /// not log. The Diff screen uses it for the bars of counts that did not change.
     Sent,
-    /// Highlighted text, such as a match for a search.
+    /// Highlighted text, such as a match for a search, or the field that the user jumped to in the
+    /// JSON viewer.
     Mark,
     /// A key of a JSON object.
     JsonKey,

@@ -14,7 +14,7 @@ use super::{StyleRole, replace_flags_with_settings};
 use crate::base::error::UserError;
 use crate::base::text::{printable, truncate_to_width};
 
-/// The width below which text is not wrapped at all.
+/// Text is not wrapped at all if it has fewer columns than this.
 const MIN_WRAP_WIDTH: usize = 4;
 
 /// One line of text that is safe to draw, made of spans that each have a [`StyleRole`].
@@ -84,8 +84,8 @@ impl StyledLine {
         self
     }
 
-    /// Adds all of `other` at the end. If `other` has an indent for wrapping, the result wraps
-    /// under the same point of its text.
+    /// Adds all of `other` at the end. If `other` has a hanging indent, the result takes it over,
+    /// moved right by the width of the text before it.
     #[must_use]
     pub fn concat(mut self, other: Self) -> Self {
         if other.wrap_indent > 0 {

@@ -5,7 +5,8 @@ use ratatui::buffer::Buffer;
 
 use super::colour_reduction::ColourDepth;
 
-/// The values of `TERM` that mean a console without Unicode or a palette, besides the `vt` series.
+/// The values of `TERM` that mean a console with no Unicode and only the named colours. Values that
+/// start with `vt`, such as `vt100`, count too.
 const BASIC_TERMINALS: [&str; 3] = ["linux", "dumb", "ansi"];
 /// The parts of a `TERM` value that mean at least 256 colours.
 const INDEXED_COLOUR_MARKERS: [&str; 5] = ["256", "kitty", "alacritty", "ghostty", "foot"];

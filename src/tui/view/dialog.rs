@@ -15,13 +15,14 @@ use crate::tui::state::{
 use crate::tui::styling::{StyleRole, StyledLine};
 
 const MAX_DIALOG_WIDTH: u16 = 84;
-/// The screen width below which a dialog extends to both edges.
+/// On a screen narrower than this, a dialog extends to both edges.
 const MIN_WIDTH_FOR_SIDE_MARGINS: u16 = 60;
 /// The number of columns that stay free on each side of a dialog on a wider screen.
 const SIDE_MARGIN: u16 = 4;
-/// The number of blank rows above and below a dialog's content together, if there is room.
+/// A dialog has one blank row above its content and one below, if there is room. This is their sum.
 const VERTICAL_PADDING: usize = 2;
-/// The number of rows for the output of a running repair.
+/// The number of rows for the output of a running repair, which is an automatic fix from the Doctor
+/// pane.
 const REPAIR_OUTPUT_HEIGHT: usize = 12;
 const PALETTE_HEIGHT: usize = 16;
 const PALETTE_KEY_COLUMN_WIDTH: usize = 6;

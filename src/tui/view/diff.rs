@@ -27,7 +27,7 @@ const SEPARATORS_WIDTH: usize = 4;
 const DIRECTION_WIDTH: usize = 7;
 const MAX_LINES_PER_VALUE: usize = 4;
 const MAX_BAR_WIDTH: usize = 40;
-/// The content height below which the table's heading is left out.
+/// The table's heading is left out if the pane has fewer rows than this.
 const MIN_HEIGHT_FOR_HEADING: u16 = 10;
 
 /// Draws the latest comparison, or instructions if there has been none.
@@ -215,8 +215,8 @@ fn runs_label(run_directories: &[PathBuf], width: usize) -> StyledLine {
     StyledLine::new(StyleRole::Text, name)
 }
 
-/// Returns a line that lists, for each side, the distinct values of one property of what its runs
-/// tested.
+/// Returns a heading line for one `property` of the runs, such as the Beacon build. Each side lists
+/// the distinct values that its runs have.
 fn configuration_line(
     table: DiffTableLayout,
     diff: &RunSetDiff,
@@ -423,6 +423,8 @@ fn action_bar_lines(table: DiffTableLayout, pair: &RunPairDiff) -> Vec<StyledLin
         after,
     } in all_counts
     {
+        // These two roles only serve as the chart colours here: `Logged` marks a count that
+        // changed.
         let (bar_role, text_role) = if before == after {
             (StyleRole::Sent, StyleRole::Muted)
         } else {

@@ -12,7 +12,7 @@ use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::{DashboardState, DoctorPaneState, RunScreenPane};
 use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
 
-/// The largest number of failed checks that the pane makes room for without the focus.
+/// While the pane does not have the focus, it makes room for at most this many failed checks.
 const MAX_UNFOCUSED_FAILURES: usize = 3;
 const STATUS_COLUMN_WIDTH: usize = 5;
 

@@ -126,8 +126,8 @@ fn draw_findings(
     }
 }
 
-/// Returns why a finding's session failed, the values that were compared, and the path of the
-/// scenario that reproduces it.
+/// Returns why a finding's session failed, the values that were compared (such as what the agent
+/// sent and what Beacon logged), and the path of the scenario that reproduces it.
 fn evidence_lines(explore_finding: &ExploreFinding) -> Vec<StyledLine> {
     let verdict = &explore_finding.run.verdict;
     // The verdict can hold several failures. The one to show is that of the first cause.

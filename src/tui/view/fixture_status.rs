@@ -5,7 +5,7 @@ use crate::engine::rules::{FixtureResult, FixtureStatus};
 use crate::tui::styling::{StyleRole, StyledLine};
 
 /// Returns the style for a status. `is_unexcused_failure` is whether the result is wrong and no
-/// known gap covers it.
+/// known gap (a confirmed fault that is excused) covers it.
 pub fn fixture_status_role(status: FixtureStatus, is_unexcused_failure: bool) -> StyleRole {
     if is_unexcused_failure {
         return StyleRole::Fail;

@@ -22,7 +22,8 @@ const EXPLANATION_HEIGHT: usize = 3;
 const STATUS_COLUMN_WIDTH: usize = 15;
 const EXPECTATION_COLUMN_WIDTH: usize = 11;
 
-/// Draws the page for `results`, which are those of one rule, agent and collection mode.
+/// Draws the page for `results`, which are those of one rule, agent and collection mode (how Beacon
+/// collects, such as `ci`).
 pub fn draw(
     canvas: &mut DashboardCanvas<'_>,
     area: Rect,
@@ -100,7 +101,7 @@ fn draw_events_pane(
 
 /// Returns a line for each field of `fixture_event`, with the value that `event` has for it, and
 /// then a blank line. If the fixture has only one event, `event`'s other nested fields follow,
-/// except those under `raw`.
+/// except those under `raw`, where Beacon keeps the telemetry that the event was made from.
 fn event_lines(event: &Value, fixture_event: &Value, result: &FixtureResult) -> Vec<StyledLine> {
     let event_fields = flatten_event_fields(event);
     let fixture_fields = flatten_event_fields(fixture_event);

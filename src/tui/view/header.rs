@@ -72,6 +72,7 @@ fn fit_content(state: &DashboardState, width: usize) -> HeaderContent {
     let labelled = settings_line(state, HeaderSettingsStyle::Labelled);
     let compact = settings_line(state, HeaderSettingsStyle::Compact);
 
+    // Each pair is a form of the settings, and the number of tabs that show their screen's name.
     for (settings, named_tab_count) in [
         (&labelled, SCREEN_TABS.len()),
         (&labelled, 4),
@@ -120,8 +121,9 @@ fn tabs_width(tabs: &[StyledLine]) -> usize {
     tabs.iter().map(StyledLine::width).sum::<usize>() + 1
 }
 
-/// Returns the left half of the header: a badge in watch mode, and then the provider, the model,
-/// the Beacon build, the agents and any chosen collection modes.
+/// Returns the left half of the header: a badge in watch mode, and then the provider (such as
+/// Docker), the model, the Beacon build, the agents and any chosen collection modes (the ways in
+/// which Beacon collects).
 fn settings_line(state: &DashboardState, style: HeaderSettingsStyle) -> StyledLine {
     let choices = &state.environment.choices;
 
@@ -183,7 +185,8 @@ fn setting_role(needs_warning: bool) -> StyleRole {
     }
 }
 
-/// Returns the provider that starts the guests, or `auto` if none is chosen or detected yet.
+/// Returns the provider that starts the guests (the runs' disposable machines), or `auto` if none
+/// is chosen or detected yet.
 fn provider_label(state: &DashboardState) -> StyledLine {
     match state
         .setup
@@ -195,7 +198,8 @@ fn provider_label(state: &DashboardState) -> StyledLine {
     }
 }
 
-/// Returns the Beacon build to test, or an ellipsis if none is chosen or detected yet.
+/// Returns the Beacon build to test, or an ellipsis if none is chosen or detected yet. `reference`
+/// is shown as a warning, because it is our own substitute and not Beacon.
 fn beacon_label(state: &DashboardState) -> StyledLine {
     let name = match (&state.setup.beacon, &state.environment.choices.beacon) {
         (Some(resolved), _) => resolved.clone(),

@@ -61,8 +61,9 @@ fn totals_label(runs: &RunListState, bars: &[HistogramBar]) -> StyledLine {
     label.append(StyleRole::Logged, format!("{logged} logged"))
 }
 
-/// Returns how many events the agent sent, or `None` if that is not known. Counts by action come
-/// only with a verdict, so until then this uses each run's running total.
+/// Returns how many events the agent sent, or `None` if that is not known. Counts by action are
+/// known only once a run has ended and has a verdict, so until then this uses each run's running
+/// total.
 fn total_sent(runs: &RunListState, bars: &[HistogramBar]) -> Option<u64> {
     let counts_by_action = bars.iter().filter_map(|bar| bar.sent);
     if let Some(total) = counts_by_action.reduce(u64::saturating_add) {

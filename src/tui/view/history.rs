@@ -18,10 +18,10 @@ use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::{HistoryAnnotation, HistoryScreenState, RunListState, run_status_label};
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// The screen width from which the selected run's verdict is shown beside the table.
+/// The selected run's verdict is shown beside the table if the screen is at least this wide.
 const MIN_WIDTH_FOR_PREVIEW: u16 = 150;
 const MAX_PREVIEW_WIDTH: u16 = 80;
-/// The height of the list of runs below which batches get no headings.
+/// Batches get headings only if the list of runs is at least this tall.
 const MIN_HEIGHT_FOR_HEADINGS: u16 = 7;
 /// The width of the column at the far left that shows which runs are marked.
 const MARK_COLUMN_WIDTH: usize = 1;
@@ -32,13 +32,15 @@ struct HistoryTableColumn {
     title: &'static str,
     /// The width, including the space before the column. `None` takes what the others leave.
     width: Option<usize>,
-    /// The width of the table below which this column is left out.
+    /// The column is left out if the table is narrower than this.
     min_table_width: usize,
 }
 
 const COLUMN_COUNT: usize = 11;
 
-/// The columns from left to right. [`run_cells`] returns its cells in the same order.
+/// The columns from left to right. [`run_cells`] returns its cells in the same order. `VIA` is how
+/// Beacon collected (`ci`, `user` or `system`), `VERSION` is the agent's version, and `PROVIDER` is
+/// what started the run's disposable machine, such as Docker.
 #[rustfmt::skip]
 const COLUMNS: [HistoryTableColumn; COLUMN_COUNT] = [
     HistoryTableColumn { title: "STARTED",  width: Some(15), min_table_width: 50 },
@@ -258,7 +260,7 @@ fn run_cells(
 }
 
 /// Returns a run's status, followed by how it compares with other runs of its scenario, or else by
-/// its number of known gaps.
+/// its number of known gaps (confirmed faults that do not fail a run).
 fn outcome_cell(run: &RunHistoryEntry, annotation: Option<&HistoryAnnotation>) -> StyledLine {
     let (role, status) = run_status_label(run);
     let cell = StyledLine::new(role, status);

@@ -1,8 +1,9 @@
 //! Decides which panes the Run screen shows, and where.
 //!
-//! The doctor is at the top. Under it the scenarios are on the left, and on the right is either the
-//! selected scenario's preview or the Progress, Events and Verdict panes of its run. Extra space
-//! goes to whatever needs attention: the focused pane, a running build, or a failure.
+//! The Doctor pane, which shows whether this machine is ready for a run, is at the top. Under it
+//! the scenarios are on the left, and on the right is either the selected scenario's preview or the
+//! Progress, Events and Verdict panes of its run. Extra space goes to whatever needs attention: the
+//! focused pane, a running build, or a failure.
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
@@ -10,28 +11,29 @@ use super::canvas::{PANE_FRAME_HEIGHT, saturating_u16, split_off_top};
 use super::{doctor, histogram, progress};
 use crate::tui::state::{DashboardBatchStatus, DashboardState, RunScreenPane};
 
-/// The screen width below which only the focused pane is shown.
+/// On a screen narrower than this, only the focused pane is shown.
 const MIN_WIDTH_FOR_SEVERAL_PANES: u16 = 70;
-/// The screen height below which only the focused pane is shown.
+/// On a screen shorter than this, only the focused pane is shown.
 const MIN_HEIGHT_FOR_SEVERAL_PANES: u16 = 16;
-/// The screen width below which the focused verdict of a failed run takes the whole width.
+/// On a screen narrower than this, the Verdict pane takes the whole width while it has the focus
+/// and shows a failure.
 const MIN_WIDTH_FOR_SCENARIOS_BESIDE_FAILURE: u16 = 120;
 /// The largest number of runs that are listed above such a full-width verdict.
 const MAX_RUNS_ABOVE_FAILURE: usize = 3;
 
 const MIN_LEFT_COLUMN_WIDTH: u16 = 32;
 const MAX_LEFT_COLUMN_WIDTH: u16 = 72;
-/// The height of the left column from which it has room for the preview under the scenarios.
+/// The preview fits under the scenarios if the left column is at least this tall.
 const MIN_HEIGHT_FOR_PREVIEW_UNDER_SCENARIOS: u16 = 36;
 
-/// The width of the right column from which Events is beside Verdict instead of above it.
+/// If the right column is at least this wide, Events is beside Verdict instead of above it.
 const MIN_WIDTH_FOR_EVENTS_BESIDE_VERDICT: u16 = 116;
 const MIN_SIDE_EVENTS_WIDTH: u16 = 46;
 const MAX_SIDE_EVENTS_WIDTH: u16 = 64;
 /// The height of a pane with one row of content.
 const MIN_PANE_HEIGHT: usize = 1 + PANE_FRAME_HEIGHT;
 
-/// The height of the right column from which the getting-started help gets its full height.
+/// The getting-started help gets its full height if the right column is at least this tall.
 const MIN_HEIGHT_FOR_FULL_HELP: u16 = 31;
 const FULL_HELP_HEIGHT: usize = 12;
 const SHORT_HELP_HEIGHT: usize = 7;

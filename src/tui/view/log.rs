@@ -9,7 +9,7 @@ use crate::store::history::run_name;
 use crate::tui::state::{JsonViewerState, LogIndexEntry, LogPageIndex, LogPageState};
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// The width from which the list and the viewer are shown side by side.
+/// The list and the viewer are shown side by side if the page is at least this wide.
 const MIN_WIDTH_FOR_BOTH_PANES: u16 = 130;
 const SCENARIO_COLUMN_WIDTH: usize = 12;
 const MIN_LINE_NUMBER_WIDTH: usize = 3;

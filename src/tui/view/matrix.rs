@@ -1,7 +1,8 @@
 //! Draws the Matrix screen, which shows how much Beacon captures of each agent.
 //!
-//! Each capability is a row, and each agent and collection mode is a column. The details of the
-//! selected cell go under the table.
+//! Each row is a capability, which is a kind of activity that Beacon should log, such as prompts or
+//! commands. Each column is one agent in one collection mode (how Beacon collects: `ci`, `user` or
+//! `system`). The details of the selected cell go under the table.
 
 use ratatui::layout::Rect;
 
@@ -144,7 +145,9 @@ impl<'a> VisibleMatrixColumns<'a> {
     }
 }
 
-/// Returns a line that names the cell and its example run, and then a line for each cause.
+/// Returns a line that names the cell and its example run, and then a line for each reason why the
+/// capability is not fully captured. A reason is a failed check, or a known gap (a confirmed fault
+/// that does not fail a run).
 fn cell_details(state: &DashboardState, cell: MatrixCellView<'_>) -> Vec<StyledLine> {
     let mut heading = StyledLine::new(StyleRole::Strong, cell.heading() + ": ")
         .append(cell.tone(), cell.long_label());

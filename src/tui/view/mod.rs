@@ -41,7 +41,7 @@ use self::layout::{PlacedRegion, RunScreenRegion};
 use super::state::{ClickTarget, DashboardScreen, DashboardState, OverlayPage, RunScreenPane};
 use super::styling::{StyleRole, StyledLine};
 
-/// The terminal height below which the header and the footer are left out.
+/// The header and the footer are left out if the terminal has fewer rows than this.
 const MIN_HEIGHT_FOR_HEADER_AND_FOOTER: u16 = 5;
 
 /// Draws one whole frame, using only the colours and glyphs that the terminal can show.

@@ -13,7 +13,7 @@ use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::{DashboardState, RunScreenPane, ScenarioPickerItem, run_status_label};
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// The height of the list below which its groups get no headings.
+/// The groups get headings only if the list is at least this tall.
 const MIN_HEIGHT_FOR_HEADINGS: u16 = 7;
 /// The number of columns that must be free beside the ids for descriptions to be shown.
 const MIN_SPARE_WIDTH_FOR_DESCRIPTIONS: usize = 28;
@@ -69,6 +69,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
 
 /// Returns why a scenario cannot run with the current settings, or `None` if it can.
 pub fn skip_reason(state: &DashboardState, entry: &ScenarioEntry) -> Option<String> {
+    // `reference` is our own small collector, which is tested in place of Beacon.
     let has_real_beacon = state.setup.beacon.as_deref() != Some("reference");
     select::skip_reason(entry, &state.environment.choices, has_real_beacon)
 }

@@ -54,8 +54,9 @@ fn preview_lines(state: &DashboardState, item: ScenarioPickerItem<'_>) -> Vec<St
     lines
 }
 
-/// Returns why the scenario cannot run with the current settings, if it cannot. Then follows a line
-/// for each agent that has run it, with the latest outcome in each collection mode.
+/// Returns a line on why the scenario cannot run with the current settings, if it cannot. Then
+/// comes a line for each agent that has run it, with the latest outcome in each collection mode
+/// (how Beacon collects: `ci`, `user` or `system`).
 fn run_status_lines(state: &DashboardState, entry: &ScenarioEntry) -> Vec<StyledLine> {
     let mut lines = Vec::new();
     if let Some(reason) = skip_reason(state, entry) {
@@ -85,7 +86,8 @@ fn run_status_lines(state: &DashboardState, entry: &ScenarioEntry) -> Vec<Styled
     lines
 }
 
-/// Returns a scenario's latest judged run for each agent and collection mode, ignoring replays.
+/// Returns a scenario's latest judged run for each agent and collection mode, ignoring replays, in
+/// which no agent ran.
 fn latest_runs_by_agent_and_mode<'a>(
     state: &'a DashboardState,
     scenario_id: &str,

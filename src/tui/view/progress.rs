@@ -1,6 +1,8 @@
 //! Draws the Progress pane: the runs of a batch with the phase that each is in, and the agent's
 //! session in the selected run. While a batch is being prepared, the pane shows the output of the
 //! builds and downloads instead.
+//!
+//! A "job" here is one run of the batch, from the time that it is queued.
 
 use std::cmp::Ordering;
 use std::iter;
@@ -21,24 +23,27 @@ use crate::tui::state::{
 };
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// The pane width from which the session is beside the list of runs instead of under it.
+/// In a pane at least this wide, the session is beside the list of runs instead of under it.
 const MIN_WIDTH_FOR_SIDE_BY_SIDE: u16 = 90;
 /// The number of rows that the session asks for when it is beside the list.
 const SIDE_SESSION_HEIGHT: usize = 12;
 /// The number of rows that the session asks for when it is under the list.
 const STACKED_SESSION_HEIGHT: usize = 8;
-/// The content height below which the list of runs may take all rows from a session under it.
+/// In a pane with fewer rows than this, the list of runs may take them all, and leave none for the
+/// session under it.
 const MIN_HEIGHT_TO_SHARE: usize = 5;
-/// The height of a session under the list from which one of its rows is given to a divider.
+/// A session under the list gives up a row for a divider if it has at least this many.
 const MIN_HEIGHT_FOR_DIVIDER: u16 = 4;
-/// The number of a session's lines that take priority over its heading.
+/// A session gets a heading only if that leaves room for this many of its lines, or for all of
+/// them.
 const MIN_SESSION_LINES: usize = 6;
 
 const MAX_RUN_LIST_WIDTH: u16 = 88;
 const MAX_BATCH_BAR_WIDTH: usize = 24;
 /// The number of columns that a long run name tries to leave for the status and the duration.
 const MIN_STATUS_WIDTH: usize = 24;
-/// The number of columns beside a run's name from which its verdict's caveats are shown.
+/// A verdict's caveats, such as `(2 known gaps)`, are shown if at least this many columns are free
+/// beside the run's name.
 const MIN_STATUS_WIDTH_FOR_CAVEATS: usize = 30;
 /// The number of columns that a running job's phases leave for its duration and for spacing.
 const DURATION_WIDTH: usize = 8;
@@ -67,7 +72,8 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     if let DashboardBatchStatus::Preparing { since, output } = &state.batch_status
         && state.opened_runs.is_none()
     {
-        // Between two batches of a task, the previous one stays until there is output to read.
+        // A task such as a bisection runs several batches. Between two of them, the previous batch
+        // stays on the screen until the preparation has printed something.
         let keeps_previous_batch = state.has_started_batch && output.rows.is_empty();
         if !keeps_previous_batch {
             let elapsed = StyledLine::new(StyleRole::Muted, format_elapsed(*since, state.now));
@@ -277,7 +283,8 @@ fn draw_run_list(canvas: &mut DashboardCanvas<'_>, area: Rect, runs: &RunListSta
 }
 
 /// Shortens a run's label, which starts with `scenario_id`, towards `width`. Only the id is cut,
-/// because the agent and collection mode after it are what tell similar runs apart.
+/// because the agent and the collection mode (such as `ci`) after it are what tell similar runs
+/// apart.
 fn shorten_job_label(label: &str, scenario_id: &str, width: usize) -> String {
     let suffix = &label[scenario_id.len()..];
     let id_width = width

@@ -1,8 +1,8 @@
 //! Draws the Rules screen, which shows whether Beacon's threat rules fire when a real agent acts
 //! out their fixtures (the example events that come with each rule).
 //!
-//! The table has a row for each rule, and a column for each agent and collection mode. The selected
-//! cell is explained under it.
+//! The table has a row for each rule, and a column for each agent and collection mode (how Beacon
+//! collects: `ci`, `user` or `system`). The selected cell is explained under it.
 
 use ratatui::layout::Rect;
 
@@ -20,7 +20,7 @@ const INTRODUCTION: &str = "A real agent acts out each fixture of the checkout's
 const RESULT_COLUMN_WIDTH: usize = 21;
 const MIN_RULE_COLUMN_WIDTH: usize = 21;
 const MAX_RULE_COLUMN_WIDTH: usize = 46;
-/// The number of result columns for which the rules' ids give up width.
+/// The column of rule ids is narrowed to make room for up to this many columns of results.
 const PRIORITY_COLUMN_COUNT: usize = 2;
 /// The height of the column titles and one rule.
 const MIN_TABLE_HEIGHT: u16 = 2;
@@ -159,7 +159,8 @@ fn draw_table(canvas: &mut DashboardCanvas<'_>, mut area: Rect, report: &ThreatR
     });
 }
 
-/// Returns a rule's id, followed by its status and score in each visible column.
+/// Returns a rule's id, followed by its status and score in each visible column. A score such as
+/// `5/7` counts the fixtures on which the rule behaved as required.
 fn rule_line(
     columns: &[VisibleRulesColumn<'_>],
     rule_index: usize,

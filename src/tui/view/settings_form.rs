@@ -91,7 +91,8 @@ fn model_buttons(form: &SettingsFormState) -> StyledLine {
 fn collection_mode_buttons(form: &SettingsFormState) -> StyledLine {
     let mut buttons = StyledLine::default();
     for option in SettingsFormState::MODE_OPTIONS {
-        // The command line can choose two modes. No option stands for a pair, so both are marked.
+        // A mode is how Beacon collects, and `--via` can choose two, as in `--via ci,user`. No
+        // button stands for a pair, so the buttons of both modes are marked.
         let is_in_chosen_pair =
             form.modes.len() == 2 && matches!(option, [mode] if form.modes.contains(mode));
         let is_chosen = *option == form.modes || is_in_chosen_pair;

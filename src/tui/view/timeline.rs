@@ -1,5 +1,8 @@
 //! Draws the Timeline page, which follows a run one prompt or tool call at a time. Three columns
 //! show what the agent did, what it sent to Beacon, and what Beacon logged.
+//!
+//! A row is marked `FAIL` if the three disagree. It is marked `GAP` if that is excused by a known
+//! gap, which is a confirmed fault that does not fail a run.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -58,7 +61,8 @@ pub fn draw(
     let table = TimelineTableLayout::new(width);
     canvas.draw_row(split_off_top(&mut content_area, 1), table.title_line());
 
-    // A note explains why a column is empty, so without one all three records were compared.
+    // The timeline has a note if one of its columns is empty. Without a note, what was done, sent
+    // and logged was all available to compare.
     let has_all_records = timeline.note.is_none();
     let separator = table.separator_line();
     let list = ListWidget::new(cursor, timeline.rows.len(), true);
@@ -201,8 +205,8 @@ fn did_lines(row: &RunTimelineRow, width: usize) -> Vec<StyledLine> {
     label_with_detail(label, &row.subject, width)
 }
 
-/// Returns a row's Logged column: Beacon's events, the destinations that they were forwarded to,
-/// and how they differ from what was expected.
+/// Returns a row's Logged column: Beacon's events, the destinations (such as Splunk) that they were
+/// forwarded to, and how they differ from what was expected.
 fn logged_lines(row: &RunTimelineRow, width: usize) -> Vec<StyledLine> {
     let mut lines = entry_lines(&row.logged, width);
     for entry in &row.forwarded {

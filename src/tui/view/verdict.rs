@@ -1,5 +1,7 @@
 //! Draws the Verdict pane, which shows the runs and their findings as a tree. Until there is a run,
 //! it shows how to start one.
+//!
+//! A "job" here is one run of a batch, which may still be queued or running.
 
 use ratatui::layout::Rect;
 
@@ -16,9 +18,9 @@ use crate::tui::styling::{StyleRole, StyledLine};
 const MAX_NODE_LINES: usize = 8;
 /// The number of columns by which each level of the tree is indented.
 const INDENT_WIDTH: usize = 2;
-/// A pane that is shorter than this suggests zooming in on it.
+/// If the pane has fewer rows than this, its border shows the key that zooms in on it.
 const ZOOM_HINT_HEIGHT: u16 = 12;
-/// The height from which the getting-started text has room for its introduction.
+/// The getting-started text includes its introduction if it has at least this many rows.
 const MIN_INTRODUCTION_HEIGHT: u16 = 9;
 /// The width of the key names in the getting-started text.
 const KEY_COLUMN_WIDTH: usize = 6;

@@ -13,7 +13,8 @@ use crate::store::history::TestedConfiguration;
 use crate::store::verdict::VerdictOutcome;
 use crate::store::{JudgedRun, SkippedScenario};
 
-/// The most lines on what was tested. It is enough for every agent in every collection mode.
+/// The summary has a line for each setup that was tested, and prints at most this many. That is
+/// enough for every agent with each way in which Beacon can collect.
 const MAX_SETUP_LINES: usize = 16;
 
 /// Prints the skipped scenarios, the runs, the grid of outcomes if there is one, and the totals.
@@ -43,8 +44,8 @@ fn print_skipped(skipped: &SkippedScenario) {
     }
 }
 
-/// Prints each run. With `skip_repeated_passes`, only the first of the runs that passed with the
-/// same scenario, headline and setup is printed.
+/// Prints each run. With `skip_repeated_passes`, a passing run is left out if an earlier one had
+/// the same scenario, headline and setup.
 fn print_runs(runs: &[JudgedRun], skip_repeated_passes: bool) {
     let mut printed_passes = HashSet::new();
     for run in runs {
@@ -67,6 +68,8 @@ fn print_runs(runs: &[JudgedRun], skip_repeated_passes: bool) {
     }
 }
 
+/// Prints a table of outcomes, with a row for each scenario. A cell sums up the scenario's repeats
+/// with one setup, and has the colour of the worst.
 fn print_outcome_grid(grid: &OutcomeGrid) {
     let mut header: TerminalTableRow = vec![(DIM, String::new())];
     header.extend(grid.columns.iter().map(|title| (DIM, title.clone())));

@@ -1,4 +1,7 @@
 //! Prints one run's verdict on the terminal. [`VerdictView`] decides what there is to say.
+//!
+//! A finding is one thing that is wrong (FAIL), could not be checked (WARN) or is worth knowing
+//! (INFO). A known gap is a confirmed fault that does not fail a run.
 
 use std::fmt::Display;
 use std::time::Duration;

@@ -4,6 +4,9 @@
 //! checks that fail at the bad end, in runs that pass at the good end. It then looks for only that
 //! failure at each commit. It does so with replays of recorded input if those reproduce the
 //! failure, and otherwise with slower sessions of a real agent.
+//!
+//! A *combination* is one scenario with one agent in one collection mode (how Beacon collects, such
+//! as under `beacon ci exec` or as an install).
 
 use std::collections::BTreeSet;
 
@@ -23,7 +26,7 @@ use crate::format::scenario::ScenarioEntry;
 use crate::store::JudgedRun;
 use crate::store::verdict::{FindingSeverity, VerdictOutcome};
 
-/// How many of the runs that have the target failure are repeated at each commit.
+/// The most runs that are repeated at each commit, however many have the target failure.
 const MAX_RUNS_PER_COMMIT: usize = 3;
 
 /// The most characters of a build error that are shown as the reason for skipping a commit.
@@ -39,7 +42,8 @@ pub struct CommitTester<'a> {
     entries: Vec<ScenarioEntry>,
     /// The names of the checks that fail at the bad end and not at the good end.
     target_checks: BTreeSet<String>,
-    /// The input recorded at the good end, or `None` if replays do not reproduce the failure.
+    /// What the agent sent in the runs at the good end, for replaying. It is `None` if replays do
+    /// not reproduce the failure.
     recordings: Option<LoadedRecordings>,
 }
 
@@ -248,8 +252,9 @@ impl<'a> CommitTester<'a> {
         self.recordings.is_some()
     }
 
-    /// Returns a text that includes everything which decides whether a commit is good, for use in a
-    /// cache key. `bad` is the commit whose build recipe is included.
+    /// Returns a text with everything that decides whether a commit is good, such as the scenarios
+    /// and the target failure. `search` hashes it to name the file that it saves its progress in.
+    /// `bad` is the commit whose build recipe is included.
     pub async fn describe_criteria(&self, bad: &str) -> Result<String> {
         let bad_launcher = self.launcher_for(bad);
         let origin = bad_launcher
@@ -347,8 +352,8 @@ fn failed_checks(run: &JudgedRun) -> BTreeSet<String> {
     checks
 }
 
-/// Returns the checks that fail in those of `failing_runs` that have the same scenario, agent and
-/// collection mode as `run`.
+/// Picks the `failing_runs` that have the same combination as `run`, and returns the checks that
+/// they fail.
 fn failed_checks_of_combination(failing_runs: &[JudgedRun], run: &JudgedRun) -> BTreeSet<String> {
     let combination = combination_of(run);
     failing_runs

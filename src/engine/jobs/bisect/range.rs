@@ -27,8 +27,8 @@ pub struct BisectRange {
     /// The earliest commit that is known to be bad.
     #[serde(rename = "bad")]
     pub earliest_bad: String,
-    /// The commits that could not be tested. They are not saved, because the machine may have been
-    /// the cause, and so a resumed bisection tries them again.
+    /// The commits that could not be tested. The cause may have been this machine and not the
+    /// commit. So they are not saved, and a resumed bisection tries them again.
     #[serde(skip)]
     pub skipped_commits: BTreeSet<String>,
 }

@@ -67,7 +67,8 @@ async fn progress_file_path(tester: &CommitTester<'_>, good: &str, bad: &str) ->
 }
 
 /// Tests commits until every candidate in `range` is good, bad or skipped. `bad_runs` are the runs
-/// from the bad end of the range.
+/// from the bad end of the range. The range is saved to `progress_file` after each commit, and that
+/// file is deleted once the search is complete.
 async fn narrow_range(
     tester: &CommitTester<'_>,
     range: &mut BisectRange,
@@ -103,7 +104,8 @@ async fn narrow_range(
         let _ = cache::write_cached_json(progress_file, &*range);
     };
 
-    // A resumed bisection may end at a commit that only the earlier command ran.
+    // The report needs the runs of the first bad commit. If that commit was tested before the
+    // bisection was resumed, it has to be tested again.
     let mut runs = bad_runs.runs;
     if bad_runs.commit != range.earliest_bad {
         runs = tester.test_commit(&range.earliest_bad).await?.runs;

@@ -1,5 +1,5 @@
 //! Drafts a gap file from a failure in a saved run. A gap describes a known fault narrowly, so that
-//! the judge excuses that fault and no other.
+//! the judge (which checks a saved run) excuses that fault and no other.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -73,8 +73,9 @@ fn render_gap_file(id: &str, draft: &GapDraft, check_name: &str, verdict: &Verdi
     let mut when = draft.when.clone();
     when.retain(|_, values| values.iter().any(|value| !value.is_empty()));
 
-    // The field that a wrong value was copied from is the same in every run, though the value
-    // itself may not be.
+    // `logged` is the wrong value that Beacon logged, and `copy_of` names what that value is a copy
+    // of, if anything. The value may differ in each run while its source stays the same, so the gap
+    // matches on `copy_of` if every wrong value has one.
     let mut excuses = draft.excuses.clone();
     let is_always_a_copy = excuses
         .get("copy_of")
@@ -85,6 +86,8 @@ fn render_gap_file(id: &str, draft: &GapDraft, check_name: &str, verdict: &Verdi
         excuses.remove("copy_of");
     }
 
+    // A hop is the step at which the fault arises. `did_to_sent` means that the agent did something
+    // and did not send it correctly to Beacon.
     let hop_line = if draft.hop == EvidenceHop::DidToSent {
         "hop: did_to_sent\n"
     } else {
@@ -115,7 +118,8 @@ fn gap_reason<'a>(verdict: &'a Verdict, check_name: &str) -> &'a str {
     }
 }
 
-/// Returns an indented YAML line for each fact, with a pattern that matches the fact's values.
+/// Returns an indented YAML line for each fact, with a pattern that matches the fact's values. A
+/// fact is a key that a gap can match on, such as `agent` or `logged`.
 fn render_conditions(facts: &GapFactValues, canary: &str) -> String {
     let mut text = String::new();
     for (fact, values) in facts {

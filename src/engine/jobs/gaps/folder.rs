@@ -1,5 +1,7 @@
-//! Edits the folder in which the user keeps known gaps. It has a YAML file for each gap, and a list
-//! of the ids of fixed gaps, which no longer excuse any failure.
+//! Edits the folder in which the user keeps known gaps, which are confirmed faults that do not fail
+//! a run. It has a YAML file for each gap, and a list of the ids of fixed gaps, which no longer
+//! excuse any failure. The user's gaps add to the "shipped" ones, which are built into this
+//! program.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -24,8 +26,9 @@ pub struct UserGapFolder<'a> {
 }
 
 impl<'a> UserGapFolder<'a> {
-    /// Returns the gap folder of the last of the suite's folders that has one. Failing that, it is
-    /// a new folder in the suite's first folder, in the checkout, or in the working directory.
+    /// Chooses the gap folder. If any of the suite's scenario folders has one, the last of those is
+    /// used. Otherwise a new one goes in the suite's first folder, or else in the Beacon checkout,
+    /// or else in the working directory.
     pub fn for_suite(suite: &'a ScenarioSuite, directories: &AppDirectories) -> Self {
         let folder_with_gaps = suite
             .folders
@@ -57,8 +60,9 @@ impl<'a> UserGapFolder<'a> {
     /// Copies the gaps that ship with this program into the folder, except those that the user
     /// already has or has listed as fixed. Returns the paths of the new files.
     pub fn copy_shipped_gaps(&self) -> Result<Vec<PathBuf>> {
-        // The list is written first, so that a folder with only some of the copies is never
-        // mistaken for one in the older format 1.
+        // In the older format 1, a missing copy meant that the user had dropped that gap. The list
+        // of fixed gaps marks the folder as format 2, so it is written first in case the copying
+        // stops halfway.
         self.add_to_fixed_list(&[])?;
 
         let mut copies = Vec::new();
@@ -93,12 +97,14 @@ impl<'a> UserGapFolder<'a> {
     }
 
     /// Adds ids to the list of fixed gaps, creating the folder and the list if needed. The same
-    /// write migrates a folder that is in the older format 1.
+    /// write migrates a folder from the older format 1, in which the user dropped a shipped gap by
+    /// deleting its copy.
     fn add_to_fixed_list(&self, ids: &[String]) -> Result<()> {
         std::fs::create_dir_all(&self.path)
             .context(format!("cannot create {}", self.path.display()))?;
         user_file::edit(&self.path.join(FIXED_GAPS_FILE), |old_text| {
-            // The folder is read again under the lock, since another process may have changed it.
+            // The folder is read again under the lock that `user_file::edit` holds, since another
+            // process may have changed it.
             let folder = GapFolder::read(&self.path)?;
             let mut lines: Vec<&str> = old_text.lines().collect();
             if lines.is_empty() {

@@ -1,5 +1,5 @@
 //! Works out from saved runs whether each known gap still occurs. A gap is a known fault of Beacon
-//! or of an agent, which the judge excuses.
+//! or of an agent, which is excused and so does not fail a run.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -44,13 +44,14 @@ pub struct GapListEntry {
     pub run: Option<String>,
     /// The label of the Beacon build that this run tested.
     pub beacon: Option<String>,
-    /// Whether this run tested the user's latest build, and that build was not stale.
+    /// Whether this run tested the user's latest build, and that build was up to date with its
+    /// sources.
     #[serde(skip)]
     pub is_current: bool,
 }
 
 impl GapListEntry {
-    /// Whether the user's latest, fresh build has shown that the gap is fixed.
+    /// Whether the user's latest build was up to date, and has shown that the gap is fixed.
     pub fn can_be_dropped(&self) -> bool {
         self.state == GapStatus::Fixed && self.is_current
     }

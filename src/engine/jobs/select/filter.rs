@@ -9,13 +9,16 @@ use crate::format::scenario::Scenario;
 /// One condition that a scenario must meet to be selected.
 #[derive(Clone, Debug)]
 pub enum ScenarioFilter {
-    /// `agent:NAME`: the agent can play the scenario, or the scenario has a stand-in for it.
+    /// `agent:NAME`: the agent can play the scenario, or the scenario has a stand-in for it, which
+    /// gives Beacon that agent's payloads from files instead of running it.
     Agent(String),
-    /// `via:MODE`: this is the scenario's default collection mode.
+    /// `via:MODE`: this is the scenario's default collection mode, which is how Beacon collects
+    /// (`ci`, `user` or `system`).
     Mode(CollectionMode),
     /// `path:FILE`: the scenario's `paths` cover this file or folder of Beacon's source.
     SourcePath(String),
-    /// Any other text, in lower case: the scenario's id or description contains it, in any case.
+    /// Any other text: the scenario's id or description contains it, ignoring case. It is stored in
+    /// lower case.
     Keyword(String),
 }
 
@@ -29,7 +32,7 @@ impl FromStr for ScenarioFilter {
                 Ok(mode) => Ok(Self::Mode(mode)),
                 Err(_) => Err("the paths are ci, user and system".to_owned()),
             },
-            // The help calls a collection mode a path, so `path:` accepts one too.
+            // The help text calls a collection mode a "path", so `path:ci` means `via:ci`.
             Some(("path", path)) => match path.parse() {
                 Ok(mode) => Ok(Self::Mode(mode)),
                 Err(_) => Ok(Self::SourcePath(path.to_owned())),

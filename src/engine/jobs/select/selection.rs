@@ -1,5 +1,7 @@
 //! Looks up the scenarios that a request asks for in a suite, and reports the broken files among
 //! them.
+//!
+//! A suite is the set of scenarios that were loaded. A broken file is one that could not be loaded.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -111,7 +113,8 @@ impl ScenarioQuery {
                 .all(|file| file.id.as_ref() != Some(id))
         });
 
-        // If the user named only broken files, the empty list must not select every scenario.
+        // `select_by_ids` takes an empty list to mean every scenario. That would be wrong if the
+        // list is empty because the user named only broken files.
         let mut entries = Vec::new();
         if selects_all || !ids.is_empty() {
             entries = suite.select_by_ids(&ids)?;
@@ -136,8 +139,9 @@ impl ScenarioQuery {
         })
     }
 
-    /// Returns the query's ids, with each glob replaced by the ids that it matches. A prefix of
-    /// broken files' ids is replaced by those ids, and any other prefix is left to the suite.
+    /// Returns the query's ids, with each glob replaced by the ids that it matches. The suite
+    /// resolves prefixes itself, but only among valid scenarios. So a prefix that matches broken
+    /// files is replaced here by their ids.
     fn expand_ids(&self, suite: &ScenarioSuite) -> Result<Vec<String>> {
         let mut expanded_ids = Vec::new();
         for id in &self.ids {

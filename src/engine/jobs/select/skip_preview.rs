@@ -1,4 +1,7 @@
 //! Predicts whether a batch would skip a scenario, so that the dashboard can say so before a run.
+//!
+//! A collection mode is how Beacon collects: under `beacon ci exec`, or installed for one user or
+//! for the system.
 
 use crate::agent::{AgentName, ScenarioCompatibility};
 use crate::engine::runner::skip_reason::find_skip_reason;
@@ -10,14 +13,15 @@ use crate::store::meta::ModelKind;
 /// Returns why a scenario would not run with these choices, or `None` if it can run with some
 /// chosen agent and collection mode.
 ///
-/// `has_beacon` is false when the built-in reference collector is tested instead of Beacon.
+/// `has_beacon` is false when the reference collector (our own small substitute) is tested instead
+/// of Beacon.
 pub fn skip_reason(
     entry: &ScenarioEntry,
     choices: &RunChoices,
     has_beacon: bool,
 ) -> Option<String> {
     let scenario = &entry.scenario;
-    // A scenario with a stand-in needs neither an agent nor a model.
+    // A stand-in gives Beacon payloads from files, so it needs neither an agent nor a model.
     if scenario.stand_in.is_none() {
         if let Some(reason) = incompatible_agent_reason(scenario, choices) {
             return Some(reason);
@@ -31,7 +35,7 @@ pub fn skip_reason(
     let mut first_reason = None;
     for mode in requested_modes(scenario, choices, has_beacon) {
         if scenario.supports_mode(mode) {
-            // One mode in which the scenario can run is enough.
+            // One mode in which the scenario can run is enough, so `?` returns `None` for it.
             let error = find_skip_reason(scenario, mode, choices.model(), has_beacon)?;
             first_reason.get_or_insert(error.what);
         }
@@ -70,8 +74,8 @@ fn requested_modes(
     if !choices.modes.is_empty() {
         return choices.unique_modes();
     }
-    // The reference collector has only the CI mode, which suffices for a scenario that prefers
-    // another mode but does not need it.
+    // The reference collector has only the CI mode. A scenario that prefers another mode, but does
+    // not need it, then runs in that one.
     let falls_back_to_ci = !has_beacon
         && scenario.install.is_none()
         && scenario.stand_in.is_none()

@@ -1,4 +1,8 @@
 //! The runs that a watch has made so far, kept for replaying and for comparing with later rounds.
+//!
+//! A watch tests Beacon again in a new round after each save. A run is either a session, in which a
+//! real agent plays a scenario, or a replay, which gives Beacon what the agent sent in an earlier
+//! session. A round runs its replays and its sessions as two separate stages.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,7 +13,7 @@ use crate::engine::settings::batch_options::RunCombination;
 use crate::store::JudgedRun;
 use crate::store::verdict::VerdictOutcome;
 
-/// The runs of earlier rounds, by scenario, agent and collection mode.
+/// The runs of earlier rounds, by scenario, agent and collection mode (how Beacon collects).
 #[derive(Default)]
 pub struct WatchRunHistory {
     /// The session to replay: the last one that passed, or else the last one.
@@ -21,7 +25,8 @@ pub struct WatchRunHistory {
 }
 
 impl WatchRunHistory {
-    /// Returns the directories of the sessions whose scenario `is_wanted`, quickest first.
+    /// Returns the directories of the sessions whose scenario `is_wanted`. To put the quickest
+    /// first, they are sorted by collection mode and then by their number of events.
     pub fn dirs_to_replay(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
         let mut sessions: Vec<&JudgedRun> = self
             .sessions_to_replay
@@ -46,7 +51,8 @@ impl WatchRunHistory {
             }
         }
 
-        // A replay's log always differs from a session's in details such as its file paths.
+        // A replay's log always differs from a session's in details such as its file paths. So only
+        // changes in the outcome, the findings, the known gaps and the threat rules are kept.
         if stage == WatchStage::Replay {
             for scenario in &mut changes.scenarios {
                 scenario
@@ -57,8 +63,9 @@ impl WatchRunHistory {
         changes
     }
 
-    /// Remembers a run, and returns the directory of the earlier run to compare it with. Returns
-    /// `None` if it is the first of its kind.
+    /// Remembers a run, and returns the directory of the earlier run to compare it with. A replay
+    /// is compared with the last run of the same combination, and a session with the last session.
+    /// Returns `None` if there is no such run.
     fn record_run(&mut self, stage: WatchStage, run: &JudgedRun) -> Option<PathBuf> {
         let combination = self.combination_of(run);
         let previous_run_dir = self

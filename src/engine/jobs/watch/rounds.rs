@@ -1,5 +1,8 @@
 //! The loop of a watch. Each save starts a round, which builds what changed, replays the sessions
 //! of earlier rounds for a quick answer, and then runs the scenarios that the save can affect.
+//!
+//! A session is a run in which a real agent plays a scenario. A replay is faster, because it only
+//! gives Beacon what the agent sent in such a session.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -38,7 +41,8 @@ struct WatchRound<'a> {
     is_new_branch: bool,
     /// Cancelled by a newer save, or by a stop.
     cancel: CancellationToken,
-    /// The binaries after the round's build, so that a later build by hand is noticed.
+    /// The file metadata of the binaries after the round's build. If it changes later, the user has
+    /// built them by hand, which starts another round.
     tested_binaries: BinaryStamps,
 }
 
@@ -191,7 +195,7 @@ impl WatchLoop<'_> {
             }
         }
 
-        // An edited scenario may ask for another session than the one that was recorded.
+        // An edited scenario is not replayed, because its recorded session may no longer match it.
         let is_edited = |entry: &ScenarioEntry| {
             entry
                 .source
@@ -222,6 +226,7 @@ impl WatchLoop<'_> {
     }
 
     /// Returns the scenarios that this round has to run, and a sentence on how they were selected.
+    /// It may also set the launcher's agents and collection modes to those that the changes affect.
     fn narrow_to_round(
         &self,
         entries: Vec<ScenarioEntry>,
@@ -230,7 +235,7 @@ impl WatchLoop<'_> {
     ) -> Result<AffectedScenarios> {
         let origin = launcher.choices.beacon_origin(&launcher.directories)?;
 
-        // Another branch is tested in the same way as the first one was.
+        // After a switch of branch, scenarios are selected as they were for the first round.
         if round.saved_files.is_empty() || round.is_new_branch {
             if self.request.first_round_changed_only {
                 return changed::select_changed_scenarios(entries, launcher);
@@ -257,7 +262,9 @@ impl WatchLoop<'_> {
         ))
     }
 
-    /// Plans, runs and reports one batch of a round. `broken_scenarios` are reported with it.
+    /// Plans, runs and reports one batch of a round. Its runs are added to the history, except that
+    /// interrupted ones are deleted. `broken_scenarios` are the scenario files that could not be
+    /// loaded, each as a run with the outcome ERROR, and are reported with the batch.
     async fn run_stage(
         &mut self,
         stage: WatchStage,

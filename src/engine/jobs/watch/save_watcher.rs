@@ -14,8 +14,8 @@ use crate::engine::jobs::launch::BatchLauncher;
 pub struct FileSaveWatcher {
     watcher: FileWatcher,
     git_head_file: Option<PathBuf>,
-    /// The binaries that a round may build itself. A change to one counts only between rounds,
-    /// since a round's own build would otherwise cancel it.
+    /// The binaries that a round may build itself. A change to one of them counts only between
+    /// rounds. Otherwise a round would be cancelled by its own build.
     buildable_binaries: Vec<PathBuf>,
     /// Whether the build has files that can change. A release, for example, has none.
     pub has_build_files: bool,

@@ -32,7 +32,8 @@ struct WatchedProgramFiles {
     binary: Option<PathBuf>,
     /// How to build the binary, or `None` if we cannot build it.
     recipe: Option<BuildRecipe>,
-    /// The source files as they were last read, so that only a modified file is read again.
+    /// The source files as they were last read. They are kept so that the next read can skip the
+    /// files that have not been modified.
     inputs: BuildInputs,
 }
 
@@ -98,7 +99,8 @@ impl WatchedBuildFiles {
                 list.add_file_by_stamp(binary);
             }
         }
-        // Watching its stamp, and not its content, also notices a switch to a branch and back.
+        // A switch to another branch and back leaves the content of `HEAD` as it was, so its stamp
+        // (the file's metadata) is watched instead.
         if let Some(head_file) = &self.git_head_file {
             list.add_file_by_stamp(head_file);
         }
@@ -118,7 +120,8 @@ impl WatchedProgramFiles {
         let root = &checkout.root;
         match BuildInputs::read(checkout, self.program, self.recipe.as_ref(), &self.inputs) {
             Ok(inputs) => self.inputs = inputs,
-            // This counts as a change, which starts a round that reports the error.
+            // The error's text is listed as if it were a file's version. The watcher then sees a
+            // change and starts a round of building and testing, which reports the error.
             Err(error) => list.add_file_with_version(root.join("cli"), error.what),
         }
 

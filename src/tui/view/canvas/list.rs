@@ -76,8 +76,8 @@ impl<'a> ListWidget<'a> {
     }
 }
 
-/// Returns the lowest index from which all items up to `end_index` fit in `height` rows, or
-/// `end_index` if that item alone does not fit.
+/// Returns the index of the first visible item when `end_index` is the last one in `height` rows.
+/// That is `end_index` itself if no earlier item fits as well.
 fn window_start(
     end_index: usize,
     height: usize,
