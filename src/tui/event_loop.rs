@@ -1,6 +1,7 @@
 //! The dashboard's main loop. It waits for input, a signal or a message from background work,
-//! passes that to `update`, performs the effects that `update` returns, and draws a frame when one
-//! is due. It also hands the terminal to other programs, and takes it back.
+//! passes that to `update` (which changes the state), performs the effects that `update` returns,
+//! and draws a frame when one is due. It also hands the terminal to an external command (the user's
+//! editor, or a shell command), and takes it back.
 
 use std::time::Duration;
 
@@ -46,8 +47,8 @@ pub struct DashboardEventLoop<'a> {
     next_frame_at: Option<Instant>,
     /// The exit that `update` has asked for, if it has.
     requested_exit: Option<DashboardExit>,
-    /// Whether the dashboard has suspended itself and not yet seen the SIGCONT that resumed it. By
-    /// the time that this signal is handled, the terminal has already been taken back.
+    /// Whether the next SIGCONT is the one that ends our own Ctrl-Z. That one is ignored, because
+    /// [`Self::suspend`] takes the terminal back before the signal is handled.
     is_expecting_sigcont: bool,
 }
 
@@ -174,7 +175,8 @@ impl<'a> DashboardEventLoop<'a> {
 
     async fn on_signal(&mut self, signal: DashboardSignal) {
         match signal {
-            // These are meant for the program that has the terminal.
+            // These are meant for the external command. Clearing the flag keeps them from
+            // interrupting our own later writes to the terminal.
             DashboardSignal::Interrupt(_) | DashboardSignal::Continue
                 if self.external_process.is_some() =>
             {
@@ -184,7 +186,8 @@ impl<'a> DashboardEventLoop<'a> {
                 self.is_expecting_sigcont = false;
             }
             DashboardSignal::Continue => {
-                // Another process stopped this one, so the shell has had the terminal.
+                // Another process stopped this one. The shell has had the terminal since then, so
+                // it must be set up again.
                 self.terminal.release();
                 self.acquire_terminal().await;
             }

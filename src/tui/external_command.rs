@@ -1,5 +1,5 @@
 //! Starts the programs that take over the terminal from the dashboard: the user's editor, or a
-//! shell command that fixes a failed check and may need the user's input.
+//! shell command that fixes a failed check of the Doctor pane and may need the user's input.
 
 use std::io;
 use std::process::ExitStatus;

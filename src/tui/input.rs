@@ -99,10 +99,11 @@ pub fn spawn_hangup_watcher(DashboardSender(sender): DashboardSender) {
 
 /// Suspends this process as Ctrl-Z would, and returns once it is resumed.
 ///
-/// The shell may be waiting for a wrapper program instead of for this process, so the parent and
-/// the process group's leader are suspended too if they are in our group. The rest of the group is
-/// not: a child that is stopped before its `exec` blocks the thread that spawns it, and the shell
-/// would then never see this process stop.
+/// The shell may be waiting for a wrapper program that started this process. So the parent and the
+/// process group's leader are suspended too, if they are in our group.
+///
+/// The rest of the group keeps running. A child that was stopped before its `exec` would block the
+/// thread that spawns it, and the shell would then never see this process stop.
 pub fn suspend_until_resumed() {
     let group_leader = getpgrp();
     let parent = getppid();
@@ -135,12 +136,14 @@ pub enum DashboardSignal {
 
 /// Receives the Unix signals that the dashboard handles.
 pub struct DashboardSignalListener {
-    /// The stream of each signal, with what that signal means.
+    /// For each signal, what it means to the dashboard and the stream on which it arrives.
     streams: Vec<(DashboardSignal, Signal)>,
 }
 
 impl DashboardSignalListener {
     /// Installs the signal handlers. From then on, these signals do not end the process directly.
+    /// It also moves writes to stdout and stderr to background threads, so that a blocked write
+    /// cannot keep a signal from being handled.
     pub fn listen() -> io::Result<Self> {
         make_writes_interruptible()?;
 

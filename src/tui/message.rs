@@ -1,5 +1,9 @@
-//! The input and the output of the dashboard's `update` function. A message says that something
-//! has happened, and an effect asks for something to be done.
+//! The input and the output of the dashboard's `update` function. A message says that something has
+//! happened, and an effect asks for something to be done.
+//!
+//! Most of them are about *runs*. A run plays one scenario with a real agent in a guest (a
+//! disposable Linux machine), and the judge then checks Beacon's log against what the agent did.
+//! The engine, which is the code below the user interface, carries out runs in *batches*.
 
 use std::path::PathBuf;
 
@@ -50,7 +54,7 @@ pub enum DashboardMessage {
     BackgroundError(UserError),
 
     // The doctor, which checks that everything a run needs is in place.
-    /// The provider and the Beacon build that the current choices lead to have been found.
+    /// It is now known which provider of guests and which Beacon build the next run would use.
     SetupResolved(ResolvedSetup),
     /// The doctor has started to run these checks.
     DoctorStarted(Vec<DoctorCheckName>),
@@ -71,7 +75,8 @@ pub enum DashboardMessage {
     /// The runs in these folders have changed on disk. `None` means that the whole history must be
     /// read again, because many runs have changed or some were deleted.
     RunsChanged(Option<Vec<PathBuf>>),
-    /// A scenario, gap or mapping file has changed on disk.
+    /// A file of the suite has changed on disk. The suite is the scenarios, the known gaps (faults
+    /// that do not fail a run) and the mappings (fields that were changed on purpose).
     SuiteChanged,
     SuiteLoaded(Result<ScenarioSuite>),
     FileWritten(Result<WriteFileOutcome>),
@@ -80,21 +85,22 @@ pub enum DashboardMessage {
     FixedGapsFound(Result<Vec<String>>),
 
     // A `DashboardRunRequest`, from its start to its end.
-    /// A request or a round of watch mode has started. The task is `None` for a single batch.
+    /// A request has started, or a round of watch mode (which builds and runs after each save). The
+    /// task is `None` for a request that only runs one batch.
     RequestStarted(Option<DashboardTask>),
     /// A build or a download that a batch needs has produced output.
     PreparationProgress(ProgressUpdate),
     /// A batch is ready, and waits for [`BatchControl::Start`].
     BatchPlanned(BatchPlanSummary),
     RunProgress(RunEvent),
-    /// The batch that has just ended has been summed up.
+    /// The notes, the coverage and the changes of the batch that has just ended are known.
     BatchConcluded(Box<BatchConclusion>),
     ComparisonFinished(Box<ComparisonResult>),
     BisectionFinished(Box<FirstBadCommit>),
     /// A bisection was stopped before it had found the first bad commit.
     BisectionStopped(BisectProgress),
-    /// A request or a round of watch mode is over. There is no error if it succeeded or was
-    /// cancelled.
+    /// A request or a round of watch mode is over. Being cancelled is not an error, but failing to
+    /// remove a guest afterwards is.
     RequestFinished(Option<UserError>),
     /// Watch mode has ended, either because of this error or because the user stopped it.
     WatchEnded(Option<UserError>),
@@ -223,7 +229,7 @@ pub enum BackgroundWork {
     OpenRunsByName(String),
     /// Judges runs again from their saved files.
     VerifyRuns(Vec<PathBuf>),
-    /// Damages copies of a run, and checks that the judge notices each damage.
+    /// Tests the judge, by damaging copies of a run and checking that it notices each time.
     MutateRun(PathBuf),
     DeleteRuns(Vec<PathBuf>),
     /// Builds the list of lines for the Log page.
@@ -234,9 +240,9 @@ pub enum BackgroundWork {
         before: Vec<PathBuf>,
         after: Vec<PathBuf>,
     },
-    /// Builds the capability matrix from the saved runs.
+    /// Builds the table of what Beacon captures of each agent, from the saved runs.
     LoadMatrix,
-    /// Has a real agent act out the test fixtures of Beacon's threat rules.
+    /// Has a real agent act out the test fixtures of Beacon's threat rules (its detection rules).
     RunRuleFixtures,
     /// Runs randomly generated sessions in search of failures.
     Explore(ExplorePlan),
@@ -259,7 +265,7 @@ pub struct ReadLineRequest {
 /// A file that the user has asked the dashboard to create or change.
 #[derive(Debug)]
 pub enum WriteFileRequest {
-    /// Copies the shipped scenario with this id to a file that the user can edit.
+    /// Copies the shipped (built-in) scenario with this id to a file that the user can edit.
     CopyShippedScenario(String),
     NewScenario {
         id: String,
@@ -286,7 +292,8 @@ pub enum WriteFileRequest {
     Markdown { path: String, text: String },
     /// Packs runs into an archive at the path that the user typed, with their secrets masked.
     Export { runs: Vec<PathBuf>, path: String },
-    /// Saves in the config file the shell command that builds Beacon's collector.
+    /// Saves in the config file the shell command that builds Beacon's collector, the server that
+    /// turns the agent's telemetry into events.
     CollectorCommand(String),
     /// Creates the config file's folder if it is missing, so that the file can be edited.
     CreateConfigDir,

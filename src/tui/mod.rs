@@ -1,9 +1,9 @@
 //! The dashboard: the full-screen terminal interface for running scenarios and reading verdicts.
 //!
-//! It follows the Elm architecture. `event_loop` turns keys, signals and the results of background
-//! work into a `message` each. `update` applies the message to the `state` and returns effects.
-//! The event loop performs those that need the terminal, and `effects` does the rest on other
-//! threads. `view` draws the state.
+//! It follows the Elm architecture. `event_loop` turns each key, signal or result of background
+//! work into a `message`. `update` applies the message to the `state` and returns effects. The
+//! event loop performs those that need the terminal, and `effects` does the rest on other threads.
+//! `view` draws the state.
 
 mod effects;
 mod event_loop;
@@ -40,6 +40,9 @@ use crate::store::history::run_name;
 
 /// Shows the dashboard until the user quits, and returns the process's exit code. `run_to_open`
 /// names a saved run or batch to show first.
+///
+/// Verdicts do not affect the exit code. If the user quit during a batch and stopping it failed, a
+/// code of 0 becomes 1.
 pub fn run(config_loader: LaunchConfigLoader, run_to_open: Option<String>) -> Result<ExitCode> {
     let mut state = DashboardState::new(DashboardSettings::load(&config_loader)?);
     state.terminal_support = TerminalCapabilities::detect(|name| std::env::var(name).ok());

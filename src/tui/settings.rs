@@ -23,8 +23,8 @@ pub struct DashboardLaunchConfig {
     pub keys: BTreeMap<String, ConfiguredKeyList>,
 }
 
-/// A function that reads the config file and applies on top of it the flags that the dashboard was
-/// started with.
+/// A function that reads the config file, and then overrides it with the flags that the dashboard
+/// was started with. It is called again for each reload.
 pub type LaunchConfigLoader = Arc<dyn Fn() -> Result<DashboardLaunchConfig> + Send + Sync>;
 
 /// The settings in the form that the dashboard uses, with the theme loaded and the keymap built.

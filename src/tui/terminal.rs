@@ -62,8 +62,9 @@ impl DashboardTerminal {
             )?;
         }
 
-        // ratatui's own `clear` asks the terminal for the cursor's position, and the event reader
-        // would consume the answer. Swapping buffers makes ratatui forget the last frame instead.
+        // ratatui's own `clear` asks the terminal for the cursor's position, and our
+        // `TerminalEventReader` would consume the reply. Instead, we swap buffers, which makes
+        // ratatui forget the last frame.
         self.screen.swap_buffers();
         queue!(self.screen.backend_mut(), Clear(ClearType::All))
     }

@@ -1,5 +1,6 @@
 //! The background work of the Doctor pane: checking that everything a run needs is in place,
-//! applying automatic fixes, and finding which provider and Beacon build a run would use.
+//! applying automatic fixes, and finding the *setup*. The setup is the Beacon build that a run
+//! would test, and the provider (such as Docker) that would start the run's disposable machine.
 
 use futures_util::StreamExt;
 
@@ -92,8 +93,9 @@ async fn describe_beacon_build(environment: &RunEnvironment) -> Option<String> {
     Some(label)
 }
 
-/// Returns what the Beacon checkout's documents say about building the collector. It is `None` if
-/// there is no checkout, or the user has already configured a command for that.
+/// Returns what the Beacon checkout's documents say about building the collector (Beacon's
+/// telemetry server). The dashboard suggests these steps when it asks for a build command. It is
+/// `None` if there is no checkout, or the user has already configured a command for that.
 fn find_collector_instructions(environment: &RunEnvironment) -> Option<CollectorBuildInstructions> {
     let choices = &environment.choices;
     let checkout = choices.find_checkout(&environment.directories)?;

@@ -1,4 +1,5 @@
-//! Translates what the user asks of the dashboard into requests to the engine.
+//! Translates what the user asks of the dashboard into requests to the engine, which is the code
+//! that builds Beacon, runs scenarios and judges (checks) the runs.
 
 use std::path::PathBuf;
 

@@ -2,7 +2,8 @@
 //! change on disk.
 //!
 //! A [`FileWatcher`] is given a *lister*: a function that it calls again and again to learn which
-//! files there are to watch, and which version each one has.
+//! files there are to watch, and which version each one has. A file has changed when its version
+//! differs from the last one.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{DirEntry, Metadata};
@@ -20,9 +21,10 @@ use crate::engine::settings::environment::RunEnvironment;
 use crate::store;
 use crate::tui::message::DashboardMessage;
 
-/// The most changed runs that are read one by one. With more, listing all runs again is quicker.
+/// Up to this many changed runs are read one by one. With more, listing all runs again is quicker.
 const MAX_RUNS_TO_RELOAD_SINGLY: usize = 16;
-/// A run without a verdict whose folder has not changed for this long is no longer watched.
+/// A run counts as abandoned if it has no verdict and its folder has not changed for this long.
+/// Writes inside that folder then no longer wake the watcher.
 const ABANDONED_RUN_AGE: Duration = Duration::from_hours(24);
 
 /// Sends a message for each change, until the task is aborted or a watcher fails.
@@ -73,7 +75,8 @@ fn config_lister(environment: RunEnvironment) -> impl FnMut() -> WatchList {
     }
 }
 
-/// Returns a lister of the scenario, gap and mapping files.
+/// Returns a lister of the suite's files: the scenarios, the known gaps (faults that do not fail a
+/// run) and the mappings (fields that were changed on purpose).
 fn suite_lister(environment: RunEnvironment) -> impl FnMut() -> WatchList {
     move || {
         let mut list = WatchList::default();
@@ -158,7 +161,8 @@ fn runs_changed_message(
         return DashboardMessage::RunsChanged(None);
     }
 
-    // The watcher's paths are expanded, but the history's start with `runs_dir` as it was given.
+    // The watcher reports expanded paths. The History screen's paths start with `runs_dir` as the
+    // user wrote it, so the two would not match.
     let history_paths = run_dirs
         .iter()
         .map(|dir| {

@@ -1,5 +1,8 @@
 //! Writes the files that the user asks for in the dashboard: scenarios, expectations, known gaps,
 //! reports, archives and the config.
+//!
+//! An expectation names an event that Beacon must log in a scenario. A known gap describes a fault
+//! of Beacon or of an agent, so that this fault does not fail a run.
 
 use std::path::{Path, PathBuf};
 
@@ -112,8 +115,8 @@ fn draft_gap(
     Ok(outcome_for_editing(path, "is a draft.", directories))
 }
 
-/// Packs runs into an archive, with their secrets masked. A suite that cannot be loaded does not
-/// prevent this.
+/// Packs runs into an archive, with their secrets masked. This works even if the suite (the
+/// scenario, gap and mapping files) cannot be loaded.
 fn export_runs(
     run_dirs: &[PathBuf],
     typed_path: &Path,

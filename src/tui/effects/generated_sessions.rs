@@ -1,5 +1,8 @@
-//! Runs the `rules` and `explore` requests, which generate their own sessions, and passes their
-//! events to the dashboard as messages.
+//! Runs the two requests that generate their own agent sessions instead of reading scenarios, and
+//! passes their progress to the dashboard as messages.
+//!
+//! `rules` has an agent act out the test fixtures of Beacon's threat rules (its detection rules).
+//! `explore` runs random sessions in search of failures.
 
 use tokio::task::JoinHandle;
 
@@ -24,7 +27,7 @@ impl GeneratedSessionsHandle {
         self.control.stop();
     }
 
-    /// Stops the request, and waits until its guests are gone.
+    /// Stops the request, and waits until its guests (the sessions' disposable machines) are gone.
     pub async fn stop_and_wait(self) -> Result<()> {
         self.request_stop();
         self.forwarding_task

@@ -20,7 +20,7 @@ use crate::tui::state::{
     JsonViewerState, LogIndexEntry, LogJumpTarget, LogPageIndex, LogPageQuery,
 };
 
-/// The most lines that are listed, which take about 40 MiB. Later lines are only counted.
+/// The most lines that are listed. That many take about 40 MiB. Later lines are only counted.
 const MAX_INDEXED_LINES: usize = 200_000;
 /// The most characters that are kept for each column of the list.
 const MAX_COLUMN_CHARS: usize = 160;
@@ -88,7 +88,9 @@ impl LogListColumns {
         Self::truncated(time, action, summary.unwrap_or_default())
     }
 
-    /// Summarises a line of any other file, such as the transcript or the recorded telemetry.
+    /// Summarises a line of any other file, such as the agent's transcript or its recorded
+    /// telemetry. The action column shows the line's `type`, or else its `path`, such as
+    /// `/v1/logs`.
     fn from_other_record(line: &str) -> Self {
         let record = parse_lenient_json(line).unwrap_or_default();
         let record_type = record["type"].as_str().or(record["path"].as_str());
@@ -120,7 +122,8 @@ pub fn build_line_index(query: &LogPageQuery) -> Result<LogPageIndex> {
     Ok(index)
 }
 
-/// Adds a line of the run that will be pushed to `index.runs` next, if `query` asks for the line.
+/// Adds a line to the index, if `query` asks for it. The entry refers to its run by position, so
+/// `build_line_index` must push that run to `index.runs` next.
 fn add_line_to_index(index: &mut LogPageIndex, query: &LogPageQuery, line: &NumberedLine<'_>) {
     let columns = if query.file == store::LOG {
         LogListColumns::from_logged_event(&line.text)
@@ -206,9 +209,9 @@ fn parse_for_display(line: &str, request: &ReadLineRequest) -> serde_json::Resul
     Ok(record)
 }
 
-/// Returns the records of one telemetry export with plain attributes, without OTLP's envelopes. If
-/// the target names one record, only that one is returned. It is `None` if the line is not an
-/// export, or lacks that record.
+/// Returns the records of one telemetry export (an OTLP request that the agent sent) as plain
+/// objects with a name, a time and attributes. If the target names one record, only that one is
+/// returned. It is `None` if the line is not an export, or lacks that record.
 fn simplify_otlp_export(run: &SavedRun, line: &str, target: &LogJumpTarget) -> Option<Value> {
     let export = OtlpExport::parse(line).ok()?;
     let entries = run.meta.agent().adapter().otlp_entries(&export);
@@ -222,8 +225,9 @@ fn otlp_entry_to_json(entry: &OtlpEntry) -> Value {
     json!({ "name": entry.message, "time": entry.time, "attributes": entry.attributes.0 })
 }
 
-/// Replaces each top-level string that contains a JSON object with that object. A string that
-/// contains several JSON values becomes an array of them.
+/// Replaces each top-level string that contains a JSON object with that object. For example,
+/// `{"body": "{\"a\":1}"}` becomes `{"body": {"a": 1}}`. A string that contains several JSON values
+/// becomes an array of them.
 fn expand_embedded_json(record: &mut Value) {
     let Some(members) = record.as_object_mut() else {
         return;

@@ -1,4 +1,5 @@
-//! The dashboard's background work: everything that reads or writes the disk, or drives the engine.
+//! The dashboard's background work: everything that reads or writes the disk, or drives the engine
+//! (the code that builds Beacon and runs scenarios).
 //!
 //! `update` only describes such work. This module does it on other threads, and sends the results
 //! back to the event loop as messages.

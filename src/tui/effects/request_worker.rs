@@ -1,5 +1,9 @@
 //! The task that connects the Run screen to the engine. It starts a request, turns the engine's
 //! events into dashboard messages, and passes on the user's commands to start and to cancel.
+//!
+//! The engine is the code that runs scenarios, in batches. Each batch waits for an *approval*, so
+//! that the user can first be asked about its cost. A *watch* is a request that stays alive, and
+//! does a *round* of building and running whenever the user saves a source file.
 
 use std::collections::VecDeque;
 
@@ -61,7 +65,7 @@ impl RequestWorkerHandle {
         let _ = self.commands.send(command);
     }
 
-    /// Stops the work, and waits until its guests are gone.
+    /// Stops the work, and waits until its guests (the runs' disposable machines) are gone.
     pub async fn stop_and_wait(self) -> Result<()> {
         drop(self.commands);
         self.task
@@ -89,7 +93,8 @@ struct ActiveRequest {
     selection_notes: Vec<String>,
     /// Whether this is a watch between two rounds.
     is_waiting_for_save: bool,
-    /// The first error of the request, or of the watch's current round. It is shown when that ends.
+    /// The error to show when the request, or the watch's current round, ends. A failure to remove
+    /// a guest takes precedence over any other error.
     pending_error: Option<UserError>,
 }
 
@@ -130,7 +135,8 @@ impl RequestWorker {
             } else if active.is_waiting_for_save
                 && let Some(assignment) = self.queued_assignments.pop_front()
             {
-                // The watch's next round needs an approval, so it cannot begin before this ends.
+                // The watch is paused meanwhile. Its next round needs an approval, and we grant
+                // none until this request has ended.
                 Box::pin(self.carry_out(assignment)).await;
                 continue;
             }
@@ -146,7 +152,8 @@ impl RequestWorker {
         }
     }
 
-    /// Applies a command from the dashboard. `None` means that it has dropped this worker.
+    /// Applies a command from the dashboard. `None` means that the dashboard has dropped this
+    /// worker's handle, which stops the work.
     fn apply_command(&mut self, command: Option<WorkerCommand>, active: &mut ActiveRequest) {
         match command {
             None | Some(WorkerCommand::Control(BatchControl::StopWatching)) => {
@@ -164,7 +171,8 @@ impl RequestWorker {
                 active.running.control.cancel_run(job)
             }
             Some(WorkerCommand::Control(BatchControl::CancelAll)) => {
-                // Between rounds, this was meant for a round that has ended in the meantime.
+                // Between rounds there is nothing to cancel. The user meant a round that has just
+                // ended, and stopping now would end the whole watch.
                 if !active.is_waiting_for_save {
                     active.running.control.stop();
                 }
@@ -280,7 +288,7 @@ impl RequestWorker {
         .await;
     }
 
-    /// Sends a message, unless a newer worker has replaced this one.
+    /// Sends a message, unless a newer worker has replaced this one or the dashboard is exiting.
     async fn send(&self, message: DashboardMessage) {
         if !self.commands.is_closed() {
             self.sender.send(message).await;
@@ -288,7 +296,8 @@ impl RequestWorker {
     }
 }
 
-/// Lists why scenarios could not run at all, and which agents and modes the batch did not test.
+/// Lists why scenarios could not run at all, and which agents and collection modes (ways of setting
+/// Beacon up) the batch did not test.
 fn batch_notes(batch: &FinishedBatch) -> Vec<String> {
     let mut notes = Vec::new();
     for run in &batch.runs {

@@ -1,5 +1,8 @@
 //! The dashboard's blocking work on saved runs: loading them for display, analysing them, and
 //! deleting them.
+//!
+//! A *job* is a run as the dashboard displays it. A run's *verdict* comes from the judge, which
+//! checks Beacon's log against what the agent did.
 
 use std::path::{Path, PathBuf};
 
@@ -92,7 +95,8 @@ fn add_event_times(job: &mut JobDisplayState, dir: &Path) {
     });
 }
 
-/// Damages copies of a run in every known way, and reports whether the judge noticed each damage.
+/// Tests the judge. It damages copies of a run in every known way, and reports for each copy
+/// whether the judge noticed.
 pub fn mutate_run(
     dir: &Path,
     environment: &RunEnvironment,
@@ -101,7 +105,8 @@ pub fn mutate_run(
     create_verifier(environment, options)?.mutate_all(dir)
 }
 
-/// Builds the table of a run's tool calls, each as it was done, sent and logged.
+/// Builds the table of a run's tool calls. For each call, it shows what the agent did, what the
+/// agent sent to Beacon, and what Beacon logged.
 pub fn load_timeline(
     dir: &Path,
     environment: &RunEnvironment,
@@ -110,7 +115,7 @@ pub fn load_timeline(
     create_verifier(environment, options)?.timeline(dir)
 }
 
-/// Builds from the saved runs the table of what Beacon captures of each agent.
+/// Builds the table of what Beacon captures of each agent, from the saved runs.
 pub fn build_matrix(
     environment: &RunEnvironment,
     options: JudgeOptions,
@@ -128,14 +133,15 @@ fn create_verifier(environment: &RunEnvironment, options: JudgeOptions) -> Resul
     )
 }
 
-/// Lists the known gaps, each with whether the saved runs show it as occurring or as fixed.
+/// Lists the known gaps, which are faults that do not fail a run. Each comes with its status in the
+/// saved runs, such as occurred or fixed.
 pub fn list_gaps(environment: &RunEnvironment) -> Result<Vec<GapListEntry>> {
     let suite = environment.load_suite()?;
     let runs = history::list_runs(&environment.runs_dir)?;
     Ok(gaps::list_with_status(&suite.gaps_and_mappings, &runs))
 }
 
-/// Returns the ids of the known gaps that the saved runs show the user's build to have fixed.
+/// Returns the ids of the known gaps that the user's build has fixed, according to the saved runs.
 pub fn find_fixed_gap_ids(environment: &RunEnvironment) -> Result<Vec<String>> {
     let ids = list_gaps(environment)?
         .into_iter()

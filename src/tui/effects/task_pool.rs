@@ -60,7 +60,8 @@ impl LatestTaskPool {
             // The guard moves to the blocking thread, so that it outlives an abort of this task.
             let guard = lock.lock_owned().await;
             let result = tokio::task::spawn_blocking(move || (work(), guard)).await;
-            // An error is a panic, which the panic hook has already reported.
+            // An error is a panic, which the hook from `tui::install_panic_hook` has already
+            // reported.
             if let Ok((message, _guard)) = result {
                 sender.send(message).await;
             }

@@ -25,7 +25,7 @@ pub struct BackgroundWorkers {
     sender: DashboardSender,
     /// The tasks that a newer task of the same kind replaces.
     tasks: LatestTaskPool,
-    /// The task of the latest automatic fix for a doctor's check.
+    /// The task of the latest automatic fix for a check of the Doctor pane.
     repair: Option<AbortOnDropHandle<()>>,
     /// The worker of the latest request to run scenarios. It may have finished.
     request_worker: Option<RequestWorkerHandle>,
@@ -68,7 +68,7 @@ impl BackgroundWorkers {
             }
             Work::StopRepair => self.repair = None,
 
-            // Requests to the engine.
+            // Requests to the engine, which builds Beacon and runs scenarios.
             Work::StartRequest(request) => {
                 let assignment = WorkerAssignment {
                     request,
@@ -105,7 +105,7 @@ impl BackgroundWorkers {
                 ));
             }
 
-            // Blocking work of which every request must be carried out.
+            // Blocking work that must always be finished, even if more of its kind follows.
             Work::WriteFile(request) => spawn_blocking_to_completion(sender, move || {
                 let outcome = file_writes::write_requested_file(request, &environment);
                 Some(Message::FileWritten(outcome))
@@ -118,7 +118,7 @@ impl BackgroundWorkers {
                 Some(Message::HistoryEntryLoaded(Box::new(entry)))
             }),
 
-            // Blocking work of which only the latest result is wanted.
+            // Blocking work that newer work of the same kind replaces.
             Work::ReadSettings => {
                 let config_loader = self.config_loader.clone();
                 tasks.replace_blocking(kind, move || {
@@ -181,8 +181,11 @@ impl BackgroundWorkers {
         }
     }
 
-    /// Starts a worker for a request, which stops the previous worker. While watch mode is on, any
-    /// request other than a new watch is instead queued to run between the watch's rounds.
+    /// Starts a worker for a request, and stops the previous worker by dropping its handle.
+    ///
+    /// Watch mode does a round of building and running after each save, and must survive other
+    /// requests. While it is on, those are queued to run between its rounds. Only a new watch
+    /// replaces it.
     fn start_request(&mut self, assignment: WorkerAssignment, is_watching: bool) {
         let starts_new_watch = matches!(assignment.request, DashboardRunRequest::Watch(_));
         if is_watching
@@ -195,7 +198,7 @@ impl BackgroundWorkers {
         }
     }
 
-    /// Cancels all work, and waits until the guests of any runs have been removed.
+    /// Cancels all work, and waits until the runs' guests (disposable machines) have been removed.
     pub async fn shut_down(mut self) -> Result<()> {
         let request_worker = self.request_worker.take();
         let generated_sessions = self.generated_sessions.take();

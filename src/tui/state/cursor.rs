@@ -25,8 +25,8 @@ impl ListCursor {
         self.index = index_after_motion(self.index, motion, self.visible_count.get(), last_index);
     }
 
-    /// Moves to `new_index`, where the selected item is after a change to the list. If the item is
-    /// gone, the cursor stays in its row, or goes to the last row of a list that has got shorter.
+    /// Follows the selected item to `new_index` after the list has changed. `None` means that the
+    /// item is gone, and the cursor then stays in its row. It never goes past the last row.
     pub fn restore_selection(&mut self, new_index: Option<usize>, item_count: usize) {
         let last_index = item_count.saturating_sub(1);
         self.index = new_index.unwrap_or(self.index).min(last_index);
@@ -62,7 +62,7 @@ impl ScrollState {
     }
 }
 
-/// Returns the index that a motion leads to from `index`, which is at most `last_index`.
+/// Returns the index that a motion leads to from `index`. The result is at most `last_index`.
 pub fn index_after_motion(
     index: usize,
     motion: CursorMotion,

@@ -1,4 +1,7 @@
 //! The root of the dashboard's state.
+//!
+//! The user makes a *request*, which leads to one or more *batches* of runs. Each run plays one
+//! scenario in a *guest*, a disposable Linux machine that a *provider* such as Docker starts.
 
 use std::collections::VecDeque;
 
@@ -47,10 +50,11 @@ pub struct DashboardState {
     pub task: Option<DashboardTask>,
     /// Whether the current or latest request has started a batch.
     pub has_started_batch: bool,
-    /// The state of watch mode, or `None` while it is off.
+    /// The state of watch mode, which builds and runs after each save. It is `None` while off.
     pub watch: Option<WatchModeState>,
-    /// A request that waits until the checkout has been inspected, or until the command that builds
-    /// Beacon's collector has been saved in the config and read back.
+    /// A request that cannot start until we know how to build Beacon's collector (its telemetry
+    /// server). It waits either for `setup` to be resolved, or for the build command that the user
+    /// typed to be saved in the config. `update::settings` then submits it.
     pub pending_request: Option<DashboardRunRequest>,
     /// The scenarios that last ran, for the key that builds and runs them again.
     pub last_run_request: Option<DashboardRunRequest>,
@@ -113,7 +117,8 @@ impl ConfiguredDefaults {
     }
 }
 
-/// What the user's choices lead to on this machine, including the choices that were left open.
+/// The provider and the Beacon build that a run would use on this machine. They are looked up in
+/// the background, because the user need not have chosen them.
 #[derive(Clone, Debug, Default)]
 pub struct ResolvedSetup {
     /// The provider that will start the guests, or `None` if it is not known.
@@ -243,8 +248,8 @@ impl DashboardState {
         }
     }
 
-    /// Whether a run on the Run screen shows that a known gap is fixed, and the suite still lists
-    /// that gap.
+    /// Whether a run on the Run screen shows that a known gap (a fault that does not fail a run) is
+    /// fixed, while that gap is still listed as known.
     pub fn has_gap_to_drop(&self) -> bool {
         let Some(suite) = self.picker.suite() else {
             return false;

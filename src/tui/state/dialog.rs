@@ -35,9 +35,9 @@ pub enum DialogKind {
     Palette(Box<CommandPaletteState>),
 }
 
-/// What a text prompt asks for, with the data that is needed to act on the answer.
+/// What a text prompt asks for, with the data that is needed to act on the typed text.
 pub enum PromptKind {
-    /// The shell command that builds Beacon's collector.
+    /// The shell command that builds Beacon's collector (its telemetry server).
     CollectorCommand {
         /// The request to submit once the question is settled, if one is waiting.
         waiting_request: Option<DashboardRunRequest>,
@@ -51,7 +51,8 @@ pub enum PromptKind {
         /// The run from which to draft the scenario, or `None` to start from a template.
         source_run: Option<PathBuf>,
     },
-    /// Why an event that a run logged should become an expectation of its scenario.
+    /// The reason for a new expectation, which makes a scenario require an event that its run
+    /// logged.
     ExpectationReason {
         run: Box<SavedRun>,
         /// The event's line of Beacon's log.
@@ -65,15 +66,15 @@ pub enum PromptKind {
 
 /// What the dashboard does if the user answers a confirmation with yes.
 pub enum ActionToConfirm {
-    /// Applies the automatic fix for one of the doctor's checks.
+    /// Applies the automatic fix for a check of the Doctor pane.
     Repair(AutomaticRepair),
-    /// Hands the terminal to a shell command that fixes one of the doctor's checks.
+    /// Hands the terminal to a shell command that fixes a check of the Doctor pane.
     RunShellCommand(String),
     /// Starts a batch that costs money.
     StartPaidBatch(BatchPlanSummary),
     /// Deletes the runs in these folders.
     DeleteRuns(Vec<PathBuf>),
-    /// Records the known gaps with these ids as fixed.
+    /// Records the known gaps (faults that do not fail a run) with these ids as fixed.
     DropGaps(Vec<String>),
     /// Cancels whatever is running, and exits.
     Quit,

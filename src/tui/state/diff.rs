@@ -8,8 +8,8 @@ use crate::analysis::report::diff::DiffReportContext;
 
 /// A diff and the user's position in it.
 pub struct DiffScreenState {
-    /// What a comparison of two Beacon builds left out, and which changed lines it ran. It is empty
-    /// for a diff of saved runs.
+    /// Extra facts from comparing two Beacon builds: what was left out, and which changed lines of
+    /// Beacon's source ran. It is empty for a diff of saved runs.
     pub context: DiffReportContext,
     /// The folders of the compared runs, as `[before, after]`.
     pub sides: [Vec<PathBuf>; 2],

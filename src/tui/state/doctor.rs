@@ -43,7 +43,7 @@ impl DoctorPaneState {
         self.restore_selection(selected_name);
     }
 
-    /// Records a check's result. The result of a check that was not announced is not shown.
+    /// Records a check's result. It is shown only if [`Self::start_checks`] named that check.
     pub fn record_result(&mut self, check: DoctorCheck) {
         self.finished_checks.push(check.name);
         if let Some(result) = self.checks.get_mut(&check.name) {
@@ -79,8 +79,8 @@ impl DoctorPaneState {
         self.checks.values().nth(self.cursor.index)?.as_ref()
     }
 
-    /// Returns the index of the first check that failed, which would stop a run. If none did,
-    /// returns that of the first warning that a build is older than its sources.
+    /// Returns the index of the first urgent check. A failed check comes first, because it would
+    /// stop a run. If none failed, a warning that a build is older than its sources also counts.
     pub fn first_urgent_index(&self) -> Option<usize> {
         self.index_of_first(|check| check.status == DoctorCheckStatus::Fail)
             .or_else(|| self.index_of_first(is_stale_build_warning))
@@ -104,7 +104,8 @@ impl DoctorPaneState {
             .any(|check| check.status == DoctorCheckStatus::Fail && is_collector_check(check.name))
     }
 
-    /// Whether some check's fix is a download or a build that preparing a batch does by itself.
+    /// Whether some check's fix is a download or a build. Preparing a batch of runs does those by
+    /// itself, so the checks must then be run again.
     pub fn needs_download_or_build(&self) -> bool {
         self.results().any(|check| {
             matches!(

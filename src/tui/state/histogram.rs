@@ -1,5 +1,8 @@
 //! The data of the Events pane's histogram: the events in Beacon's log, counted by action or by
 //! time. An action is the type of an event, such as `command.executed`.
+//!
+//! Each bar also counts the telemetry *records* that the agent sent, which Beacon should have
+//! turned into events. A *job* is one run, and it gets its verdict when it has been checked.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -19,7 +22,8 @@ pub struct HistogramBar {
     pub expectation: UnmetExpectationState,
 }
 
-/// Whether some run expects an action of which its log has no event. Later variants are worse.
+/// Whether some run's scenario expects an action that is absent from the run's log. Later variants
+/// are worse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnmetExpectationState {
     /// The action was logged, or is not expected.
@@ -33,7 +37,7 @@ pub enum UnmetExpectationState {
 
 impl RunListState {
     /// Returns a bar for each action. Expected actions that are absent come first, then those that
-    /// were sent more often than logged, and within each group the most frequent.
+    /// were sent more often than logged. Within each group, the most frequent comes first.
     pub fn histogram_bars(&self) -> Vec<HistogramBar> {
         let jobs = self.histogram_jobs();
         let are_sent_counts_complete = jobs

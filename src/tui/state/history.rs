@@ -9,11 +9,11 @@ use crate::store::history::{self, RunHistoryEntry, SavedRunStatus};
 use crate::store::verdict::VerdictOutcome;
 use crate::tui::styling::StyleRole;
 
-/// How many of the newest runs are searched for a duplicate of a new entry. The running batch and
-/// the file watcher both report each run, and the second report comes while the run is still new.
+/// The running batch and the file watcher both report each run, so entries arrive twice. The second
+/// comes soon after the first, so only this many of the newest runs are searched for it.
 const DUPLICATE_SEARCH_LENGTH: usize = 64;
 
-/// A run or a whole batch that the user has marked for an action such as a diff, by its name.
+/// The name of a run or of a whole batch that the user has marked, for example to diff it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HistoryMark {
     Run(String),
@@ -30,11 +30,13 @@ impl HistoryMark {
     }
 }
 
-/// How a run's outcome compares with other runs of the same scenario, agent and collection mode.
+/// How a run's outcome compares with other runs of the same scenario, agent and collection mode
+/// (how Beacon is set up: `ci`, `user` or `system`).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HistoryAnnotation {
     /// The scenario both passed and failed in this run's batch. Runs of different batches are not
-    /// compared, because the scenario or its gaps may have been edited in between.
+    /// compared, because the scenario or the known gaps (excused faults) may have been edited in
+    /// between.
     Flaky,
     /// The previous run tested another Beacon build and had this other outcome.
     ChangedFrom(VerdictOutcome),
@@ -47,7 +49,7 @@ pub struct HistoryScreenState {
     runs: Vec<RunHistoryEntry>,
     /// The indices in `runs` of the runs that pass the filters.
     visible_indices: Vec<usize>,
-    /// The indices in `runs` of each scenario's judged runs.
+    /// The indices in `runs` of each scenario's judged runs, which are those with a verdict.
     judged_indices_by_scenario: HashMap<String, Vec<usize>>,
     /// The annotation of each run that has one, by its index in `runs`.
     annotations: HashMap<usize, HistoryAnnotation>,
@@ -321,7 +323,8 @@ struct HistoryRepeatKey<'a> {
 }
 
 /// Finds the flaky runs and the changes of outcome, and returns them by index in `runs`, which has
-/// the newest first. Only runs that passed or failed count, and replays do not.
+/// the newest first. Only runs that passed or failed count. Replays, which reuse a saved run's
+/// telemetry without an agent, do not.
 fn annotate_runs(runs: &[RunHistoryEntry]) -> HashMap<usize, HistoryAnnotation> {
     let mut annotations = HashMap::new();
     let mut latest_in_series: HashMap<RunSeriesKey<'_>, &RunHistoryEntry> = HashMap::new();
@@ -359,7 +362,7 @@ fn annotate_runs(runs: &[RunHistoryEntry]) -> HashMap<usize, HistoryAnnotation> 
         repeats.entry(repeat_key).or_default().push(index);
     }
 
-    // Being flaky replaces a change of outcome, which may then be mere chance.
+    // A flaky run's change of outcome may be mere chance, so `Flaky` overwrites `ChangedFrom`.
     for indices in repeats.into_values() {
         let first_outcome = runs[indices[0]].outcome();
         if indices

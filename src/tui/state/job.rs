@@ -1,5 +1,5 @@
 //! What the dashboard knows about one job. A job is one run of a scenario, from the time it is
-//! queued until it has a verdict.
+//! queued until the judge has checked Beacon's log and given its verdict.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -34,7 +34,8 @@ pub enum JobDisplayStatus {
         /// When the current phase started.
         phase_since: Timestamp,
     },
-    /// The run was opened from the history while it was in progress, so no events arrive for it.
+    /// The run was opened from the history while it was in progress, so no [`RunEvent`] arrives for
+    /// it.
     RunningElsewhere,
     /// The job finished and has a verdict.
     Judged(Box<JudgedRun>),
@@ -57,20 +58,22 @@ pub struct JobDisplayState {
     pub dir: Option<PathBuf>,
     /// The phases that the job will pass through.
     pub phases: &'static [RunPhase],
-    /// The name of each install step and probe that has started, after the phase that it is in.
+    /// The steps that have started, as `(phase, name)`. Each is a step of installing Beacon, or a
+    /// probe (a test of that install after the agent's session).
     pub steps: Vec<(RunPhase, &'static str)>,
-    /// The latest lines on what the provider, the user and the agent did.
+    /// The latest lines on what the scenario's user and the agent did, and the output of the
+    /// provider (such as Docker) that starts the run's machine.
     pub session_output: OutputTailState,
     /// The agent's running totals, such as its cost.
     pub totals: SessionTotals,
     /// The number of events that the agent's telemetry should become, or `None` if it is not known.
     pub sent_count: Option<u64>,
-    /// The counts of Beacon's log so far, and how each expectation stands.
+    /// The counts of Beacon's log so far, and how many of the scenario's expected events it has.
     pub log_progress: LiveLogProgress,
     /// Beacon's log so far. It is `None` until some is reported, and once the job has its verdict.
     pub live_log: Option<LiveLogBuffer>,
-    /// What got better or worse since the scenario last ran. Only a round of building and running
-    /// fills this in.
+    /// What got better or worse since the scenario last ran. It is filled in only for requests that
+    /// compare with that run, such as watch mode.
     pub changes: Vec<DiffChange>,
 }
 
@@ -86,7 +89,7 @@ impl JobDisplayState {
         }
     }
 
-    /// Updates the job with one of its events, which arrived at the time `now`.
+    /// Updates the job with a progress report from the engine, which arrived at the time `now`.
     pub fn apply_event(&mut self, event: RunEvent, now: Timestamp) {
         match event {
             RunEvent::Started { dir, .. } => {
@@ -185,13 +188,13 @@ impl JobDisplayState {
         }
     }
 
-    /// Whether some known gap could have occurred in this run and did not.
+    /// Whether some known gap (an excused fault) could have occurred in this run and did not.
     pub fn has_fixed_a_gap(&self) -> bool {
         self.judged_run()
             .is_some_and(|run| !run.verdict.fixed_gaps.is_empty())
     }
 
-    /// Whether the job is running and sending its events here, unlike one that runs elsewhere.
+    /// Whether the job is running and reporting its progress here, unlike one that runs elsewhere.
     pub fn is_running(&self) -> bool {
         matches!(self.status, JobDisplayStatus::Running { .. })
     }
@@ -250,8 +253,8 @@ impl JobDisplayState {
         }
     }
 
-    /// Returns the number of events in Beacon's log by action. Once there is a verdict, its final
-    /// counts replace the live ones.
+    /// Returns the number of events in Beacon's log by action, such as `command.executed`. Once
+    /// there is a verdict, its final counts replace the live ones.
     pub fn logged_counts(&self) -> &BTreeMap<String, u64> {
         match self.judged_run() {
             Some(run) => &run.verdict.action_histogram,

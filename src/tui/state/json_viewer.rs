@@ -1,5 +1,6 @@
 //! The Log page's JSON viewer, which shows one line of a run's file as indented, coloured JSON. It
-//! can highlight the field that a finding is about, and search the text.
+//! can highlight the field that a finding (a problem reported in the run's verdict) is about, and
+//! search the text.
 
 use serde_json::{Map, Value};
 
@@ -9,7 +10,8 @@ use crate::tui::styling::{StyleRole, StyledLine};
 
 /// The most text that is laid out for one line, in columns. Beacon's own lines are at most 64 KiB.
 const MAX_LAYOUT_WIDTH: usize = 512 * 1024;
-/// What each row counts towards that limit besides its text, so that short rows are limited too.
+/// Each row uses up this much of that limit besides its text. Otherwise, a line could become a huge
+/// number of short rows.
 const ROW_OVERHEAD_WIDTH: usize = 8;
 /// The indentation for each level of nesting.
 const INDENT_WIDTH: usize = 2;
@@ -21,7 +23,7 @@ pub struct JsonViewerState {
     /// The line as it is in the file.
     pub raw_line: String,
     pub pager: PagerState,
-    /// The dotted path of the field that was to be highlighted, if the JSON has no such field.
+    /// The dotted path of the target's field, such as `tool.path`, if the JSON has no such field.
     pub missing_field: Option<String>,
     /// The row of the highlighted field or of the current search match, if there is one.
     pub highlighted_row: Option<usize>,
@@ -29,8 +31,8 @@ pub struct JsonViewerState {
 
 impl JsonViewerState {
     /// Lays out `json`, which is the result of parsing `raw_line`, and highlights the target's
-    /// field. Without that field, it highlights the first row that has the target's search text,
-    /// or else the field's nearest ancestor.
+    /// field. If that field is missing, it highlights the first row that has the target's search
+    /// text, or else the field's nearest ancestor, such as `tool` for `tool.path`.
     pub fn new(raw_line: String, json: serde_json::Result<Value>, target: &LogJumpTarget) -> Self {
         let target_field = target.field.as_deref();
         let mut builder = JsonRowBuilder::new(target_field.unwrap_or_default());
@@ -134,7 +136,8 @@ struct JsonFieldMatch {
 struct JsonValueLocation<'a> {
     /// The number of objects and arrays around the value.
     depth: usize,
-    /// The value's dotted path, which is empty for the whole document.
+    /// The value's dotted path, such as `tool.name`, or `args[]` for an item of an array. It is
+    /// empty for the whole document.
     path: &'a str,
     /// Whether no other value follows it in its object or array.
     is_last: bool,

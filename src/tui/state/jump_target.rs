@@ -1,4 +1,5 @@
-//! Where the Log page opens when the user follows a link from a finding or from the timeline.
+//! Where the Log page opens when the user follows a link from a verdict's evidence or from the
+//! Timeline page.
 
 /// The shortest fragment of a value that is worth searching for.
 const MIN_SEARCH_TEXT_BYTES: usize = 3;
@@ -12,7 +13,8 @@ pub struct LogJumpTarget {
     pub line: usize,
     /// The dotted path of the field to highlight, such as `command.command`.
     pub field: Option<String>,
-    /// Which record to show, if the line is a telemetry export of several. `None` shows them all.
+    /// A line of recorded telemetry is one export (a request from the agent), which can hold
+    /// several records. This is the index of the one to show, or `None` to show them all.
     pub position_in_export: Option<usize>,
     /// Text to highlight if the field is not found. This serves files other than Beacon's log,
     /// whose fields have other names.
@@ -30,8 +32,9 @@ impl LogJumpTarget {
         }
     }
 
-    /// Sets the search text to the first fragment of `value` that appears unchanged in JSON. If no
-    /// such fragment is long enough, there is no search text.
+    /// Sets the search text to the first fragment of `value` that appears unchanged in JSON. For
+    /// `echo "hi"`, that is the part before the quote. Fragments that are too short are skipped, so
+    /// there may be no search text.
     #[must_use]
     pub fn with_search_text(self, value: &str) -> Self {
         // JSON escapes control characters, quotes and backslashes. An ellipsis marks a cut.

@@ -8,9 +8,10 @@ use crate::analysis::report::matrix::{CapabilityMatrix, CapabilityMatrixCell};
 pub struct MatrixScreenState {
     /// The matrix or the error from building it. It is `None` until the saved runs have been read.
     pub matrix: PendingResult<CapabilityMatrix>,
-    /// The selected row. Each row is one capability.
+    /// The selected row. Each row is one capability, a kind of thing that Beacon may capture.
     pub row: ListCursor,
-    /// The index of the selected column. Each column is one agent in one collection mode.
+    /// The index of the selected column. Each column is one agent in one collection mode (how
+    /// Beacon is set up: `ci`, `user` or `system`).
     pub column: usize,
 }
 

@@ -18,7 +18,7 @@ pub enum DashboardScreen {
     Diff,
     /// Shows what Beacon captures of each agent.
     Matrix,
-    /// Tests Beacon's threat rules.
+    /// Tests Beacon's threat rules, which detect dangerous activity in its log.
     Rules,
     /// Runs randomly generated sessions in search of failures.
     Explore,
@@ -58,12 +58,14 @@ pub enum OverlayPage {
     Text { title: String, text: PagerState },
     /// The lines of a run's file, with a JSON viewer for the selected one.
     Log(Box<LogPageState>),
-    /// The results of one threat rule's test fixtures, with one agent in one collection mode.
+    /// The results of one threat rule's test fixtures, for one agent and one way of setting Beacon
+    /// up.
     Fixtures {
         fixture_results: Vec<FixtureResult>,
         cursor: ListCursor,
     },
-    /// Which kinds of damage to copies of a run the judge noticed.
+    /// A test of the judge, which checks saved runs. Copies of a run are damaged on purpose, and
+    /// the page lists which kinds of damage the judge noticed.
     Mutants {
         /// The name of the run.
         name: String,

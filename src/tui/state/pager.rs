@@ -17,7 +17,7 @@ pub struct PagerState {
     layout: RefCell<PagerLayout>,
 }
 
-/// A screen line, after the index of the row that it is a part of.
+/// One screen line, as `(index of its row, text)`.
 type WrappedPagerLine = (usize, StyledLine);
 
 /// A pager's text as it was wrapped and scrolled for the last frame.

@@ -10,15 +10,17 @@ pub struct CommandPaletteState {
     pub input: TextInputState,
     /// The position among the commands that match the search.
     pub cursor: ListCursor,
-    /// Each command, with the key that triggers it where the palette was opened, if one does.
+    /// Each command with its key. The key is `None` if no key triggers the command in the place
+    /// where the palette was opened.
     commands: Vec<(KeyBinding, Option<KeyPress>)>,
     /// The indices in `commands` of the commands that match the search, in the order shown.
     visible_indices: Vec<usize>,
 }
 
 impl CommandPaletteState {
-    /// Lists the commands of the scopes that are active. The commands for testing the user's change
-    /// to Beacon come first, and those that only navigate are left out.
+    /// Lists the commands of the active scopes (the groups of key bindings that apply at the
+    /// moment). The commands for testing the user's change to Beacon come first, and those that
+    /// only navigate are left out.
     pub fn new(keymap: &Keymap, active_scopes: &[KeyScope]) -> Self {
         let mut listed_scopes = vec![KeyScope::Work];
         for &scope in active_scopes {

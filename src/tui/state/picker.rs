@@ -1,4 +1,6 @@
 //! The state of the Scenarios pane, in which the user filters, marks and selects scenarios to run.
+//!
+//! The list shows the *suite*: the scenarios that are shipped in this program, and the user's own.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -17,7 +19,8 @@ const INITIAL_SCENARIO_ID: &str = "s01-hello";
 
 /// The list of scenarios, with the user's filter, marks and position.
 ///
-/// An *item index* counts through the suite's scenarios, and then on through its invalid files.
+/// An *item index* numbers the suite's scenarios first, and then its invalid files. With 10
+/// scenarios, index 10 is the first invalid file.
 #[derive(Default)]
 pub struct ScenarioPickerState {
     pub suite: PendingResult<Arc<ScenarioSuite>>,
@@ -54,14 +57,17 @@ pub enum ScenarioPickerGroup {
     Sessions,
     /// Scenarios in which the user interacts with the agent after the first prompt.
     Conversations,
-    /// Scenarios that run by default with Beacon installed for the system, so that it has hooks.
+    /// Scenarios that install Beacon for the system by default. Only an installed Beacon has hooks,
+    /// the programs that the agent calls around each step.
     Hooks,
-    /// Scenarios that probe Beacon's installation.
+    /// Scenarios with probes, which test Beacon's install after the agent's session.
     Installs,
-    /// Scenarios that run Beacon's own commands or otherwise need a real Beacon.
+    /// Scenarios that run Beacon's own commands or otherwise need a real Beacon and not our minimal
+    /// substitute, the reference collector.
     #[strum(serialize = "Commands and forwarding")]
     Commands,
-    /// Scenarios that are not for the default agent.
+    /// Scenarios that are not for the default agent, or that send hand-written payloads instead of
+    /// running any agent.
     #[strum(serialize = "Other agents")]
     OtherAgents,
 }

@@ -1,5 +1,8 @@
 //! Builds the preview of a scenario: a readable summary of its prompt, the steps that the agent
-//! will take, and what Beacon's log must then contain.
+//! will take, and what Beacon's log must then contain (its *expectations*).
+//!
+//! The steps are called the *script*. The scripted model, our substitute for the model's API, tells
+//! the real agent to take them.
 
 use std::fmt::Display;
 
@@ -115,8 +118,8 @@ fn add_text_section(
     add_section(rows, label, body);
 }
 
-/// Names the agents that can run a scenario. A scenario with a stand-in runs no agent, and sends
-/// hand-written payloads instead.
+/// Names the agents that can run a scenario. A scenario with `stand_in` runs no agent, and gives
+/// Beacon hand-written payloads instead.
 fn describe_agents(scenario: &Scenario) -> String {
     if let Some(stand_in) = &scenario.stand_in {
         return format!("none: payloads written for {}", stand_in.harness);
@@ -127,8 +130,8 @@ fn describe_agents(scenario: &Scenario) -> String {
     names.join(", ")
 }
 
-/// Returns the steps that the scripted model will tell the agent to take. If the scenario has no
-/// script of its own, a note on where the steps come from goes first.
+/// Returns the rows of the script. If the scenario has no script of its own, a note on where the
+/// steps come from goes first.
 fn script_rows(entry: &ScenarioEntry) -> Vec<StyledLine> {
     match entry.resolve_script() {
         ResolvedScript::FromScenario(script) if script.is_empty() => {
@@ -254,7 +257,8 @@ fn name_and_main_argument(action: &ScriptAction) -> (&str, String) {
     }
 }
 
-/// Returns the row of something that is done to Beacon before or after the agent's session.
+/// Returns the row of something that is done to Beacon before or after the agent's session. That is
+/// running a Beacon command, repeating a part of the install, or damaging the install.
 fn operation_row(phase: CommandPhase, operation: &BeaconOperation) -> StyledLine {
     let timing = if phase.is_before_session() {
         "before "
@@ -273,7 +277,8 @@ fn operation_row(phase: CommandPhase, operation: &BeaconOperation) -> StyledLine
     StyledLine::new(StyleRole::Muted, timing).append(StyleRole::Text, description)
 }
 
-/// Returns a row with the action of an expected event, its conditions and any known gap.
+/// Returns a row with the action (type) of an expected event and its conditions. It also names the
+/// known gap, if a known fault excuses the event's absence.
 fn expectation_row(expectation: &EventExpectation) -> StyledLine {
     let conditions = describe_conditions(expectation).join(", ");
     let known_gap = match &expectation.known_gap {
@@ -289,7 +294,7 @@ fn expectation_row(expectation: &EventExpectation) -> StyledLine {
         .append(StyleRole::Gap, known_gap)
 }
 
-/// Returns a short phrase for each condition of an expectation.
+/// Returns a short phrase for each condition of an expectation, such as `at least 2`.
 fn describe_conditions(expectation: &EventExpectation) -> Vec<String> {
     let mut conditions = Vec::new();
     for text in &expectation.contains {

@@ -9,12 +9,14 @@ use super::DashboardTask;
 pub enum DashboardRunRequest {
     /// Runs these scenarios as one batch.
     Scenarios(Vec<String>),
-    /// Runs scenarios again, with the agents and the collection modes of these saved runs.
+    /// Runs scenarios again, with the agents and the collection modes (ways of setting Beacon up)
+    /// of these saved runs.
     RunAgain {
         scenario_ids: Vec<String>,
         run_dirs: Vec<PathBuf>,
     },
-    /// Gives what the agents sent in these saved runs to the chosen Beacon, without an agent.
+    /// Takes what the agents sent to Beacon in these saved runs, and sends it again to the chosen
+    /// Beacon build. No agent runs.
     Replays(Vec<PathBuf>),
     /// Rebuilds the parts of Beacon that are out of date, and then carries out the inner request.
     BuildThenRun(Box<DashboardRunRequest>),
@@ -40,7 +42,8 @@ pub enum DashboardRunRequest {
 }
 
 impl DashboardRunRequest {
-    /// Returns the task that the request starts as, or `None` if it is just a single batch.
+    /// Returns the task that the dashboard shows when the request starts, or `None` if the request
+    /// only runs one batch.
     pub fn task(&self) -> Option<DashboardTask> {
         match self {
             Self::Scenarios(_) | Self::RunAgain { .. } | Self::Replays(_) => None,

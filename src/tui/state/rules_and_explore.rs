@@ -1,7 +1,7 @@
 //! The state of the two screens that generate their own sessions instead of running scenarios.
 //!
-//! The Rules screen has a real agent act out the test fixtures of Beacon's threat rules. The
-//! Explore screen runs random sessions in search of failures.
+//! The Rules screen has a real agent act out the test fixtures of Beacon's threat rules (its
+//! detection rules). The Explore screen runs random sessions in search of failures.
 
 use super::ListCursor;
 use crate::engine::events::{ExploreFinding, ExploreProgress};
@@ -15,7 +15,8 @@ pub struct RulesScreenState {
     pub report: Option<ThreatRulesReport>,
     /// The selected row. Each row is one rule.
     pub row: ListCursor,
-    /// The index of the selected column. Each column is one agent in one collection mode.
+    /// The index of the selected column. Each column is one agent in one collection mode (how
+    /// Beacon is set up: `ci`, `user` or `system`).
     pub column: usize,
     /// The latest progress message. It is `None` unless the fixtures are running.
     pub progress_message: Option<String>,

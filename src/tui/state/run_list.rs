@@ -1,6 +1,8 @@
 //! The runs that the dashboard's Run screen shows, and the user's selection among them.
 //!
-//! Each run is called a job here, because it may still be queued or running.
+//! Each run is called a job here, because it may still be queued or running. A finished job has a
+//! verdict, which lists *findings* (what is wrong or worth knowing) and *known gaps* (faults of
+//! Beacon or of the agent that do not fail the run).
 
 use std::collections::HashMap;
 
@@ -23,7 +25,7 @@ pub struct RunListState {
     pub skipped: Vec<SkippedScenario>,
     /// Remarks on the whole batch, which are shown above the jobs.
     pub notes: Vec<String>,
-    /// Whether the jobs replay saved runs, with no agent.
+    /// Whether the jobs are replays, which send a saved run's telemetry again without an agent.
     pub is_replay: bool,
     /// When the batch started, or `None` if the dashboard did not start it.
     pub started: Option<Timestamp>,
@@ -33,16 +35,18 @@ pub struct RunListState {
     pub is_loading: bool,
     /// An error to show in place of the jobs, such as why they could not be read.
     pub error: Option<UserError>,
-    /// Why a round of building and running has no jobs, as when Beacon does not compile.
+    /// Why a request to build Beacon and run scenarios failed, such as a compile error. The list
+    /// then has no jobs.
     pub build_failure: Option<UserError>,
     /// How much of the user's change to Beacon the runs exercised.
     pub change_coverage: ChangeCoverageReport,
-    /// Whether the histogram groups events by their time, and not by their action.
+    /// Whether the histogram groups Beacon's events by their time, and not by their action (their
+    /// type, such as `command.executed`).
     pub histogram_by_time: bool,
 
     /// The position of the selected job.
     pub cursor: ListCursor,
-    /// Whether the user has chosen a job, so that the selection no longer follows the batch.
+    /// Whether the user has chosen a job. If so, the selection no longer moves by itself.
     pub is_selection_pinned: bool,
     /// Whether the histogram counts all the jobs, and not only the selected one.
     pub histogram_counts_all_jobs: bool,
@@ -52,7 +56,7 @@ pub struct RunListState {
     /// The selected node of the Verdict pane's tree. The path is empty until one is selected.
     pub selected_node: VerdictNodePath,
     pub tree_cursor: ListCursor,
-    /// Whether each node that the user has expanded or collapsed is expanded.
+    /// The nodes that the user has expanded (`true`) or collapsed (`false`).
     pub expanded_nodes: HashMap<VerdictNodePath, bool>,
 }
 
@@ -73,7 +77,8 @@ pub enum VerdictNodeSegment {
     Gap(usize),
     /// A known gap that could have occurred and did not.
     FixedGap(usize),
-    /// The install steps, the probes and the install checks that passed.
+    /// The steps of installing Beacon, the probes that tested the install, and the install checks
+    /// that passed.
     Install,
     /// The other checks that passed.
     Passed,
@@ -204,7 +209,8 @@ impl RunListState {
     }
 
     /// Returns a function that labels a job with its scenario's id. The label adds the agent, its
-    /// version and the collection mode where they are needed to tell these jobs apart.
+    /// version and the collection mode (`ci`, `user` or `system`) where they are needed to tell
+    /// these jobs apart.
     pub fn job_labeller(&self) -> impl Fn(&JobDisplayState) -> String + use<> {
         let shows_agent = self
             .agent_sessions()
@@ -226,7 +232,7 @@ impl RunListState {
         }
     }
 
-    /// Returns the jobs that have a real agent, which are those that know its version.
+    /// Returns the jobs that run a real agent. Only those have an agent version.
     fn agent_sessions(&self) -> impl Iterator<Item = &JobDisplayState> {
         self.jobs.iter().filter(|job| job.agent.version.is_some())
     }

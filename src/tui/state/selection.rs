@@ -1,5 +1,7 @@
 //! What the user has selected in the dashboard. The Run screen has a list of scenarios and a list
 //! of runs, and they share one selection: moving in one list moves the cursor of the other.
+//!
+//! A run in that list is called a job, and it is *judged* once it has a verdict.
 
 use std::path::PathBuf;
 
@@ -25,7 +27,8 @@ impl DashboardState {
         }
     }
 
-    /// Moves the cursor of the list that lacks the focus to the scenario selected in the other.
+    /// Makes both lists select the same scenario. The Scenarios pane leads while it has the focus,
+    /// and otherwise the list of runs does. `update` calls this after every message.
     pub fn sync_selections(&mut self) {
         if self.focus != RunScreenPane::Scenarios {
             self.select_scenario_of_selected_job();
@@ -52,9 +55,9 @@ impl DashboardState {
         }
     }
 
-    /// Returns the saved runs that a command for the selected run acts on. For a scenario with no
-    /// run on the screen, that is its latest run. For the batch's row of the Verdict pane, it is
-    /// every run of the batch that has a verdict.
+    /// Returns the saved runs that a command such as Verify acts on. This is usually just the
+    /// selected run. For a scenario with no run on the screen, it is the latest judged run. For the
+    /// batch's row of the Verdict pane, it is every judged run of the batch.
     pub fn selected_runs(&self) -> Vec<SelectedSavedRun> {
         let history_entry = if self.screen == DashboardScreen::History {
             self.history.selected()

@@ -18,15 +18,16 @@ pub const MAX_REPEATS: usize = 500;
 /// One field of the form. `Display` returns its label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum SettingsFormField {
-    /// What starts the guests, such as Docker.
+    /// What starts the disposable machines that scenarios run in, such as Docker.
     Provider,
-    /// Whether the model is scripted or live.
+    /// Whether the agent talks to our free scripted model, or to the real (live) one.
     Model,
     /// The Beacon build to test.
     Beacon,
     /// The agents to run, and their versions.
     Agent,
-    /// The collection modes, as with `--via`.
+    /// The collection modes, as with `--via`. A mode says whether Beacon runs under
+    /// `beacon ci exec`, or is installed for a user or for the system.
     #[strum(serialize = "Path")]
     Via,
     /// How many times each scenario runs.
@@ -171,7 +172,7 @@ impl SettingsFormState {
             "" => None,
             text => Some(BeaconChoice::from(text.to_owned())),
         };
-        // A Modal secret implies the Modal provider, which the user may just have left.
+        // A Modal secret implies the Modal provider, so it must go if the user chose otherwise.
         if self.provider != Some(ProviderKind::Modal) {
             choices.modal_secret = None;
         }
@@ -194,8 +195,8 @@ impl SettingsFormState {
         })
     }
 
-    /// Sets the agents and their versions in `choices`. A word that does not start with a letter is
-    /// a version of the default agent.
+    /// Sets the agents and their versions in `choices`. A word that does not start with a letter,
+    /// such as `2.1.0`, is a version of the default agent.
     fn parse_agents_into(&self, choices: &mut RunChoices) -> Result<(), String> {
         let (agent_words, version_words): (Vec<&str>, Vec<&str>) = self
             .agent_input

@@ -112,8 +112,9 @@ impl TextInputState {
         scored_indices.into_iter().map(|(_, index)| index).collect()
     }
 
-    /// Returns a function that takes the texts of one item, and says whether each word in this
-    /// field occurs in at least one of them, ignoring case. An empty field matches every item.
+    /// Returns a function that tests one item, given its searchable texts. The item matches if each
+    /// word in this field occurs in at least one of those texts, ignoring case. An empty field
+    /// matches every item.
     pub fn word_matcher(&self) -> impl Fn(&[&str]) -> bool + use<> {
         let words: Vec<Regex> = self
             .text()

@@ -1,9 +1,12 @@
 //! The life cycle of a request to run scenarios.
 //!
-//! The user submits a request, and the engine prepares a batch of runs and reports its plan. The
-//! dashboard starts the batch, after a confirmation if it costs money, and follows its events until
-//! it ends. A request that has a *task*, such as a comparison or a round of watch mode, may go
-//! through several batches, and the dashboard stays busy until the whole request has finished.
+//! The user submits a request, and the engine prepares a batch of runs in the background and
+//! reports its plan. The dashboard starts the batch, after a confirmation if it costs money, and
+//! follows its events until it ends.
+//!
+//! A request that does more than run one batch has a *task*, such as a comparison, or a round of
+//! watch mode (which builds and runs after each save). It may go through several batches, and the
+//! dashboard stays busy until the whole request has finished.
 
 use super::context::UpdateContext;
 use super::{dialog, log_page};
@@ -30,7 +33,8 @@ pub(super) fn run_scenarios(context: &mut UpdateContext<'_>, ids: Vec<String>) {
 }
 
 /// Starts a request and shows its progress, unless another is in progress. A request that may build
-/// Beacon is put off until it is known how to build the collector.
+/// Beacon is put off until we know the command that builds its collector (its telemetry server).
+/// The user may be asked for that command.
 pub(super) fn submit_request(context: &mut UpdateContext<'_>, request: DashboardRunRequest) {
     if context.state.is_busy() {
         let cancel_key = context
@@ -145,7 +149,8 @@ fn confirm_cost(context: &mut UpdateContext<'_>, plan: BatchPlanSummary, max_cos
 /// Lets a planned batch start, and replaces the previous batch on the screen.
 pub(super) fn start_batch(context: &mut UpdateContext<'_>, plan: BatchPlanSummary) {
     let state = &mut *context.state;
-    // The checkout may have changed since the header's label for the build was found.
+    // The header shows a label for the Beacon build, and the checkout may have changed since that
+    // label was looked up.
     let tests_several_builds = matches!(
         state.task,
         Some(DashboardTask::Compare | DashboardTask::Bisect)
@@ -170,7 +175,7 @@ pub(super) fn start_batch(context: &mut UpdateContext<'_>, plan: BatchPlanSummar
     state.has_started_batch = true;
     context.control_batch(BatchControl::Start);
 
-    // Preparing the batch has done these downloads and builds, so those checks are out of date.
+    // Preparing the batch has done these downloads and builds, so the Doctor pane is out of date.
     if context.state.doctor.needs_download_or_build() {
         context.start_work(BackgroundWork::RunDoctor);
     }
@@ -244,7 +249,8 @@ fn on_job_event(context: &mut UpdateContext<'_>, JobId(job_index): JobId, event:
     }
 }
 
-/// Handles the last event of a batch. `cleanup_error` says why guests may have been left running.
+/// Handles the last event of a batch. `cleanup_error` says why guests (the runs' disposable
+/// machines) may have been left running.
 fn on_batch_ended(context: &mut UpdateContext<'_>, cleanup_error: Option<UserError>) {
     let state = &mut *context.state;
     state.live_runs.ended = Some(state.now);
@@ -326,7 +332,8 @@ pub(super) fn focus_verdict_or_notify(context: &mut UpdateContext<'_>) {
 }
 
 /// Records that no request is in progress any more, and shows `error` if there is one. If the user
-/// was waiting to quit, the dashboard exits, and the error is kept to be printed afterwards.
+/// was waiting to quit, the dashboard exits, and the error is kept for `print_exit_summary`. It
+/// also restarts watch mode if its settings have changed.
 fn become_idle(context: &mut UpdateContext<'_>, error_title: &str, error: Option<UserError>) {
     let state = &mut *context.state;
     state.batch_status = DashboardBatchStatus::Idle;

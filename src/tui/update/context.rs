@@ -75,8 +75,8 @@ impl<'a> UpdateContext<'a> {
         self.state.screen = screen;
     }
 
-    /// Checks that the Rules or Explore screen may start its sessions, and tells the user if not.
-    /// Only one of them runs at a time, because each uses all the cores.
+    /// Returns whether the Rules or Explore screen may start its agent sessions, and shows a toast
+    /// if not. Only one of them runs at a time, because each uses all the cores.
     pub(super) fn check_no_generated_sessions_run(&mut self) -> bool {
         if self.state.is_running_generated_sessions() {
             self.show_toast("Generated sessions are running already.");

@@ -12,7 +12,7 @@ use crate::tui::state::{
 };
 use crate::tui::styling::{StyleRole, StyledLine};
 
-/// The most columns of copied text that are shown. The clipboard gets all of it.
+/// The dialog cuts copied text at this width. The clipboard still gets all of it.
 const MAX_SHOWN_COPY_WIDTH: usize = 20_000;
 
 /// Queues a dialog whose title has the usual style.
@@ -99,8 +99,9 @@ pub(super) fn open_settings(context: &mut UpdateContext<'_>) {
     );
 }
 
-/// Asks for the shell command that builds Beacon's collector, and suggests the steps that the
-/// checkout's documents give. `waiting_request` is submitted once the user has answered.
+/// Asks for the shell command that builds Beacon's collector (its telemetry server), and suggests
+/// the steps that the checkout's documents give. `waiting_request` is submitted once the user has
+/// answered.
 pub(super) fn ask_for_collector_command(
     context: &mut UpdateContext<'_>,
     waiting_request: Option<DashboardRunRequest>,

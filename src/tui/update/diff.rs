@@ -28,7 +28,8 @@ pub(super) fn open_diff(
         scroll: ScrollState::default(),
         return_screen: state.screen,
     };
-    // Replacing the diff that is on the screen, as swapping its sides does, keeps these settings.
+    // Replacing the diff that is on the screen, as swapping its sides does, keeps these two
+    // settings.
     if state.screen == DashboardScreen::Diff
         && let Some(previous) = &state.diff
     {

@@ -39,7 +39,7 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
 ///
 /// 1. The selected check, if the Doctor pane has the focus and the check has a fix.
 /// 2. A check that stops a run or makes its verdict worthless.
-/// 3. A known gap that the shown runs prove to be fixed.
+/// 3. A known gap (an excused fault) that the shown runs prove to be fixed.
 /// 4. The worst of the shown runs, unless they all passed.
 /// 5. A check that only warns.
 pub(super) fn fix_most_severe(context: &mut UpdateContext<'_>) {
@@ -79,7 +79,8 @@ fn offer_fix(context: &mut UpdateContext<'_>) {
         return;
     };
 
-    // The dashboard could build the collector, if it knew the command for that.
+    // The dashboard could build Beacon's collector (its telemetry server) if it knew the command,
+    // so it asks for that instead. Afterwards it builds and reruns the last scenarios, if any ran.
     let lacks_collector_command = is_collector_check(check.name)
         && matches!(check.fix, Some(DoctorFix::Advice(_)))
         && state.setup.collector_instructions.is_some();

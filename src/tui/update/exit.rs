@@ -46,7 +46,8 @@ pub(super) fn interrupt(context: &mut UpdateContext<'_>) {
 /// Quits without asking. If the dashboard is already quitting, it exits at once, without waiting
 /// for the guests to be removed.
 pub(super) fn terminate(context: &mut UpdateContext<'_>, code: u8) {
-    // A closed terminal may be noticed twice, which must not count as the user insisting.
+    // A closed terminal may be noticed twice, by SIGHUP and by `spawn_hangup_watcher`. That must
+    // not count as the user insisting.
     let is_insisting =
         context.state.pending_exit_code.is_some() && code != DashboardExit::SIGHUP_CODE;
     if is_insisting {

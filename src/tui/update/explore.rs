@@ -52,7 +52,8 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     }
 }
 
-/// Starts a new exploration, and clears the findings of the previous one.
+/// Starts a new exploration, and clears the findings of the previous one. Each session that fails
+/// will be shrunk, which means cut down to a smaller one that still fails.
 fn start_exploring(context: &mut UpdateContext<'_>) {
     if !context.check_no_generated_sessions_run() {
         return;

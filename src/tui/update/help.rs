@@ -1,4 +1,5 @@
-//! Builds the help dialog, which lists the dashboard's keys and where its files are.
+//! Builds the help dialog, which lists the dashboard's keys and where its files are. The keys are
+//! grouped by *scope*, the part of the dashboard in which they apply.
 
 use super::context::UpdateContext;
 use super::dialog;
@@ -41,7 +42,8 @@ fn is_dialog_or_field(scope: KeyScope) -> bool {
     )
 }
 
-/// Adds a scope's title and commands. A command with no key refers to the command palette.
+/// Adds a scope's title and commands. For a command with no key, it shows the key of the command
+/// palette, where the command can be found by name.
 fn add_key_section(body: &mut Vec<StyledLine>, keymap: &Keymap, scope: KeyScope) {
     let palette_key = keymap.key_name(KeyScope::Anywhere, KeyAction::Palette);
     body.push(StyledLine::new(StyleRole::Strong, scope));

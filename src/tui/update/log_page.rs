@@ -104,7 +104,8 @@ fn move_selection(context: &mut UpdateContext<'_>, motion: CursorMotion) {
     }
 }
 
-/// Offers to make the event in the viewer an expectation of its scenario, by asking for the reason.
+/// Offers to add an expectation, so that the run's scenario requires the event in the viewer from
+/// now on. It asks for the reason, and `prompts::on_answer` then has the expectation written.
 fn offer_expectation(context: &mut UpdateContext<'_>) {
     let Some(log) = top_log_page(context.state).filter(|log| log.query.file == store::LOG) else {
         context.show_toast("Only an event of Beacon's log can be expected.");
@@ -159,7 +160,8 @@ pub(super) fn request_selected_line(context: &mut UpdateContext<'_>) {
         return;
     };
 
-    // The field that the page was opened at is highlighted only in its own line.
+    // The page may have been opened to highlight a field. That applies only to the line it was
+    // opened at.
     let target = match &log.query.target {
         Some(target) if target.line == entry.line_number => target.clone(),
         _ => LogJumpTarget::at_line(entry.line_number),

@@ -77,7 +77,7 @@ fn route_message(context: &mut UpdateContext<'_>, message: DashboardMessage) {
         }
         Message::BackgroundError(error) => context.show_error("Something went wrong", &error),
 
-        // The doctor.
+        // The doctor, which checks that everything a run needs is in place.
         Message::SetupResolved(setup) => settings::on_setup_resolved(context, setup),
         Message::DoctorStarted(names) => context.state.doctor.start_checks(names),
         Message::DoctorCheckFinished(check) => context.state.doctor.record_result(check),

@@ -1,5 +1,5 @@
-//! Opens the page that tests the judge itself. Each *mutation* damages a copy of a saved run, and
-//! the page shows whether the judge caught the damage.
+//! Opens the page that tests the judge, which is the code that checks a saved run. Each *mutation*
+//! damages a copy of a saved run, and the page shows whether the judge caught the damage.
 
 use std::path::PathBuf;
 

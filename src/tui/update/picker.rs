@@ -41,7 +41,8 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         }
         KeyAction::Edit => match item.path().map(ToOwned::to_owned) {
             Some(path) => context.open_editor(path),
-            // A shipped scenario has no file, so the editor opens once it has been copied to one.
+            // A shipped (built-in) scenario has no file, so the editor opens once it has been
+            // copied to one.
             None => context.write_file(WriteFileRequest::CopyShippedScenario(id)),
         },
         KeyAction::OpenLast => open_latest_run(context, &id),
@@ -67,8 +68,8 @@ pub(super) fn on_suite_loaded(context: &mut UpdateContext<'_>, suite: Result<Sce
     gaps::reload_if_shown(context);
 }
 
-/// Whether the doctor's check of the scenarios, which counts them and reports the invalid files,
-/// would have another result for the new suite.
+/// The Doctor pane has a check that counts the scenarios and reports the invalid files. Returns
+/// whether that check would have another result for the new suite (set of scenarios).
 fn is_doctor_check_outdated(old_suite: &ScenarioSuite, new_suite: &Result<ScenarioSuite>) -> bool {
     let Ok(new_suite) = new_suite else {
         return true;

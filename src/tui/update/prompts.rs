@@ -70,8 +70,11 @@ pub(super) fn on_answer(context: &mut UpdateContext<'_>, prompt: PromptKind, typ
     }
 }
 
-/// Saves the command that builds Beacon's collector. `waiting_request` is submitted once the config
-/// has been read back. An empty command means that the user declines, and it is submitted at once.
+/// Saves the command that builds Beacon's collector (its telemetry server) in the config.
+/// `settings::on_settings_loaded` submits `waiting_request` once the config has been read back.
+///
+/// An empty command means that the user declines. The request is then submitted at once, and later
+/// requests do not ask again.
 fn save_collector_command(
     context: &mut UpdateContext<'_>,
     command: String,
@@ -88,7 +91,8 @@ fn save_collector_command(
     }
 }
 
-/// Reports a written file, and reloads the scenarios and the config, either of which it may be.
+/// Reports a written file, and opens it in the editor if the user is meant to work on it. The file
+/// may be a scenario or the config, so both are reloaded.
 pub(super) fn on_file_written(context: &mut UpdateContext<'_>, result: Result<WriteFileOutcome>) {
     match result {
         Ok(outcome) => {

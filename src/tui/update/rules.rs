@@ -1,5 +1,9 @@
 //! Handles the keys and the results of the Rules screen. That screen has a real agent act out the
 //! test fixtures of Beacon's threat rules, to check that each rule can fire on a real log.
+//!
+//! A threat rule detects dangerous activity in Beacon's log, and its fixtures are examples that it
+//! must or must not match. The results form a table, with a row for each rule and a column for each
+//! agent and way of setting Beacon up.
 
 use std::path::PathBuf;
 
@@ -58,7 +62,8 @@ fn run_fixtures(context: &mut UpdateContext<'_>) {
     }
 }
 
-/// Returns the page that lists a cell's fixtures, with the one that the cell shows selected.
+/// Returns the page that lists a cell's fixtures. The fixture that best explains the cell's status
+/// is selected.
 fn fixtures_page(cell: RuleResultsCell<'_>) -> OverlayPage {
     let RuleResultsCell(results) = cell;
     let selected_index = cell.representative_result().and_then(|representative| {
@@ -119,7 +124,8 @@ pub(super) fn on_finished(
     }
 }
 
-/// Selects the first cell with a failure that no known gap excuses, or else the top left cell.
+/// Selects the first cell with a failure that is not excused as a known fault (a gap), or else the
+/// top left cell.
 fn select_first_failure(screen: &mut RulesScreenState, report: &ThreatRulesReport) {
     for (column, (_agent, _mode, cells)) in report.columns().iter().enumerate() {
         if let Some(row) = cells.iter().position(|cell| cell.has_unexcused_failure()) {

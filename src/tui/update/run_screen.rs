@@ -47,8 +47,8 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     }
 }
 
-/// Undoes one step: the zoom, then the opening of saved runs, then a move of the focus away from
-/// the Scenarios pane, and last the marks in that pane.
+/// Does the first of these that applies: ends the zoom, closes the opened saved runs, moves the
+/// focus to the Scenarios pane, or clears the marks in that pane.
 fn go_back(state: &mut DashboardState) {
     if state.zoomed {
         state.zoomed = false;
@@ -62,7 +62,7 @@ fn go_back(state: &mut DashboardState) {
     }
 }
 
-/// Runs again the scenarios that did not pass in the latest saved batch.
+/// Reruns the scenarios that did not pass in the latest saved batch.
 fn run_failed_again(context: &mut UpdateContext<'_>) {
     let all_runs = context.state.history.all_runs();
     let scenario_ids = history::last_failed_scenario_ids(all_runs);

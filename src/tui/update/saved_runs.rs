@@ -1,5 +1,8 @@
 //! The commands that act on saved runs, such as opening, exporting, replaying and judging them
 //! again. They work the same on every screen on which a run can be selected.
+//!
+//! To *judge* a run is to check its saved files and give a verdict. To *replay* it is to send what
+//! its agent sent to Beacon again, without the agent.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -88,7 +91,8 @@ fn ask_for_draft_scenario_id(context: &mut UpdateContext<'_>, run_dir: PathBuf) 
     dialog::open_prompt(context, "The new scenario's id", &[help], prompt, "");
 }
 
-/// Drafts a known gap from the selected finding, or else from the run's first failure.
+/// Drafts a known gap, a file that describes a fault so that it no longer fails a run. The fault is
+/// the finding that is selected in the Verdict pane, or else the run's first failure.
 fn draft_gap(context: &mut UpdateContext<'_>, run_dir: PathBuf) {
     let selected_finding = match context.state.screen {
         DashboardScreen::Run => context.state.shown_runs().selected_finding(),
@@ -124,7 +128,8 @@ fn diff_with_previous(context: &mut UpdateContext<'_>, after: Vec<PathBuf>) {
 }
 
 /// Returns the run to compare `run` with. For a replay, that is its original if it is still saved.
-/// Otherwise it is the previous comparable run.
+/// Otherwise it is the previous run of the same scenario with the same agent and Beacon setup,
+/// skipping those that ended in ERROR.
 fn find_baseline<'a>(
     all_runs: &'a [RunHistoryEntry],
     run: &'a RunHistoryEntry,

@@ -1,5 +1,6 @@
 //! Applies changes to the dashboard's settings, which come from the user in the dashboard and from
-//! the config file whenever it is saved. A choice made in the dashboard wins over the config.
+//! the config file whenever it is saved. A choice made in the dashboard wins over the config,
+//! except that naming another theme in the config always switches to it.
 
 use super::batch;
 use super::context::UpdateContext;
@@ -25,7 +26,8 @@ pub(super) fn on_settings_loaded(
         }
     }
 
-    // A request may have been waiting for the collector's build command to be saved.
+    // `prompts::save_collector_command` may have left a request waiting until the config holds the
+    // command that builds Beacon's collector (its telemetry server).
     if context
         .state
         .environment
@@ -103,14 +105,15 @@ fn merge_setting<T: PartialEq + Clone>(current: &T, old_default: &T, new_default
     }
 }
 
-/// Uses these choices, such as the agent and the provider, for all later runs.
+/// Uses these choices, such as the agent and the model, for all later runs, and restarts the work
+/// that depends on them.
 pub(super) fn apply_choices(context: &mut UpdateContext<'_>, choices: RunChoices) {
     context.state.environment.choices = choices;
     restart_dependent_work(context);
 }
 
-/// Restarts what depends on the choices and the folders: the doctor, the file watchers and watch
-/// mode.
+/// Restarts what depends on the choices and the folders: the doctor's checks, the file watchers,
+/// and watch mode (which builds and runs after each save).
 fn restart_dependent_work(context: &mut UpdateContext<'_>) {
     context.state.setup = ResolvedSetup::default();
     context.start_work(BackgroundWork::RunDoctor);
@@ -121,8 +124,8 @@ fn restart_dependent_work(context: &mut UpdateContext<'_>) {
     batch::restart_watch_if_outdated(context);
 }
 
-/// Records what the choices lead to on this machine. The first time, it also submits any request
-/// that the user made before this was known.
+/// Records which Beacon build and which provider (such as Docker) a run would use. The first time,
+/// it also submits any request that the user made before this was known.
 pub(super) fn on_setup_resolved(context: &mut UpdateContext<'_>, setup: ResolvedSetup) {
     let is_first_time = !context.state.has_inspected_checkout;
     context.state.has_inspected_checkout = true;

@@ -1,6 +1,7 @@
 //! Opens the Timeline page and handles its keys. The page has a row for each tool call of a run,
-//! and columns for what the agent did, what it sent to Beacon, and what Beacon logged and
-//! forwarded. From each column, the user can jump to the line of the file behind it.
+//! and columns for what the agent did, what it sent to Beacon, what Beacon logged, and what it
+//! forwarded to a destination such as Splunk. From each column, the user can jump to the line of
+//! the file behind it.
 
 use std::cmp::Reverse;
 use std::path::PathBuf;
@@ -74,9 +75,12 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     }
 }
 
-/// Returns the line behind the column that `action` names, which by default is Beacon's log. It is
-/// `None` if the row has nothing in that column. Of several lines it takes the last, because a
-/// call's result says more than its approval.
+/// Returns the line behind the column that `action` names, or `None` if that cell is empty. An
+/// action that names no column opens Beacon's log.
+///
+/// The agent sends Beacon both telemetry and the input of its hooks (programs that it calls around
+/// each step). The "sent" column prefers the telemetry. If a cell has several lines, the last is
+/// used, because a call's result says more than its approval.
 fn find_cell_source(row: &RunTimelineRow, action: KeyAction) -> Option<TimelineCellSource> {
     let (file, line) = match action {
         KeyAction::OpenDid => row.did.map(|source| (source.file, source.line))?,
@@ -94,7 +98,8 @@ fn find_cell_source(row: &RunTimelineRow, action: KeyAction) -> Option<TimelineC
     Some(TimelineCellSource { file, target })
 }
 
-/// Returns the logged event and the field with the worst outcome, or else the row's last event.
+/// Returns the line of Beacon's log for a row. If the comparison of some field did not pass, it
+/// points at the worst such field. Otherwise it points at the row's last event.
 fn find_logged_source(row: &RunTimelineRow) -> Option<TimelineCellSource> {
     let worst_field = row
         .field_outcomes

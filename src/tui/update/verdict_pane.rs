@@ -1,5 +1,6 @@
-//! Handles the keys of the Verdict pane, which shows a tree of runs, their findings and the
-//! evidence for each finding. From a piece of evidence, the user can jump to its line in a file.
+//! Handles the keys of the Verdict pane, which shows a tree of runs, their findings (what is wrong
+//! or worth knowing) and the evidence for each finding. From a piece of evidence, the user can jump
+//! to its line in a file.
 
 use super::context::UpdateContext;
 use super::{dialog, log_page};
@@ -75,7 +76,7 @@ fn nearest_evidence<'a>(
         .find(|other| other.path.starts_with(parent_path) && other.evidence.is_some())
 }
 
-/// Opens the Log page at the line of the selected run's file that a node cites.
+/// Opens the Log page at the file and line that a node cites, in the selected run.
 fn open_evidence(context: &mut UpdateContext<'_>, node: &VerdictTreeNode) {
     let Some(citation) = &node.evidence else {
         return;

@@ -29,7 +29,7 @@ pub(super) fn on_batch_concluded(context: &mut UpdateContext<'_>, conclusion: Ba
         run_list.select_most_severe();
     }
 
-    // For a request that is a single batch, this was done when the batch ended.
+    // A request with no task is a single batch, and `batch::on_batch_ended` has already done this.
     if context.state.task.is_some() {
         batch::focus_verdict_or_notify(context);
     }
@@ -42,7 +42,8 @@ pub(super) fn on_batch_concluded(context: &mut UpdateContext<'_>, conclusion: Ba
     }
 }
 
-/// Gives each job the regressions and improvements that `diff` found in its run.
+/// Gives each job (run on the screen) the regressions and improvements that `diff` found in its
+/// run.
 fn attach_changes(jobs: &mut [JobDisplayState], diff: &RunSetDiff) {
     for pair in &diff.scenarios {
         let run_name = Path::new(&pair.after.dir).file_name();

@@ -15,7 +15,8 @@ const MAX_SCENARIO_LIST_LENGTH: usize = 120;
 
 pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     let ids = context.state.picker.marked_or_filtered_ids();
-    // An empty list of ids means all scenarios, which is not what such a filter asks for.
+    // A filter that matches nothing gives no ids, and a request would take that to mean all
+    // scenarios.
     let filter_matches_nothing = ids.is_empty() && !context.state.picker.filter.is_empty();
 
     match action {
@@ -54,8 +55,9 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     }
 }
 
-/// Builds Beacon, and then runs the marked scenarios. With no marks it runs the last batch again,
-/// unless the user is in the Scenarios pane or nothing has run yet. It then runs the selected one.
+/// Builds Beacon, and then runs the marked scenarios. With no marks, it runs the last batch again.
+/// If the user is in the Scenarios pane, or nothing has run yet, the selected scenario takes the
+/// place of that batch.
 fn build_and_run(context: &mut UpdateContext<'_>) {
     let state = &*context.state;
     let is_in_scenarios_pane =
@@ -112,7 +114,7 @@ fn describe_scenario_choice(ids: &[String]) -> String {
 }
 
 /// Renders the diff if one is on the screen, or else the runs of the Run screen. Returns `None` if
-/// a report of those runs would mislead.
+/// those runs are incomplete, or a newer request is in progress.
 fn render_markdown(state: &DashboardState) -> Option<String> {
     if state.screen == DashboardScreen::Diff
         && let Some(diff_screen) = &state.diff
@@ -130,7 +132,7 @@ fn render_markdown(state: &DashboardState) -> Option<String> {
 }
 
 /// Returns the report of a list of runs. Part of a batch must not read as the whole, so it is
-/// `None` unless every run was judged or skipped, and at least one was judged.
+/// `None` unless every run has a verdict or was skipped, and at least one has a verdict.
 fn report_of_complete_batch(run_list: &RunListState) -> Option<RunsReport> {
     let mut judged_runs = Vec::new();
     let mut skipped = run_list.skipped.clone();

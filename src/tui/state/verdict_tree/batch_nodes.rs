@@ -12,7 +12,7 @@ use crate::store::verdict::VerdictOutcome;
 use crate::tui::state::{JobDisplayState, JobDisplayStatus, RunListState, VerdictNodeSegment};
 use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
 
-/// The most notes on changed files that no scenario covers.
+/// Each changed file of Beacon that no scenario claims to test gets a note, up to this many.
 const MAX_UNCOVERED_FILE_NOTES: usize = 8;
 
 impl RunListState {
@@ -87,7 +87,7 @@ fn note_row(note: &str) -> StyledLine {
         .append(StyleRole::Text, replace_flags_with_settings(note))
 }
 
-/// Returns the row with a job's status, its label, its verdict's caveats and its trend.
+/// Returns a job's row, such as `PASS s01-hello (1 warning) ↑ better`.
 fn job_row(job: &JobDisplayState, label: &str) -> StyledLine {
     let mut row = job
         .status_label()
@@ -128,7 +128,8 @@ fn add_job_details(tree: &mut VerdictTreeBuilder<'_>, job: &JobDisplayState) {
     }
 }
 
-/// Adds a running job's install steps and probes so far, and how each expectation stands.
+/// Adds a running job's steps so far, which install Beacon or probe (test) that install. Then adds
+/// a row for each expectation, an event that the scenario requires Beacon to log.
 fn add_live_progress(
     tree: &mut VerdictTreeBuilder<'_>,
     job: &JobDisplayState,

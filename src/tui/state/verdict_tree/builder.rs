@@ -34,7 +34,7 @@ impl VerdictTreeNode {
 
 /// Collects the visible nodes from top to bottom. Each node is added under the current parent.
 pub(super) struct VerdictTreeBuilder<'a> {
-    /// Whether each node that the user has expanded or collapsed is expanded.
+    /// The nodes that the user has expanded (`true`) or collapsed (`false`).
     user_expansions: &'a HashMap<VerdictNodePath, bool>,
     nodes: Vec<VerdictTreeNode>,
     /// The path of the node whose children are being added. It is empty at the top level.
@@ -81,7 +81,8 @@ impl<'a> VerdictTreeBuilder<'a> {
         self.parent_path.pop();
     }
 
-    /// Adds a node that has no children, and whose path ends in `segment` and not in a number.
+    /// Adds a node that has no children. Its path ends in `segment`, whereas [`Self::add_leaf`]
+    /// numbers its nodes.
     pub(super) fn add_named_leaf(&mut self, segment: VerdictNodeSegment, row: StyledLine) {
         let path = self.child_path(segment);
         self.nodes.push(VerdictTreeNode::plain(path, row));

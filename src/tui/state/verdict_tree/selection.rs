@@ -1,4 +1,7 @@
 //! Finds what the user has selected in the Verdict pane's tree, and its text for the clipboard.
+//!
+//! The tree has a node for each job (run). Under it are the job's findings (what is wrong or worth
+//! knowing) and its known gaps (faults that do not fail a run).
 
 use super::builder::VerdictTreeNode;
 use crate::analysis::report::VerdictView;

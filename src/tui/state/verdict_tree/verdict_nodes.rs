@@ -1,5 +1,8 @@
 //! Lays out one run's verdict as nodes of the Verdict pane's tree. [`VerdictView`] decides what
 //! there is to say, and this module decides where each part goes and whether it starts expanded.
+//!
+//! A *finding* is one thing that is wrong, could not be checked or is worth knowing. A *known gap*
+//! is a fault that does not fail the run. It is *fixed* if it could have occurred and did not.
 
 use super::builder::{VerdictTreeBuilder, checklist_row};
 use crate::analysis::diff::{ChangeDirection, DiffChange};
@@ -74,7 +77,8 @@ fn beacon_not_tested_row() -> StyledLine {
 }
 
 /// Adds a finding, which starts expanded if it is a failure or a warning. `index` is its position
-/// among all the findings of the verdict.
+/// among all the findings of the verdict. The row also names the *hop* at which the fault arose,
+/// such as between what the agent sent and what Beacon logged.
 fn add_finding(tree: &mut VerdictTreeBuilder<'_>, index: usize, finding: FindingView<'_>) {
     let is_essential = finding.is_essential();
     let name_role = if is_essential {
@@ -191,7 +195,8 @@ fn change_row(change: &DiffChange) -> StyledLine {
         .append(StyleRole::Text, description)
 }
 
-/// Adds the job's install steps and probes, and the install checks that passed, if there are any.
+/// Adds the steps that installed Beacon, the probes that tested the install, and the install checks
+/// that passed. If there are none, it adds nothing.
 fn add_install_branch(
     tree: &mut VerdictTreeBuilder<'_>,
     job: &JobDisplayState,
