@@ -1,5 +1,8 @@
 //! Decides which `event.action` and `event.category` an event should have. They follow from what
 //! happened in the run, never from a copy of Beacon's own heuristics.
+//!
+//! An event's *source* is the thing that the event reports. It is a telemetry record that the agent
+//! sent, a step for which the agent calls one of Beacon's hooks, or Beacon's install.
 
 use crate::analysis::judge::event_source::EventSource;
 use crate::format::record::schema::action_family;
@@ -56,8 +59,8 @@ pub fn category_of_action(action: &str) -> &str {
     }
 }
 
-/// Returns the action for a permission decision, by what Beacon was told or else by how the call
-/// ended.
+/// Returns the action for a permission decision. It follows the decision that the agent reported to
+/// Beacon. If the agent reported none, it follows from how the call ended.
 fn decision_action(source: &EventSource<'_>) -> &'static str {
     let was_allowed = match source.reported_decision() {
         Some(decision) => is_allow_decision(decision),
@@ -103,8 +106,9 @@ fn call_end_actions(source: &EventSource<'_>) -> Vec<&'static str> {
     actions
 }
 
-/// Returns the actions for a record that repeats what another reports. A repeated call may be
-/// logged as plain activity or as anything that is true of it. Tokens must not be counted again.
+/// Returns the actions for a telemetry record that repeats what another record reports. A repeated
+/// call may be logged as plain activity, or with any action that is true of the call. A repeat
+/// without a tool is about tokens. It must be a plain metric, so that they are not counted twice.
 fn repeat_actions(source: &EventSource<'_>) -> Vec<&'static str> {
     let Some(tool) = source.tool() else {
         return vec!["metric.observed"];

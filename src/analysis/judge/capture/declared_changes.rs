@@ -1,5 +1,6 @@
 //! Looks up the mappings that apply to the source of an event. A mapping is a contributor's
-//! declaration that Beacon logs something differently on purpose.
+//! declaration that Beacon logs something differently on purpose. A source is the thing that an
+//! event reports, such as a telemetry record that the agent sent.
 
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
@@ -21,8 +22,11 @@ pub fn changes_for_source<'a>(
         .map(|mapping| &mapping.change)
 }
 
-/// Returns whether the source must have no event. That is so if a mapping drops it, or if it is a
-/// record about the agent's own workings and no mapping gives it an action.
+/// Returns whether the source must have no event, which is so in two cases:
+///
+/// - A mapping declares that Beacon drops it.
+/// - It is a record about the agent's own workings, which Beacon keeps out of its log, and no
+///   mapping gives it an `event.action`.
 pub fn must_not_be_logged(context: &JudgeContext<'_>, source: &EventSource<'_>) -> bool {
     let is_agent_internal = source
         .sent_record

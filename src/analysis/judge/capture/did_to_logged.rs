@@ -1,5 +1,11 @@
-//! Checks the events that Beacon writes without its collector. Its hooks, which the agent calls
-//! around each step, must have logged every step and nothing else. So must its installer.
+//! Checks the events that Beacon writes straight to its log, without its collector (the server that
+//! receives the agent's telemetry). These come from its installer and from its hooks, which the
+//! agent calls around each step. Every step must have been logged, and nothing else.
+//!
+//! A *step* is something that should become one event, such as the end of a tool call. Its *source*
+//! holds all that is known about it, and its *slot* collects the log lines that report it. Results
+//! go to the ledger, which turns a failed comparison into a finding unless a known gap (a
+//! documented fault) excuses it.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -27,7 +33,7 @@ pub struct HookEventChecker<'a> {
     pub matcher: EventSourceMatcher<'a>,
     /// The position of each slot's step in its session, or `None` where that is not certain.
     session_positions: Vec<Option<usize>>,
-    /// The lines, in the file of hook calls, of the calls that were made for no expected step.
+    /// The hook calls that were made for no expected step, by their line numbers in `hooks.jsonl`.
     unplanned_call_lines: BTreeSet<usize>,
 }
 
@@ -53,7 +59,8 @@ impl<'a> HookEventChecker<'a> {
         }
     }
 
-    /// Matches one event to its step, unless a mapping says that Beacon adds such events by itself.
+    /// Matches one event to its step. A contributor may declare in a mapping that Beacon writes
+    /// events with some action by itself. Such an event is only noted as unchecked.
     pub fn observe_event(
         &mut self,
         line: usize,
@@ -101,7 +108,7 @@ impl<'a> HookEventChecker<'a> {
 
     /// Returns whether a hook call belongs to no expected step and has the input of another call.
     fn is_repeated_call(&self, hook_call: &ParsedHookCall, kind: ReportedEventKind) -> bool {
-        // A plugin rightly reports the same status again and again.
+        // Beacon's plugin passes on each status and retry, and these may well be identical.
         let may_repeat = matches!(
             kind,
             ReportedEventKind::HookStatus | ReportedEventKind::HookRetry
@@ -125,7 +132,8 @@ impl<'a> HookEventChecker<'a> {
         }
     }
 
-    /// Returns the comparison for whether a step was logged. Its hop says who is at fault if not.
+    /// Returns the comparison for whether a step was logged. Its hop says where a missing event was
+    /// lost: before the hook was called, in the hook, or anywhere between the step and the log.
     fn presence_comparison(&self, source: &EventSource<'a>) -> RuleComparison<'a> {
         let rule = if source.kind == ReportedEventKind::Install {
             JudgeRule::Present
@@ -171,7 +179,8 @@ impl<'a> HookEventChecker<'a> {
         hook_order::check_order_within_sessions(slots, &self.session_positions, ledger);
     }
 
-    /// Returns the line at which a hook logged each prompt and call that the collector is sent too.
+    /// Returns the log line of each prompt and each end of a call that a hook logged. The agent
+    /// also sends these to the collector, so they could be logged twice.
     pub fn hook_logged_lines(&self) -> HookLoggedLines {
         let mut lines = HashMap::new();
         for slot in self.matcher.slots() {
@@ -185,6 +194,9 @@ impl<'a> HookEventChecker<'a> {
     }
 
     /// Checks that the collector did not log again a prompt or a call that a hook has logged.
+    ///
+    /// If a gap excuses a duplicate, both lines are noted in the ledger, so that the scenario's
+    /// expectations count them as one event.
     pub fn check_duplicates(
         &self,
         collector_slots: &[SourceSlot<'_>],

@@ -1,5 +1,10 @@
 //! Checks that the agent, with the settings that Beacon gave it, sent telemetry for everything that
 //! it did and for nothing else.
+//!
+//! A *record* is one item of that telemetry, such as a log record or a metric's data point. Its
+//! *source* links it to the tool call or prompt that it reports. The records come from the tap,
+//! which recorded what the agent sent during the run. Without the tap, they are rebuilt from the
+//! copies that Beacon keeps in its log.
 
 use std::collections::HashMap;
 
@@ -27,14 +32,15 @@ use crate::format::scenario::JudgeRule;
 use crate::store::meta::TapMethod;
 use crate::store::{LOG, OTLP};
 
-/// The longest time from the first use of tokens to their export under `beacon ci exec`. Its timer
-/// is 5 s, and the rest allows for a busy machine.
+/// How long the agent may take to export its token metric after it first uses tokens.
+/// `beacon ci exec` sets the export timer to 5 s, and the rest allows for a busy machine.
 const MAX_EXPORT_DELAY: SignedDuration = SignedDuration::from_secs(9);
 
-/// Compares the sent records with what the agent did, and records the results in the ledger.
+/// Compares the sent records with what the agent did. The results go to the ledger, which turns a
+/// failed comparison into a finding unless a known gap (a documented fault) excuses it.
 ///
-/// `slots` has one slot for each sent record. Their logged lines are used only for repairs, which
-/// say what the log would hold without a known gap.
+/// `slots` pairs each sent record with the log lines that report it. The lines are used only for
+/// repairs, which say what the log would hold without a known gap.
 pub fn check(
     context: &JudgeContext<'_>,
     slots: &[SourceSlot<'_>],
@@ -77,7 +83,7 @@ struct DidToSentChecker<'a, 'ledger> {
 }
 
 impl<'a> DidToSentChecker<'a, '_> {
-    /// Returns a comparison without values that cites the line of the source's sent record.
+    /// Returns a comparison that cites the line of the source's record. The caller adds the values.
     fn comparison_at_record<'s>(
         &self,
         rule: JudgeRule,
@@ -96,7 +102,8 @@ impl<'a> DidToSentChecker<'a, '_> {
 
     /// Records a failure for each address to which telemetry was sent while nothing listened.
     fn record_refused_connections(&mut self) {
-        // A proxy carries only telemetry, but packets also show what the agent's commands dial.
+        // A tap that reads packets also sees the connections of the agent's commands, so a refused
+        // one may not be telemetry. A tap that works as a proxy sees only telemetry.
         let tap = &self.context.meta.tap;
         if tap.method == Some(TapMethod::Packets) {
             return;
@@ -163,8 +170,9 @@ impl<'a> DidToSentChecker<'a, '_> {
         }
     }
 
-    /// Returns whether every prompt and call of a session is known. Without the session files, the
-    /// agent's output shows neither its child sessions nor the subagents of its subagents.
+    /// Returns whether every prompt and call of a session is known. The agent's output shows
+    /// neither its child sessions nor the subagents of its subagents. Only the session files, which
+    /// the agent writes to disk, show those.
     fn is_session_fully_known(&self, session: Option<&str>) -> bool {
         let coverage = &self.context.evidence.coverage;
         if !coverage.has_complete_did_record() {
@@ -180,7 +188,8 @@ impl<'a> DidToSentChecker<'a, '_> {
         session == did.main_session.as_deref() && !did.calls.iter().any(starts_nested_subagent)
     }
 
-    /// Checks that a record names the session of its call, or else any session that took place.
+    /// Checks a record's session id. A record about a tool call must name the session of that call.
+    /// Any other record may name any session that took place.
     fn check_record_session(&mut self, source: &EventSource<'_>, record: &SentEntry) {
         let context = self.context;
         let sent = record.interpreted.session.as_deref();
@@ -192,8 +201,8 @@ impl<'a> DidToSentChecker<'a, '_> {
         let passed = if source.call.is_some() {
             sent == did
         } else if let Some(session) = sent {
-            // A process that gets no prompt, or continues a session, reports its start under an id
-            // that it never uses.
+            // An agent process may report its start under an id that it never uses again. It does
+            // so if it gets no prompt, or if it continues an earlier session.
             let may_be_unknown = NAME_ONLY_KINDS.contains(source.kind)
                 || !context.evidence.coverage.session_files.is_complete();
             may_be_unknown || context.did.sessions.contains_key(session)
@@ -211,7 +220,7 @@ impl<'a> DidToSentChecker<'a, '_> {
         self.ledger.record(passed, comparison);
     }
 
-    /// Checks the record of a call's decision or result against the call.
+    /// Checks the record of a call's permission decision or result against the call.
     fn check_call_record(&mut self, slot: &SourceSlot<'_>, call: &DidCall, sent: &SentCall) {
         let source = &slot.source;
         self.check_tool_name(source, call, sent);
@@ -244,7 +253,8 @@ impl<'a> DidToSentChecker<'a, '_> {
         self.ledger.record(is_same_tool(call, sent), comparison);
     }
 
-    /// Checks that a finished call was sent as failed exactly if it did not succeed.
+    /// Checks that the record says "failed" if the call did not succeed, and only then. An
+    /// unfinished call is not checked.
     fn check_failure(&mut self, source: &EventSource<'_>, call: &DidCall, sent: &SentCall) {
         let Some(was_sent_as_failed) = sent.failed else {
             return;
@@ -269,7 +279,8 @@ impl<'a> DidToSentChecker<'a, '_> {
             .record(was_sent_as_failed == has_failed, comparison);
     }
 
-    /// Checks that a decision that the user made was sent as the user's.
+    /// If the user allowed or denied the call, checks that the record names the user as the
+    /// decider.
     fn check_user_decision(&mut self, source: &EventSource<'_>, call: &DidCall, sent: &SentCall) {
         if let Some(answer) = call.user_answer
             && let Some(decision) = &sent.decision
@@ -285,7 +296,8 @@ impl<'a> DidToSentChecker<'a, '_> {
         }
     }
 
-    /// Checks that a shell call was sent with its whole command.
+    /// Checks that a shell call was sent with its whole command. If a gap excuses a wrong command,
+    /// this adds repairs that put the right one into the record's events.
     fn check_command(&mut self, slot: &SourceSlot<'_>, call: &DidCall, sent: &SentCall) {
         let context = self.context;
         let did_command = call.tool.command.as_deref();
@@ -297,7 +309,8 @@ impl<'a> DidToSentChecker<'a, '_> {
         }
 
         let mut passed = context.was_sent_whole(did_command, sent_command);
-        // A call may be decided on before a hook rewrites it.
+        // The permission decision may come before a hook rewrites the call. Its record then holds
+        // the command that the model first asked for.
         if !passed
             && is_decision
             && let Some((requested_tool, _)) = &call.before_hook_rewrite
@@ -421,7 +434,8 @@ impl<'a> DidToSentChecker<'a, '_> {
         }
     }
 
-    /// Checks that a call has the decision and the result that its outcome calls for.
+    /// Checks that a call has the records that its outcome needs. For example, a denied call needs
+    /// a decision that rejects it, and a call that ran needs a result.
     fn check_call_was_sent(&mut self, call: &DidCall, records: &CallRecordSources<'_>) {
         let unsent_decision = EventSource::from_call(ReportedEventKind::Decision, call);
         let unsent_result = EventSource::from_call(ReportedEventKind::Result, call);
@@ -451,8 +465,8 @@ impl<'a> DidToSentChecker<'a, '_> {
         }
     }
 
-    /// Records whether a call has a record that it needs. `source` has no sent record if the agent
-    /// sent none of that kind.
+    /// Tells the ledger whether a call has a record that it needs. If the agent sent none of that
+    /// kind, `source` is a placeholder without a record.
     fn require_call_record(&mut self, passed: bool, call: &DidCall, source: &EventSource<'_>) {
         let did = format!("{}: {}", call.outcome, call.subject);
         let comparison = RuleComparison {
@@ -464,7 +478,7 @@ impl<'a> DidToSentChecker<'a, '_> {
         record_presence(self.context, passed, comparison, self.ledger);
     }
 
-    /// Records a failure for each of these records after the first.
+    /// Adds a failure for each of these records after the first, since a call needs only one.
     fn record_repeats(&mut self, records: &[&EventSource<'_>]) {
         for repeat in records.iter().skip(1) {
             let comparison = RuleComparison {
@@ -531,13 +545,14 @@ struct CallRecordSources<'a> {
     results: Vec<&'a EventSource<'a>>,
 }
 
-/// Returns a comparison without values about whether the agent's telemetry as a whole was sent.
+/// Returns a comparison about whether the telemetry as a whole was sent. The caller adds the
+/// values.
 fn telemetry_comparison() -> RuleComparison<'static> {
     let subject = ComparisonSubject::Named("telemetry");
     RuleComparison::new(JudgeRule::Sent, EvidenceHop::DidToSent, subject)
 }
 
-/// Returns a comparison without values about one source.
+/// Returns a comparison about one source. The caller adds the values.
 fn source_comparison<'a>(rule: JudgeRule, source: &EventSource<'a>) -> RuleComparison<'a> {
     let subject = ComparisonSubject::Source(*source);
     RuleComparison::new(rule, EvidenceHop::DidToSent, subject)

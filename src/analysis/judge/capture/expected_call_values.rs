@@ -1,4 +1,10 @@
-//! Works out what each field about a tool call should hold, given the source that an event reports.
+//! Works out what each field about a tool call should hold in an event of Beacon's log.
+//!
+//! The value comes from the event's *source*, which is the thing that the event reports. That is
+//! either a telemetry record that the agent sent to Beacon's collector, or a step for which it
+//! called one of Beacon's hooks. The telemetry is known exactly only if the *tap* recorded it
+//! during the run. Otherwise the event is compared with what the agent's own output says that it
+//! did.
 
 use std::path::Path;
 
@@ -18,7 +24,7 @@ use crate::store::has_masked_secret;
 /// The number of lines at the start of a diff that name the old and the new file.
 const DIFF_HEADER_LINES: usize = 2;
 
-/// Returns what the field at `path`, which states this fact, should hold.
+/// Returns what the field at `path` should hold. `fact` says which detail of the call it states.
 pub fn expected_call_value(
     fact: ToolCallFact,
     path: &str,
@@ -148,8 +154,8 @@ fn expected_tool_name(
     ExpectedValue::one_of(names.into_iter().flatten())
 }
 
-/// Returns the tool as the agent reported it to the collector. Returns `used` for a hook's event,
-/// and if the tap did not record what was sent.
+/// Returns the tool as the agent reported it to the collector. For a hook's event, or if the tap
+/// did not record the telemetry, it returns `used`, the tool that the source otherwise knows of.
 fn reported_tool<'a>(
     EventWithSource {
         context, source, ..
@@ -162,7 +168,8 @@ fn reported_tool<'a>(
     }
 }
 
-/// Returns the expected input of the call. It is required only of an MCP call that has input.
+/// Returns the expected input of the call. The field is required only for an MCP call that has
+/// input, and only if Beacon did not truncate the event.
 fn expected_arguments(pair: EventWithSource<'_, '_>, is_mcp: bool) -> FieldExpectation {
     let Some((_, input)) = pair.source.call_as_seen_by_hook() else {
         return ExpectedValue::Unknown.optional_if(true);
@@ -179,7 +186,8 @@ fn expected_arguments(pair: EventWithSource<'_, '_>, is_mcp: bool) -> FieldExpec
         .optional_if(!is_mcp || is_empty || pair.event.is_populated("field_truncated"))
 }
 
-/// Returns the expected result of the call. The field may wrap the result in any structure, but
+/// Returns the expected result of the call. The field may wrap the result in any structure, such as
+/// `[{"type": "text", "text": "the result"}]`. Apart from the values of keys that end in `type`, it
 /// must hold no other text.
 fn expected_result(pair: EventWithSource<'_, '_>, path: &str) -> ExpectedValue {
     let Some(answer) = pair
@@ -205,8 +213,8 @@ fn expected_result(pair: EventWithSource<'_, '_>, path: &str) -> ExpectedValue {
     ExpectedValue::prechecked(passed, answer)
 }
 
-/// Returns the expected command. It is required of a shell call, unless the event reports a
-/// decision that was sent without it.
+/// Returns the expected command. The field is required for a shell call, unless the event reports a
+/// permission decision that the agent sent without the command.
 fn expected_command(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpectation {
     let source = pair.source;
     let Some(command) = reported_tool(pair, tool).command.clone() else {
@@ -229,7 +237,8 @@ fn expected_command(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpec
             .sent_call()
             .is_some_and(|sent| sent.tool.command.is_none());
 
-    // A call may be decided on before a hook rewrites it.
+    // The permission decision may come before a hook rewrites the call. Its event may then hold the
+    // command that the model first asked for.
     if source.kind == ReportedEventKind::Decision
         && !pair.context.is_tapped()
         && let Some(call) = source.call
@@ -338,7 +347,7 @@ fn expected_error_type(
     }
 }
 
-/// Returns what `field`, which holds the path of the call's file, should hold.
+/// Returns the expected path of the call's file. `field` is `file.path` or `tool.path`.
 fn expected_file_path(
     pair: EventWithSource<'_, '_>,
     tool: &ToolUse,
@@ -377,8 +386,9 @@ fn expected_file_operation(tool: &ToolUse) -> ExpectedValue {
     }
 }
 
-/// Returns the expected `file.diff`, which must name the file, and add what was written and nothing
-/// else. It is required only if the event has the diff's hash or size and was not truncated.
+/// Returns the expected `file.diff`. The diff must name the file, and must add the text that the
+/// call wrote and nothing else. The field is required only if the event has the diff's hash or size
+/// and was not truncated.
 fn expected_diff(
     EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
     tool: &ToolUse,
@@ -438,6 +448,7 @@ fn expected_diff_measure(
     match event.text("file.diff") {
         "" if !event.is_populated("field_truncated") => ExpectedValue::Absent,
         diff if diff.is_empty() || is_redacted_or_truncated(diff) => ExpectedValue::Unknown,
+        // In an exported run, we have replaced secrets ourselves, which alters the diff too.
         diff if context.evidence.is_masked && has_masked_secret(diff) => ExpectedValue::Unknown,
         diff => measure(diff),
     }
@@ -468,7 +479,8 @@ fn expected_mcp_name(
     }
 }
 
-/// Returns the expected `approval.decision`. Any word for the same decision is accepted.
+/// Returns the expected `approval.decision`. Any word for the same decision is accepted. If the
+/// agent reported no decision, no value is right, except `requested` on a request for permission.
 fn expected_decision(
     EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
 ) -> FieldExpectation {

@@ -1,7 +1,10 @@
-//! Builds the event that a source should have become, and records whether that event is present.
+//! Builds the event that Beacon should have logged for a source, and records whether it is present.
+//! A *source* is something that should become one event, such as a telemetry record or a tool call.
 //!
-//! When a known gap loses an event, the built event is the gap's *repair*. The judge uses repairs
-//! to tell whether a scenario's expectation would have been met without the gap.
+//! A *known gap* is a documented fault of Beacon or of the agent. When one loses an event, the
+//! built event becomes a *repair*: an edit to the log that undoes the gap. The check of a
+//! scenario's expectations applies the repairs to tell whether a gap is why an expectation was not
+//! met.
 
 use serde_json::{Value, json};
 
@@ -51,8 +54,11 @@ pub fn build_expected_event(context: &JudgeContext<'_>, source: &EventSource<'_>
     expected_event
 }
 
-/// Records whether the event, or the sent record, of the comparison's source is present. If a gap
-/// excuses its absence, this also notes what the log would have held without the gap.
+/// Records in the ledger whether the source's event was logged, or whether its telemetry was sent.
+///
+/// If a gap excuses the absence, this also adds the missing event as a repair. For a lost turn of
+/// the model, it notes the turn's usage too, which the check of Beacon's `token-usage` report then
+/// leaves out.
 pub fn record_presence(
     context: &JudgeContext<'_>,
     is_present: bool,

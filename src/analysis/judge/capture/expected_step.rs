@@ -4,6 +4,7 @@ use crate::analysis::judge::event_source::EventSource;
 
 /// A step that may or must be logged, such as the start of a session or the end of a tool call.
 pub struct ExpectedHookStep<'a> {
+    /// What happened, with all that is known about it. The step's event is checked against this.
     pub source: EventSource<'a>,
     /// Whether the log must have an event for the step.
     pub is_required: bool,

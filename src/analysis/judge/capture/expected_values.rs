@@ -1,5 +1,9 @@
-//! Works out what each field of the field table should hold, given the source that an event
-//! reports. The fields about tool calls are in [`super::expected_call_values`].
+//! Works out what each field in [`super::field_table`] should hold in an event of Beacon's log. The
+//! fields about tool calls are in [`super::expected_call_values`].
+//!
+//! The value comes from the event's *source*, which is the thing that the event reports. That is a
+//! telemetry record that the agent sent to Beacon's collector, a step for which it called one of
+//! Beacon's hooks, or Beacon's install.
 
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
 use super::field_table::{
@@ -17,7 +21,7 @@ use crate::format::record::{CollectionMode, ReportedEventKind, UsageMeasure};
 use crate::format::scenario::{AGENT_UID, WORKDIR, initial_git_branch};
 use crate::store::meta::REFERENCE_HOSTNAME;
 
-/// The words in a command that suggest that it may leave the agent on another git branch.
+/// A shell command with any of these words may leave the agent on another git branch.
 const BRANCH_CHANGING_WORDS: [&str; 11] = [
     "cd", "pushd", "checkout", "switch", "branch", "init", "clone", "rebase", "bisect", "worktree",
     "HEAD",
@@ -133,8 +137,9 @@ fn expected_severity(
     }
 }
 
-/// Returns the expected `message`. For a sent record, that is the record's own. A hook's message is
-/// a sentence that a contributor may reword, so it need only be plain words that name the step.
+/// Returns the expected `message`. The event of a sent record must have that record's message. A
+/// hook's message is a sentence that a contributor may reword. It need only be plain words that
+/// name the step, such as "Session started".
 fn expected_message(
     EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
 ) -> ExpectedValue {
@@ -171,8 +176,8 @@ fn expected_message(
     )
 }
 
-/// Returns whether the event could exceed Beacon's size limit even with each text truncated, in
-/// which case Beacon may have dropped fields.
+/// Returns whether the event could exceed Beacon's size limit even after each text is truncated.
+/// Beacon may drop fields from such an event.
 pub fn may_be_oversized(EventWithSource { source, .. }: EventWithSource<'_, '_>) -> bool {
     let truncated_size = |value: &serde_json::Value| match value.as_str() {
         Some(text) => text.len().min(RAW_LIMIT),
@@ -192,6 +197,7 @@ pub fn may_be_oversized(EventWithSource { source, .. }: EventWithSource<'_, '_>)
     2 * content_size > MAX_EVENT_BYTES
 }
 
+/// Returns the expected value of a fact about the guest, the machine that the agent ran in.
 fn expected_guest_value(fact: GuestFact, pair: EventWithSource<'_, '_>) -> FieldExpectation {
     let EventWithSource {
         context, source, ..
@@ -233,7 +239,7 @@ fn expected_guest_value(fact: GuestFact, pair: EventWithSource<'_, '_>) -> Field
         GuestFact::BeaconVersion => ExpectedValue::one_of_or_unknown(&context.meta.build.version),
         GuestFact::AgentVersion => ExpectedValue::one_of_or_unknown(context.meta.agent_version()),
         GuestFact::Directory if hook_directory.is_some() => ExpectedValue::one_of(hook_directory),
-        // Only the session files show a change of directory.
+        // Only the session files, which the agent writes to disk, show a change of directory.
         GuestFact::Directory => match source_session(pair) {
             Some(session)
                 if context.evidence.coverage.session_files.is_complete()
@@ -248,8 +254,8 @@ fn expected_guest_value(fact: GuestFact, pair: EventWithSource<'_, '_>) -> Field
     expected.into()
 }
 
-/// Returns a comma-separated list with `log_entry` for the local log, and then an entry for each
-/// destination that Beacon forwards to.
+/// Returns a comma-separated list, such as `local_jsonl,splunk_hec`. It has `log_entry` for the
+/// local log, and then an entry for each destination that Beacon forwards to.
 fn destination_list(
     context: &JudgeContext<'_>,
     log_entry: &str,
@@ -313,7 +319,8 @@ fn expected_branch(pair: EventWithSource<'_, '_>) -> FieldExpectation {
     }
 }
 
-/// Returns what the field at `path` should hold of the OTLP record that the agent sent.
+/// Returns the expected value of a field that copies part of the sent record's OTLP envelope, such
+/// as its trace id or its metric's unit.
 fn expected_envelope_value(
     fact: OtlpEnvelopeFact,
     path: &str,
@@ -366,12 +373,13 @@ fn expected_envelope_value(
         OtlpEnvelopeFact::SpanId => id_unless_empty(trace.map(|trace| &trace.span_id)),
         OtlpEnvelopeFact::ParentSpanId => id_unless_empty(trace.map(|trace| &trace.parent_span_id)),
     };
-    // The reference collector is not under test, so it need only name the signal.
+    // A run may use our own reference collector in place of Beacon's. That one is not under test,
+    // so it need only name the signal.
     expected.optional_if(!context.is_testing_beacon() && path != "raw.otel_signal")
 }
 
-/// Returns the expected `prompt.text`: what the collector or the hook was given if that is known,
-/// and otherwise the prompt that the agent got.
+/// Returns the expected `prompt.text`. It is the text that the agent gave to the collector or the
+/// hook, if we recorded that. Otherwise it is the prompt that the agent itself got.
 fn expected_prompt(
     EventWithSource {
         context, source, ..
@@ -383,7 +391,7 @@ fn expected_prompt(
         .and_then(|record| record.prompt())
         .map(str::to_owned);
     let original = match source.sent_record {
-        // The agent withheld the text, which the check of did against sent reports.
+        // The agent withheld the text. The `did_to_sent` pass reports that.
         Some(_) if sent.is_none() => return ExpectedValue::Unknown.optional_if(true),
         Some(_) if context.is_tapped() => sent,
         None if source.hook_call.is_some() => source
@@ -403,8 +411,8 @@ fn expected_prompt(
     }
 }
 
-/// Returns the expected model: the one that a record names, or for a hook's event the one that the
-/// hook was given or any that the session used.
+/// Returns the expected model. The event of a sent record must name that record's model. A hook's
+/// event may name the model that the hook was given, or any model that the session used.
 fn expected_model(pair: EventWithSource<'_, '_>) -> ExpectedValue {
     match pair.source.sent_record {
         Some(record) => ExpectedValue::one_of(&record.interpreted.model),

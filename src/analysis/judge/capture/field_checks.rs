@@ -1,9 +1,12 @@
-//! Checks every field of one logged event against a source. Nothing is recorded here, so the
-//! results also serve to score how well the event fits that source.
+//! Checks every field of one logged event against a *source*, which is something that the event may
+//! report, such as a telemetry record that the agent sent. The results are only returned, and
+//! produce no findings here. `source_matcher` can thus also use them to score candidate sources.
 //!
-//! A field's expected value comes from a mapping if one applies, and otherwise from the field
-//! table. Beacon copies every OTLP attribute into `raw.attributes`, and *promotes* some of them,
-//! which means that it also copies them to fields of their own.
+//! A field's expected value comes from the field table, unless a *mapping* applies. A mapping is a
+//! contributor's declaration that Beacon logs something differently on purpose.
+//!
+//! Beacon copies every OTLP attribute into `raw.attributes`. It also *promotes* some of them, which
+//! means that it copies them to fields of their own.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -47,7 +50,7 @@ pub struct CheckedField {
     expected_text: Option<String>,
     /// What the agent did, which a finding shows beside the value that it sent.
     did: Option<String>,
-    /// What a wrong value is a faithful copy of, if that is recognised.
+    /// Where a wrong value seems to come from, such as "the running total", if that is recognised.
     pub copy_of: Option<&'static str>,
 }
 
@@ -144,14 +147,15 @@ impl<'a> EventFieldChecker<'a, '_> {
         self.pair.source.sent_record?.attribute(name)
     }
 
-    /// Returns whether Beacon dropped `raw` from the event, and the event's size can justify that.
+    /// Returns whether Beacon dropped `raw` from an event that may really have been too large.
     fn was_raw_dropped_for_size(&self) -> bool {
         self.pair.event.is_populated("field_truncated")
             && !self.pair.event.is_populated("raw")
             && may_be_oversized(self.pair)
     }
 
-    /// Tests the field at a path, and adds the result. A field that is rightly absent adds none.
+    /// Tests the field at a path, and adds the result. A field that is rightly absent adds none. A
+    /// field whose right value is not known is listed as unchecked instead.
     fn check_field(
         &mut self,
         path: Cow<'static, str>,
@@ -165,7 +169,8 @@ impl<'a> EventFieldChecker<'a, '_> {
             None => expectation.is_optional || expected == ExpectedValue::Absent,
         };
 
-        // A call that rightly shows no failure is worth counting, and no other absence is.
+        // The exception is `error.type`. Its absence says that a call did not fail, so it counts as
+        // a passed check.
         if logged.is_none() && passed && path != "error.type" {
             return;
         }
@@ -241,9 +246,9 @@ impl<'a> EventFieldChecker<'a, '_> {
         ExpectedValue::one_of(categories).into()
     }
 
-    /// Returns whether a `gen_ai` field is a copy of the sent attribute with the same name, which
-    /// is OpenTelemetry's name for the same thing. Usage fields do not count, since a second record
-    /// of the same tokens would double every sum.
+    /// Returns whether a `gen_ai` field is a copy of the sent attribute with the same name. These
+    /// are OpenTelemetry's standard names, so such a copy is right on any event. Usage fields do
+    /// not count, since logging the same tokens twice would double every sum.
     fn is_promoted_standard_attribute(&self, field: &EventFieldSpec) -> bool {
         let is_standard = field.path.starts_with("gen_ai.")
             && !matches!(field.value_source, FieldValueSource::Usage(_));
@@ -273,8 +278,10 @@ impl<'a> EventFieldChecker<'a, '_> {
 
     /// Returns what a table field may hold on a kind of event that does not normally have it.
     ///
-    /// It must be absent, with one exception. For a record that the judge knows only by its name,
-    /// Beacon may promote an attribute that is named with the field's words, and perhaps `name`.
+    /// It must be absent, with one exception. We do not interpret the records in
+    /// [`NAME_ONLY_KINDS`], so Beacon may promote any of their attributes that has a similar name.
+    /// Each word of that name must be a word of the field's path, or `name`. For example,
+    /// `server_name` may become `mcp.server`.
     fn expected_on_other_kind(&self, path: &str) -> ExpectedValue {
         let source = self.pair.source;
         if NAME_ONLY_KINDS.contains(source.kind)
@@ -294,7 +301,7 @@ impl<'a> EventFieldChecker<'a, '_> {
     }
 
     /// Returns the expectation that the field at `path` is a copy of a sent attribute. An agent may
-    /// send a number as text, so unless both are texts, their written forms are compared.
+    /// send a number as text, so `"42"` and `42` count as the same value.
     fn expected_copy_of_attribute(&self, sent: &Value, path: &str) -> ExpectedValue {
         match (sent, self.logged_value(path)) {
             (Value::String(text), Some(BorrowedJson::Text(_)) | None) => {
@@ -386,8 +393,9 @@ impl<'a> EventFieldChecker<'a, '_> {
         &[]
     }
 
-    /// Checks a member of `raw.attributes` that the source's record does not have. It is wrong if
-    /// the agent sent it on any other record, and unchecked if the agent never sent it.
+    /// Checks a member of `raw.attributes` that the source's record does not have. If the agent
+    /// sent that attribute on another record, it is wrong here. If the agent never sent it, it is
+    /// listed as unchecked.
     fn check_extra_raw_attribute(&mut self, name: &str) {
         let path = format!("{RAW_ATTRIBUTES}.{name}");
         if self.mapping_for(&path).is_some() || self.mapping_for(RAW_ATTRIBUTES).is_some() {
@@ -447,8 +455,8 @@ impl<'a> EventFieldChecker<'a, '_> {
         (!looks_like_json).then(|| sent.clone())
     }
 
-    /// Returns the input of the source's hook call if the field is the one in which a hook copies
-    /// its input. That is the member of `raw` that has the name of the agent's harness.
+    /// Returns the input of the source's hook call, if this is the field that holds a copy of it.
+    /// That field is `raw.<harness>`, where the harness is Beacon's name for the agent.
     fn hook_input_copied_to(&self, parent_path: &str, key: &str) -> Option<Value> {
         let hook_call = self.pair.source.hook_call?;
         if parent_path != "raw" || key != self.pair.context.evidence.harness {
@@ -465,7 +473,7 @@ fn rule_for_field(field: &EventFieldSpec, kind: ReportedEventKind) -> JudgeRule 
             ReportedEventKind::Decision | ReportedEventKind::HookDecision,
             FieldValueSource::Header(EventHeaderFact::Action),
         ) => JudgeRule::Decision,
-        // Spending is reported by model.
+        // Spending is summed for each model, so a wrong model makes the usage wrong.
         (ReportedEventKind::Tokens | ReportedEventKind::Cost, FieldValueSource::Model) => {
             JudgeRule::Usage
         }

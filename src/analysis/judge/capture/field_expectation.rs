@@ -10,7 +10,8 @@ use crate::format::record::logged::LoggedEvent;
 use crate::format::record::otlp::value_to_text;
 use crate::format::record::usage::{format_amount, is_same_amount};
 
-/// A logged event, paired with the source that it is being checked against.
+/// A logged event, paired with the source that it is being checked against. A source is something
+/// that should become one event, such as a telemetry record that the agent sent.
 #[derive(Clone, Copy)]
 pub struct EventWithSource<'a, 'line> {
     pub context: &'a JudgeContext<'a>,
@@ -43,7 +44,8 @@ pub enum ExpectedValue {
     Amount(f64),
     /// A copy of this JSON value, whose texts may be redacted or truncated.
     Json(Value),
-    /// A rule of the field's own has already tested the logged value.
+    /// The code that built this expectation has already tested the logged value, in a way that the
+    /// other variants cannot express.
     Prechecked {
         passed: bool,
         /// A value that would pass, or a description of one.
@@ -57,8 +59,8 @@ pub struct FieldExpectation {
     pub value: ExpectedValue,
     /// Whether the event may lack the field.
     pub is_optional: bool,
-    /// What the agent did, which a finding shows beside the value that it sent. It is `None` if it
-    /// would add nothing to that value.
+    /// What the agent did, by its own output. A finding shows it beside the value that the agent
+    /// sent to Beacon. It is `None` if it would add nothing to that value.
     pub did: Option<String>,
 }
 

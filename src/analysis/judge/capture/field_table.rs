@@ -1,8 +1,11 @@
 //! The table of the fields that an event in Beacon's log may have. Each row says where the field's
 //! right value comes from, and which kinds of event must or may have the field.
 //!
-//! The judge, `--mutate` and `docs/fields.md` all read this table. A field on any other kind of
-//! event is a failure, and a field that is not in the table is listed as unchecked.
+//! The judge (which checks a saved run) reads this table, and so does `--mutate` (which damages a
+//! copy of a run to test the judge). `docs/fields.md` is generated from it.
+//!
+//! A field is a failure on a kind of event that its row does not allow. A field that is not in the
+//! table is listed as unchecked.
 
 use crate::format::record::{ReportedEventKind, UsageMeasure};
 use crate::format::scenario::JudgeRule;
@@ -39,7 +42,9 @@ const DECISION: EventKindSet = EventKindSet::one(ReportedEventKind::Decision);
 const RESULT: EventKindSet = EventKindSet::one(ReportedEventKind::Result);
 const REQUEST: EventKindSet = EventKindSet::one(ReportedEventKind::Request);
 const TOKENS: EventKindSet = EventKindSet::one(ReportedEventKind::Tokens);
+/// A telemetry record that repeats a call or a token count that another record reports.
 const REPEAT: EventKindSet = EventKindSet::one(ReportedEventKind::Repeat);
+/// A hook's report of one response of the model.
 const TURN: EventKindSet = EventKindSet::one(ReportedEventKind::HookTurn);
 /// The kinds that report what one request to the model used.
 const REQUESTS: EventKindSet = REQUEST
@@ -50,9 +55,10 @@ const MODEL_FAILURES: EventKindSet = TURN.and(EventKindSet::range(
     ReportedEventKind::HookRetry,
     ReportedEventKind::HookError,
 ));
+/// A hook's report of the end of a tool call.
 const AFTER: EventKindSet = EventKindSet::one(ReportedEventKind::HookAfter);
 const INSTALL: EventKindSet = EventKindSet::one(ReportedEventKind::Install);
-/// The log records whose content the judge does not interpret, beyond their name and usage.
+/// The OTLP log records of which the judge reads only the name and the usage.
 pub const NAME_ONLY_KINDS: EventKindSet =
     EventKindSet::range(ReportedEventKind::Error, ReportedEventKind::Activity);
 /// The data points of the token and cost metrics.
@@ -104,7 +110,7 @@ pub enum FieldValueSource {
     TokenType,
     /// A count of tokens or a cost, as an increment.
     Usage(UsageMeasure),
-    /// Nothing that happens in a run could rightly fill the field.
+    /// The field must be absent, since nothing in a run gives Beacon a reason to fill it.
     AlwaysAbsent,
 }
 
@@ -209,7 +215,8 @@ pub struct EventFieldSpec {
     /// The rule that a wrong value breaks.
     pub rule: JudgeRule,
     pub value_source: FieldValueSource,
-    /// The kinds of event that must have the field, whenever their source has a value for it.
+    /// The kinds of event that must have the field, if the thing that they report has such a value.
+    /// For example, `command.command` is not required of a call that reads a file.
     pub required_on: EventKindSet,
     /// The other kinds of event that may have the field.
     pub also_allowed_on: EventKindSet,
@@ -258,6 +265,9 @@ const fn never(path: &'static str, rule: JudgeRule) -> EventFieldSpec {
 
 /// The table. Its columns are the field's path, the rule that a wrong value breaks, the source of
 /// the right value, the kinds that must have the field, and the other kinds that may.
+///
+/// For example, the `prompt.text` row says that prompt events must have that field, that it must
+/// hold the prompt, and that no other event may have it.
 #[rustfmt::skip]
 pub const FIELD_SPECS: &[EventFieldSpec] = {
     use {ToolCallFact as C, OtlpEnvelopeFact as E, GuestFact as G, EventHeaderFact as H, JudgeRule as R};

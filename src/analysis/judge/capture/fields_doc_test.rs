@@ -1,5 +1,5 @@
-//! Checks that the table in `docs/fields.md` matches the judge's field table.
-//! `UPDATE_DOCS=1 cargo test --lib fields_page` rewrites the page.
+//! Checks that the table in `docs/fields.md` matches [`FIELD_SPECS`], the table that logged events
+//! are checked against. `UPDATE_DOCS=1 cargo test --lib fields_page` rewrites the page.
 
 use strum::IntoEnumIterator;
 
@@ -70,7 +70,7 @@ fn describe_kinds(is_included: impl Fn(ReportedEventKind) -> bool) -> String {
 }
 
 impl FieldValueSource {
-    /// Returns the text of the table's "Held to" column.
+    /// Returns the text of the "Held to" column, which says what the field is checked against.
     fn describe(self) -> String {
         let description = match self {
             Self::Constant(value) => return format!("always `{value}`"),

@@ -1,5 +1,9 @@
-//! Links each recorded call of one of Beacon's hooks to the step of the agent's that it was made
-//! for. The step's event must then be logged while that call ran.
+//! Links each recorded call of one of Beacon's hooks to the step that the agent made it for, such
+//! as the start of a tool call. The step's event must then have a time at which that hook was
+//! running.
+//!
+//! A step's *window* is the period in which its event's time must lie. Until the step has a hook
+//! call, the window is only an estimate from `hook_steps`.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -10,10 +14,10 @@ use crate::analysis::judge::hook_behavior::may_be_cut_off;
 use crate::format::record::hook::ParsedHookCall;
 use crate::format::record::{ReportedEventKind, ToolUse};
 
-/// Links the hook calls to the steps, and sorts the steps by the start of their calls. A hook that
-/// was called must log, so a call that belongs to no step gets a new one.
+/// Links the hook calls to the steps, and sorts the steps by when their hook calls started. A hook
+/// that was called must log, so a hook call that belongs to no step gets a new one.
 ///
-/// Returns the lines, in the file of hook calls, of the calls that got a new step.
+/// Returns the hook calls that got a new step, by their line numbers in `hooks.jsonl`.
 pub fn link_calls_to_steps<'a>(
     context: &'a JudgeContext<'a>,
     steps: &mut Vec<ExpectedHookStep<'a>>,
@@ -35,7 +39,8 @@ pub fn link_calls_to_steps<'a>(
         }
     }
 
-    // The matcher prefers earlier steps, so of identical calls the first gets the first event.
+    // `matching` gives an event to the earliest step that it fits. With this order, identical hook
+    // calls get their events in the order in which they ran.
     steps.sort_by_key(|step| step.source.hook_call.map(|call| call.run.started));
     merge_overlapping_windows(steps);
     unplanned_lines
@@ -44,9 +49,9 @@ pub fn link_calls_to_steps<'a>(
 /// How well a hook call fits a step that it could belong to. The better fit sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum HookCallFit {
-    /// The call has the step's id, or its command, path, prompt or type of subagent.
+    /// The hook call has the step's id, or its command, path, prompt or type of subagent.
     Exact,
-    /// The call differs from the step in one of those details, but may still be for it.
+    /// The hook call differs from the step in one of those details, but may still be for it.
     Approximate,
 }
 
@@ -60,8 +65,8 @@ impl HookCallFit {
     }
 }
 
-/// Returns the index of the step of this kind, among those without a call, that the call fits best.
-/// A tie goes to a required step, and then to the earliest.
+/// Returns the index of the step that the hook call fits best. Only steps of this kind that have no
+/// hook call yet are considered. A tie goes to a required step, and then to the earliest.
 fn find_step(
     steps: &[ExpectedHookStep<'_>],
     hook_call: &ParsedHookCall,
@@ -112,8 +117,8 @@ fn rate_fit(hook_call: &ParsedHookCall, step: &EventSource<'_>) -> Option<HookCa
     rate_tool_fit(hook_call.tool()?, tool)
 }
 
-/// Returns how well the tool that a hook was given fits the one that a call used, or `None` if they
-/// are different tools.
+/// Compares the tool that a hook was given with the one that the agent used in a tool call. Returns
+/// `None` if they are different tools.
 fn rate_tool_fit(given: &ToolUse, used: &ToolUse) -> Option<HookCallFit> {
     if given.name != used.name && used.hook_alias != Some(&given.name) {
         return None;
@@ -139,10 +144,13 @@ fn unplanned_source<'a>(
     }
 }
 
-/// Gives a step its hook call, whose own times replace the step's estimated period and position.
+/// Gives a step its hook call, whose times replace the step's estimated window and position.
+///
+/// The step becomes required, unless the hook has no exit code and the agent had a reason not to
+/// wait for it, such as an interrupt.
 fn attach_call<'a>(step: &mut ExpectedHookStep<'a>, hook_call: &'a ParsedHookCall) {
     let run = &hook_call.run;
-    // A hook that was cut off has no end time, and may have logged until the step's period ended.
+    // A hook that was cut off has no end time, and may have logged until the step's window ended.
     let estimated_end = step.source.window.map(|window| window.to);
     step.source.window = run.end_time().or(estimated_end).map(|end| TimeWindow {
         from: run.started,
@@ -160,7 +168,7 @@ struct OverlappingHookCalls {
     step_indexes: Vec<usize>,
 }
 
-/// Gives identical hook calls that overlap one shared period. Nothing tells their events apart, so
+/// Gives identical hook calls that overlap one shared window. Nothing tells their events apart, so
 /// each event may have the time of any of the calls. `steps` must be sorted by their calls' starts.
 fn merge_overlapping_windows(steps: &mut [ExpectedHookStep<'_>]) {
     let mut groups: Vec<OverlappingHookCalls> = Vec::new();

@@ -1,4 +1,8 @@
 //! Checks that the input that the agent gave to one of Beacon's hooks is what the agent did.
+//!
+//! A hook is a program of Beacon's that the agent calls around each step. For example, the hook for
+//! the start of a shell call must be given the command that the agent's own output shows. Results
+//! go to the ledger, which collects the run's comparisons and turns the failed ones into findings.
 
 use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
@@ -22,8 +26,8 @@ pub struct HookInputChecker<'a> {
 }
 
 impl<'a> HookInputChecker<'a> {
-    /// Records all of the comparisons. `is_repeat` says that the call belongs to no planned step,
-    /// and that another call had the same input.
+    /// Records all of the comparisons. `is_repeat` says that the hook call belongs to no expected
+    /// step, and that another hook call had the same input.
     pub fn check(&self, is_repeat: bool, ledger: &mut ComparisonLedger<'_>) {
         let once = RuleComparison {
             did: Some("once"),
@@ -41,7 +45,7 @@ impl<'a> HookInputChecker<'a> {
         self.check_prompt(ledger);
     }
 
-    /// Returns a comparison without values that cites the hook call.
+    /// Returns a comparison that cites the hook call. The caller adds the values.
     fn comparison(&self, rule: JudgeRule) -> RuleComparison<'a> {
         let subject = ComparisonSubject::Source(*self.source);
         RuleComparison {
@@ -53,13 +57,15 @@ impl<'a> HookInputChecker<'a> {
         }
     }
 
-    /// Checks that a tool call or prompt that the hook was given took place, if all are known.
+    /// Checks that the tool call or prompt in the hook's input really took place. This is skipped
+    /// unless all of the session's calls and prompts are known.
     fn check_not_invented(&self, ledger: &mut ComparisonLedger<'_>) {
         let context = self.context;
         let source = self.source;
         let reports_call_or_prompt = self.hook_call.payload.call_id.is_some()
             || source.kind == ReportedEventKind::HookPrompt;
-        // An agent with a plugin prints every call of its main session.
+        // An agent whose hooks are called by Beacon's plugin prints every tool call of its main
+        // session, so its session files are not needed for those.
         let is_in_output = context.telemetry_profile().hook_mechanism == HookMechanism::Plugin
             && source.session == context.did.main_session.as_deref();
         let coverage = &context.evidence.coverage;
@@ -107,7 +113,8 @@ impl<'a> HookInputChecker<'a> {
         ledger.record(is_same_path, path);
     }
 
-    /// Checks that the end of a call that ran was reported as failed exactly if it did not succeed.
+    /// Checks that the hook was told "failed" if the tool call did not succeed, and only then. This
+    /// applies only to the end of a tool call that ran.
     fn check_failure(&self, ledger: &mut ComparisonLedger<'_>) {
         let Some(call) = self.source.call else {
             return;
@@ -132,7 +139,7 @@ impl<'a> HookInputChecker<'a> {
         ledger.record(was_reported_as_failed == has_failed, comparison);
     }
 
-    /// Checks each amount that the model's turn used, if the hook reports a turn.
+    /// If the hook reports a turn of the model, checks the token counts and the cost in its input.
     fn check_usage(&self, ledger: &mut ComparisonLedger<'_>) {
         let Some(turn) = self.source.turn else {
             return;

@@ -1,4 +1,7 @@
 //! Checks that the events of Beacon's hooks are in the log in the order in which things happened.
+//!
+//! A *step* is something that a hook should log, such as the end of a tool call, and its *slot*
+//! holds the log lines that report it. A *turn* is one response of the model, with its tool calls.
 
 use std::collections::HashMap;
 
@@ -70,7 +73,8 @@ pub fn check_order_by_call_time(slots: &[SourceSlot<'_>], ledger: &mut Compariso
 }
 
 /// Checks the required steps whose position in their session is certain. They must be logged in
-/// that order, and no call may end before one of its turn's calls has begun.
+/// that order. The steps of one turn may come in any order, except that the first one logged must
+/// not be the end of a call whose start is logged too.
 ///
 /// `positions` has the position of each slot, or `None` where it is not certain.
 pub fn check_order_within_sessions(
@@ -123,7 +127,7 @@ pub fn check_order_within_sessions(
     }
 }
 
-/// Returns whether the start of the call that ends with this source is required, and was logged.
+/// Returns whether the same tool call has a required start, and that start was logged.
 fn has_logged_start(slots: &[SourceSlot<'_>], call_end: &EventSource<'_>) -> bool {
     let call_number = call_end.call.map(|call| call.number);
     let start = slots.iter().find(|slot| {
@@ -133,7 +137,7 @@ fn has_logged_start(slots: &[SourceSlot<'_>], call_end: &EventSource<'_>) -> boo
     start.is_some_and(|slot| slot.is_required && slot.is_logged())
 }
 
-/// Returns a comparison without values about the position of the event on this line of the log.
+/// Returns a comparison about the position of the event on this line. The caller adds the values.
 fn order_comparison<'a>(source: &EventSource<'a>, line: usize) -> RuleComparison<'a> {
     RuleComparison {
         place: Some(RunFileLine { file: LOG, line }),

@@ -1,7 +1,11 @@
 //! Works out, from what the agent did, which events Beacon's hooks and its installer should write.
 //!
-//! Each expected event is a *step*. A step says whether its event is required, in which period it
-//! must be logged and, where that is certain, its position in its session.
+//! Each expected event is a *step*. A step says whether its event is required, and gives its
+//! *window*, the period in which it must be logged. It also gives its position in its session,
+//! where that is certain.
+//!
+//! A *turn* is one response of the model, and an *answer* is a turn without tool calls. A session
+//! may span several *processes* of the agent, when a later one resumes it.
 
 use std::collections::BTreeSet;
 
@@ -63,7 +67,8 @@ pub fn expected_hook_steps<'a>(
     steps
 }
 
-/// Returns whether the scenario installed hooks, which may then run in any collection mode.
+/// Returns whether the agent's settings name one of Beacon's hooks. The hooks may then run even in
+/// a collection mode that has none of its own, such as `ci`. A replay runs no agent to call them.
 fn may_have_hooks(context: &JudgeContext<'_>) -> bool {
     context.evidence.has_installed_hooks && !context.is_replay()
 }
@@ -94,8 +99,8 @@ fn install_steps<'a>(
         .collect()
 }
 
-/// Returns how many installs and repairs succeeded before the session. A run that saved none of
-/// them made one.
+/// Returns how many installs and repairs succeeded before the session. The result is at least 1,
+/// since a run that saved none of these commands has still installed Beacon once.
 fn install_count(context: &JudgeContext<'_>) -> usize {
     let commands = context.evidence.commands.iter();
     let installs = commands.filter(|(_, command)| {
@@ -147,7 +152,7 @@ struct SessionStepPlanner<'a, 'calls> {
     context: &'a JudgeContext<'a>,
     /// The id of the session.
     session: &'a str,
-    /// The numbers of the calls for which the agent sent a decision that denies them.
+    /// The numbers of the tool calls that were denied, according to the agent's telemetry.
     rejected_call_numbers: &'calls [usize],
     /// The period in which any hook of the run may have been called, or `None` if it is not known.
     run_window: Option<TimeWindow>,
@@ -159,7 +164,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
     fn plan_session(mut self) -> Vec<ExpectedHookStep<'a>> {
         let did = self.context.did;
         let session = self.session;
-        // Each turn and prompt keeps its index in the whole run.
+        // Each turn and prompt is paired with its index among all those of the run.
         let turns: Vec<(usize, &DidTurn)> = did
             .turns
             .iter()
@@ -215,6 +220,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
         ]
     }
 
+    /// Adds a start for each process. They must be logged before the model's first turn.
     fn add_session_starts(&mut self, process_count: usize, first_turn: Option<&DidTurn>) {
         let window = self.window_between(None, first_turn.and_then(|turn| turn.time));
         let source = self.session_source(ReportedEventKind::HookStart, window);
@@ -223,6 +229,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
         }
     }
 
+    /// Adds a prompt. If it is required, it must be logged before the model's next turn.
     fn add_prompt(&mut self, index: usize, prompt: &'a DidPrompt) {
         let is_required = !prompt.is_reporting_optional();
         let answered_at = if is_required {
@@ -261,7 +268,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
             None => self.run_window,
         };
 
-        // Beacon hooks the start of only the tools that it knows.
+        // Beacon installs its hook for the start of a call only for the tools that it knows.
         let is_unfinished = call.outcome == CallOutcome::Unfinished;
         let is_start_required = call.tool.kind != ToolKind::Other && !is_unfinished;
         let start = call_source(ReportedEventKind::HookBefore, call, window);
@@ -293,7 +300,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
         }
     }
 
-    /// Adds the request for permission to make a call, if the agent may have made one.
+    /// Adds the request for permission to make a call, if the agent may have asked for it.
     fn add_permission_request(
         &mut self,
         call: &'a DidCall,
@@ -322,8 +329,10 @@ impl<'a> SessionStepPlanner<'a, '_> {
         let kind = ReportedEventKind::HookAnswer;
         let answers: Vec<_> = turns.iter().filter(|(_, turn)| !turn.has_calls).collect();
 
-        // An answer that was cut off and then continued calls no hook, so only the last answers
-        // are required, as many as are certain.
+        // The agent calls no hook for an answer that was cut off and then continued. So only the
+        // last few answers are required: as many as the hook runs that the telemetry reports, and
+        // at least as many as are known to be final. Without such reports, a child session is
+        // assumed to have one.
         let final_count = answers.iter().filter(|(_, turn)| turn.is_final).count();
         let assumed_count = if self.is_main_session() { 0 } else { 1 };
         let reported_count = self.reported_hook_runs(kind, None);
@@ -352,7 +361,8 @@ impl<'a> SessionStepPlanner<'a, '_> {
         }
     }
 
-    /// Adds a step for each hook run that the agent's telemetry reports beyond the planned ones.
+    /// Adds a required step for each run of a spontaneous hook that the agent's telemetry reports
+    /// beyond the steps planned so far.
     fn add_spontaneous_hooks(&mut self) {
         for kind in SPONTANEOUS_HOOKS {
             let planned_steps = self.steps.iter().filter(|step| step.source.kind == kind);

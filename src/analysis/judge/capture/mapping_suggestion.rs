@@ -1,5 +1,8 @@
-//! Writes the YAML of a mapping that would turn a failure into a change made on purpose. A finding
-//! prints it, so that a contributor who meant the change can paste it into a mapping file.
+//! Suggests a *mapping*, which is a contributor's declaration that Beacon logs something
+//! differently on purpose. A failure's finding prints the suggestion as YAML, so that a contributor
+//! who meant the change can paste it into a mapping file.
+//!
+//! A *source* is the thing that an event reports, such as a telemetry record that the agent sent.
 
 use serde_json::{Map, Value, json};
 
@@ -13,8 +16,8 @@ use crate::format::record::otlp::value_to_text;
 use crate::format::scenario::condition::ConditionKey;
 use crate::format::scenario::{JudgeRule, yaml};
 
-/// Returns a mapping that accepts a field as it was logged. Returns `None` for a value that has no
-/// source and differs from run to run, which no mapping could name.
+/// Returns a mapping that accepts a field as it was logged. Returns `None` if the value is not a
+/// copy of anything known and differs from run to run, like a wrong timestamp.
 pub fn for_field(pair: EventWithSource<'_, '_>, field: &CheckedField) -> Option<String> {
     let path = field.path.as_ref();
     let change = match pair.event.get_path(path) {
@@ -41,8 +44,11 @@ pub fn for_agent_internal_record(source: &EventSource<'_>, action: &str) -> Opti
     mapping_yaml(Some(source), change)
 }
 
-/// Returns the keys of a mapping that say where a logged value comes from: the field's usual
-/// source, else a sent attribute, else a constant.
+/// Returns the keys of a mapping that say where a logged value comes from. It tries these in order:
+///
+/// - `from: source`, for the value that the field table gives this field.
+/// - `from: sent.NAME`, for a copy of an attribute that the agent sent.
+/// - `is: VALUE`, for a constant.
 fn change_for_value(
     pair: EventWithSource<'_, '_>,
     field: &CheckedField,
@@ -59,7 +65,8 @@ fn change_for_value(
     may_be_constant.then(|| json!({ "field": path, "is": logged.to_value() }))
 }
 
-/// Returns whether a field holds what the table expects on the kinds of event that have the field.
+/// Returns whether the logged value is the one that the field table would expect, if it allowed the
+/// field on this kind of event.
 fn has_usual_value(pair: EventWithSource<'_, '_>, path: &str, logged: &BorrowedJson<'_>) -> bool {
     let Some(field) = FIELD_SPECS.iter().find(|field| field.path == path) else {
         return false;
@@ -95,7 +102,8 @@ fn mapping_yaml(source: Option<&EventSource<'_>>, change: Value) -> Option<Strin
     yaml::to_string(&vec![mapping]).ok()
 }
 
-/// Returns the conditions that match exactly this source's kind, record name and tool.
+/// Returns the conditions that match exactly this source's kind, record name and tool. Each is an
+/// anchored regular expression, such as `^Bash$`.
 fn conditions_for(source: &EventSource<'_>) -> Map<String, Value> {
     let mut conditions = Map::new();
     for key in [ConditionKey::Kind, ConditionKey::Record, ConditionKey::Tool] {

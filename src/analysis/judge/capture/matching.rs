@@ -43,14 +43,15 @@ use crate::format::record::logged::LoggedEvent;
 /// The most slots that one search compares an event with.
 const MAX_CANDIDATES: usize = 64;
 
-/// The most required slots in a search by label. The rest of the search is for optional slots.
+/// The most required slots that one search by label tries. Optional slots fill the rest of its
+/// limit.
 pub const MAX_REQUIRED_CANDIDATES: usize = MAX_CANDIDATES / 2;
 
 /// How many reservations before a deferred event, and how many after it, may be moved for it.
 const MAX_NEIGHBOURING_RESERVATIONS: usize = MAX_CANDIDATES / 2;
 
-/// The most wrong fields with which an event that has another action or label still counts as a
-/// wrong report of a source, and not as invented.
+/// An event whose action or label does not match a source may still be a wrong report of that
+/// source. With more wrong fields than this, it counts as invented instead.
 pub const MAX_WRONG_FIELDS: usize = 3;
 
 /// A source, and the events that have been matched to it.
@@ -82,9 +83,10 @@ impl<Source> MatchSlot<Source> {
 pub struct MismatchScore {
     /// The number of wrong fields that nothing explains.
     pub wrong_fields: usize,
-    /// The number of wrong fields with a known cause, such as a known gap. They do not stop a fit.
+    /// The number of wrong fields with a known cause, such as a known gap (a documented fault of
+    /// Beacon or the agent). They do not stop a fit.
     pub explained_fields: usize,
-    /// Whether the source may well have no event, which makes it a worse choice than one that must.
+    /// Whether the source need not have an event. A source that must have one is the better choice.
     pub is_optional: bool,
 }
 
@@ -339,8 +341,8 @@ impl<'a, Source> SlotMatcher<'a, Source> {
         (start..end).collect()
     }
 
-    /// Frees a reserved slot that `claimant` fits, by moving the slot's holder to another slot that
-    /// the holder fits. Returns the freed slot, or `None` if no holder can move.
+    /// Frees a reserved slot that `claimant` fits. The event that has reserved it, its *holder*, is
+    /// moved to another slot that it fits. Returns the freed slot, or `None` if no holder can move.
     ///
     /// `movable` lists the reservations that may be moved. Each is removed when it is tried, so the
     /// recursion ends.

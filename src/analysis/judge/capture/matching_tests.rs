@@ -1,4 +1,6 @@
-//! Tests the matching algorithm with made-up tool calls as its sources.
+//! Tests [`super::matching`], which decides which source each event in Beacon's log reports. The
+//! sources here are made-up tool calls. Each has a *slot*, which collects the log lines matched to
+//! it. A *faithful* log has exactly one right event for each source.
 
 use jiff::Timestamp;
 use proptest::prelude::*;
@@ -28,8 +30,9 @@ pub fn seeded(cases: u32) -> Config {
     }
 }
 
-/// A tool call, which is both a source and the content of an event. The tool is its label. The
-/// tool, the action and each word of the command count as one field each.
+/// A tool call, which serves both as a source and as the content of an event. The tool is its
+/// label, under which the matcher looks for candidates. The tool, the action and each word of the
+/// command count as one field each.
 #[derive(Clone, Debug, PartialEq)]
 struct TestCall {
     tool: &'static str,
@@ -57,7 +60,7 @@ fn optional_call(command: &str) -> TestCall {
     }
 }
 
-/// Returns a call that differs from those of every test in too many fields to be a report of one.
+/// Returns a call with so many wrong fields that it cannot be taken for any other call in a test.
 fn unrelated_call() -> TestCall {
     TestCall {
         action: "file.read",
@@ -92,7 +95,7 @@ impl MatchReport {
 }
 
 impl MatchEvaluator<TestCall> for MatchReport {
-    /// A redacted word fits any word, and a word in another case is wrong but explained.
+    /// A redacted word fits any word. A word in another letter case counts as an explained field.
     fn score(&self, slot: &MatchSlot<TestCall>, event: &LoggedEvent<'_>) -> MismatchScore {
         let source = &slot.source;
         let mut score = MismatchScore {
@@ -136,7 +139,7 @@ impl MatchEvaluator<TestCall> for MatchReport {
     }
 }
 
-/// Matches a whole log, with the same sequence of calls that the judge makes.
+/// Matches a whole log, calling the matcher in the same order as `CaptureChecker` does.
 fn match_log(sources: &[TestCall], log: &[TestCall]) -> MatchReport {
     let slots = sources
         .iter()
@@ -363,7 +366,9 @@ fn an_event_with_a_wrong_label_is_matched_only_to_a_required_source() {
     assert_eq!(match_log(&[optional_call("a")], &log).invented_lines, [0]);
 }
 
-/// This is a known limit of the search, which can fail a faithful log.
+/// This is a known limit of the search, which can fail a faithful log. A reversed log is searched
+/// twice, once as it is read and once for the deferred events, and each round can reach
+/// `MAX_REQUIRED_CANDIDATES` slots.
 #[test]
 fn a_log_that_is_too_far_out_of_order_is_reported_as_wrong() {
     let is_matched_in_reverse = |call_count: usize| {

@@ -1,16 +1,18 @@
 //! Checks that Beacon captured what the agent did.
 //!
-//! A run has three records: *did* (what the agent did, by its own output and session files),
-//! *sent* (the telemetry and hook input that it gave to Beacon) and *logged* (Beacon's log). Three
-//! independent passes compare them, and [`passes`] runs all three:
+//! A run has three kinds of evidence: *did* (what the agent did, by its own output and session
+//! files), *sent* (the telemetry and hook input that it gave to Beacon) and *logged* (Beacon's
+//! log). Three independent passes compare them, and [`passes`] runs all three:
 //!
 //! - [`did_to_sent`] checks the agent's telemetry against what the agent did.
-//! - [`sent_to_logged`] checks the collector's events against that telemetry.
-//! - [`did_to_logged`] checks the events of Beacon's hooks and installer against the agent's steps.
+//! - [`sent_to_logged`] checks the events of Beacon's collector, the server that receives the
+//!   telemetry, against that telemetry.
+//! - [`did_to_logged`] checks the events of Beacon's installer and of its hooks, which the agent
+//!   calls around each step, against the agent's steps.
 //!
-//! Every logged event must have a *source*: a sent record, a step of the agent's, or the install.
-//! [`matching`] decides which source each event reports, and each field of the event is then
-//! checked against that source as [`field_table`] prescribes.
+//! Every logged event must have a *source*: a telemetry record, a step of the agent's, or the
+//! install. [`matching`] decides which source each event reports, and each field of the event is
+//! then checked against that source as [`field_table`] prescribes.
 
 mod actions;
 mod declared_changes;

@@ -1,6 +1,11 @@
 //! Runs the three passes that compare what the agent did, what it sent and what Beacon logged.
 //!
 //! Each pass runs as far as the run's evidence allows, and a finding says what was left unchecked.
+//!
+//! What the agent sent is known from the *tap*, which recorded its telemetry during the run. A
+//! *source* is something that should become one event, such as a telemetry record or a step that a
+//! hook should log. Each comparison goes to the *ledger*, which turns the failed ones into
+//! findings.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -32,7 +37,9 @@ pub struct CaptureChecker<'a> {
     context: &'a JudgeContext<'a>,
     /// A source for each telemetry record that the agent sent.
     sent_sources: Vec<EventSource<'a>>,
+    /// Checks the events of Beacon's collector, the server that receives the telemetry.
     collector: CollectorEventChecker<'a>,
+    /// Checks the events of Beacon's hooks and installer.
     hooks: HookEventChecker<'a>,
 }
 
@@ -40,15 +47,16 @@ pub struct CaptureChecker<'a> {
 #[derive(Default)]
 pub struct CaptureSummary {
     /// The number of sent records, by the action that each should be logged with. It is empty if
-    /// the tap, which records the agent's telemetry, has no complete recording.
+    /// the tap has no complete recording.
     pub sent_histogram: BTreeMap<String, u64>,
     /// The dotted paths of the logged fields that there was nothing to check against.
     pub unchecked_fields: BTreeSet<String>,
 }
 
 impl<'a> CaptureChecker<'a> {
-    /// Works out which events the log should hold, and warns if the run was made without the tap.
-    /// Returns `None` if neither what the agent did nor what it sent is known.
+    /// Works out which events the log should hold, and adds what was sent to the ledger's timeline.
+    /// Warns if the run was made without the tap. Returns `None` if the telemetry was neither
+    /// recorded nor could be rebuilt from the log.
     pub fn begin(
         context: &'a JudgeContext<'a>,
         ledger: &mut ComparisonLedger<'_>,
@@ -124,7 +132,8 @@ impl<'a> CaptureChecker<'a> {
         let can_check_hook_presence =
             are_hook_sources_known || !self.hooks.matcher.has_deferred_events();
 
-        // Only invented events record this rule, so a clean log needs one pass to have it listed.
+        // At this hop, the rule is otherwise recorded only when an event is invented. One passing
+        // comparison makes the verdict list it as checked for a clean log too.
         let whole_log = ComparisonSubject::Named("the log");
         ledger.record(
             true,
@@ -138,7 +147,7 @@ impl<'a> CaptureChecker<'a> {
         }
         hook_behavior::report_hook_time(&context.evidence.hook_calls, findings);
         self.hooks.check_hook_calls(ledger);
-        // A session that was killed loses what it had not flushed, through no fault of Beacon's.
+        // A killed agent loses what it had not yet sent, through no fault of Beacon's.
         if !context.was_killed() {
             self.check_lost_and_duplicated_events(can_check_hook_presence, ledger);
             self.check_did_to_sent(ledger, findings);
@@ -178,8 +187,8 @@ impl<'a> CaptureChecker<'a> {
         let context = self.context;
         let coverage = &context.evidence.coverage;
 
-        // Nothing can be sent to a collector that has died, which has a finding of its own. Nor is
-        // anyone blamed for what our own tap may have kept from arriving.
+        // Nothing can be sent to a collector that has died, and its death has its own finding. A
+        // tap that failed may have blocked telemetry, which is our fault and not the agent's.
         let has_collector_died = context.meta.conduct.collector_died == ObservedFlag::Yes;
         if has_collector_died || context.meta.tap.error.is_some() {
             return;
@@ -192,8 +201,8 @@ impl<'a> CaptureChecker<'a> {
         if !context.telemetry_profile().exports_otlp || context.did.sessions.is_empty() {
             return;
         }
-        // Only the session files say which calls a hook has rewritten. A run that has lost them is
-        // an ERROR for that reason.
+        // Only the agent's session files say which calls a hook has rewritten. Without them such
+        // calls would look wrong, and the run's verdict is already ERROR.
         if matches!(coverage.session_files, EvidenceStatus::MissingOrDamaged(_)) {
             return;
         }

@@ -1,5 +1,8 @@
 //! Works out which events the hooks should log for an agent in which Beacon installs a plugin. The
 //! plugin listens to the agent's own events, and passes each one to Beacon's hook program.
+//!
+//! OpenCode is such an agent. Each event that should be logged is a *step*, and the step's *source*
+//! holds what is known about it. A *turn* is one response of the model.
 
 use super::expected_step::ExpectedHookStep;
 use crate::analysis::judge::context::JudgeContext;
@@ -89,8 +92,9 @@ fn call_end_source<'a>(did: &DidRecord, call: &'a DidCall) -> EventSource<'a> {
     } else {
         ReportedEventKind::HookAfter
     };
-    // The agent waits for the plugin around a call, but not while it reports a call that ended in
-    // an error. Only such a report can be overtaken by the end of the session.
+    // The agent normally waits for the plugin before and after a call, but not when the call ends
+    // in an error. If no other call follows, the agent may exit before that error is logged. The
+    // flag lets a known gap (a documented fault) excuse just this loss, as `moment: closing`.
     let ended_in_error = call.outcome != CallOutcome::Succeeded && call.exit_code.is_none();
     let is_at_session_end = ended_in_error
         && call

@@ -1,4 +1,8 @@
-//! Tests matching with the judge's real scoring, on the logs of saved runs of a real Beacon.
+//! Tests [`super::matching`] with the real field checks, on the logs of saved runs of a real
+//! Beacon.
+//!
+//! Matching decides which *source* each event reports, such as a telemetry record or a step that a
+//! hook should log. Each source has a *slot*, which collects its events.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -19,21 +23,24 @@ use crate::format::scenario::known_gaps::shipped_gaps;
 use crate::format::scenario::{GapsAndMappings, JudgeRule, Scenario};
 use crate::store::{LOG, RunEvidence, SavedRun};
 
-/// The runs that the properties are tried on. Between them they have events of the collector and of
-/// both kinds of hook, with and without recorded hook calls, and redacted text.
+/// The runs that the tests use. Between them they have events of Beacon's collector, of hooks that
+/// the agent calls itself and of hooks that a plugin calls. They also have redacted text, and runs
+/// with and without recorded hook calls.
 const RUN_NAMES: [&str; 4] = ["mixed", "system-install", "redaction", "opencode"];
 
 /// A passing run from `tests/fixtures/runs`, whose log a test may change.
 struct MatchingFixture {
     evidence: RunEvidence,
     scenario: Scenario,
+    /// The known gaps that ship with this tool, which are documented faults that do not fail a run.
     gaps: GapsAndMappings,
     log: Vec<String>,
 }
 
 /// How the events of one log were matched.
 struct FixtureMatches {
-    /// For each slot of the collector's and then of the hooks', the indexes of its events.
+    /// The log lines matched to each slot, counted from 0. The collector's slots come before the
+    /// hooks'.
     lines_by_slot: Vec<Vec<usize>>,
     invented_count: usize,
     /// Whether any event was invented, repeated or had a wrong field that no gap excuses.
@@ -41,7 +48,8 @@ struct FixtureMatches {
 }
 
 impl FixtureMatches {
-    /// Returns how many slots have each number of events, leaving out the empty slots.
+    /// Returns how many slots have each number of events, leaving out the empty slots. For example,
+    /// `{1: 9, 2: 1}` means that nine slots have one event and one slot has two.
     fn slot_counts(&self) -> BTreeMap<usize, usize> {
         let mut counts = BTreeMap::new();
         for lines in self.lines_by_slot.iter().filter(|lines| !lines.is_empty()) {

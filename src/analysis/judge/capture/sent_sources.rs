@@ -1,4 +1,7 @@
 //! Links each telemetry record that the agent sent to the tool call or prompt that it reports.
+//!
+//! The result for each record is a *source*, which holds all that is known about it. Later checks
+//! compare the record with what the agent did, and Beacon's event with the record.
 
 use std::collections::HashSet;
 
@@ -12,7 +15,8 @@ use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind};
 
 /// Returns a source for each sent record, in the order of the records.
 pub fn link_sent_records<'a>(context: &'a JudgeContext<'a>) -> Vec<EventSource<'a>> {
-    // A whole metric has no time of its own, so Beacon logs the time of its arrival.
+    // A record of the kind `Metric` stands for a metric with all of its data points. It has no
+    // single time, so Beacon logs the time of its arrival.
     let metric_window = if context.is_replay() {
         replay_window(context)
     } else {
@@ -97,9 +101,9 @@ impl CallDisagreement {
     }
 }
 
-/// Links each record that has no call id to the call that it disagrees with least, and to the
-/// earliest of those that tie. The call must be of the same session and tool, and must not have a
-/// record of that kind already.
+/// Links the records that are about a tool call but have no call id. Each gets the call that it
+/// disagrees with least, and a tie goes to the earliest call. The call must be of the same session
+/// and tool, and must not have a record of that kind already.
 fn link_calls_without_ids<'a>(context: &'a JudgeContext<'a>, sources: &mut [EventSource<'a>]) {
     let mut linked_calls: HashSet<(usize, ReportedEventKind)> = sources
         .iter()
@@ -124,8 +128,9 @@ fn link_calls_without_ids<'a>(context: &'a JudgeContext<'a>, sources: &mut [Even
     }
 }
 
-/// Links each prompt record to a prompt of its session: first where the texts agree, and then the
-/// rest in order. A prompt that the agent gave itself is linked only by its text.
+/// Links each prompt record to a prompt of its session. Records are first linked to prompts with
+/// the same text, and the rest are then paired in order. A prompt that the agent gave itself, as
+/// when a background task ends, is linked only by its text.
 fn link_prompts<'a>(context: &'a JudgeContext<'a>, sources: &mut [EventSource<'a>]) {
     let comparer = LoggedTextComparer {
         canary: context.canary(),
@@ -142,8 +147,9 @@ fn link_prompts<'a>(context: &'a JudgeContext<'a>, sources: &mut [EventSource<'a
     });
 }
 
-/// Links each prompt record that has no prompt yet to the first prompt of its session that
-/// `is_match` accepts for the record's text. `unlinked_prompts` pairs each prompt with its index.
+/// Links each prompt record that is still unlinked to the first prompt of its session for which
+/// `is_match(prompt, sent_text)` is true, and removes that prompt from `unlinked_prompts`. That
+/// list pairs each prompt with its index in the run.
 fn link_prompts_where<'a>(
     sources: &mut [EventSource<'a>],
     unlinked_prompts: &mut Vec<(usize, &'a DidPrompt)>,

@@ -1,5 +1,9 @@
 //! Checks that Beacon's collector logged each telemetry record that the agent sent: once, in order
 //! and unchanged. It must also have logged nothing else.
+//!
+//! The collector is Beacon's server that turns OTLP telemetry into events. Each record is wrapped
+//! in a *source*, which holds all that is known about it, and has a *slot*, which collects the log
+//! lines that report it. Results go to the ledger, which turns failed comparisons into findings.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -39,8 +43,9 @@ impl<'a> CollectorEventChecker<'a> {
         }
     }
 
-    /// Matches one event of the collector's to its record: by the attributes that identify a log
-    /// record if it has them, and otherwise by how well its fields fit.
+    /// Matches one of the collector's events to its record. Some attributes identify a log record,
+    /// such as Claude Code's session id, sequence number and timestamp. An event without those is
+    /// matched by how well its fields fit.
     pub fn observe_event(
         &mut self,
         line: usize,
@@ -70,8 +75,8 @@ impl<'a> CollectorEventChecker<'a> {
         self.context.sent.find_by_key(attribute_text).flatten()
     }
 
-    /// Records whether each required record has an event. `is_logged_by_hook` says whether a hook
-    /// has logged the same prompt or call as a source.
+    /// Checks that each required record has an event. `is_logged_by_hook` says whether one of
+    /// Beacon's hooks has logged the same prompt or call as a source.
     pub fn check_presence(
         &self,
         is_logged_by_hook: impl Fn(&EventSource<'_>) -> bool,
@@ -100,10 +105,12 @@ impl<'a> CollectorEventChecker<'a> {
         }
     }
 
-    /// Checks that the records of each OTLP export were logged in the order in which they were
-    /// sent. Exports may overtake one another, so the order between them is not checked.
+    /// Checks that the records of each OTLP export (one request to the collector) were logged in
+    /// the order in which they were sent. Exports may overtake one another, so the order between
+    /// them is not checked.
     pub fn check_order(&self, ledger: &mut ComparisonLedger<'_>) {
-        // An export is known by its line in the file of sent telemetry.
+        // Each export is one line of `otlp.jsonl`, so the key is that line's number. The value is
+        // the log line and the source of the export's previous logged record.
         let mut previous_by_export: HashMap<usize, (usize, &EventSource<'_>)> = HashMap::new();
         for slot in self.matcher.slots() {
             let source = &slot.source;
@@ -147,6 +154,8 @@ impl<'a> CollectorEventChecker<'a> {
     }
 }
 
+/// Returns whether a record needs an event. Noise needs none, such as a running total that has not
+/// changed, or a metric of the agent's runtime.
 fn must_be_logged(context: &JudgeContext<'_>, source: &EventSource<'_>) -> bool {
     source.sent_record.is_some_and(|record| !record.is_noise())
         && !must_not_be_logged(context, source)

@@ -1,4 +1,8 @@
 //! Checks that the tokens and cost in the agent's telemetry add up to the agent's own count.
+//!
+//! Telemetry reports usage in two ways: in a record for each request to the model, and in metrics.
+//! The agent's own output reports it for each *turn* (one response of the model), and as a total.
+//! Results go to the ledger, which turns failed comparisons into findings.
 
 use strum::IntoEnumIterator;
 
@@ -23,11 +27,12 @@ struct UsageBounds {
     max: Option<f64>,
 }
 
-/// Checks each usage measure of one session, in its request records and in its metrics.
+/// Checks each usage measure of one session, such as input tokens or cost, in its request records
+/// and in its metrics.
 ///
-/// The metrics must add up to the agent's own total. The requests may fall short of that total by
-/// what a broken answer used, but not short of the sum of the model's turns. Only the main session
-/// has a total.
+/// The metrics must add up to the agent's own total. A response that broke off can count towards
+/// that total without having a request record. So the requests may add up to less than the total,
+/// but not to less than the turns. Only the main session has a total.
 pub fn check_session_usage(
     context: &JudgeContext<'_>,
     sent_sources: &[EventSource<'_>],
@@ -42,7 +47,7 @@ pub fn check_session_usage(
         .map(|turn| turn.usage)
         .sum();
     let total_usage = context.did.session_usage(session);
-    // If the turns account for all of the input tokens, no answer was broken.
+    // If the turns account for all of the input tokens, no response broke off.
     let turns_are_complete = total_usage
         .is_some_and(|total| total.get(UsageMeasure::Input) == turn_usage.get(UsageMeasure::Input));
 

@@ -1,8 +1,14 @@
-//! Matches logged events to their sources for the judge, and records the results in the ledger.
+//! Matches each event in Beacon's log to its *source*, which is the thing that it reports, such as
+//! a telemetry record or a step that a hook should log.
 //!
 //! The algorithm is in [`super::matching`]. This module scores an event by checking its fields
 //! against a source. For each final match, it records whether the event was logged too often and
 //! whether each field is right.
+//!
+//! Results go to the *ledger*, which turns a failed comparison into a finding unless a *known gap*
+//! (a documented fault) excuses it. An excused failure gets a *repair*, which is the edit to the
+//! log that would undo the gap. Any other may get a suggested *mapping*, with which a contributor
+//! can declare that the change was made on purpose.
 
 use std::collections::BTreeSet;
 
@@ -30,7 +36,8 @@ use crate::store::LOG;
 /// One thing that should become an event, and the log lines that have been matched to it.
 pub type SourceSlot<'a> = MatchSlot<EventSource<'a>>;
 
-/// Matches the events of one writer of the log, the collector or the hooks, to their sources.
+/// Matches the events of one writer of the log to their sources. There is one matcher for Beacon's
+/// collector, and one for its hooks and installer.
 pub struct EventSourceMatcher<'a> {
     context: &'a JudgeContext<'a>,
     slot_matcher: SlotMatcher<'a, EventSource<'a>>,
@@ -101,8 +108,9 @@ impl<'a> EventSourceMatcher<'a> {
         self.slot_matcher.match_deferred_events(&mut evaluator);
     }
 
-    /// Records whether the comparison's source has its event. If it does not, and the log lacks
-    /// every event of that kind, this suggests a mapping that says they are dropped on purpose.
+    /// Records whether the comparison's source has its event. If a whole kind of event is missing
+    /// while others were logged, this also suggests a mapping that says the kind is dropped on
+    /// purpose.
     pub fn require_event(
         &self,
         is_present: bool,
@@ -158,8 +166,9 @@ impl MatchEvaluator<EventSource<'_>> for FieldEvaluator<'_, '_> {
             event,
         });
         for field in results.fields.iter().filter(|field| !field.passed) {
-            // A faithful copy of something else in this very source is evidence for the match.
-            // No gap looks at the line number, so 0 stands in for it.
+            // A wrong value that was copied from another part of this source, such as a shortened
+            // form of its command, still shows that the event is about this source. No gap looks at
+            // the line number, so 0 stands in for it.
             let is_explained = field.copy_of.is_some()
                 || self.ledger.would_excuse(&field.to_comparison(source, 0));
             if is_explained {
@@ -275,8 +284,8 @@ impl<'a, 'ledger> FieldEvaluator<'a, 'ledger> {
                 path: field.path.to_string(),
                 value: field.expected.example(),
             });
-            // `file.operation` is not required of an event without a path, so it has no repair of
-            // its own.
+            // An event without a path is not checked for `file.operation`. A repair that restores
+            // the path must therefore restore the operation too.
             if field.path == "file.path" && field.logged.is_none() {
                 self.ledger.add_repair(&outcome, || {
                     let mut expected_event = build_expected_event(pair.context, pair.source);
@@ -299,7 +308,8 @@ impl<'a, 'ledger> FieldEvaluator<'a, 'ledger> {
     }
 }
 
-/// Returns whether `field` is the `tool.*` copy of `original`, and was logged with the same value.
+/// Returns whether `field` repeats `original` under `tool`, and was logged with the same value.
+/// Beacon logs a command and a path twice, as in `command.command` and `tool.command`.
 fn is_mirror_of(field: &CheckedField, original: &CheckedField) -> bool {
     let original_path = match field.path.as_ref() {
         "tool.command" => "command.command",
@@ -309,7 +319,8 @@ fn is_mirror_of(field: &CheckedField, original: &CheckedField) -> bool {
     original.path == original_path && original.logged == field.logged
 }
 
-/// Records a failure for an event that has no source.
+/// Records a failure for an event that has no source, with a repair that removes it if a gap
+/// excuses it. It may also suggest a mapping that declares the event's action.
 pub fn record_invented_event(
     context: &JudgeContext<'_>,
     line: usize,

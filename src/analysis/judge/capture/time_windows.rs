@@ -12,7 +12,7 @@ use crate::format::record::ReportedEventKind;
 /// It is generous because the machine may be very busy.
 pub const CLOCK_SLACK: SignedDuration = SignedDuration::from_mins(2);
 
-/// The longest time that a record may take from the agent to the collector.
+/// The longest time that a telemetry record may take from the agent to Beacon's collector.
 const MAX_DELIVERY_TIME: SignedDuration = SignedDuration::from_secs(15);
 
 /// Returns the period from the first to the last time at which the agent is known to have been
@@ -40,7 +40,10 @@ pub fn arrival_window(context: &JudgeContext<'_>, created_at: Timestamp) -> Opti
 }
 
 /// Returns the period in which a replay took place by the host's clock, or `None` if its start was
-/// not saved. The replayed records keep the times of the session in which they were recorded.
+/// not saved.
+///
+/// A replay sends the telemetry of an earlier run to Beacon again, with no agent. The records keep
+/// their original times, so those say nothing about when Beacon received them.
 pub fn replay_window(context: &JudgeContext<'_>) -> Option<TimeWindow> {
     let run = &context.meta.run;
     let started_at = run.started_at?;

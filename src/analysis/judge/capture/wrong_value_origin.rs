@@ -1,7 +1,9 @@
-//! Recognises a wrong logged value that is a faithful copy of something else in the event's source,
-//! such as a running total in place of an increment.
+//! Recognises where a wrong value in Beacon's log came from. It may be an exact copy of another
+//! part of the event's source (the telemetry record or step that the event reports). For example,
+//! Beacon may log a metric's running total where the increment belongs.
 //!
-//! The origin tells one fault from another. Findings show it, and known gaps match it as `copy_of`.
+//! The origin tells one fault from another, so findings show it. A known gap, which describes a
+//! fault that should not fail a run, can require a certain origin with its `copy_of` condition.
 
 use super::field_expectation::{EventWithSource, ExpectedValue};
 use super::time_windows::arrival_window;
