@@ -1,8 +1,11 @@
-//! Parses and evaluates the conditions in known gap and mapping files.
+//! Parses and evaluates the conditions in known gap and mapping files. A known gap describes a
+//! confirmed fault, so that it does not fail a run. A mapping declares that a change in Beacon's
+//! log is intended.
 //!
-//! A condition, such as `tool: ^Edit$`, is a key and a regular expression. The key names a value
-//! that the judge knows about a comparison or about its run. A gap or a mapping applies only to the
-//! comparisons whose values match all of its conditions.
+//! The judge checks a saved run by making comparisons, such as of a command that the agent ran with
+//! the command in the log. Conditions pick out some of those comparisons. A condition, such as
+//! `tool: ^Edit$`, is a key and a regular expression. The key names a value of the comparison or of
+//! its run. A gap or a mapping applies only if all of its conditions match.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -16,15 +19,16 @@ use super::regex_budget::RegexSizeBudget;
 use super::yaml;
 use crate::base::file::{FileError, spelling_suggestion};
 
-/// The path that is given for a file built into this program. A test validates the patterns in
-/// those files, so they are not validated again when they are parsed.
+/// The path that `known_gaps.rs` passes for a gap file that is built into this program. A test
+/// validates the patterns in those files, so they are not validated again when they are parsed.
 pub(super) const SHIPPED_FILE_PATH: &str = "shipped";
 
 /// The name of a value that a condition can test.
 #[derive(Clone, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum ConditionKey {
-    /// The value according to the agent's own record. For a `beacon` command, what was expected.
+    /// The value according to the agent's own output and session files. For a `beacon` command,
+    /// what was expected.
     Did,
     /// The value that the agent sent to Beacon.
     Sent,
@@ -54,7 +58,8 @@ pub enum ConditionKey {
     Temporality,
     /// `continued` for a cumulative data point that follows an earlier one in its series.
     Series,
-    /// The other channel that logged the same thing: `hook` or `collector`.
+    /// The other part of Beacon that logged the same thing: `hook` (a program that the agent calls
+    /// around each step) or `collector` (the server that receives its telemetry).
     AlsoBy,
     /// What a hook printed on stderr, or `not recorded`.
     Stderr,
@@ -62,18 +67,19 @@ pub enum ConditionKey {
     Log,
     /// `closing` for a step after which the agent made no further tool call.
     Moment,
-    /// `over 4 MiB` for a record that was sent in an export request of that size.
+    /// `over 4 MiB` for a telemetry record that the agent sent in a request of that size.
     Export,
-    /// The collector that the run used: `beacon` or `reference`.
+    /// The collector that the run used: `beacon`, or `reference` for our own substitute.
     Collector,
     /// The id of the scenario that was run.
     Scenario,
-    /// The run's collection mode: `ci`, `user` or `system`.
+    /// How Beacon was run: under `beacon ci exec` (`ci`), or installed for a `user` or the
+    /// `system`.
     Via,
     /// The name of the agent that was run.
     Agent,
     AgentVersion,
-    /// An attribute of the sent record, written `sent.NAME`.
+    /// An attribute of the telemetry record that the agent sent, written `sent.NAME`.
     #[strum(serialize = "sent.NAME")]
     Attribute(String),
 }
@@ -180,7 +186,8 @@ impl ConditionSet {
         })
     }
 
-    /// Whether the conditions could be met when `key` has this value. Other keys are ignored.
+    /// Whether the conditions could be met when `key` has this value. Other keys are ignored. The
+    /// judge uses this to set aside the gaps that are about other agents.
     pub fn can_match_value(&self, key: &ConditionKey, value: &str) -> bool {
         self.conditions
             .iter()

@@ -1,8 +1,13 @@
-//! Defines the judge's rules, and the known gaps that excuse a failure under a rule.
+//! Defines the rules by which the judge checks a saved run, and the known gaps that excuse a
+//! failure under a rule.
 //!
 //! A known gap is a YAML file that describes one confirmed fault of Beacon or of an agent. A
 //! failure that matches the description is listed in the verdict, but does not fail the run. The
 //! description is narrow, so that any other fault still does.
+//!
+//! A run is observed at four stages: what the agent *did*, what it *sent* to Beacon, what Beacon
+//! *logged*, and what Beacon *forwarded* to a destination such as Splunk. A *hop* leads from one
+//! stage to a later one, such as sent → logged, and so says whose fault a failure is.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -68,7 +73,8 @@ pub enum JudgeRule {
     Failure,
     /// No part of a scenario's `never_logged` values may be in Beacon's log, output or files.
     Secret,
-    /// The agent must call one of Beacon's hooks for each step, and that hook must log the step.
+    /// The agent must call one of Beacon's hooks (programs that it runs around each step) for each
+    /// step, and that hook must log the step.
     Hooks,
     /// Each call of a hook must exit 0.
     Crash,
@@ -82,7 +88,8 @@ pub enum JudgeRule {
     Step,
     /// The output of `status`, `doctor` and `token-usage` must be true.
     Report,
-    /// An install or a repair must leave one working collector, or else fail and say so.
+    /// An install or a repair must leave one working collector (Beacon's telemetry server), or else
+    /// fail and say so.
     Install,
     /// The user's own agent settings must survive an install, and a reinstall must add nothing.
     Settings,
@@ -94,22 +101,25 @@ pub enum JudgeRule {
     Exposure,
     /// A forwarding destination's access token must stay in Beacon's private settings.
     Token,
-    /// A threat rule that a scenario `detects` must fire, and one that it `never_detects` must not.
+    /// Threat rules are Beacon's own rules for suspicious activity. Those that a scenario lists in
+    /// `detects` must fire, and those in `never_detects` must not.
     Detection,
-    /// A scenario's expectation must be met. A gap names this rule only for a fault that no other
-    /// rule reveals.
+    /// Each of a scenario's own expectations of the log must be met. A gap names this rule only for
+    /// a fault that no other rule reveals.
     Expectation,
-    /// A threat rule must give the same result for a test fixture that a real agent acts out as it
-    /// gives for the written fixture.
+    /// A threat rule comes with fixtures, which are example events for testing it. When a real
+    /// agent acts a fixture out, the threat rule must give the same result as for the written
+    /// events.
     Fixture,
-    /// The restart, rollback and uninstall probes of an install scenario must pass.
+    /// The probes must pass. These test a restart, a rollback and an uninstall of Beacon at the end
+    /// of an install scenario.
     Probe,
     /// Beacon's programs must keep running, end in time and exit successfully.
     Process,
     /// Every line of the log must be a valid event with a readable time.
     Invariant,
-    /// In a run with no transcript, the write that made the sentinel file must be logged. The
-    /// sentinel is the file that the agent writes to prove that it acted.
+    /// The sentinel is a file that the agent writes to prove that it acted. If the run has no
+    /// transcript of what the agent did, that write at least must be logged.
     Sentinel,
     /// The run must start, leave the host unchanged and leak no API key. No gap can excuse this.
     Safety,
@@ -130,8 +140,7 @@ pub struct KnownGap {
     pub id: String,
     /// The rules that the fault breaks: the file's `rule`, followed by those in `also`.
     pub rules: Vec<JudgeRule>,
-    /// The step between two records at which the fault occurs, if the file names one. See
-    /// [`Self::applies_to_hop`].
+    /// The hop at which the fault occurs, if the file names one. See [`Self::applies_to_hop`].
     hop: Option<EvidenceHop>,
     /// What goes wrong, in words for the user.
     pub reason: String,
@@ -228,12 +237,13 @@ impl KnownGap {
         })
     }
 
-    /// Whether the fault is in what the agent sends, so that it occurs with any collector.
+    /// Whether the fault is in what the agent sends, so that it occurs whether or not Beacon is the
+    /// receiver.
     pub fn is_agent_fault(&self) -> bool {
         self.hop == Some(EvidenceHop::DidToSent)
     }
 
-    /// Whether this gap can excuse a failure at `hop`, the step between the two compared records.
+    /// Whether this gap can excuse a failure at `hop`.
     pub fn applies_to_hop(&self, hop: EvidenceHop) -> bool {
         match self.hop {
             // A gap that names no hop is Beacon's, so it cannot excuse what the agent sent.

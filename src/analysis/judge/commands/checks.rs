@@ -1,4 +1,8 @@
 //! Pairs each recorded `beacon` command with its scenario step, and runs every check on commands.
+//!
+//! The runner, which carries out a run, saves every `beacon` command in `commands.jsonl`. Some are
+//! steps from the scenario's `before` and `after` lists. The runner chooses the others itself, such
+//! as the install.
 
 use super::judged_command::JudgedCommand;
 use super::{installs, reports, settings, steps, token_usage};
@@ -33,7 +37,8 @@ pub fn check(
 }
 
 /// Returns the scenario's step for this phase of the run, if that step spells out a `beacon`
-/// command. For a step such as `again` or `damage`, the runner chooses the commands instead.
+/// command. For a step such as `again` (which repeats the install), the runner chooses the commands
+/// instead.
 fn find_beacon_step(scenario: &Scenario, phase: CommandPhase) -> Option<&BeaconOperation> {
     scenario
         .operations()

@@ -14,7 +14,8 @@ use crate::format::scenario::JudgeRule;
 /// A way in which an install of Beacon can be broken.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum InstallDefect {
-    /// No collector is running, or nothing listens on its gRPC port.
+    /// The collector (Beacon's telemetry server) is not running, or nothing listens on its gRPC
+    /// port.
     StoppedCollector,
     /// The agent's settings have lost some of Beacon's hooks.
     MissingHooks,
@@ -31,7 +32,8 @@ impl InstallDefect {
         }
     }
 
-    /// Returns the words of which one must be in the name of a doctor check about this defect.
+    /// Returns the keywords for this defect. A doctor check is about the defect if its name
+    /// contains one of them.
     fn check_name_keywords(self) -> &'static [&'static str] {
         match self {
             Self::StoppedCollector => &["collector", "service"],
@@ -108,8 +110,8 @@ pub fn check(
     command.record_exit_check(JudgeRule::Report, has_failed == must_fail, expected, ledger);
 }
 
-/// Whether a doctor check says that something is wrong with the install. `harness_observed` only
-/// says that nothing has been logged yet, so it does not count.
+/// Whether a doctor check says that something is wrong with the install. The check named
+/// `harness_observed` complains only that nothing has been logged yet, so it does not count.
 fn is_complaint(doctor_check: &Value) -> bool {
     doctor_check["status"] != "ok" && doctor_check["name"] != "harness_observed"
 }

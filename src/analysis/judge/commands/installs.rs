@@ -1,5 +1,9 @@
-//! Checks that each install or repair of Beacon succeeded and left one working collector, or that
-//! it was refused when another program held the collector's port.
+//! Checks that each install or repair of Beacon succeeded and left one working collector, which is
+//! Beacon's telemetry server. If another program held the collector's port, Beacon must have
+//! refused to install instead.
+//!
+//! The evidence is a snapshot of the guest (the run's disposable machine), taken just after each
+//! command.
 
 use super::judged_command::{CommandAssertion, JudgedCommand};
 use crate::analysis::judge::ledger::ComparisonLedger;
@@ -7,8 +11,11 @@ use crate::base::text::pluralize;
 use crate::format::record::commands::{BeaconCommandKind, CommandPhase, GuestInstallSnapshot};
 use crate::format::scenario::{EARLIER_BUILD_DIRECTORY, InstallSettings, JudgeRule};
 
-/// Checks the install commands that the runner chose. Those that a scenario's step or a probe runs
-/// may be meant to fail, and are judged elsewhere.
+/// Checks the install commands that the runner issued by itself to set up the run.
+///
+/// Other install commands may be meant to fail, so they are skipped here. `steps.rs` checks those
+/// that a scenario spells out. `install_probes.rs` checks the probes, which are tests of the
+/// install at the end of a run.
 pub fn check(
     install: &InstallSettings,
     commands: &[JudgedCommand<'_>],

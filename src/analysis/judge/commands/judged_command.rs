@@ -1,4 +1,5 @@
-//! Wraps one recorded `beacon` command, with methods that record checks about it in the ledger.
+//! Wraps one `beacon` command from a saved run, with methods that record checks about it in the
+//! ledger. The ledger collects the results of all checks, and turns the failures into findings.
 
 use serde_json::Value;
 
@@ -14,9 +15,11 @@ use crate::format::scenario::{BeaconOperation, JudgeRule};
 pub struct JudgedCommand<'a> {
     /// The line of `commands.jsonl` that records the command.
     pub place: RunFileLine,
-    /// The command's arguments, output and exit code, and the state of the guest just after it.
+    /// The command's arguments, output and exit code, and the state of Beacon's install just after
+    /// it.
     pub run: &'a BeaconCommandRun,
-    /// The scenario's `beacon` step that asked for the command. `None` if the runner chose it.
+    /// The scenario's `beacon` step that asked for the command. `None` if the runner, which carries
+    /// out the run, chose the command itself.
     pub step: Option<&'a BeaconOperation>,
 }
 
@@ -40,8 +43,9 @@ impl JudgedCommand<'_> {
         self.record_check_with_copy_of(rule, passed, assertion, None, ledger);
     }
 
-    /// Like [`Self::record_check`], with an explanation of where a wrong value came from. A known
-    /// gap can match that explanation with its `copy_of` condition.
+    /// Like [`Self::record_check`], with an explanation of where a wrong value came from, such as
+    /// `a second count` for a doubled total. A known gap (a file that describes a confirmed fault)
+    /// can match that explanation with its `copy_of` condition.
     pub fn record_check_with_copy_of(
         &self,
         rule: JudgeRule,
@@ -89,8 +93,10 @@ impl JudgedCommand<'_> {
         self.record_check(rule, passed, assertion, ledger);
     }
 
-    /// Returns the JSON that the command printed. Returns `None` if it printed none, which is
-    /// recorded as a failure, or if it never ended, which the check `beacon.ended` reports.
+    /// Returns the JSON that the command printed, and records a check that it printed some.
+    ///
+    /// If the command never ended, this returns `None` and records nothing, because
+    /// `process_health.rs` reports that as `beacon.ended`.
     pub fn require_json_report(&self, ledger: &mut ComparisonLedger<'_>) -> Option<Value> {
         let has_ended = self.run.code.is_some();
         if !has_ended {

@@ -1,5 +1,5 @@
 //! Judges the `beacon` commands that a run executed: how each one ended, whether its output was
-//! true, and what it left behind in the guest.
+//! true, and what it left behind in the guest (the run's disposable Linux machine).
 
 mod checks;
 mod doctor_report;

@@ -1,5 +1,8 @@
-//! Checks that the JSON output of Beacon's `status` and `doctor` commands is true, by comparing it
-//! with a snapshot of the guest that the runner took just after each command.
+//! Checks that the JSON output of Beacon's `status` and `doctor` commands is true.
+//!
+//! Just after each command, the run saved a snapshot of the guest (its disposable Linux machine).
+//! The snapshot lists the running collectors (Beacon's telemetry servers), the open ports and the
+//! agent's settings. The output is compared with that.
 
 use serde_json::{Value, json};
 
@@ -31,7 +34,7 @@ pub fn check(
     for command in commands {
         let run = command.run;
         let kind = run.kind();
-        // A probe checks the status after an uninstall.
+        // What `status` says after an uninstall is checked in `install_probes.rs`.
         if kind == Some(BeaconCommandKind::Uninstall) {
             break;
         }
@@ -106,7 +109,8 @@ impl ObservedInstallState<'_> {
         fields
     }
 
-    /// Checks what `status` says about the service, the ports, the destinations and the log.
+    /// Checks what `status` says about the service, the ports, the forwarding destinations (Splunk
+    /// and Falcon) and the log.
     fn check_status_fields(
         &self,
         command: &JudgedCommand<'_>,
@@ -126,7 +130,8 @@ impl ObservedInstallState<'_> {
         }
     }
 
-    /// Checks that `status` calls the agent's telemetry enabled only while its settings are there.
+    /// Checks that `status` reports the agent's telemetry as `enabled` if, and only if, the agent's
+    /// settings have telemetry entries. Beacon calls an agent a *harness*.
     fn check_telemetry_status(
         &self,
         command: &JudgedCommand<'_>,

@@ -1,5 +1,8 @@
 //! Checks how Beacon edits the agent's settings files. The user's own entries must survive every
 //! install and uninstall, and installing again must leave the same settings as the first install.
+//!
+//! A scenario supplies the user's own files in its install settings. After each command, the run
+//! saved a snapshot with the text of the files that Beacon configures.
 
 use std::collections::BTreeMap;
 
@@ -32,7 +35,8 @@ pub fn check(
         }
     }
 
-    // A system install takes two commands, so only the last one of each phase leaves a result.
+    // A phase of the run can take several commands. A system install, for example, first installs
+    // Beacon and then configures the user. So only the last command of each phase is compared.
     let mut phase_results = edits
         .chunk_by(|first, second| first.phase() == second.phase())
         .filter_map(|phase_edits| phase_edits.last());
@@ -56,7 +60,7 @@ pub fn check(
     }
 }
 
-/// A command that may have edited the agent's settings, with the state of the guest just after it.
+/// A command that may have edited the agent's settings, with the snapshot taken just after it.
 struct SettingsEdit<'a> {
     command: JudgedCommand<'a>,
     snapshot: &'a GuestInstallSnapshot,
@@ -124,8 +128,8 @@ impl<'a> SettingsEdit<'a> {
         }
     }
 
-    /// Checks that the text of a settings file with a syntax error is still in that file, or in a
-    /// backup whose path starts with the file's.
+    /// Checks a file in which the user's text has a syntax error. That text must still be in the
+    /// file, or in a backup. A backup is any file whose path starts with `file`.
     fn check_unparseable_text_survives(
         &self,
         file: &str,
@@ -208,8 +212,11 @@ impl<'a> SettingsEdit<'a> {
         }
     }
 
-    /// Checks that the settings name each of Beacon's hooks only once. This catches an upgrade
-    /// that duplicates hooks, for which there is no first install of this build to compare with.
+    /// Checks that the settings name each of Beacon's hooks only once.
+    ///
+    /// An upgrade from an earlier build might add the hooks a second time. The comparison with the
+    /// first install would miss that, because the upgrade is itself the first install of this
+    /// build.
     fn check_no_duplicate_hooks(&self, ledger: &mut ComparisonLedger<'_>) {
         let hooks = &self.snapshot.hooks;
         for (index, hook) in hooks.iter().enumerate() {
@@ -244,6 +251,7 @@ fn parse_settings(file: &str, text: &str) -> Option<Value> {
 }
 
 /// Returns each value in `settings` that is not an object, by its dotted path. A list is one value.
+/// For example, `{"env": {"A": 1}}` has the one entry `env.A`.
 fn flatten_settings(settings: &Value) -> BTreeMap<String, &Value> {
     let Some(members) = settings.as_object() else {
         return BTreeMap::from([(String::new(), settings)]);

@@ -1,8 +1,9 @@
 //! Checks how each `beacon` command ended.
 //!
 //! A scenario can list commands to run `before` and `after` the agent's session. Each of these
-//! *steps* states the exit code, output and files that its command must produce. A command that the
-//! runner chose only has to end without a crash.
+//! *steps* states the exit code, output and files that its command must produce. The runner, which
+//! carries out the run, also issues commands of its own, such as the install. Here those mostly
+//! just have to end without a crash.
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -34,6 +35,9 @@ pub fn check(
     report_missing_steps(context, commands, findings);
 }
 
+/// Reports how many of the scenario's steps were not run. That is a warning, except in two kinds of
+/// run that skip the steps on purpose: a replay of recorded telemetry, and a run with the reference
+/// collector (our own substitute for Beacon).
 fn report_missing_steps(
     context: &JudgeContext<'_>,
     commands: &[JudgedCommand<'_>],
@@ -66,7 +70,8 @@ fn report_missing_steps(
 /// session it must exit 0.
 fn check_runner_command(command: &JudgedCommand<'_>, ledger: &mut ComparisonLedger<'_>) {
     let run = command.run;
-    // A command that hung, and `ci exec`, have checks of their own in `process_health.rs`.
+    // `process_health.rs` checks a command that hung, and also `ci exec`. The earlier build, from
+    // which a scenario upgrades, is not under test.
     let Some(code) = run.code else {
         return;
     };
@@ -82,8 +87,8 @@ fn check_runner_command(command: &JudgedCommand<'_>, ledger: &mut ComparisonLedg
     }
 }
 
-/// Checks a command against everything that its step requires. If it fails, the step's own
-/// explanation is added as a note.
+/// Checks a command against everything that its step requires. If it fails, the step's `why` text
+/// is added as an INFO finding.
 fn check_step(
     command: &JudgedCommand<'_>,
     step: &BeaconOperation,
@@ -94,7 +99,8 @@ fn check_step(
     let output = run.combined_output();
     let failure_count_before = ledger.failure_count(JudgeRule::Step);
 
-    // A step may ask for any exit code, so only the output is searched for signs of a crash.
+    // A step may ask for any exit code, so the code is no sign of a crash. Passing 0 makes
+    // `is_crash` look only for a Go panic in the output.
     let has_panicked = is_crash(0, &output);
     let ended_as_expected = run.code == Some(step.exit.into()) && !has_panicked;
     let expected_exit = format!("exit {}", step.exit);

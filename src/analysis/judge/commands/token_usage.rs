@@ -50,7 +50,8 @@ pub fn check(
             continue;
         };
 
-        // The report is made from the log, so it cannot include what a known gap kept out of it.
+        // A known gap (a confirmed fault) may have kept some of the model's turns out of the log.
+        // The report is made from the log, so it cannot be expected to include them.
         let lost_usage: ModelUsage = ledger.lost_turn_usage.values().copied().sum();
         for measure in UsageMeasure::iter() {
             if let Some(amount) = agent_usage.get(measure) {
@@ -106,7 +107,7 @@ fn check_measure(
     }
 }
 
-/// Returns the amount that a breakdown's row has for `key`, under `usage` or directly, or else 0.
+/// Returns `row.usage[key]` or else `row[key]` from one row of a breakdown, or 0 if it has neither.
 fn amount_in_row(row: &Value, key: &str) -> f64 {
     let nested_amount = row["usage"][key].as_f64();
     nested_amount.or(row[key].as_f64()).unwrap_or_default()
@@ -120,7 +121,8 @@ fn total_agent_usage(did: &DidRecord) -> Option<ModelUsage> {
     total.filter(|usage| usage.total_tokens() > 0)
 }
 
-/// Returns the agent's own total for a session or, if that is zero, the sum of the session's turns.
+/// Returns the agent's own total for a session. If that is zero, returns the sum of the session's
+/// turns (its requests to the model) instead.
 fn session_usage(did: &DidRecord, session_id: &str) -> Option<ModelUsage> {
     let reported_total = did.session_usage(session_id)?;
     if reported_total.total_tokens() > 0 {

@@ -1,5 +1,8 @@
 //! Collects from Beacon's log what each forwarding destination should have received, and then runs
 //! all of the checks on forwarding.
+//!
+//! Beacon's collector (its telemetry server) logs events and also forwards them to *destinations*:
+//! Splunk or Falcon. A run imitates those services and saves each request that they receive.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -33,10 +36,12 @@ struct ExpectedDeliveries {
 pub struct ForwardingChecker<'a> {
     context: &'a JudgeContext<'a>,
     expected_deliveries: Vec<ExpectedDeliveries>,
-    /// The events that Beacon's hooks wrote straight to the log, and that are not forwarded.
+    /// The events that Beacon's hooks (programs that the agent calls around each step) wrote
+    /// straight to the log. They bypass the collector, so they are not forwarded.
     hook_events: Vec<HookEventSummary>,
     token_scanner: DestinationTokenScanner,
-    /// Searches for the scenario's `never_logged` values.
+    /// Searches for the scenario's `never_logged` values, which are secrets that Beacon must
+    /// redact.
     secret_finder: SecretFinder,
     /// The indexes of the `never_logged` values that the log itself fails to redact.
     secrets_in_log: BTreeSet<usize>,
@@ -44,7 +49,8 @@ pub struct ForwardingChecker<'a> {
 
 impl<'a> ForwardingChecker<'a> {
     /// Creates the checker, and reports each destination that the scenario names but the run did
-    /// not use. Returns `None` if the run used no destination, or its record of requests is lost.
+    /// not use. Returns `None` if the run used no destination, or if the file of saved requests is
+    /// missing or damaged.
     pub fn begin(
         context: &'a JudgeContext<'a>,
         findings: &mut FindingCollector,
@@ -85,6 +91,8 @@ impl<'a> ForwardingChecker<'a> {
         }))
     }
 
+    /// Takes the event on one line of the log. Searches it for destinations' access tokens and for
+    /// secrets, and remembers what each destination should receive for it.
     pub fn observe_event(&mut self, line: usize, event: &LoggedEvent<'_>) {
         self.token_scanner.scan_line(line, event.line);
         for secret_match in self.secret_finder.find(event.line.as_bytes()) {
@@ -129,8 +137,9 @@ impl<'a> ForwardingChecker<'a> {
         }
     }
 
-    /// Checks that no `never_logged` value that the log redacts is in a request to `destination`.
-    /// A request that the destination refused counts too, because it has still left the machine.
+    /// Checks that the secrets that Beacon kept out of its log were not sent to `destination`
+    /// either. A request that the destination refused counts too, because the secret was still
+    /// sent.
     fn check_secrets_not_forwarded(
         &self,
         destination: ForwardDestination,

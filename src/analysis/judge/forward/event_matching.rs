@@ -1,5 +1,8 @@
-//! Pairs the events that one forwarding destination received with the events in Beacon's log, one
-//! to one, and records each event that was lost, altered, repeated or invented on the way.
+//! Checks what Beacon forwarded to one *destination*, which is Splunk or Falcon.
+//!
+//! Each event that Beacon's collector (its telemetry server) logged is paired with one that the
+//! destination received. An event that was lost, altered, repeated or invented on the way is
+//! recorded as a failure in the ledger (which collects the results of all checks on a run).
 
 use std::collections::HashMap;
 
@@ -17,7 +20,8 @@ use crate::format::scenario::JudgeRule;
 /// The received events that are not yet paired with a logged event, by their name.
 type UnpairedEventsByName<'a> = HashMap<&'a str, Vec<&'a NormalizedForwardEvent>>;
 
-/// What is remembered of an event that a hook logged.
+/// An event that a hook (a program of Beacon's that the agent calls) wrote straight to the log. It
+/// can explain why Falcon received an event that the collector did not log.
 pub struct HookEventSummary {
     pub action: String,
     /// The value that best identifies the event, such as its command or file path.
@@ -44,7 +48,7 @@ impl<'a> DestinationChecker<'a> {
             if request.destination != destination || request.was_refused {
                 continue;
             }
-            // A body that cannot be parsed delivers nothing, and fails the protocol check.
+            // A body that cannot be parsed delivers nothing. `protocol.rs` reports it.
             for envelope in request.parse_event_envelopes().unwrap_or_default() {
                 let event = NormalizedForwardEvent::from_envelope(destination, *place, &envelope);
                 received_events.push(event);
@@ -86,7 +90,8 @@ impl<'a> DestinationChecker<'a> {
             self.compare(logged, received, ledger);
         }
 
-        // A metric summary arrives as separate data points, whose names start with the metric's.
+        // The log can have one summary event for a whole metric, which Splunk receives as separate
+        // data points. Their names start with the metric's name, and any one of them will do.
         for logged in logged_events.iter().filter(|event| event.is_metric_summary) {
             let mut received_events = self.received_events.iter();
             let received = received_events.find(|event| event.name.starts_with(&logged.name));
@@ -126,8 +131,8 @@ impl<'a> DestinationChecker<'a> {
         Some(candidates.remove(index))
     }
 
-    /// Counts the fields that differ, and a wrong time. A secret that is redacted only in the log
-    /// does not count, because it is no sign that the two are different events.
+    /// Counts the fields that differ, plus one if the time is wrong. A secret that is redacted only
+    /// in the log does not count, because it does not suggest that these are two different events.
     fn count_alterations(
         &self,
         logged: &NormalizedForwardEvent,
@@ -161,7 +166,8 @@ impl<'a> DestinationChecker<'a> {
         (0..=max_seconds_later).contains(&(received_second - logged_second))
     }
 
-    /// Records whether a logged event was received, and whether it was received unaltered.
+    /// Records whether a logged event was received, and whether it was received unaltered. If it
+    /// was received, this also links the two events in the verdict's timeline.
     fn compare(
         &self,
         logged: &NormalizedForwardEvent,
@@ -273,8 +279,8 @@ impl<'a> DestinationChecker<'a> {
     /// Whether Beacon may forward this event although the collector did not log it.
     fn may_be_absent_from_log(&self, received: &NormalizedForwardEvent) -> bool {
         match self.destination {
-            // Splunk gets every record that the agent sent, whereas the log drops noise and
-            // summarises metrics.
+            // Splunk gets every telemetry record that the agent sent, whereas the log drops noise
+            // and summarises metrics.
             ForwardDestination::Splunk => {
                 let mut sent_records = self.context.sent.entries.iter();
                 sent_records.any(|record| received.name.starts_with(&record.message))
@@ -297,7 +303,8 @@ impl<'a> DestinationChecker<'a> {
     }
 }
 
-/// Returns a comparison under the rule `events` that cites this event and has no values yet.
+/// Returns a comparison with no values yet, which cites this event. Its rule is `events`: a
+/// destination must get each logged event once and unaltered, and nothing else.
 fn event_comparison<'a>(event: &NormalizedForwardEvent, subject: &'a str) -> RuleComparison<'a> {
     RuleComparison {
         place: Some(event.place),

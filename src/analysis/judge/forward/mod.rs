@@ -1,5 +1,6 @@
-//! Judges forwarding, in which Beacon's collector passes events on to a *destination*: Splunk or
-//! Falcon. A run imitates those services and records each request that they receive.
+//! Judges forwarding, in which Beacon's collector (its telemetry server) passes events on to a
+//! *destination*: Splunk or Falcon. A run imitates those services and saves each request that they
+//! receive.
 //!
 //! Each destination must receive every event that the collector logged, and nothing else. The
 //! requests must follow its protocol, and neither secrets nor access tokens may leak on the way.

@@ -1,7 +1,8 @@
 //! Converts logged events and forwarded events into one form, in which they can be compared.
 //!
-//! Falcon receives Beacon's own events, so every field is compared. Splunk receives the agent's
-//! OpenTelemetry records instead, which the log has under each event's `raw` field.
+//! Beacon can forward to two *destinations*. Falcon receives Beacon's own events, so every field is
+//! compared. Splunk receives the agent's OpenTelemetry records instead. The log keeps a copy of
+//! each such record in the `raw` field of its event, so for Splunk that copy is compared.
 
 use std::collections::BTreeMap;
 
@@ -15,18 +16,18 @@ use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
 use crate::format::record::otlp::value_to_text;
 use crate::format::record::schema::parse_time;
 
-/// The path at which a logged event has the attributes of the record that it was made from.
+/// Where a logged event keeps the attributes of the telemetry record that it was made from.
 const RAW_ATTRIBUTES_PATH: &str = "raw.attributes";
-/// The path at which a logged event has the value of a metric's data point.
+/// Where a logged event keeps the value of a metric's data point.
 const METRIC_VALUE_PATH: &str = "raw.metric_value";
 /// The field that Beacon sets on an event that was too large to be logged whole.
 const TRUNCATION_FLAG_FIELD: &str = "field_truncated";
-/// The prefix of the key under which Splunk gets a metric's value. The metric's name follows it.
+/// Splunk gets a metric's value under the key `metric_name:NAME`, where NAME is the metric's name.
 const SPLUNK_METRIC_KEY_PREFIX: &str = "metric_name:";
 
 /// One event from Beacon's log or from a forwarded request.
 pub struct NormalizedForwardEvent {
-    /// The line of the log, or of the record of forwarded requests, that holds the event.
+    /// The line that holds the event, in the log or in the run's file of forwarded requests.
     pub place: RunFileLine,
     /// The name of the telemetry record or the metric that the event was made from.
     pub name: String,
@@ -57,7 +58,8 @@ impl ForwardedFieldDifference<'_> {
 }
 
 impl NormalizedForwardEvent {
-    /// Returns what a destination should receive for an event that the collector logged.
+    /// Returns what a destination should receive for an event that Beacon's collector (its
+    /// telemetry server) logged.
     pub fn from_logged(
         destination: ForwardDestination,
         place: RunFileLine,
@@ -78,7 +80,9 @@ impl NormalizedForwardEvent {
             }
         }
 
-        // A whole metric has no time of its own, so each exporter uses the moment it reads it.
+        // An event with no `raw.metric_value` stands for a whole metric, and not for one data
+        // point. It has no time of its own. The log and the destination each get the moment at
+        // which the metric was read for them, so the times cannot be compared.
         let is_whole_metric = event.channel() == LoggedEventChannel::Metrics
             && !event.is_populated(METRIC_VALUE_PATH);
         let time = if is_whole_metric { None } else { event.time() };
@@ -156,7 +160,8 @@ impl NormalizedForwardEvent {
         forwarded: &'a Self,
         destination: ForwardDestination,
     ) -> Vec<ForwardedFieldDifference<'a>> {
-        // Splunk's exporter adds fields of its own.
+        // Extra fields are fine if the log dropped some. Beacon's exporter for Splunk also adds
+        // fields of its own.
         let may_have_extra_fields =
             self.has_dropped_fields || destination == ForwardDestination::Splunk;
         let unexpected_paths = forwarded
@@ -222,8 +227,9 @@ fn find_splunk_metric(envelope: &Value) -> Option<(&str, &Value)> {
     None
 }
 
-/// Inserts each value within `value` that is neither an object nor `null`, by its dotted path.
-/// `path` is the path of `value` itself, and is empty for a whole event.
+/// Flattens `value` into `fields`, so that `{"file": {"path": "a"}}` becomes the entry `file.path`.
+/// A `null` is left out, and a list is one value. `path` is the dotted path of `value` itself, and
+/// is empty for a whole event.
 fn insert_leaf_values(fields: &mut BTreeMap<String, Value>, path: &str, value: &Value) {
     match value {
         Value::Null => {}

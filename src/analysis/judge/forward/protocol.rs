@@ -1,8 +1,9 @@
-//! Checks each forwarded request against the HTTP Event Collector protocol, which both Splunk and
-//! Falcon use.
+//! Checks each request that Beacon forwarded to a *destination*, which is Splunk or Falcon. Both
+//! use the HTTP Event Collector protocol.
 //!
 //! A request's body is a sequence of JSON objects. Each object is an *envelope*, which holds one
-//! event together with metadata such as its time and its index.
+//! event together with metadata such as its time and its `index` (the named store that the
+//! destination should put it in).
 
 use serde_json::Value;
 
@@ -29,12 +30,14 @@ const SPLUNK_ENVELOPE_KEYS: [&str; 7] = [
     "fields",
 ];
 
-/// The upper bound of a plausible Unix time in seconds. A larger number is in a smaller unit.
+/// The upper bound of a plausible Unix time in seconds. A larger number must be in a smaller unit,
+/// such as milliseconds.
 const MAX_UNIX_SECONDS: f64 = 1e10;
 /// An envelope's time must differ from its event's own time by less than this many seconds.
 const TIME_TOLERANCE_SECONDS: f64 = 2.0;
 
-/// Checks the method, path, authorization and body of one request, which is recorded at `place`.
+/// Checks the method, path, authorization and body of one request. `place` is the line of the run's
+/// files at which the request is saved.
 pub fn check(
     context: &JudgeContext<'_>,
     place: RunFileLine,
@@ -57,7 +60,8 @@ pub fn check(
     let expected_body = "JSON objects, one after another";
     checker.record(!envelopes.is_empty(), "body", expected_body, &request.body);
 
-    // An install is told which index to use, but `beacon ci exec` has no flag for that.
+    // When Beacon is installed, we tell it which index to use. A run under `beacon ci exec` has no
+    // install, and that command has no flag for the index.
     let requires_index = context.meta.collection_mode() != CollectionMode::Ci;
     for envelope in &envelopes {
         checker.check_event_present(envelope);
@@ -71,7 +75,7 @@ pub fn check(
     }
 }
 
-/// Records the protocol checks of one request in the ledger.
+/// Records the protocol checks of one request in the ledger, which turns failures into findings.
 struct RequestProtocolChecker<'a, 'run> {
     /// What a finding calls the request.
     subject: String,

@@ -1,5 +1,9 @@
-//! Checks that the access token for a forwarding destination stays in Beacon's private settings.
-//! It must not be in the log, in a command's output, in any other file, or on a command line.
+//! Checks that the access token for a forwarding destination (Splunk or Falcon) stays in Beacon's
+//! private settings. It must not be in the log, in a command's output, in any other file, or on a
+//! command line.
+//!
+//! The tokens are fakes that are derived from the canary (the run's random marker word), so they
+//! can be computed again here.
 
 use crate::analysis::judge::beacon_output;
 use crate::analysis::judge::comparison::RuleComparison;
@@ -16,7 +20,7 @@ use crate::store::meta::ObservedFlag;
 
 /// The extensions of the settings files in which a token may be stored.
 const SETTINGS_EXTENSIONS: [&str; 4] = [".json", ".yaml", ".yml", ".env"];
-/// How many bytes of the text before a leaked token a finding shows.
+/// A finding shows this many bytes of the text that comes before a leaked token.
 const EXCERPT_PREFIX_BYTES: usize = 50;
 
 /// A line of the log that holds a token.
@@ -66,9 +70,11 @@ impl DestinationTokenScanner {
         }
     }
 
-    /// Records the leaks in the log, and checks Beacon's output, its files and the command lines.
+    /// Records the leaks in the log, and searches Beacon's output and its files. Command lines were
+    /// searched during the run, by `engine/runner/command_line_search.rs`, so only that result is
+    /// recorded here.
     pub fn finish(&self, context: &JudgeContext<'_>, ledger: &mut ComparisonLedger<'_>) {
-        // The search itself counts as a pass, so that a clean log has a comparison too.
+        // Always record one pass, so that a clean log counts as checked too.
         record_search("the log", None, None, ledger);
         for leak in &self.leaks_in_log {
             let place = RunFileLine {

@@ -1,8 +1,9 @@
-//! Collects the findings and the passed checks that make up a verdict.
+//! Collects the findings and the passed checks that make up the verdict on one run.
 //!
 //! A finding is a failure (FAIL), something that could not be checked (WARN), or a note (INFO). Any
-//! check may add a warning or a note. Only the ledger may add a failure, so that every failure has
-//! first been checked against the known gaps.
+//! check may add a warning or a note. Only the ledger, which is the parent module, may add a
+//! failure. That way, every failure has first been compared with the known gaps (confirmed faults
+//! that do not fail a run).
 
 use crate::store::verdict::{EvidenceCitation, Finding, FindingSeverity, PassedCheck, Verdict};
 
@@ -78,6 +79,7 @@ impl FindingCollector {
 }
 
 /// Counts how often something occurred, and stores citations for the first [`MAX_EXAMPLES`] times.
+/// A citation is a piece of evidence that a finding shows, such as a line of the log.
 #[derive(Clone, Debug, Default)]
 pub struct CitedOccurrences {
     pub count: usize,

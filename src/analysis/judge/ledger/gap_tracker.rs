@@ -1,8 +1,12 @@
 //! Matches comparisons against the known gaps, and tracks which gaps occurred and which are fixed.
 //!
-//! A known gap describes a confirmed fault. It *applies* to a comparison that has the gap's rule
-//! and hop and meets its `when` conditions. It *excuses* a failure of that comparison only if its
-//! `excuses` conditions are met too.
+//! A comparison tests one value of a run under a rule, such as "nothing is logged twice". Its *hop*
+//! says between which two stages it looks, such as from what the agent sent to what Beacon logged.
+//!
+//! A known gap describes a confirmed fault of Beacon or of an agent. It *applies* to a comparison
+//! that has the gap's rule and hop and meets its `when` conditions, such as `tool: ^Edit$`. It
+//! *excuses* a failure of that comparison only if its `excuses` conditions are met too, such as
+//! `logged: ^$`. An excused failure does not fail the run.
 
 use super::findings::CitedOccurrences;
 use crate::analysis::judge::comparison::RuleComparison;
@@ -76,7 +80,8 @@ impl<'a> KnownGapTracker<'a> {
 
     /// Records a passed comparison as a sign that the gaps that apply to it are fixed.
     pub fn record_pass(&mut self, comparison: &RuleComparison<'_>) {
-        // A redaction or a truncation may have removed the very part that a gap is about.
+        // If Beacon redacted or truncated the value, it may have removed the very part that a gap
+        // is about. Such a pass does not show a fix.
         if comparison.logged.is_some_and(is_redacted_or_truncated) {
             return;
         }
@@ -116,6 +121,7 @@ impl<'a> KnownGapTracker<'a> {
     }
 
     /// Counts a failure as excused by the gap with this id, without testing the gap's conditions.
+    /// This is for a scenario's expectation that was not met because of that gap.
     pub fn add_excused_failure(&mut self, gap_id: &str, citation: &EvidenceCitation) {
         let mut observations = self.observations.iter_mut();
         if let Some(observed) = observations.find(|observed| observed.gap.id == gap_id) {

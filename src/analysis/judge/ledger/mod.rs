@@ -1,5 +1,7 @@
-//! The ledger records every comparison that the judge makes, and lets known gaps (confirmed faults)
-//! excuse the ones that failed. It is the only code that can create a FAIL finding.
+//! The judge checks a saved run by making many comparisons, such as of a command that the agent ran
+//! with the command in Beacon's log. The ledger collects their results, and lets known gaps
+//! (confirmed faults) excuse the ones that failed. It is the only code that can create a FAIL
+//! finding.
 //!
 //! A check reports to the ledger in one of two ways:
 //!
@@ -54,15 +56,19 @@ pub struct ComparisonLedger<'a> {
     comparison_counts: BTreeMap<JudgeRule, usize>,
     /// The comparisons from [`Self::record`] that failed and were not excused.
     failures: BTreeMap<FailureCategory, RuleFailures>,
-    /// For each entry of `failures`, a draft of the gap that would excuse it.
+    /// For each entry of `failures`, a draft of the gap that would excuse it. The `gaps --draft`
+    /// command turns a draft into a gap file.
     drafts_by_category: BTreeMap<FailureCategory, GapDraft>,
     /// For each named check that failed, a draft of the gap that would excuse it.
     drafts_by_check_name: BTreeMap<String, GapDraft>,
+    /// The edits from [`Self::add_repair`], by gap id.
     repairs_by_gap: BTreeMap<String, Vec<LogRepair>>,
-    /// The pairs of log lines that report one action twice because of a known gap. In each pair,
-    /// the hook's line comes first and the collector's second.
+    /// Pairs of line numbers in the log, `[hook's line, collector's line]`, at which a known gap
+    /// caused one action to be logged twice. `capture/did_to_logged.rs` adds them, so that
+    /// `expectations.rs` can count each pair as one event.
     pub duplicate_line_pairs: Vec<[usize; 2]>,
     /// The tokens and cost of each model turn that a known gap kept out of the log, by turn id.
+    /// `commands/token_usage.rs` subtracts them from the totals that it expects Beacon to report.
     pub lost_turn_usage: BTreeMap<String, ModelUsage>,
     /// The results, arranged by prompt and tool call.
     pub timeline: TimelineBuilder,
@@ -87,8 +93,8 @@ impl<'a> ComparisonLedger<'a> {
         }
     }
 
-    /// Records a comparison and whether it `passed`. Returns its outcome, which for a failure
-    /// depends on whether a known gap excuses it.
+    /// Records a comparison and whether it `passed`, and adds it to `timeline` and `capabilities`.
+    /// Returns its outcome, which for a failure depends on whether a known gap excuses it.
     pub fn record(&mut self, passed: bool, comparison: RuleComparison<'_>) -> ComparisonOutcome {
         let category = FailureCategory::for_comparison(self.context, &comparison);
         let rule = category.rule;
@@ -170,13 +176,17 @@ impl<'a> ComparisonLedger<'a> {
         self.gap_tracker.would_excuse(comparison)
     }
 
-    /// Adds an unmet expectation to the evidence of the gap that caused it.
+    /// Adds an unmet expectation to the evidence of the gap that caused it. An expectation is
+    /// something that one scenario requires of the log.
     pub fn excuse_missed_expectation(&mut self, gap_id: &str, citation: &EvidenceCitation) {
         self.gap_tracker.add_excused_failure(gap_id, citation);
     }
 
-    /// Stores an edit to the log that would undo an excused failure. Does nothing, and does not
-    /// call `make_repair`, unless `outcome` is [`ComparisonOutcome::Excused`].
+    /// Stores an edit to the log that would undo an excused failure. `expectations.rs` tries these
+    /// edits, in memory, to tell whether a gap is the reason for an unmet expectation.
+    ///
+    /// Does nothing, and does not call `make_repair`, unless `outcome` is
+    /// [`ComparisonOutcome::Excused`].
     pub fn add_repair(
         &mut self,
         outcome: &ComparisonOutcome,
@@ -201,7 +211,8 @@ impl<'a> ComparisonLedger<'a> {
         comparison: &RuleComparison<'_>,
         make_mapping: impl FnOnce() -> Option<String>,
     ) {
-        // Mappings do not apply to the reference collector.
+        // A mapping describes a change to Beacon. It does not apply to a run that used the
+        // reference collector, which is our own substitute for Beacon.
         if !self.context.is_testing_beacon() {
             return;
         }
@@ -253,8 +264,12 @@ impl<'a> ComparisonLedger<'a> {
         self.gap_tracker.fixed_gaps()
     }
 
-    /// Adds a FAIL finding for each rule and hop that has unexcused failures, and a passed check
-    /// for each other rule that had comparisons. Call this once, after the last [`Self::record`].
+    /// Adds the results of [`Self::record`] to `findings`. Call this once, after the last
+    /// comparison.
+    ///
+    /// Unexcused failures become one FAIL finding for each rule and hop. (A hop says where the
+    /// fault arose, such as between what the agent sent and what Beacon logged.) Every other rule
+    /// that had comparisons becomes a passed check.
     pub fn report(&self, findings: &mut FindingCollector) {
         for (&category, failures) in &self.failures {
             failures.report(self.context, category, findings);
@@ -276,8 +291,8 @@ impl<'a> ComparisonLedger<'a> {
         }
     }
 
-    /// Removes and returns a gap draft, with its check name, for each failure among the findings
-    /// that a gap could excuse.
+    /// Removes and returns the gap drafts, each with the name of the failed check that it would
+    /// excuse.
     pub fn take_gap_drafts(&mut self, findings: &FindingCollector) -> Vec<(String, GapDraft)> {
         let mut drafts = Vec::new();
         for (category, draft) in std::mem::take(&mut self.drafts_by_category) {

@@ -1,7 +1,8 @@
 //! Gathers the failed comparisons of one rule at one hop into a single FAIL finding.
 //!
-//! A hop is the step between two records of a run, such as from what the agent sent to what Beacon
-//! logged. It tells the user whose fault a failure is.
+//! A run is observed at four stages: what the agent *did*, what it *sent* to Beacon, what Beacon
+//! *logged*, and what Beacon *forwarded* to a service such as Splunk. A *hop* leads from one stage
+//! to a later one, such as sent → logged. It tells the user whose fault a failure is.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +17,8 @@ use crate::format::scenario::JudgeRule;
 use crate::store::meta::ObservedFlag;
 use crate::store::verdict::{ComparedValues, EvidenceCitation};
 
-/// The most mappings that one finding suggests.
+/// The most mappings that one finding suggests. A mapping is YAML with which the user declares that
+/// a change in Beacon's log is intended.
 const MAX_SUGGESTED_MAPPINGS: usize = 3;
 
 /// The rule and the hop under which a failed comparison is reported.
@@ -28,8 +30,10 @@ pub(super) struct FailureCategory {
 
 impl FailureCategory {
     /// Returns the category for a comparison. That is normally the comparison's own rule and hop.
-    /// If what the agent sent was not recorded, though, a fault cannot be placed before or after
-    /// the sending, and is reported at did → logged.
+    ///
+    /// What the agent sent is known if the tap (our capture of the network packets) recorded it, or
+    /// if a stand-in took the agent's place. Otherwise we cannot tell whether the agent or Beacon
+    /// is at fault, so the failure is reported at did → logged.
     pub fn for_comparison(context: &JudgeContext<'_>, comparison: &RuleComparison<'_>) -> Self {
         let RuleComparison { rule, hop, .. } = *comparison;
         let depends_on_sent = rule_spec(rule).has_hop && hop != EvidenceHop::LoggedToForwarded;
@@ -38,7 +42,9 @@ impl FailureCategory {
             return Self { rule, hop };
         }
 
-        // A record or a usage count that looks unsent is only known to be missing from the log.
+        // We cannot claim that something was never sent, only that the log lacks it. Under the rule
+        // `sent`, a comparison with a field is about a usage count, and one without is about a
+        // whole event.
         let rule = match rule {
             JudgeRule::Sent if comparison.field.is_empty() => JudgeRule::Present,
             JudgeRule::Sent => JudgeRule::Usage,
@@ -51,7 +57,7 @@ impl FailureCategory {
     }
 }
 
-/// The failed comparisons of one [`FailureCategory`] that no known gap excuses.
+/// The failed comparisons of one [`FailureCategory`] that no known gap (confirmed fault) excuses.
 #[derive(Default)]
 pub(super) struct RuleFailures {
     occurrences: CitedOccurrences,
@@ -126,9 +132,10 @@ impl RuleFailures {
     }
 }
 
-/// Returns a comparison as it is shown for a run whose telemetry was not recorded. Such a run has
-/// no trustworthy `sent` value, so that value is shown only in place of a missing `logged` value
-/// (at did → sent) or a missing `did` value (at any other hop).
+/// Prepares a comparison for display when the tap did not record the agent's telemetry.
+///
+/// The `sent` value was then not observed directly, so it is not shown as sent. At did → sent it
+/// fills in for a missing `logged` value. At any other hop it fills in for a missing `did` value.
 fn without_sent_value(mut comparison: RuleComparison<'_>) -> RuleComparison<'_> {
     let sent = comparison.sent.take();
     if comparison.hop == EvidenceHop::DidToSent {
@@ -162,7 +169,8 @@ fn log_access_evidence(context: &JudgeContext<'_>) -> Vec<EvidenceCitation> {
         .collect()
 }
 
-/// Returns what is known about whether the agent's telemetry could reach the collector.
+/// Returns what is known about whether the agent's telemetry could reach the collector, which is
+/// the server that turns it into log events.
 fn delivery_evidence(context: &JudgeContext<'_>) -> Vec<EvidenceCitation> {
     let agent_stderr = &context.evidence.stderr_tail;
     let mut evidence = agent_stderr.clone();
