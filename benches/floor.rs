@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use beacon_sandbox::internals::provider::{
-    self, CpuArchitecture, Guest, GuestCommand, GuestExecutable, GuestRequirement, GuestSpec,
-    GuestUser, ProviderKind,
+    self, CpuArchitecture, GuestCommand, GuestConnection, GuestExecutable, GuestRequirement,
+    GuestSpec, GuestUser, ProviderKind,
 };
 use beacon_sandbox::internals::{
     AgentLaunchOptions, AgentName, AgentProgram, AppDirectories, CollectionMode,
@@ -69,13 +69,13 @@ pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, UserErr
         .await?;
     let model = scripted_model(name, json!([{"shell": "echo marker | tee s02.sentinel"}]))
         .expect("a script");
-    let model = axum::serve(sandbox.guest.listen(MODEL_PORT).await?, model);
+    let model = axum::serve(sandbox.connection.listen(MODEL_PORT).await?, model);
     let model = tokio::spawn(async { model.await });
-    let session = furnish(&sandbox.guest, &program).await?;
+    let session = furnish(&sandbox.connection, &program).await?;
 
     let began = Instant::now();
     sandbox
-        .guest
+        .connection
         .run_checked("the bare session", &session)
         .await?;
     let took = began.elapsed();
@@ -84,7 +84,10 @@ pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, UserErr
 }
 
 /// Gives the command that holds the session.
-async fn furnish(guest: &Guest, program: &AgentProgram) -> Result<GuestCommand, UserError> {
+async fn furnish(
+    guest: &GuestConnection,
+    program: &AgentProgram,
+) -> Result<GuestCommand, UserError> {
     let (agent, scenario, url) = (
         program.agent.adapter(),
         Scenario::default(),

@@ -13,7 +13,7 @@ use crate::agent::AgentName;
 use crate::base::error::UserError;
 use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun, CommandPhase};
 use crate::format::scenario::{InstallMode, InstallSettings};
-use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestUser};
+use crate::guest::provider::{GuestCommand, GuestCommandOutput, GuestConnection, GuestUser};
 
 /// How long one of Beacon's commands may run before it counts as hung.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(90);
@@ -45,14 +45,14 @@ pub struct BeaconCommandHistory {
 /// `before` and `after` steps all go through this. `beacon scan`, `beacon ci exec` and the command
 /// in a scenario's `stand_in.settings_from` are started directly.
 pub struct BeaconCommandRunner<'a> {
-    pub guest: &'a Guest,
+    pub guest: &'a GuestConnection,
     pub agent: AgentName,
     /// How the scenario installs Beacon, or `None` if it does not.
     install: Option<&'a InstallSettings>,
     /// Whether the scenario tests the install itself, and does not just use it to collect a log. If
     /// so, [`Self::run`] also records the guest's collectors, ports and agent settings after each
     /// command that concerns the install.
-    pub inspects_guest: bool,
+    pub is_install_under_test: bool,
     history: Mutex<BeaconCommandHistory>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> BeaconCommandRunner<'a> {
     /// `has_beacon_steps` says whether the run has `before` or `after` steps, or forwards events.
     /// The install counts as under test if so, or if its settings are not the minimal ones.
     pub fn new(
-        guest: &'a Guest,
+        guest: &'a GuestConnection,
         agent: AgentName,
         install: Option<&'a InstallSettings>,
         has_beacon_steps: bool,
@@ -74,7 +74,7 @@ impl<'a> BeaconCommandRunner<'a> {
             guest,
             agent,
             install,
-            inspects_guest,
+            is_install_under_test: inspects_guest,
             history: Mutex::default(),
         }
     }
@@ -102,7 +102,7 @@ impl<'a> BeaconCommandRunner<'a> {
 
         let mut record = self.to_record(command, output.as_ref());
         if let Some(install) = self.install
-            && self.inspects_guest
+            && self.is_install_under_test
             && record
                 .kind()
                 .is_some_and(BeaconCommandKind::is_about_install)

@@ -16,7 +16,7 @@ use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 use crate::base::temp_folder::TempFolder;
 use crate::base::text::excerpt;
 use crate::format::coverage::{GoCoverageProfile, InstrumentedProgram};
-use crate::guest::provider::{Guest, GuestCommand, GuestRequirement, GuestUser};
+use crate::guest::provider::{GuestCommand, GuestConnection, GuestRequirement, GuestUser};
 
 /// The environment variable that tells a Go program where to write its coverage data.
 const COVERAGE_VARIABLE: &str = "GOCOVERDIR";
@@ -74,7 +74,10 @@ pub struct RunCoverageCounters {
 }
 
 /// Makes every program that later starts in the guest write its coverage data to our folder.
-pub async fn enable_in_guest(guest: &mut Guest, requirement: GuestRequirement) -> Result<()> {
+pub async fn enable_in_guest(
+    guest: &mut GuestConnection,
+    requirement: GuestRequirement,
+) -> Result<()> {
     let make_folder = GuestCommand::new(
         GuestUser::Agent,
         ["mkdir", "-p", "-m", "777", COVERAGE_FOLDER],
@@ -99,7 +102,7 @@ pub async fn enable_in_guest(guest: &mut Guest, requirement: GuestRequirement) -
 impl InstrumentedBuild {
     /// Learns the blocks of each program by starting it once. All three programs must be in the
     /// guest's [`GUEST_BIN`], including a separate copy of the hook program.
-    pub async fn discover(guest: &Guest, module: String) -> Result<Self> {
+    pub async fn discover(guest: &GuestConnection, module: String) -> Result<Self> {
         let mut programs = BTreeMap::new();
         for program in InstrumentedProgram::ALL {
             if let Some(layout) = discover_layout(guest, program, &module).await? {
@@ -112,7 +115,7 @@ impl InstrumentedBuild {
     /// Stops the guest's collectors, and returns the counters that all processes have written.
     pub async fn collect_counters(
         &self,
-        guest: &Guest,
+        guest: &GuestConnection,
         requirement: GuestRequirement,
     ) -> Result<RunCoverageCounters> {
         let user = if requirement == GuestRequirement::Agent {
@@ -148,7 +151,7 @@ impl InstrumentedBuild {
 /// Runs a program with `--help` so that it writes its metadata file. Returns `None` if it writes
 /// none, which means that it has no counters.
 async fn discover_layout(
-    guest: &Guest,
+    guest: &GuestConnection,
     program: InstrumentedProgram,
     module: &str,
 ) -> Result<Option<ProgramCounterLayout>> {
@@ -182,7 +185,7 @@ struct CoverageFileCopies {
 impl CoverageFileCopies {
     /// Copies the files under `guest_folder` whose names start with `name_prefix`.
     async fn fetch(
-        guest: &Guest,
+        guest: &GuestConnection,
         user: GuestUser,
         guest_folder: &str,
         name_prefix: &str,

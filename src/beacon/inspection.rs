@@ -11,7 +11,9 @@ use super::BeaconProgram;
 use crate::agent::Agent;
 use crate::base::error::{ErrorContext, Result};
 use crate::format::record::commands::GuestInstallSnapshot;
-use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser, RELAY_COMMAND};
+use crate::guest::provider::{
+    AGENT_HOME, GUEST_PYTHON_COMMAND, GuestCommand, GuestConnection, GuestUser,
+};
 
 /// One process that was running in the guest.
 #[derive(Deserialize)]
@@ -41,18 +43,18 @@ pub struct GuestInspection {
 
 impl GuestInspection {
     /// Lists the guest's listening ports, and the processes that `user` is allowed to examine.
-    pub async fn capture(guest: &Guest, user: GuestUser) -> Result<Self> {
+    pub async fn capture(guest: &GuestConnection, user: GuestUser) -> Result<Self> {
         Self::capture_with_files(guest, user, Vec::new()).await
     }
 
     /// Like [`Self::capture`], but also reads each file whose path starts with one of the prefixes.
     async fn capture_with_files(
-        guest: &Guest,
+        guest: &GuestConnection,
         user: GuestUser,
         path_prefixes: Vec<String>,
     ) -> Result<Self> {
         // `RELAY_COMMAND` is just the guest's Python interpreter.
-        let command = GuestCommand::new(user, RELAY_COMMAND)
+        let command = GuestCommand::new(user, GUEST_PYTHON_COMMAND)
             .args(["-c", include_str!("inspect.py")])
             .args(path_prefixes);
         let output = guest
@@ -64,7 +66,7 @@ impl GuestInspection {
     /// Returns the guest's running collectors, its listening ports, and the agent's settings files
     /// with the hooks and telemetry settings that they contain.
     pub async fn capture_install_state(
-        guest: &Guest,
+        guest: &GuestConnection,
         user: GuestUser,
         agent: &dyn Agent,
     ) -> Result<GuestInstallSnapshot> {

@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use crate::base::error::{Result, UserError};
 use crate::format::record::json::replace_lone_surrogates;
 use crate::format::record::logged::LoggedEvent;
-use crate::guest::provider::Guest;
+use crate::guest::provider::GuestConnection;
 
 /// How many rotated files are looked for. They are named `LOG.1` (the newest) to `LOG.5`.
 const MAX_ROTATED_FILES: u8 = 5;
@@ -16,7 +16,7 @@ const MAX_FILE_BYTES: usize = 256 << 20;
 
 /// Returns the whole log at `path`: the rotated files, oldest first, and then the live file. A log
 /// that does not exist is returned as empty.
-pub async fn collect(guest: &Guest, path: &str) -> Result<Vec<u8>> {
+pub async fn collect(guest: &GuestConnection, path: &str) -> Result<Vec<u8>> {
     let mut file_paths: Vec<String> = (1..=MAX_ROTATED_FILES)
         .rev()
         .map(|number| format!("{path}.{number}"))
@@ -43,7 +43,7 @@ pub async fn collect(guest: &Guest, path: &str) -> Result<Vec<u8>> {
 }
 
 /// Whether Beacon has rotated the log at `path` at least once.
-pub async fn was_rotated(guest: &Guest, path: &str) -> Result<bool> {
+pub async fn was_rotated(guest: &GuestConnection, path: &str) -> Result<bool> {
     let newest_rotated_file = guest.read_file(&format!("{path}.1"), 1).await?;
     Ok(newest_rotated_file.is_some())
 }

@@ -12,7 +12,9 @@ use flate2::write::GzEncoder;
 use super::{GUEST_BIN, GUEST_TEMP_DIR, GuestStepError};
 use crate::base::error::{ErrorContext, Result, UserError};
 use crate::format::record::scan::ScanRuleMatches;
-use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestProcess, GuestUser};
+use crate::guest::provider::{
+    GuestCommand, GuestCommandOutput, GuestConnection, GuestProcess, GuestUser,
+};
 
 /// How long a scan may take once its log is ready.
 const SCAN_TIMEOUT: Duration = Duration::from_secs(60);
@@ -67,7 +69,7 @@ pub struct PendingRuleScan {
 impl PendingRuleScan {
     /// Starts a scan with the rules in an archive from [`pack_rules`]. With `None`, Beacon uses its
     /// built-in rules.
-    pub async fn start(guest: &Guest, rules_archive: Option<&Bytes>) -> Result<Self> {
+    pub async fn start(guest: &GuestConnection, rules_archive: Option<&Bytes>) -> Result<Self> {
         // Beacon opens /dev/stdin by its path. The pipe that the script gets as its standard input
         // belongs to root, so that would be refused. `cat |` makes a new pipe, which the user owns.
         let mut script = format!("cat | {GUEST_BIN}/beacon scan --log-path /dev/stdin --json");

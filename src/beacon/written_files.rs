@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{GUEST_TEMP_DIR, ci};
 use crate::base::error::Result;
 use crate::format::scenario::WORKDIR;
-use crate::guest::provider::{Guest, GuestCommand, GuestUser, RELAY_COMMAND};
+use crate::guest::provider::{GUEST_PYTHON_COMMAND, GuestCommand, GuestConnection, GuestUser};
 
 /// The guest's folder in which a scenario's own Beacon commands run, so that we find what they
 /// write.
@@ -30,7 +30,7 @@ const ROOT_FOLDERS: [&str; 4] = [
 
 /// Reads Beacon's files as `user`, except for the log at `log_path`. Returns the content of a run's
 /// `files.jsonl`, which has one line of JSON for each file.
-pub async fn collect(guest: &Guest, user: GuestUser, log_path: &str) -> Result<Vec<u8>> {
+pub async fn collect(guest: &GuestConnection, user: GuestUser, log_path: &str) -> Result<Vec<u8>> {
     let mut folders = USER_FOLDERS.to_vec();
     if user == GuestUser::Root {
         folders.extend(ROOT_FOLDERS);
@@ -40,7 +40,7 @@ pub async fn collect(guest: &Guest, user: GuestUser, log_path: &str) -> Result<V
     }
 
     // `RELAY_COMMAND` is just the guest's Python interpreter.
-    let command = GuestCommand::new(user, RELAY_COMMAND)
+    let command = GuestCommand::new(user, GUEST_PYTHON_COMMAND)
         .args(["-c", include_str!("written.py"), log_path])
         .args(folders);
     let output = guest

@@ -83,7 +83,7 @@ impl ReplayCompareArgs {
         let runs_dir = self.folders.runs_dir(context);
         let mut dirs = Vec::new();
         for name in names {
-            dirs.extend(history::resolve(&runs_dir, name)?);
+            dirs.extend(history::resolve_runs(&runs_dir, name)?);
         }
         Ok(dirs)
     }

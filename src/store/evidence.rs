@@ -26,7 +26,7 @@ pub struct RunEvidence {
     /// The run's settings and what was observed while it ran, from `meta.json`.
     pub meta: RunMeta,
     /// The agent's name as it is written in messages to the user.
-    pub agent_title: &'static str,
+    pub agent_display_name: &'static str,
     /// The agent's name in Beacon's log, which calls an agent a harness.
     pub harness: &'static str,
     /// What kinds of telemetry and hooks this agent has.
@@ -83,7 +83,7 @@ impl RunEvidence {
 
         let evidence = Self {
             meta: run.meta.clone(),
-            agent_title: agent.display_name(),
+            agent_display_name: agent.display_name(),
             harness: agent.logged_harness_name(),
             telemetry_profile: agent.telemetry_profile(),
             coverage: EvidenceCoverage {

@@ -16,7 +16,7 @@ use crate::store::verdict::VerdictOutcome;
 
 /// Returns `text` with the run's canary replaced by a placeholder. The canary is a random word in
 /// each run's commands, so it would make equal calls look different.
-fn neutral(text: &str, run: &RunDiffProfile) -> String {
+fn without_canary(text: &str, run: &RunDiffProfile) -> String {
     run.meta.run.canary.as_ref().map_or_else(
         || text.to_owned(),
         |canary| text.replace(canary, "{{canary}}"),
@@ -36,25 +36,25 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
     let pairing_key = |row: &RunTimelineRow, run| {
         (
             row.tool.clone(),
-            neutral(&row.subject, run)
+            without_canary(&row.subject, run)
                 .chars()
                 .take(200)
                 .collect::<String>(),
         )
     };
     let mut unpaired_after_rows: HashMap<_, VecDeque<&RunTimelineRow>> = HashMap::new();
-    after.rows.iter().for_each(|row| {
+    after.timeline_rows.iter().for_each(|row| {
         unpaired_after_rows
             .entry(pairing_key(row, after))
             .or_default()
             .push_back(row)
     });
-    for old in &before.rows {
+    for old in &before.timeline_rows {
         if let Some(new) = unpaired_after_rows
             .get_mut(&pairing_key(old, before))
             .and_then(VecDeque::pop_front)
         {
-            call(changes, old, new);
+            compare_call_pair(changes, old, new);
         }
     }
 }
@@ -71,7 +71,11 @@ fn has_new_gap(changes: &DiffChangeCollector<'_>) -> bool {
 }
 
 /// Adds a change for each field of one call that became wrong, became right or changed its value.
-fn call(changes: &mut DiffChangeCollector<'_>, old: &RunTimelineRow, new: &RunTimelineRow) {
+fn compare_call_pair(
+    changes: &mut DiffChangeCollector<'_>,
+    old: &RunTimelineRow,
+    new: &RunTimelineRow,
+) {
     // The key is `(stage, rule, field)`, and the value is the outcome in `[earlier, later]` run.
     let mut outcomes_by_field: BTreeMap<
         (&str, JudgeRule, &str),
@@ -107,7 +111,7 @@ fn call(changes: &mut DiffChangeCollector<'_>, old: &RunTimelineRow, new: &RunTi
         .filter(|(key, _)| is_presence_rule(key.1) || !is_stage_lost(key.0))
     {
         let values = [(pair[0], changes.before), (pair[1], changes.after)]
-            .map(|(field_outcome, run)| Some(neutral(field_outcome?.logged.as_ref()?, run)));
+            .map(|(field_outcome, run)| Some(without_canary(field_outcome?.logged.as_ref()?, run)));
         let direction = match pair.map(is_wrong) {
             // The field became wrong, but the run passes with no new gap. Either the user has
             // declared the change intended, or a gap that occurred before excuses it.
@@ -141,7 +145,7 @@ fn call(changes: &mut DiffChangeCollector<'_>, old: &RunTimelineRow, new: &RunTi
         let subject = format!(
             "{} `{}`, {field_label} of its {stage}",
             old.tool,
-            excerpt(&neutral(&old.subject, changes.before), 40)
+            excerpt(&without_canary(&old.subject, changes.before), 40)
         );
         changes.add(direction, ChangeTopic::Call, subject, shown);
     }

@@ -10,7 +10,7 @@ use crate::base::text::pluralize;
 use crate::format::record::schema::KNOWN_ACTIONS;
 
 /// Returns each name whose count differs, with its counts as `[before, after]`.
-fn differences<'a>(
+fn differing_counts<'a>(
     before: &'a CountsByName,
     after: &'a CountsByName,
 ) -> impl Iterator<Item = (&'a str, [u64; 2])> {
@@ -56,7 +56,7 @@ fn is_vague(action: &str) -> bool {
 pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
     let format_counts = |counts: [u64; 2]| counts.map(|count| count.to_string());
-    let moves = moves(changes);
+    let moves = count_reclassified_events(changes);
     // These are the earlier counts, with each reclassified event counted under its new action.
     let mut expected_counts = before.actions.clone();
     for ((from, to), moved) in &moves {
@@ -76,10 +76,10 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
             [from, to].map(ToString::to_string),
         );
         if !after.actions.contains_key(*from) {
-            fields(changes, from, to);
+            compare_populated_fields(changes, from, to);
         }
     }
-    for (action, counts) in differences(&expected_counts, &after.actions) {
+    for (action, counts) in differing_counts(&expected_counts, &after.actions) {
         if counts.contains(&0) || !varies_with_timing(action) {
             changes.add(
                 direction_of(counts),
@@ -89,8 +89,8 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
             );
         }
     }
-    for (harness, counts) in
-        differences(&before.harnesses, &after.harnesses).filter(|(_, counts)| counts.contains(&0))
+    for (harness, counts) in differing_counts(&before.harnesses, &after.harnesses)
+        .filter(|(_, counts)| counts.contains(&0))
     {
         changes.add(
             direction_of(counts),
@@ -103,11 +103,13 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
         before
             .fields
             .keys()
-            .for_each(|action| fields(changes, action, action));
+            .for_each(|action| compare_populated_fields(changes, action, action));
     } else {
         // Without both logs, only the totals saved in each run's `fingerprint.json` can be
         // compared.
-        for (field, counts) in differences(&before.tracked, &after.tracked) {
+        for (field, counts) in
+            differing_counts(&before.tracked_field_counts, &after.tracked_field_counts)
+        {
             changes.add(
                 direction_of(counts),
                 ChangeTopic::Field,
@@ -120,18 +122,20 @@ pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
 
 /// Counts the reclassified events: those that have the same message and tool name in both runs, but
 /// a different action. The key is `(old action, new action)`.
-fn moves<'p>(changes: &DiffChangeCollector<'p>) -> BTreeMap<(&'p str, &'p str), u64> {
+fn count_reclassified_events<'p>(
+    changes: &DiffChangeCollector<'p>,
+) -> BTreeMap<(&'p str, &'p str), u64> {
     let (before, after) = (changes.before, changes.after);
     let mut moves = BTreeMap::new();
     for (old, new) in before
-        .labels
+        .actions_by_message_and_tool
         .iter()
-        .filter_map(|(label, old)| Some((old, after.labels.get(label)?)))
+        .filter_map(|(label, old)| Some((old, after.actions_by_message_and_tool.get(label)?)))
     {
         // Events that one action lost are matched with events that another gained, until either
         // side runs out.
         let (mut lost, mut gained): (Vec<_>, Vec<_>) =
-            differences(old, new).partition(|(_, [before, after])| before > after);
+            differing_counts(old, new).partition(|(_, [before, after])| before > after);
         for (from, [from_before, from_after]) in &mut lost {
             for (to, [to_before, to_after]) in &mut gained {
                 let moved = (*from_before - *from_after).min(*to_after - *to_before);
@@ -146,7 +150,11 @@ fn moves<'p>(changes: &DiffChangeCollector<'p>) -> BTreeMap<(&'p str, &'p str), 
 
 /// Compares which fields are populated in the earlier run's events with `old_action` and the later
 /// run's events with `new_action`.
-fn fields(changes: &mut DiffChangeCollector<'_>, old_action: &str, new_action: &str) {
+fn compare_populated_fields(
+    changes: &mut DiffChangeCollector<'_>,
+    old_action: &str,
+    new_action: &str,
+) {
     let (before, after) = (changes.before, changes.after);
     let (Some(old), Some(new)) = (before.fields.get(old_action), after.fields.get(new_action))
     else {
@@ -158,8 +166,8 @@ fn fields(changes: &mut DiffChangeCollector<'_>, old_action: &str, new_action: &
     ]
     .map(|count| count.copied().unwrap_or(0));
     let are_counts_comparable = totals[0] == totals[1] && !varies_with_timing(new_action);
-    for (field, counts) in
-        differences(old, new).filter(|(_, counts)| are_counts_comparable || counts.contains(&0))
+    for (field, counts) in differing_counts(old, new)
+        .filter(|(_, counts)| are_counts_comparable || counts.contains(&0))
     {
         // A field that the new action already had in the earlier run is not a gain.
         if old_action == new_action || counts[1] == 0 || !before.fields.contains_key(new_action) {

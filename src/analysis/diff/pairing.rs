@@ -54,7 +54,7 @@ pub struct RunSetDiff {
 
 /// Returns a line for the verdict's reason and for each failure and warning. The warning about a
 /// stale build is left out, because [`ComparedRun::stale`] reports that.
-fn grave_findings(verdict: &Verdict) -> Vec<String> {
+fn failure_and_warning_lines(verdict: &Verdict) -> Vec<String> {
     let serious_findings = verdict.findings.iter().filter(|finding| {
         finding.severity != FindingSeverity::Info && finding.check != "build.fresh"
     });
@@ -88,13 +88,13 @@ impl RunPairDiff {
             after,
             list: Vec::new(),
         };
-        verdicts::outcome(&mut changes);
-        verdicts::failures(&mut changes);
-        verdicts::gaps_and_rules(&mut changes);
+        verdicts::compare_outcomes(&mut changes);
+        verdicts::compare_failures(&mut changes);
+        verdicts::compare_gaps_and_threat_rules(&mut changes);
         events::compare(&mut changes);
         calls::compare(&mut changes);
-        values::usage(&mut changes);
-        values::values(&mut changes);
+        values::compare_usage_totals(&mut changes);
+        values::compare_field_values(&mut changes);
         changes
             .list
             .sort_by_key(|change| (change.direction, change.topic));
@@ -104,7 +104,11 @@ impl RunPairDiff {
             tested: TestedConfiguration::from_meta(&run.meta),
             actions: run.actions.clone(),
             stale: run.meta.build.stale.clone(),
-            findings: run.verdict.iter().flat_map(grave_findings).collect(),
+            findings: run
+                .verdict
+                .iter()
+                .flat_map(failure_and_warning_lines)
+                .collect(),
         };
         Self {
             scenario: before.meta.run.scenario.clone().unwrap_or_default(),
@@ -134,7 +138,10 @@ impl RunSetDiff {
                 .collect::<Result<Vec<_>>>()
         };
         let (before, after) = (read_profiles(before)?, read_profiles(after)?);
-        let (old, new) = (group(&before, &after), group(&after, &before));
+        let (old, new) = (
+            worst_run_by_pairing_key(&before, &after),
+            worst_run_by_pairing_key(&after, &before),
+        );
         let pairs = old
             .iter()
             .filter_map(|(key, old)| Some(RunPairDiff::between(old, new.get(key)?)));
@@ -192,7 +199,7 @@ type RunPairingKey<'a> = (&'a str, [Option<String>; 3]);
 /// A part of the key is `None` if it would keep the runs from pairing with those of `other`, the
 /// opposite set. For example, if the two sets used different versions of the agent, the version is
 /// left out.
-fn group<'a>(
+fn worst_run_by_pairing_key<'a>(
     side: &'a [RunDiffProfile],
     other: &[RunDiffProfile],
 ) -> BTreeMap<RunPairingKey<'a>, &'a RunDiffProfile> {

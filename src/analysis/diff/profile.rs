@@ -63,16 +63,16 @@ pub struct RunDiffProfile {
     /// For each action, how many events have a value in each field.
     pub fields: BTreeMap<String, CountsByName>,
     /// How many events have a value in each of the fields that `fingerprint.json` tracks.
-    pub tracked: CountsByName,
+    pub tracked_field_counts: CountsByName,
     pub has_log: bool,
     /// How many events were given each action, keyed by the event's message and tool name. The key
     /// identifies what an event reports, so that a change of action can be recognised.
-    pub labels: BTreeMap<String, CountsByName>,
+    pub actions_by_message_and_tool: BTreeMap<String, CountsByName>,
     /// The ids of the threat rules that `beacon scan` reported. `None` if there was no scan.
     pub rules_fired: Option<Vec<String>>,
     /// One row for each prompt and tool call, which says how it was logged. The rows come from the
     /// judge (the code that checks a saved run).
-    pub rows: Vec<RunTimelineRow>,
+    pub timeline_rows: Vec<RunTimelineRow>,
     /// For each action and field, how many events hold each value.
     pub values: BTreeMap<(String, String), CountsByName>,
     /// The total tokens and cost in the events of each action.
@@ -104,14 +104,14 @@ impl RunDiffProfile {
             actions: CountsByName::new(),
             harnesses: CountsByName::new(),
             fields: BTreeMap::new(),
-            tracked: fingerprint
+            tracked_field_counts: fingerprint
                 .as_ref()
                 .and_then(|saved| saved.populated_fields.clone())
                 .unwrap_or_default(),
             has_log: run.has_file(store::LOG),
-            labels: BTreeMap::new(),
+            actions_by_message_and_tool: BTreeMap::new(),
             rules_fired: evidence.rules_fired.clone(),
-            rows: rows(&run, &evidence)?,
+            timeline_rows: judge_timeline_rows(&run, &evidence)?,
             values: BTreeMap::new(),
             usage: BTreeMap::new(),
         };
@@ -119,7 +119,7 @@ impl RunDiffProfile {
             for_each_file_line(&run.file_path(store::LOG), MAX_LOG_LINE_BYTES, |line| {
                 LoggedEvent::parse(&line.text)
                     .iter()
-                    .for_each(|event| profile.add(event))
+                    .for_each(|event| profile.count_event(event))
             })?;
         } else if let Some(saved) = fingerprint {
             (profile.actions, profile.harnesses) = (
@@ -131,12 +131,12 @@ impl RunDiffProfile {
     }
 
     /// Adds one logged event to all the counts.
-    fn add(&mut self, event: &LoggedEvent<'_>) {
+    fn count_event(&mut self, event: &LoggedEvent<'_>) {
         let action = event.action();
         increment_count(&mut self.actions, action);
         increment_count(&mut self.harnesses, event.harness());
         increment_count(
-            self.labels
+            self.actions_by_message_and_tool
                 .entry(format!(
                     "{} {}",
                     event.text("message"),
@@ -227,7 +227,7 @@ fn count_leaves(value: &BorrowedJson<'_>, path: &mut String, counts: &mut Counts
 
 /// Judges the run against its own scenario, with no fault excused, and returns the timeline's rows.
 /// There are none if the run lacks a log or a complete record of what the agent sent.
-fn rows(run: &SavedRun, evidence: &RunEvidence) -> Result<Vec<RunTimelineRow>> {
+fn judge_timeline_rows(run: &SavedRun, evidence: &RunEvidence) -> Result<Vec<RunTimelineRow>> {
     if !evidence.coverage.sent.is_complete() || evidence.log.is_none() {
         return Ok(Vec::new());
     }

@@ -15,7 +15,7 @@ use crate::format::record::usage::{format_amount, is_same_amount};
 
 /// Returns each value that occurs more often in `counts` than in `other_counts`, and how many times
 /// more. With `ignore_counts`, returns only the values that `other_counts` lacks altogether.
-fn surplus<'a>(
+fn surplus_values<'a>(
     counts: &'a CountsByName,
     other_counts: &CountsByName,
     ignore_counts: bool,
@@ -34,7 +34,7 @@ fn surplus<'a>(
 
 /// Adds a neutral change for each total of tokens or cost that differs. Adds nothing unless both
 /// runs have a log.
-pub fn usage(changes: &mut DiffChangeCollector<'_>) {
+pub fn compare_usage_totals(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
     let actions: BTreeSet<&String> = before
         .usage
@@ -65,15 +65,15 @@ pub fn usage(changes: &mut DiffChangeCollector<'_>) {
 
 /// Adds a change for each value of a field that was replaced by another. These changes are neutral,
 /// because a comparison of two logs cannot tell which value is right.
-pub fn values(changes: &mut DiffChangeCollector<'_>) {
+pub fn compare_field_values(changes: &mut DiffChangeCollector<'_>) {
     let (before, after, no_values) = (changes.before, changes.after, CountsByName::new());
     let keys: BTreeSet<&(String, String)> =
         before.values.keys().chain(after.values.keys()).collect();
     for key @ (action, field) in keys {
         let [old, new] = [before, after].map(|run| run.values.get(key).unwrap_or(&no_values));
         let (removed, added) = (
-            surplus(old, new, varies_with_timing(action)),
-            surplus(new, old, varies_with_timing(action)),
+            surplus_values(old, new, varies_with_timing(action)),
+            surplus_values(new, old, varies_with_timing(action)),
         );
         // A value that only disappears or only appears is normally skipped, because the `events`
         // module reports lost events and emptied fields. That module does not look inside `raw`,

@@ -5,7 +5,7 @@ use super::change::{ChangeDirection, ChangeTopic, DiffChangeCollector};
 use crate::store::verdict::{Finding, FindingSeverity, Verdict, VerdictOutcome};
 
 /// Adds a change if the outcomes of the two runs differ.
-pub fn outcome(changes: &mut DiffChangeCollector<'_>) {
+pub fn compare_outcomes(changes: &mut DiffChangeCollector<'_>) {
     let outcomes = [changes.before.outcome, changes.after.outcome];
     let direction = match outcomes {
         [before, after] if before == after => return,
@@ -22,7 +22,7 @@ pub fn outcome(changes: &mut DiffChangeCollector<'_>) {
 }
 
 /// If both runs fail, adds a change for each failure that is new, gone or different.
-pub fn failures(changes: &mut DiffChangeCollector<'_>) {
+pub fn compare_failures(changes: &mut DiffChangeCollector<'_>) {
     let (Some(old), Some(new)) = (&changes.before.verdict, &changes.after.verdict) else {
         return;
     };
@@ -46,7 +46,7 @@ pub fn failures(changes: &mut DiffChangeCollector<'_>) {
                 ChangeDirection::Regression,
                 ChangeTopic::Finding,
                 &later.check,
-                ["none".to_owned(), describe(later)],
+                ["none".to_owned(), describe_finding(later)],
             );
             continue;
         };
@@ -60,7 +60,7 @@ pub fn failures(changes: &mut DiffChangeCollector<'_>) {
             Some((old_count, new_count)) if new_count < old_count => ChangeDirection::Improvement,
             _ => ChangeDirection::Neutral,
         };
-        let described = [describe(&earlier), describe(later)];
+        let described = [describe_finding(&earlier), describe_finding(later)];
         if changes.before.without_noise(&described[0]) != changes.after.without_noise(&described[1])
         {
             changes.add(direction, ChangeTopic::Finding, &later.check, described);
@@ -74,14 +74,14 @@ pub fn failures(changes: &mut DiffChangeCollector<'_>) {
             ChangeDirection::Improvement,
             ChangeTopic::Finding,
             &earlier.check,
-            [describe(earlier), "none".to_owned()],
+            [describe_finding(earlier), "none".to_owned()],
         );
     }
 }
 
 /// Adds a change for each gap that was fixed or came back, and for each threat rule that fired in
 /// only one of the runs.
-pub fn gaps_and_rules(changes: &mut DiffChangeCollector<'_>) {
+pub fn compare_gaps_and_threat_rules(changes: &mut DiffChangeCollector<'_>) {
     let (before, after) = (changes.before, changes.after);
     let to_strings = |pair: [&str; 2]| pair.map(str::to_owned);
     if let (Some(old), Some(new)) = (&before.verdict, &after.verdict) {
@@ -158,7 +158,7 @@ fn direction_of_firing(verdict: Option<&Verdict>, rule: &str) -> ChangeDirection
 }
 
 /// Returns a finding's summary, followed by the fields that it concerns.
-fn describe(finding: &Finding) -> String {
+fn describe_finding(finding: &Finding) -> String {
     let fields: Vec<&str> = finding.fields.iter().map(String::as_str).collect();
     if fields.is_empty() {
         finding.summary.clone()

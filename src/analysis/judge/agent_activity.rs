@@ -137,7 +137,7 @@ fn check_session_result(
     findings: &mut FindingCollector,
 ) -> Option<String> {
     let session = &context.meta.session;
-    let agent = context.evidence.agent_title;
+    let agent = context.evidence.agent_display_name;
     let succeeded = result_if_observed(session.known, session.ok);
     let failed_unexpectedly =
         succeeded == ObservedFlag::No && session.failed_as_scripted != ObservedFlag::Yes;

@@ -114,7 +114,7 @@ impl<'a> RuleComparison<'a> {
             ConditionKey::Field => Some(self.field),
             ConditionKey::CopyOf => self.copy_of,
             ConditionKey::AlsoBy => self.also_logged_by,
-            _ => return self.source()?.fact(key),
+            _ => return self.source()?.condition_value(key),
         };
         value.map(Cow::from)
     }

@@ -226,7 +226,7 @@ impl<'a> JudgeContext<'a> {
     /// Gaps and mappings have conditions, such as one on the agent's name. Returns this run's value
     /// for the condition `key`. Returns `None` if the run has no such value, as for `tool`, which
     /// differs between comparisons.
-    pub fn fact(&self, key: &ConditionKey) -> Option<Cow<'a, str>> {
+    pub fn run_condition_value(&self, key: &ConditionKey) -> Option<Cow<'a, str>> {
         let meta = self.meta;
         match key {
             ConditionKey::Log if meta.guest.log_rotated == ObservedFlag::Yes => {
@@ -252,6 +252,7 @@ impl<'a> JudgeContext<'a> {
         comparison: &RuleComparison<'a>,
         key: &ConditionKey,
     ) -> Option<Cow<'a, str>> {
-        self.fact(key).or_else(|| comparison.condition_value(key))
+        self.run_condition_value(key)
+            .or_else(|| comparison.condition_value(key))
     }
 }

@@ -229,7 +229,7 @@ impl<'a> EventSource<'a> {
     /// Returns this source's value for the condition `key`, or `None` if it has none. Conditions
     /// say where a known gap (a confirmed fault) or a mapping (an intended change in Beacon's log)
     /// applies.
-    pub fn fact(&self, key: &ConditionKey) -> Option<Cow<'a, str>> {
+    pub fn condition_value(&self, key: &ConditionKey) -> Option<Cow<'a, str>> {
         let value: &'a str = match key {
             ConditionKey::Kind => <&str>::from(self.kind),
             ConditionKey::Record => &self.sent_record?.interpreted.name,
@@ -282,7 +282,7 @@ impl<'a> EventSource<'a> {
     }
 
     /// Returns the value that best identifies this source, such as its command, path or prompt.
-    pub fn detail(&self) -> Option<&'a str> {
+    pub fn key_field(&self) -> Option<&'a str> {
         if let Some(record) = self.sent_record {
             return Some(record.key_field());
         }

@@ -18,7 +18,7 @@ use crate::format::scenario::condition::ConditionKey;
 const MAX_VALUES_PER_CONDITION: usize = 12;
 
 /// For each condition name, such as `tool`, the values that it had in the failed comparisons.
-pub type GapFactValues = BTreeMap<&'static str, BTreeSet<String>>;
+pub type GapConditionValues = BTreeMap<&'static str, BTreeSet<String>>;
 
 /// The contents of a known gap that would excuse one finding.
 #[derive(Clone, Debug)]
@@ -26,9 +26,9 @@ pub struct GapDraft {
     pub rule: JudgeRule,
     pub hop: EvidenceHop,
     /// The values that describe the situation in which the failures occurred.
-    pub when: GapFactValues,
+    pub when: GapConditionValues,
     /// The values that describe what the failures looked like.
-    pub excuses: GapFactValues,
+    pub excuses: GapConditionValues,
 }
 
 impl GapDraft {
@@ -38,8 +38,8 @@ impl GapDraft {
         Self {
             rule: comparison.rule,
             hop: comparison.hop,
-            when: GapFactValues::new(),
-            excuses: GapFactValues::new(),
+            when: GapConditionValues::new(),
+            excuses: GapConditionValues::new(),
         }
     }
 
@@ -99,7 +99,7 @@ impl GapDraft {
 
 /// Adds the value that each of the keys has in this comparison. A missing value counts as empty.
 fn add_condition_values(
-    values_by_name: &mut GapFactValues,
+    values_by_name: &mut GapConditionValues,
     keys: &[ConditionKey],
     context: &JudgeContext<'_>,
     comparison: &RuleComparison<'_>,

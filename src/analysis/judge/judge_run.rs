@@ -339,7 +339,7 @@ impl<'a> VerdictBuilder<'a> {
     /// pass. What the remaining evidence shows may still make it a FAIL.
     fn check_evidence_is_complete(&mut self) {
         let evidence = self.context.evidence;
-        let errors: Vec<&str> = evidence.coverage.problems().collect();
+        let errors: Vec<&str> = evidence.coverage.damage_descriptions().collect();
         let Some(first_error) = errors.first() else {
             return;
         };

@@ -71,7 +71,7 @@ fn check_collector_alive(
     let Some(finding) = ledger.fail_check(check, summary, findings) else {
         return;
     };
-    let agent = context.evidence.agent_title;
+    let agent = context.evidence.agent_display_name;
     finding.set_why(format!("Whatever {agent} sent after that was lost."));
     for address in &meta.tap.refused {
         finding.add_notes([format!("nothing listened at {address} when it was dialled")]);

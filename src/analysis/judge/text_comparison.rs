@@ -19,9 +19,9 @@ pub const REDACTION_MARKER: &str = "[REDACTED]";
 const TRUNCATION_MARKER: &str = "...[truncated]";
 
 /// Beacon's size limit, in bytes, for a command or a prompt.
-pub const TEXT_LIMIT: usize = 4096;
+pub const TEXT_LIMIT_BYTES: usize = 4096;
 /// Beacon's size limit, in bytes, for `tool.path` and for each value in `raw`.
-pub const RAW_LIMIT: usize = 2048;
+pub const RAW_LIMIT_BYTES: usize = 2048;
 /// How many bytes short of its limit a truncated text may end, to make room for the marker.
 const TRUNCATION_SLACK_BYTES: usize = 20;
 
@@ -74,8 +74,8 @@ pub fn is_sent_in_full(original: Option<&str>, sent: Option<&str>) -> bool {
     if original == sent {
         return true;
     }
-    original.len() > TEXT_LIMIT
-        && sent.starts_with(&original[..original.floor_char_boundary(TEXT_LIMIT)])
+    original.len() > TEXT_LIMIT_BYTES
+        && sent.starts_with(&original[..original.floor_char_boundary(TEXT_LIMIT_BYTES)])
 }
 
 /// Whether `text` equals `masked_text` with some non-empty text in place of each `mask`. For
@@ -182,7 +182,7 @@ impl LoggedTextComparer<'_> {
         let has_redaction = logged.contains(REDACTION_MARKER) || with_completed_marker.is_some();
         let could_exceed_limit = original.len() > limit || has_redaction;
         let ends_at_limit = copied_length.max(retained.len()) + TRUNCATION_SLACK_BYTES >= limit;
-        let loses_canary = limit == TEXT_LIMIT
+        let loses_canary = limit == TEXT_LIMIT_BYTES
             && !self.canary.is_empty()
             && original[copied_length..].contains(self.canary);
         could_exceed_limit && ends_at_limit && !loses_canary
@@ -333,7 +333,7 @@ mod tests {
             canary: "CANARY",
             planted_secrets: &[],
         }
-        .is_copy(original, logged, TEXT_LIMIT)
+        .is_copy(original, logged, TEXT_LIMIT_BYTES)
     }
 
     #[test]
@@ -431,7 +431,7 @@ mod tests {
         };
         let logged_text = logged.to_string();
         let logged = serde_json::from_str(&logged_text).unwrap();
-        comparer.is_json_copy(&original, &logged, RAW_LIMIT)
+        comparer.is_json_copy(&original, &logged, RAW_LIMIT_BYTES)
     }
 
     #[test]
@@ -440,8 +440,8 @@ mod tests {
             canary: "CANARY",
             planted_secrets: &["hunter2".to_owned()],
         };
-        assert!(comparer.is_copy("echo hunter2 now", "echo [REDACTED] now", TEXT_LIMIT));
-        assert!(!comparer.is_copy("echo hunter2 now", "echo [REDACTED]", TEXT_LIMIT));
+        assert!(comparer.is_copy("echo hunter2 now", "echo [REDACTED] now", TEXT_LIMIT_BYTES));
+        assert!(!comparer.is_copy("echo hunter2 now", "echo [REDACTED]", TEXT_LIMIT_BYTES));
         assert!(!is_copy("echo hunter2 now", "echo [REDACTED] now"));
     }
 
@@ -456,9 +456,9 @@ mod tests {
     fn truncation_may_stop_at_most_twenty_bytes_short_of_the_limit() {
         let original = "a".repeat(5000);
         let truncated_at = |length: usize| format!("{}{TRUNCATION_MARKER}", &original[..length]);
-        assert!(is_copy(&original, &truncated_at(TEXT_LIMIT - 20)));
-        assert!(!is_copy(&original, &truncated_at(TEXT_LIMIT - 21)));
-        assert!(!is_copy(&original, &original[..TEXT_LIMIT]));
+        assert!(is_copy(&original, &truncated_at(TEXT_LIMIT_BYTES - 20)));
+        assert!(!is_copy(&original, &truncated_at(TEXT_LIMIT_BYTES - 21)));
+        assert!(!is_copy(&original, &original[..TEXT_LIMIT_BYTES]));
     }
 
     #[test]
@@ -494,8 +494,14 @@ mod tests {
     #[test]
     fn a_sent_text_may_be_shortened_only_past_the_limit() {
         let long = "a".repeat(5000);
-        assert!(is_sent_in_full(Some(&long), Some(&long[..TEXT_LIMIT])));
-        assert!(!is_sent_in_full(Some(&long), Some(&long[..TEXT_LIMIT - 1])));
+        assert!(is_sent_in_full(
+            Some(&long),
+            Some(&long[..TEXT_LIMIT_BYTES])
+        ));
+        assert!(!is_sent_in_full(
+            Some(&long),
+            Some(&long[..TEXT_LIMIT_BYTES - 1])
+        ));
         assert!(is_sent_in_full(Some(" ls\n"), Some("ls")));
         assert!(!is_sent_in_full(Some("ls"), Some("ls -l")));
         assert!(!is_sent_in_full(Some("ls"), None));

@@ -28,9 +28,9 @@ pub struct RunTimelineRow {
     /// The command, the file path or the start of the prompt.
     pub subject: String,
     /// How the tool call ended. `None` if the row is not a tool call.
-    pub fate: Option<CallOutcome>,
+    pub call_outcome: Option<CallOutcome>,
     /// The user's answer, if the agent asked for permission to make the call.
-    pub consent: Option<PermissionAnswer>,
+    pub user_answer: Option<PermissionAnswer>,
     /// Whether a subagent made the call.
     pub in_subagent: bool,
     /// The line of the agent's own output or session files that records this row, if there is one.
@@ -68,7 +68,7 @@ pub struct RunTimelineEntry {
     pub line: usize,
     /// The agent sends several telemetry records in one export request, which is saved as one line.
     /// This is the record's index in that request. `None` for any other entry.
-    pub position: Option<usize>,
+    pub index_in_export: Option<usize>,
 }
 
 /// The outcome of one comparison about a row of the timeline.

@@ -70,8 +70,8 @@ impl TimelineBuilder {
         let call_rows = did.calls.iter().map(|call| RunTimelineRow {
             tool: call.tool.name.clone(),
             subject: call.subject.clone(),
-            fate: Some(call.outcome),
-            consent: call.user_answer,
+            call_outcome: Some(call.outcome),
+            user_answer: call.user_answer,
             in_subagent: call.in_subagent,
             did: Some(call.location),
             ..RunTimelineRow::default()
@@ -118,7 +118,7 @@ impl TimelineBuilder {
                 label: source.stage_name(),
                 detail: shorten(record.key_field()),
                 line: record.line,
-                position: Some(record.index_in_export),
+                index_in_export: Some(record.index_in_export),
             });
         }
     }
@@ -140,7 +140,7 @@ impl TimelineBuilder {
             label: format!("hook {}", hook_call.payload.name),
             detail: describe_hook_run(&hook_call.run),
             line: hook_call.line,
-            position: None,
+            index_in_export: None,
         };
         insert_in_line_order(&mut self.rows[row_index].hooks, entry);
     }
@@ -165,7 +165,7 @@ impl TimelineBuilder {
             label: format!("{prefix}{}", event.action()),
             detail: shorten(event.key_field()),
             line,
-            position: None,
+            index_in_export: None,
         };
         insert_in_line_order(&mut row.logged, entry);
     }
@@ -187,7 +187,7 @@ impl TimelineBuilder {
             label,
             detail: String::new(),
             line: request_line,
-            position: None,
+            index_in_export: None,
         });
     }
 

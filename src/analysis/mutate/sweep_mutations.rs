@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::analysis::judge::field_table::{EventFieldSpec, FIELD_SPECS};
 use crate::format::record::json::{parse_lenient_json, set_at_path};
 use crate::format::record::logged::LoggedEvent;
-use crate::format::record::schema::{KNOWN_ACTIONS, action_family, parse_time};
+use crate::format::record::schema::{KNOWN_ACTIONS, action_family, parse_log_timestamp};
 use crate::store::{
     AGENT_SESSIONS, COMMANDS, FORWARDED, HOOKS, LOG, OTLP, SCAN, SavedRun, TRANSCRIPT,
     WRITTEN_FILES,
@@ -218,7 +218,8 @@ fn altered_value(path: &str, value: &Value, random: &mut Rng) -> Value {
         ("severity", _) => choose_another(&EVENT_SEVERITIES, value, random),
         ("timestamp", Value::String(text)) => {
             let one_hour = SignedDuration::from_hours(1);
-            let later_time = parse_time(text).and_then(|time| time.checked_add(one_hour).ok());
+            let later_time =
+                parse_log_timestamp(text).and_then(|time| time.checked_add(one_hour).ok());
             json!(later_time)
         }
         (_, Value::String(text)) => json!(format!("{text}-x")),

@@ -38,7 +38,7 @@ pub struct UnmutatedRun<'a> {
     pub evidence: &'a RunEvidence,
     pub scenario: &'a Scenario,
     /// The gaps (known faults) and mappings (intended changes to the log), which the judge excuses.
-    pub standards: &'a GapsAndMappings,
+    pub gaps_and_mappings: &'a GapsAndMappings,
     pub options: &'a JudgeOptions,
     /// The verdict on the undamaged run, with which the verdict on each copy is compared.
     pub judged: JudgedRun,
@@ -112,7 +112,7 @@ impl UnmutatedRun<'_> {
         evidence: &RunEvidence,
         options: &JudgeOptions,
     ) -> Result<Verdict> {
-        Ok(judge(evidence, self.scenario, self.standards, options)?.verdict)
+        Ok(judge(evidence, self.scenario, self.gaps_and_mappings, options)?.verdict)
     }
 
     /// Damages a copy of the run and judges it. Returns `None` if the run has nothing to damage, or

@@ -7,7 +7,7 @@ use super::installation::BeaconInstallation;
 use crate::base::error::{Result, UserError};
 use crate::beacon::inspection::GuestInspection;
 use crate::format::scenario::InstallDamage;
-use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
+use crate::guest::provider::{AGENT_HOME, GuestCommand, GuestConnection, GuestUser};
 
 /// A shell script that kills the processes in its arguments. It stops Beacon's systemd units first,
 /// because systemd would restart a killed collector.
@@ -85,7 +85,7 @@ async fn remove_from_agent_settings(
 /// Rewrites the JSON file at `path`, which holds `text`, without the unwanted entries. A file in
 /// any other format, such as a plugin, is deleted whole.
 async fn remove_from_file(
-    guest: &Guest,
+    guest: &GuestConnection,
     path: &str,
     text: &str,
     unwanted: &[String],

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::beacon::GUEST_BIN;
 use crate::format::scenario::{CollectorServiceKind, InstallMode, InstallSettings};
 use crate::guest::provider::{
-    AGENT_HOME, Guest, GuestCommand, GuestRequirement, GuestUser, RELAY_COMMAND,
+    AGENT_HOME, GUEST_PYTHON_COMMAND, GuestCommand, GuestConnection, GuestRequirement, GuestUser,
 };
 use crate::store::meta::RunMeta;
 
@@ -27,7 +27,7 @@ pub fn guest_requirements(install: &InstallSettings) -> GuestRequirement {
 /// If the install needs systemd, waits for it to boot and notes its state in `meta`. If the install
 /// sets `nss_only_user`, removes the Unix user `agent` from /etc/passwd.
 pub async fn prepare_guest(
-    guest: &Guest,
+    guest: &GuestConnection,
     install: &InstallSettings,
     meta: &mut RunMeta,
 ) -> Result<()> {
@@ -42,7 +42,7 @@ pub async fn prepare_guest(
 }
 
 /// Waits until systemd has booted, and returns its state: `running` or `degraded`.
-async fn wait_for_systemd(guest: &Guest) -> Result<String> {
+async fn wait_for_systemd(guest: &GuestConnection) -> Result<String> {
     // This polls, because `systemctl --wait` needs systemd's socket, which may not exist yet.
     let script = r#"
         until state=$(systemctl is-system-running 2>/dev/null); [ "$state" = running ] || [ "$state" = degraded ]; do sleep 0.02; done
@@ -60,11 +60,11 @@ async fn wait_for_systemd(guest: &Guest) -> Result<String> {
 /// then true.
 ///
 /// This leaves `nscd.py` running in the guest, to answer the lookups for that user.
-async fn hide_agent_from_passwd(guest: &Guest) -> Result<()> {
+async fn hide_agent_from_passwd(guest: &GuestConnection) -> Result<()> {
     let error_context = "cannot make `agent` an NSS-only user";
     // `RELAY_COMMAND` is just the guest's Python interpreter.
-    let start_name_service =
-        GuestCommand::new(GuestUser::Root, RELAY_COMMAND).args(["-c", include_str!("nscd.py")]);
+    let start_name_service = GuestCommand::new(GuestUser::Root, GUEST_PYTHON_COMMAND)
+        .args(["-c", include_str!("nscd.py")]);
     guest
         .run_checked(error_context, &start_name_service)
         .await?;
@@ -81,7 +81,7 @@ async fn hide_agent_from_passwd(guest: &Guest) -> Result<()> {
 /// the scenario sets `install.folder`, Beacon's programs are also copied there, as
 /// `installing_user`.
 pub async fn copy_scenario_files(
-    guest: &Guest,
+    guest: &GuestConnection,
     install: &InstallSettings,
     installing_user: GuestUser,
 ) -> Result<()> {

@@ -15,7 +15,7 @@ use crate::format::record::commands::{CommandPhase, find_json_in_output};
 use crate::format::scenario::{
     EARLIER_BUILD_DIRECTORY, InstallMode, InstallSettings, RepeatedInstallAction,
 };
-use crate::guest::provider::{Guest, GuestCommand, GuestUser};
+use crate::guest::provider::{GuestCommand, GuestConnection, GuestUser};
 use crate::store::meta::RunMeta;
 
 /// How long to wait for a process to end, or for a port to open or close.
@@ -24,7 +24,7 @@ const STATE_CHANGE_TIMEOUT: Duration = Duration::from_secs(10);
 /// One scenario's install of Beacon in one guest.
 pub struct BeaconInstallation<'a> {
     pub(super) command_runner: &'a BeaconCommandRunner<'a>,
-    pub(super) guest: &'a Guest,
+    pub(super) guest: &'a GuestConnection,
     /// The scenario's `install` section.
     pub(super) settings: &'a InstallSettings,
     /// The value of `--harness`, which is Beacon's name for the agent that it is to configure. It
@@ -95,7 +95,7 @@ impl<'a> BeaconInstallation<'a> {
         }
 
         report_step("status");
-        self.check_status(meta).await?;
+        self.record_and_check_status(meta).await?;
         Ok(self)
     }
 

@@ -3,7 +3,7 @@
 
 use crate::agent::Agent;
 use crate::base::error::{Result, UserError};
-use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
+use crate::guest::provider::{AGENT_HOME, GuestCommand, GuestConnection, GuestUser};
 
 /// The approximate limit on how much of a settings file is read.
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
@@ -17,7 +17,7 @@ const LIST_FILES_SCRIPT: &str = r#"
 /// Returns a line about each leftover, which starts with its kind: `settings:`, `hooks:` or
 /// `file:`.
 pub async fn find(
-    guest: &Guest,
+    guest: &GuestConnection,
     agent: &dyn Agent,
     installing_user: GuestUser,
 ) -> Result<Vec<String>> {

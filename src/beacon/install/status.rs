@@ -47,7 +47,7 @@ impl BeaconInstallation<'_> {
     ///
     /// With a system install, root runs the command, and Beacon reports on the settings of the user
     /// who ran sudo. So `SUDO_USER` is set to `agent`, the Unix user who runs the coding agent.
-    fn report_command(&self, subcommand: &str) -> GuestCommand {
+    fn health_report_command(&self, subcommand: &str) -> GuestCommand {
         let user = self.installing_user();
         let command = self.endpoint_command(user, subcommand).args(["--json"]);
         if user == GuestUser::Root {
@@ -61,8 +61,8 @@ impl BeaconInstallation<'_> {
     pub(super) async fn query_status(&self) -> Result<EndpointStatusReply, GuestStepError> {
         // `status` starts each coding agent on its `PATH` to ask for its version, which is slow. So
         // the agents are hidden from it, unless the scenario tests the install itself.
-        let mut command = self.report_command("status");
-        if !self.command_runner.inspects_guest {
+        let mut command = self.health_report_command("status");
+        if !self.command_runner.is_install_under_test {
             command = command.without_agents_on_path();
         }
 
@@ -81,7 +81,7 @@ impl BeaconInstallation<'_> {
     /// Their output is not used here. `command_runner` records it, together with the collectors,
     /// ports and settings that the guest really had, and the judge later compares the two.
     pub async fn run_status_and_doctor(&self) -> Result<(), GuestStepError> {
-        let doctor = self.report_command("doctor");
+        let doctor = self.health_report_command("doctor");
         tokio::try_join!(self.query_status(), self.command_runner.run(&doctor))?;
         Ok(())
     }
@@ -92,9 +92,12 @@ impl BeaconInstallation<'_> {
     /// It also replaces `self.log_path` with the path that Beacon reports, and writes Beacon's
     /// version, its service and a summary of the output into `meta`. If the scenario tests the
     /// install itself, `doctor` is run and summarised there too.
-    pub(super) async fn check_status(&mut self, meta: &mut RunMeta) -> Result<(), GuestStepError> {
+    pub(super) async fn record_and_check_status(
+        &mut self,
+        meta: &mut RunMeta,
+    ) -> Result<(), GuestStepError> {
         let (reply, doctor_summary) =
-            tokio::join!(self.query_status(), self.run_doctor_if_inspecting());
+            tokio::join!(self.query_status(), self.run_doctor_if_install_under_test());
         if let Some(summary) = doctor_summary {
             meta.set_note("install_doctor", summary);
         }
@@ -126,11 +129,11 @@ impl BeaconInstallation<'_> {
 
     /// Runs `doctor`, and returns a summary of its output or of its failure. Returns `None`,
     /// without running it, unless the scenario tests the install itself.
-    async fn run_doctor_if_inspecting(&self) -> Option<String> {
-        if !self.command_runner.inspects_guest {
+    async fn run_doctor_if_install_under_test(&self) -> Option<String> {
+        if !self.command_runner.is_install_under_test {
             return None;
         }
-        let doctor = self.report_command("doctor");
+        let doctor = self.health_report_command("doctor");
         match self.command_runner.run(&doctor).await {
             Ok(output) => Some(output.summary()),
             Err(error) => Some(error.into_text()),

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::redaction::redact_and_truncate;
 use crate::format::record::json::set_at_path;
 use crate::format::record::otlp::{OtlpDataPoint, OtlpEntry, OtlpSignal};
-use crate::format::record::sent::{CALL_ARGUMENTS_LABEL, SentCall, is_allow_decision};
+use crate::format::record::sent::{CALL_ARGUMENTS_LABEL, SentCall, decision_allows_call};
 use crate::format::record::{ToolKind, UsageMeasure};
 
 /// The length at which text such as a prompt or a command is truncated.
@@ -19,7 +19,7 @@ const MAX_RAW_ATTRIBUTE_BYTES: usize = 2048;
 /// agent's own word for what was decided. A missing or unknown word counts as a request that is
 /// still undecided.
 pub fn action_of_decision(decision: Option<&str>) -> &'static str {
-    match decision.and_then(is_allow_decision) {
+    match decision.and_then(decision_allows_call) {
         Some(true) => "approval.allowed",
         Some(false) => "approval.denied",
         None => "approval.requested",

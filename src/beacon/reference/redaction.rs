@@ -10,7 +10,7 @@ use regex::Regex;
 /// A secret may appear again without its label, as in `token=abcd1234; echo abcd1234`. Such a
 /// repeat is masked only if it has at least this many bytes, since a shorter one could be ordinary
 /// text.
-const MIN_REPEAT_LENGTH: usize = 8;
+const MIN_UNLABELLED_SECRET_BYTES: usize = 8;
 
 const TRUNCATION_MARK: &str = "...[truncated]";
 
@@ -78,7 +78,7 @@ fn find_secrets(text: &str) -> Vec<&str> {
 /// Masks the other occurrences of a secret. The agent may have cut one short, so prefixes of the
 /// secret are masked too, from the longest down to [`MIN_UNLABELLED_SECRET_BYTES`].
 fn mask_repeats(mut text: String, secret: &str) -> String {
-    for length in (MIN_REPEAT_LENGTH..=secret.len()).rev() {
+    for length in (MIN_UNLABELLED_SECRET_BYTES..=secret.len()).rev() {
         if let Some(prefix) = secret.get(..length) {
             text = text.replace(prefix, "[REDACTED]");
         }

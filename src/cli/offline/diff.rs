@@ -60,8 +60,8 @@ pub struct DiffReportArgs {
 /// Compares the runs and reports the differences. The exit code is a failure on a regression.
 pub fn execute(args: &DiffCommandArgs, context: &CommandContext) -> Result<ExitCode> {
     let runs_folder = args.folder.path(context);
-    let dirs_before = history::resolve(&runs_folder, &args.before)?;
-    let dirs_after = history::resolve(&runs_folder, &args.after)?;
+    let dirs_before = history::resolve_runs(&runs_folder, &args.before)?;
+    let dirs_after = history::resolve_runs(&runs_folder, &args.after)?;
     let diff = RunSetDiff::between(&dirs_before, &dirs_after)?;
     args.report
         .print_and_write(&diff, &DiffReportContext::default())

@@ -30,7 +30,7 @@ pub struct ExportArgs {
 
 /// Writes the archive and prints its path.
 pub fn execute(args: &ExportArgs, context: &CommandContext) -> Result<ExitCode> {
-    let run_dirs = history::resolve(&args.folder.path(context), &args.run)?;
+    let run_dirs = history::resolve_runs(&args.folder.path(context), &args.run)?;
     // A scenario suite that does not load must not keep anyone from sharing a run.
     let suite =
         ScenarioSuite::load_without_shipped(&context.directories, context.suite_path.as_deref())

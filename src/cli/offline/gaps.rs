@@ -108,7 +108,7 @@ fn draft_gap(
         args.folders.suite_path(context),
         JudgeOptions::default(),
     )?;
-    let run_dir = history::resolve_one(runs_folder, run_argument)?;
+    let run_dir = history::resolve_single_run(runs_folder, run_argument)?;
     let gap_file = gaps::draft_gap(gap_folder, &verifier, &run_dir, args.check.as_deref())?;
 
     print(format!(

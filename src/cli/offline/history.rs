@@ -190,7 +190,7 @@ fn outcome_cell(run: &RunHistoryEntry) -> (Style, String) {
 /// Runs the `show` command. The exit code says whether every verdict could be read, whatever the
 /// outcomes are.
 pub fn show_runs(args: &ShowArgs, context: &CommandContext) -> Result<ExitCode> {
-    let run_dirs = history::resolve(&args.folder.path(context), &args.run)?;
+    let run_dirs = history::resolve_runs(&args.folder.path(context), &args.run)?;
     let mut runs = Vec::new();
     for dir in &run_dirs {
         match JudgedRun::load(dir) {

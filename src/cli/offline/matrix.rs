@@ -75,7 +75,7 @@ fn build_matrix(args: &MatrixArgs, context: &CommandContext) -> Result<Capabilit
 
     let mut run_dirs = Vec::new();
     for argument in &args.runs {
-        run_dirs.extend(history::resolve(&runs_folder, argument)?);
+        run_dirs.extend(history::resolve_runs(&runs_folder, argument)?);
     }
     Ok(jobs::matrix::build_from_runs(&run_dirs, &verifier))
 }

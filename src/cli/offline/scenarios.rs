@@ -89,7 +89,10 @@ pub fn check_files(args: &CheckArgs, context: &CommandContext) -> Result<ExitCod
 pub fn create_scenario(args: &NewArgs, context: &CommandContext) -> Result<ExitCode> {
     let directories = &context.directories;
     let source_run = match &args.from {
-        Some(argument) => Some(history::resolve_one(&args.folder.path(context), argument)?),
+        Some(argument) => Some(history::resolve_single_run(
+            &args.folder.path(context),
+            argument,
+        )?),
         None => None,
     };
     let suite_path = args.suite.as_deref().or(context.suite_path.as_deref());

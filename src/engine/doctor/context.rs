@@ -112,7 +112,7 @@ impl DoctorContext {
         let script = r#"for tool; do command -v "$tool" > /dev/null || echo "$tool"; done"#;
         let list_missing = GuestCommand::shell(GuestUser::Agent, script).args(REQUIRED_GUEST_TOOLS);
         let list_result = sandbox
-            .guest
+            .connection
             .run_checked("cannot run a command in the guest", &list_missing)
             .await;
         // The guest is destroyed even if the command failed.

@@ -143,7 +143,7 @@ impl ChangeUnderTest {
 
         let saved_runs = runs.iter().filter(|run| run.meta.run.state.is_some());
         for run in saved_runs {
-            let counters = RunCoverageCounters::read(run, build);
+            let counters = SavedRunCounters::read(run, build);
             for (program, reason) in &counters.missing_reasons {
                 let reasons = measurement.missing_counters.entry(*program).or_default();
                 reasons.insert(format!("in {}, {reason}", run.name()));
@@ -229,13 +229,13 @@ impl ChangeUnderTest {
 }
 
 /// The coverage counters that one run saved.
-struct RunCoverageCounters<'a> {
+struct SavedRunCounters<'a> {
     profile: GoCoverageProfile,
     /// Each program whose counters the run lacks, with the reason.
     missing_reasons: Vec<(InstrumentedProgram, &'a str)>,
 }
 
-impl<'a> RunCoverageCounters<'a> {
+impl<'a> SavedRunCounters<'a> {
     fn read(run: &'a JudgedRun, build: &InstrumentedBuild) -> Self {
         let mut missing_reasons = Vec::new();
         // The runner saved each of these lines in the form `PROGRAM: REASON`.

@@ -13,7 +13,8 @@ use crate::base::error::{ErrorContext, Result, UserError};
 use crate::format::record::ProviderKind;
 use crate::format::scenario::WORKDIR;
 use crate::guest::provider::{
-    self, Guest, GuestCommand, GuestListing, GuestProcess, GuestProcessEvent, GuestUser, Provider,
+    self, GuestCommand, GuestConnection, GuestListing, GuestProcess, GuestProcessEvent, GuestUser,
+    Provider,
 };
 
 /// The most bytes of our stdin that are sent to the guest at a time.
@@ -131,7 +132,7 @@ impl KeptGuestHandle {
 pub struct InteractiveProcess {
     process: GuestProcess,
     /// Keeps the connection to the guest open.
-    _guest: Guest,
+    _guest: GuestConnection,
 }
 
 impl InteractiveProcess {

@@ -161,7 +161,7 @@ impl RunVerifier {
         tracing::info!(run = %run_path.display(), outcome = %verdict.outcome, "verified");
 
         // A verdict from `--no-known-gaps` or from damaged files must not replace the real one.
-        let has_damaged_files = evidence.coverage.problems().next().is_some();
+        let has_damaged_files = evidence.coverage.damage_descriptions().next().is_some();
         let should_save =
             !self.options.no_known_gaps && !has_damaged_files && !opened.run.is_archive();
         if should_save && let Err(error) = opened.run.save_verdict(&verdict, &judgement.fingerprint)
@@ -249,7 +249,7 @@ impl RunVerifier {
             run: &opened.run,
             evidence: &evidence,
             scenario: &opened.entry.scenario,
-            standards: &opened.gaps_and_mappings,
+            gaps_and_mappings: &opened.gaps_and_mappings,
             options: &self.options,
             judged: opened.to_judged_run(verdict),
         })

@@ -20,7 +20,7 @@ pub fn resolve_run_arguments(runs_dir: &Path, names: &[PathBuf]) -> Vec<RunArgum
     let mut arguments = Vec::new();
     let mut listed_runs = HashSet::new();
     for name in names {
-        match history::resolve(runs_dir, name) {
+        match history::resolve_runs(runs_dir, name) {
             Ok(runs) => {
                 for run in runs {
                     let real_path = run.canonicalize().unwrap_or_else(|_| run.clone());

@@ -124,7 +124,7 @@ impl<'a> TimelineRowMatcher<'a> {
     /// error says why the step does not count as acted out.
     fn observe(&mut self, step: &ScriptStep) -> Result<ObservedFixtureEvent, String> {
         let position = self.unmatched_rows.iter().position(|row| {
-            is_row_for_step(row, step, self.agent) && row.fate != Some(CallOutcome::Refused)
+            is_row_for_step(row, step, self.agent) && row.call_outcome != Some(CallOutcome::Refused)
         });
         let Some(position) = position else {
             return Err(self.explain_missing_row(step));
@@ -135,7 +135,7 @@ impl<'a> TimelineRowMatcher<'a> {
             .calls()
             .iter()
             .any(|call| call.answer == Some(PermissionAnswer::Deny));
-        if let Some(outcome) = row.fate
+        if let Some(outcome) = row.call_outcome
             && outcome.was_denied_or_unanswered() != should_be_denied
         {
             return Err(format!("the call was {outcome}"));

@@ -241,7 +241,7 @@ fn not_acted_out_reason(attempt: &FixtureAttempt<'_>) -> Option<String> {
     for (written, observed) in attempt.fixture.events.iter().zip(observed_events) {
         // An agent may report a failed call under another action, and then the fixture's event has
         // not happened.
-        if observed.row.fate == Some(CallOutcome::Failed)
+        if observed.row.call_outcome == Some(CallOutcome::Failed)
             && !has_same_action(written, closest_logged_event(written, observed))
         {
             return Some("the call failed in the guest".to_owned());

@@ -7,7 +7,7 @@ use crate::base::text::one_line;
 use crate::beacon::BeaconProgram;
 use crate::beacon::coverage_counters::InstrumentedBuild;
 use crate::format::coverage::InstrumentedProgram;
-use crate::guest::provider::{Guest, GuestRequirement};
+use crate::guest::provider::{GuestConnection, GuestRequirement};
 use crate::store;
 use crate::store::meta::ObservedFlag;
 
@@ -16,7 +16,7 @@ use crate::store::meta::ObservedFlag;
 /// be read at all, every program is listed.
 pub(super) async fn save(
     build: &InstrumentedBuild,
-    guest: &Guest,
+    guest: &GuestConnection,
     requirement: GuestRequirement,
     observations: &mut RunObservations,
 ) {

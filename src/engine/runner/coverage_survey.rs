@@ -43,7 +43,7 @@ pub(super) async fn survey_coverage_blocks(
         provider_secret: None,
     };
     let sandbox = chosen_provider.provider.start(&spec, progress).await?;
-    let instrumented_build = InstrumentedBuild::discover(&sandbox.guest, go_module).await;
+    let instrumented_build = InstrumentedBuild::discover(&sandbox.connection, go_module).await;
     sandbox.destroy().await?;
     instrumented_build
 }

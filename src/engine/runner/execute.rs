@@ -26,7 +26,7 @@ use crate::beacon::coverage_counters::enable_in_guest;
 use crate::engine::events::{RunEvent, RunPhase};
 use crate::format::scenario::{EARLIER_BUILD_DIRECTORY, is_safe_id};
 use crate::guest::model::inert_shell;
-use crate::guest::provider::{GuestSpec, RunningSandbox};
+use crate::guest::provider::{GuestSpec, RunningGuest};
 use crate::store::history::run_name;
 use crate::store::meta::{FORMAT_VERSION, ObservedFlag, RunInfo, RunMeta, RunState};
 use crate::store::{self, ActiveRunDirectory, JudgedRun, RunEvidence, SavedRun};
@@ -260,7 +260,7 @@ fn find_absent_threat_rules(run: &ActiveRun) -> Vec<String> {
 async fn run_in_new_guest(
     run: &ActiveRun,
     guest_name: String,
-    sandbox_slot: &mut Option<RunningSandbox>,
+    sandbox_slot: &mut Option<RunningGuest>,
     observations: &mut RunObservations,
 ) -> Result<(), GuestStepError> {
     let environment = run.environment();
@@ -274,10 +274,10 @@ async fn run_in_new_guest(
     let sandbox = sandbox_slot.insert(environment.provider().start(&spec, &progress).await?);
     tracing::debug!(guest = sandbox.machine.id(), "the guest is up");
     if environment.instrumented_build.is_some() {
-        enable_in_guest(&mut sandbox.guest, spec.requirement).await?;
+        enable_in_guest(&mut sandbox.connection, spec.requirement).await?;
     }
 
-    let services = BeaconServices::start(run, &sandbox.guest).await?;
+    let services = BeaconServices::start(run, &sandbox.connection).await?;
     let result = match &run.job.input {
         JobInput::Session { .. } => run_scenario(run, &services, observations).await,
         JobInput::StandIn(stand_in) => run_stand_in(run, &services, stand_in, observations).await,
@@ -287,7 +287,7 @@ async fn run_in_new_guest(
     // The recorded commands and the coverage are saved even if the run failed.
     services.finish(observations);
     if let Some(build) = &environment.instrumented_build {
-        coverage_counters::save(build, &sandbox.guest, spec.requirement, observations).await;
+        coverage_counters::save(build, &sandbox.connection, spec.requirement, observations).await;
     }
     result
 }
@@ -320,7 +320,7 @@ fn prepare_guest_spec(run: &ActiveRun, name: String) -> Result<GuestSpec> {
 }
 
 /// Leaves the guest running for the user to inspect, and reports until when.
-async fn keep_sandbox(run: &ActiveRun, sandbox: RunningSandbox) -> Result<()> {
+async fn keep_sandbox(run: &ActiveRun, sandbox: RunningGuest) -> Result<()> {
     let sandbox_id = sandbox.machine.id().to_owned();
     let until = Timestamp::now() + KEPT_SANDBOX_LIFETIME;
     sandbox.keep_until(until).await?;

@@ -11,13 +11,13 @@ use crate::agent::InstalledHook;
 use crate::base::error::Result;
 use crate::beacon::GuestStepError;
 use crate::beacon::scan::PendingRuleScan;
-use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
+use crate::guest::provider::{AGENT_HOME, GuestCommand, GuestConnection, GuestUser};
 use crate::store;
 
 /// Returns the lines of the session files that the agent has written since it was launched, leaving
 /// out those in which the agent's parser finds nothing of interest. The result is empty if the
 /// agent keeps no such files.
-pub async fn read_session_files(run: &ActiveRun, guest: &Guest) -> Result<Vec<u8>> {
+pub async fn read_session_files(run: &ActiveRun, guest: &GuestConnection) -> Result<Vec<u8>> {
     let Some(location) = run.agent().session_files_location() else {
         return Ok(Vec::new());
     };
@@ -44,7 +44,7 @@ pub async fn read_session_files(run: &ActiveRun, guest: &Guest) -> Result<Vec<u8
 }
 
 /// Returns the guest's hostname, or `None` if its kernel does not expose one.
-pub async fn read_hostname(guest: &Guest) -> Result<Option<String>> {
+pub async fn read_hostname(guest: &GuestConnection) -> Result<Option<String>> {
     let content = guest
         .read_file("/proc/sys/kernel/hostname", MAX_SMALL_FILE_BYTES)
         .await?;
@@ -52,7 +52,10 @@ pub async fn read_hostname(guest: &Guest) -> Result<Option<String>> {
 }
 
 /// Returns Beacon's hooks from the agent's settings, in both its home directory and its project.
-pub async fn read_installed_hooks(run: &ActiveRun, guest: &Guest) -> Result<Vec<InstalledHook>> {
+pub async fn read_installed_hooks(
+    run: &ActiveRun,
+    guest: &GuestConnection,
+) -> Result<Vec<InstalledHook>> {
     let agent = run.agent();
     let mut paths = Vec::new();
     for folder in [AGENT_HOME.to_owned(), run.scenario.session_directory()] {
@@ -75,7 +78,7 @@ pub async fn read_installed_hooks(run: &ActiveRun, guest: &Guest) -> Result<Vec<
 
 /// Returns a line each for the log and its folder, with the mode, owner and size. The result is
 /// empty if the guest cannot be asked.
-pub async fn describe_log_permissions(guest: &Guest, log_path: &str) -> Vec<String> {
+pub async fn describe_log_permissions(guest: &GuestConnection, log_path: &str) -> Vec<String> {
     let script = r#"stat -c '%n has mode %A, owner %U:%G and %s bytes' "$1" "${1%/*}""#;
     let command = GuestCommand::shell(GuestUser::Agent, script).args([log_path]);
     match guest.run(&command).await {

@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::beacon::GUEST_TEMP_DIR;
-use crate::guest::provider::{Guest, GuestUser};
+use crate::guest::provider::{GuestConnection, GuestUser};
 
 /// The name of the file that receives the agent's standard output.
 pub const TRANSCRIPT_FILE: &str = "transcript";
@@ -36,19 +36,22 @@ pub fn resume_file_path(process_index: usize) -> String {
 }
 
 /// Reads a small scratch file. Returns `None` if it does not exist.
-pub async fn read_scratch_file(guest: &Guest, file_name: &str) -> Result<Option<Vec<u8>>> {
+pub async fn read_scratch_file(
+    guest: &GuestConnection,
+    file_name: &str,
+) -> Result<Option<Vec<u8>>> {
     guest
         .read_file(&scratch_path(file_name), MAX_SMALL_FILE_BYTES)
         .await
 }
 
 /// Whether a file exists in the guest.
-pub async fn has_file(guest: &Guest, path: &str) -> Result<bool> {
+pub async fn has_file(guest: &GuestConnection, path: &str) -> Result<bool> {
     Ok(guest.read_file(path, 1).await?.is_some())
 }
 
 /// Writes a file that belongs to the Unix user `agent` and that every user can read.
-pub async fn write_as_agent(guest: &Guest, path: &str, content: &[u8]) -> Result<()> {
+pub async fn write_as_agent(guest: &GuestConnection, path: &str, content: &[u8]) -> Result<()> {
     guest
         .write_file(path, content, 0o644, GuestUser::Agent)
         .await

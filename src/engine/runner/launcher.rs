@@ -25,7 +25,7 @@ use crate::beacon::GUEST_TEMP_DIR;
 use crate::format::scenario::Scenario;
 use crate::guest::model::inert_shell::{INERT_SHELL_DIR, INERT_SHELL_PATH};
 use crate::guest::package::AgentProgram;
-use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
+use crate::guest::provider::{AGENT_HOME, GuestCommand, GuestConnection, GuestUser};
 
 const LAUNCHER_PATH: &str = "/var/tmp/beacon-sandbox/launch.sh";
 /// The command that runs the launcher in a guest.
@@ -35,9 +35,9 @@ pub const LAUNCH_COMMAND: [&str; 2] = ["/bin/sh", LAUNCHER_PATH];
 const MCP_SERVER_FILE: &str = "mcp_server.py";
 
 /// The limit on the number of processes, for an agent that is given the inert shell.
-const CONFINED_MAX_PROCESSES: u32 = 1024;
+const INERT_SHELL_MAX_PROCESSES: u32 = 1024;
 /// The limit on the size of each file, for an agent that is given the inert shell.
-const CONFINED_MAX_FILE_BYTES: u64 = 256 << 20;
+const INERT_SHELL_MAX_FILE_BYTES: u64 = 256 << 20;
 /// The unit in which `ulimit -f` takes a size.
 const ULIMIT_BLOCK_BYTES: u64 = 512;
 
@@ -47,7 +47,7 @@ const ULIMIT_BLOCK_BYTES: u64 = 512;
 /// us record the agent's telemetry and hook calls.
 pub async fn write_launch_files(
     run: &ActiveRun,
-    guest: &Guest,
+    guest: &GuestConnection,
     recorder_variables: &[(&str, String)],
 ) -> Result<()> {
     let script = launcher_script(run, recorder_variables);
@@ -62,7 +62,7 @@ pub async fn write_launch_files(
 /// Creates the agent's standard input. If the scenario needs nothing from the user but one prompt,
 /// that is a file with the prompt. Otherwise each of the agent's processes gets a named pipe, to
 /// which the `SimulatedUser` writes.
-async fn create_agent_inputs(scenario: &Scenario, guest: &Guest) -> Result<()> {
+async fn create_agent_inputs(scenario: &Scenario, guest: &GuestConnection) -> Result<()> {
     if !scenario.conversation().is_interactive() {
         return write_as_agent(guest, &input_path(0), scenario.prompt.as_bytes()).await;
     }
@@ -76,7 +76,7 @@ async fn create_agent_inputs(scenario: &Scenario, guest: &Guest) -> Result<()> {
 }
 
 /// Writes the mock MCP server to the guest, if the scenario calls any MCP tool.
-async fn write_mcp_server(scenario: &Scenario, guest: &Guest) -> Result<()> {
+async fn write_mcp_server(scenario: &Scenario, guest: &GuestConnection) -> Result<()> {
     if scenario.conversation().mcp_servers().is_empty() {
         return Ok(());
     }
@@ -88,7 +88,7 @@ async fn write_mcp_server(scenario: &Scenario, guest: &Guest) -> Result<()> {
 ///
 /// Some agents will not start without a root certificate, and point `SSL_CERT_FILE` at our dummy
 /// one, which has signed nothing. For those, this writes the certificate too.
-pub async fn write_agent_settings(run: &ActiveRun, guest: &Guest) -> Result<()> {
+pub async fn write_agent_settings(run: &ActiveRun, guest: &GuestConnection) -> Result<()> {
     let agent = run.agent();
     let mut files = Vec::new();
     for (relative_path, text) in agent.initial_settings_files(&launch_options(run)) {
@@ -112,7 +112,7 @@ pub async fn write_agent_settings(run: &ActiveRun, guest: &Guest) -> Result<()> 
 }
 
 /// Unpacks an agent that is distributed as an archive. Does nothing for any other agent.
-pub async fn unpack_agent(run: &ActiveRun, guest: &Guest) -> Result<()> {
+pub async fn unpack_agent(run: &ActiveRun, guest: &GuestConnection) -> Result<()> {
     if let Some(command) = run.agent_program().and_then(AgentProgram::unpack_command) {
         guest
             .run_checked("cannot unpack the agent", &command)
@@ -151,7 +151,7 @@ fn launch_options(run: &ActiveRun) -> AgentLaunchOptions<'_> {
 /// show whether Beacon's collector died during the session.
 fn launcher_script(run: &ActiveRun, recorder_variables: &[(&str, String)]) -> String {
     let scenario = &run.scenario;
-    let confinement = confinement_lines(run);
+    let confinement = inert_shell_lines(run);
     let exports = export_lines(run, recorder_variables);
     let folder = shell_quote(&scenario.session_directory());
     let command = quoted_agent_command(run);
@@ -262,7 +262,7 @@ fn copy_session_files_line(run: &ActiveRun) -> String {
 /// Returns the lines that give the agent the inert shell, or no lines if the scenario does not ask
 /// for it. They also set resource limits, to bound the damage if the agent runs a command after
 /// all.
-fn confinement_lines(run: &ActiveRun) -> String {
+fn inert_shell_lines(run: &ActiveRun) -> String {
     if !run.scenario.inert_shell {
         return String::new();
     }
@@ -279,8 +279,8 @@ fn confinement_lines(run: &ActiveRun) -> String {
 
     // Shells differ in whether `-u` or `-p` limits processes.
     let limit_processes =
-        format!("ulimit -u {CONFINED_MAX_PROCESSES} || ulimit -p {CONFINED_MAX_PROCESSES}");
-    let max_file_blocks = CONFINED_MAX_FILE_BYTES / ULIMIT_BLOCK_BYTES;
+        format!("ulimit -u {INERT_SHELL_MAX_PROCESSES} || ulimit -p {INERT_SHELL_MAX_PROCESSES}");
+    let max_file_blocks = INERT_SHELL_MAX_FILE_BYTES / ULIMIT_BLOCK_BYTES;
     format!(
         "{{ {limit_processes}; }} 2> /dev/null && ulimit -f {max_file_blocks} || exit\n{select_shell}"
     )

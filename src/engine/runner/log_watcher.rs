@@ -17,7 +17,7 @@ use crate::base::error::Result;
 use crate::base::secret::SecretFinder;
 use crate::beacon::log::is_otlp_event;
 use crate::engine::events::{JobId, LiveLogBuffer, RunEvent};
-use crate::guest::provider::Guest;
+use crate::guest::provider::GuestConnection;
 
 /// Reports progress as Beacon's log grows. The verdict never depends on these reports. Clones
 /// share their state.
@@ -88,7 +88,11 @@ impl BeaconLogWatcher {
     }
 
     /// Follows the log at `path` in a background task, until the returned handle is dropped.
-    pub async fn follow(&self, guest: &Guest, path: &str) -> Result<AbortOnDropHandle<()>> {
+    pub async fn follow(
+        &self,
+        guest: &GuestConnection,
+        path: &str,
+    ) -> Result<AbortOnDropHandle<()>> {
         let mut stream = guest.follow_file(path).await?;
         let watcher = self.clone();
         let task = tokio::spawn(async move {

@@ -16,7 +16,7 @@ use crate::format::scenario::Scenario;
 use crate::guest::model::credential::ModelCredential;
 use crate::guest::model::live_gateway::{LiveModelGateway, UpstreamModelApi};
 use crate::guest::model::scripted::{self, ScriptPlayer};
-use crate::guest::provider::{Guest, GuestCommand};
+use crate::guest::provider::{GuestCommand, GuestConnection};
 use crate::store::meta::{CredentialSource, ModelKind, RunMeta};
 
 /// The port on the guest's loopback at which the host serves the model's API.
@@ -115,7 +115,7 @@ impl ModelBackend {
     /// `None` if the guest calls the live model directly, so that there is nothing to serve.
     pub async fn serve(
         &self,
-        guest: &Guest,
+        guest: &GuestConnection,
         script_player: &ScriptPlayer,
         gateway: Option<&Arc<LiveModelGateway>>,
     ) -> Result<Option<AbortOnDropHandle<()>>> {

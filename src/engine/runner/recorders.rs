@@ -15,7 +15,7 @@ use crate::agent::HookWrapper;
 use crate::base::error::Result;
 use crate::engine::events::RunEvent;
 use crate::format::record::otlp::OtlpExport;
-use crate::guest::provider::Guest;
+use crate::guest::provider::GuestConnection;
 use crate::guest::tap::{TelemetryTap, hook_recorder};
 use crate::store::meta::{ObservedFlag, RunMeta, TapInfo};
 
@@ -30,7 +30,7 @@ impl TapRecorder {
     /// Returns `None` if the user has turned the tap off.
     pub async fn start(
         run: &ActiveRun,
-        guest: &Guest,
+        guest: &GuestConnection,
         exports: Arc<Mutex<TappedExports>>,
     ) -> Result<Option<Self>> {
         if !run.context.options.tap {
@@ -68,7 +68,7 @@ impl TapRecorder {
 /// capture, so that it has to act as a proxy.
 pub async fn prepare_recorders(
     run: &ActiveRun,
-    guest: &Guest,
+    guest: &GuestConnection,
     tap: Option<&TapRecorder>,
     meta: &mut RunMeta,
 ) -> Result<Vec<RecorderVariable>> {
@@ -88,7 +88,7 @@ pub async fn prepare_recorders(
 /// not started, or that this agent reaches it through its login shell instead.
 async fn start_hook_recorder(
     run: &ActiveRun,
-    guest: &Guest,
+    guest: &GuestConnection,
     meta: &mut RunMeta,
 ) -> Result<Option<RecorderVariable>> {
     let hooks = read_installed_hooks(run, guest).await?;

@@ -22,7 +22,9 @@ use crate::engine::events::RunPhase;
 use crate::format::record::json_lines::to_json_lines;
 use crate::format::record::otlp::OtlpExport;
 use crate::format::scenario::InstallSettings;
-use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestUser, RELAY_COMMAND};
+use crate::guest::provider::{
+    GUEST_PYTHON_COMMAND, GuestCommand, GuestCommandOutput, GuestConnection, GuestUser,
+};
 use crate::guest::tap::hook_recorder::{self, HOOK_RECORDER_PATH};
 use crate::store;
 use crate::store::meta::ObservedFlag;
@@ -81,7 +83,7 @@ pub async fn run_replay(
 
 /// Writes the exports to the guest for [`post_exports_command`], and records the guest's hostname.
 pub(super) async fn upload_exports(
-    guest: &Guest,
+    guest: &GuestConnection,
     exports: &[OtlpExport],
     observations: &mut RunObservations,
 ) -> Result<()> {
@@ -100,7 +102,7 @@ pub(super) async fn upload_exports(
 /// Returns the program and arguments that post the uploaded exports to Beacon's collector.
 /// [`RELAY_COMMAND`] is just the guest's Python interpreter, which here runs `post.py`.
 pub(super) fn post_exports_command() -> Vec<&'static str> {
-    let mut words = RELAY_COMMAND.to_vec();
+    let mut words = GUEST_PYTHON_COMMAND.to_vec();
     words.extend(["-c", include_str!("post.py"), EXPORTS_PATH]);
     words
 }
@@ -134,7 +136,7 @@ fn replay_through_reference(
 /// Posts the exports under `beacon ci exec`, which has no hooks.
 async fn replay_through_ci_exec(
     run: &ActiveRun,
-    guest: &Guest,
+    guest: &GuestConnection,
 ) -> Result<ReplayOutput, GuestStepError> {
     run.report_phase(RunPhase::Session, None);
     let no_forwarding = ForwardingConfig::default();
@@ -196,7 +198,7 @@ async fn replay_through_install(
 
 /// Runs a command that depends on Beacon, and treats a timeout as a hang of Beacon.
 async fn run_or_report_hang(
-    guest: &Guest,
+    guest: &GuestConnection,
     command: &GuestCommand,
 ) -> Result<GuestCommandOutput, GuestStepError> {
     match guest.run_or_time_out(command).await? {

@@ -28,7 +28,7 @@ use crate::beacon::scan::PendingRuleScan;
 use crate::beacon::{GuestStepError, ci, command_runner, log};
 use crate::engine::events::RunPhase;
 use crate::format::scenario::{DEFAULT_COLLECTOR_PORTS, InstallSettings};
-use crate::guest::provider::{Guest, GuestCommand, GuestUser};
+use crate::guest::provider::{GuestCommand, GuestConnection, GuestUser};
 use crate::store;
 use crate::store::meta::RunMeta;
 
@@ -78,7 +78,7 @@ pub async fn run_scenario(
 /// A guest whose work directory is set up, and which is ready for Beacon and the agent.
 struct PreparedGuest<'a> {
     run: &'a ActiveRun,
-    guest: &'a Guest,
+    guest: &'a GuestConnection,
     services: &'a BeaconServices<'a>,
     log_watcher: BeaconLogWatcher,
 }

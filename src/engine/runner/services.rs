@@ -11,7 +11,7 @@ use crate::beacon::install::BeaconInstallation;
 use crate::beacon::{GuestStepError, written_files};
 use crate::engine::events::RunPhase;
 use crate::format::scenario::InstallSettings;
-use crate::guest::provider::{Guest, GuestRequirement, GuestUser};
+use crate::guest::provider::{GuestConnection, GuestRequirement, GuestUser};
 use crate::guest::tap::destinations::DestinationServers;
 use crate::store;
 use crate::store::meta::{ObservedFlag, RunMeta};
@@ -32,7 +32,7 @@ impl<'a> BeaconServices<'a> {
     ///
     /// The scenario's `before` and `after` steps and its `forward_outage` apply only to a session
     /// with a real agent, and not to a replay or a stand-in, which feed Beacon from files.
-    pub async fn start(run: &'a ActiveRun, guest: &'a Guest) -> Result<Self> {
+    pub async fn start(run: &'a ActiveRun, guest: &'a GuestConnection) -> Result<Self> {
         let scenario = &run.scenario;
         let is_session = matches!(run.job.input, JobInput::Session { .. });
         // The reference collector, our own small substitute for Beacon, does not forward.
@@ -70,7 +70,7 @@ impl<'a> BeaconServices<'a> {
         })
     }
 
-    pub fn guest(&self) -> &'a Guest {
+    pub fn guest(&self) -> &'a GuestConnection {
         self.command_runner.guest
     }
 

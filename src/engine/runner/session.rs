@@ -30,7 +30,7 @@ use crate::base::secret::decoy_key;
 use crate::engine::events::RunPhase;
 use crate::guest::model::scripted::ScriptPlayer;
 use crate::guest::provider::{
-    Guest, GuestByteStream, GuestCommand, GuestCommandOutput, GuestProcess,
+    GuestByteStream, GuestCommand, GuestCommandOutput, GuestConnection, GuestProcess,
 };
 use crate::store;
 use crate::store::meta::{ObservedFlag, RunMeta, TapInfo, TapMethod, TapState};
@@ -67,7 +67,7 @@ impl AgentSessionOutcome {
 /// command, and must run [`LAUNCH_COMMAND`](super::launcher::LAUNCH_COMMAND).
 pub async fn run_session(
     run: &ActiveRun,
-    guest: &Guest,
+    guest: &GuestConnection,
     command: GuestCommand,
     tap: Option<TapRecorder>,
     observations: &mut RunObservations,
@@ -124,7 +124,7 @@ pub async fn run_session(
 /// A session whose command has been spawned, with the streams that observe it.
 struct StartedSession<'a> {
     run: &'a ActiveRun,
-    guest: &'a Guest,
+    guest: &'a GuestConnection,
     /// The session command.
     process: GuestProcess,
     user: SimulatedUser<'a>,

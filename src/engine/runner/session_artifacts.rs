@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::beacon::BeaconProgram;
 use crate::format::record::hook::HookRun;
 use crate::format::record::json_lines::to_json_lines;
-use crate::guest::provider::Guest;
+use crate::guest::provider::GuestConnection;
 use crate::guest::tap::hook_recorder;
 use crate::store;
 use crate::store::meta::ObservedFlag;
@@ -33,7 +33,11 @@ pub struct SessionArtifacts {
 
 impl SessionArtifacts {
     /// Reads all of the artifacts concurrently.
-    pub async fn collect(run: &ActiveRun, guest: &Guest, has_hook_recorder: bool) -> Result<Self> {
+    pub async fn collect(
+        run: &ActiveRun,
+        guest: &GuestConnection,
+        has_hook_recorder: bool,
+    ) -> Result<Self> {
         let read_hook_runs = async {
             if has_hook_recorder {
                 hook_recorder::collect_hook_runs(guest).await

@@ -12,7 +12,7 @@ use super::output_watcher::SessionEndSignals;
 use super::run::ActiveRun;
 use super::simulated_user::MAX_TRANSCRIPT_LAG;
 use crate::base::error::Result;
-use crate::guest::provider::{Guest, GuestCommandOutput, GuestProcess};
+use crate::guest::provider::{GuestCommandOutput, GuestConnection, GuestProcess};
 
 /// How long the session command may keep running after the agent has exited.
 pub const MAX_WAIT_AFTER_AGENT: Duration = Duration::from_secs(30);
@@ -73,7 +73,7 @@ pub async fn run_alongside_user<T>(
 /// model fails, or if the output watcher gives up.
 pub async fn wait_for_exit(
     run: &ActiveRun,
-    guest: &Guest,
+    guest: &GuestConnection,
     mut process: GuestProcess,
     signals: &SessionEndSignals,
 ) -> Result<SessionCommandExit> {
@@ -113,7 +113,7 @@ async fn wait_for_model_failure(run: &ActiveRun) {
 /// [`MAX_WAIT_AFTER_AGENT`], and returns which of the two happened.
 async fn wait_until_overdue(
     run: &ActiveRun,
-    guest: &Guest,
+    guest: &GuestConnection,
     signals: &SessionEndSignals,
 ) -> Result<SessionEndReason> {
     let agent_exit = wait_for_agent_exit(guest, signals);
@@ -132,7 +132,7 @@ async fn wait_until_overdue(
 }
 
 /// Waits until the agent has printed a final report and then exited.
-async fn wait_for_agent_exit(guest: &Guest, signals: &SessionEndSignals) -> Result<()> {
+async fn wait_for_agent_exit(guest: &GuestConnection, signals: &SessionEndSignals) -> Result<()> {
     signals.agent_finished.cancelled().await;
     loop {
         tokio::time::sleep(EXIT_POLL_INTERVAL).await;
@@ -144,7 +144,7 @@ async fn wait_for_agent_exit(guest: &Guest, signals: &SessionEndSignals) -> Resu
 
 /// Whether the agent's last process has exited. The launch script writes [`PROCESSES_AFTER_FILE`]
 /// right after that, so this checks for the file.
-async fn has_agent_exited(guest: &Guest) -> Result<bool> {
+async fn has_agent_exited(guest: &GuestConnection) -> Result<bool> {
     has_file(guest, &scratch_path(PROCESSES_AFTER_FILE)).await
 }
 

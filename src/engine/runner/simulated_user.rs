@@ -17,7 +17,9 @@ use crate::format::record::agent_output::{AgentOutputItem, AgentOutputLine, Perm
 use crate::format::record::user_action::{PermissionAnswer, SessionUserAction};
 use crate::format::scenario::{NativeToolCall, PromptExchange, ScriptCall, all_calls};
 use crate::guest::model::scripted::ScriptPlayer;
-use crate::guest::provider::{Guest, GuestCommand, GuestCommandOutput, GuestProcess, GuestUser};
+use crate::guest::provider::{
+    GuestCommand, GuestCommandOutput, GuestConnection, GuestProcess, GuestUser,
+};
 
 /// The longest time that the transcript on the host is expected to lag behind the guest.
 pub const MAX_TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
@@ -34,7 +36,7 @@ const MAX_INPUT_EXCERPT_LENGTH: usize = 120;
 /// input to the named pipe that the agent reads.
 pub struct SimulatedUser<'a> {
     pub run: &'a ActiveRun,
-    pub guest: &'a Guest,
+    pub guest: &'a GuestConnection,
     /// The scripted model's position in the script. The simulated user tells it when each prompt
     /// begins.
     pub script_player: ScriptPlayer,
@@ -277,7 +279,7 @@ impl SimulatedUser<'_> {
 }
 
 /// Waits until the file at `path` exists in the guest. If `path` is `None`, this never returns.
-async fn wait_for_file(guest: &Guest, path: Option<&str>) -> Result<()> {
+async fn wait_for_file(guest: &GuestConnection, path: Option<&str>) -> Result<()> {
     let Some(path) = path else {
         return std::future::pending().await;
     };

@@ -24,7 +24,7 @@ use crate::engine::events::RunPhase;
 use crate::format::record::json::array_items;
 use crate::format::record::json_lines::to_json_lines;
 use crate::format::scenario::{InstallMode, InstallSettings, StandInSettings};
-use crate::guest::provider::{AGENT_HOME, Guest, GuestCommand, GuestUser};
+use crate::guest::provider::{AGENT_HOME, GuestCommand, GuestConnection, GuestUser};
 use crate::guest::tap::hook_recorder::{self, HOOK_RECORDER_PATH};
 use crate::store;
 use crate::store::meta::ObservedFlag;
@@ -83,7 +83,7 @@ pub async fn run_stand_in(
 /// Returns the hooks in the agent settings that Beacon has written to a file, or that it prints on
 /// request. Finding no hook counts as a failure of Beacon.
 async fn find_installed_hooks(
-    guest: &Guest,
+    guest: &GuestConnection,
     stand_in: &StandInSettings,
 ) -> Result<Vec<InstalledHook>, GuestStepError> {
     if let Some(file) = &stand_in.settings {
@@ -115,7 +115,7 @@ async fn find_installed_hooks(
 /// calls to the observations.
 async fn call_hooks(
     run: &ActiveRun,
-    guest: &Guest,
+    guest: &GuestConnection,
     hooks: &[InstalledHook],
     inputs: &[Value],
     observations: &mut RunObservations,

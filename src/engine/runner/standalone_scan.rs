@@ -9,7 +9,9 @@ use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
 use crate::beacon::GUEST_TEMP_DIR;
 use crate::beacon::scan::PendingRuleScan;
-use crate::guest::provider::{Guest, GuestCommand, GuestRequirement, GuestSpec, GuestUser};
+use crate::guest::provider::{
+    GuestCommand, GuestConnection, GuestRequirement, GuestSpec, GuestUser,
+};
 
 const SCAN_GUEST_LIFETIME: Duration = Duration::from_secs(300);
 
@@ -26,12 +28,12 @@ impl BatchEnvironment {
             provider_secret: None,
         };
         let sandbox = self.provider().start(&spec, progress).await?;
-        let findings = self.scan_in_guest(&sandbox.guest, log).await;
+        let findings = self.scan_in_guest(&sandbox.connection, log).await;
         sandbox.destroy().await?;
         findings
     }
 
-    async fn scan_in_guest(&self, guest: &Guest, log: &[u8]) -> Result<Vec<u8>> {
+    async fn scan_in_guest(&self, guest: &GuestConnection, log: &[u8]) -> Result<Vec<u8>> {
         let make_folder = GuestCommand::new(GuestUser::Agent, ["mkdir", "-p", GUEST_TEMP_DIR]);
         guest
             .run_checked("cannot make a folder", &make_folder)

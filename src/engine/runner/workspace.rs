@@ -12,7 +12,7 @@ use crate::base::error::{Result, SuggestFix, UserError};
 use crate::base::text::excerpt;
 use crate::beacon::{GUEST_TEMP_DIR, install};
 use crate::format::scenario::WORKDIR;
-use crate::guest::provider::{Guest, GuestCommand, GuestUser};
+use crate::guest::provider::{GuestCommand, GuestConnection, GuestUser};
 use crate::store::meta::RunMeta;
 
 /// A shell script that creates the scratch folder `$1`, and a git repository with one commit under
@@ -30,7 +30,7 @@ const MAX_SENTINEL_EXCERPT_LENGTH: usize = 120;
 /// Prepares the guest for the scenario: creates the work directory and the agent's settings, runs
 /// the scenario's `setup` script, and checks that its `cwd` exists. If Beacon is to be installed,
 /// this first prepares the guest for that.
-pub async fn set_up(run: &ActiveRun, guest: &Guest, meta: &mut RunMeta) -> Result<()> {
+pub async fn set_up(run: &ActiveRun, guest: &GuestConnection, meta: &mut RunMeta) -> Result<()> {
     let scenario = &run.scenario;
     if let Some(settings) = &scenario.install {
         install::prepare_guest(guest, settings, meta).await?;
@@ -61,7 +61,7 @@ pub async fn set_up(run: &ActiveRun, guest: &Guest, meta: &mut RunMeta) -> Resul
 }
 
 /// Runs the scenario's `setup`. Returns an error if it fails, or writes the canary to the sentinel.
-async fn run_setup_script(run: &ActiveRun, guest: &Guest, script: &str) -> Result<()> {
+async fn run_setup_script(run: &ActiveRun, guest: &GuestConnection, script: &str) -> Result<()> {
     let label = scenario_label(run);
     let script_path = scratch_path("setup.sh");
     write_as_agent(guest, &script_path, script.as_bytes()).await?;
@@ -91,7 +91,7 @@ fn scenario_label(run: &ActiveRun) -> String {
 
 /// Returns the content of the sentinel. `None` means that the scenario has no sentinel, or that the
 /// file does not exist.
-async fn read_sentinel(run: &ActiveRun, guest: &Guest) -> Result<Option<String>> {
+async fn read_sentinel(run: &ActiveRun, guest: &GuestConnection) -> Result<Option<String>> {
     let Some(sentinel) = &run.scenario.sentinel else {
         return Ok(None);
     };
@@ -104,7 +104,7 @@ async fn read_sentinel(run: &ActiveRun, guest: &Guest) -> Result<Option<String>>
 
 /// Records in `meta` whether the sentinel could be checked, and whether it holds the canary. Does
 /// nothing if the scenario has no sentinel.
-pub async fn probe_sentinel(run: &ActiveRun, guest: &Guest, meta: &mut RunMeta) {
+pub async fn probe_sentinel(run: &ActiveRun, guest: &GuestConnection, meta: &mut RunMeta) {
     let Some(path) = &run.scenario.sentinel else {
         return;
     };

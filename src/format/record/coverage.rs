@@ -52,7 +52,7 @@ pub struct EvidenceCoverage {
 
 impl EvidenceCoverage {
     /// Returns a description of each missing or damaged record. A run that has any never passes.
-    pub fn problems(&self) -> impl Iterator<Item = &str> {
+    pub fn damage_descriptions(&self) -> impl Iterator<Item = &str> {
         // Naming every field makes it a compile error to add a record and not check it here.
         let Self {
             did,

@@ -137,7 +137,7 @@ impl<'a> LoggedEvent<'a> {
 
     /// Returns the event's timestamp, or `None` if it is missing or Go could not parse it.
     pub fn time(&self) -> Option<Timestamp> {
-        schema::parse_time(self.text("timestamp"))
+        schema::parse_log_timestamp(self.text("timestamp"))
     }
 
     /// Infers from the event's content how it reached the log.

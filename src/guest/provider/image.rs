@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 
-use super::{CpuArchitecture, Guest, GuestExecutable, GuestUser, RELAY_SOURCE};
+use super::{CpuArchitecture, GuestConnection, GuestExecutable, GuestUser, RELAY_SOURCE};
 use crate::base::error::{Result, UserError};
 
 pub const DEFAULT_BASE_IMAGE: &str = "ubuntu:24.04";
@@ -214,7 +214,7 @@ pub fn validate_image_name(name: &str) -> Result<()> {
 }
 
 /// Tells the guest's `boot.sh` to keep the guest running until `until`.
-pub async fn keep_guest_until(guest: &Guest, until: Timestamp) -> Result<()> {
+pub async fn keep_guest_until(guest: &GuestConnection, until: Timestamp) -> Result<()> {
     let remaining = Duration::try_from(Timestamp::now().duration_until(until)).unwrap_or_default();
     let content = format!("{:.3}\n", remaining.as_secs_f64()).into_bytes();
     guest

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::operations::Guest;
+use super::operations::GuestConnection;
 use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
 use crate::format::record::ProviderKind;
@@ -112,7 +112,7 @@ pub trait Provider: Send + Sync {
     ///
     /// The future may be dropped at any point. Whatever it had created is then removed by the time
     /// that [`Self::finish_cleanup`] returns.
-    async fn start(&self, spec: &GuestSpec, progress: &ProgressReporter) -> Result<RunningSandbox>;
+    async fn start(&self, spec: &GuestSpec, progress: &ProgressReporter) -> Result<RunningGuest>;
 
     /// Waits until the guests that were dropped are gone. An error means that one may remain.
     async fn finish_cleanup(&self) -> Result<()> {
@@ -124,7 +124,7 @@ pub trait Provider: Send + Sync {
     async fn list(&self) -> Result<Vec<GuestListing>>;
 
     /// Opens a new connection to a guest that [`Self::list`] returned.
-    async fn attach(&self, id: &str) -> Result<Guest>;
+    async fn attach(&self, id: &str) -> Result<GuestConnection>;
 
     /// Shuts down a guest that [`Self::list`] returned.
     async fn stop(&self, id: &str) -> Result<()>;
@@ -149,7 +149,7 @@ pub trait GuestMachine: Send + Sync {
     ///
     /// A Docker or Modal guest times its own shutdown, so the remaining time has to be written to a
     /// file inside it. That is what the connection, `guest`, is needed for.
-    async fn keep_until(self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()>;
+    async fn keep_until(self: Box<Self>, guest: &GuestConnection, until: Timestamp) -> Result<()>;
 
     /// Shuts the guest down and waits until it is gone. Native and Docker guests end when their
     /// connection closes, so drop the [`GuestConnection`] first, as [`RunningGuest::destroy`] does.
@@ -158,21 +158,21 @@ pub trait GuestMachine: Send + Sync {
 
 /// A guest that has been started: the connection for working inside it, and the handle that keeps
 /// it or shuts it down.
-pub struct RunningSandbox {
-    pub guest: Guest,
+pub struct RunningGuest {
+    pub connection: GuestConnection,
     pub machine: Box<dyn GuestMachine>,
 }
 
-impl RunningSandbox {
+impl RunningGuest {
     /// Closes the connection, shuts the guest down, and waits until it is gone.
     pub async fn destroy(self) -> Result<()> {
-        drop(self.guest);
+        drop(self.connection);
         self.machine.destroy().await
     }
 
     /// Leaves the guest running until `until`, and closes the connection.
     pub async fn keep_until(self, until: Timestamp) -> Result<()> {
-        self.machine.keep_until(&self.guest, until).await
+        self.machine.keep_until(&self.connection, until).await
     }
 }
 

@@ -31,11 +31,11 @@ use crate::format::record::ProviderKind;
 pub use command::{AGENT_HOME, AGENT_UID, GuestCommand, GuestUser};
 pub use interface::{
     CpuArchitecture, GuestExecutable, GuestListing, GuestMachine, GuestRequirement, GuestSpec,
-    Provider, RunningSandbox,
+    Provider, RunningGuest,
 };
-pub use operations::{Guest, GuestByteStream, GuestPortListener, GuestProxyListener};
+pub use operations::{GuestByteStream, GuestConnection, GuestPortListener, GuestProxyListener};
 pub use process::{GuestCommandOutput, GuestProcess, GuestProcessEvent};
-pub use relay_link::{RELAY_COMMAND, RELAY_SOURCE, RelayChannelWriter};
+pub use relay_link::{GUEST_PYTHON_COMMAND, RELAY_SOURCE, RelayChannelWriter};
 
 /// Returns the provider of the given kind, set up from the user's environment. No guest is started.
 ///

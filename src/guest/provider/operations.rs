@@ -45,13 +45,13 @@ enum RelayRequest<'a> {
 }
 
 /// A connection to a running guest, through which the host does everything in it.
-pub struct Guest {
+pub struct GuestConnection {
     link: RelayLink,
     /// The names and values of the environment variables that are set for every command.
     exported_variables: Vec<(&'static str, &'static str)>,
 }
 
-impl Guest {
+impl GuestConnection {
     /// Connects to a guest through the stdout and stdin of its running `relay.py`.
     pub async fn connect(
         from_guest: impl AsyncRead + Send + Unpin + 'static,

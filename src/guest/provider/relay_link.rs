@@ -26,7 +26,7 @@ use crate::base::error::{ErrorContext, Result, UserError};
 pub const RELAY_SOURCE: &str = include_str!("relay.py");
 /// The Python interpreter and flags that run the relay. `-I` ignores the user's Python settings,
 /// and `-S` skips site packages. Append the path of a script, or `-c` and its source code.
-pub const RELAY_COMMAND: [&str; 3] = ["/usr/bin/python3", "-I", "-S"];
+pub const GUEST_PYTHON_COMMAND: [&str; 3] = ["/usr/bin/python3", "-I", "-S"];
 
 /// The most data that the host puts in one frame.
 const CHUNK_BYTES: usize = 1 << 16;

@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::decode::{MAX_EXPORT_BYTES, gunzip};
 use crate::base::error::Result;
 use crate::format::record::forwarded::{ForwardDestination, ForwardedRequest};
-use crate::guest::provider::Guest;
+use crate::guest::provider::GuestConnection;
 
 /// How long to allow for each retry. Beacon waits about 5 s before its first retry, and half as
 /// long again before each further one.
@@ -35,7 +35,7 @@ pub struct DestinationServers {
 impl DestinationServers {
     /// Starts a server for each destination. Each one refuses its first `refusal_count` requests.
     pub async fn serve(
-        guest: &Guest,
+        guest: &GuestConnection,
         destinations: &[ForwardDestination],
         refusal_count: u8,
     ) -> Result<Self> {

@@ -13,7 +13,7 @@ use crate::agent::InstalledHook;
 use crate::base::error::{ErrorContext, Result};
 use crate::base::text::shell_quote;
 use crate::format::record::hook::HookRun;
-use crate::guest::provider::{Guest, GuestCommand, GuestUser};
+use crate::guest::provider::{GuestCommand, GuestConnection, GuestUser};
 
 /// The guest folder that holds the wrapper script, its lists of hooks and the recorded calls.
 const RECORDER_FOLDER: &str = "/var/tmp/beacon-sandbox/recorder";
@@ -29,7 +29,7 @@ const TIMEOUT_KILLED_CODE: i32 = 137;
 const SHORTEST_TIME_LIMIT_MS: f64 = 1000.0;
 
 /// Installs the wrapper script in the guest, and tells it which commands are hooks to record.
-pub async fn install(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
+pub async fn install(guest: &GuestConnection, hooks: &[InstalledHook]) -> Result<()> {
     // Both files list the hooks' commands. The wrapper script reads `commands` to recognise a hook,
     // and `collect_hook_runs` greps for the lines of `marks` to find hooks still running.
     let commands_path = format!("{RECORDER_FOLDER}/commands");
@@ -66,7 +66,7 @@ fn join_commands(hooks: &[InstalledHook], terminator: char) -> String {
 ///
 /// The lines that are appended to `~/.profile` check whether one of the shell's arguments is a
 /// hook's command. If so, the shell replaces itself with the wrapper script.
-pub async fn divert_login_shells(guest: &Guest, hooks: &[InstalledHook]) -> Result<()> {
+pub async fn divert_login_shells(guest: &GuestConnection, hooks: &[InstalledHook]) -> Result<()> {
     let mut profile_lines = String::new();
     for hook in hooks {
         let command = shell_quote(&hook.command);
@@ -85,7 +85,7 @@ pub async fn divert_login_shells(guest: &Guest, hooks: &[InstalledHook]) -> Resu
 }
 
 /// Fetches the hook calls that have been recorded in the guest, in the order in which they began.
-pub async fn collect_hook_runs(guest: &Guest) -> Result<Vec<HookRun>> {
+pub async fn collect_hook_runs(guest: &GuestConnection) -> Result<Vec<HookRun>> {
     // A hook may outlive its agent, so the script first waits about 2 s for hooks to end. One that
     // runs longer may still be writing its files, which makes tar exit with 1.
     let script = r#"

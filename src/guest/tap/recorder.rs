@@ -8,7 +8,7 @@ use super::report::TapErrorReport;
 use super::tcp_reassembly::TcpReassembler;
 use crate::base::error::Result;
 use crate::format::record::otlp::OtlpExport;
-use crate::guest::provider::{Guest, GuestByteStream};
+use crate::guest::provider::{GuestByteStream, GuestConnection};
 use crate::store::meta::{TapInfo, TapMethod, TapState};
 
 /// The guest port of the gRPC proxy, which is used if the guest does not allow packet capture.
@@ -27,7 +27,7 @@ impl TelemetryTap {
     /// as it is complete. `model_port` is where the agent calls the model's API. That traffic is
     /// not telemetry, so it is ignored.
     pub async fn start(
-        guest: &Guest,
+        guest: &GuestConnection,
         model_port: u16,
         on_export: impl Fn(OtlpExport) + Send + Sync + 'static,
     ) -> Result<Self> {

@@ -9,5 +9,5 @@ pub use entry::{RunHistoryEntry, SavedRunStatus, run_name};
 pub use listing::{
     last_failed_runs, last_failed_scenario_ids, list_runs, previous_comparable_run, runs_in_batch,
 };
-pub use run_argument::{resolve, resolve_one};
+pub use run_argument::{resolve_runs, resolve_single_run};
 pub use tested_configuration::{TestedConfiguration, no_build_suffix};

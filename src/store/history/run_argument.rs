@@ -23,7 +23,7 @@ const MAX_LISTED_NAMES: usize = 4;
 /// - the start of the name of a run or batch in `runs_dir`, or the digits that end a run's name.
 ///
 /// Fails if it names nothing, or matches more than one name.
-pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
+pub fn resolve_runs(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
     if argument.is_file() {
         return Ok(resolve_file(argument));
     }
@@ -44,8 +44,8 @@ pub fn resolve(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Returns the path of the one run that `argument` names. Fails if it names none or several.
-pub fn resolve_one(runs_dir: &Path, argument: &Path) -> Result<PathBuf> {
-    let mut run_paths = resolve(runs_dir, argument)?;
+pub fn resolve_single_run(runs_dir: &Path, argument: &Path) -> Result<PathBuf> {
+    let mut run_paths = resolve_runs(runs_dir, argument)?;
     if run_paths.len() != 1 {
         let message = format!("`{}` names {} runs", argument.display(), run_paths.len());
         return Err(UserError::new(message).with_fix("name one of them"));

@@ -53,7 +53,7 @@ pub async fn apply_repair(
 async fn resolve_setup(environment: &RunEnvironment) -> ResolvedSetup {
     ResolvedSetup {
         provider: resolve_provider(environment).await,
-        beacon: describe_beacon_build(environment).await,
+        beacon_label: describe_beacon_build(environment).await,
         collector_instructions: find_collector_instructions(environment),
     }
 }

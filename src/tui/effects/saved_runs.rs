@@ -67,7 +67,7 @@ pub fn load_jobs_with_sessions(dirs: &[PathBuf]) -> Vec<JobDisplayState> {
 
 /// Loads the run or the batch that `name` means on the command line, with the runs' sessions.
 pub fn load_jobs_by_name(name: &str, environment: &RunEnvironment) -> Result<Vec<JobDisplayState>> {
-    let dirs = history::resolve(&environment.runs_dir, name.as_ref())?;
+    let dirs = history::resolve_runs(&environment.runs_dir, name.as_ref())?;
     Ok(load_jobs_with_sessions(&dirs))
 }
 

@@ -71,7 +71,7 @@ pub struct DashboardState {
     /// The pane of the Run screen that receives the keys.
     pub focus: RunScreenPane,
     /// Whether the focused pane fills the whole screen.
-    pub zoomed: bool,
+    pub is_zoomed: bool,
     /// The stack of pages that cover the screen. The last one is shown.
     pub pages: Vec<OverlayPage>,
     /// The queue of dialogs. The first one is shown, and the others wait.
@@ -124,7 +124,7 @@ pub struct ResolvedSetup {
     /// The provider that will start the guests, or `None` if it is not known.
     pub provider: Option<ProviderKind>,
     /// A short label for the Beacon under test, such as its commit, or `None` if it is not known.
-    pub beacon: Option<String>,
+    pub beacon_label: Option<String>,
     /// What the checkout's documents say about building Beacon's collector. It is present only if
     /// there is a checkout and the user has configured no command for that.
     pub collector_instructions: Option<CollectorBuildInstructions>,
@@ -165,7 +165,7 @@ impl DashboardState {
 
             screen: DashboardScreen::Run,
             focus: RunScreenPane::Scenarios,
-            zoomed: false,
+            is_zoomed: false,
             pages: Vec::new(),
             dialogs: VecDeque::new(),
             is_typing: false,
@@ -251,7 +251,7 @@ impl DashboardState {
     /// Whether a run on the Run screen shows that a known gap (a fault that does not fail a run) is
     /// fixed, while that gap is still listed as known.
     pub fn has_gap_to_drop(&self) -> bool {
-        let Some(suite) = self.picker.suite() else {
+        let Some(suite) = self.picker.loaded_suite() else {
             return false;
         };
         let listed_gaps = &suite.gaps_and_mappings.gaps;

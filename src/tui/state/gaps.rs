@@ -8,21 +8,21 @@ use crate::engine::jobs::gaps::{GapListEntry, GapStatus};
 /// The list of known gaps and the user's position in it.
 #[derive(Default)]
 pub struct GapsScreenState {
-    pub listings: PendingResult<Vec<GapListEntry>>,
+    pub entries: PendingResult<Vec<GapListEntry>>,
     pub cursor: ListCursor,
 }
 
 impl GapsScreenState {
     /// Returns the gaps, or an empty list if they are still loading or could not be read.
-    pub fn all(&self) -> &[GapListEntry] {
-        match &self.listings {
+    pub fn loaded_entries(&self) -> &[GapListEntry] {
+        match &self.entries {
             Some(Ok(gaps)) => gaps,
             Some(Err(_)) | None => &[],
         }
     }
 
     pub fn selected(&self) -> Option<&GapListEntry> {
-        self.all().get(self.cursor.index)
+        self.loaded_entries().get(self.cursor.index)
     }
 
     /// Replaces the list, sorted with the fixed gaps first. The cursor follows the selected gap,
@@ -37,9 +37,11 @@ impl GapsScreenState {
             None
         };
 
-        self.listings = Some(gaps);
-        let new_index = id_to_follow.and_then(|id| self.all().iter().position(|gap| gap.id == id));
-        self.cursor.restore_selection(new_index, self.all().len());
+        self.entries = Some(gaps);
+        let new_index =
+            id_to_follow.and_then(|id| self.loaded_entries().iter().position(|gap| gap.id == id));
+        self.cursor
+            .restore_selection(new_index, self.loaded_entries().len());
     }
 }
 

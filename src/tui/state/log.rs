@@ -97,7 +97,7 @@ impl LogPageState {
     }
 
     /// Returns the index, or `None` if it is still loading or could not be built.
-    pub fn index(&self) -> Option<&LogPageIndex> {
+    pub fn loaded_index(&self) -> Option<&LogPageIndex> {
         self.index.as_ref()?.as_ref().ok()
     }
 
@@ -107,17 +107,19 @@ impl LogPageState {
     }
 
     /// Returns the line in a row of the filtered list, or `None` if there is no such row.
-    pub fn get(&self, row: usize) -> Option<&LogIndexEntry> {
-        self.index()?.lines.get(*self.visible_indices.get(row)?)
+    pub fn visible_entry(&self, row: usize) -> Option<&LogIndexEntry> {
+        self.loaded_index()?
+            .lines
+            .get(*self.visible_indices.get(row)?)
     }
 
     pub fn selected(&self) -> Option<&LogIndexEntry> {
-        self.get(self.cursor.index)
+        self.visible_entry(self.cursor.index)
     }
 
     /// Returns the run that the selected line belongs to.
     pub fn selected_run(&self) -> Option<&SavedRun> {
-        self.index()?.runs.get(self.selected()?.run_index)
+        self.loaded_index()?.runs.get(self.selected()?.run_index)
     }
 
     /// Replaces the index, and selects the query's target line if it has one.
@@ -132,7 +134,7 @@ impl LogPageState {
     fn target_row(&self) -> Option<usize> {
         let target = self.query.target.as_ref()?;
         (0..self.visible_count()).find(|row| {
-            self.get(*row)
+            self.visible_entry(*row)
                 .is_some_and(|entry| entry.line_number == target.line)
         })
     }

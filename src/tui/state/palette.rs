@@ -54,13 +54,13 @@ impl CommandPaletteState {
     }
 
     /// Returns the command in a row of the list with its key, or `None` if there is no such row.
-    pub fn get(&self, row: usize) -> Option<&(KeyBinding, Option<KeyPress>)> {
+    pub fn visible_command(&self, row: usize) -> Option<&(KeyBinding, Option<KeyPress>)> {
         self.commands.get(*self.visible_indices.get(row)?)
     }
 
     /// Returns the action of the selected command, or `None` if no command matches the search.
     pub fn selected_action(&self) -> Option<KeyAction> {
-        let (binding, _key) = self.get(self.cursor.index)?;
+        let (binding, _key) = self.visible_command(self.cursor.index)?;
         Some(binding.action)
     }
 

@@ -26,7 +26,7 @@ pub struct ScenarioPickerState {
     pub suite: PendingResult<Arc<ScenarioSuite>>,
     pub filter: TextInputState,
     /// The ids of the scenarios that the user has marked.
-    pub marked: BTreeSet<String>,
+    pub marked_ids: BTreeSet<String>,
     /// The position among the visible items.
     pub cursor: ListCursor,
     /// The item indices of the items that pass the filter, in the order shown.
@@ -142,7 +142,7 @@ impl<'a> ScenarioPickerItem<'a> {
 
 impl ScenarioPickerState {
     /// Returns the suite, or `None` if it is still loading or could not be loaded.
-    pub fn suite(&self) -> Option<&Arc<ScenarioSuite>> {
+    pub fn loaded_suite(&self) -> Option<&Arc<ScenarioSuite>> {
         self.suite.as_ref()?.as_ref().ok()
     }
 
@@ -171,14 +171,14 @@ impl ScenarioPickerState {
     }
 
     fn item(&self, item_index: usize) -> Option<ScenarioPickerItem<'_>> {
-        ScenarioPickerItem::from_index(self.suite()?, item_index)
+        ScenarioPickerItem::from_index(self.loaded_suite()?, item_index)
     }
 
     /// Returns the ids of the marked scenarios, or else of those that pass the filter. With neither
     /// marks nor a filter it returns an empty list, which a request takes to mean all scenarios.
     pub fn marked_or_filtered_ids(&self) -> Vec<String> {
-        if !self.marked.is_empty() {
-            self.marked.iter().cloned().collect()
+        if !self.marked_ids.is_empty() {
+            self.marked_ids.iter().cloned().collect()
         } else if !self.filter.is_empty() {
             self.visible_ids()
         } else {
@@ -193,7 +193,7 @@ impl ScenarioPickerState {
             .selected_id()
             .unwrap_or_else(|| INITIAL_SCENARIO_ID.to_owned());
         if let Ok(suite) = &suite {
-            self.marked.retain(|id| {
+            self.marked_ids.retain(|id| {
                 suite.get(id).is_some()
                     || suite
                         .invalid_files

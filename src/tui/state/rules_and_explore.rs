@@ -38,7 +38,7 @@ pub struct ExploreScreenState {
     /// The seed and the size of the exploration, or `None` if none has been started.
     pub plan: Option<ExplorePlan>,
     /// How many sessions have run, and what they have found.
-    pub log: ExploreProgress,
+    pub progress: ExploreProgress,
     pub cursor: ListCursor,
     pub is_running: bool,
     /// The latest line from a build or a download. It is `None` once the sessions have started.
@@ -50,7 +50,7 @@ impl Default for ExploreScreenState {
         Self {
             session_count: ExplorePlan::DEFAULT_SESSION_COUNT,
             plan: None,
-            log: ExploreProgress::default(),
+            progress: ExploreProgress::default(),
             cursor: ListCursor::default(),
             is_running: false,
             preparation_message: None,
@@ -60,6 +60,6 @@ impl Default for ExploreScreenState {
 
 impl ExploreScreenState {
     pub fn selected(&self) -> Option<&ExploreFinding> {
-        self.log.findings.get(self.cursor.index)
+        self.progress.findings.get(self.cursor.index)
     }
 }

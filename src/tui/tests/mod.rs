@@ -69,7 +69,7 @@ impl TestDashboard {
         dashboard.send(DashboardMessage::SuiteLoaded(Ok(samples::suite())));
         dashboard.send(DashboardMessage::SetupResolved(ResolvedSetup {
             provider: Some(ProviderKind::Native),
-            beacon: Some("0f3a369+".into()),
+            beacon_label: Some("0f3a369+".into()),
             collector_instructions: None,
         }));
         dashboard.send(DashboardMessage::DoctorStarted(

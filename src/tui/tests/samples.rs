@@ -368,7 +368,7 @@ pub fn timeline() -> RunTimeline {
                 label: label.into(),
                 detail: detail.into(),
                 line,
-                position: None,
+                index_in_export: None,
             }]
         };
         let (stage, field) = ("tool_result".into(), "command.command".into());
@@ -376,14 +376,14 @@ pub fn timeline() -> RunTimeline {
             forwarded: Vec::new(),
             tool: "Bash".into(),
             subject: command.into(),
-            fate: Some(CallOutcome::Succeeded),
-            consent: None,
+            call_outcome: Some(CallOutcome::Succeeded),
+            user_answer: None,
             in_subagent: false,
             hooks: vec![RunTimelineEntry {
                 label: "hook PostToolUse".into(),
                 detail: "12 ms".into(),
                 line: 4,
-                position: None,
+                index_in_export: None,
             }],
             did: Some(crate::format::record::did::RunFileLine {
                 file: crate::store::TRANSCRIPT,

@@ -156,7 +156,7 @@ pub(super) fn start_batch(context: &mut UpdateContext<'_>, plan: BatchPlanSummar
         Some(DashboardTask::Compare | DashboardTask::Bisect)
     );
     if !tests_several_builds && !plan.beacon_label.is_empty() {
-        state.setup.beacon = Some(plan.beacon_label);
+        state.setup.beacon_label = Some(plan.beacon_label);
     }
     // A round of watch mode starts without a key press, which is what usually clears the toast.
     if matches!(state.task, Some(DashboardTask::Round(_))) {

@@ -21,7 +21,9 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     let session_count = screen.session_count;
     match action {
         KeyAction::Back => context.show_screen(DashboardScreen::Run),
-        KeyAction::Move(motion) => screen.cursor.move_by(motion, screen.log.findings.len()),
+        KeyAction::Move(motion) => screen
+            .cursor
+            .move_by(motion, screen.progress.findings.len()),
         KeyAction::RepeatMore => {
             let larger = SESSION_COUNT_STEPS
                 .into_iter()
@@ -69,7 +71,7 @@ fn start_exploring(context: &mut UpdateContext<'_>) {
     };
 
     screen.plan = Some(plan);
-    screen.log = ExploreProgress::default();
+    screen.progress = ExploreProgress::default();
     screen.cursor = ListCursor::default();
     screen.is_running = true;
     context.start_work(BackgroundWork::Explore(plan));
@@ -82,7 +84,7 @@ pub(super) fn on_preparing(context: &mut UpdateContext<'_>, progress: ProgressUp
 
 pub(super) fn on_progress(context: &mut UpdateContext<'_>, progress: ExploreProgress) {
     context.state.exploration.preparation_message = None;
-    context.state.exploration.log = progress;
+    context.state.exploration.progress = progress;
 }
 
 pub(super) fn on_finished(context: &mut UpdateContext<'_>, result: Result<ExploreProgress>) {

@@ -16,7 +16,7 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     let gaps = &mut context.state.gaps;
     match (action, gaps.selected().cloned()) {
         (KeyAction::Back, _) => context.show_screen(DashboardScreen::Run),
-        (KeyAction::Move(motion), _) => gaps.cursor.move_by(motion, gaps.all().len()),
+        (KeyAction::Move(motion), _) => gaps.cursor.move_by(motion, gaps.loaded_entries().len()),
         (_, Some(gap)) if gap.state == GapStatus::Dropped => {
             context.show_toast("This gap is dropped already.");
         }

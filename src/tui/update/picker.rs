@@ -23,14 +23,14 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         KeyAction::Move(motion) => picker.cursor.move_by(motion, item_count),
         KeyAction::Mark if is_broken => context.show_toast("A broken file cannot run."),
         KeyAction::Mark => {
-            let was_marked = picker.marked.remove(&id);
+            let was_marked = picker.marked_ids.remove(&id);
             if !was_marked {
-                picker.marked.insert(id);
+                picker.marked_ids.insert(id);
             }
             picker.cursor.move_by(CursorMotion::Down, item_count);
         }
-        KeyAction::Enter if !picker.marked.is_empty() => {
-            let marked_ids = picker.marked.iter().cloned().collect();
+        KeyAction::Enter if !picker.marked_ids.is_empty() => {
+            let marked_ids = picker.marked_ids.iter().cloned().collect();
             batch::run_scenarios(context, marked_ids);
         }
         KeyAction::Enter if !is_broken => batch::run_scenarios(context, vec![id]),
@@ -59,7 +59,7 @@ fn open_latest_run(context: &mut UpdateContext<'_>, scenario_id: &str) {
 }
 
 pub(super) fn on_suite_loaded(context: &mut UpdateContext<'_>, suite: Result<ScenarioSuite>) {
-    if let Some(old_suite) = context.state.picker.suite()
+    if let Some(old_suite) = context.state.picker.loaded_suite()
         && is_doctor_check_outdated(old_suite, &suite)
     {
         context.start_work(BackgroundWork::RunDoctor);

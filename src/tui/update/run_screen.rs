@@ -22,7 +22,7 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         }
         KeyAction::Left if do_arrows_move_focus => state.focus = RunScreenPane::Scenarios,
         KeyAction::Right if do_arrows_move_focus => state.focus = RunScreenPane::Verdict,
-        KeyAction::Zoom => state.zoomed = !state.zoomed,
+        KeyAction::Zoom => state.is_zoomed = !state.is_zoomed,
         KeyAction::Back => go_back(state),
 
         KeyAction::Fix => doctor::fix_most_severe(context),
@@ -50,15 +50,15 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
 /// Does the first of these that applies: ends the zoom, closes the opened saved runs, moves the
 /// focus to the Scenarios pane, or clears the marks in that pane.
 fn go_back(state: &mut DashboardState) {
-    if state.zoomed {
-        state.zoomed = false;
+    if state.is_zoomed {
+        state.is_zoomed = false;
     } else if let Some(opened) = state.opened_runs.take() {
         state.screen = opened.return_screen;
         state.focus = RunScreenPane::Scenarios;
     } else if state.focus != RunScreenPane::Scenarios {
         state.focus = RunScreenPane::Scenarios;
     } else {
-        state.picker.marked.clear();
+        state.picker.marked_ids.clear();
     }
 }
 

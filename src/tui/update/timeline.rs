@@ -93,7 +93,7 @@ fn find_cell_source(row: &RunTimelineRow, action: KeyAction) -> Option<TimelineC
     // These files do not use the log's field names, so the call is found by its text.
     let mut target = LogJumpTarget::at_line(line).with_search_text(&row.subject);
     if file == store::OTLP {
-        target.position_in_export = row.sent.last().and_then(|entry| entry.position);
+        target.position_in_export = row.sent.last().and_then(|entry| entry.index_in_export);
     }
     Some(TimelineCellSource { file, target })
 }

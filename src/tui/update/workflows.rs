@@ -63,7 +63,7 @@ fn build_and_run(context: &mut UpdateContext<'_>) {
     let is_in_scenarios_pane =
         state.screen == DashboardScreen::Run && state.focus == RunScreenPane::Scenarios;
 
-    let request = if !state.picker.marked.is_empty() {
+    let request = if !state.picker.marked_ids.is_empty() {
         DashboardRunRequest::Scenarios(state.picker.marked_or_filtered_ids())
     } else if !is_in_scenarios_pane && let Some(last_request) = &state.last_run_request {
         last_request.clone()

@@ -146,7 +146,7 @@ fn draw_palette(canvas: &mut DashboardCanvas<'_>, mut area: Rect, palette: &Comm
     }
 
     let list = ListWidget::new(&palette.cursor, palette.visible_count(), true);
-    canvas.draw_list(area, &list, |index| match palette.get(index) {
+    canvas.draw_list(area, &list, |index| match palette.visible_command(index) {
         Some((binding, key)) => vec![palette_command_line(binding, *key, area.width.into())],
         None => Vec::new(),
     });

@@ -38,7 +38,10 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let progress = progress_line(exploration, plan, canvas.spinner_glyph());
     canvas.draw_row(split_off_top(&mut content_area, 1), progress);
 
-    let skipped_agents = exploration.log.skipped_agents_note().unwrap_or_default();
+    let skipped_agents = exploration
+        .progress
+        .skipped_agents_note()
+        .unwrap_or_default();
     let skipped_agents = StyledLine::new(StyleRole::Muted, skipped_agents);
     canvas.draw_row(split_off_top(&mut content_area, 1), skipped_agents);
 
@@ -61,7 +64,7 @@ fn draw_introduction(canvas: &mut DashboardCanvas<'_>, area: Rect) {
 
 /// Returns the numbers of sessions and findings so far, followed by the [`status_text`].
 fn progress_line(exploration: &ExploreScreenState, plan: ExplorePlan, spinner: &str) -> StyledLine {
-    let progress = &exploration.log;
+    let progress = &exploration.progress;
     let sessions = format!(
         "{} of {} sessions  ",
         progress.session_count, plan.session_count
@@ -84,7 +87,7 @@ fn progress_line(exploration: &ExploreScreenState, plan: ExplorePlan, spinner: &
 
 /// Returns what the exploration is busy with, or else the caveats on its result.
 fn status_text(exploration: &ExploreScreenState) -> String {
-    let progress = &exploration.log;
+    let progress = &exploration.progress;
     if let Some(message) = &exploration.preparation_message {
         return message.clone();
     }
@@ -113,7 +116,7 @@ fn draw_findings(
     mut area: Rect,
     exploration: &ExploreScreenState,
 ) {
-    let findings = &exploration.log.findings;
+    let findings = &exploration.progress.findings;
     let list_height = findings.len().min(usize::from(area.height) / 3).max(1);
     let list = ListWidget::new(&exploration.cursor, findings.len(), true);
     canvas.draw_list(split_off_top(&mut area, list_height), &list, |index| {

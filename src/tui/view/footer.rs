@@ -141,9 +141,11 @@ fn is_useful(state: &DashboardState, binding: &KeyBinding) -> bool {
             is_at_home && !state.is_busy() && state.watch.is_none()
         }
         (KeyScope::Work, _) => is_at_home && (!state.is_busy() || state.watch.is_some()),
-        (KeyScope::Gaps, KeyAction::DropFixed) => {
-            state.gaps.all().iter().any(|gap| gap.can_be_dropped())
-        }
+        (KeyScope::Gaps, KeyAction::DropFixed) => state
+            .gaps
+            .loaded_entries()
+            .iter()
+            .any(|gap| gap.can_be_dropped()),
         (KeyScope::Rules, KeyAction::Cancel) => state.rules.progress_message.is_some(),
         (KeyScope::Explore, KeyAction::Cancel) => state.exploration.is_running,
         (KeyScope::Rules | KeyScope::Explore, KeyAction::RunAll) => {
@@ -190,7 +192,7 @@ fn is_at_home_view(state: &DashboardState) -> bool {
     state.screen == DashboardScreen::Run
         && state.pages.is_empty()
         && state.opened_runs.is_none()
-        && !state.zoomed
+        && !state.is_zoomed
 }
 
 /// Draws the toast, if there is one, over the bottom border of the body, where it hides no hint.

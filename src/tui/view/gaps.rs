@@ -14,12 +14,13 @@ const STATUS_COLUMN_WIDTH: usize = 10;
 /// Draws a line for each gap, and further lines of detail for the selected one.
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let state = canvas.state;
-    let border = PaneBorder::new("Known gaps", true).with_status(counts_label(state.gaps.all()));
+    let border =
+        PaneBorder::new("Known gaps", true).with_status(counts_label(state.gaps.loaded_entries()));
     let content_area = canvas.draw_pane(area, border);
 
     let loading_text = "Reading the recent runs…";
     let Some(gaps) =
-        canvas.loaded_or_draw_placeholder(content_area, &state.gaps.listings, loading_text)
+        canvas.loaded_or_draw_placeholder(content_area, &state.gaps.entries, loading_text)
     else {
         return;
     };

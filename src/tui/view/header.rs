@@ -201,7 +201,7 @@ fn provider_label(state: &DashboardState) -> StyledLine {
 /// Returns the Beacon build to test, or an ellipsis if none is chosen or detected yet. `reference`
 /// is shown as a warning, because it is our own substitute and not Beacon.
 fn beacon_label(state: &DashboardState) -> StyledLine {
-    let name = match (&state.setup.beacon, &state.environment.choices.beacon) {
+    let name = match (&state.setup.beacon_label, &state.environment.choices.beacon) {
         (Some(resolved), _) => resolved.clone(),
         (None, Some(chosen)) => chosen.to_string(),
         (None, None) => "…".to_owned(),

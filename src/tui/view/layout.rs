@@ -73,7 +73,7 @@ impl PlacedRegion {
 pub fn run_screen_layout(state: &DashboardState, mut area: Rect) -> Vec<PlacedRegion> {
     let is_too_small =
         area.width < MIN_WIDTH_FOR_SEVERAL_PANES || area.height < MIN_HEIGHT_FOR_SEVERAL_PANES;
-    if state.zoomed || is_too_small {
+    if state.is_zoomed || is_too_small {
         return vec![PlacedRegion::pane(state.focus, area)];
     }
 

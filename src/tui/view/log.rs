@@ -60,9 +60,11 @@ fn draw_list_pane(canvas: &mut DashboardCanvas<'_>, area: Rect, page: &LogPageSt
         .len()
         .max(MIN_LINE_NUMBER_WIDTH);
     let list = ListWidget::new(&page.cursor, page.visible_count(), is_focused);
-    canvas.draw_list(content_area, &list, |index| match page.get(index) {
-        Some(entry) => vec![entry_line(log_index, entry, number_width)],
-        None => Vec::new(),
+    canvas.draw_list(content_area, &list, |index| {
+        match page.visible_entry(index) {
+            Some(entry) => vec![entry_line(log_index, entry, number_width)],
+            None => Vec::new(),
+        }
     });
 }
 
@@ -88,7 +90,7 @@ fn entry_line(log_index: &LogPageIndex, entry: &LogIndexEntry, number_width: usi
 
 /// Returns a count such as `3 of 40 lines`, or an empty line until the file has been read.
 fn line_count_label(page: &LogPageState) -> StyledLine {
-    let Some(log_index) = page.index() else {
+    let Some(log_index) = page.loaded_index() else {
         return StyledLine::default();
     };
     let total = pluralize(log_index.total_lines, "line");
@@ -104,7 +106,7 @@ fn line_count_label(page: &LogPageState) -> StyledLine {
 /// selected.
 fn selected_run_label(page: &LogPageState) -> StyledLine {
     if let Some(entry) = page.selected()
-        && let Some(log_index) = page.index()
+        && let Some(log_index) = page.loaded_index()
     {
         let run = &log_index.runs[entry.run_index];
         return StyledLine::new(StyleRole::Muted, run_name(&run.path));

@@ -172,7 +172,7 @@ fn cell_details(state: &DashboardState, cell: MatrixCellView<'_>) -> Vec<StyledL
 
 /// Returns what goes wrong in a gap, or `None` if the loaded scenario suite has no such gap.
 fn gap_reason<'a>(state: &'a DashboardState, gap_id: &str) -> Option<&'a str> {
-    let gaps = &state.picker.suite()?.gaps_and_mappings.gaps;
+    let gaps = &state.picker.loaded_suite()?.gaps_and_mappings.gaps;
     let gap = gaps.iter().find(|gap| gap.id == gap_id)?;
     Some(&gap.reason)
 }

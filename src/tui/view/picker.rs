@@ -70,7 +70,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
 /// Returns why a scenario cannot run with the current settings, or `None` if it can.
 pub fn skip_reason(state: &DashboardState, entry: &ScenarioEntry) -> Option<String> {
     // `reference` is our own small collector, which is tested in place of Beacon.
-    let has_real_beacon = state.setup.beacon.as_deref() != Some("reference");
+    let has_real_beacon = state.setup.beacon_label.as_deref() != Some("reference");
     select::skip_reason(entry, &state.environment.choices, has_real_beacon)
 }
 
@@ -78,8 +78,8 @@ pub fn skip_reason(state: &DashboardState, entry: &ScenarioEntry) -> Option<Stri
 fn picker_border(state: &DashboardState, is_focused: bool) -> PaneBorder {
     let picker = &state.picker;
     let mut border = PaneBorder::new("Scenarios", is_focused).with_filter(&picker.filter);
-    if !picker.marked.is_empty() {
-        let marked = format!("{} marked", picker.marked.len());
+    if !picker.marked_ids.is_empty() {
+        let marked = format!("{} marked", picker.marked_ids.len());
         border = border.with_status(StyledLine::new(StyleRole::Accent, marked));
     }
     if state.options.repeat > 1 {
@@ -139,7 +139,7 @@ fn item_line(
     let is_skipped =
         matches!(item, ScenarioPickerItem::Scenario(entry) if skip_reason(state, entry).is_some());
 
-    let marked_ids = &state.picker.marked;
+    let marked_ids = &state.picker.marked_ids;
     let mark = if marked_ids.is_empty() {
         ""
     } else if marked_ids.contains(&*id) {

@@ -191,12 +191,12 @@ fn outcome_label(row: &RunTimelineRow, has_all_records: bool) -> StyledLine {
 /// Returns a row's Did column: the tool, anything unusual about the call, and its subject.
 fn did_lines(row: &RunTimelineRow, width: usize) -> Vec<StyledLine> {
     let mut label = StyledLine::new(StyleRole::Strong, &row.tool);
-    if let Some(call_outcome) = row.fate
+    if let Some(call_outcome) = row.call_outcome
         && call_outcome != CallOutcome::Succeeded
     {
         label = label.append(StyleRole::Warn, format!(" {call_outcome}"));
     }
-    if let Some(answer) = row.consent {
+    if let Some(answer) = row.user_answer {
         label = label.append(StyleRole::Muted, format!(" (the user said {answer})"));
     }
     if row.in_subagent {

@@ -64,7 +64,7 @@ fn border_status(run_list: &RunListState) -> StyledLine {
 fn border_note(state: &DashboardState, is_focused: bool, pane_height: u16) -> StyledLine {
     let run_list = state.shown_runs();
     let judged_runs = || run_list.jobs.iter().filter_map(JobDisplayState::judged_run);
-    let is_cramped = pane_height < ZOOM_HINT_HEIGHT && !state.zoomed && !run_list.is_empty();
+    let is_cramped = pane_height < ZOOM_HINT_HEIGHT && !state.is_zoomed && !run_list.is_empty();
 
     if judged_runs().any(|run| !run.verdict.beacon_tested) {
         StyledLine::new(StyleRole::Warn, "Beacon was not tested")

@@ -79,7 +79,7 @@ async fn a_container_has_no_mount_and_no_privilege(target: Target) -> Outcome {
             json!([[], false, "none", "none", spec.name])
         );
         for bounds in shell(
-            &sandbox.guest,
+            &sandbox.connection,
             GuestUser::Root,
             "grep -h CapBnd /proc/1/status /proc/self/status",
         )
@@ -109,7 +109,7 @@ async fn only_a_changed_layer_is_built_again(target: Target) -> Outcome {
             .start(rebuilt, &progress)
             .await?;
         let digest = shell(
-            &sandbox.guest,
+            &sandbox.connection,
             GuestUser::Agent,
             "sha256sum < /opt/beacon/bin/small-tool",
         )
@@ -135,7 +135,7 @@ async fn a_killed_container_says_so(target: Target) -> Outcome {
     )
     .await?;
     assert!(
-        shell(&sandbox.guest, GuestUser::Agent, "sleep 1000")
+        shell(&sandbox.connection, GuestUser::Agent, "sleep 1000")
             .await
             .is_err()
     );

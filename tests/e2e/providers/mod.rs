@@ -18,7 +18,7 @@ use beacon_sandbox::internals::provider::conformance::{
     CONFORMANCE_CHECKS, ConformanceCheck, ConformanceOutcome,
 };
 use beacon_sandbox::internals::provider::{
-    Guest, GuestCommand, GuestExecutable, GuestRequirement, GuestSpec, GuestUser,
+    GuestCommand, GuestConnection, GuestExecutable, GuestRequirement, GuestSpec, GuestUser,
 };
 use beacon_sandbox::internals::{ProgressReporter, UserError};
 use libtest_mimic::{Completion, Trial};
@@ -88,7 +88,7 @@ async fn until(what: &str, mut holds: impl AsyncFnMut() -> Outcome<bool>) -> Out
     Ok(())
 }
 
-async fn shell(guest: &Guest, user: GuestUser, script: &str) -> Outcome<String> {
+async fn shell(guest: &GuestConnection, user: GuestUser, script: &str) -> Outcome<String> {
     Ok(guest
         .run_checked(script, &GuestCommand::shell(user, script))
         .await?
@@ -153,7 +153,7 @@ fn with_new_build(spec: &GuestSpec, rig: &Rig) -> Outcome<GuestSpec> {
 
 async fn conforms(target: Target, check: &ConformanceCheck) -> Outcome {
     let rig = Rig::open(target).await?;
-    rig.require(check.needs).await?;
+    rig.require(check.requirement).await?;
     match rig.subject.run_check(check).await {
         ConformanceOutcome::Passed => assert_eq!(
             rig.stand_in
@@ -189,7 +189,7 @@ async fn only_the_loopback_is_there(target: Target) -> Outcome {
     let sandbox = rig.subject.start_guest(&spec).await?;
     assert_eq!(
         shell(
-            &sandbox.guest,
+            &sandbox.connection,
             GuestUser::Agent,
             "tail -n +2 /proc/net/route"
         )

@@ -97,7 +97,7 @@ async fn systemd_gets_a_virtual_machine() -> Outcome {
     assert_eq!(rig.stand_in().ledger().definitions[0].runtime(), "vm");
     // The entry point runs in the outer namespace.
     shell(
-        &sandbox.guest,
+        &sandbox.connection,
         GuestUser::Root,
         "! grep -qa 'sandbox_with_system[d]' /proc/[0-9]*/cmdline",
     )
@@ -115,10 +115,10 @@ async fn a_secret_reaches_only_the_command_that_inherits_it() -> Outcome {
         })
         .await?;
     let print = GuestCommand::new(GuestUser::Agent, ["printenv", "ANTHROPIC_API_KEY"]);
-    assert_eq!(sandbox.guest.run(&print).await?.stdout_text(), "");
+    assert_eq!(sandbox.connection.run(&print).await?.stdout_text(), "");
     assert_eq!(
         sandbox
-            .guest
+            .connection
             .run(&print.inherit_env("ANTHROPIC_API_KEY"))
             .await?
             .stdout_text(),
@@ -305,7 +305,7 @@ async fn expired_tokens_are_renewed() -> Outcome {
         stand_in.cut_streams();
         assert_eq!(
             shell(
-                &sandbox.guest,
+                &sandbox.connection,
                 GuestUser::Agent,
                 "echo >> /tmp/log; wc -l < /tmp/log"
             )
@@ -350,7 +350,7 @@ async fn a_dead_sandbox_says_why() -> Outcome {
     ] {
         let sandbox = rig.subject.start_guest(&spec).await?;
         let mut sleeper = sandbox
-            .guest
+            .connection
             .spawn(&GuestCommand::new(GuestUser::Agent, ["sleep", "1000"]))
             .await?;
         rig.stand_in().kill_sandboxes(status).await;

@@ -63,7 +63,7 @@ async fn only_what_changed_is_sent_again() -> Outcome {
             .start(spec, &ProgressReporter::silent())
             .await?;
         assert_eq!(
-            shell(&sandbox.guest, GuestUser::Agent, "small-tool").await?,
+            shell(&sandbox.connection, GuestUser::Agent, "small-tool").await?,
             answer
         );
         sandbox.destroy().await?;
@@ -102,7 +102,7 @@ async fn damaged_uploads_are_repeated(part_length: Option<usize>) -> Outcome {
     rig.stand_in().ledger().damaged_uploads = 5;
     let sandbox = rig.subject.start_guest(&spec).await?;
     let digest = shell(
-        &sandbox.guest,
+        &sandbox.connection,
         GuestUser::Agent,
         "sha256sum < ~/.local/bin/large-tool",
     )

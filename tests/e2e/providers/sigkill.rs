@@ -50,7 +50,7 @@ pub fn be_the_victim_if_asked() {
         let stubborn = format!(
             "setsid sh -c 'trap \"\" TERM HUP; while sleep 1; do :; done' {name} > /dev/null 2>&1 &"
         );
-        shell(&sandbox.guest, GuestUser::Agent, &stubborn).await?;
+        shell(&sandbox.connection, GuestUser::Agent, &stubborn).await?;
         tokio::io::stdout()
             .write_all(format!("{}\n", sandbox.machine.id()).as_bytes())
             .await?;

@@ -6,7 +6,7 @@
 
 use crate::analysis::judge::event_source::EventSource;
 use crate::format::record::schema::action_family;
-use crate::format::record::sent::is_allow_decision;
+use crate::format::record::sent::decision_allows_call;
 use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind};
 
 pub const TOOL_FAILED_ACTION: &str = "tool.failed";
@@ -63,7 +63,7 @@ pub fn category_of_action(action: &str) -> &str {
 /// Beacon. If the agent reported none, it follows from how the call ended.
 fn decision_action(source: &EventSource<'_>) -> &'static str {
     let was_allowed = match source.reported_decision() {
-        Some(decision) => is_allow_decision(decision),
+        Some(decision) => decision_allows_call(decision),
         None => source
             .call
             .map(|call| !call.outcome.was_denied_or_unanswered()),

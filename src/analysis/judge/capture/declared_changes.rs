@@ -15,9 +15,11 @@ pub fn changes_for_source<'a>(
         .mappings
         .iter()
         .filter(|mapping| {
-            mapping
-                .when
-                .are_met(|key| context.fact(key).or_else(|| source.fact(key)))
+            mapping.when.are_met(|key| {
+                context
+                    .run_condition_value(key)
+                    .or_else(|| source.condition_value(key))
+            })
         })
         .map(|mapping| &mapping.change)
 }

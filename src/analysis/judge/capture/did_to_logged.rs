@@ -143,7 +143,7 @@ impl<'a> HookEventChecker<'a> {
         let description = match source.call {
             Some(call) => call.subject.as_str(),
             None => source
-                .detail()
+                .key_field()
                 .unwrap_or_else(|| actions::usual_action(source)),
         };
 

@@ -13,11 +13,13 @@ use serde_json::Value;
 use super::actions;
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
 use super::field_table::ToolCallFact;
-use crate::analysis::judge::text_comparison::{RAW_LIMIT, TEXT_LIMIT, is_redacted_or_truncated};
+use crate::analysis::judge::text_comparison::{
+    RAW_LIMIT_BYTES, TEXT_LIMIT_BYTES, is_redacted_or_truncated,
+};
 use crate::base::cache::sha256;
 use crate::format::record::call::McpToolName;
 use crate::format::record::json::BorrowedJson;
-use crate::format::record::sent::is_allow_decision;
+use crate::format::record::sent::decision_allows_call;
 use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind, ToolUse};
 use crate::store::has_masked_secret;
 
@@ -82,8 +84,8 @@ pub fn expected_call_value(
             return ExpectedValue::one_of(["execute_tool"]).optional_if(!is_mcp);
         }
         ToolCallFact::Arguments => return expected_arguments(pair, is_mcp),
-        ToolCallFact::Answer if is_mcp => expected_result(pair, path),
-        ToolCallFact::Answer => ExpectedValue::Unknown,
+        ToolCallFact::Result if is_mcp => expected_result(pair, path),
+        ToolCallFact::Result => ExpectedValue::Unknown,
         ToolCallFact::Command => return expected_command(pair, tool),
         ToolCallFact::Output if tool.kind == ToolKind::Shell => expected_result(pair, path),
         ToolCallFact::Output => ExpectedValue::Absent,
@@ -178,7 +180,7 @@ fn expected_arguments(pair: EventWithSource<'_, '_>, is_mcp: bool) -> FieldExpec
     let comparer = pair.text_comparer();
     let logged = pair.event.get_path("gen_ai.tool.call.arguments");
     let passed = logged.is_some_and(|logged| {
-        [TEXT_LIMIT, RAW_LIMIT]
+        [TEXT_LIMIT_BYTES, RAW_LIMIT_BYTES]
             .iter()
             .any(|limit| comparer.is_json_copy(input, logged, *limit))
     });
@@ -208,7 +210,7 @@ fn expected_result(pair: EventWithSource<'_, '_>, path: &str) -> ExpectedValue {
             passed &= key.ends_with("type")
                 || answer.contains(text.trim())
                 || is_wrapped
-                || comparer.is_copy(answer, text, TEXT_LIMIT);
+                || comparer.is_copy(answer, text, TEXT_LIMIT_BYTES);
         });
     ExpectedValue::prechecked(passed, answer)
 }
@@ -230,7 +232,7 @@ fn expected_command(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpec
     let mut expected = if is_masked {
         ExpectedValue::Unknown
     } else {
-        ExpectedValue::TextCopy(command, TEXT_LIMIT)
+        ExpectedValue::TextCopy(command, TEXT_LIMIT_BYTES)
     };
     let was_not_sent = source.kind == ReportedEventKind::Decision
         && source
@@ -246,8 +248,11 @@ fn expected_command(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpec
         && let Some(requested) = &requested_tool.command
     {
         let logged = pair.event.text("command.command");
-        if pair.text_comparer().is_copy(requested, logged, TEXT_LIMIT) {
-            expected = ExpectedValue::TextCopy(requested.clone(), TEXT_LIMIT);
+        if pair
+            .text_comparer()
+            .is_copy(requested, logged, TEXT_LIMIT_BYTES)
+        {
+            expected = ExpectedValue::TextCopy(requested.clone(), TEXT_LIMIT_BYTES);
         }
     }
 
@@ -358,7 +363,7 @@ fn expected_file_path(
     let Some(path) = &reported.path else {
         return ExpectedValue::Absent.into();
     };
-    let is_copy = [TEXT_LIMIT, RAW_LIMIT]
+    let is_copy = [TEXT_LIMIT_BYTES, RAW_LIMIT_BYTES]
         .iter()
         .any(|limit| pair.text_comparer().is_copy(path, logged, *limit));
     // The agent makes a path absolute before it sends it or shows it to a hook. Unless the tap
@@ -489,8 +494,8 @@ fn expected_decision(
             let logged = event.text("approval.decision");
             ExpectedValue::prechecked(
                 logged == word
-                    || (is_allow_decision(logged).is_some()
-                        && is_allow_decision(logged) == is_allow_decision(word)),
+                    || (decision_allows_call(logged).is_some()
+                        && decision_allows_call(logged) == decision_allows_call(word)),
                 word,
             )
         }

@@ -11,7 +11,9 @@ use super::field_table::{
 };
 use super::{actions, expected_call_values};
 use crate::analysis::judge::context::JudgeContext;
-use crate::analysis::judge::text_comparison::{RAW_LIMIT, TEXT_LIMIT, is_redacted_or_truncated};
+use crate::analysis::judge::text_comparison::{
+    RAW_LIMIT_BYTES, TEXT_LIMIT_BYTES, is_redacted_or_truncated,
+};
 use crate::format::record::did::DidSession;
 use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::otlp::{OtlpSignal, value_to_text};
@@ -180,7 +182,7 @@ fn expected_message(
 /// Beacon may drop fields from such an event.
 pub fn may_be_oversized(EventWithSource { source, .. }: EventWithSource<'_, '_>) -> bool {
     let truncated_size = |value: &serde_json::Value| match value.as_str() {
-        Some(text) => text.len().min(RAW_LIMIT),
+        Some(text) => text.len().min(RAW_LIMIT_BYTES),
         None => value.to_string().len(),
     };
     let content_size = if let Some(record) = source.sent_record {
@@ -402,7 +404,7 @@ fn expected_prompt(
             .or(sent.filter(|sent| !is_redacted_or_truncated(sent))),
     };
     let expected = match original {
-        Some(text) => ExpectedValue::TextCopy(text, TEXT_LIMIT),
+        Some(text) => ExpectedValue::TextCopy(text, TEXT_LIMIT_BYTES),
         None => ExpectedValue::Unknown,
     };
     FieldExpectation {

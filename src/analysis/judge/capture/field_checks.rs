@@ -23,7 +23,7 @@ use super::field_table::{
 use super::{actions, wrong_value_origin};
 use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::event_source::EventSource;
-use crate::analysis::judge::text_comparison::{RAW_LIMIT, TEXT_LIMIT};
+use crate::analysis::judge::text_comparison::{RAW_LIMIT_BYTES, TEXT_LIMIT_BYTES};
 use crate::format::record::ReportedEventKind;
 use crate::format::record::did::RunFileLine;
 use crate::format::record::json::{BorrowedJson, parse_lenient_json};
@@ -266,8 +266,8 @@ impl<'a> EventFieldChecker<'a, '_> {
     fn is_promoted_copy(&self, sent: &Value, logged: &BorrowedJson<'_>) -> bool {
         let comparer = self.pair.text_comparer();
         let is_copy_of = |original: &Value| {
-            comparer.is_json_copy(original, logged, TEXT_LIMIT)
-                || comparer.is_json_copy(original, logged, RAW_LIMIT)
+            comparer.is_json_copy(original, logged, TEXT_LIMIT_BYTES)
+                || comparer.is_json_copy(original, logged, RAW_LIMIT_BYTES)
         };
         if is_copy_of(sent) {
             return true;
@@ -305,7 +305,7 @@ impl<'a> EventFieldChecker<'a, '_> {
     fn expected_copy_of_attribute(&self, sent: &Value, path: &str) -> ExpectedValue {
         match (sent, self.logged_value(path)) {
             (Value::String(text), Some(BorrowedJson::Text(_)) | None) => {
-                ExpectedValue::TextCopy(text.clone(), RAW_LIMIT)
+                ExpectedValue::TextCopy(text.clone(), RAW_LIMIT_BYTES)
             }
             (_, logged) => {
                 let sent_text = value_to_text(sent);
@@ -364,7 +364,7 @@ impl<'a> EventFieldChecker<'a, '_> {
         for attribute in sent {
             let (name, value) = attribute.as_ref();
             let copy = logged.member(name);
-            if copy.is_some_and(|copy| comparer.is_json_copy(value, copy, RAW_LIMIT)) {
+            if copy.is_some_and(|copy| comparer.is_json_copy(value, copy, RAW_LIMIT_BYTES)) {
                 continue;
             }
             let path = format!("{RAW_ATTRIBUTES}.{name}");

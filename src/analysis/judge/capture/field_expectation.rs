@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
-use crate::analysis::judge::text_comparison::{LoggedTextComparer, RAW_LIMIT};
+use crate::analysis::judge::text_comparison::{LoggedTextComparer, RAW_LIMIT_BYTES};
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::otlp::value_to_text;
@@ -120,7 +120,7 @@ impl ExpectedValue {
             Self::Amount(expected) => logged
                 .as_f64()
                 .is_some_and(|amount| is_same_amount(*expected, amount)),
-            Self::Json(original) => comparer.is_json_copy(original, logged, RAW_LIMIT),
+            Self::Json(original) => comparer.is_json_copy(original, logged, RAW_LIMIT_BYTES),
             Self::Prechecked { passed, .. } => *passed,
         }
     }

@@ -26,7 +26,7 @@ impl EventKindSet {
     }
 
     /// Returns the union of the two sets.
-    const fn and(self, other: Self) -> Self {
+    const fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
@@ -37,7 +37,7 @@ impl EventKindSet {
 
 const NONE: EventKindSet = EventKindSet(0);
 const PROMPTS: EventKindSet = EventKindSet::one(ReportedEventKind::Prompt)
-    .and(EventKindSet::one(ReportedEventKind::HookPrompt));
+    .union(EventKindSet::one(ReportedEventKind::HookPrompt));
 const DECISION: EventKindSet = EventKindSet::one(ReportedEventKind::Decision);
 const RESULT: EventKindSet = EventKindSet::one(ReportedEventKind::Result);
 const REQUEST: EventKindSet = EventKindSet::one(ReportedEventKind::Request);
@@ -47,11 +47,11 @@ const REPEAT: EventKindSet = EventKindSet::one(ReportedEventKind::Repeat);
 /// A hook's report of one response of the model.
 const TURN: EventKindSet = EventKindSet::one(ReportedEventKind::HookTurn);
 /// The kinds that report what one request to the model used.
-const REQUESTS: EventKindSet = REQUEST
-    .and(EventKindSet::one(ReportedEventKind::Prompt))
-    .and(TURN);
+const REQUEST_USAGE_KINDS: EventKindSet = REQUEST
+    .union(EventKindSet::one(ReportedEventKind::Prompt))
+    .union(TURN);
 /// The kinds in which a hook may report that the model or the session failed.
-const MODEL_FAILURES: EventKindSet = TURN.and(EventKindSet::range(
+const MODEL_FAILURES: EventKindSet = TURN.union(EventKindSet::range(
     ReportedEventKind::HookRetry,
     ReportedEventKind::HookError,
 ));
@@ -62,7 +62,7 @@ const INSTALL: EventKindSet = EventKindSet::one(ReportedEventKind::Install);
 pub const NAME_ONLY_KINDS: EventKindSet =
     EventKindSet::range(ReportedEventKind::Error, ReportedEventKind::Activity);
 /// The data points of the token and cost metrics.
-const POINTS: EventKindSet =
+const USAGE_POINTS: EventKindSet =
     EventKindSet::range(ReportedEventKind::Tokens, ReportedEventKind::Cost);
 /// The kinds that the agent sends to the collector as OTLP.
 pub const SENT_KINDS: EventKindSet =
@@ -78,20 +78,20 @@ const SUBAGENT_HOOKS: EventKindSet = EventKindSet::range(
     ReportedEventKind::HookSubagentStop,
 );
 /// The kinds that are about a tool call, whether a hook or the collector logs them.
-pub const CALL_KINDS: EventKindSet = DECISION.and(RESULT).and(CALL_HOOKS);
+pub const CALL_KINDS: EventKindSet = DECISION.union(RESULT).union(CALL_HOOKS);
 /// The kinds that may report how a tool call ended.
-const CALL_ENDS: EventKindSet = RESULT.and(REPEAT).and(EventKindSet::range(
+const CALL_ENDS: EventKindSet = RESULT.union(REPEAT).union(EventKindSet::range(
     ReportedEventKind::HookEffect,
     ReportedEventKind::HookAfter,
 ));
 /// The kinds that report a request for permission or a decision on one.
-const APPROVALS: EventKindSet = DECISION.and(EventKindSet::range(
+const APPROVALS: EventKindSet = DECISION.union(EventKindSet::range(
     ReportedEventKind::HookPermission,
     ReportedEventKind::HookDecision,
 ));
 /// The kinds that report the agent's activity, which is all but Beacon's own install.
-const AGENTS: EventKindSet = SENT_KINDS.and(HOOK_KINDS);
-pub const ALL_KINDS: EventKindSet = AGENTS.and(INSTALL);
+const AGENT_ACTIVITY: EventKindSet = SENT_KINDS.union(HOOK_KINDS);
+pub const ALL_KINDS: EventKindSet = AGENT_ACTIVITY.union(INSTALL);
 
 /// Where a field's right value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,7 +160,7 @@ pub enum ToolCallFact {
     Operation,
     Arguments,
     /// What an MCP tool returned.
-    Answer,
+    Result,
     Command,
     /// What a shell command printed.
     Output,
@@ -248,18 +248,18 @@ const fn row(
 }
 
 /// Returns the row for a count of tokens or a cost.
-const fn usage(measure: UsageMeasure, required_on: EventKindSet) -> EventFieldSpec {
+const fn usage_row(measure: UsageMeasure, required_on: EventKindSet) -> EventFieldSpec {
     row(
         measure.log_field(),
         JudgeRule::Usage,
         FieldValueSource::Usage(measure),
         required_on,
-        REQUESTS,
+        REQUEST_USAGE_KINDS,
     )
 }
 
 /// Returns the row for a field that no event of a run may have.
-const fn never(path: &'static str, rule: JudgeRule) -> EventFieldSpec {
+const fn forbidden_row(path: &'static str, rule: JudgeRule) -> EventFieldSpec {
     row(path, rule, FieldValueSource::AlwaysAbsent, NONE, NONE)
 }
 
@@ -282,54 +282,54 @@ pub const FIELD_SPECS: &[EventFieldSpec] = {
         row("event.category",             R::Action,   Head(H::Category),          ALL_KINDS, NONE),
         row("severity",                   R::Field,    Head(H::Severity),          ALL_KINDS, NONE),
         row("message",                    R::Field,    Head(H::Message),           ALL_KINDS, NONE),
-        row("field_truncated",            R::Field,    Head(H::Truncated),         NONE, AGENTS),
+        row("field_truncated",            R::Field,    Head(H::Truncated),         NONE, AGENT_ACTIVITY),
         row("harness.name",               R::Session,  Head(H::Harness),           ALL_KINDS, NONE),
-        row("session.id",                 R::Session,  Head(H::Session),           AGENTS, NONE),
+        row("session.id",                 R::Session,  Head(H::Session),           AGENT_ACTIVITY, NONE),
 
         row("endpoint.os",                R::Field,    Constant("linux"),          ALL_KINDS, NONE),
         row("endpoint.hostname",          R::Field,    Guest(G::Hostname),         ALL_KINDS, NONE),
-        row("endpoint.agent_version",     R::Field,    Guest(G::BeaconVersion),    INSTALL, AGENTS),
+        row("endpoint.agent_version",     R::Field,    Guest(G::BeaconVersion),    INSTALL, AGENT_ACTIVITY),
         row("user.name",                  R::Field,    Guest(G::UserName),         ALL_KINDS, NONE),
         row("user.uid",                   R::Field,    Guest(G::UserId),           NONE, ALL_KINDS),
         row("origin",                     R::Field,    Guest(G::Origin),           NONE, ALL_KINDS),
-        row("harness.version",            R::Field,    Guest(G::AgentVersion),     NONE, AGENTS),
+        row("harness.version",            R::Field,    Guest(G::AgentVersion),     NONE, AGENT_ACTIVITY),
         row("session.working_directory",  R::Field,    Guest(G::Directory),        HOOK_KINDS, SENT_KINDS),
         row("repository",                 R::Field,    Guest(G::Directory),        HOOK_KINDS, SENT_KINDS),
         row("branch",                     R::Field,    Guest(G::Branch),           HOOK_KINDS, SENT_KINDS),
 
         row("prompt.text",                R::Prompt,   FieldValueSource::Prompt,              PROMPTS, NONE),
         row("model",                      R::Field,    FieldValueSource::Model,               SENT_KINDS, HOOK_KINDS),
-        row("gen_ai.request.model",       R::Field,    FieldValueSource::Model,               NONE, REQUEST.and(POINTS)),
-        row("gen_ai.response.model",      R::Field,    FieldValueSource::Model,               NONE, REQUEST.and(POINTS)),
+        row("gen_ai.request.model",       R::Field,    FieldValueSource::Model,               NONE, REQUEST.union(USAGE_POINTS)),
+        row("gen_ai.response.model",      R::Field,    FieldValueSource::Model,               NONE, REQUEST.union(USAGE_POINTS)),
         row("gen_ai.token.type",          R::Usage,    FieldValueSource::TokenType,           TOKENS, NONE),
-        usage(UsageMeasure::Input, REQUESTS.and(TOKENS)),
-        usage(UsageMeasure::Output, REQUESTS.and(TOKENS)),
-        usage(UsageMeasure::CacheRead, REQUESTS.and(TOKENS)),
-        usage(UsageMeasure::CacheCreation, REQUESTS.and(TOKENS)),
-        usage(UsageMeasure::Cost, EventKindSet::one(ReportedEventKind::Cost).and(TURN)),
+        usage_row(UsageMeasure::Input, REQUEST_USAGE_KINDS.union(TOKENS)),
+        usage_row(UsageMeasure::Output, REQUEST_USAGE_KINDS.union(TOKENS)),
+        usage_row(UsageMeasure::CacheRead, REQUEST_USAGE_KINDS.union(TOKENS)),
+        usage_row(UsageMeasure::CacheCreation, REQUEST_USAGE_KINDS.union(TOKENS)),
+        usage_row(UsageMeasure::Cost, EventKindSet::one(ReportedEventKind::Cost).union(TURN)),
 
         row("tool.name",                  R::Field,    Call(C::Name),              CALL_KINDS, REPEAT),
         row("gen_ai.tool.name",           R::Field,    Call(C::GenAiName),      CALL_KINDS, REPEAT),
-        row("gen_ai.tool.call.id",        R::Field,    Call(C::Id),                NONE, CALL_KINDS.and(REPEAT)),
-        row("gen_ai.operation.name",      R::Field,    Call(C::Operation),         CALL_HOOKS, CALL_KINDS.and(REPEAT)),
-        row("gen_ai.tool.call.arguments", R::Field,    Call(C::Arguments),         CALL_HOOKS, CALL_KINDS.and(REPEAT)),
-        row("gen_ai.tool.call.result",    R::Field,    Call(C::Answer),            NONE, CALL_ENDS),
+        row("gen_ai.tool.call.id",        R::Field,    Call(C::Id),                NONE, CALL_KINDS.union(REPEAT)),
+        row("gen_ai.operation.name",      R::Field,    Call(C::Operation),         CALL_HOOKS, CALL_KINDS.union(REPEAT)),
+        row("gen_ai.tool.call.arguments", R::Field,    Call(C::Arguments),         CALL_HOOKS, CALL_KINDS.union(REPEAT)),
+        row("gen_ai.tool.call.result",    R::Field,    Call(C::Result),            NONE, CALL_ENDS),
         row("command.command",            R::Command,  Call(C::Command),           CALL_KINDS, REPEAT),
         row("tool.command",               R::Command,  Call(C::Command),           CALL_KINDS, REPEAT),
         row("command.output",             R::Field,    Call(C::Output),            NONE, CALL_ENDS),
         row("command.duration_ms",        R::Field,    Call(C::Duration),          RESULT, CALL_ENDS),
         row("command.exit_code",          R::Failure,  Call(C::ExitCode),          AFTER, CALL_ENDS),
-        row("error.type",                 R::Failure,  Call(C::ErrorType),         RESULT, CALL_ENDS.and(MODEL_FAILURES)),
-        row("file.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
-        row("tool.path",                  R::Path,     Call(C::Path),              RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
+        row("error.type",                 R::Failure,  Call(C::ErrorType),         RESULT, CALL_ENDS.union(MODEL_FAILURES)),
+        row("file.path",                  R::Path,     Call(C::Path),              RESULT.union(CALL_HOOKS), DECISION.union(REPEAT)),
+        row("tool.path",                  R::Path,     Call(C::Path),              RESULT.union(CALL_HOOKS), DECISION.union(REPEAT)),
         row("file.operation",             R::Action,   Call(C::FileOperation),     CALL_KINDS, REPEAT),
-        row("file.language",              R::Field,    Call(C::Language),          CALL_HOOKS, CALL_KINDS.and(REPEAT)),
+        row("file.language",              R::Field,    Call(C::Language),          CALL_HOOKS, CALL_KINDS.union(REPEAT)),
         row("file.diff",                  R::Field,    Call(C::Diff),              AFTER, NONE),
         row("file.diff_hash",             R::Field,    Call(C::DiffHash),          AFTER, NONE),
         row("file.diff_bytes",            R::Field,    Call(C::DiffBytes),         AFTER, NONE),
-        row("mcp.server",                 R::Mcp,      Call(C::McpServer),         RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
-        row("mcp.tool",                   R::Mcp,      Call(C::McpTool),           RESULT.and(CALL_HOOKS), DECISION.and(REPEAT)),
-        row("mcp.method.name",            R::Mcp,      Call(C::McpMethod),         CALL_HOOKS, CALL_KINDS.and(REPEAT)),
+        row("mcp.server",                 R::Mcp,      Call(C::McpServer),         RESULT.union(CALL_HOOKS), DECISION.union(REPEAT)),
+        row("mcp.tool",                   R::Mcp,      Call(C::McpTool),           RESULT.union(CALL_HOOKS), DECISION.union(REPEAT)),
+        row("mcp.method.name",            R::Mcp,      Call(C::McpMethod),         CALL_HOOKS, CALL_KINDS.union(REPEAT)),
         row("approval.required",          R::Decision, Call(C::NeedsApproval),     APPROVALS, RESULT),
         row("approval.decision",          R::Decision, Call(C::Decision),          APPROVALS, RESULT),
         row("approval.reason",            R::Decision, Call(C::DecisionReason),    APPROVALS, RESULT),
@@ -353,13 +353,13 @@ pub const FIELD_SPECS: &[EventFieldSpec] = {
         row("destination.type",           R::Field,    Guest(G::Destinations),     INSTALL, NONE),
         row("destination.mode",           R::Field,    Guest(G::DestinationModes), INSTALL, NONE),
         row("destination.status",         R::Field,    Constant("configured"),     INSTALL, NONE),
-        never("policy.id", R::Decision),
-        never("policy.name", R::Decision),
-        never("policy.decision", R::Decision),
-        never("policy.enforcement", R::Decision),
-        never("policy.reason", R::Decision),
-        never("health.component", R::Field),
-        never("health.status", R::Field),
-        never("health.reason", R::Field),
+        forbidden_row("policy.id", R::Decision),
+        forbidden_row("policy.name", R::Decision),
+        forbidden_row("policy.decision", R::Decision),
+        forbidden_row("policy.enforcement", R::Decision),
+        forbidden_row("policy.reason", R::Decision),
+        forbidden_row("health.component", R::Field),
+        forbidden_row("health.status", R::Field),
+        forbidden_row("health.reason", R::Field),
     ]
 };

@@ -126,7 +126,7 @@ impl ToolCallFact {
             Self::Id => "the call's id",
             Self::Operation => "`execute_tool`; required for MCP",
             Self::Arguments => "the call's input; required for MCP",
-            Self::Answer => "an MCP tool's answer",
+            Self::Result => "an MCP tool's answer",
             Self::Command => "the command",
             Self::Output => "the command's output, if that is short",
             Self::Duration => "the duration that was sent",

@@ -107,7 +107,7 @@ fn mapping_yaml(source: Option<&EventSource<'_>>, change: Value) -> Option<Strin
 fn conditions_for(source: &EventSource<'_>) -> Map<String, Value> {
     let mut conditions = Map::new();
     for key in [ConditionKey::Kind, ConditionKey::Record, ConditionKey::Tool] {
-        if let Some(value) = source.fact(&key) {
+        if let Some(value) = source.condition_value(&key) {
             // A hyphen needs no escape outside a character class, and reads better without one.
             let pattern = format!("^{}$", regex::escape(&value).replace("\\-", "-"));
             conditions.insert(<&str>::from(&key).to_owned(), pattern.into());

@@ -225,7 +225,7 @@ impl<'a> CaptureChecker<'a> {
             return;
         }
 
-        let agent = self.context.evidence.agent_title;
+        let agent = self.context.evidence.agent_display_name;
         let calls = pluralize(refused.count, "call");
         let summary =
             format!("{agent} refused {calls} itself, and need send nothing for such a call");

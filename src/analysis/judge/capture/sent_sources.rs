@@ -8,9 +8,9 @@ use std::collections::HashSet;
 use super::time_windows::{CLOCK_SLACK, agent_activity_window, replay_window};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::{EventSource, TimeWindow};
-use crate::analysis::judge::text_comparison::{LoggedTextComparer, RAW_LIMIT};
+use crate::analysis::judge::text_comparison::{LoggedTextComparer, RAW_LIMIT_BYTES};
 use crate::format::record::did::{DidCall, DidPrompt, PromptAuthor};
-use crate::format::record::sent::{SentCall, SentEntry, is_allow_decision};
+use crate::format::record::sent::{SentCall, SentEntry, decision_allows_call};
 use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind};
 
 /// Returns a source for each sent record, in the order of the records.
@@ -41,7 +41,7 @@ pub fn is_same_tool(call: &DidCall, sent: &SentCall) -> bool {
 /// Returns whether the source's record holds a decision that denies the call.
 pub fn is_rejection(source: &EventSource<'_>) -> bool {
     let decision = source.sent_call().and_then(|sent| sent.decision.as_ref());
-    decision.is_some_and(|decision| is_allow_decision(&decision.value) == Some(false))
+    decision.is_some_and(|decision| decision_allows_call(&decision.value) == Some(false))
 }
 
 /// Returns the source for a record, linked to its call if the record has that call's id.
@@ -140,7 +140,7 @@ fn link_prompts<'a>(context: &'a JudgeContext<'a>, sources: &mut [EventSource<'a
 
     link_prompts_where(sources, &mut unlinked_prompts, |prompt, sent_text| {
         let text = prompt.text.as_ref();
-        text.is_some_and(|text| comparer.is_copy(text, sent_text, RAW_LIMIT))
+        text.is_some_and(|text| comparer.is_copy(text, sent_text, RAW_LIMIT_BYTES))
     });
     link_prompts_where(sources, &mut unlinked_prompts, |prompt, _| {
         prompt.author != PromptAuthor::Agent

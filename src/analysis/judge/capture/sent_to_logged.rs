@@ -97,7 +97,7 @@ impl<'a> CollectorEventChecker<'a> {
                     line: record.line,
                 }),
                 did: source.call.map(|call| call.subject.as_str()),
-                sent: source.detail(),
+                sent: source.key_field(),
                 ..RuleComparison::for_source(JudgeRule::Present, *source)
             };
             let is_present = slot.is_logged() || beacon_deduplicates;

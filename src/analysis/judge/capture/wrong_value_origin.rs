@@ -8,7 +8,7 @@
 use super::field_expectation::{EventWithSource, ExpectedValue};
 use super::time_windows::arrival_window;
 use crate::analysis::judge::event_source::EventSource;
-use crate::analysis::judge::text_comparison::TEXT_LIMIT;
+use crate::analysis::judge::text_comparison::TEXT_LIMIT_BYTES;
 use crate::format::record::ReportedEventKind;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::usage::is_same_amount;
@@ -58,7 +58,7 @@ fn origin_of_text(
         && let Some(sent) = pair.source.sent_call()
     {
         for (attribute, command) in &sent.command_forms {
-            if comparer.is_copy(command, logged, TEXT_LIMIT) {
+            if comparer.is_copy(command, logged, TEXT_LIMIT_BYTES) {
                 return Some(attribute);
             }
         }
@@ -67,6 +67,6 @@ fn origin_of_text(
     let ExpectedValue::TextCopy(text, _) = expected else {
         return None;
     };
-    let is_unquoted = comparer.is_copy(text.trim().trim_matches('"'), logged, TEXT_LIMIT);
+    let is_unquoted = comparer.is_copy(text.trim().trim_matches('"'), logged, TEXT_LIMIT_BYTES);
     is_unquoted.then_some("the text without its outer quotes")
 }

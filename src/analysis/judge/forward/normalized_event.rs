@@ -14,7 +14,7 @@ use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::json::{lenient_number, parse_lenient_json};
 use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
 use crate::format::record::otlp::value_to_text;
-use crate::format::record::schema::parse_time;
+use crate::format::record::schema::parse_log_timestamp;
 
 /// Where a logged event keeps the attributes of the telemetry record that it was made from.
 const RAW_ATTRIBUTES_PATH: &str = "raw.attributes";
@@ -117,7 +117,7 @@ impl NormalizedForwardEvent {
         fields.remove("timestamp");
         fields.remove("@timestamp");
 
-        let time = event["timestamp"].as_str().and_then(parse_time);
+        let time = event["timestamp"].as_str().and_then(parse_log_timestamp);
         Self {
             place,
             name: event["message"].as_str().unwrap_or_default().to_owned(),

@@ -15,7 +15,7 @@ use crate::format::record::forwarded::{
     FORWARDING_INDEX_NAME, ForwardDestination, ForwardedRequest,
 };
 use crate::format::record::json::lenient_number;
-use crate::format::record::schema::parse_time;
+use crate::format::record::schema::parse_log_timestamp;
 use crate::format::record::{CollectionMode, EvidenceHop};
 use crate::format::scenario::JudgeRule;
 
@@ -122,7 +122,10 @@ impl RequestProtocolChecker<'_, '_> {
         let is_valid = envelope["time"].is_null() || is_in_seconds;
         self.record_envelope_key(is_valid, envelope, "time", "Unix seconds");
 
-        if let Some(event_time) = envelope["event"]["timestamp"].as_str().and_then(parse_time) {
+        if let Some(event_time) = envelope["event"]["timestamp"]
+            .as_str()
+            .and_then(parse_log_timestamp)
+        {
             let event_second = event_time.as_second();
             let is_same_time = envelope_time
                 .is_some_and(|time| (time - event_second as f64).abs() < TIME_TOLERANCE_SECONDS);

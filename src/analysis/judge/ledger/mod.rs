@@ -275,7 +275,7 @@ impl<'a> ComparisonLedger<'a> {
             failures.report(self.context, category, findings);
         }
 
-        let agent = self.context.evidence.agent_title;
+        let agent = self.context.evidence.agent_display_name;
         for (&rule, &count) in &self.comparison_counts {
             if self.has_rule_failed(rule) {
                 continue;

@@ -116,7 +116,7 @@ impl RuleFailures {
         findings: &mut FindingCollector,
     ) {
         let FailureCategory { rule, hop } = category;
-        let messages = wording::rule_messages(rule, hop, context.evidence.agent_title);
+        let messages = wording::rule_messages(rule, hop, context.evidence.agent_display_name);
         let summary = format!("{} ({})", messages.failed, pluralize(self.count(), "time"));
 
         let finding = findings.fail(wording::rule_check_name(rule), summary);
@@ -184,7 +184,10 @@ fn delivery_evidence(context: &JudgeContext<'_>) -> Vec<EvidenceCitation> {
         evidence.push(EvidenceCitation::from_note(note));
     }
     if agent_stderr.is_empty() {
-        let note = format!("{} printed nothing on stderr", context.evidence.agent_title);
+        let note = format!(
+            "{} printed nothing on stderr",
+            context.evidence.agent_display_name
+        );
         evidence.push(EvidenceCitation::from_note(note));
     }
     evidence

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::folder::UserGapFolder;
-use crate::analysis::judge::gap_draft::{GapDraft, GapFactValues};
+use crate::analysis::judge::gap_draft::{GapConditionValues, GapDraft};
 use crate::base::error::{Result, UserError};
 use crate::base::user_file;
 use crate::engine::jobs::verifier::RunVerifier;
@@ -120,7 +120,7 @@ fn gap_reason<'a>(verdict: &'a Verdict, check_name: &str) -> &'a str {
 
 /// Returns an indented YAML line for each fact, with a pattern that matches the fact's values. A
 /// fact is a key that a gap can match on, such as `agent` or `logged`.
-fn render_conditions(facts: &GapFactValues, canary: &str) -> String {
+fn render_conditions(facts: &GapConditionValues, canary: &str) -> String {
     let mut text = String::new();
     for (fact, values) in facts {
         let pattern = Value::from(exact_match_pattern(values, canary));

@@ -10,7 +10,7 @@ use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
 use crate::format::record::ProviderKind;
 use crate::guest::provider::{
-    CpuArchitecture, GuestRequirement, GuestSpec, Provider, RunningSandbox, open_provider,
+    CpuArchitecture, GuestRequirement, GuestSpec, Provider, RunningGuest, open_provider,
 };
 
 const EMPTY_GUEST_LIFETIME: Duration = Duration::from_secs(120);
@@ -74,7 +74,7 @@ impl ChosenProvider {
     }
 
     /// Starts a short-lived guest with no agent and no Beacon, to try the provider out.
-    pub async fn start_empty_guest(&self, progress: &ProgressReporter) -> Result<RunningSandbox> {
+    pub async fn start_empty_guest(&self, progress: &ProgressReporter) -> Result<RunningGuest> {
         let first_arch = self.provider.architectures().first().copied();
         let spec = GuestSpec {
             name: "trial".into(),

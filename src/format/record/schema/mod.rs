@@ -9,6 +9,6 @@ mod validation;
 pub use actions::{KNOWN_ACTIONS, action_family, is_endpoint_action, is_tool_action};
 pub(super) use fields::check_types;
 pub use fields::has_field;
-pub use timestamp::parse_time;
+pub use timestamp::parse_log_timestamp;
 pub use validation::MAX_EVENT_BYTES;
 pub(super) use validation::validate;

@@ -14,7 +14,7 @@ use jiff::tz::Offset;
 const NANOSECOND_DIGITS: usize = 9;
 
 /// Parses a timestamp such as `2026-01-02T12:00:00.5Z`. Returns `None` if Go would reject it.
-pub fn parse_time(text: &str) -> Option<Timestamp> {
+pub fn parse_log_timestamp(text: &str) -> Option<Timestamp> {
     let (date, time_and_zone) = text.split_once('T')?;
     let zone_start = time_and_zone.find(['Z', '+', '-'])?;
     let (time, zone) = time_and_zone.split_at(zone_start);
@@ -98,7 +98,7 @@ mod tests {
             "2026-01-02T9:30:00-02:30",
         ];
         for text in forms_of_noon {
-            assert_eq!(parse_time(text), Some(noon), "{text}");
+            assert_eq!(parse_log_timestamp(text), Some(noon), "{text}");
         }
     }
 
@@ -114,7 +114,11 @@ mod tests {
             "T12:00:00.Z",
         ];
         for time in invalid_times {
-            assert_eq!(parse_time(&format!("2026-01-02{time}")), None, "{time}");
+            assert_eq!(
+                parse_log_timestamp(&format!("2026-01-02{time}")),
+                None,
+                "{time}"
+            );
         }
     }
 }

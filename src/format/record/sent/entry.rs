@@ -154,7 +154,7 @@ impl SentDecision {
 
 /// Returns `Some(true)` if an agent's word for a decision allows the call, `Some(false)` if it
 /// denies the call, and `None` for any other word.
-pub fn is_allow_decision(decision: &str) -> Option<bool> {
+pub fn decision_allows_call(decision: &str) -> Option<bool> {
     match decision {
         "accept"
         | "approve"

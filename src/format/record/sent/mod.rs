@@ -6,6 +6,6 @@ mod record;
 
 pub use entry::{
     CALL_ARGUMENTS_LABEL, EVENT_NAME_ATTRIBUTE, InterpretedEntry, SentCall, SentDecision,
-    SentEntry, SentEntryDetail, is_allow_decision, is_runtime_metric,
+    SentEntry, SentEntryDetail, decision_allows_call, is_runtime_metric,
 };
 pub use record::SentRecord;

@@ -8,7 +8,7 @@ use super::harness::{ensure, ensure_equal, pseudo_random_bytes, run_shell, wait_
 use crate::base::error::{Result, UserError};
 use crate::guest::provider::GuestUser::Agent;
 use crate::guest::provider::{
-    Guest, GuestCommand, GuestCommandOutput, GuestProcess, GuestProcessEvent,
+    GuestCommand, GuestCommandOutput, GuestConnection, GuestProcess, GuestProcessEvent,
 };
 
 const SIGKILL_EXIT_CODE: i32 = 128 + 9;
@@ -29,7 +29,7 @@ async fn wait_for_output(process: &mut GuestProcess) -> Result<GuestCommandOutpu
 
 /// Checks that stdin, stdout, stderr and exit codes are carried faithfully, and that a missing
 /// program is an error.
-pub async fn streams_and_exit_codes(guest: &Guest) -> Result<()> {
+pub async fn streams_and_exit_codes(guest: &GuestConnection) -> Result<()> {
     let failing = GuestCommand::shell(Agent, "printf out; printf err >&2; exit 7");
     let output = guest.run(&failing).await?;
     ensure_equal(
@@ -61,7 +61,7 @@ pub async fn streams_and_exit_codes(guest: &Guest) -> Result<()> {
 
 /// Checks that no shell interprets arguments or variables on their way to a command, and that the
 /// working directory is applied.
-pub async fn arguments_stay_text(guest: &Guest) -> Result<()> {
+pub async fn arguments_stay_text(guest: &GuestConnection) -> Result<()> {
     let text = "a 'b' \"c\" $(d) `e` \\ ; *\nß日本";
     let command = GuestCommand::shell(Agent, r#"printf '%s|%s|%s' "$1" "$GIVEN" "$PWD""#)
         .args([text])
@@ -77,7 +77,7 @@ pub async fn arguments_stay_text(guest: &Guest) -> Result<()> {
 
 /// Checks that output arrives while the command is still running, and that the command can then be
 /// sent more input.
-pub async fn output_is_live(guest: &Guest) -> Result<()> {
+pub async fn output_is_live(guest: &GuestConnection) -> Result<()> {
     let command = GuestCommand::shell(Agent, "echo first; read word; echo $word");
     let mut process = guest.spawn(&command).await?;
     expect_line(&mut process, "first").await?;
@@ -90,7 +90,7 @@ pub async fn output_is_live(guest: &Guest) -> Result<()> {
 }
 
 /// Checks that a command whose output nobody reads blocks no other command, and loses no output.
-pub async fn unread_output_holds_up_nothing_else(guest: &Guest) -> Result<()> {
+pub async fn unread_output_holds_up_nothing_else(guest: &GuestConnection) -> Result<()> {
     const WRITE_COUNT: usize = 3000;
     const WRITE_BYTES: usize = 4096;
     let flood_script = format!(
@@ -109,7 +109,7 @@ pub async fn unread_output_holds_up_nothing_else(guest: &Guest) -> Result<()> {
 }
 
 /// Checks the three ways of stopping a command: a signal, dropping its handle, and its timeout.
-pub async fn commands_can_be_stopped(guest: &Guest) -> Result<()> {
+pub async fn commands_can_be_stopped(guest: &GuestConnection) -> Result<()> {
     let ignores_stdin = GuestCommand::shell(Agent, "echo up; exec sleep 1000");
     let mut process = guest.spawn(&ignores_stdin).await?;
     expect_line(&mut process, "up").await?;
@@ -132,7 +132,7 @@ pub async fn commands_can_be_stopped(guest: &Guest) -> Result<()> {
 
 /// Checks that a command returns although a daemon that it started holds its pipes open, and that
 /// the daemon survives writing to them later.
-pub async fn a_daemon_does_not_hold_up_its_command(guest: &Guest) -> Result<()> {
+pub async fn a_daemon_does_not_hold_up_its_command(guest: &GuestConnection) -> Result<()> {
     let daemon = "until [ -e /tmp/go ]; do sleep 0.05; done; echo late && touch /tmp/survived";
     let start_daemon = format!("setsid sh -c '{daemon}' & echo started");
     let output = run_shell(guest, Agent, &start_daemon).await?;
@@ -143,7 +143,7 @@ pub async fn a_daemon_does_not_hold_up_its_command(guest: &Guest) -> Result<()> 
 }
 
 /// Checks that a command can have a controlling terminal of a given size, which echoes its input.
-pub async fn terminal(guest: &Guest) -> Result<()> {
+pub async fn terminal(guest: &GuestConnection) -> Result<()> {
     let command = GuestCommand::shell(Agent, "read word < /dev/tty; echo $word $(stty size)")
         .with_terminal(31, 97);
     let mut process = guest.spawn(&command).await?;
@@ -154,7 +154,7 @@ pub async fn terminal(guest: &Guest) -> Result<()> {
 
 /// Checks that the sampler, which reports the command lines of the guest's processes, sees a
 /// running command, and ends when it is asked to.
-pub async fn command_lines_are_sampled(guest: &Guest) -> Result<()> {
+pub async fn command_lines_are_sampled(guest: &GuestConnection) -> Result<()> {
     let mut sampler = guest.sample_command_lines().await?;
     let sleep = GuestCommand::new(Agent, ["sleep", "31337"]);
     let _sleep_process = guest.spawn(&sleep).await?;

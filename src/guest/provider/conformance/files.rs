@@ -4,12 +4,12 @@
 
 use super::harness::{ensure, ensure_equal, pseudo_random_bytes, run_shell, sample_tools};
 use crate::base::error::Result;
-use crate::guest::provider::Guest;
+use crate::guest::provider::GuestConnection;
 use crate::guest::provider::GuestUser::Agent;
 
 /// Checks that a written file reads back unchanged with the right owner and mode, and that anything
 /// but a regular file reads as missing.
-pub async fn files_round_trip(guest: &Guest) -> Result<()> {
+pub async fn files_round_trip(guest: &GuestConnection) -> Result<()> {
     let path = "/home/agent/new folder/it's $ß";
     let content = pseudo_random_bytes(5 << 20);
     guest.write_file(path, &content, 0o640, Agent).await?;
@@ -32,7 +32,7 @@ pub async fn files_round_trip(guest: &Guest) -> Result<()> {
 }
 
 /// Checks that following a log loses no line when the log is renamed and a new one takes its place.
-pub async fn a_log_is_followed_across_rotation(guest: &Guest) -> Result<()> {
+pub async fn a_log_is_followed_across_rotation(guest: &GuestConnection) -> Result<()> {
     let mut log = guest.follow_file("/tmp/log").await?;
     run_shell(guest, Agent, "echo one > /tmp/log").await?;
     let first_chunk = log.next_chunk().await?;
@@ -51,7 +51,7 @@ pub async fn a_log_is_followed_across_rotation(guest: &Guest) -> Result<()> {
 /// Checks that the two sample scripts, which the test harness installs in place of Beacon and the
 /// coding agent, are complete and on `PATH`. The user `agent` must still be able to write next to
 /// them.
-pub async fn tools_are_in_place(guest: &Guest) -> Result<()> {
+pub async fn tools_are_in_place(guest: &GuestConnection) -> Result<()> {
     let output = run_shell(guest, Agent, "large-tool && small-tool").await?;
     ensure_equal("the tools, by PATH", output, "large\nsmall")?;
 

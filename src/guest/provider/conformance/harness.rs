@@ -17,8 +17,8 @@ use crate::base::progress::ProgressReporter;
 use crate::base::secret::random_hex;
 use crate::base::text::excerpt;
 use crate::guest::provider::{
-    CpuArchitecture, Guest, GuestCommand, GuestExecutable, GuestRequirement, GuestSpec, GuestUser,
-    Provider, RunningSandbox,
+    CpuArchitecture, GuestCommand, GuestConnection, GuestExecutable, GuestRequirement, GuestSpec,
+    GuestUser, Provider, RunningGuest,
 };
 
 /// How long one check may take once its guest is up. This is so long that only a hang reaches it.
@@ -104,7 +104,7 @@ impl ProviderUnderTest {
         }
     }
 
-    pub async fn start_guest(&self, spec: &GuestSpec) -> Result<RunningSandbox> {
+    pub async fn start_guest(&self, spec: &GuestSpec) -> Result<RunningGuest> {
         self.provider.start(spec, &self.progress).await
     }
 }
@@ -144,7 +144,11 @@ pub(super) fn ensure_equal<A: PartialEq<B> + Debug, B: Debug>(
 }
 
 /// Runs a shell script in the guest and returns its trimmed stdout. A non-zero exit is an error.
-pub(super) async fn run_shell(guest: &Guest, user: GuestUser, script: &str) -> Result<String> {
+pub(super) async fn run_shell(
+    guest: &GuestConnection,
+    user: GuestUser,
+    script: &str,
+) -> Result<String> {
     let error_context = format!("`{}`", excerpt(script, 100));
     let command = GuestCommand::shell(user, script);
     let output = guest.run_checked(&error_context, &command).await?;
@@ -152,7 +156,11 @@ pub(super) async fn run_shell(guest: &Guest, user: GuestUser, script: &str) -> R
 }
 
 /// Polls a shell condition in the guest until it is true. Fails after about 30 seconds.
-pub(super) async fn wait_until(guest: &Guest, user: GuestUser, condition: &str) -> Result<()> {
+pub(super) async fn wait_until(
+    guest: &GuestConnection,
+    user: GuestUser,
+    condition: &str,
+) -> Result<()> {
     let script =
         format!("for _ in $(seq 600); do if {condition}; then exit; fi; sleep 0.05; done; exit 1");
     run_shell(guest, user, &script).await?;

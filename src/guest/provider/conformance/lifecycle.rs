@@ -14,7 +14,9 @@ use super::harness::{
 use super::system::wait_for_systemd;
 use crate::base::error::Result;
 use crate::guest::provider::GuestUser::{Agent, Root};
-use crate::guest::provider::{Guest, GuestCommand, GuestListing, GuestRequirement, GuestSpec};
+use crate::guest::provider::{
+    GuestCommand, GuestConnection, GuestListing, GuestRequirement, GuestSpec,
+};
 
 /// Lists the provider's running guests that were started from `spec`.
 async fn list_guests(harness: &ProviderUnderTest, spec: &GuestSpec) -> Result<Vec<GuestListing>> {
@@ -37,12 +39,15 @@ pub async fn guests_share_nothing(harness: &ProviderUnderTest) -> Result<()> {
 
     with_check_timeout(async {
         let path = "/home/agent/mine";
-        first.guest.write_file(path, b"x", 0o644, Agent).await?;
-        let file_in_second = second.guest.read_file(path, 1).await?;
+        first
+            .connection
+            .write_file(path, b"x", 0o644, Agent)
+            .await?;
+        let file_in_second = second.connection.read_file(path, 1).await?;
         ensure_equal("the other's file", file_in_second, None)?;
 
-        let _listener = first.guest.listen(PORT).await?;
-        let is_refused = second.guest.connect_to_port(PORT).await.is_err();
+        let _listener = first.connection.listen(PORT).await?;
+        let is_refused = second.connection.connect_to_port(PORT).await.is_err();
         ensure(is_refused, "the other's port is unreachable")
     })
     .await?;
@@ -58,7 +63,7 @@ pub async fn a_lost_guest_is_an_error(harness: &ProviderUnderTest) -> Result<()>
     let sandbox = harness.start_guest(&spec).await?;
 
     with_check_timeout(async {
-        let guest = &sandbox.guest;
+        let guest = &sandbox.connection;
         // The relay is every command's parent, and runs as root if the guest has one.
         let has_root = run_shell(guest, Root, ":").await.is_ok();
         let relay_user = if has_root { Root } else { Agent };
@@ -111,14 +116,14 @@ pub async fn a_kept_systemd_guest_is_entered(harness: &ProviderUnderTest) -> Res
 async fn check_kept_guest(
     harness: &ProviderUnderTest,
     requirement: GuestRequirement,
-    check_inside: impl AsyncFn(&Guest) -> Result<()>,
+    check_inside: impl AsyncFn(&GuestConnection) -> Result<()>,
 ) -> Result<()> {
     let provider = &harness.provider;
     let spec = harness.new_guest_spec(requirement);
     let sandbox = harness.start_guest(&spec).await?;
     let guest_id = sandbox.machine.id().to_owned();
     let start_daemon = "setsid sleep 1000 > /dev/null 2>&1 & echo $!";
-    let daemon_pid = run_shell(&sandbox.guest, Agent, start_daemon).await?;
+    let daemon_pid = run_shell(&sandbox.connection, Agent, start_daemon).await?;
     let expires = Timestamp::now() + GUEST_LIFETIME / 2;
     sandbox.keep_until(expires).await?;
 

@@ -15,7 +15,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use self::harness::with_check_timeout;
-use super::{Guest, GuestRequirement};
+use super::{GuestConnection, GuestRequirement};
 use crate::base::error::{Result, UserError};
 
 pub use self::harness::ProviderUnderTest;
@@ -24,7 +24,7 @@ pub use self::harness::ProviderUnderTest;
 #[derive(Clone, Copy)]
 enum ConformanceCheckFn {
     /// A check that is given a fresh guest, which is destroyed afterwards.
-    InGuest(for<'a> fn(&'a Guest) -> BoxFuture<'a, Result<()>>),
+    InGuest(for<'a> fn(&'a GuestConnection) -> BoxFuture<'a, Result<()>>),
     /// A check that is given the provider, and starts and stops its own guests.
     WithProvider(for<'a> fn(&'a ProviderUnderTest) -> BoxFuture<'a, Result<()>>),
 }
@@ -34,7 +34,7 @@ enum ConformanceCheckFn {
 pub struct ConformanceCheck {
     pub name: &'static str,
     /// What the check's guest must have. A provider that cannot offer it skips the check.
-    pub needs: GuestRequirement,
+    pub requirement: GuestRequirement,
     function: ConformanceCheckFn,
 }
 
@@ -45,7 +45,7 @@ macro_rules! conformance_checks {
         &[$(
             ConformanceCheck {
                 name: stringify!($function),
-                needs: GuestRequirement::$requirement,
+                requirement: GuestRequirement::$requirement,
                 function: ConformanceCheckFn::$kind(|input| $module::$function(input).boxed()),
             }
         ),*]
@@ -92,7 +92,7 @@ pub enum ConformanceOutcome {
 impl ProviderUnderTest {
     /// Runs one check. The check also fails if the provider cannot clean up after it.
     pub async fn run_check(&self, check: &ConformanceCheck) -> ConformanceOutcome {
-        if let Err(reason) = self.provider.check_support(check.needs).await {
+        if let Err(reason) = self.provider.check_support(check.requirement).await {
             return ConformanceOutcome::Skipped(reason);
         }
 
@@ -108,9 +108,9 @@ impl ProviderUnderTest {
         match check.function {
             ConformanceCheckFn::WithProvider(function) => function(self).await,
             ConformanceCheckFn::InGuest(function) => {
-                let spec = self.new_guest_spec(check.needs);
+                let spec = self.new_guest_spec(check.requirement);
                 let sandbox = self.start_guest(&spec).await?;
-                let check_result = with_check_timeout(function(&sandbox.guest)).await;
+                let check_result = with_check_timeout(function(&sandbox.connection)).await;
                 let destroy_result = sandbox.destroy().await;
                 check_result.and(destroy_result)
             }

@@ -5,7 +5,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
 use super::harness::{ensure, ensure_equal, pseudo_random_bytes};
 use crate::base::error::{ErrorContext, Result, UserError};
-use crate::guest::provider::{Guest, GuestProxyListener};
+use crate::guest::provider::{GuestConnection, GuestProxyListener};
 
 const SERVER_PORT: u16 = 18080;
 const PROXY_PORT: u16 = 18081;
@@ -32,7 +32,7 @@ async fn exchange(stream: DuplexStream, data: &[u8]) -> Result<Vec<u8>> {
 
 /// Sends `data` to a port in the guest by way of the proxy. Returns the whole reply, which starts
 /// with the proxy's status line.
-async fn send_through_proxy(guest: &Guest, port: u16, data: &str) -> Result<String> {
+async fn send_through_proxy(guest: &GuestConnection, port: u16, data: &str) -> Result<String> {
     let request = format!("CONNECT 127.0.0.1:{port} HTTP/1.1\r\n\r\n{data}");
     let connection = guest.connect_to_port(PROXY_PORT).await?;
     let reply = exchange(connection, request.as_bytes()).await?;
@@ -52,7 +52,7 @@ async fn read_next_copy(proxy: &mut GuestProxyListener) -> Result<(Vec<String>, 
 
 /// Checks that the host can both listen on and connect to a port in the guest, and that data passes
 /// unchanged in both directions.
-pub async fn ports_are_carried_both_ways(guest: &Guest) -> Result<()> {
+pub async fn ports_are_carried_both_ways(guest: &GuestConnection) -> Result<()> {
     let is_refused = guest.connect_to_port(UNBOUND_PORT).await.is_err();
     ensure(is_refused, "an unbound port refuses")?;
 
@@ -78,7 +78,7 @@ pub async fn ports_are_carried_both_ways(guest: &Guest) -> Result<()> {
 /// Checks the guest's proxy. The tap (which records an agent's telemetry) falls back on it when
 /// packets cannot be captured. The proxy must pass traffic on, copy it to the host, and refuse a
 /// target on which nothing listens.
-pub async fn the_tap_copies_and_refuses(guest: &Guest) -> Result<()> {
+pub async fn the_tap_copies_and_refuses(guest: &GuestConnection) -> Result<()> {
     let mut listener = guest.listen(SERVER_PORT).await?;
     let mut proxy = guest.start_proxy(PROXY_PORT).await?;
 

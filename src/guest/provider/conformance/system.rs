@@ -8,11 +8,11 @@ use tempfile::NamedTempFile;
 use super::harness::{ensure, ensure_equal, run_shell, wait_until};
 use crate::base::error::{ErrorContext, Result};
 use crate::guest::provider::GuestUser::{Agent, Root};
-use crate::guest::provider::{Guest, GuestCommand};
+use crate::guest::provider::{GuestCommand, GuestConnection};
 
 /// Checks the account of the user `agent`, the programs that every guest must have, and that a
 /// command gets only the standard environment variables.
-pub async fn agent_and_its_programs(guest: &Guest) -> Result<()> {
+pub async fn agent_and_its_programs(guest: &GuestConnection) -> Result<()> {
     let print_identity = "echo $(id -un) $(id -u) $(id -g) $HOME $(stat -c %u ~) $(umask)";
     let identity = run_shell(guest, Agent, print_identity).await?;
     let expected_identity = "agent 1001 1001 /home/agent 1001 0022";
@@ -35,7 +35,7 @@ pub async fn agent_and_its_programs(guest: &Guest) -> Result<()> {
 }
 
 /// Checks that the guest can reach neither a file on the host nor a server on the host's loopback.
-pub async fn the_host_is_out_of_reach(guest: &Guest) -> Result<()> {
+pub async fn the_host_is_out_of_reach(guest: &GuestConnection) -> Result<()> {
     let host_file = NamedTempFile::new().context("cannot make a temporary file")?;
     let host_path = host_file.path().to_string_lossy();
     let file_in_guest = guest.read_file(&host_path, 1).await?;
@@ -48,7 +48,7 @@ pub async fn the_host_is_out_of_reach(guest: &Guest) -> Result<()> {
 }
 
 /// Checks that a process whose parent has exited does not stay behind as a zombie when it dies.
-pub async fn orphans_are_reaped(guest: &Guest) -> Result<()> {
+pub async fn orphans_are_reaped(guest: &GuestConnection) -> Result<()> {
     let orphan_pid = run_shell(guest, Agent, "sleep 1000 > /dev/null 2>&1 & echo $!").await?;
     run_shell(guest, Agent, &format!("kill {orphan_pid}")).await?;
     wait_until(guest, Agent, &format!("[ ! -e /proc/{orphan_pid} ]")).await
@@ -56,7 +56,7 @@ pub async fn orphans_are_reaped(guest: &Guest) -> Result<()> {
 
 /// Checks that the guest has a root who can write system directories and act as `agent`, and that
 /// `agent` stays unprivileged.
-pub async fn root_beside_agent(guest: &Guest) -> Result<()> {
+pub async fn root_beside_agent(guest: &GuestConnection) -> Result<()> {
     ensure_equal("root's id", run_shell(guest, Root, "id -u").await?, "0")?;
     let write_system_files =
         "touch /etc/a /opt/a /run/a /var/a /var/log/a /var/lib/a /root/a && chown agent: /var/a";
@@ -81,14 +81,14 @@ pub async fn root_beside_agent(guest: &Guest) -> Result<()> {
 }
 
 /// Waits until the guest's systemd has finished booting.
-pub(super) async fn wait_for_systemd(guest: &Guest) -> Result<()> {
+pub(super) async fn wait_for_systemd(guest: &GuestConnection) -> Result<()> {
     let has_booted = "[ \"$(systemctl is-system-running 2>&-)\" = running ]";
     wait_until(guest, Root, has_booted).await
 }
 
 /// Checks that systemd is PID 1, and that root can start and stop a service while `agent` cannot
 /// stop it. The checks of orphans and of root must pass under systemd too.
-pub async fn systemd_runs_a_service(guest: &Guest) -> Result<()> {
+pub async fn systemd_runs_a_service(guest: &GuestConnection) -> Result<()> {
     wait_for_systemd(guest).await?;
     let init_name = run_shell(guest, Agent, "cat /proc/1/comm").await?;
     ensure_equal("PID 1", init_name, "systemd")?;

@@ -18,7 +18,7 @@ use super::engine::{ContainerEngine, engine_error};
 use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::text::excerpt;
 use crate::guest::provider::cleanup_tasks::{GuestCleanupTask, GuestCleanupTasks};
-use crate::guest::provider::{Guest, GuestMachine, image};
+use crate::guest::provider::{GuestConnection, GuestMachine, image};
 
 /// How long the relay in a new container gets to announce that it has started.
 const START_TIMEOUT: Duration = Duration::from_secs(180);
@@ -42,11 +42,11 @@ impl DockerClientProcess {
     }
 
     /// Takes the client's pipes and waits for the relay. On failure, the error quotes the client.
-    pub async fn connect(&mut self) -> Result<Guest> {
+    pub async fn connect(&mut self) -> Result<GuestConnection> {
         let no_pipes_error = || UserError::new("the engine's client has no pipes");
         let stdout = self.child.stdout.take().ok_or_else(no_pipes_error)?;
         let stdin = self.child.stdin.take().ok_or_else(no_pipes_error)?;
-        match tokio::time::timeout(START_TIMEOUT, Guest::connect(stdout, stdin)).await {
+        match tokio::time::timeout(START_TIMEOUT, GuestConnection::connect(stdout, stdin)).await {
             Ok(Ok(guest)) => Ok(guest),
             _ => {
                 let message = self.read_exit_message().await;
@@ -128,7 +128,11 @@ impl GuestMachine for DockerMachine {
         }
     }
 
-    async fn keep_until(mut self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()> {
+    async fn keep_until(
+        mut self: Box<Self>,
+        guest: &GuestConnection,
+        until: Timestamp,
+    ) -> Result<()> {
         image::keep_guest_until(guest, until).await?;
 
         let old_name = container_name(&self.guest_id);

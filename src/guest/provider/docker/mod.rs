@@ -26,7 +26,8 @@ use self::machine::{DockerClientProcess, DockerMachine};
 use super::cleanup_tasks::GuestCleanupTasks;
 use super::image::BOOT_SCRIPT_PATH;
 use super::{
-    CpuArchitecture, Guest, GuestListing, GuestRequirement, GuestSpec, Provider, RunningSandbox,
+    CpuArchitecture, GuestConnection, GuestListing, GuestRequirement, GuestSpec, Provider,
+    RunningGuest,
 };
 use crate::base::error::{Result, SuggestFix, UserError};
 use crate::base::progress::ProgressReporter;
@@ -180,7 +181,7 @@ impl Provider for DockerProvider {
         Ok(())
     }
 
-    async fn start(&self, spec: &GuestSpec, progress: &ProgressReporter) -> Result<RunningSandbox> {
+    async fn start(&self, spec: &GuestSpec, progress: &ProgressReporter) -> Result<RunningGuest> {
         let image = self.image_builder.ensure_built(spec, progress).await?;
         let guest_id = format!("docker-{}", random_hex(8));
         let mut command = self.container_run_command(spec, &guest_id, &image);
@@ -204,8 +205,8 @@ impl Provider for DockerProvider {
             connection = connection.suggest_fix(SYSTEMD_FIX);
         }
 
-        Ok(RunningSandbox {
-            guest: connection?,
+        Ok(RunningGuest {
+            connection: connection?,
             machine: Box::new(machine),
         })
     }
@@ -220,7 +221,7 @@ impl Provider for DockerProvider {
         Ok(listings.collect())
     }
 
-    async fn attach(&self, id: &str) -> Result<Guest> {
+    async fn attach(&self, id: &str) -> Result<GuestConnection> {
         let name = find_container_name(&self.engine, id).await?;
         let mut command = self.interactive_command("exec");
         // The client must outlive this function. It exits by itself when the link closes.

@@ -18,7 +18,7 @@ use super::retry::{self, ModalRetryState};
 use super::transport::{ModalGrpcConnection, set_header};
 use crate::base::error::{Result, UserError};
 use crate::base::text::excerpt;
-use crate::guest::provider::Guest;
+use crate::guest::provider::GuestConnection;
 
 /// How much data is buffered in each direction, and the most that one call writes to stdin.
 const BUFFER_BYTES: usize = 1 << 20;
@@ -94,7 +94,7 @@ impl ModalExecSession {
 
     /// Connects to the command, which must be the relay. A background task copies its stdin and
     /// stdout until either ends.
-    pub async fn connect_to_relay(self: &Arc<Self>) -> Result<Guest> {
+    pub async fn connect_to_relay(self: &Arc<Self>) -> Result<GuestConnection> {
         let (mut stdout, from_guest) = tokio::io::duplex(BUFFER_BYTES);
         let (to_guest, stdin) = tokio::io::duplex(BUFFER_BYTES);
         let session = self.clone();
@@ -110,7 +110,12 @@ impl ModalExecSession {
             }
         });
 
-        match tokio::time::timeout(GREETING_TIMEOUT, Guest::connect(from_guest, to_guest)).await {
+        match tokio::time::timeout(
+            GREETING_TIMEOUT,
+            GuestConnection::connect(from_guest, to_guest),
+        )
+        .await
+        {
             Ok(Ok(guest)) => Ok(guest),
             _ => {
                 let reason = self.exit_reason().await.unwrap_or("no answer".into());

@@ -19,7 +19,7 @@ use super::proto::{SandboxCreateV2, SandboxCreateV2Request, SandboxCreateV2Respo
 use super::remote_sandbox::{ModalSandboxHandle, ModalSandboxTags, list_running_sandboxes};
 use crate::base::error::{ErrorContext, Result, UserError};
 use crate::guest::provider::cleanup_tasks::{GuestCleanupTask, GuestCleanupTasks};
-use crate::guest::provider::{Guest, GuestMachine, image};
+use crate::guest::provider::{GuestConnection, GuestMachine, image};
 
 /// How long a clean-up waits for an unfinished creation request to return the sandbox's id.
 const CREATION_GRACE_PERIOD: Duration = Duration::from_secs(10);
@@ -169,7 +169,11 @@ impl GuestMachine for ModalMachine {
         self.relay.exit_reason().await
     }
 
-    async fn keep_until(mut self: Box<Self>, guest: &Guest, until: Timestamp) -> Result<()> {
+    async fn keep_until(
+        mut self: Box<Self>,
+        guest: &GuestConnection,
+        until: Timestamp,
+    ) -> Result<()> {
         // The sandbox cannot outlive the timeout that it was created with.
         let mut tags = self.lease.creation.tags.clone();
         tags.expires = tags.expires.min(Some(until));

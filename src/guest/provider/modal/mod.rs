@@ -34,7 +34,8 @@ use super::cleanup_tasks::GuestCleanupTasks;
 use super::image::{self, GuestImageCache};
 use super::interface::no_such_guest_error;
 use super::{
-    CpuArchitecture, Guest, GuestListing, GuestRequirement, GuestSpec, Provider, RunningSandbox,
+    CpuArchitecture, GuestConnection, GuestListing, GuestRequirement, GuestSpec, Provider,
+    RunningGuest,
 };
 use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
@@ -153,7 +154,7 @@ impl ModalProvider {
         relay_command: Vec<String>,
         secret_sources: Vec<SecretSource>,
         progress: &ProgressReporter,
-    ) -> Result<RunningSandbox> {
+    ) -> Result<RunningGuest> {
         let reply = lease.wait_until_created().await?;
         let sandbox = ModalSandboxHandle::from_creation_reply(&self.client, &reply);
 
@@ -184,7 +185,10 @@ impl ModalProvider {
             sandbox,
             relay,
         });
-        Ok(RunningSandbox { guest, machine })
+        Ok(RunningGuest {
+            connection: guest,
+            machine,
+        })
     }
 
     async fn list_sandboxes(&self) -> Result<Vec<ListedModalSandbox>> {
@@ -243,7 +247,7 @@ impl Provider for ModalProvider {
         ModalSandboxProfile::for_guest(has_systemd).usd_per_minute()
     }
 
-    async fn start(&self, spec: &GuestSpec, progress: &ProgressReporter) -> Result<RunningSandbox> {
+    async fn start(&self, spec: &GuestSpec, progress: &ProgressReporter) -> Result<RunningGuest> {
         self.client.send_notices_to(progress);
         let account = self.ensure_signed_in().await?;
 
@@ -298,7 +302,7 @@ impl Provider for ModalProvider {
         Ok(listings.collect())
     }
 
-    async fn attach(&self, id: &str) -> Result<Guest> {
+    async fn attach(&self, id: &str) -> Result<GuestConnection> {
         let ListedModalSandbox { handle, tags } = self.find_sandbox(id).await?;
         let task_id = handle.wait_for_task_id(&ProgressReporter::silent()).await?;
         let access = handle.fetch_router_access().await?;

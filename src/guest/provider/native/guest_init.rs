@@ -21,7 +21,7 @@ use super::guest_config::NativeGuestConfig;
 use super::root_filesystem::{self, NativeMountSources, RELAY_PATH, SYSTEMD_PATH};
 use super::syscalls;
 use crate::base::error::{ErrorContext, Result, UserError};
-use crate::guest::provider::{AGENT_UID, RELAY_COMMAND};
+use crate::guest::provider::{AGENT_UID, GUEST_PYTHON_COMMAND};
 
 /// The environment variable that tells the relay the descriptor of its packet capture socket.
 const PACKET_SOCKET_VARIABLE: &str = "BEACON_SANDBOX_PACKET_SOCKET";
@@ -83,7 +83,7 @@ fn spawn_relay() -> Result<()> {
         command.env(PACKET_SOCKET_VARIABLE, socket.as_raw_fd().to_string());
     }
     // Nothing waits for the relay here: the init program reaps it.
-    let [python_path, ..] = RELAY_COMMAND;
+    let [python_path, ..] = GUEST_PYTHON_COMMAND;
     command.spawn().context(format!("starting {python_path}"))?;
     Ok(())
 }
@@ -123,7 +123,7 @@ pub fn switch_to_guest_user(has_root: bool) -> Result<()> {
 
 /// Returns the command that runs the relay inside a guest, on this process's stdin and stdout.
 pub fn relay_command() -> Command {
-    let [python_path, python_flags @ ..] = RELAY_COMMAND;
+    let [python_path, python_flags @ ..] = GUEST_PYTHON_COMMAND;
     let mut command = Command::new(python_path);
     command.args(python_flags).arg(RELAY_PATH).current_dir("/");
     command

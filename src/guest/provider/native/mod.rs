@@ -26,8 +26,8 @@ use self::kept_guests::KeptGuestFile;
 use self::supervisor::NamespaceSupervisorRequest;
 use self::supervisor_process::NamespaceSupervisorProcess;
 use super::{
-    CpuArchitecture, Guest, GuestListing, GuestMachine, GuestRequirement, GuestSpec, Provider,
-    RELAY_COMMAND, RunningSandbox,
+    CpuArchitecture, GUEST_PYTHON_COMMAND, GuestConnection, GuestListing, GuestMachine,
+    GuestRequirement, GuestSpec, Provider, RunningGuest,
 };
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
@@ -60,7 +60,7 @@ impl Provider for NativeProvider {
     }
 
     async fn check_support(&self, requirement: GuestRequirement) -> Result<()> {
-        let [python_path, ..] = RELAY_COMMAND;
+        let [python_path, ..] = GUEST_PYTHON_COMMAND;
         require_host_program(&[python_path], "python3")?;
         NamespaceIdMap::choose(requirement)?;
         if requirement >= GuestRequirement::Root {
@@ -74,11 +74,7 @@ impl Provider for NativeProvider {
         Ok(())
     }
 
-    async fn start(
-        &self,
-        spec: &GuestSpec,
-        _progress: &ProgressReporter,
-    ) -> Result<RunningSandbox> {
+    async fn start(&self, spec: &GuestSpec, _progress: &ProgressReporter) -> Result<RunningGuest> {
         self.check_support(spec.requirement).await?;
         let id_map = NamespaceIdMap::choose(spec.requirement)?;
         let guest_id = format!("native-{}", random_hex(6));
@@ -116,8 +112,8 @@ impl Provider for NativeProvider {
             kept_record_path,
             supervisor,
         };
-        Ok(RunningSandbox {
-            guest,
+        Ok(RunningGuest {
+            connection: guest,
             machine: Box::new(machine),
         })
     }
@@ -127,7 +123,7 @@ impl Provider for NativeProvider {
         Ok(records.iter().map(KeptGuestFile::to_listing).collect())
     }
 
-    async fn attach(&self, id: &str) -> Result<Guest> {
+    async fn attach(&self, id: &str) -> Result<GuestConnection> {
         let record = KeptGuestFile::find_running(&self.kept_records_directory, id)?;
         let request = NamespaceSupervisorRequest::Join {
             init_pid: record.init_pid,
@@ -224,7 +220,7 @@ impl GuestMachine for NativeMachine {
         &self.guest_id
     }
 
-    async fn keep_until(self: Box<Self>, _guest: &Guest, until: Timestamp) -> Result<()> {
+    async fn keep_until(self: Box<Self>, _guest: &GuestConnection, until: Timestamp) -> Result<()> {
         let record = KeptGuestFile::new(
             self.guest_id,
             self.run_name,

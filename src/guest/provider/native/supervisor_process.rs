@@ -11,7 +11,7 @@ use super::id_map::NamespaceIdMap;
 use super::supervisor::{NamespaceSupervisorRequest, SUPERVISOR_FLAG};
 use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::text::one_line;
-use crate::guest::provider::Guest;
+use crate::guest::provider::GuestConnection;
 
 /// The host's handle to a running supervisor. Dropping it does not kill the process.
 pub struct NamespaceSupervisorProcess {
@@ -79,7 +79,7 @@ impl NamespaceSupervisorPipes {
         self.stdout.read_i32().await.map_err(exited_error)
     }
 
-    pub async fn connect_to_relay(self) -> Result<Guest> {
-        Guest::connect(self.stdout, self.stdin).await
+    pub async fn connect_to_relay(self) -> Result<GuestConnection> {
+        GuestConnection::connect(self.stdout, self.stdin).await
     }
 }

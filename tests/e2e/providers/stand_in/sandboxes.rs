@@ -27,7 +27,7 @@ pub struct Running {
     has_secret: bool,
     user: GuestUser,
     queued_for: AtomicUsize,
-    native: RwLock<Option<provider::RunningSandbox>>,
+    native: RwLock<Option<provider::RunningGuest>>,
     result: watch::Sender<Option<GenericResult>>,
     pub execs: tokio::sync::Mutex<HashMap<String, Arc<Exec>>>,
 }
@@ -42,7 +42,7 @@ impl Running {
         let guest = &native
             .as_ref()
             .ok_or_else(|| Status::failed_precondition("the sandbox has finished"))?
-            .guest;
+            .connection;
         guest
             .spawn(&command)
             .await
