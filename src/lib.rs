@@ -1,6 +1,11 @@
-//! Drives a real coding agent in a disposable Linux guest and checks that Beacon logged what it did.
+//! Tests Beacon, a tool that logs what AI coding agents do.
 //!
-//! The product is the `beacon-sandbox` binary; [`main`] is the whole public API.
+//! A *run* starts a disposable Linux machine (the *guest*), where a real agent plays a *scenario*
+//! while Beacon watches. The run saves three records: what the agent *did*, what it *sent* to
+//! Beacon, and what Beacon *logged*. The *judge* then compares them and returns a verdict.
+//!
+//! `docs/concepts.md` defines the other terms, and `docs/architecture.md` says what each folder is
+//! for. The product is the `beacon-sandbox` binary, and [`main`] is the whole public API.
 
 mod agent;
 mod analysis;

@@ -17,6 +17,9 @@ use crate::base::file::read_text_up_to;
 use crate::base::temp_folder::TempFolder;
 use crate::base::user_file;
 
+const DAMAGED_META_FIX: &str =
+    "nothing else says what was run, so restore the file or run the scenario again";
+
 /// A saved run whose `meta.json` has been read. Its other files are read on demand.
 #[derive(Clone, Debug)]
 pub struct SavedRun {
@@ -123,21 +126,33 @@ impl SavedRun {
 /// Reads the `meta.json` in `dir`, and upgrades it to the current format. Fails if the file is
 /// missing or damaged, is of a newer format, or names no scenario.
 pub(super) fn read_meta(dir: &Path) -> Result<RunMeta> {
-    parse_and_upgrade_meta(dir).suggest_fix(
-        "nothing else says what was run, so restore the file or run the scenario again",
-    )
+    let saved_meta = parse_meta(dir).suggest_fix(DAMAGED_META_FIX)?;
+    let mut meta = upgrade_and_check_meta(saved_meta.clone(), dir)?;
+    meta.remember_saved_values(&saved_meta);
+    Ok(meta)
 }
 
-fn parse_and_upgrade_meta(dir: &Path) -> Result<RunMeta> {
-    let path = dir.join(META);
-    let mark_as_damaged =
-        |error: UserError| error.with_context(format!("{} is damaged", path.display()));
+/// Like [`read_meta`], but faster, for a list of many runs. The result must not be saved again,
+/// because it does not remember which of its values the upgrade filled in.
+pub(super) fn read_meta_for_listing(dir: &Path) -> Result<RunMeta> {
+    let saved_meta = parse_meta(dir).suggest_fix(DAMAGED_META_FIX)?;
+    upgrade_and_check_meta(saved_meta, dir)
+}
 
-    let text = read_text_up_to(&path, MAX_JSON_BYTES)?;
-    let saved_meta = RunMeta::parse(&text).map_err(mark_as_damaged)?;
-    let meta = upgrade_meta(&saved_meta, dir)?;
+fn parse_meta(dir: &Path) -> Result<RunMeta> {
+    let text = read_text_up_to(&dir.join(META), MAX_JSON_BYTES)?;
+    RunMeta::parse(&text).map_err(|error| mark_meta_as_damaged(error, dir))
+}
+
+fn upgrade_and_check_meta(mut meta: RunMeta, dir: &Path) -> Result<RunMeta> {
+    upgrade_meta(&mut meta, dir)?;
     if meta.run.scenario.is_none() {
-        return Err(mark_as_damaged(UserError::new("it names no scenario")));
+        let error = UserError::new("it names no scenario").with_fix(DAMAGED_META_FIX);
+        return Err(mark_meta_as_damaged(error, dir));
     }
     Ok(meta)
+}
+
+fn mark_meta_as_damaged(error: UserError, dir: &Path) -> UserError {
+    error.with_context(format!("{} is damaged", dir.join(META).display()))
 }

@@ -20,13 +20,12 @@ use crate::format::record::did::{DidPrompt, PromptAuthor};
 use crate::format::record::{DidRecord, SentRecord};
 use crate::format::scenario::ScenarioEntry;
 
-/// Returns an upgraded copy of the `meta.json` of the run in `dir`. Fails if the run is of a newer
+/// Upgrades what was read from the `meta.json` of the run in `dir`. Fails if the run is of a newer
 /// format than this release reads.
-pub(super) fn upgrade_meta(saved: &RunMeta, dir: &Path) -> Result<RunMeta> {
-    let mut meta = saved.clone();
+pub(super) fn upgrade_meta(meta: &mut RunMeta, dir: &Path) -> Result<()> {
     match meta.run.format_version {
         // Only the Go tool writes no format version.
-        None => upgrade_go_tool_meta(&mut meta, dir),
+        None => upgrade_go_tool_meta(meta, dir),
         Some(..=FORMAT_VERSION) => {}
         Some(_) => {
             let message = format!(
@@ -36,9 +35,8 @@ pub(super) fn upgrade_meta(saved: &RunMeta, dir: &Path) -> Result<RunMeta> {
             return Err(UserError::new(message).with_fix("upgrade beacon-sandbox"));
         }
     }
-    fill_keys_added_later(&mut meta);
-    meta.remember_saved_values(saved);
-    Ok(meta)
+    fill_keys_added_later(meta);
+    Ok(())
 }
 
 /// Fills in what can be inferred about a run of the Go tool, and marks the rest as unrecorded.

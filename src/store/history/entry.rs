@@ -14,7 +14,7 @@ use crate::store::json_file::read_json;
 use crate::store::meta::{RunMeta, RunState};
 use crate::store::new_run::is_in_progress;
 use crate::store::run_detection::is_run;
-use crate::store::saved_run::read_meta;
+use crate::store::saved_run::read_meta_for_listing;
 use crate::store::verdict::VerdictOutcome;
 
 /// The outcome of a saved run, or the reason why it has none.
@@ -67,7 +67,7 @@ struct VerdictSummaryFile {
 impl RunHistoryEntry {
     /// Reads the summary of the run in `dir`. Returns `None` unless `dir` is certainly a run.
     pub fn read(dir: &Path) -> Option<Self> {
-        let meta = read_meta(dir);
+        let meta = read_meta_for_listing(dir);
         if !is_run(dir, meta.as_ref().ok()) {
             return None;
         }
