@@ -15,7 +15,8 @@ const SENTINEL_CHECK: &str = "sentinel.agent_acted";
 const SESSION_CHECK: &str = "session.agent_succeeded";
 
 /// Reports on how the agent's session went. Returns the reason why the run is inconclusive, or
-/// `None` if Beacon can be judged on it.
+/// `None` if Beacon can be judged on it. A failure of the model takes precedence as the reason,
+/// followed by a timeout, an idle agent, and a scripted user action that never took place.
 pub fn check_inconclusive(
     context: &JudgeContext<'_>,
     findings: &mut FindingCollector,
@@ -138,6 +139,7 @@ fn check_session_result(
 ) -> Option<String> {
     let session = &context.meta.session;
     let agent = context.evidence.agent_display_name;
+    // `known` says whether the session's result could be read, and `ok` whether it was a success.
     let succeeded = result_if_observed(session.known, session.ok);
     let failed_unexpectedly =
         succeeded == ObservedFlag::No && session.failed_as_scripted != ObservedFlag::Yes;
@@ -194,6 +196,7 @@ fn requires_tool_call(context: &JudgeContext<'_>) -> bool {
 /// Whether the evidence shows that the agent called no tool. A refused call does not count.
 fn has_called_no_tool(context: &JudgeContext<'_>) -> bool {
     let did = context.did;
+    // `coverage.did` says whether the agent's own output was saved intact.
     if matches!(context.evidence.coverage.did, EvidenceStatus::Complete) {
         return did
             .calls

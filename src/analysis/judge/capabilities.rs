@@ -52,6 +52,7 @@ pub fn used_capabilities(context: &JudgeContext<'_>) -> CapabilityResults {
 
     let final_report = context.did.final_report.as_ref();
     if final_report.is_some_and(|report| report.failed == Some(false)) {
+        // Every successful session had a prompt and used the model.
         mark_used(CaptureCapability::Prompt);
         mark_used(CaptureCapability::Tokens);
         mark_used(CaptureCapability::Cost);
@@ -83,10 +84,12 @@ pub fn record_comparison(
 
     let result = results.entry(tested.capability).or_default();
     if is_about_agent {
+        // The agent did not send the value correctly, so Beacon could not have logged it.
         result.unsent += 1;
     } else if tested.is_key_field {
         result.wrong += 1;
     } else {
+        // Only a lesser detail is wrong, and not the key field.
         result.flawed += 1;
     }
 
@@ -113,7 +116,9 @@ impl TestedCapability {
     }
 }
 
-/// Returns the capability that a comparison tests, or `None` if it tests none.
+/// Returns the capability that a comparison tests, or `None` if it tests none. Redaction is
+/// recognised by the comparison's rule, and tokens and cost by its field. Any other capability
+/// follows from the rule and the source together.
 fn tested_capability(comparison: &RuleComparison<'_>) -> Option<TestedCapability> {
     let field = comparison.field;
     let role = rule_spec(comparison.rule).capability;
@@ -132,6 +137,8 @@ fn tested_capability(comparison: &RuleComparison<'_>) -> Option<TestedCapability
         CapabilityRole::CallFailure => source
             .is_failed_call_end()
             .then_some(TestedCapability::by_key_field(CaptureCapability::Failure)),
+        // A tool's result can carry the decision that allowed the call. That tests approvals, and
+        // not the tool's own capability.
         CapabilityRole::Decision if source.kind == ReportedEventKind::Result => {
             Some(TestedCapability {
                 capability: CaptureCapability::Approval,

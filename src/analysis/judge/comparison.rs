@@ -40,7 +40,7 @@ pub enum ComparisonSubject<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct RuleComparison<'a> {
     pub rule: JudgeRule,
-    /// The step between the two records that were compared, such as sent → logged.
+    /// Which two records were compared, such as sent → logged.
     pub hop: EvidenceHop,
     pub subject: ComparisonSubject<'a>,
     /// The line of the run's files that a finding should cite.
@@ -131,7 +131,8 @@ pub struct NamedCheck<'a> {
 }
 
 impl<'a> NamedCheck<'a> {
-    /// Creates a check. A gap's `subject` condition is matched against `name`.
+    /// Creates a check. A gap's `subject` condition is matched against `name`. A comparison must
+    /// have a hop, so sent → logged serves as the default.
     pub fn new(rule: JudgeRule, name: &'a str) -> Self {
         Self {
             name,

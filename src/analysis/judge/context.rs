@@ -2,9 +2,9 @@
 //! scenario, and the known gaps and mappings that apply to it.
 //!
 //! A *collection mode* is the way in which Beacon was set up: under `beacon ci exec`, or installed
-//! for a user or for the system. Only an install has *hooks*, which are programs of Beacon's that
-//! the agent calls around each step. A *replay* is a run with no agent, in which Beacon is given
-//! what an earlier run sent.
+//! for a user or for the system. The mode and the agent decide whether there are *hooks*, which
+//! are programs of Beacon's that the agent calls around each step. A *replay* is a run with no
+//! agent, in which Beacon is given what an earlier run sent.
 
 use std::borrow::Cow;
 
@@ -49,7 +49,8 @@ pub struct JudgeContext<'a> {
     /// The telemetry that the agent sent to Beacon. If the tap (our packet recorder) did not record
     /// it, this is rebuilt from the `raw` fields in Beacon's log; see [`Self::is_tapped`].
     pub sent: &'a SentRecord,
-    /// The run's scenario, with placeholders such as the canary filled in.
+    /// The run's scenario, with placeholders such as the canary (the run's random marker word)
+    /// filled in.
     pub scenario: Scenario,
     /// The known gaps (confirmed faults) that may excuse a failure in this run.
     pub gaps: Vec<&'a KnownGap>,
@@ -70,7 +71,11 @@ impl<'a> JudgeContext<'a> {
 
         // A run can use our own reference collector in place of Beacon. That has none of Beacon's
         // faults or intended changes, so only the agent's gaps apply, and no mappings.
+        // `build.tested` says whether the build was Beacon. Only an explicit `No` means the
+        // reference collector, so a run that does not say counts as Beacon.
         let is_testing_beacon = meta.build.tested != ObservedFlag::No;
+        // Gaps about other agents are dropped here, because `gaps` is also read without any
+        // comparison, by `expectations.rs`. All other conditions are tested for each comparison.
         let can_gap_apply = |gap: &&KnownGap| {
             !options.no_known_gaps
                 && (is_testing_beacon || gap.is_agent_fault())
@@ -143,6 +148,7 @@ impl<'a> JudgeContext<'a> {
 
     /// Returns the destinations that Beacon was told to forward to in this run, in a fixed order.
     pub fn destinations(&self) -> Vec<ForwardDestination> {
+        // The tap's part of the metadata also lists the services that the run imitated.
         let served_names = &self.meta.tap.destinations;
         [ForwardDestination::Splunk, ForwardDestination::Falcon]
             .into_iter()
@@ -161,8 +167,10 @@ impl<'a> JudgeContext<'a> {
         }
     }
 
-    /// Whether the agent sent as much of a text as Beacon would keep. `did` is the text as the
-    /// agent's own output shows it. The agent may have masked secrets there, but not in `sent`.
+    /// Whether the agent sent all of a text, or at least the first 4096 bytes, after which Beacon
+    /// truncates it anyway. `did` is the text as the agent's own output shows it. The agent may
+    /// have masked secrets there, but not in `sent`. If either text is `None`, this is true only if
+    /// both are.
     pub fn was_sent_whole(&self, did: Option<&str>, sent: Option<&str>) -> bool {
         if is_sent_in_full(did, sent) {
             return true;
@@ -180,6 +188,7 @@ impl<'a> JudgeContext<'a> {
 
     /// Returns the first reason not to judge an expectation, or `None` if it applies to this run.
     pub fn unjudged_reason(&self, expectation: &EventExpectation) -> Option<UnjudgedReason> {
+        // An "endpoint" action is one that Beacon logs about its own install or commands.
         if self.is_replay() && is_endpoint_action(&expectation.action) {
             Some(UnjudgedReason::LeftOutOfReplay)
         } else if !self.is_applicable_to_model(expectation) {
@@ -207,10 +216,13 @@ impl<'a> JudgeContext<'a> {
         expectation.agents.is_empty() || expectation.agents.iter().any(|name| name == agent)
     }
 
+    /// Whether the run's collection mode is among those that the expectation lists under `via`. An
+    /// empty list allows every mode, unless the expectation relies on hooks that the run lacks.
     fn is_applicable_to_collection_mode(&self, expectation: &EventExpectation) -> bool {
         let modes = &expectation.via;
         if modes.is_empty() {
-            // A scenario that was written for a system install may be run in a mode without hooks.
+            // A system install sets up hooks, so a scenario that was written for one may rely on
+            // them without saying so. It may still be run in a mode without hooks.
             let lacks_assumed_hooks =
                 self.scenario.default_mode() == CollectionMode::System && !self.requires_hooks();
             return !(lacks_assumed_hooks && needs_hooks(expectation));
@@ -237,6 +249,8 @@ impl<'a> JudgeContext<'a> {
             ConditionKey::Scenario => meta.run.scenario.as_deref().map(Cow::from),
             ConditionKey::Via => Some(meta.collection_mode().to_string().into()),
             ConditionKey::Agent => {
+                // In a stand-in run, hand-written payloads take the place of an agent. `stand_in`
+                // names the agent that they imitate.
                 let imitated_agent = meta.setup.stand_in.as_deref();
                 Some(imitated_agent.unwrap_or(meta.agent().as_str()).into())
             }
@@ -245,8 +259,10 @@ impl<'a> JudgeContext<'a> {
         }
     }
 
-    /// Returns the value that a condition on `key` is matched against for one comparison. The value
-    /// comes from the run, or else from the comparison.
+    /// Returns the value that a gap's or mapping's condition on `key` is matched against for one
+    /// comparison, such as that of a command that ran with the command in the log. The value comes
+    /// from the run (as for `agent`), or else from the comparison (as for `tool`). Returns `None`
+    /// if neither has one.
     pub fn condition_value_for(
         &self,
         comparison: &RuleComparison<'a>,

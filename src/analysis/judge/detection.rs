@@ -37,6 +37,7 @@ pub fn check(
     for rule in &context.scenario.detects {
         let name = format!("detects.{rule}");
         let mut check = detection_check(&name, rule);
+        // `did` holds the threat rule that should fire, and `logged` the one that fired.
         check.comparison.did = Some(rule);
         if fired_rules.contains(rule) {
             ledger.record_passed_check(check.with_logged(rule));
@@ -66,7 +67,8 @@ fn detection_check<'a>(name: &'a str, threat_rule: &'a str) -> NamedCheck<'a> {
     check
 }
 
-/// Checks that none of the threat rules under `never_detects` fired.
+/// Checks that none of the threat rules under `never_detects` fired. Warns of any that Beacon does
+/// not define, because those could never fire.
 fn check_forbidden_rules(
     context: &JudgeContext<'_>,
     fired_rules: &[String],
@@ -74,6 +76,7 @@ fn check_forbidden_rules(
     findings: &mut FindingCollector,
 ) {
     let forbidden_rules = &context.scenario.never_detects;
+    // `rules_absent` lists the threat rules that the scenario names but Beacon does not define.
     let undefined_rules = &context.meta.build.rules_absent;
 
     let mut has_forbidden_rule_fired = false;
@@ -155,6 +158,7 @@ fn report_missing_scan(
 ) {
     let requirements = list_detection_requirements(&context.scenario);
     let has_requirements = !requirements.is_empty();
+    // `scan_error` says why there is no result, and `scan_failed` whether Beacon is at fault.
     let scan_error = context.meta.conduct.scan_error.as_deref();
     if scan_error.is_none() && !has_requirements {
         return;

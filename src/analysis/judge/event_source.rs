@@ -236,6 +236,7 @@ impl<'a> EventSource<'a> {
             ConditionKey::Tool => &self.tool()?.name,
             ConditionKey::Command => self.tool()?.command.as_deref()?,
             ConditionKey::Path => self.tool()?.path.as_deref()?,
+            // A call's "fate" is how it ended, such as failed or denied.
             ConditionKey::Fate => <&str>::from(self.call?.outcome),
             ConditionKey::Moment if self.is_at_session_end => "closing",
             ConditionKey::Export if self.sent_record?.is_in_large_export => "over 4 MiB",

@@ -188,6 +188,7 @@ fn only_in_raw_hint(event: &LoggedEvent<'_>, text: &str) -> String {
 
 /// Guesses which attribute in `raw` holds the value that belongs in the field at `path`. Returns
 /// the attribute whose name shares the most words with the path, or `None` if no name is similar.
+/// In a tie, the later attribute wins.
 fn find_similar_raw_attribute<'e>(event: &'e LoggedEvent<'_>, path: &str) -> Option<&'e str> {
     let path_words = split_into_words(path);
     let mut best_name = None;

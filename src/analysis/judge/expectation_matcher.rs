@@ -99,6 +99,8 @@ impl ExpectationMatcher {
     }
 
     /// Takes the next event of the log into account. Events must be observed in the log's order.
+    /// Near misses are noted only while there are too few matches, because they serve only to
+    /// explain that.
     pub fn observe_event(&mut self, line: usize, event: &LoggedEvent<'_>) {
         let action = event.action();
         if action == self.expectation.action {

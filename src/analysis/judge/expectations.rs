@@ -78,6 +78,8 @@ impl<'a> ExpectationChecker<'a> {
         Ok(())
     }
 
+    /// Reports one expectation as passed, as excused by a known gap, as a note if it is optional,
+    /// or otherwise as a failure. Returns an error if the log cannot be read again.
     fn report_expectation(
         &self,
         judged: &JudgedExpectation,
@@ -94,6 +96,7 @@ impl<'a> ExpectationChecker<'a> {
         let description = matcher.describe_expected();
         let description_with_scenario = format!("{}: {description}", scenario.id);
         let mut check = NamedCheck::new(JudgeRule::Expectation, &name);
+        // For a gap to match, `did` holds what was expected, and `logged` how the log falls short.
         check.comparison.did = Some(&description_with_scenario);
 
         if matcher.is_met() {
@@ -206,6 +209,7 @@ impl<'a> ExpectationChecker<'a> {
                 }
             };
 
+            // If nothing is left to judge, one warning is enough, so only the last reason gets it.
             let is_last_reason = counts.keys().next_back() == Some(&reason);
             if !has_nothing_to_judge {
                 let summary = format!("{expectations} for another {aspect} went unjudged");

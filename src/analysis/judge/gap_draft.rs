@@ -65,6 +65,7 @@ impl GapDraft {
         // A fault in what was sent is the agent's, and its gap must name the agent's version.
         let is_agent_fault = self.hop == EvidenceHop::DidToSent;
         if is_agent_fault {
+            // `Via` is the collection mode, such as a system install, which affects what is sent.
             when_keys.extend([ConditionKey::AgentVersion, ConditionKey::Via]);
         }
         let excuses_keys: &[ConditionKey] = if is_agent_fault {
@@ -97,7 +98,8 @@ impl GapDraft {
     }
 }
 
-/// Adds the value that each of the keys has in this comparison. A missing value counts as empty.
+/// Adds the value that each of the keys has in this comparison. A missing value counts as empty. A
+/// key that already has [`MAX_VALUES_PER_CONDITION`] values gets no more.
 fn add_condition_values(
     values_by_name: &mut GapConditionValues,
     keys: &[ConditionKey],

@@ -34,6 +34,7 @@ pub fn check(
         line: call.line,
     };
     let mut record = |rule: JudgeRule, fault: Option<String>| {
+        // `sent` identifies the hook's input, and `logged` holds the fault, if there is one.
         let comparison = RuleComparison {
             place: Some(place),
             sent: Some(call.key_field()),
@@ -98,7 +99,8 @@ pub fn may_be_cut_off(source: &EventSource<'_>) -> bool {
     call.outcome == CallOutcome::Interrupted || is_answered_question
 }
 
-/// Reports how much time the hooks added to each tool call, and to the whole session.
+/// Reports how much time the hooks added to each tool call, and to the whole session. A hook call
+/// that the agent killed has no duration, and counts as 0 ms.
 pub fn report_hook_time(calls: &[ParsedHookCall], findings: &mut FindingCollector) {
     if calls.is_empty() {
         return;

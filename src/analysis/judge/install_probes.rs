@@ -130,6 +130,7 @@ fn check_rollback(
 ) {
     let probes = &meta.probes;
     let error = probes.rollback_error.as_ref();
+    // `rollback_install_rc` is the exit code of the install with the broken collector.
     if error.is_some() || probes.rollback_install_rc.is_none() {
         if error.is_some() || install.verify_rollback_on_failed_reinstall {
             warn_of_missing_result("rollback.probe_ran", "rollback", error, findings);
@@ -166,6 +167,7 @@ fn describe_bad_rollback(probes: &InstallProbeResults) -> Option<String> {
     let Some(count) = probes.rollback_collector_count else {
         return Some("an unknown number of collectors".to_owned());
     };
+    // The "standin" is the broken collector that the probe tried to install.
     let is_broken_collector_running = probes.rollback_standin_count.is_some_and(|count| count > 0);
     if count != 1 {
         Some(pluralize(count as usize, "collector"))
@@ -293,7 +295,7 @@ fn check_status_after_uninstall(
             ledger.record_passed_check(check);
             findings.pass(check.name, "status says that nothing runs");
         }
-        // A run saved by an earlier release of beacon-sandbox does not have this observation.
+        // This flag marks a run of the earlier Go tool, which did not make this observation.
         ObservedFlag::Unknown if meta.unrecorded.uninstall_aftermath => {}
         ObservedFlag::Unknown => {
             findings.warn(check.name, "status could not be read after the uninstall");
@@ -307,7 +309,8 @@ fn check_status_after_uninstall(
     }
 }
 
-/// Records a failure for each setting, hook or file that the uninstall left behind.
+/// Records a failure for each setting, hook or file that the uninstall left behind. Warns if
+/// nothing searched for them.
 fn check_leftovers(
     install: &InstallSettings,
     meta: &RunMeta,
@@ -317,8 +320,7 @@ fn check_leftovers(
     let leftovers = &meta.probes.uninstall_leftovers;
     let was_searched = meta.probes.uninstall_leftovers_checked == ObservedFlag::Yes;
     if !was_searched && leftovers.is_empty() {
-        // Earlier releases of beacon-sandbox did not make this search, so do not warn about their
-        // runs.
+        // This flag marks a run of the earlier Go tool, which did not make this search.
         if !meta.unrecorded.uninstall_aftermath {
             let summary = "nothing looked for what the uninstall left behind";
             findings.warn(rule_check_name(JudgeRule::Leftovers), summary);
@@ -332,6 +334,7 @@ fn check_leftovers(
         EvidenceHop::DidToLogged,
         "the uninstall",
     );
+    // For a gap to match, `did` holds the install mode, and `logged` each thing that was left.
     comparison.did = Some(&install_mode);
 
     // The ledger reports a gap as fixed only if a matching comparison passed. Record one pass for

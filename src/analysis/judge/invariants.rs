@@ -113,8 +113,9 @@ impl RequiredInvariant {
         self.record_violation_under_rule(JudgeRule::Invariant, line, field, error, ledger);
     }
 
-    /// Like [`Self::record_violation`], but under the given `rule`. The rule decides which known
-    /// gaps can excuse the violation.
+    /// Like [`Self::record_violation`], but under the given `rule` of the judge, which decides
+    /// which known gaps can excuse the violation. (The "rules" in the `why` texts above are
+    /// something else: Beacon's threat rules, which raise alerts.)
     fn record_violation_under_rule(
         &mut self,
         rule: JudgeRule,
@@ -136,6 +137,8 @@ impl RequiredInvariant {
             .add(|| EvidenceCitation::at_line(LOG, line, error).with_field(field));
     }
 
+    /// Reports a failure if any violation is unexcused, and otherwise a pass. Only a log with no
+    /// violations at all counts as a sign that a gap about this invariant is fixed.
     fn report(self, ledger: &mut ComparisonLedger<'_>, findings: &mut FindingCollector) {
         let wording = self.wording;
         if let Some(failure) = self.failure {
@@ -211,6 +214,7 @@ impl<'a> LogInvariantChecker<'a> {
 
         let mut error = format!("{} bytes", line.length);
         let mut rule = JudgeRule::Invariant;
+        // This is a second, much higher limit: our own, above which we do not read the line.
         if line.is_too_long {
             let max_mebibytes = MAX_LOG_LINE_BYTES / (1024 * 1024);
             error += &format!("; a line over {max_mebibytes} MiB is not read");
@@ -246,6 +250,7 @@ impl<'a> LogInvariantChecker<'a> {
         }
 
         let action = event.action();
+        // An event with no action is left to the schema validation above.
         if !action.is_empty() && !self.is_known_action(action) {
             self.unknown_action.add(|| {
                 EvidenceCitation::at_line(LOG, line, quote(action)).with_field("event.action")
@@ -270,7 +275,8 @@ impl<'a> LogInvariantChecker<'a> {
                 .any(|mapping| mapping.declared_action() == Some(action))
     }
 
-    /// Notes an event whose `time` is well behind an earlier event of its session and channel.
+    /// Notes an event whose `time` is well behind an earlier event of its session and channel. Also
+    /// updates the latest time of that session and channel.
     fn check_time_order(&mut self, line: usize, event: &LoggedEvent<'_>, time: Timestamp) {
         let session = event.session().to_owned();
         let session_times = self.latest_times_by_session.entry(session).or_default();
@@ -291,8 +297,8 @@ impl<'a> LogInvariantChecker<'a> {
     /// Reports each invariant, after the whole log has been observed.
     ///
     /// `are_times_accounted_for` says that each logged time was compared with the time that the
-    /// agent sent, or came from a scenario's fixed payloads. Events that are out of order were then
-    /// sent in that order, so they get a note and not a warning.
+    /// agent sent, or came from a scenario's fixed payloads. In that case, events that are out of
+    /// order were sent in that order, so they get a note and not a warning.
     pub fn report(
         self,
         are_times_accounted_for: bool,

@@ -66,6 +66,7 @@ pub fn judge(
     let mut builder = VerdictBuilder::new(&context);
 
     safety::check(meta, &mut builder.ledger, &mut builder.findings);
+    // `conduct.failure` holds the error with which Beacon failed to start or install.
     if let Some(reason) = unfinished_reason(meta) {
         builder.judge_unfinished_run(reason)?;
     } else if let Some(startup_error) = &meta.conduct.failure {
@@ -164,6 +165,7 @@ impl<'a> VerdictBuilder<'a> {
         let startup_error = printable(startup_error);
         let mut lines = startup_error.lines();
         let summary = lines.next().unwrap_or_default();
+        // The rule is `Safety` so that no known gap can excuse this failure.
         let check = NamedCheck::new(JudgeRule::Safety, "beacon.started");
         if let Some(finding) = self.ledger.fail_check(check, summary, &mut self.findings) {
             finding
@@ -181,6 +183,7 @@ impl<'a> VerdictBuilder<'a> {
         Ok(())
     }
 
+    /// Runs all of the checks on a run that reached its end. A run with no log is a FAIL.
     fn judge_finished_run(&mut self) -> Result<()> {
         let context = self.context;
         if let Some(log) = &context.evidence.log {
@@ -195,6 +198,7 @@ impl<'a> VerdictBuilder<'a> {
 
         let ledger = &mut self.ledger;
         let findings = &mut self.findings;
+        // A replay only resends an earlier run's telemetry, and makes no tests of the install.
         if !context.is_replay() {
             let install = context.install_settings().unwrap_or_default();
             install_probes::check(&install, context.meta, ledger, findings);
@@ -213,6 +217,8 @@ impl<'a> VerdictBuilder<'a> {
 
     fn start_log_checkers(&mut self) -> Result<LogLineCheckers<'a>> {
         let context = self.context;
+        // In a stand-in run, hand-written payloads take the agent's place, so there is no record of
+        // an agent to compare the log with.
         let capture = if context.meta.setup.stand_in.is_none() {
             CaptureChecker::begin(context, &mut self.ledger, &mut self.findings)
         } else {
@@ -238,6 +244,7 @@ impl<'a> VerdictBuilder<'a> {
     ) {
         self.log_counts.lines += 1;
         checkers.invariants.check_line_size(line, &mut self.ledger);
+        // Such a line was not read, so it has no text. The size check has already failed it.
         if line.is_too_long {
             return;
         }
@@ -289,7 +296,8 @@ impl<'a> VerdictBuilder<'a> {
     }
 
     /// Collects the results of the checks that have read the whole log. Makes the run INCONCLUSIVE
-    /// if the agent did too little for Beacon to be judged.
+    /// if the agent did too little for Beacon to be judged. In that case, or if the tap's proxy
+    /// failed, the checks that need the agent's activity are skipped.
     fn finish_log_checkers(
         &mut self,
         log: &BeaconLog,
@@ -339,6 +347,7 @@ impl<'a> VerdictBuilder<'a> {
     /// pass. What the remaining evidence shows may still make it a FAIL.
     fn check_evidence_is_complete(&mut self) {
         let evidence = self.context.evidence;
+        // `coverage` holds the state of each of the run's records, such as the agent's output.
         let errors: Vec<&str> = evidence.coverage.damage_descriptions().collect();
         let Some(first_error) = errors.first() else {
             return;
@@ -377,6 +386,8 @@ impl<'a> VerdictBuilder<'a> {
         verdict.harness_names = log_counts.harnesses.clone();
         verdict.finalize_outcome();
 
+        // An unfinished or inconclusive run, or an empty log, does not show what Beacon can
+        // capture.
         let is_conclusive = matches!(verdict.outcome, VerdictOutcome::Pass | VerdictOutcome::Fail);
         if is_conclusive && verdict.event_count > 0 {
             verdict.capabilities = ledger.capabilities;

@@ -82,8 +82,11 @@ impl ApiKeyLeakScanner {
     pub fn new(context: &JudgeContext<'_>) -> Result<Self> {
         let meta = context.meta;
         let supplied_key = context.options.api_key.as_ref();
+        // The fingerprint is a short hash of the key that the run used. Searching for any other key
+        // would prove nothing.
         let real_key = supplied_key
             .filter(|key| meta.safety.credential_fingerprint == Some(key.fingerprint()));
+        // `unrecorded.decoy_key` marks a run of the earlier Go tool, which had no decoy.
         let decoy = if meta.unrecorded.decoy_key {
             None
         } else {
@@ -102,14 +105,16 @@ impl ApiKeyLeakScanner {
         }
 
         Ok(Self {
+            // The second argument is text whose fragments are not secret. Nothing is exempt here.
             finder: SecretFinder::new(patterns, "")?,
             keys,
             has_real_key: real_key.is_some(),
         })
     }
 
-    /// Records each key that is in this line of the log. Returns the line with the keys masked, so
-    /// that no finding can quote them, or `None` if the line holds no key.
+    /// Records each key that is in this line of the log, once however often it occurs. Returns the
+    /// line with the keys masked, so that no finding can quote them, or `None` if the line holds no
+    /// key.
     pub fn scan_and_mask_line(&mut self, line_number: usize, line: &str) -> Option<String> {
         let mut leaked_key_indexes = Vec::new();
         for_each_secret_match(&self.finder, line, |path, _text, secret_match| {
@@ -177,7 +182,8 @@ impl ApiKeyLeakScanner {
     }
 }
 
-/// Whether a real API key may have been involved in the run.
+/// Whether a real API key may have been involved in the run. That is assumed unless the run had no
+/// credential, had no agent, or replayed a session with no key on record.
 fn may_have_used_real_key(meta: &RunMeta) -> bool {
     let had_no_credential = meta.safety.credential_source == Some(CredentialSource::None);
     let had_no_agent = meta.setup.stand_in.is_some();

@@ -11,7 +11,7 @@
 //! The agent gives Beacon telemetry, and also calls its *hooks*, which are programs that run around
 //! each step.
 //!
-//! The step from one record to the next is a *hop*. Each check records its comparisons in the
+//! The link from one record to the next is a *hop*. Each check records its comparisons in the
 //! *ledger*, which excuses the failures that match a *known gap* (a confirmed fault) and turns the
 //! rest into FAIL *findings*, the entries of the verdict.
 //!

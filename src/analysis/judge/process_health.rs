@@ -88,11 +88,14 @@ fn check_exit_code(
     findings: &mut FindingCollector,
 ) {
     // `beacon ci exec` passes on the exit code of a failed session, which is not Beacon's fault.
+    // `unrecorded.beacon_exit_code` marks a run of the earlier Go tool, in which `ci exec` could
+    // fail even though the log was good.
     if meta.session.ok != ObservedFlag::Yes || meta.unrecorded.beacon_exit_code {
         return;
     }
 
     let check = NamedCheck::new(JudgeRule::Process, "beacon.exit_code");
+    // `ci_exec_rc` is the exit code of `beacon ci exec`, or `None` if the run recorded none.
     match meta.conduct.ci_exec_rc {
         None => {}
         Some(0) => {

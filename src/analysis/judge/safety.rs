@@ -18,6 +18,8 @@ const MAX_LISTED_HOST_CHANGES: usize = 20;
 pub fn check(meta: &RunMeta, ledger: &mut ComparisonLedger<'_>, findings: &mut FindingCollector) {
     check_host_unchanged(meta, ledger, findings);
 
+    // A replay resends an earlier run's telemetry, and a stand-in sends hand-written payloads.
+    // Neither starts an agent whose command line could hold the key.
     let has_real_agent = meta.run.replay_of.is_none() && meta.setup.stand_in.is_none();
     if has_real_agent {
         check_key_not_in_command_lines(meta, ledger, findings);
@@ -103,6 +105,7 @@ fn report_build_caveats(meta: &RunMeta, findings: &mut FindingCollector) {
             .add_notes(&meta.build.stale);
     }
 
+    // `build.tested` is `No` if our own reference collector took Beacon's place.
     if meta.build.tested == ObservedFlag::No {
         let summary = "Beacon was not tested: this run used the reference collector";
         findings

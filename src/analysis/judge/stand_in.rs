@@ -55,6 +55,7 @@ pub fn finish(
         .set_why("The agent itself may send something else. Only the fields that the expectations name were checked.");
 
     for call in context.evidence.hook_calls.iter() {
+        // The call belongs to no step of an agent, so it gets the generic kind `Activity`.
         let source = EventSource {
             hook_call: Some(call),
             ..EventSource::from_kind(ReportedEventKind::Activity)

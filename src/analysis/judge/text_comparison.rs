@@ -63,8 +63,8 @@ pub fn contains_redaction_or_truncation(line: &str) -> bool {
     line.contains(REDACTION_MARKER) || line.contains(TRUNCATION_MARKER)
 }
 
-/// Whether the agent sent all of the `original` text, or at least the first [`TEXT_LIMIT`] bytes,
-/// which is all that Beacon would keep. If either text is missing, both must be.
+/// Whether the agent sent all of the `original` text, or at least the first [`TEXT_LIMIT_BYTES`]
+/// bytes, which is all that Beacon would keep. If either text is missing, both must be.
 pub fn is_sent_in_full(original: Option<&str>, sent: Option<&str>) -> bool {
     let (Some(original), Some(sent)) = (original, sent) else {
         return original == sent;
@@ -115,6 +115,8 @@ impl LoggedTextComparer<'_> {
             return true;
         }
 
+        // Redaction can make the logged text longer than the original, so either may reach the
+        // limit.
         let is_near_limit = original.len().max(logged.len()) + TRUNCATION_SLACK_BYTES > limit;
         is_near_limit && self.is_truncated_copy(original, logged, limit)
     }
@@ -160,10 +162,12 @@ impl LoggedTextComparer<'_> {
 
     /// Whether a value that is assigned to this name may be redacted.
     fn is_secret_key_name(&self, key: &str) -> bool {
+        // The pattern recognises assignments, so the name is given a dummy value.
         !self.find_redactable_ranges(&format!("{key}=x")).is_empty()
     }
 
     /// Whether `logged` is a copy of the start of `original` that was rightly truncated at `limit`.
+    /// For a command or a prompt, the part that was cut off must not contain the canary.
     fn is_truncated_copy(&self, original: &str, logged: &str, limit: usize) -> bool {
         let Some(retained) = text_before_truncation(logged) else {
             return false;
@@ -182,6 +186,8 @@ impl LoggedTextComparer<'_> {
         let has_redaction = logged.contains(REDACTION_MARKER) || with_completed_marker.is_some();
         let could_exceed_limit = original.len() > limit || has_redaction;
         let ends_at_limit = copied_length.max(retained.len()) + TRUNCATION_SLACK_BYTES >= limit;
+        // Only a command or a prompt must keep the canary, and those are what this limit applies
+        // to.
         let loses_canary = limit == TEXT_LIMIT_BYTES
             && !self.canary.is_empty()
             && original[copied_length..].contains(self.canary);

@@ -23,6 +23,7 @@ pub fn check(
         commands.push(JudgedCommand {
             place: *place,
             run,
+            // `moment` is the phase of the run in which the command started, such as `after[0]`.
             step: find_beacon_step(&context.scenario, run.moment),
         });
     }

@@ -43,7 +43,8 @@ impl InstallDefect {
     }
 
     /// Whether one of doctor's checks is about this defect. `harness` is Beacon's name for the
-    /// agent that ran.
+    /// agent that ran. That is decided by the check's name or, for missing hooks, also by its
+    /// message.
     fn is_subject_of(self, doctor_check: &Value, harness: &str) -> bool {
         let name = string_member(doctor_check, "name");
         let is_about_other_agent = name.starts_with("harness") && doctor_check["target"] != harness;
@@ -104,6 +105,8 @@ pub fn check(
         command.record_check(JudgeRule::Report, passed, assertion, ledger);
     }
 
+    // Only a stopped collector has to make `doctor` fail. For the other defects, a warning is
+    // enough.
     let must_fail = defects.contains(&InstallDefect::StoppedCollector) || !failed_checks.is_empty();
     let has_failed = command.run.code != Some(0);
     let expected = if must_fail { "a failure" } else { "exit 0" };

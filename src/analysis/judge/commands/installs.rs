@@ -29,11 +29,13 @@ pub fn check(
         if command.step.is_some() || !(is_install || is_user_configuration) {
             continue;
         }
+        // Despite its name, `host` is the snapshot of the guest.
         let Some(snapshot) = &run.host else {
             continue;
         };
 
         let succeeded = run.code == Some(0);
+        // `moment` is the phase of the run in which the command started.
         match run.moment {
             // The earlier build, from which a scenario upgrades, is not under test.
             CommandPhase::Probe | CommandPhase::EarlierBuild => {}

@@ -16,12 +16,15 @@ use crate::format::record::json::array_items;
 use crate::format::scenario::{InstallMode, InstallSettings, JudgeRule};
 
 /// Checks each `status --json` and `doctor --json` command that asks about the run's install.
+/// Commands after an uninstall are skipped, and nothing is checked if the install left no snapshot.
 pub fn check(
     context: &JudgeContext<'_>,
     install: &InstallSettings,
     commands: &[JudgedCommand<'_>],
     ledger: &mut ComparisonLedger<'_>,
 ) {
+    // `moment` is the phase of the run in which a command started, and `host` is the snapshot of
+    // the guest. An install can take several commands, so the last one shows the result.
     let last_install_command = commands
         .iter()
         .rfind(|command| command.run.moment == CommandPhase::Install);
@@ -41,6 +44,7 @@ pub fn check(
 
         let is_status = kind == Some(BeaconCommandKind::Status);
         let is_doctor = kind == Some(BeaconCommandKind::Doctor);
+        // A system install is queried as root with `--system`, and a user install with neither.
         let is_about_this_install =
             run.as_root == is_system_install && run.has_flag("--system") == is_system_install;
         let is_checkable =

@@ -27,6 +27,7 @@ pub fn check(
         .collect();
 
     for edit in &edits {
+        // The earlier build, from which a scenario upgrades, is not under test.
         if edit.phase() == CommandPhase::EarlierBuild {
             continue;
         }
@@ -45,6 +46,8 @@ pub fn check(
         return;
     };
     for edit in phase_results {
+        // A command that the scenario spells out, or a probe (a test of the install at the end of
+        // the run, such as an uninstall), may be meant to change the settings.
         let is_repeated_install =
             edit.command.step.is_none() && edit.phase() != CommandPhase::Probe;
         if is_repeated_install {
@@ -74,6 +77,7 @@ impl<'a> SettingsEdit<'a> {
             | BeaconCommandKind::Configure
             | BeaconCommandKind::Uninstall => Some(Self {
                 command: *command,
+                // Despite its name, `host` is the snapshot of the guest.
                 snapshot: command.run.host.as_ref()?,
             }),
             _ => None,
@@ -94,7 +98,8 @@ impl<'a> SettingsEdit<'a> {
             .record_check(JudgeRule::Settings, passed, assertion, ledger);
     }
 
-    /// Checks that `file` still has every entry of `user_text`, its content before the install.
+    /// Checks that `file` still has every entry of `user_text`, its content before the install. A
+    /// file that is not in the snapshot and that Beacon does not configure is skipped.
     fn check_user_settings_survive(
         &self,
         file: &str,
@@ -114,6 +119,7 @@ impl<'a> SettingsEdit<'a> {
             return;
         };
 
+        // A file that is no longer valid counts as having lost all of the user's entries.
         let current_settings = parse_settings(file, current_text).unwrap_or_default();
         let current_entries = flatten_settings(&current_settings);
         for (path, expected) in flatten_settings(&user_settings) {

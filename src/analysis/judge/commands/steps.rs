@@ -43,6 +43,8 @@ fn report_missing_steps(
     commands: &[JudgedCommand<'_>],
     findings: &mut FindingCollector,
 ) {
+    // A command's `moment` is the phase of the run in which it started. Each step is a phase of its
+    // own, such as `after[0]`, so a step was run if any command has its phase.
     let was_run = |phase: CommandPhase| commands.iter().any(|command| command.run.moment == phase);
     let missing_count = context
         .scenario
@@ -66,12 +68,12 @@ fn report_missing_steps(
     }
 }
 
-/// Checks a command that the runner chose. It must not crash, and if it ran around the agent's
-/// session it must exit 0.
+/// Checks a command that the runner chose. It must not crash. If it was started in the session
+/// phase, which lies between the `before` and the `after` steps, it must exit 0.
 fn check_runner_command(command: &JudgedCommand<'_>, ledger: &mut ComparisonLedger<'_>) {
     let run = command.run;
-    // `process_health.rs` checks a command that hung, and also `ci exec`. The earlier build, from
-    // which a scenario upgrades, is not under test.
+    // A command with no exit code hung. `process_health.rs` checks those, and also `ci exec`. The
+    // earlier build, from which a scenario upgrades, is not under test.
     let Some(code) = run.code else {
         return;
     };
@@ -125,6 +127,7 @@ fn check_step(
 }
 
 /// Checks the step's `contains` and `lacks` against `output`, which is stdout and stderr together.
+/// A finding calls the field `stdout` whichever stream the text was on.
 fn check_output_text(
     command: &JudgedCommand<'_>,
     step: &BeaconOperation,
@@ -179,6 +182,7 @@ fn check_output_fields(
         checker.check_any_value(path, &expected.to_string(), is_equal, ledger);
     }
     for (path, pattern) in &step.matches {
+        // An invalid pattern matches nothing, so the check fails.
         let regex = Regex::new(pattern);
         let is_match = |actual: &Value| match &regex {
             Ok(regex) => !actual.is_null() && regex.is_match(&value_to_text(actual)),

@@ -72,6 +72,8 @@ fn is_complete_usage_report(run: &BeaconCommandRun) -> bool {
 }
 
 /// Checks the report's total for one measure, such as input tokens, and the sum of each breakdown.
+/// A value that is twice the expected one is marked as a second count, so that a known gap can
+/// match it.
 fn check_measure(
     command: &JudgedCommand<'_>,
     report: &Value,
@@ -91,6 +93,7 @@ fn check_measure(
     };
 
     let key = report_key(measure);
+    // A total that the report leaves out counts as 0.
     let total = report["totals"][key].as_f64().unwrap_or_default();
     record(
         &format!("totals.{key}"),

@@ -58,6 +58,8 @@ impl<'a> ForwardingChecker<'a> {
         let destinations = context.destinations();
         report_unused_destinations(context, &destinations, findings);
 
+        // `coverage.forwarded` is the state of the file of saved requests. `judge_run.rs` reports a
+        // missing or damaged one.
         let is_record_lost = matches!(
             context.evidence.coverage.forwarded,
             EvidenceStatus::MissingOrDamaged(_)
@@ -99,6 +101,8 @@ impl<'a> ForwardingChecker<'a> {
             self.secrets_in_log.insert(secret_match.secret_index);
         }
 
+        // A `Direct` event was written straight to the log. It is from one of the agent's hooks if
+        // its harness (Beacon's name for an agent) is that of the agent that ran.
         let is_from_collector = event.channel() != LoggedEventChannel::Direct;
         if is_from_collector {
             let place = RunFileLine { file: LOG, line };

@@ -110,6 +110,8 @@ impl NormalizedForwardEvent {
         }
     }
 
+    /// Reads one of Beacon's own events. Its times are left out of `fields`, because the time is
+    /// compared separately, as `unix_second`.
     fn from_falcon_envelope(place: RunFileLine, envelope: &Value) -> Self {
         let event = &envelope["event"];
         let mut fields = BTreeMap::new();
@@ -180,6 +182,7 @@ impl NormalizedForwardEvent {
 }
 
 /// Returns how a field's forwarded value differs from its logged value, or `None` if it is right.
+/// Numbers are compared by value, even if one is written as a string, and everything else as text.
 fn compare_field<'a>(
     field: &'a str,
     logged: Option<&Value>,

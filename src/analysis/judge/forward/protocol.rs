@@ -51,11 +51,13 @@ pub fn check(
         ledger,
     };
 
+    // The access token is a fake that is derived from the canary (the run's random marker word).
     let authorization = destination.authorization_header(context.canary());
     checker.check_equal("method", "POST", &request.method);
     checker.check_equal("path", destination.url_path(), &request.path);
     checker.check_equal("authorization", &authorization, &request.authorization);
 
+    // A body that cannot be parsed yields no envelopes, and so fails the next check.
     let envelopes = request.parse_event_envelopes().unwrap_or_default();
     let expected_body = "JSON objects, one after another";
     checker.record(!envelopes.is_empty(), "body", expected_body, &request.body);
@@ -90,6 +92,8 @@ impl RequestProtocolChecker<'_, '_> {
         let comparison = RuleComparison {
             place: Some(self.place),
             field: part,
+            // A comparison has no fields for an expected and an actual value, so `did` and `logged`
+            // hold them.
             did: Some(expected),
             logged: Some(actual),
             ..RuleComparison::for_named(JudgeRule::Protocol, EvidenceHop::DidToLogged, subject)

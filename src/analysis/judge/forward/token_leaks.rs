@@ -45,6 +45,7 @@ impl DestinationTokenScanner {
             .collect();
         let patterns = tokens.iter().map(|token| SecretPattern::AnyPart(token));
         Ok(Self {
+            // The second argument is text whose fragments are not secret. Nothing is exempt here.
             finder: SecretFinder::new(patterns, "")?,
             leaks_in_log: Vec::new(),
         })
@@ -110,6 +111,7 @@ fn record_search(
 ) {
     let comparison = RuleComparison {
         place,
+        // `did` holds what was expected, and `logged` what was found.
         did: Some("no token"),
         logged: masked_leak,
         ..RuleComparison::for_named(JudgeRule::Token, EvidenceHop::DidToLogged, subject)

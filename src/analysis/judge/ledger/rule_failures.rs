@@ -146,7 +146,10 @@ fn without_sent_value(mut comparison: RuleComparison<'_>) -> RuleComparison<'_> 
     comparison
 }
 
-/// Returns other observations from the run that help to tell why something was lost.
+/// Returns other observations from the run that help to tell why something was lost: the agent's
+/// stderr if it never called a hook, the log's permissions if Beacon was given something and did
+/// not log it, and otherwise whether telemetry could be delivered. Returns nothing for a rule that
+/// is not about missing events.
 fn diagnostic_evidence(
     context: &JudgeContext<'_>,
     category: FailureCategory,
