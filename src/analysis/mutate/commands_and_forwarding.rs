@@ -45,7 +45,7 @@ fn crash_command(target: &mut MutationTarget<'_>) -> DamageResult {
     })
 }
 
-/// Makes a status command wrong about whether the service runs, or a usage command wrong about the
+/// Makes a status command wrong about whether the service is up, or a usage command wrong about the
 /// number of tokens.
 fn falsify_report(target: &mut MutationTarget<'_>) -> DamageResult {
     damage_last_command(target, |command| match command.kind()? {
@@ -85,6 +85,8 @@ fn edit_report(
 /// Records that a second collector process was running after Beacon was installed.
 fn add_collector(target: &mut MutationTarget<'_>) -> DamageResult {
     damage_last_command(target, |command| {
+        // `moment` is the phase of the run in which the command was started, and `host` is the
+        // state of the installation in the guest afterwards.
         let is_main_install = command.kind()? == BeaconCommandKind::Install
             && command.moment == CommandPhase::Install;
         if !is_main_install {
@@ -115,7 +117,8 @@ fn lose_settings(target: &mut MutationTarget<'_>) -> DamageResult {
     })
 }
 
-/// Records that the last command printed the secret token of a destination.
+/// Records that the last command printed the secret token of a destination. The token is derived
+/// from the canary, a text that is unique to the run.
 fn print_token(target: &mut MutationTarget<'_>) -> DamageResult {
     let evidence = target.evidence;
     let canary = evidence.meta.run.canary.as_deref().unwrap_or_default();

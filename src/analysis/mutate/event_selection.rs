@@ -28,7 +28,7 @@ pub fn has_kind(event: &LoggedEvent<'_>, kind: ReportedEventKind, evidence: &Run
 }
 
 /// Works out what an event reports, from the copy of the OTLP entry in its `raw` field. For an
-/// agent that has only hooks, it goes by the event's action instead.
+/// agent that has only hooks, it uses the event's action instead.
 ///
 /// Returns `None` if the copy is missing or, for an agent that has only hooks, if the event is not
 /// that agent's.

@@ -49,6 +49,7 @@ fn forge_forbidden_event(
     // The `contains` text may be in any field of an event, so it is put in a made-up field.
     set_at_path(&mut forged, "forbidden", json!(expectation.contains));
     for field_path in &expectation.fields {
+        // These fields only have to be present, so any value will do.
         if !template.is_populated(field_path) {
             set_at_path(&mut forged, field_path, json!("x"));
         }

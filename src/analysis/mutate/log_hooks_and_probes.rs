@@ -95,6 +95,7 @@ fn drop_commands(target: &mut MutationTarget<'_>) -> DamageResult {
 fn plant_secret(target: &mut MutationTarget<'_>) -> DamageResult {
     let key = format!("sk-ant-selftest-{}{}", random_hex(12), random_hex(12));
     target.options.api_key = SecretKey::new(&key);
+    // A run saves only a fingerprint of its key. The judge searches for a key that matches it.
     target.run.meta.safety.credential_fingerprint =
         target.options.api_key.as_ref().map(SecretKey::fingerprint);
 
@@ -160,7 +161,7 @@ fn unsend_prompt(target: &mut MutationTarget<'_>) -> DamageResult {
 }
 
 /// Removes one event that came from telemetry: a request to the model if the agent sent any, or
-/// else a prompt.
+/// else a prompt. An agent that has only hooks has no such event.
 fn lose_event(target: &mut MutationTarget<'_>) -> DamageResult {
     let evidence = target.evidence;
     if !evidence.telemetry_profile.exports_otlp {
@@ -199,6 +200,7 @@ fn invent_event(target: &mut MutationTarget<'_>) -> DamageResult {
             return None;
         }
         let mut invented = event_as_json(event)?;
+        // No record that an agent sends has a negative sequence number.
         let raw = json!({ "otel_signal": "logs", "attributes": { "event.sequence": -1 } });
         set_at_path(&mut invented, "raw", raw);
         Some(vec![event.line.to_owned(), invented.to_string()])

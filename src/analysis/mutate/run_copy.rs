@@ -26,6 +26,7 @@ impl MutableRunCopy {
     /// Removes a file from the copy, if it is there. Returns the path at which to write another.
     pub fn remove_file(&self, file_name: &str) -> PathBuf {
         let path = self.folder.path().join(file_name);
+        // The error is ignored because the run may not have this file.
         let _ = std::fs::remove_file(&path);
         path
     }

@@ -148,6 +148,7 @@ fn group_survivors(survivors: &[&SweepMutation]) -> Vec<SurvivingMutantGroup> {
             .entry((mutation.operation, &mutation.subject))
             .or_default();
         if let Some(replacement) = &mutation.replacement {
+            // Indexes start at 0, and line numbers at 1.
             lines.push(replacement.event_index + 1);
         }
     }

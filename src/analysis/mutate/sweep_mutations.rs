@@ -96,7 +96,8 @@ impl SweepMutation {
 }
 
 /// Returns the mutations of every field and every event of a log. They are shuffled, so that the
-/// first few are a fair sample.
+/// first few are a fair sample. A line that is not JSON is treated as `null`, so that the indexes
+/// still match the lines.
 pub fn shuffled_log_mutations(log_lines: &[&str]) -> Vec<SweepMutation> {
     let events: Vec<Value> = log_lines
         .iter()
@@ -212,6 +213,7 @@ fn altered_value(path: &str, value: &Value, random: &mut Rng) -> Value {
         (_, Value::Bool(flag)) => json!(!flag),
         (_, Value::Number(number)) => match number.as_i64() {
             Some(integer) => json!(integer + 1),
+            // Doubling alone would leave 0 unchanged.
             None => json!(number.as_f64().unwrap_or(0.0) * 2.0 + 1.0),
         },
         ("event.action", _) => choose_another(KNOWN_ACTIONS, value, random),

@@ -57,8 +57,9 @@ impl UnmutatedRun<'_> {
         Ok(result)
     }
 
-    /// Applies every named mutation that fits the run, and then one mutation for each required
-    /// expectation that the run met. Each gets a fresh copy. Fails unless the run passes.
+    /// Applies every named mutation that fits the run, and then one mutation for each item of the
+    /// scenario's `expect` list that is not `optional` and that the run met. Each gets a fresh
+    /// copy. Fails unless the run passes.
     pub fn mutate_all(&self) -> Result<Vec<MutationResult>> {
         self.require_pass()?;
 
@@ -175,7 +176,9 @@ impl UnmutatedRun<'_> {
         }
     }
 
-    /// Returns the names of the checks with a failure that the undamaged run does not have.
+    /// Returns the names of the checks with a failure that the undamaged run does not have. Two
+    /// failures are the same if they have the same check and summary. Only adjacent repeats of a
+    /// name are removed.
     fn checks_with_new_failures(&self, damaged_verdict: &Verdict) -> Vec<String> {
         let mut checks = Vec::new();
         for failure in damaged_verdict.findings_with_severity(FindingSeverity::Fail) {

@@ -58,6 +58,8 @@ pub fn context_lines(diff: &RunSetDiff) -> Vec<String> {
             })
             .collect()
     };
+    // `tested` describes what a run was made with. Only its agent and its collection mode (`via`)
+    // are kept here. The text is empty for an agent of unknown version under `beacon ci exec`.
     let sides = diff
         .scenarios
         .iter()
@@ -287,6 +289,7 @@ pub fn to_markdown(diff: &RunSetDiff, context: &DiffReportContext) -> String {
         .iter()
         .filter(|pair| !pair.changes.is_empty())
     {
+        // A `diff` code block shows lines with `-` in red and lines with `+` in green.
         let sign = |direction| match direction {
             ChangeDirection::Regression => '-',
             ChangeDirection::Improvement => '+',

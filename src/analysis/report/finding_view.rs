@@ -160,7 +160,8 @@ impl<'a> EvidenceView<'a> {
     }
 
     /// Returns the value to search for when the user opens the cited line, or `None` if no value
-    /// other than the logged one is known.
+    /// other than the logged one is known. It prefers what was sent, then what was forwarded, then
+    /// what was done.
     pub fn search_value(self) -> Option<&'a str> {
         let values = self.values?;
         values

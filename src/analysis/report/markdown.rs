@@ -16,6 +16,7 @@ pub fn render_runs(report: &RunsReport) -> String {
     let mut blocks = overview_blocks(report);
     blocks.extend(report.summary.exercise.markdown_sections());
     blocks.extend(outcome_tables(report));
+    // The runs are stored with the least severe first.
     blocks.extend(report.runs.iter().rev().filter_map(findings_section));
 
     let closing_sections = [

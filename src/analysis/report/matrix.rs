@@ -34,6 +34,7 @@ pub struct CapabilityMatrix {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct CapabilityMatrixCell {
     pub agent: AgentName,
+    /// The collection mode, named after the `--via` flag.
     pub via: CollectionMode,
     pub capability: CaptureCapability,
     pub status: CaptureLevel,
@@ -61,6 +62,7 @@ impl CapabilityMatrix {
             }
         }
 
+        // All of the runs tested the same build, so the first can name it.
         let beacon = runs
             .first()
             .and_then(|run| TestedConfiguration::from_meta(&run.meta).beacon);
@@ -101,8 +103,8 @@ impl CapabilityMatrixCell {
             total.capture_level()
         };
 
-        // A run with a failure makes the best example. Ties go to the worst capture level, and then
-        // to the shortest log, which is the easiest to read.
+        // A run with a failure makes the best example. Ties go to the worst capture level (greater
+        // is worse), and then to the shortest log, which is the easiest to read.
         let example = results.iter().max_by_key(|(run, result)| {
             let has_failure = !result.failures.is_empty();
             (

@@ -58,6 +58,7 @@ impl RepeatOutcomes {
 
     /// Returns the most severe outcome, or ERROR if there is none.
     pub fn worst(&self) -> VerdictOutcome {
+        // Outcomes are ordered by severity.
         let worst = self.outcomes.iter().copied().max();
         worst.unwrap_or(VerdictOutcome::Error)
     }

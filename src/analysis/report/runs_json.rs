@@ -38,6 +38,7 @@ pub struct RunReportJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     judged_by: Option<&'a str>,
     agent: String,
+    /// How Beacon collected, as chosen by `--via`.
     via: CollectionMode,
     #[serde(flatten)]
     verdict: &'a Verdict,

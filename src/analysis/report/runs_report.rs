@@ -116,7 +116,8 @@ impl RunsReport {
         }
     }
 
-    /// Fails the command unless every changed statement is known to have run.
+    /// Fails the command unless every changed statement is known to have run. It also fails if code
+    /// coverage was not measured.
     pub fn require_changed_code_covered(&mut self) {
         let headline = match &self.summary.exercise.coverage {
             Some(coverage) if coverage.is_all_exercised() => return,
@@ -155,6 +156,7 @@ impl RunsReport {
 
     /// Returns each reason why `--strict` fails these runs.
     fn strict_failures(&self) -> Vec<String> {
+        // Not every skip fails `--strict`. That of a Windows scenario does not.
         let strict_skips = self.skipped.iter().filter(|skipped| skipped.strict).count();
         let mut reasons = Vec::new();
         for (count, noun) in [
@@ -167,6 +169,8 @@ impl RunsReport {
             }
         }
 
+        // `reference_implied` means that our reference collector was used because no Beacon was
+        // found, and not because the user asked for it.
         let fell_back_to_reference = self
             .runs
             .iter()

@@ -60,6 +60,7 @@ impl UntestedCombinations {
             }
         }
 
+        // If leaving out the mode merges no combinations, no scenario ran in two modes.
         let agent_scenarios: BTreeSet<(AgentName, &str)> = tested
             .iter()
             .map(|combination| (combination.agent, combination.scenario))
@@ -74,7 +75,8 @@ impl UntestedCombinations {
         self.agents.is_empty() && self.paths.is_empty() && !self.has_one_mode_per_scenario
     }
 
-    /// Returns a phrase for each agent's unused modes, such as `codex by user or system`.
+    /// Returns a phrase for each agent's unused modes, such as `codex by user or system`. If every
+    /// mode was used, but each scenario ran in only one, a single phrase says so.
     fn untested_mode_phrases(&self) -> Vec<String> {
         if self.paths.is_empty() && self.has_one_mode_per_scenario {
             return vec!["each scenario's other paths".to_owned()];

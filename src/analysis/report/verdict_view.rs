@@ -22,7 +22,7 @@ use crate::store::verdict::{
 /// How the names of the checks on installing and removing Beacon start.
 const INSTALL_CHECK_PREFIXES: [&str; 4] = ["install.", "reinstall.", "rollback.", "uninstall."];
 
-/// Beacon's log calls the source of an event its harness. These harness names are not agents.
+/// Beacon's log calls the program behind an event its harness. These harnesses are not agents.
 const NON_AGENT_HARNESSES: [&str; 4] = ["endpoint", "beacon", "test_harness", ""];
 
 /// The most names that a note lists with their counts.
@@ -78,6 +78,7 @@ impl<'a> VerdictView<'a> {
         self.verdict.caveats()
     }
 
+    /// Returns the tone of [`Self::caveats`]. A warning takes precedence over a known gap.
     pub fn caveats_tone(self) -> DisplayTone {
         let mut warnings = self.verdict.findings_with_severity(FindingSeverity::Warn);
         if warnings.next().is_some() {
@@ -192,8 +193,9 @@ impl<'a> VerdictView<'a> {
         notes
     }
 
-    /// Returns a note on the harnesses, which are the sources that Beacon attributed the events to.
-    /// It is `None` if the log names no harness.
+    /// Returns a note on the harnesses, which are the programs that Beacon attributed the events
+    /// to. It is more prominent if they include several agents, and `None` if the log names no
+    /// harness.
     fn harness_note(self) -> Option<VerdictNote> {
         let harnesses = &self.verdict.harness_names;
         if harnesses.is_empty() {

@@ -75,7 +75,8 @@ fn decision_action(source: &EventSource<'_>) -> &'static str {
     }
 }
 
-/// Returns the actions that the end of a tool call may have.
+/// Returns the actions that the end of a tool call may have. They depend on the kind of tool. A
+/// failed or unfinished call may also be logged as `tool.failed`.
 fn call_end_actions(source: &EventSource<'_>) -> Vec<&'static str> {
     let is_from_hook = source.kind == ReportedEventKind::HookAfter;
     let has_failed = source.is_failed_call_end();

@@ -99,6 +99,7 @@ impl<'a> HookEventChecker<'a> {
             if hook_call.payload.kind.is_none() {
                 let source = EventSource {
                     hook_call: Some(hook_call),
+                    // The source needs some kind, and `Activity` is the catch-all.
                     ..EventSource::from_kind(ReportedEventKind::Activity)
                 };
                 hook_behavior::check(context, hook_call, source, ledger);
@@ -237,6 +238,7 @@ impl<'a> HookEventChecker<'a> {
 /// Returns the labels under which an event can find a step. A step of a tool call has the tool's
 /// names and its command or path. Any other step has the empty label, as its event names no tool.
 fn step_labels<'a>(source: &EventSource<'a>) -> Vec<&'a str> {
+    // The kinds about a tool call are declared together, from its start to its end.
     let call_kinds = ReportedEventKind::HookBefore..=ReportedEventKind::HookAfter;
     if call_kinds.contains(&source.kind)
         && let Some(tool) = source.tool()

@@ -138,7 +138,8 @@ impl<'a> DidToSentChecker<'a, '_> {
         self.ledger.record(false, comparison);
     }
 
-    /// Checks one sent record against what the agent did.
+    /// Checks one sent record against what the agent did. Metrics other than tokens and cost, and
+    /// records about the agent's own workings, report no action and are skipped.
     fn check_record(&mut self, slot: &SourceSlot<'_>) {
         let source = &slot.source;
         let Some(record) = source.sent_record else {
@@ -156,6 +157,7 @@ impl<'a> DidToSentChecker<'a, '_> {
             return;
         }
 
+        // A decision or a result only gets here if it could not be linked to any call.
         let reports_unknown_action = match source.kind {
             ReportedEventKind::Prompt => source.prompt.is_none(),
             ReportedEventKind::Decision | ReportedEventKind::Result => true,
@@ -174,6 +176,7 @@ impl<'a> DidToSentChecker<'a, '_> {
     /// neither its child sessions nor the subagents of its subagents. Only the session files, which
     /// the agent writes to disk, show those.
     fn is_session_fully_known(&self, session: Option<&str>) -> bool {
+        // `coverage` says which of the run's evidence files were saved in full.
         let coverage = &self.context.evidence.coverage;
         if !coverage.has_complete_did_record() {
             return false;
@@ -189,7 +192,8 @@ impl<'a> DidToSentChecker<'a, '_> {
     }
 
     /// Checks a record's session id. A record about a tool call must name the session of that call.
-    /// Any other record may name any session that took place.
+    /// Any other record may name any session that took place. Only a metric may name none, and only
+    /// if this agent's metrics never do.
     fn check_record_session(&mut self, source: &EventSource<'_>, record: &SentEntry) {
         let context = self.context;
         let sent = record.interpreted.session.as_deref();
@@ -297,7 +301,8 @@ impl<'a> DidToSentChecker<'a, '_> {
     }
 
     /// Checks that a shell call was sent with its whole command. If a gap excuses a wrong command,
-    /// this adds repairs that put the right one into the record's events.
+    /// this adds repairs that put the right one into the record's events. A permission decision may
+    /// lack the command if this agent's decisions never have one.
     fn check_command(&mut self, slot: &SourceSlot<'_>, call: &DidCall, sent: &SentCall) {
         let context = self.context;
         let did_command = call.tool.command.as_deref();
@@ -444,6 +449,8 @@ impl<'a> DidToSentChecker<'a, '_> {
         let was_sent_as_rejected = records.decisions.iter().any(|source| is_rejection(source));
 
         match call.outcome {
+            // The agent need send nothing for a call that it rejected itself, as for invalid input,
+            // or for one that never ended.
             CallOutcome::Refused | CallOutcome::Unfinished => {}
             CallOutcome::Denied | CallOutcome::Unanswered => {
                 let source = decision.unwrap_or(&unsent_decision);

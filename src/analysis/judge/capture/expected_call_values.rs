@@ -47,6 +47,7 @@ pub fn expected_call_value(
     // A hook's event without a tool has an error type only if the model or the session failed.
     if fact == ToolCallFact::ErrorType && source.tool().is_none() && source.kind.is_hook() {
         return if source.is_model_or_session_failure() {
+            // Beacon may name the failure with any word, and "error" is only an example.
             ExpectedValue::prechecked(true, "error")
         } else {
             ExpectedValue::Absent
@@ -54,6 +55,7 @@ pub fn expected_call_value(
         .into();
     }
 
+    // A call's result may repeat the permission decision, but only if the agent sent one with it.
     let is_about_a_decision = matches!(
         fact,
         ToolCallFact::NeedsApproval | ToolCallFact::Decision | ToolCallFact::DecisionReason
@@ -140,7 +142,8 @@ pub fn expected_call_value(
     expected.into()
 }
 
-/// Returns the expected name of the tool, which may be any name that the agent has for it.
+/// Returns the expected name of the tool, which may be any name that the agent has for it. An MCP
+/// tool's name may be logged without its server's.
 fn expected_tool_name(
     EventWithSource { source, .. }: EventWithSource<'_, '_>,
     tool: &ToolUse,
@@ -179,6 +182,7 @@ fn expected_arguments(pair: EventWithSource<'_, '_>, is_mcp: bool) -> FieldExpec
     let is_empty = input.as_object().is_some_and(serde_json::Map::is_empty);
     let comparer = pair.text_comparer();
     let logged = pair.event.get_path("gen_ai.tool.call.arguments");
+    // Beacon has two limits at which it truncates text, and either is accepted here.
     let passed = logged.is_some_and(|logged| {
         [TEXT_LIMIT_BYTES, RAW_LIMIT_BYTES]
             .iter()
@@ -274,6 +278,7 @@ fn expected_duration(
     }
     match source.sent_call() {
         Some(sent) => match sent.duration_ms {
+            // The log has whole milliseconds, and a value that comes to 0 may be left out.
             Some(ms) => ExpectedValue::Amount(ms.trunc()).optional_if(ms < 1.0),
             None => ExpectedValue::Absent.into(),
         },
@@ -324,6 +329,8 @@ fn expected_error_type(
     let has_not_succeeded = source
         .call
         .is_some_and(|call| call.outcome != CallOutcome::Succeeded);
+    // Another event reports the end of this call, so this one may show the failure with any word,
+    // or not at all.
     if is_secondary_report && has_not_succeeded {
         return ExpectedValue::prechecked(true, "tool_error").optional_if(true);
     }
@@ -363,11 +370,14 @@ fn expected_file_path(
     let Some(path) = &reported.path else {
         return ExpectedValue::Absent.into();
     };
+    // Beacon truncates `tool.path` at the lower of its two limits. Either limit is accepted for
+    // either field.
     let is_copy = [TEXT_LIMIT_BYTES, RAW_LIMIT_BYTES]
         .iter()
         .any(|limit| pair.text_comparer().is_copy(path, logged, *limit));
     // The agent makes a path absolute before it sends it or shows it to a hook. Unless the tap
-    // recorded what was sent, the absolute form is therefore accepted too.
+    // recorded what was sent, the absolute form is therefore accepted too. `reported_tool` returns
+    // `tool` itself in exactly that case, which the pointer comparison detects.
     let is_resolved = std::ptr::eq(reported, tool) && tool.matches_path(logged);
     let did = pair
         .source
@@ -380,6 +390,8 @@ fn expected_file_path(
     }
 }
 
+/// Returns the expected `file.operation`. It is not known for a tool of another kind that has a
+/// path.
 fn expected_file_operation(tool: &ToolUse) -> ExpectedValue {
     match tool.kind {
         ToolKind::Read | ToolKind::Search => ExpectedValue::one_of(["read"]),
@@ -459,7 +471,9 @@ fn expected_diff_measure(
     }
 }
 
-/// Returns the expected name of the MCP server or tool, whichever `part` selects.
+/// Returns the expected name of the MCP server or tool, whichever `part` selects. Both the name
+/// that was sent and the one that was used are accepted. The field may be absent if the recorded
+/// telemetry did not have the name.
 fn expected_mcp_name(
     pair: EventWithSource<'_, '_>,
     part: fn(&McpToolName) -> &String,

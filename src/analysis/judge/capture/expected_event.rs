@@ -20,7 +20,7 @@ use crate::format::record::ReportedEventKind;
 use crate::format::record::json::set_at_path;
 use crate::format::record::logged::LoggedEvent;
 
-/// How often the fields are filled in. Some follow from others, as the category does from the
+/// How many times the fields are filled in. Some follow from others, as the category does from the
 /// action, so the second round reads the results of the first.
 const FILL_ROUNDS: usize = 2;
 

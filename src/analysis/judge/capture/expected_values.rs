@@ -44,6 +44,7 @@ pub fn expected_value(field: &EventFieldSpec, pair: EventWithSource<'_, '_>) -> 
         FieldValueSource::Model => expected_model(pair).into(),
         FieldValueSource::TokenType => expected_token_type(pair),
         FieldValueSource::Usage(measure) => match pair.source.usage().get(measure) {
+            // An amount of 0 adds nothing to a sum, so it may be left out.
             Some(amount) => ExpectedValue::Amount(amount).optional_if(amount == 0.0),
             None => ExpectedValue::Absent.into(),
         },
@@ -89,6 +90,7 @@ fn expected_header_value(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -
         }
         EventHeaderFact::Severity => expected_severity(pair),
         EventHeaderFact::Message => expected_message(pair),
+        // The harness is normally the agent. Beacon's own events have the name `endpoint` there.
         EventHeaderFact::Harness if source.kind == ReportedEventKind::Install => {
             ExpectedValue::one_of(["endpoint"])
         }
@@ -109,7 +111,8 @@ fn expected_header_value(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -
 }
 
 /// Returns the expected `severity`, which is `info` unless the event reports a failure or a retry.
-/// It is not known for a record that was sent with any severity but `INFO`.
+/// A hook must log a failure as `high`, while the collector may also leave it at `info`. The value
+/// is not known for a record that was sent with any severity but `INFO`.
 fn expected_severity(
     EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
 ) -> ExpectedValue {
@@ -185,6 +188,7 @@ pub fn may_be_oversized(EventWithSource { source, .. }: EventWithSource<'_, '_>)
         Some(text) => text.len().min(RAW_LIMIT_BYTES),
         None => value.to_string().len(),
     };
+    // For a hook's event, the call's input and result are counted at their full length.
     let content_size = if let Some(record) = source.sent_record {
         let attributes = record.attributes.iter();
         attributes
@@ -212,6 +216,7 @@ fn expected_guest_value(fact: GuestFact, pair: EventWithSource<'_, '_>) -> Field
         .and_then(|hook| hook.payload.directory.as_ref());
     let expected = match fact {
         GuestFact::Hostname => {
+            // Our own reference collector, which can stand in for Beacon, may log a fixed name.
             let reference_hostname = (!context.is_testing_beacon()).then_some(REFERENCE_HOSTNAME);
             let hostnames = [reference_hostname, context.meta.guest.hostname.as_deref()];
             ExpectedValue::one_of_or_unknown(hostnames.into_iter().flatten())

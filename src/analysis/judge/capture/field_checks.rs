@@ -2,11 +2,12 @@
 //! report, such as a telemetry record that the agent sent. The results are only returned, and
 //! produce no findings here. `source_matcher` can thus also use them to score candidate sources.
 //!
-//! A field's expected value comes from the field table, unless a *mapping* applies. A mapping is a
-//! contributor's declaration that Beacon logs something differently on purpose.
+//! A field's expected value comes from [`FIELD_SPECS`], the *field table*, which has a row for each
+//! known field. A *mapping* overrides the table. It is a contributor's declaration that Beacon logs
+//! something differently on purpose.
 //!
-//! Beacon copies every OTLP attribute into `raw.attributes`. It also *promotes* some of them, which
-//! means that it copies them to fields of their own.
+//! Beacon copies every attribute of a telemetry record into `raw.attributes`. It also *promotes*
+//! some of them, which means that it copies them to fields of their own.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -50,12 +51,17 @@ pub struct CheckedField {
     expected_text: Option<String>,
     /// What the agent did, which a finding shows beside the value that it sent.
     did: Option<String>,
-    /// Where a wrong value seems to come from, such as "the running total", if that is recognised.
+    /// What a wrong value seems to be a copy of, if that is recognised. For example, it is "the
+    /// running total" if Beacon logged all of the tokens so far in place of the latest increment.
     pub copy_of: Option<&'static str>,
 }
 
 impl CheckedField {
     /// Returns the comparison to record for this field of the event on this line of the log.
+    ///
+    /// A comparison has three columns: what the agent did, what it sent to Beacon, and what was
+    /// logged. The expected value goes under `sent` if we know what the agent sent, and otherwise
+    /// under `did`.
     pub fn to_comparison<'a>(
         &'a self,
         source: &EventSource<'a>,
@@ -105,6 +111,8 @@ pub fn check_event_fields(pair: EventWithSource<'_, '_>) -> EventFieldResults {
     }
     checker.check_mapped_fields_outside_table();
     checker.check_raw_attributes();
+    // `Span` is a trace span whose name we do not recognise, so nothing says which other fields
+    // Beacon should make of it.
     if pair.source.kind != ReportedEventKind::Span {
         checker.check_unlisted_fields(&pair.event.fields, "");
         checker.check_unlisted_fields(pair.event.raw(), "raw");
@@ -169,8 +177,8 @@ impl<'a> EventFieldChecker<'a, '_> {
             None => expectation.is_optional || expected == ExpectedValue::Absent,
         };
 
-        // The exception is `error.type`. Its absence says that a call did not fail, so it counts as
-        // a passed check.
+        // A field that is rightly absent gets no result, except for `error.type`. The absence of
+        // that field states that a call did not fail, which is worth counting as a passed check.
         if logged.is_none() && passed && path != "error.type" {
             return;
         }
@@ -224,6 +232,8 @@ impl<'a> EventFieldChecker<'a, '_> {
             return Some(self.category_expectation(field));
         }
         if self.is_promoted_standard_attribute(field) {
+            // The value was just found to be right. The empty text is the example of a right value,
+            // which only a failure would need.
             return Some(ExpectedValue::prechecked(true, "").into());
         }
         if !field.is_allowed_on(kind) {
@@ -265,6 +275,8 @@ impl<'a> EventFieldChecker<'a, '_> {
     /// JSON, so the parsed form counts too.
     fn is_promoted_copy(&self, sent: &Value, logged: &BorrowedJson<'_>) -> bool {
         let comparer = self.pair.text_comparer();
+        // Beacon truncates some fields at one limit and some at the other. We do not know which
+        // applies to a promoted field, so either is accepted.
         let is_copy_of = |original: &Value| {
             comparer.is_json_copy(original, logged, TEXT_LIMIT_BYTES)
                 || comparer.is_json_copy(original, logged, RAW_LIMIT_BYTES)
@@ -278,10 +290,10 @@ impl<'a> EventFieldChecker<'a, '_> {
 
     /// Returns what a table field may hold on a kind of event that does not normally have it.
     ///
-    /// It must be absent, with one exception. We do not interpret the records in
-    /// [`NAME_ONLY_KINDS`], so Beacon may promote any of their attributes that has a similar name.
-    /// Each word of that name must be a word of the field's path, or `name`. For example,
-    /// `server_name` may become `mcp.server`.
+    /// It must be absent, with one exception. [`NAME_ONLY_KINDS`] are records such as errors and
+    /// status changes, which we recognise by name without interpreting their attributes. Beacon may
+    /// promote any attribute of theirs whose name resembles the field's: each word of the name must
+    /// be a word of the field's path, or `name`. So `server_name` may become `mcp.server`.
     fn expected_on_other_kind(&self, path: &str) -> ExpectedValue {
         let source = self.pair.source;
         if NAME_ONLY_KINDS.contains(source.kind)
@@ -442,8 +454,11 @@ impl<'a> EventFieldChecker<'a, '_> {
         }
     }
 
-    /// Returns the sent attribute whose name is this dotted path. Returns `None` for a top-level
-    /// field, and for an attribute whose text looks like a JSON list or object.
+    /// Returns the sent attribute whose name is this dotted path, which the field must then equal.
+    ///
+    /// Returns `None` where the same name does not prove a copy. A top-level field has a one-word
+    /// name, which an attribute may share by chance. Text that looks like a JSON list or object may
+    /// be logged in another shape.
     fn attribute_promoted_to(&self, path: &str) -> Option<Value> {
         if !path.contains('.') {
             return None;
@@ -481,8 +496,9 @@ fn rule_for_field(field: &EventFieldSpec, kind: ReportedEventKind) -> JudgeRule 
     }
 }
 
-/// Returns whether a field is checked on the event of an unknown span. The fields that depend on
-/// how Beacon interprets the span are not, since nothing says what they should hold.
+/// Returns whether a field is checked on the event of a trace span whose name we do not recognise.
+/// The fields that depend on how Beacon interprets the span are not, since nothing says what they
+/// should hold.
 fn is_checked_on_spans(field: &EventFieldSpec) -> bool {
     let is_interpreted = matches!(
         field.value_source,

@@ -90,6 +90,8 @@ impl ExpectedValue {
         }
     }
 
+    /// Returns the result of a test that the caller has already made. `example` is a right value
+    /// for a finding to show. With `passed` always true, any value that is present is accepted.
     pub fn prechecked(passed: bool, example: impl Into<String>) -> Self {
         Self::Prechecked {
             passed,

@@ -20,7 +20,8 @@ impl EventKindSet {
         Self(1 << kind as u32)
     }
 
-    /// Returns the kinds from `first` to `last` inclusive, in the order of their declaration.
+    /// Returns the kinds from `first` to `last` inclusive, in the order of their declaration. For
+    /// example, bits 1 to 3 are `0b10000 - 0b10`, which is `0b1110`.
     const fn range(first: ReportedEventKind, last: ReportedEventKind) -> Self {
         Self((2 << last as u32) - (1 << first as u32))
     }
@@ -263,8 +264,8 @@ const fn forbidden_row(path: &'static str, rule: JudgeRule) -> EventFieldSpec {
     row(path, rule, FieldValueSource::AlwaysAbsent, NONE, NONE)
 }
 
-/// The table. Its columns are the field's path, the rule that a wrong value breaks, the source of
-/// the right value, the kinds that must have the field, and the other kinds that may.
+/// The table. Its columns are the field's path, the rule that a wrong value breaks, where the
+/// right value comes from, the kinds that must have the field, and the other kinds that may.
 ///
 /// For example, the `prompt.text` row says that prompt events must have that field, that it must
 /// hold the prompt, and that no other event may have it.

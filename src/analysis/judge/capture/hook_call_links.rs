@@ -24,6 +24,7 @@ pub fn link_calls_to_steps<'a>(
 ) -> BTreeSet<usize> {
     let mut unplanned_lines = BTreeSet::new();
     for hook_call in context.evidence.hook_calls.iter() {
+        // Nothing says what a hook of an unknown kind should log.
         let Some(kind) = hook_call.payload.kind else {
             continue;
         };
@@ -82,6 +83,8 @@ fn find_step(
 }
 
 /// Returns how well a hook call fits a step of its kind, or `None` if it is surely another step's.
+/// The id of a turn or of a tool call decides if there is one. Otherwise the session must be the
+/// same, and the prompt, the type of subagent or the tool is compared.
 fn rate_fit(hook_call: &ParsedHookCall, step: &EventSource<'_>) -> Option<HookCallFit> {
     let payload = &hook_call.payload;
     if let Some(turn) = step.turn {

@@ -36,6 +36,7 @@ impl<'a> HookInputChecker<'a> {
         };
         ledger.record(!is_repeat, once);
 
+        // A repeat has just failed as such, and is not reported a second time as invented.
         if !is_repeat {
             self.check_not_invented(ledger);
         }
@@ -68,6 +69,7 @@ impl<'a> HookInputChecker<'a> {
         // session, so its session files are not needed for those.
         let is_in_output = context.telemetry_profile().hook_mechanism == HookMechanism::Plugin
             && source.session == context.did.main_session.as_deref();
+        // `coverage` says which evidence was saved in full. `did` is the agent's own output.
         let coverage = &context.evidence.coverage;
         let is_session_fully_known =
             coverage.did.is_complete() && (coverage.session_files.is_complete() || is_in_output);

@@ -40,7 +40,8 @@ const SPONTANEOUS_HOOKS: [ReportedEventKind; 4] = [
     ReportedEventKind::HookSubagentStop,
 ];
 
-/// Returns the steps of a run. `sent_sources` has a source for each record that the agent sent.
+/// Returns the steps of a run. `sent_sources` has a source for each record that the agent sent. If
+/// the run does not require hooks, every step but an install is optional.
 pub fn expected_hook_steps<'a>(
     context: &'a JudgeContext<'a>,
     sent_sources: &[EventSource<'a>],
@@ -73,7 +74,8 @@ fn may_have_hooks(context: &JudgeContext<'_>) -> bool {
     context.evidence.has_installed_hooks && !context.is_replay()
 }
 
-/// Returns a step for each time that Beacon was installed or repaired before the session.
+/// Returns a step for each time that Beacon was installed or repaired before the session. There are
+/// none under `beacon ci exec`, which installs nothing.
 fn install_steps<'a>(
     context: &JudgeContext<'_>,
     activity_window: Option<TimeWindow>,
@@ -104,6 +106,7 @@ fn install_steps<'a>(
 fn install_count(context: &JudgeContext<'_>) -> usize {
     let commands = context.evidence.commands.iter();
     let installs = commands.filter(|(_, command)| {
+        // `moment` is the phase of the run in which the command was started.
         command.moment.is_before_session()
             && command.kind() == Some(BeaconCommandKind::Install)
             && command.code == Some(0)
@@ -177,6 +180,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
             .enumerate()
             .filter(|(_, prompt)| prompt.session == session)
             .collect();
+        // A session has at least one process, even if none of its prompts is known.
         let process_count = prompts
             .iter()
             .filter(|(_, prompt)| prompt.is_first_in_process)
@@ -247,6 +251,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
     }
 
     /// Adds the steps of one tool call: its start and end, its subagent and its permission request.
+    /// A call that the agent rejected itself, as for invalid input, has none.
     fn add_call(&mut self, call: &'a DidCall) {
         if call.outcome == CallOutcome::Refused {
             return;
@@ -300,7 +305,9 @@ impl<'a> SessionStepPlanner<'a, '_> {
         }
     }
 
-    /// Adds the request for permission to make a call, if the agent may have asked for it.
+    /// Adds the request for permission to make a call, if the agent may have asked for it. The step
+    /// is required if the user answered, or if the telemetry reports such a hook for the tool and
+    /// nobody was there to answer.
     fn add_permission_request(
         &mut self,
         call: &'a DidCall,
@@ -330,7 +337,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
         let answers: Vec<_> = turns.iter().filter(|(_, turn)| !turn.has_calls).collect();
 
         // The agent calls no hook for an answer that was cut off and then continued. So only the
-        // last few answers are required: as many as the hook runs that the telemetry reports, and
+        // last few answers are required: as many as the hook calls that the telemetry reports, and
         // at least as many as are known to be final. Without such reports, a child session is
         // assumed to have one.
         let final_count = answers.iter().filter(|(_, turn)| turn.is_final).count();
@@ -338,6 +345,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
         let reported_count = self.reported_hook_runs(kind, None);
         let required_count = reported_count.unwrap_or(assumed_count).max(final_count);
 
+        // With only one answer, it is certain which turn the hook follows.
         if let [(turn_index, turn)] = answers[..] {
             let source = self.session_source(kind, self.window_between(turn.time, None));
             let position = FIRST_TURN_POSITION + turn_index;
@@ -352,6 +360,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
 
     /// Adds the end of each process. The last is required only if the session is known to be over.
     fn add_session_ends(&mut self, process_count: usize, last_turn: Option<&DidTurn>) {
+        // A child session is only known to be over if its last turn is an answer.
         let has_ended = self.is_main_session() || last_turn.is_some_and(|turn| !turn.has_calls);
         let window = self.window_between(last_turn.and_then(|turn| turn.time), None);
         let source = self.session_source(ReportedEventKind::HookEnd, window);
@@ -361,7 +370,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
         }
     }
 
-    /// Adds a required step for each run of a spontaneous hook that the agent's telemetry reports
+    /// Adds a required step for each call of a spontaneous hook that the agent's telemetry reports
     /// beyond the steps planned so far.
     fn add_spontaneous_hooks(&mut self) {
         for kind in SPONTANEOUS_HOOKS {
@@ -413,7 +422,7 @@ impl<'a> SessionStepPlanner<'a, '_> {
     }
 
     /// Returns how often the agent's telemetry says that it ran a hook of this kind, for this tool
-    /// if one is given. Returns `None` if it reports no hook run at all for the session.
+    /// if one is given. Returns `None` if it reports no hook call at all for the session.
     fn reported_hook_runs(&self, kind: ReportedEventKind, tool: Option<&str>) -> Option<usize> {
         let mut runs = self.context.sent.hook_runs(self.session).peekable();
         runs.peek()?;

@@ -61,6 +61,7 @@ fn change_for_value(
     if let Some(name) = find_attribute_with_value(pair.source, logged) {
         return Some(json!({ "field": path, "from": format!("sent.{name}") }));
     }
+    // The other rules are about times, ids, commands and the like, which vary between events.
     let may_be_constant = matches!(field.rule, JudgeRule::Action | JudgeRule::Field);
     may_be_constant.then(|| json!({ "field": path, "is": logged.to_value() }))
 }

@@ -188,7 +188,7 @@ impl<'a, Source> SlotMatcher<'a, Source> {
         !self.deferred_events.is_empty()
     }
 
-    /// Matches an event to this slot for good, whether or not it fits or the slot is filled.
+    /// Matches an event to this slot permanently, whether or not it fits or the slot is filled.
     pub fn assign(
         &mut self,
         slot_index: usize,
@@ -427,7 +427,8 @@ impl<'a, Source> SlotMatcher<'a, Source> {
         best.score.is_fit().then_some(best.slot_index)
     }
 
-    /// Returns whether an event that does not fit a slot is still close enough to be about it.
+    /// Returns whether an event that does not fit a slot is still close enough to be about it. That
+    /// is so if its action is right, or if the slot is required and few fields are wrong.
     fn is_wrong_report_of(
         &self,
         candidate: ScoredSlot,

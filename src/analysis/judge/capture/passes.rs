@@ -63,6 +63,8 @@ impl<'a> CaptureChecker<'a> {
         findings: &mut FindingCollector,
     ) -> Option<Self> {
         let can_compare = context.is_tapped() || context.evidence.sent_from_log.is_some();
+        // `coverage` has the status of each kind of evidence. `NotRequested` means that the run was
+        // made without saving it.
         if let EvidenceStatus::NotRequested(cause) = context.evidence.coverage.sent {
             let summary = if can_compare {
                 format!(
@@ -161,6 +163,9 @@ impl<'a> CaptureChecker<'a> {
         summary
     }
 
+    /// Checks that each required source has an event, and that nothing was logged by both a hook
+    /// and the collector. The collector's losses need the tap, since records that are rebuilt from
+    /// the log cannot show what the log lacks.
     fn check_lost_and_duplicated_events(
         &self,
         can_check_hook_presence: bool,

@@ -44,7 +44,8 @@ pub fn is_rejection(source: &EventSource<'_>) -> bool {
     decision.is_some_and(|decision| decision_allows_call(&decision.value) == Some(false))
 }
 
-/// Returns the source for a record, linked to its call if the record has that call's id.
+/// Returns the source for a record, linked to its call if the record has that call's id. Its
+/// session is that of the call, or else the one that the record names, or else the main one.
 fn source_for_record<'a>(
     context: &'a JudgeContext<'a>,
     record: &'a SentEntry,

@@ -172,7 +172,8 @@ fn record_labels<'a>(source: &EventSource<'a>) -> Vec<&'a str> {
     }
 }
 
-/// Returns the name of the metric, span or log record that an event says it reports.
+/// Returns the name of the metric, span or log record that an event says it reports. The event's
+/// `message` is the last resort.
 fn event_label<'a>(
     event: &'a LoggedEvent<'_>,
     log_attributes: Option<&'a BorrowedJson<'_>>,

@@ -151,6 +151,8 @@ struct FieldEvaluator<'a, 'ledger> {
 impl MatchEvaluator<EventSource<'_>> for FieldEvaluator<'_, '_> {
     fn score(&self, slot: &SourceSlot<'_>, event: &LoggedEvent<'_>) -> MismatchScore {
         let source = &slot.source;
+        // If every hook call was recorded, a step without one is unlikely to have an event. It is
+        // ranked with the optional steps.
         let was_hook_never_called = self.context.has_all_hook_calls()
             && source.kind.is_hook()
             && source.hook_call.is_none();
@@ -195,6 +197,9 @@ impl MatchEvaluator<EventSource<'_>> for FieldEvaluator<'_, '_> {
             .is_some_and(|window| window.contains(time))
     }
 
+    /// Records whether the source was logged too often, and whether each field is right. A source
+    /// may have one event for each time that it was sent, or none if it must not be logged. The
+    /// fields of an internal record of the agent's that must not be logged are not checked.
     fn record_match(&mut self, slot: &SourceSlot<'_>, line: usize, event: &LoggedEvent<'_>) {
         let source = &slot.source;
         self.ledger.timeline.add_logged(source, line, event);
@@ -211,6 +216,7 @@ impl MatchEvaluator<EventSource<'_>> for FieldEvaluator<'_, '_> {
             logged: Some(&logged_times),
             ..RuleComparison::for_source(JudgeRule::Once, *source)
         };
+        // The allowed count is shown as what was sent if that is known, or else as what was done.
         if source.is_sent() {
             comparison.sent = Some(&allowed_times);
         } else {
@@ -328,6 +334,8 @@ pub fn record_invented_event(
     ledger: &mut ComparisonLedger<'_>,
 ) {
     let bypassed_collector = event.channel() == LoggedEventChannel::Direct;
+    // The hop says between which two kinds of evidence the fault arose. Without a recording of the
+    // hook calls, it may have arisen before the hook as well as in it.
     let hop = if bypassed_collector && !context.has_all_hook_calls() {
         EvidenceHop::DidToLogged
     } else {

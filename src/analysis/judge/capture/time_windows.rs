@@ -16,7 +16,8 @@ pub const CLOCK_SLACK: SignedDuration = SignedDuration::from_mins(2);
 const MAX_DELIVERY_TIME: SignedDuration = SignedDuration::from_secs(15);
 
 /// Returns the period from the first to the last time at which the agent is known to have been
-/// working, or `None` if the run has no such time.
+/// working, or `None` if the run has no such time. A record of the kind `Metric` stands for many
+/// data points and has no single time, so it is left out.
 pub fn agent_activity_window(context: &JudgeContext<'_>) -> Option<TimeWindow> {
     let records = context.sent.entries.iter();
     let record_times = records

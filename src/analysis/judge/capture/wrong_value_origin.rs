@@ -29,12 +29,15 @@ pub fn find_origin(
     }
 }
 
+/// Recognises the time at which a record reached the collector, logged in place of its own time.
 fn origin_of_time(pair: EventWithSource<'_, '_>) -> Option<&'static str> {
     let arrival = arrival_window(pair.context, pair.source.sent_record?.time?)?;
     let is_arrival_time = arrival.contains(pair.event.time()?);
     is_arrival_time.then_some("the time of its arrival")
 }
 
+/// Recognises tokens that another record has already counted, and a metric's total so far that was
+/// logged in place of its increment.
 fn origin_of_amount(source: &EventSource<'_>, logged: f64) -> Option<&'static str> {
     let point = source.sent_record?.envelope.point()?;
     if source.kind == ReportedEventKind::Repeat && point.value == logged {
@@ -46,6 +49,8 @@ fn origin_of_amount(source: &EventSource<'_>, logged: f64) -> Option<&'static st
     }
 }
 
+/// Recognises a command that was taken from the wrong attribute, in which case it returns that
+/// attribute's name, and a text that has lost its outer quotes.
 fn origin_of_text(
     pair: EventWithSource<'_, '_>,
     rule: JudgeRule,
