@@ -153,6 +153,8 @@ impl BatchProgressDisplay {
     }
 
     /// Adds a row for a run that has been queued. Nothing is shown until it starts.
+    ///
+    /// The label leaves out an agent without a version, such as one whose payloads come from files.
     fn add_run(&mut self, job: JobId, scenario: &str, agent: &AgentRelease, mode: CollectionMode) {
         let mut label = scenario.to_owned();
         if self.shows_agent_in_labels && agent.version.is_some() {
@@ -244,12 +246,14 @@ impl BatchProgressDisplay {
 
     /// Prints how long a guest stays up, and the command that opens a shell in it.
     fn show_kept_guest(&self, guest_id: &str, provider: ProviderKind, until: Timestamp) {
+        // `sandboxes` finds local guests by itself, but asks Modal only when told to.
         let provider_flag = if provider == ProviderKind::Modal {
             " --provider modal"
         } else {
             ""
         };
         let command = format!("beacon-sandbox sandboxes enter {guest_id}{provider_flag}");
+        // Adding 30 seconds rounds to the nearest minute.
         let rounded_minutes = (until.as_second() - Timestamp::now().as_second() + 30) / 60;
         self.print_line(format!(
             "kept for {rounded_minutes} min; for a shell: {}",

@@ -78,6 +78,7 @@ pub async fn execute(args: BisectArgs, context: &CommandContext) -> Result<ExitC
 
 /// Prints the commit that was found and its failing runs, and writes the `--markdown` file.
 fn report_first_bad_commit(args: &BisectArgs, mut first_bad: FirstBadCommit) -> Result<()> {
+    // The report has no skipped scenarios, and is not `--strict`.
     let report = RunsReport::new(std::mem::take(&mut first_bad.runs), Vec::new(), false);
     let headline = first_bad.headline();
     let untested_note = first_bad.untested_commits_note();
@@ -85,6 +86,7 @@ fn report_first_bad_commit(args: &BisectArgs, mut first_bad: FirstBadCommit) -> 
     if args.json {
         let mut document = json!(report.to_json());
         document["summary"] = json!(first_bad);
+        // The runs fail, but `ok` says that the bisection found its commit.
         document["summary"]["ok"] = true.into();
         print_json(&document);
     } else {

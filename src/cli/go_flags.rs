@@ -30,6 +30,7 @@ pub fn normalise(
             break;
         }
         let Some(without_dashes) = text.strip_prefix("--").or(text.strip_prefix('-')) else {
+            // If this word names a subcommand, the flags after it are that subcommand's.
             command = command.find_subcommand(text).unwrap_or(command);
             normalised.push(argument);
             continue;
@@ -48,6 +49,7 @@ pub fn normalise(
 
         let is_switch = !flag.get_action().takes_values();
         match inline_value {
+            // A switch is off by default, so one that is set to false is left out.
             Some("false" | "0") if is_switch => {}
             Some("true" | "1") if is_switch => normalised.push(long_flag),
             Some(value) => normalised.push(format!("--{name}={value}").into()),

@@ -67,6 +67,8 @@ pub fn execute(args: &ListArgs, context: &CommandContext) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Returns one item of `list --json`. Its `script` says where the steps for the scripted model come
+/// from, and `via` is the scenario's default collection mode.
 fn scenario_to_json(entry: &ScenarioEntry) -> Value {
     let scenario = &entry.scenario;
     let script_source = match entry.resolve_script() {

@@ -114,6 +114,7 @@ impl ConsoleRequest {
 
         match result {
             Ok(outcome) => Ok((outcome, exit)),
+            // The error is printed here and not returned, so that the exit code is the signal's.
             Err(error) if exit.signal.is_some() => {
                 print_error(&error);
                 Ok((RequestOutcome::Stopped, exit))

@@ -57,6 +57,7 @@ pub async fn execute(args: RulesArgs, context: &CommandContext) -> Result<ExitCo
     Ok(exit.with_success(summary.ok))
 }
 
+/// Prints the table of rules, the notes, the failures, the fixed gaps and the totals.
 fn print_report(report: &ThreatRulesReport) {
     let summary = report.summary();
     print_rules_table(report, summary.rules);
@@ -148,6 +149,7 @@ fn print_grouped_notes(
 
 /// Returns why the agent did not act out a fixture, or `None` if it did.
 fn not_acted_out_note(result: &FixtureResult) -> Option<String> {
+    // `standing` is the outcome of testing the fixture.
     if result.standing != FixtureStatus::NotActedOut {
         return None;
     }
@@ -159,6 +161,8 @@ fn not_acted_out_note(result: &FixtureResult) -> Option<String> {
 fn known_gap_note(result: &FixtureResult) -> Option<String> {
     let gap_id = result.known_gap.as_deref()?;
     let mut status = result.standing.to_string();
+    // `difference` names a field in which the log differs from the fixture. Its `hop` says whether
+    // that arose in what the agent sent or in what Beacon logged.
     if let Some(difference) = &result.difference {
         status += &format!(" for {} ({})", difference.field, difference.hop);
     }

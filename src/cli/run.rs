@@ -170,6 +170,7 @@ pub async fn execute(args: RunArgs, context: &CommandContext) -> Result<ExitCode
     };
 
     let mut report = take_batch_report(&mut result.batch, &args.report);
+    // `exercise` is how much of the user's change to Beacon the runs tested.
     report.summary.exercise = result.change_coverage;
     if args.fail_on_unexercised {
         report.require_changed_code_covered();

@@ -133,6 +133,7 @@ struct RawModeGuard;
 
 impl Drop for RawModeGuard {
     fn drop(&mut self) {
+        // Nothing more can be done if the terminal cannot be restored.
         let _ = crossterm::terminal::disable_raw_mode();
     }
 }

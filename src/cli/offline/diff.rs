@@ -135,8 +135,8 @@ fn print_diff_report(diff: &RunSetDiff, report_context: &DiffReportContext) {
     ));
 }
 
-/// Prints each scenario that has changes. Those with regressions come last, nearest to the shell's
-/// prompt.
+/// Prints each scenario that has changes. The diff lists those with regressions first, so it is
+/// printed in reverse to put them nearest to the shell's prompt.
 pub fn print_changes(diff: &RunSetDiff) {
     for pair in diff.scenarios.iter().rev() {
         if pair.changes.is_empty() {

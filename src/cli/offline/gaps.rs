@@ -167,7 +167,8 @@ fn gap_table_row(gap: &GapListEntry, context: &CommandContext) -> TerminalTableR
         GapStatus::Fixed => GOOD,
         GapStatus::NotSeen | GapStatus::Dropped => DIM,
     };
-    // A build may be named by a file path, of which the last part is enough.
+    // `gap.beacon` labels the build that the status comes from. That may be a file path, of which
+    // the last part is enough.
     let build_name = gap.beacon.as_ref().and_then(|name| name.rsplit('/').next());
     let status = match build_name {
         Some(name) => format!("{} in {name}", gap.state),

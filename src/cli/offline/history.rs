@@ -201,6 +201,7 @@ pub fn show_runs(args: &ShowArgs, context: &CommandContext) -> Result<ExitCode> 
     let all_loaded = runs.len() == run_dirs.len();
 
     if args.json {
+        // The report has no skipped scenarios, and is not `--strict`.
         let mut report = RunsReport::new(runs, Vec::new(), false);
         report.summary.ok &= all_loaded;
         print_json(&report.to_json());

@@ -47,6 +47,7 @@ impl ReportArgs {
     pub fn judge_options(&self) -> JudgeOptions {
         JudgeOptions {
             no_known_gaps: self.no_known_gaps,
+            // No flag gives the key that a run's files are searched for. The engine supplies it.
             api_key: None,
         }
     }

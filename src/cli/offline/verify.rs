@@ -238,6 +238,7 @@ fn run_all_mutations(
     let is_success = are_all_caught && mutated.error_runs.is_empty() && !mutants.is_empty();
 
     if report_args.json {
+        // Mutants are meant to fail, so `runs` lists only the runs that could not be mutated.
         let mut report = RunsReport::new(mutated.error_runs, Vec::new(), false);
         report.summary.ok = is_success;
         print_json(&MutationReportJson {

@@ -13,8 +13,8 @@ use crate::store::{JudgedRun, SkippedScenario};
 #[derive(Clone, Debug, Default)]
 pub struct BatchPlanSummary {
     pub name: String,
-    /// One line that names the provider of the guests (such as Docker), the model, the agents and
-    /// the Beacon build.
+    /// One line that names the provider (what starts each run's disposable machine, such as
+    /// Docker), the model, the agents and the Beacon build.
     pub setup_description: String,
     /// A short name for the Beacon build.
     pub beacon_label: String,
@@ -39,7 +39,8 @@ pub struct FinishedBatch {
     /// A run that could not even be saved is listed as an ERROR with no directory.
     pub runs: Vec<JudgedRun>,
     pub skipped: Vec<SkippedScenario>,
-    /// The code blocks that the build counts, if it was built with coverage.
+    /// Lists the blocks of Go code that have a coverage counter in the tested build, so that blocks
+    /// which never ran can be reported too. `None` unless Beacon was built with coverage.
     pub coverage_instrumentation: Option<Arc<InstrumentedBuild>>,
     /// Whether the user stopped the batch, so that some runs may be missing.
     pub was_stopped: bool,
@@ -57,11 +58,13 @@ pub struct BatchResult {
     pub measurement: Option<CoverageMeasurement>,
     /// The source of the changed lines that are not known to have run.
     pub uncovered_sources: Vec<UncoveredSource>,
-    /// How each run differs from the previous run of its kind, if the request asked for that.
+    /// How each run differs from the previous saved run with the same scenario, agent and
+    /// collection mode. `None` if the request did not ask for that, or if the batch was stopped.
     pub changes_since_last_run: Option<RunSetDiff>,
 }
 
-/// A range of changed lines that is not known to have run, with its text.
+/// A range of changed lines that is not known to have run, with its text. `lines` is empty if the
+/// range stands for a whole file, or if the file cannot be read.
 pub struct UncoveredSource {
     pub range: ChangedLineRange,
     pub lines: Vec<String>,

@@ -118,6 +118,7 @@ pub enum RunEvent {
         scenario: String,
         #[serde(flatten)]
         agent: AgentRelease,
+        /// How Beacon collects in this run, as chosen by `--via`.
         via: CollectionMode,
     },
     /// A job started to run.

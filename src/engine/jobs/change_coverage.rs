@@ -64,6 +64,8 @@ impl ChangeUnderTest {
             && let Some(changes) = &changes
         {
             changed_lines = changes.read_changed_lines();
+            // That folder of the checkout holds test tooling, which is not part of Beacon's
+            // binaries.
             changed_lines.retain(|file| !file.path.starts_with("beacon-sandbox/"));
         }
         Ok(Self {
@@ -141,6 +143,7 @@ impl ChangeUnderTest {
             _ => None,
         };
 
+        // A run has no `state` if it is only a placeholder for one that could not be saved.
         let saved_runs = runs.iter().filter(|run| run.meta.run.state.is_some());
         for run in saved_runs {
             let counters = SavedRunCounters::read(run, build);
@@ -169,6 +172,7 @@ impl ChangeUnderTest {
         if let Some(mut reached_files) = reached_files
             && let Some(changes) = &self.changes
         {
+            // The keys of a profile are the paths of source files.
             reached_files.instrumented_files = measurement.profile.0.keys().cloned().collect();
             reached_files.save(changes, directories);
         }
@@ -201,6 +205,7 @@ impl ChangeUnderTest {
         program: InstrumentedProgram,
         measurement: &mut CoverageMeasurement,
     ) {
+        // The hooks are compiled as part of the CLI's build, so the two have the same build inputs.
         let (binary, reason) = match program {
             InstrumentedProgram::Collector => (
                 BeaconProgram::Collector,
@@ -236,6 +241,8 @@ struct SavedRunCounters<'a> {
 }
 
 impl<'a> SavedRunCounters<'a> {
+    /// Reads a run's coverage profile. If it has none and recorded no reason for that, the counters
+    /// of every program count as missing.
     fn read(run: &'a JudgedRun, build: &InstrumentedBuild) -> Self {
         let mut missing_reasons = Vec::new();
         // The runner saved each of these lines in the form `PROGRAM: REASON`.

@@ -2,8 +2,8 @@
 //!
 //! A scenario is selected if its `paths` (globs of the Beacon source files that it tests) match a
 //! changed file, or if an earlier `run --coverage` saw it execute code in one. The changes also
-//! decide the agents and collection modes (the ways in which Beacon collects), unless the user has
-//! chosen those.
+//! decide the agents and collection modes (`--via`: Beacon runs under `beacon ci exec`, or is
+//! installed for one user or for the system), unless the user has chosen those.
 
 use super::coverage_cache::{ReachedFilesCache, RunReachedFiles};
 use super::launch::BatchLauncher;
@@ -41,8 +41,12 @@ pub fn select_changed_scenarios(
     Ok(apply_selection_to_choices(selection, &mut launcher.choices))
 }
 
-/// Selects scenarios by their `paths`, and then corrects that with any measured coverage. A run
-/// that reached a changed file is added, and one that reached none is excluded in the launcher.
+/// Selects scenarios by their `paths`, and then corrects that with the coverage of earlier runs.
+/// Each of those runs measured one *combination* of a scenario, an agent and a collection mode.
+///
+/// A combination that executed code in a changed file is added to the selection. One that did not
+/// is added to the launcher's `excluded_combinations`, unless its scenario is also needed for a
+/// changed file that coverage says nothing about.
 fn select_by_paths_and_coverage(
     entries: &[ScenarioEntry],
     changes: &CheckoutChanges,
@@ -57,6 +61,8 @@ fn select_by_paths_and_coverage(
         return selection;
     }
 
+    // Coverage cannot rule out a scenario for the other changed files, such as a YAML file or a Go
+    // file with a changed constant. The scenarios that `paths` selects for those are kept.
     let mut unmeasured_files = changes.files.clone();
     unmeasured_files.retain(|file| !measured_files.contains(file));
     let mut needed_for_unmeasured_files = Vec::new();
@@ -111,7 +117,9 @@ fn measured_changed_files(
         .collect()
 }
 
-/// Returns a run's collection mode, or `None` if its scenario and agent use that mode by default.
+/// Returns a measured run's collection mode, or `None` if the batch would use that mode without
+/// `--via`. The default is the scenario's mode, or the agent's first mode if the agent does not
+/// support the scenario's. Naming a default mode would force it on the other scenarios too.
 fn non_default_mode(run: &RunReachedFiles, entry: &ScenarioEntry) -> Option<CollectionMode> {
     let scenario_mode = entry.scenario.default_mode();
     let agent_modes = run.agent.adapter().collection_modes();
@@ -124,7 +132,8 @@ fn non_default_mode(run: &RunReachedFiles, entry: &ScenarioEntry) -> Option<Coll
     }
 }
 
-/// Chooses the agents and collection modes that a selection needs, where the user has chosen none.
+/// Sets the agents and collection modes in `choices` to those that a selection needs, where the
+/// user has chosen none and the model is the scripted one. Returns the selection's scenarios.
 pub(super) fn apply_selection_to_choices(
     selection: ChangeSelection,
     choices: &mut RunChoices,
@@ -138,6 +147,7 @@ pub(super) fn apply_selection_to_choices(
         if choices.agents.is_empty() && !affected.agents.is_empty() {
             let mut names = Vec::new();
             for agent in &affected.agents {
+                // `None` leaves the agent at its default version.
                 choices.agents.push(AgentChoice::One(*agent, None));
                 names.push(agent.as_str());
             }

@@ -116,6 +116,8 @@ impl<'a> BuildComparison<'a> {
         link: &'a FrontLink,
     ) -> Result<Option<Self>> {
         let mut launcher = launcher.clone();
+        // The config's model and collection modes are ignored. Input is always recorded with the
+        // free, scripted model, and in each scenario's default mode.
         launcher.choices.model = Some(ModelKind::Scripted);
         launcher.choices.modes = Vec::new();
 
@@ -255,6 +257,8 @@ impl<'a> BuildComparison<'a> {
         let Some((checkout, _)) = after_origin.checkout_and_commit() else {
             return Ok(ChangeCoverageReport::default());
         };
+        // The change is measured from the build before, if that is a commit of the same checkout.
+        // With `None`, it is measured from where the branch left the main one.
         let base_commit = match before_origin.checkout_and_commit() {
             Some((before_checkout, Some(commit))) if before_checkout == checkout => {
                 Some(commit.to_owned())
@@ -291,6 +295,7 @@ impl<'a> BuildComparison<'a> {
             }
         };
         self.notes.push(note);
+        // Without counters, this still lists the changed files that no scenario claims to test.
         let assessment = change.assess_coverage(&entries, after_batch, directories);
         Ok(assessment.report)
     }

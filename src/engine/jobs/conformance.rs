@@ -52,6 +52,7 @@ impl ConformanceRun {
             );
         }
         let provider = provider::open_provider(kind, image, directories).await?;
+        // `Agent` is the least that a guest can be asked for: one unprivileged user.
         provider.check_support(GuestRequirement::Agent).await?;
         let subject = ProviderUnderTest::new(provider.clone(), progress)?;
         Ok(Self {

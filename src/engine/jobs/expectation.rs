@@ -59,6 +59,7 @@ pub fn add_from_logged_event(
 
 /// Returns an expectation of an event with the same action and the same stable fields.
 fn expectation_for_event(event: &LoggedEvent, run: &SavedRun, why: &str) -> Value {
+    // For a run without a canary, the placeholder is replaced by itself, which changes nothing.
     let canary = run.meta.run.canary.as_deref().unwrap_or(CANARY_PLACEHOLDER);
     let mut expected_values = Map::new();
     for field in STABLE_FIELDS {
@@ -78,6 +79,7 @@ fn expectation_for_event(event: &LoggedEvent, run: &SavedRun, why: &str) -> Valu
     });
     let agent = run.meta.agent_release().real_agent();
     let agent_name = agent.map(|agent| agent.as_str());
+    // If no real agent ran, the value is null, for which `set_at_path` leaves the key out.
     set_at_path(&mut expectation, "agents", json!(agent_name));
     expectation
 }

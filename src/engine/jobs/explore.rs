@@ -244,6 +244,7 @@ impl ExploreRunner<'_> {
         };
 
         let session_numbers = &mut self.progress.findings[index].sessions;
+        // A session that fails for several causes of one finding is listed only once.
         if session_numbers.last() != Some(&number) {
             session_numbers.push(number);
         }
@@ -273,6 +274,7 @@ impl ExploreRunner<'_> {
             Ok(None) => self.add_finding(failed, ShrinkOutcome::NotRepeated, cause),
             Err(error) => {
                 let index = self.add_finding(failed, ShrinkOutcome::Whole, cause)?;
+                // The caller normally lists the session, but the error makes it return first.
                 self.progress.findings[index].sessions.push(number);
                 Err(error)
             }
@@ -336,6 +338,7 @@ impl ExploreRunner<'_> {
             if batch.len() == batch_size {
                 break;
             }
+            // The id is left empty, so that equal sessions have equal documents.
             if tried_documents.insert(candidate.to_scenario_document("").to_string()) {
                 self.shrink_attempt_count += 1;
                 let id = format!("{}-{}", original.scenario_id, self.shrink_attempt_count);
@@ -401,7 +404,8 @@ impl ExploreRunner<'_> {
         command.trim_end().to_owned()
     }
 
-    /// Deletes a run's directory, unless it is the evidence for a finding.
+    /// Deletes a run's directory, unless it is the evidence for a finding. A failure is ignored,
+    /// because it only leaves files behind.
     fn delete_run_unless_needed(&self, run: &JudgedRun) {
         let findings = &self.progress.findings;
         if findings.iter().all(|finding| finding.run.dir != run.dir) {

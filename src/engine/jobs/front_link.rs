@@ -173,6 +173,7 @@ impl FrontLink {
                 RunEvent::Finished { run, .. } => finished.runs.push(JudgedRun::clone(run)),
                 RunEvent::Skipped { skipped, .. } => finished.skipped.push(skipped.clone()),
                 RunEvent::Lost { job, problem } => {
+                    // A lost run has no directory, so it is reported with an empty path.
                     let scenario = scenario_of_job.remove(job).unwrap_or_default();
                     finished
                         .runs
@@ -199,6 +200,7 @@ fn summarize_plan(batch: &PlannedBatch) -> BatchPlanSummary {
     BatchPlanSummary {
         name: batch.name().to_owned(),
         setup_description: environment.to_string(),
+        // A build may be named by a path, and `run_name` returns a path's last component.
         beacon_label: run_name(environment.build.to_string().as_ref()),
         is_replay: batch.is_replay(),
         run_count: batch.run_count(),

@@ -158,6 +158,7 @@ impl InteractiveProcess {
                 GuestProcessEvent::Stderr(bytes) => {
                     stderr.write_all(&bytes).await.and(stderr.flush().await)
                 }
+                // A code that does not fit in our own exit code becomes a plain failure.
                 GuestProcessEvent::Exit(code) => return Ok(u8::try_from(code).unwrap_or(1)),
             };
             written.context("cannot print the guest's output")?;

@@ -18,7 +18,8 @@ use crate::store::meta::ObservedFlag;
 use crate::store::verdict::VerdictOutcome;
 
 /// Returns the matrix of the build that was tested last among these runs. For each scenario, agent
-/// and collection mode, only the newest run counts.
+/// and collection mode, only the newest run counts. Runs that cannot be read, or that
+/// [`is_usable_for_matrix`] rejects, are left out.
 pub fn build_from_runs(run_dirs: &[PathBuf], verifier: &RunVerifier) -> CapabilityMatrix {
     let mut runs: Vec<JudgedRun> = run_dirs
         .par_iter()
@@ -84,5 +85,7 @@ fn is_usable_for_matrix(run: &JudgedRun) -> bool {
         run.verdict.outcome,
         VerdictOutcome::Pass | VerdictOutcome::Fail
     );
+    // `build.tested` is `No` if our own substitute collector took Beacon's place. A run that did
+    // not record this is taken to have tested Beacon.
     is_session && run.meta.build.tested != ObservedFlag::No && is_conclusive
 }

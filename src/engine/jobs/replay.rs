@@ -73,6 +73,8 @@ async fn replay_on_every_save(
                 .unless_stopped(launcher.build_if_stale(&link.progress()))
                 .await?;
         }
+        // The binaries' file metadata is read after the build, so that only a later build by the
+        // user starts another round.
         let tested_binaries = watcher.binary_stamps();
         let round_result = match build_result {
             Ok(()) => replay_with_current_suite(run_dirs, context, link).await,

@@ -32,7 +32,8 @@ pub struct RunRequest {
     pub build: BuildStep,
     /// Whether to build with Go's coverage counters, and report which changed lines ran.
     pub measure_coverage: bool,
-    /// Whether to report how each run differs from the previous saved run of its kind.
+    /// Whether to report how each run differs from the previous saved run with the same scenario,
+    /// agent and collection mode.
     pub diff_against_previous: bool,
 }
 

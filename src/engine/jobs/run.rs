@@ -132,7 +132,10 @@ async fn select_scenarios(
 }
 
 /// Chooses the agents and collection modes that these runs had, where the user has chosen none, so
-/// that running their scenarios again tests the same thing.
+/// that running their scenarios again tests the same thing. Runs without a real agent are ignored.
+///
+/// The agents are set only if some run had another than the default one. Likewise, the modes are
+/// set only if some run's mode (`tested.via`) is not the default of its scenario.
 fn fill_choices_from_runs(
     runs: &[RunHistoryEntry],
     choices: &mut RunChoices,
@@ -170,10 +173,13 @@ fn fill_choices_from_runs(
 }
 
 /// Returns the changed lines that are not known to have run, with their text from the checkout.
+/// Those are the lines that did not run, and the `unknown` ones, whose counters are missing.
 fn read_uncovered_sources(summary: &CoverageSummary, checkout_root: &Path) -> Vec<UncoveredSource> {
     let mut sources = Vec::new();
     for range in summary.not_exercised.iter().chain(&summary.unknown) {
         let mut lines = Vec::new();
+        // Line numbers start at 1, and the range includes `last`. `None` stands for a whole file,
+        // whose text is not shown.
         if let Some([first, last]) = range.lines {
             let text = read_text(&checkout_root.join(&range.file)).unwrap_or_default();
             lines = text

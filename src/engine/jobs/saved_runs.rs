@@ -56,7 +56,8 @@ pub fn export(
     Ok((archive_path, masked_count))
 }
 
-/// Returns the name of the only run, or of the batch that all the runs belong to, or else `runs`.
+/// Returns the name of the only run, or of the batch that all the runs belong to, or else `runs`. A
+/// batch's name comes from saved files, so it is used only if it is a safe file name.
 fn default_archive_name(named_runs: &[(String, SavedRun)]) -> &str {
     if let [(only_name, _)] = named_runs {
         return only_name;
@@ -136,6 +137,7 @@ pub fn plan_cleanup(runs_dir: &Path, policy: RetentionPolicy) -> Result<CleanupP
     let mut plan = CleanupPlan::default();
     for command in GENERATING_COMMANDS {
         let folder = runs_dir.join(command);
+        // A folder with that name may itself be a saved run, and is then treated like any other.
         if folder.is_dir() && !folder.is_symlink() && RunHistoryEntry::read(&folder).is_none() {
             plan.generated_run_folders.push(folder);
         }
@@ -190,6 +192,8 @@ pub fn read_activities(
     for_each_file_line(&transcript_path, MAX_RECORD_LINE_BYTES, |line| {
         let output = agent.parse_transcript_line(&line.text).unwrap_or_default();
         for item in &output.items {
+            // The last argument would mask secrets. `str::to_owned` leaves each text as it was
+            // saved.
             if let Some(activity) = tracker.track_item(&output, item, str::to_owned) {
                 on_activity(activity);
             }

@@ -42,6 +42,8 @@ pub fn draft_scenario(verifier: &RunVerifier, run_path: &Path, id: &str) -> Resu
     let opened = verifier.open_with_scenario(run_path)?;
     let run = &opened.run;
     let scenario_path = run.file_path(SCENARIO);
+    // The copy saved with the run is preferred, because the current file may have been edited
+    // since.
     let entry = if run.has_file(SCENARIO) {
         ScenarioEntry::read_or_first_error(&scenario_path)?
     } else {

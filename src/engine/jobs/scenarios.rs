@@ -29,6 +29,8 @@ pub fn create(
         Some(folder) => folder.to_owned(),
         None => default_scenario_folder(directories),
     };
+    // Loading fails if the folder is missing or has no YAML file, as is normal before its first
+    // scenario is written. It then counts as empty.
     let suite = ScenarioSuite::load(directories, Some(&folder)).unwrap_or_default();
     if let Some(existing) = suite.get(id) {
         let source = existing.source.label(directories);
@@ -55,8 +57,10 @@ fn default_scenario_folder(directories: &AppDirectories) -> PathBuf {
     }
 }
 
-/// Returns the path of a scenario's file. A shipped scenario has no file, so it is first copied to
-/// `./scenarios`, where the copy takes its place.
+/// Returns the path of a scenario's file. `id` may also be a prefix that only one id has.
+///
+/// A shipped scenario has no file, so it is first copied to `./scenarios`. By default that folder
+/// takes precedence over all others, so the copy replaces the shipped scenario.
 pub fn ensure_editable_file(
     suite: &ScenarioSuite,
     id: &str,
@@ -93,8 +97,9 @@ fn write_scenario(
 fn copy_payload_files(original: &ScenarioEntry, folder: &Path) -> Result<()> {
     let mut payloads = Vec::new();
     for name in original.payload_file_names() {
-        // A saved run keeps no copy of its payload files, so one may be gone. It is skipped,
-        // because the drafted scenario is still useful without it.
+        // A saved run keeps no copy of its payload files, so one may be gone. A file that cannot be
+        // read, for that or any other reason, is skipped because the new scenario is still useful
+        // as a draft.
         if let Ok(payload) = original.read_payload_file(name) {
             payloads.push((name, payload));
         }

@@ -123,6 +123,8 @@ impl<'a> TranscriptScriptBuilder<'a> {
                 continue;
             };
 
+            // A turn is one response of the model. A call whose turn is unknown has an empty id,
+            // and gets a step of its own.
             let mut is_same_turn = false;
             if !call.turn_id.is_empty() {
                 is_same_turn = call.turn_id == current_turn_id;
@@ -160,10 +162,12 @@ impl<'a> TranscriptScriptBuilder<'a> {
                 let conversation = self.scenario.conversation();
                 !conversation.mcp_servers().contains_key(server.as_str())
             }
+            // Likewise, a portable plan step would make the session start in plan mode.
             ScriptAction::Plan(_) => !self.scenario.conversation().starts_in_plan_mode(),
             _ => false,
         };
-        // A portable step would avoid whatever made the agent refuse the call.
+        // A portable step would avoid whatever made the agent refuse the call. A tool of the kind
+        // `Other` has no portable form, so its action is native already.
         let was_refused = self.call_outcomes.get(&call.id) == Some(&CallOutcome::Refused);
         would_change_setup || (was_refused && call.tool.kind != ToolKind::Other)
     }
@@ -214,7 +218,8 @@ fn add_non_call_step(steps: &mut Vec<ScriptStep>, item: &AgentOutputItem) {
     }
 }
 
-/// Appends a failure of the model's API. Consecutive failures with one status share a step.
+/// Appends a failure of the model's API. Consecutive failures with one status share a step. A
+/// status that is missing, or is not an HTTP error, becomes 503.
 fn add_api_error(steps: &mut Vec<ScriptStep>, http_status: Option<u16>) {
     let status = http_status
         .filter(|status| HTTP_ERROR_STATUSES.contains(status))

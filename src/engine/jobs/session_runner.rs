@@ -128,7 +128,7 @@ impl<'a> SessionRunner<'a> {
                 let was_cut_short =
                     self.link.is_stopped() && run.meta.run.state != Some(RunState::Finished);
                 if was_cut_short {
-                    // Such a run proves nothing.
+                    // Such a run proves nothing. Failing to delete it only leaves files behind.
                     let _ = clean::delete_run(&run.dir);
                 } else {
                     on_finished(&run);

@@ -38,7 +38,8 @@ pub struct RunWithScenario {
     pub run: SavedRun,
     pub entry: ScenarioEntry,
     pub gaps_and_mappings: GapsAndMappings,
-    /// Where the scenario came from, in words for the user.
+    /// Where the scenario came from, in words for the user. [`RunVerifier::verify`] also appends
+    /// the error here if it cannot save the verdict, so that the user sees it.
     pub scenario_source: String,
 }
 
@@ -146,6 +147,10 @@ impl RunVerifier {
 
     /// Judges a run again, and saves the new verdict in its directory. A run that cannot be read is
     /// returned with the outcome ERROR, and its files are left unchanged.
+    ///
+    /// The verdict is returned without being saved with `--no-known-gaps`, if one of the run's
+    /// records is missing or corrupt, or if the run is an archive. A failure to save is not an
+    /// error, and is only mentioned in the result's `scenario_source`.
     pub fn verify(&self, run_path: &Path) -> JudgedRun {
         match self.judge_and_save(run_path) {
             Ok(judged_run) => judged_run,
@@ -160,7 +165,9 @@ impl RunVerifier {
         let verdict = judgement.verdict;
         tracing::info!(run = %run_path.display(), outcome = %verdict.outcome, "verified");
 
-        // A verdict from `--no-known-gaps` or from damaged files must not replace the real one.
+        // A verdict from `--no-known-gaps` or from incomplete evidence must not replace the real
+        // one. `evidence.coverage` says which of the run's records are missing or corrupt, and has
+        // nothing to do with code coverage.
         let has_damaged_files = evidence.coverage.damage_descriptions().next().is_some();
         let should_save =
             !self.options.no_known_gaps && !has_damaged_files && !opened.run.is_archive();
@@ -171,6 +178,8 @@ impl RunVerifier {
         Ok(opened.to_judged_run(verdict))
     }
 
+    /// Judges a run's `evidence`, and carries over any leak of the API key that an earlier verdict
+    /// found.
     fn judge_evidence(
         &self,
         opened: &RunWithScenario,
@@ -184,6 +193,8 @@ impl RunVerifier {
         )
         .map_err(|error| error.with_context(opened.run.path.display()))?;
         keep_earlier_key_leak(&opened.run, &mut judgement.verdict);
+        // The fingerprint is a small summary of the run, which is saved for comparing runs. It
+        // repeats the outcome, which a leak may just have changed.
         judgement.fingerprint.outcome = judgement.verdict.outcome;
         Ok(judgement)
     }
@@ -218,8 +229,9 @@ impl RunVerifier {
         self.with_unmutated_run(run_path, |original| original.mutate(mutation))
     }
 
-    /// Judges a damaged copy of a passing run for every mutation mode that applies to it, and for
-    /// each required expectation.
+    /// Judges one mutant for every mutation mode that applies to a run. It also judges one for each
+    /// entry of the scenario's `expect` that the run met and that is not `optional`, to prove that
+    /// this expectation can fail. Fails unless the run itself passes.
     pub fn mutate_all(&self, run_path: &Path) -> Result<Vec<MutationResult>> {
         self.with_unmutated_run(run_path, |original| original.mutate_all())
     }
@@ -269,12 +281,16 @@ fn require_no_relevant_broken_file(suite: &ScenarioSuite, scenario_id: &str) -> 
 }
 
 /// Returns the suite's version of a run's scenario, or `None` if the suite has none with its id.
+///
+/// The suite may have both a file and a shipped scenario for one id. A run that used the shipped
+/// one gets that one again, because the file may check less.
 fn find_current_scenario<'a>(
     suite: &'a ScenarioSuite,
     run: &SavedRun,
 ) -> Option<&'a ScenarioEntry> {
     let id = run.scenario_id();
-    // A run of a shipped scenario is not judged by a weaker file that has since taken its id.
+    // A run without a `scenario_file` used a shipped scenario. The exception is a run in an older
+    // format, which did not record where its scenario came from (`unrecorded.scenario_source`).
     let was_shipped = !run.meta.unrecorded.scenario_source && run.meta.run.scenario_file.is_none();
     if was_shipped && let Some(shipped_entry) = suite.shipped_counterpart(id) {
         return Some(shipped_entry);

@@ -38,8 +38,8 @@ pub fn resolve_run_arguments(runs_dir: &Path, names: &[PathBuf]) -> Vec<RunArgum
     arguments
 }
 
-/// Judges each run again and saves its verdict. A run that is unknown or cannot be read gets the
-/// outcome ERROR, and does not stop the others.
+/// Judges each run again, and normally saves its verdict (see [`RunVerifier::verify`]). A run that
+/// is unknown or cannot be read gets the outcome ERROR, and does not stop the others.
 pub(super) async fn verify_runs(
     runs: &[RunArgument],
     environment: &RunEnvironment,

@@ -66,6 +66,8 @@ impl<'a> CommitTester<'a> {
             return Err(UserError::new("bisect needs a Beacon checkout")
                 .with_fix("run this inside one, or name one with --beacon"));
         };
+        // Each test replaces `choices.beacon` by a commit, so the checkout in which to look up that
+        // commit has to be remembered separately.
         launcher.choices.repository = Some(BeaconChoice::Path(checkout.root.clone()));
         launcher.directories.checkout = Some(checkout.root.clone());
         Ok(Self {
@@ -132,6 +134,7 @@ impl<'a> CommitTester<'a> {
         bad: &str,
     ) -> JobResult<()> {
         let run_dirs: Vec<_> = passing_runs.iter().map(|run| run.dir.clone()).collect();
+        // Replays only save time, so runs that cannot be loaded for them are not an error.
         match load_recordings(self.verifier, &run_dirs) {
             Ok(recordings) if !recordings.items.is_empty() => self.recordings = Some(recordings),
             _ => return Ok(()),
@@ -223,7 +226,8 @@ impl<'a> CommitTester<'a> {
         Ok(self.link.run_whole_batch(planning).await?.runs)
     }
 
-    /// Returns the status of the commit at which these runs were made.
+    /// Returns the status of the commit at which these runs were made. It is bad if any run has the
+    /// target failure, good if there are runs and all of them pass, and otherwise skipped.
     fn classify_runs(&self, runs: &[JudgedRun]) -> CommitStatus {
         if runs.iter().any(|run| self.has_target_failure(run)) {
             return CommitStatus::Bad;

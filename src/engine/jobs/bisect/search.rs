@@ -110,6 +110,7 @@ async fn narrow_range(
     if bad_runs.commit != range.earliest_bad {
         runs = tester.test_commit(&range.earliest_bad).await?.runs;
     }
+    // There is no file if no commit had to be tested, so an error is ignored.
     let _ = std::fs::remove_file(progress_file);
     runs.retain(|run| tester.has_target_failure(run));
 

@@ -38,6 +38,7 @@ pub fn draft_gap(
         return Err(no_draft_error(run_path, drafts));
     };
 
+    // `when` holds the facts of the situation in which the check failed, each with its values.
     let agents = draft.when.get("agent");
     let agent = agents.and_then(BTreeSet::first).map_or("", String::as_str);
     for number in 1..=MAX_DRAFT_NUMBER {
@@ -71,6 +72,7 @@ fn no_draft_error(run_path: &Path, drafts: &[(String, GapDraft)]) -> UserError {
 /// Returns the YAML text of a gap for the failed check `check_name` of `verdict`.
 fn render_gap_file(id: &str, draft: &GapDraft, check_name: &str, verdict: &Verdict) -> String {
     let mut when = draft.when.clone();
+    // An empty value means that the run lacks this fact, so there is nothing to match on.
     when.retain(|_, values| values.iter().any(|value| !value.is_empty()));
 
     // `logged` is the wrong value that Beacon logged, and `copy_of` names what that value is a copy

@@ -78,6 +78,8 @@ struct LoadedHistoryRun<'a> {
 }
 
 impl LoadedHistoryRun<'_> {
+    /// Whether both runs tested the same Beacon. `tested.build` is a hash of its binaries and
+    /// threat rules, so it also tells apart two builds from one commit.
     fn has_same_build(&self, other: &Self) -> bool {
         self.entry.tested.build == other.entry.tested.build
     }
@@ -165,6 +167,7 @@ fn describe_gap(
     let mut entry = GapListEntry::new(&gap.id, GapStatus::NotSeen);
     entry.reason = Some(gap.reason.clone());
     entry.scenario = Some(gap.scenario_id.clone());
+    // A shipped gap has a relative path, and no file that the user could open.
     if gap.path.is_absolute() {
         entry.file = Some(gap.path.clone());
     }
@@ -190,6 +193,7 @@ fn describe_gap(
     entry.state = deciding.status;
     entry.run = Some(run.entry.name.clone());
     entry.beacon = run.entry.tested.beacon_build_label();
+    // `build.stale` lists the reasons to think that the binaries were older than their sources.
     entry.is_current = is_of_latest_build(deciding) && run.judged.meta.build.stale.is_empty();
     entry
 }

@@ -65,7 +65,8 @@ fn incompatible_agent_reason(scenario: &Scenario, choices: &RunChoices) -> Optio
     Some(format!("it is for {}", compatible_agents.join(", ")))
 }
 
-/// Returns the collection modes that the user chose, or else the scenario's default one.
+/// Returns the collection modes that the user chose, or else the scenario's default one. Without
+/// Beacon, the default is the CI mode if the scenario can run in that.
 fn requested_modes(
     scenario: &Scenario,
     choices: &RunChoices,

@@ -41,6 +41,7 @@ impl WatchRunHistory {
     pub fn record_stage(&mut self, stage: WatchStage, runs: &[JudgedRun]) -> RunSetDiff {
         let mut changes = RunSetDiff::default();
         for run in runs {
+            // A run has no `state` if it is only a placeholder for one that could not be saved.
             let was_saved = run.meta.run.state.is_some();
             if was_saved
                 && let Some(previous_dir) = self.record_run(stage, run)
@@ -54,6 +55,7 @@ impl WatchRunHistory {
         // A replay's log always differs from a session's in details such as its file paths. So only
         // changes in the outcome, the findings, the known gaps and the threat rules are kept.
         if stage == WatchStage::Replay {
+            // Those four topics are the first in the order of `ChangeTopic`, ending with `Rule`.
             for scenario in &mut changes.scenarios {
                 scenario
                     .changes

@@ -207,6 +207,7 @@ impl WatchLoop<'_> {
                 .iter()
                 .any(|entry| entry.scenario.id == id && !is_edited(entry))
         });
+        // Replays only give an early result, so the round goes on if none can be loaded.
         if let Ok(recordings) = load_recordings(&context.verifier()?, &replay_dirs)
             && !recordings.items.is_empty()
         {
@@ -246,6 +247,8 @@ impl WatchLoop<'_> {
             });
         }
 
+        // A scenario's `paths` are relative to the checkout. Without a checkout, `/` serves as the
+        // root, because every saved file is below it.
         let root = match origin.checkout_and_commit() {
             Some((checkout, _)) => &checkout.root,
             None => Path::new("/"),
@@ -291,6 +294,8 @@ impl WatchLoop<'_> {
             .scenarios
             .iter()
             .any(|scenario| !scenario.changes.is_empty());
+        // A cancelled stage is still reported if its runs differ from earlier ones. The history now
+        // holds these runs, so the next round would not show that difference again.
         if has_changes || !cancel.is_cancelled() {
             batch.runs.extend(broken_scenarios);
             self.link

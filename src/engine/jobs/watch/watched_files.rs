@@ -158,6 +158,7 @@ pub fn add_suite_files(
 /// the backup files of editors.
 fn add_rule_files(list: &mut WatchList, folder: &Path) {
     list.add_folder(folder);
+    // A checkout need not have this folder.
     let Ok(entries) = folder.read_dir() else {
         return;
     };
