@@ -152,7 +152,9 @@ async fn report_checkout_binary(
     Ok(Some(outcome))
 }
 
-/// Reports a binary that is missing or out of date, according to what a run would do about it.
+/// Reports a binary that is missing or out of date. This is a warning if a run would build it, or
+/// if it exists and `--no-build` accepts it. A binary with no build command otherwise fails the
+/// check, as does a missing one that a run would not build.
 async fn report_stale_binary(
     context: &DoctorContext,
     binary: &CheckoutBinary,
@@ -162,6 +164,7 @@ async fn report_stale_binary(
     let is_missing = origin.require_binary(binary.program, binary.arch).is_err();
     let no_build = context.environment.choices.no_build;
 
+    // `recipe` is the build command. Only the collector can lack one.
     if binary.recipe.is_none() {
         let would_be_tested_as_it_is = no_build && !is_missing;
         if would_be_tested_as_it_is {

@@ -151,6 +151,7 @@ impl DoctorContext {
     /// Returns the processor architecture that a run's guest would have. If the provider or the
     /// build cannot be found, this is a best guess.
     pub(super) async fn guest_arch(&self) -> CpuArchitecture {
+        // Modal's guests run in the cloud, so this machine's architecture says nothing about them.
         let fallback = if self.environment.choices.provider() == Some(ProviderKind::Modal) {
             CpuArchitecture::Amd64
         } else {

@@ -80,7 +80,7 @@ pub(super) async fn check_modal_auth(context: &DoctorContext) -> DoctorCheckOutc
 
 /// Checks that the provider can run the scenarios that install Beacon, some of which need root or
 /// systemd in the guest. A run skips the scenarios that the provider cannot support, so this check
-/// only warns about them.
+/// only warns about them. Each scenario is checked in its default collection mode only.
 pub(super) async fn check_install_support(context: &DoctorContext) -> Option<DoctorCheckOutcome> {
     let chosen = context.chosen_provider().await.ok()?;
     let suite = context.environment.load_suite().ok()?;
@@ -183,6 +183,7 @@ pub(super) fn check_scenarios(context: &DoctorContext) -> Result<DoctorCheckOutc
         .require_valid()
         .suggest_fix("correct each; `beacon-sandbox check` lists them")?;
 
+    // Each of these notes says how a gaps folder in the older format was interpreted.
     if let Some(note) = suite.gaps_and_mappings.notes.first() {
         return Ok(DoctorCheckOutcome::warn(
             "a folder of gaps is in an older format",

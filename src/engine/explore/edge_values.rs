@@ -19,7 +19,8 @@ const MAX_BYTES_BELOW_LIMIT: usize = 24;
 /// The number of different lengths that are generated around each limit.
 pub const LENGTHS_PER_LIMIT: usize = 32;
 
-/// How far above a limit the longest of those lengths is.
+/// How far above a limit the longest of those lengths is. The `- 1` accounts for the length that is
+/// exactly at the limit.
 pub const MAX_BYTES_ABOVE_LIMIT: usize = LENGTHS_PER_LIMIT - MAX_BYTES_BELOW_LIMIT - 1;
 
 /// Texts that careless escaping, parsing or classifying would mishandle. None is a command.
@@ -89,7 +90,7 @@ pub enum GeneratedTextPiece {
     },
 }
 
-/// A run of filler letters that brings a [`GeneratedText`] to a length near a truncation limit.
+/// A string of filler letters that brings a [`GeneratedText`] to a length near a truncation limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GeneratedTextPadding {
     /// The length in bytes that the whole text is padded to.

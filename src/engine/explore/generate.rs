@@ -34,6 +34,8 @@ impl GeneratedSession {
         agent: AgentName,
         mode: Option<CollectionMode>,
     ) -> Self {
+        // The seed is scrambled before it is combined with the number. Otherwise nearby seeds would
+        // share sessions: `1 ^ 2` equals `2 ^ 1`.
         let session_seed = Rng::with_seed(seed).u64(..) ^ number;
         let mut generator = SessionGenerator::new(Rng::with_seed(session_seed).fork(), agent);
 
@@ -123,7 +125,8 @@ impl SessionGenerator {
 
     fn generate_action(&mut self) -> GeneratedAction {
         let can_read = self.is_supported(AgentFeature::Read);
-        // The width of each range is the weight of that kind of action.
+        // The width of each range is the weight of that kind of action. If the agent cannot read
+        // files, a read becomes a quiet shell command.
         match self.rng.u32(..20) {
             0..3 if can_read => GeneratedAction::Read(self.choose_file()),
             3 if can_read => GeneratedAction::ReadMissing(self.choose_file()),

@@ -128,6 +128,7 @@ impl GeneratedSession {
             "agents": [self.agent.as_str()],
         });
         if let Some(mode) = self.mode {
+            // `via` lists the collection modes that the scenario supports.
             document["via"] = json!([mode]);
         }
         document["prompt"] = json!(self.prompt.to_string());
@@ -213,6 +214,8 @@ impl GeneratedStep {
         }
     }
 
+    /// Adds the labels of this step and of its calls. A later prompt also gets the label `user` or
+    /// `resume`, but its edge cases are labelled `prompt: ...`, like those of the first.
     fn add_feature_labels(&self, labels: &mut BTreeSet<String>) {
         match self {
             Self::Single(_) => {}

@@ -194,6 +194,7 @@ impl GeneratedTextPadding {
         let mut candidates = Vec::new();
         for limit in TRUNCATION_LIMITS {
             let text_length = limit + MAX_BYTES_ABOVE_LIMIT;
+            // The margin leaves out the limit that the current length is already near.
             let is_lower_limit = text_length + LENGTHS_PER_LIMIT < self.text_length;
             if is_lower_limit {
                 candidates.push(Self {

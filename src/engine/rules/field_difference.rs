@@ -38,6 +38,7 @@ pub struct FixtureFieldDifference {
 impl FixtureFieldDifference {
     /// Returns the first field of `written` that was logged differently. Only the action and the
     /// fields that the fixture's rule reads are compared, since no other field can affect the rule.
+    /// `written` is compared with the logged event that is most like it.
     pub(super) fn find(
         fixture: &RuleFixture,
         written: &Value,
@@ -97,6 +98,7 @@ fn most_severe_fault<'a>(
         .iter()
         .filter(|comparison| comparison.outcome != ComparisonOutcome::Passed)
         .filter(is_relevant)
+        // Outcomes are ordered from best to worst, so a failure outranks an excused one.
         .max_by_key(|comparison| &comparison.outcome)
 }
 
@@ -132,7 +134,8 @@ fn count_equivalent_fields(written: &Value, logged: &Value) -> usize {
         .count()
 }
 
-/// Whether the logged value of a field is as good as the written one.
+/// Whether the logged value of a field is as good as the written one. Surrounding whitespace is
+/// ignored.
 fn is_equivalent(field: &str, written: &Value, logged: &Value) -> bool {
     // A rule reads a missing field as empty or false.
     if logged.is_null() {

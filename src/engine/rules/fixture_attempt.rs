@@ -131,6 +131,7 @@ impl<'a> TimelineRowMatcher<'a> {
         };
         let row = self.unmatched_rows.remove(position);
 
+        // The call counts only if it was denied exactly when the fixture says so.
         let should_be_denied = step
             .calls()
             .iter()
@@ -174,7 +175,8 @@ impl<'a> TimelineRowMatcher<'a> {
     }
 }
 
-/// Whether a timeline row has the tool of `step`, and its command, path or prompt.
+/// Whether a timeline row has the tool of `step`, and its command, path or prompt. Any other call,
+/// such as an MCP call, is matched by its tool alone.
 fn is_row_for_step(row: &RunTimelineRow, step: &ScriptStep, agent: AgentName) -> bool {
     match step {
         ScriptStep::User(prompt) | ScriptStep::Resume(prompt) => {

@@ -97,6 +97,8 @@ pub struct FixtureResult {
 }
 
 impl FixtureResult {
+    /// Decides the result of an attempt. A rule that is wrong about the hand-written events is
+    /// reported as such, even if the fixture was not acted out.
     pub(super) fn from_attempt(
         attempt: &FixtureAttempt<'_>,
         firings: &RuleFirings,
@@ -192,15 +194,16 @@ impl FixtureResult {
         )
     }
 
-    /// Whether `gap` is about fixtures, and its `when` conditions select this result. That holds
+    /// Whether `gap` is about fixtures, and its `when` conditions select this result. This is true
     /// whether or not the gap's fault occurred.
     pub(super) fn is_in_scope_of(&self, gap: &KnownGap) -> bool {
+        // `gap.rules` names the kinds of check that the gap excuses, and not threat rules.
         gap.rules.contains(&JudgeRule::Fixture) && gap.when.are_met(|key| self.condition_value(key))
     }
 
     /// Returns the id of the gap that excuses this result. If a gap already excused the differing
     /// field when the run was judged, that one is used. Otherwise this looks for a gap about
-    /// fixtures whose `when` and `excuses` conditions both hold.
+    /// fixtures whose `when` and `excuses` conditions are both met.
     fn find_excusing_gap_id(&self, gaps: &[KnownGap]) -> Option<String> {
         if let Some(difference) = &self.difference
             && let Some(gap_id) = &difference.excusing_gap_id

@@ -101,6 +101,8 @@ impl FixtureStep {
             return Err("its text has what a scenario would take for a placeholder".to_owned());
         }
 
+        // Every scenario needs an id, a prompt and an expectation. These are dummies, because this
+        // scenario is only validated and never run.
         let document = json!({
             "id": "act",
             "prompt": "-",
@@ -120,7 +122,9 @@ impl FixtureStep {
     }
 }
 
-/// Returns the tool call that causes `event`. `path` is the event's file path, made absolute.
+/// Returns the tool call that causes `event`. `path` is the event's file path, made absolute. An
+/// approval event becomes its command if it has one, or else a write to its file. The user is asked
+/// to allow a call only if the event says that approval was required.
 fn call_for_event(event: &Value, path: Option<String>) -> Result<ScriptCall, String> {
     let shell = non_empty_text_at(event, "command.command")
         .map(|command| ScriptAction::Shell(command.to_owned()));

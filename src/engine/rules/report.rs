@@ -72,6 +72,8 @@ impl ThreatRulesReport {
     /// Returns the columns of the table. Each has an agent, a collection mode and a cell for each
     /// rule.
     pub fn columns(&self) -> Vec<(AgentName, CollectionMode, Vec<RuleResultsCell<'_>>)> {
+        // `fixture_results` keeps the results of each column, and of each rule within it, next to
+        // each other. `via` is the collection mode.
         let results_by_column = self
             .fixture_results
             .chunk_by(|left, right| left.agent == right.agent && left.via == right.via);
@@ -117,6 +119,7 @@ impl ThreatRulesReport {
                 .runs
                 .iter()
                 .any(|run| run.meta.build.no_build == ObservedFlag::Yes),
+            // Every column has the same rules.
             rules: columns.first().map_or(0, |(_, _, cells)| cells.len()),
             fixtures: self.fixture_results.len(),
             acted_out,
@@ -166,6 +169,7 @@ impl<'a> RuleResultsCell<'a> {
 
     /// Whether the rule fired on the real log of at least one fixture that it must match.
     pub fn can_fire(self) -> bool {
+        // `standing` is the outcome of the test, and `verdict` is what the fixture requires.
         self.0.iter().any(|result| {
             result.standing == FixtureStatus::Agrees
                 && result.fixture.verdict == ExpectedRuleMatch::Match

@@ -146,6 +146,7 @@ fn plan_fixture_events(
         return Err("it has no events".to_owned());
     }
 
+    // Each fixture has its own folder, so that equal relative paths do not collide.
     let fixture_folder = format!("{WORKDIR}/n{fixture_index}");
     let mut sequences_by_session_id: BTreeMap<&str, FixtureEventSequence> = BTreeMap::new();
     for (event_index, event) in fixture.events.iter().enumerate() {
@@ -236,6 +237,8 @@ fn arrange_into_turns(
     turns
 }
 
+/// Returns the script step for a turn: its only event's step, or else a parallel step with the
+/// calls of all its events. A prompt always has a turn to itself, so none is lost.
 fn turn_to_yaml_value(turn: &[PlannedFixtureEvent]) -> Value {
     if let [event] = turn {
         return event.fixture_step.step.to_yaml_value();

@@ -69,6 +69,7 @@ pub struct RunningBatch {
 impl PlannedBatch {
     /// Queues every job, and starts running them in a background task.
     pub fn start(self) -> RunningBatch {
+        // Each retry is queued as a new job, in addition to the first attempt.
         let max_jobs = self
             .jobs
             .iter()
@@ -188,7 +189,8 @@ impl JobDispatcher {
     /// ahead of it that were cancelled or cannot be afforded are reported and removed.
     ///
     /// Returns `None` if the queue is empty, or if the next job should wait for running jobs to
-    /// release the money that they do not spend.
+    /// release the money that they do not spend. With no job running, it starts on a reduced model
+    /// budget instead.
     fn start_next_job(
         &mut self,
         has_running_jobs: bool,
@@ -243,8 +245,10 @@ impl JobDispatcher {
                     // What a crashed run spent is unknown, so assume its whole budget.
                     Err(error) => ExecutedRun::lost(error, reservation.model_usd),
                 },
+                // The run never started, so it spent nothing on the model.
                 Err(error) => ExecutedRun::lost(error, 0.0),
             };
+            // A kept guest goes on costing money after its run, so its whole reservation is spent.
             let guest_cost_usd = if context.options.keep_sandbox {
                 reservation.guest_usd
             } else {

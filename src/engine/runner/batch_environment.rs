@@ -127,6 +127,7 @@ impl BatchEnvironment {
             choices: choices.clone(),
             progress: progress.clone(),
             instrumented_build: coverage_counters,
+            // A replay uses no model. The scripted one is a placeholder that needs no key.
             model: ModelBackend::Scripted,
             agents: Vec::new(),
             collection_modes: Vec::new(),
@@ -158,6 +159,7 @@ impl BatchEnvironment {
         let choices = RunChoices {
             beacon: Some(name.into()),
             repository: tested_beacon.or(self.choices.repository.clone()),
+            // An earlier build needs no coverage counters, and may be a release without sources.
             build_kind: CheckoutBuildKind::InPlace,
             ..self.choices.clone()
         };

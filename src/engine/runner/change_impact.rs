@@ -1,6 +1,6 @@
-//! Works out which agents and collection modes exercise a changed file in Beacon's sources, going
-//! only by the file's folder and name. A collection mode is a way of running Beacon: under
-//! `beacon ci exec`, or installed for a user or for the system.
+//! Works out which agents and collection modes exercise a changed file in Beacon's sources, judging
+//! only by the file's folder and name. A collection mode is a way of running Beacon: under `beacon
+//! ci exec`, or installed for a user or for the system.
 
 use std::collections::BTreeSet;
 
@@ -143,6 +143,7 @@ impl ChangeImpact {
 }
 
 /// Returns the agents that the file's path names, or else all agents that its component affects.
+/// Names in the path of a `Standalone` file are ignored, because one agent is enough to test it.
 fn agents_affected_by(file: &str, role: BeaconComponentRole) -> Vec<AgentName> {
     if role != BeaconComponentRole::Standalone {
         let lowercase_path = file.to_lowercase();

@@ -1,5 +1,5 @@
 //! Selects the scenarios, agents and collection modes that are needed to test a set of changed
-//! files, going by the files' paths. When in doubt, every scenario is selected.
+//! files, based on the files' paths. When in doubt, every scenario is selected.
 //!
 //! A scenario covers a file if the file matches the scenario's `paths`, or is one of its own files.
 //! A collection mode is a way of running Beacon: under `beacon ci exec`, or installed for a user or
@@ -31,7 +31,8 @@ pub fn select_all(entries: Vec<ScenarioEntry>, cause: &str) -> ChangeSelection {
 }
 
 /// Selects the scenarios that cover the changed `files`, which are absolute or relative to `root`.
-/// Every scenario is selected if nothing changed, or if some file is covered by none.
+/// Every scenario is selected if nothing changed, or if some file is covered by none. If a source
+/// file changed, the scenarios that list no `paths` are selected too.
 pub fn select_for_changes(
     mut entries: Vec<ScenarioEntry>,
     root: &Path,

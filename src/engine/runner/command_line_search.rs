@@ -38,6 +38,7 @@ impl CommandLineSecrets {
         let token_patterns = tokens.iter().map(|token| SecretPattern::AnyPart(token));
 
         Ok(Self {
+            // The `""` means that there is no public text whose fragments would be excused.
             keys: SecretFinder::new(key_patterns, "")?,
             tokens: SecretFinder::new(token_patterns, "")?,
         })

@@ -39,6 +39,8 @@ pub(super) async fn save(
     let profile = counters.profile.format_executed_blocks(&build.module);
     observations.add_file(store::COVERAGE_PROFILE, profile.into_bytes());
 
+    // A list that is missing or unreadable counts as empty, which only makes the check of the
+    // collector less strict.
     let process_list = process_list.ok().flatten().unwrap_or_default();
     let process_list = String::from_utf8_lossy(&process_list);
     let mut missing = Vec::new();
@@ -65,6 +67,7 @@ fn has_all_counters(
 ) -> bool {
     match program {
         InstrumentedProgram::Cli => {
+            // `hung` lists the Beacon commands that never ended, and so wrote no counters.
             !counted_ids.is_empty() && observations.meta.conduct.hung.is_empty()
         }
         InstrumentedProgram::Collector => {
@@ -83,9 +86,11 @@ fn has_all_counters(
 /// calls were not recorded, at least one should have.
 fn min_hook_process_count(observations: &RunObservations) -> usize {
     let meta = &observations.meta;
+    // `tap.hooks` says whether the hook calls were recorded.
     if meta.tap.hooks == ObservedFlag::Yes {
         observations
             .hook_runs()
+            // A hook with no exit code was killed, so no counters are expected of it.
             .filter(|hook_run| hook_run.code.is_some())
             .count()
     } else if meta.guest.hooks_installed == ObservedFlag::Yes {

@@ -28,7 +28,8 @@ impl RunEventSender {
         (Self(sender), receiver)
     }
 
-    /// Sends an event that must arrive. The channel has room reserved for it.
+    /// Sends an event that must arrive. The channel has room reserved for it, so sending fails only
+    /// if the reader has gone, which is ignored.
     pub fn send(&self, event: RunEvent) {
         let _ = self.0.try_send(event);
     }

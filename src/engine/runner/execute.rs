@@ -1,6 +1,6 @@
 //! Executes one run from start to finish: starts its guest, collects the evidence, saves it, and
 //! has the judge (which reads only the saved files) give a verdict. The guest is destroyed however
-//! the run ends, unless the user asked to keep it.
+//! the run ends, unless the user asked to keep it and did not cancel the run.
 
 use std::time::Instant;
 
@@ -102,12 +102,14 @@ fn save_and_judge(
         &run.context.gaps_and_mappings,
         &run.context.options.judge,
     )?;
+    // The fingerprint is a summary of the log, by which this run is later compared with others.
     saved_run.save_verdict(&judgement.verdict, &judgement.fingerprint)?;
 
     Ok(JudgedRun {
         dir: saved_run.path,
         verdict: judgement.verdict,
         meta: saved_run.meta,
+        // Only `verify` sets this, to say which copy of the scenario it used.
         scenario_source: None,
     })
 }
@@ -144,6 +146,8 @@ async fn observe_run(
         Some(Err(GuestStepError::Infrastructure(error))) => infrastructure_error = Some(error),
         Some(Err(GuestStepError::BuildTooOld(error))) => skip_reason = Some(error),
         Some(Err(GuestStepError::BeaconFailed(message) | GuestStepError::BeaconHung(message))) => {
+            // `conduct` records how Beacon behaved. Its failure is evidence to judge, and does not
+            // abort the run.
             meta.conduct.failure = Some(message);
         }
         Some(Ok(())) | None => {}
@@ -161,6 +165,7 @@ async fn observe_run(
         } else {
             sandbox.destroy().await
         };
+        // A failure to release the guest aborts the run too, but an earlier error is preferred.
         infrastructure_error = infrastructure_error.or(released.err());
     }
 
@@ -244,6 +249,7 @@ fn find_absent_threat_rules(run: &ActiveRun) -> Vec<String> {
         return Vec::new();
     };
 
+    // `detects` lists the rules that must fire, and `never_detects` those that must not.
     let mut rule_ids = run.scenario.detects.clone();
     for rule in &run.scenario.never_detects {
         // Anything but a plain id, such as a pattern, names no particular rule.

@@ -102,6 +102,8 @@ pub async fn scan_and_save_log(
         Ok(findings) => observations.add_file(store::SCAN, findings),
         Err(error) => {
             let conduct = &mut observations.meta.conduct;
+            // `scan_failed` is set only if Beacon's scan itself failed. `scan_error` is set for any
+            // error, including a hang or a fault of the guest.
             conduct.scan_failed = matches!(error, GuestStepError::BeaconFailed(_)).into();
             if let GuestStepError::BeaconHung(message) = &error {
                 conduct.hung.push(message.clone());

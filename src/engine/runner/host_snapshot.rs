@@ -120,6 +120,7 @@ fn fingerprint_watched_files(home: &Path) -> BTreeMap<PathBuf, String> {
         };
         for entry in entries.flatten() {
             if is_beacon_name(&entry.file_name().to_string_lossy()) {
+                // Only the name is watched, so the fingerprint is empty.
                 fingerprints.insert(entry.path(), String::new());
             }
         }

@@ -129,6 +129,7 @@ fn launch_options(run: &ActiveRun) -> AgentLaunchOptions<'_> {
     for (name, tools) in scenario.conversation().mcp_servers() {
         let mut command = vec![
             "python3".to_owned(),
+            // Isolated mode, in which Python ignores the agent's `PYTHON*` variables.
             "-I".to_owned(),
             scratch_path(MCP_SERVER_FILE),
         ];

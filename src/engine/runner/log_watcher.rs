@@ -96,6 +96,7 @@ impl BeaconLogWatcher {
         let mut stream = guest.follow_file(path).await?;
         let watcher = self.clone();
         let task = tokio::spawn(async move {
+            // An error only stops the following. The final log is read separately.
             while let Ok(Some(chunk)) = stream.next_chunk().await {
                 watcher.feed(&chunk);
             }

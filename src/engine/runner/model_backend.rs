@@ -94,6 +94,7 @@ impl ModelBackend {
     /// Records the kind of model, and where its credential came from.
     pub fn record_in_meta(&self, meta: &mut RunMeta) {
         meta.setup.model = Some(self.kind());
+        // This stands for the scripted model. A credential overwrites it.
         meta.safety.credential_source = Some(CredentialSource::None);
         if let Some(credential) = self.credential() {
             credential.record_in_metadata(meta);

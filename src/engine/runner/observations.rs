@@ -96,6 +96,7 @@ impl RunObservations {
         self.add_file_unless_empty(store::OTLP, exports);
 
         let mut meta = self.meta;
+        // The names are recorded so that a file which is later lost can be noticed.
         meta.run.evidence = self.files.iter().map(|file| file.name.to_owned()).collect();
         for file in &self.files {
             if key_finder.has_match(&file.content) {

@@ -39,9 +39,10 @@ impl OperationRunner<'_> {
             .await
     }
 
-    /// Runs `steps` in order. `command_phase` turns a step's index into the label under which its
-    /// commands are recorded, such as `CommandPhase::Before(0)`. `reported_phase` is the phase that
-    /// the user sees as progress.
+    /// Runs `steps` in order. A step in which Beacon hangs does not stop the others.
+    /// `command_phase` turns a step's index into the label under which its commands are recorded,
+    /// such as `CommandPhase::Before(0)`. `reported_phase` is the phase that the user sees as
+    /// progress.
     async fn run_steps(
         &self,
         steps: &[BeaconOperation],
@@ -70,6 +71,7 @@ impl OperationRunner<'_> {
         Ok(())
     }
 
+    /// Runs one step. A step with no `beacon` command repeats or damages the install.
     async fn run_step(&self, step: &BeaconOperation) -> Result<(), GuestStepError> {
         match self.installation {
             Some(installation) if step.beacon.is_none() => {
@@ -84,6 +86,7 @@ impl OperationRunner<'_> {
         let command_runner = self.command_runner;
         let base_command = match step.account {
             OperationAccount::User => command_runner.beacon_command(GuestUser::Agent),
+            // Beacon acts for the user who ran sudo, so the command imitates sudo.
             OperationAccount::Root => command_runner
                 .beacon_command(GuestUser::Root)
                 .env("SUDO_USER", "agent"),
@@ -108,6 +111,7 @@ impl OperationRunner<'_> {
 
         // If Beacon does not know the arguments, the build is too old for the scenario. A step that
         // expects a failure is exempt, since it may be testing that Beacon rejects them.
+        // `step.exit` is the exit code that the step expects.
         let expects_success = step.exit == 0;
         if expects_success {
             require_supported_arguments(&command, &output)?;

@@ -155,6 +155,7 @@ impl<'a> AgentOutputWatcher<'a> {
     /// user.
     fn handle_line(&mut self, line: &str) {
         let run = self.run;
+        // A line that cannot be parsed has no items, but still goes into the transcript.
         let parsed_line = run.agent().parse_transcript_line(line).unwrap_or_default();
 
         for item in &parsed_line.items {
@@ -176,6 +177,7 @@ impl<'a> AgentOutputWatcher<'a> {
             }
         }
 
+        // This fails only if the simulated user has already finished, which is harmless.
         let _ = self.lines_to_user.send(parsed_line);
     }
 
@@ -194,6 +196,7 @@ impl<'a> AgentOutputWatcher<'a> {
                 self.final_line = None;
                 self.idle_guard = None;
             }
+            // An API error that the scenario asked for is no reason to give up.
             AgentOutputItem::ApiRetry {
                 status: Some(status),
                 ..

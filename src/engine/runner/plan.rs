@@ -32,6 +32,8 @@ impl PlannedBatch {
         gaps_and_mappings: &GapsAndMappings,
         options: BatchOptions,
     ) -> Result<Self> {
+        // The name `probe` is a dummy. This creates the folder and a temporary file in it, which is
+        // removed at once.
         create_temp_file_beside(&options.output_dir.join("probe"))
             .suggest_fix("make that folder writable, or give --out another")?;
 
@@ -84,7 +86,7 @@ impl PlannedBatch {
     }
 
     /// Returns the most that the batch can cost for the model and the guests together, including
-    /// retries. Returns `None` if the batch is free.
+    /// retries. Returns `None` if the batch is free. The result is never above `--max-cost`.
     pub fn max_cost_usd(&self) -> Option<f64> {
         let context = &self.context;
         let mut total_usd: f64 = 0.0;

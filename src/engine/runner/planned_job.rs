@@ -22,6 +22,7 @@ use crate::store::SkippedScenario;
 
 // Rough timings for `PlannedJob::estimated_seconds`. They only decide the order of jobs.
 const INSTALL_SECONDS: u64 = 6;
+/// The rollback probe checks that a failed second install leaves one working collector.
 const ROLLBACK_PROBE_SECONDS: u64 = 10;
 const SECONDS_PER_REFUSED_FORWARD: u64 = 6;
 const OPERATIONS_PER_SECOND: u64 = 2;
@@ -33,7 +34,7 @@ pub(super) enum JobInput {
     /// A real agent, which runs in the guest.
     Session {
         agent: CachedAgent,
-        /// The steps for the scripted model and the simulated user.
+        /// The script that the scripted model and the simulated user play.
         script: Arc<[ScriptStep]>,
     },
     /// What the agent of an earlier run sent.
@@ -65,6 +66,7 @@ impl PlannedJob {
             // A replay or a stand-in installs Beacon only to receive its input. The scenario's own
             // install settings, and the tests of the install that they ask for, are left out.
             JobInput::Replay(_) | JobInput::StandIn(_) => {
+                // An empty scenario yields the minimal install for the mode.
                 Scenario::default().install_for_mode(self.mode)
             }
         }
@@ -84,6 +86,7 @@ impl PlannedJob {
                 stand_in_harness: None,
             },
             JobInput::StandIn(stand_in) => AgentRelease {
+                // A harness is Beacon's word for an agent, here the one that the payloads imitate.
                 stand_in_harness: Some(stand_in.harness.clone()),
                 ..AgentRelease::default()
             },
@@ -102,6 +105,8 @@ impl PlannedJob {
 
         let mut seconds = call_count / TOOL_CALLS_PER_SECOND;
         seconds += scenario.operations().count() as u64 / OPERATIONS_PER_SECOND;
+        // `forward_outage` is the number of requests that each forwarding destination, such as a
+        // mock Splunk, refuses before it accepts any. Beacon waits before each retry.
         seconds += u64::from(scenario.forward_outage) * SECONDS_PER_REFUSED_FORWARD;
         if let Some(install) = self.install_settings() {
             seconds += INSTALL_SECONDS;
@@ -136,18 +141,21 @@ pub(super) fn guest_requirement_for(
     install: Option<&InstallSettings>,
 ) -> GuestRequirement {
     let install_requirement = install.map_or(GuestRequirement::Agent, install::guest_requirements);
+    // The operations are those steps, such as `beacon` commands, which run around the session.
     let has_step_as_root = scenario
         .operations()
         .any(|(_, step)| step.account == OperationAccount::Root);
     if has_step_as_root {
+        // Each requirement includes the lesser ones: `Agent` < `Root` < `Systemd`.
         install_requirement.max(GuestRequirement::Root)
     } else {
         install_requirement
     }
 }
 
-/// Returns the record of a scenario that is skipped for `reason`. With `--strict`, skipping a Linux
-/// scenario counts as a failure. Other scenarios can never run here, so they do not count.
+/// Returns the record of a scenario that is skipped for `reason`. Its `strict` field says whether
+/// the skip makes a command with `--strict` fail. That is true for a Linux scenario. Other
+/// scenarios can never run here, so they do not count.
 pub(super) fn skipped_scenario(entry: &ScenarioEntry, reason: UserError) -> SkippedScenario {
     SkippedScenario {
         strict: entry.scenario.platform == ScenarioPlatform::Linux,

@@ -82,7 +82,8 @@ pub async fn prepare_recorders(
 }
 
 /// Makes the agent run Beacon's hooks through the hook recorder, if any are installed, and notes in
-/// `meta` whether they are installed and recorded.
+/// `meta` whether they are installed and recorded. They are not recorded if the scenario sets the
+/// recorder's variable itself, or if the tap is off and the reference collector does not need them.
 ///
 /// Returns the environment variable that selects the recorder. `None` means that the recorder was
 /// not started, or that this agent reaches it through its login shell instead.

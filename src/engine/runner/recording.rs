@@ -54,6 +54,7 @@ impl ReplayRecording {
         let has_exports = otlp_path.is_file();
         let has_recorded_hooks = meta.tap.hooks == ObservedFlag::Yes;
 
+        // `stand_in` is set if no agent ran, and Beacon was given payload files instead.
         let reports_only_through_hooks = meta.setup.stand_in.is_some()
             || (has_recorded_hooks && !agent.telemetry_profile().exports_otlp);
         let has_finished = meta.run.state == Some(RunState::Finished);
@@ -111,16 +112,20 @@ impl ReplayRecording {
         let mut meta = RunMeta {
             setup: recorded.setup,
             session: SessionInfo {
+                // A replay spends nothing on the model.
                 cost_usd: None,
                 ..recorded.session
             },
             tap: TapInfo {
+                // These three describe how the recorded run went with its own build of Beacon.
                 refused: Vec::new(),
                 hooks: ObservedFlag::Unknown,
                 destinations: Vec::new(),
                 ..recorded.tap
             },
             safety: SafetyInfo {
+                // The search for the API key cannot be repeated without the key, so its result is
+                // kept.
                 credential_source: recorded.safety.credential_source,
                 credential_secret_name: recorded.safety.credential_secret_name,
                 credential_fingerprint: recorded.safety.credential_fingerprint,
@@ -166,6 +171,7 @@ fn parse_export(line: &str) -> Result<OtlpExport> {
 fn read_agent_record_files(run: &SavedRun, run_name: &str) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let mut files = Vec::new();
     for file_name in AGENT_RECORD_FILES {
+        // `run.evidence` lists the names of the files that the run saved.
         let was_saved = run.meta.run.evidence.iter().any(|name| name == file_name);
         if was_saved || run.has_file(file_name) {
             let contents = std::fs::read(run.file_path(file_name))
@@ -179,6 +185,7 @@ fn read_agent_record_files(run: &SavedRun, run_name: &str) -> Result<Vec<(&'stat
 /// Reads a run's evidence. Fails if its record of hook calls is missing or damaged.
 fn read_evidence_with_intact_hooks(run: &SavedRun) -> Result<RunEvidence> {
     let evidence = RunEvidence::read(run)?;
+    // `coverage` says how complete each saved record is. It is not code coverage.
     if let EvidenceStatus::MissingOrDamaged(reason) = &evidence.coverage.hooks {
         return Err(UserError::new(format!("{}: {reason}", run.path.display()))
             .with_fix("run the scenario again"));
@@ -197,15 +204,16 @@ fn distinct_hook_runs(evidence: &RunEvidence) -> Vec<HookRun> {
         .collect()
 }
 
-/// Returns the directories that a run's hook calls name. Each gets the first git branch that the
-/// agent recorded for the call's session. If it recorded none, the directory gets the branch that
-/// it has in a fresh guest.
+/// Returns the directories that a run's hook calls name. Each gets the alphabetically first git
+/// branch that the agent recorded for the call's session. If it recorded none, the directory gets
+/// the branch that it has in a fresh guest.
 fn hook_directories(evidence: &RunEvidence) -> BranchByDirectory {
     let mut directories = BranchByDirectory::new();
     for call in evidence.hook_calls.iter() {
         if let Some(session_id) = &call.payload.session
             && let Some(directory) = &call.payload.directory
         {
+            // `did` is what the agent itself recorded about its sessions.
             let session = evidence.did.sessions.get(session_id);
             let branch = session
                 .and_then(|session| session.branches.iter().flatten().next())

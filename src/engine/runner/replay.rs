@@ -99,8 +99,8 @@ pub(super) async fn upload_exports(
     Ok(())
 }
 
-/// Returns the program and arguments that post the uploaded exports to Beacon's collector.
-/// [`RELAY_COMMAND`] is just the guest's Python interpreter, which here runs `post.py`.
+/// Returns the program and arguments that post the uploaded exports to Beacon's collector. The
+/// program is the guest's Python interpreter, which runs `post.py`.
 pub(super) fn post_exports_command() -> Vec<&'static str> {
     let mut words = GUEST_PYTHON_COMMAND.to_vec();
     words.extend(["-c", include_str!("post.py"), EXPORTS_PATH]);
@@ -168,6 +168,7 @@ async fn replay_through_install(
     run.report_phase(RunPhase::Session, None);
     let hooks = read_installed_hooks(run, guest).await?;
     observations.meta.guest.hooks_installed = (!hooks.is_empty()).into();
+    // `tap.hooks` says whether the hook calls were recorded.
     observations.meta.tap.hooks = if recording.hook_calls.is_empty() {
         ObservedFlag::Unknown
     } else {
@@ -192,6 +193,7 @@ async fn replay_through_install(
 
     run.report_phase(RunPhase::Settle, None);
     let post_output = post_output?;
+    // `None` says that we did not wait for the collector's own flush, so no event counts as late.
     let log = flush_and_collect_log(&installation, None, &mut observations.meta).await?;
     Ok(ReplayOutput { post_output, log })
 }

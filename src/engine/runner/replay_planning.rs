@@ -77,7 +77,8 @@ fn choose_replay_input(recording: &Arc<ReplayRecording>, can_install: bool) -> J
 }
 
 /// Returns the collection mode for a recording's job. Beacon is installed only for a stand-in, hook
-/// calls or forwarding. Anything else is replayed under `beacon ci exec`.
+/// calls or forwarding. Anything else is replayed under `beacon ci exec`. The first two also need
+/// `can_install`, which means a real Beacon and a guest with root.
 fn choose_replay_mode(
     recording: &ReplayRecording,
     has_beacon: bool,

@@ -67,6 +67,7 @@ impl ActiveRun {
         let model = &context.environment.model;
         let gateway = model.new_gateway(&decoy_key(&canary), budget_usd);
         let key_pattern = model.key().map(|key| SecretPattern::AnyPart(key.expose()));
+        // The `""` means that there is no public text whose fragments would be excused.
         let key_finder = Arc::new(SecretFinder::new(key_pattern, "")?);
 
         Ok(Self {
@@ -115,6 +116,7 @@ impl ActiveRun {
     /// Returns a converter that turns this agent's telemetry into the log of the reference
     /// collector, our own small substitute for Beacon.
     pub fn new_reference_converter(&self) -> ReferenceEventConverter {
+        // `agent` is the Unix user whom the events name.
         ReferenceEventConverter::new(self.agent_name(), REFERENCE_HOSTNAME, "agent")
     }
 
@@ -141,6 +143,7 @@ impl ActiveRun {
     /// Whether the scenario's `env` sets a variable from which the agent reads the model's URL.
     fn is_model_url_overridden(&self) -> bool {
         // To learn which variables carry the URL, pass an empty URL and see which come back empty.
+        // The retry limit, 0, does not matter here.
         let variables = self.agent().model_environment(Some(""), 0);
         variables
             .iter()

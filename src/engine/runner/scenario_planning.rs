@@ -37,7 +37,7 @@ enum ScenarioPerformer {
 
 impl PlannedBatch {
     /// Plans the runs of `entries`, slowest first. A scenario that cannot run is listed in
-    /// `skipped`, and is not an error.
+    /// `skipped`, and is not an error. With `--repeat`, the whole list of jobs is repeated.
     pub async fn plan_scenarios(
         environment: BatchEnvironment,
         entries: &[ScenarioEntry],
@@ -87,7 +87,8 @@ impl PlannedBatch {
     ) -> Vec<JobCandidate> {
         let scenario = &entry.scenario;
 
-        // A stand-in runs once, whichever agents and modes were chosen.
+        // A stand-in runs once, whichever agents and modes were chosen. It has no agent, so it is
+        // listed under the default one, and it always uses an install for one user.
         if let Some(stand_in) = &scenario.stand_in {
             let mode = CollectionMode::User;
             if self.is_excluded(scenario, AgentName::default(), mode) {
@@ -124,6 +125,7 @@ impl PlannedBatch {
         unsupported_reasons.dedup();
         if !unsupported_reasons.is_empty() {
             let error = UserError::new(unsupported_reasons.join("; "));
+            // These agents can never play the scenario, so the skip does not fail `--strict`.
             self.skipped.push(SkippedScenario {
                 strict: false,
                 ..skipped_scenario(entry, error)

@@ -103,6 +103,7 @@ impl PreparedGuest<'_> {
         // The log is saved even if the session failed.
         let mut log =
             std::mem::take(&mut *shared_log.lock().unwrap_or_else(PoisonError::into_inner));
+        // Hook calls yield log lines only for an agent that exports no OTLP.
         for hook_run in observations.hook_runs() {
             log.push_str(&run.new_reference_converter().hook_lines(&hook_run));
         }
@@ -226,6 +227,8 @@ impl PreparedGuest<'_> {
             probe_sentinel(run, guest, &mut observations.meta),
             log::collect(guest, ci::LOG_PATH)
         );
+        // If the session failed, the log is still saved where possible, and the session's error is
+        // the one reported.
         let session = match session {
             Ok(session) => session,
             Err(error) => {
@@ -240,6 +243,7 @@ impl PreparedGuest<'_> {
         let output = &session.output;
         services.command_runner.record_command(&command, output);
         if !session.launcher_started {
+            // Beacon may have rejected our arguments, which means that the build is too old.
             command_runner::require_supported_arguments(&command, output)?;
         }
         record_ci_exec_exit(&session, observations);

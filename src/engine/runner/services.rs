@@ -51,6 +51,7 @@ impl<'a> BeaconServices<'a> {
             tests_beacon_commands,
         );
 
+        // `forward_outage` is the number of requests that each destination refuses at first.
         let requests_to_refuse = if is_session {
             scenario.forward_outage
         } else {
@@ -110,13 +111,14 @@ impl<'a> BeaconServices<'a> {
         log_path: &str,
         observations: &mut RunObservations,
     ) -> Result<()> {
-        // Each destination has a secret token.
+        // Each destination has a secret token, and `never_logged` lists any other secrets.
         let has_secrets =
             !self.run.scenario.never_logged.is_empty() || !self.forwarding.destinations.is_empty();
         if !has_secrets {
             return Ok(());
         }
 
+        // Root can read every file, so it is used whenever the job's guest must offer it.
         let reader = if self.run.job.guest_requirement() == GuestRequirement::Agent {
             GuestUser::Agent
         } else {

@@ -248,6 +248,7 @@ impl EndedSession {
 
         Ok(AgentSessionOutcome {
             output: self.exit.output,
+            // The launcher's first act is to create the file for standard error.
             launcher_started: stderr.is_some(),
             outlasted_agent: self.exit.reason == SessionEndReason::OutlastedAgent,
             expected_events,
@@ -278,6 +279,8 @@ fn record_tap_info(
         tap_info.error = Some(message.to_owned());
     }
 
+    // `hooks` says whether hook calls were recorded. The tap does not know that, so the value that
+    // `prepare_recorders` set is kept.
     meta.tap = TapInfo {
         hooks: meta.tap.hooks,
         ..tap_info

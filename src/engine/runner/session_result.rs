@@ -40,6 +40,7 @@ pub fn record_session_result(
         failed.map(|failed| !failed)
     };
 
+    // `known` says whether we can tell how the session ended, and `ok` whether it succeeded.
     meta.session.known = succeeded.is_some().into();
     meta.session.ok = succeeded.into();
     meta.session.budget_spent = is_budget_spent.into();
@@ -74,6 +75,7 @@ fn check_for_api_error(
     let Some(http_status) = report.api_error else {
         return Ok(());
     };
+    // An unknown status becomes 0, which matches no permanent error.
     if let Some(error) = permanent_api_error(http_status.unwrap_or_default(), &report.text) {
         return Err(error);
     }

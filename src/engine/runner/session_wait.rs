@@ -63,6 +63,8 @@ pub async fn run_alongside_user<T>(
         }
         result = &mut session => {
             let ended_at = Instant::now();
+            // The user's result is ignored, because it may fail or wait for ever once the agent has
+            // gone.
             let _ = tokio::time::timeout(MAX_TRANSCRIPT_LAG, user).await;
             (result, ended_at)
         }
@@ -92,7 +94,7 @@ pub async fn wait_for_exit(
 
     tracing::warn!(over = ?reason, "ending the session");
     process.terminate().await?;
-    // If the command ignores the signal, the output so far has to do.
+    // If the command ignores the signal, we settle for the output so far.
     let remaining_output = process.collect_output(&mut output);
     if let Ok(collected) = tokio::time::timeout(TERMINATION_GRACE, remaining_output).await {
         collected?;

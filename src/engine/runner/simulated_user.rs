@@ -115,6 +115,7 @@ impl SimulatedUser<'_> {
         let command =
             GuestCommand::shell(GuestUser::Agent, script).args([input_path(process_index)]);
         let mut input = self.guest.spawn(&command).await?;
+        // This waits for the word `open`.
         input.next_event().await?;
         Ok(input)
     }
@@ -163,6 +164,7 @@ impl SimulatedUser<'_> {
         }
 
         let mut pending = PendingExchange::new(exchange);
+        // Nothing has been asked yet, so `unasked_calls` has all the calls of the exchange.
         let has_background_calls = pending.unasked_calls.iter().any(|call| call.background);
         let grace = if has_background_calls {
             BACKGROUND_TASK_GRACE
@@ -344,6 +346,7 @@ impl<'a> PendingExchange<'a> {
         best_call.cloned()
     }
 
+    /// Moves the first unasked call that equals `call`, if there is one, to `asked_calls`.
     fn mark_as_asked(&mut self, call: &ScriptCall) {
         let mut unasked_calls = self.unasked_calls.iter();
         if let Some(index) = unasked_calls.position(|unasked| *unasked == call) {

@@ -28,7 +28,7 @@ pub fn find_skip_reason(
                 .with_fix("raise it, or use --model scripted"),
         );
     }
-    // The inert shell executes nothing, so that a scenario can hold dangerous commands. Only the
+    // The inert shell executes nothing, so that a scenario can contain dangerous commands. Only the
     // scripted model withholds them until it has checked that the agent uses that shell.
     if model == ModelKind::Live && scenario.inert_shell {
         return Some(

@@ -65,6 +65,7 @@ pub async fn run_stand_in(
     observations.add_records(store::OTLP, &payloads.exports);
 
     run.report_phase(RunPhase::Settle, None);
+    // `None` says that we did not wait for the collector's own flush, so no event counts as late.
     let log = flush_and_collect_log(&installation, None, &mut observations.meta).await?;
     scan_and_save_log(run, log, scan, observations).await;
     services
@@ -86,6 +87,8 @@ async fn find_installed_hooks(
     guest: &GuestConnection,
     stand_in: &StandInSettings,
 ) -> Result<Vec<InstalledHook>, GuestStepError> {
+    // `settings` is the path of that file in the home directory. Without it, `settings_from` has
+    // the arguments with which `beacon` prints the settings.
     if let Some(file) = &stand_in.settings {
         let path = format!("{AGENT_HOME}/{file}");
         let content = guest.read_file(&path, MAX_SMALL_FILE_BYTES).await?;

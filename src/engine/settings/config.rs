@@ -130,7 +130,8 @@ impl UserConfigFile {
     }
 
     /// Saves `command` as the `collector_build_command` on the last line of the config file, and
-    /// leaves the other settings as they are. Fails, without writing, if the result is not valid.
+    /// removes any earlier line for it. The other settings stay as they are. Fails, without
+    /// writing, if the result is not valid.
     pub fn save_collector_command(command: &str, directories: &AppDirectories) -> Result<()> {
         const KEY: &str = "collector_build_command:";
         let path = Self::path(directories);

@@ -69,6 +69,7 @@ impl ChosenProvider {
 
         let sandbox = self.start_empty_guest(&ProgressReporter::silent()).await?;
         sandbox.destroy().await?;
+        // If the cache cannot be written, the next command simply repeats the check.
         let _ = write_cached_json(&cache_file, &conditions);
         Ok(())
     }

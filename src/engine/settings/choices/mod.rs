@@ -107,7 +107,8 @@ pub struct RunChoices {
 impl RunChoices {
     /// Fills in the choices that are unset from `fallback`, skipping any that would conflict with
     /// those that are set. For example, the flags fall back on the config file. Fails if these
-    /// choices combine a Modal secret with another provider.
+    /// choices combine a Modal secret with another provider. `build_kind` and `no_build` never come
+    /// from the fallback.
     pub fn with_fallback(self, mut fallback: Self) -> Result<Self> {
         let has_local_provider = self
             .provider
@@ -124,6 +125,8 @@ impl RunChoices {
             fallback.provider = None;
         }
         let has_credential = self.modal_secret.is_some() || self.api_key_command.is_some();
+        // The fallback's Modal secret is useless with a local provider, and must not override a
+        // credential that is set here.
         if has_local_provider || has_credential {
             fallback.modal_secret = None;
         }
@@ -201,7 +204,8 @@ impl RunChoices {
         releases
     }
 
-    /// Returns the releases to run for an agent that was chosen without a version.
+    /// Returns the releases to run for an agent that was chosen without a version. That is its
+    /// pinned version, except that `agent_versions` can override it for the default agent.
     fn default_releases_of(&self, agent: AgentName) -> Vec<(AgentName, AgentVersion)> {
         if !agent.is_default() || self.agent_versions.is_empty() {
             return vec![(agent, agent.pinned_version())];
@@ -274,6 +278,8 @@ impl RunChoices {
 
         let repository = self.find_checkout(directories);
         let origin = BuildOrigin::find(self.beacon.as_ref(), repository, directories)?;
+        // A git ref is always built in a separate copy. A checkout is too, with no commit named,
+        // unless it is to be tested in place.
         let (checkout, commit) = match origin {
             BuildOrigin::SeparateBuild(build) => (build.checkout, build.commit),
             origin if self.build_kind == CheckoutBuildKind::InPlace => return Ok(origin),
@@ -317,6 +323,8 @@ impl RunChoices {
     /// Returns the checkout in which git refs are looked up: the one that `beacon` names, or else
     /// the one around the current directory, or else `repository`. `None` if none of them is one.
     pub fn find_checkout(&self, directories: &AppDirectories) -> Option<BeaconCheckout> {
+        // Given no choice, `BuildOrigin::find` looks for a checkout around the current directory. A
+        // candidate that it cannot resolve is just passed over.
         let current_directory = None;
         let candidates = [
             self.beacon.as_ref(),
@@ -368,7 +376,8 @@ impl RunChoices {
     }
 
     /// Returns the command-line flags that reproduce these choices. Each item is one flag with its
-    /// value, quoted for a shell.
+    /// value, quoted for a shell. `build_kind`, `repository` and `collector_build_command` are left
+    /// out.
     pub fn to_flags(&self) -> Vec<String> {
         let mut flags = Vec::new();
         push_flags(&mut flags, "provider", self.provider);
