@@ -70,13 +70,15 @@ async fn resolve_provider(environment: &RunEnvironment) -> Option<ProviderKind> 
 }
 
 /// Returns a short label for the Beacon under test, or `None` if it cannot be found. A checkout is
-/// labelled by its commit, followed by `+` if it has uncommitted changes.
+/// labelled by its commit, followed by `+` if it has uncommitted changes, or by its folder's name
+/// if the commit cannot be read.
 async fn describe_beacon_build(environment: &RunEnvironment) -> Option<String> {
     let origin = environment
         .choices
         .beacon_origin(&environment.directories)
         .ok()?;
     let label = match origin {
+        // The reference collector is our own small substitute for Beacon.
         BuildOrigin::Reference { .. } => "reference".to_owned(),
         BuildOrigin::Release(release) => release.to_string(),
         BuildOrigin::Folder(folder) => run_name(&folder),

@@ -17,6 +17,8 @@ use crate::engine::{self, EngineRequest};
 use crate::tui::message::DashboardMessage;
 use crate::tui::state::DashboardRunRequest;
 
+/// Fills in the options that the dashboard does not ask for. The requests for testing a change to
+/// Beacon (`BuildThenRun` and `ChangedScenarios`) also compare each run with the previous one.
 pub fn to_engine_request(request: DashboardRunRequest) -> EngineRequest {
     match request {
         DashboardRunRequest::Scenarios(ids) => EngineRequest::Run(plain_run(listed_scenarios(ids))),
@@ -32,6 +34,7 @@ pub fn to_engine_request(request: DashboardRunRequest) -> EngineRequest {
             ..plain_run(listed_scenarios(ids))
         }),
         DashboardRunRequest::ChangedScenarios => {
+            // The empty list lets the engine choose among all scenarios.
             let selection = RunSelection::Changed(ScenarioSelection::Listed(Vec::new()));
             EngineRequest::Run(RunRequest {
                 diff_against_previous: true,
@@ -52,6 +55,8 @@ pub fn to_engine_request(request: DashboardRunRequest) -> EngineRequest {
             watch: false,
         }),
         DashboardRunRequest::Watch(ids) => EngineRequest::Watch(WatchRequest {
+            // If the user chose no scenarios, the first round runs only those that the changes on
+            // the user's git branch can affect.
             first_round_changed_only: ids.is_empty(),
             query: ScenarioQuery::from_ids(ids),
         }),
@@ -96,6 +101,7 @@ pub async fn verify_runs(
     let result = loop {
         match running.next_event().await {
             EngineEvent::Finished(Ok(RequestOutcome::Verified(runs))) => break Ok(runs),
+            // The only other outcome is that the request was stopped, with nothing to report.
             EngineEvent::Finished(Ok(_)) => return,
             EngineEvent::Finished(Err(error)) => break Err(error),
             _ => {}

@@ -24,6 +24,7 @@ pub fn write_requested_file(
 ) -> Result<WriteFileOutcome> {
     let directories = &environment.directories;
     match request {
+        // A shipped (built-in) scenario has no file to edit, so it is copied to `./scenarios`.
         WriteFileRequest::CopyShippedScenario(id) => {
             let suite = environment.load_suite()?;
             let path = scenarios::ensure_editable_file(&suite, &id, directories)?;
@@ -38,6 +39,8 @@ pub fn write_requested_file(
             let path = scenarios::create(&id, source_run.as_deref(), suite_path, directories)?;
             Ok(outcome_for_editing(path, "is written.", directories))
         }
+        // `event_line` is the JSON text of one event in the run's log. The run's scenario gets an
+        // expectation that is modelled on that event.
         WriteFileRequest::Expectation {
             run,
             event_line,
@@ -67,6 +70,7 @@ pub fn write_requested_file(
         WriteFileRequest::Export { runs, path } => {
             export_runs(&runs, Path::new(&path), environment)
         }
+        // This is the shell command that builds Beacon's collector (its telemetry server).
         WriteFileRequest::CollectorCommand(command) => {
             UserConfigFile::save_collector_command(&command, directories)?;
             let shown_path = directories.abbreviate_path(&UserConfigFile::path(directories));
@@ -74,6 +78,7 @@ pub fn write_requested_file(
                 "Saved the command in {shown_path}."
             )))
         }
+        // Only the folder is created, so that the user's editor can save the config file in it.
         WriteFileRequest::CreateConfigDir => {
             std::fs::create_dir_all(&directories.config)
                 .context(format!("cannot create {}", directories.config.display()))?;
@@ -87,7 +92,8 @@ pub fn write_requested_file(
     }
 }
 
-/// Records known gaps as fixed, so that they no longer excuse a failure.
+/// Adds known gaps to the list of fixed gaps in the user's gap folder, so that they no longer
+/// excuse a failure. It also deletes the user's own files for those gaps.
 fn drop_gaps(ids: &[String], environment: &RunEnvironment) -> Result<WriteFileOutcome> {
     let directories = &environment.directories;
     let suite = environment.load_suite()?;
@@ -134,8 +140,8 @@ fn export_runs(
     )))
 }
 
-/// Returns an outcome that opens `path` in the editor. Its message is the path followed by
-/// `sentence_end`.
+/// Returns an outcome that opens `path` in the editor. Its message is a sentence that starts with
+/// the path and ends with `sentence_end`, such as `scenarios/x.yaml is written.`
 fn outcome_for_editing(
     path: PathBuf,
     sentence_end: &str,

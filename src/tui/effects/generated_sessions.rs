@@ -42,6 +42,7 @@ pub fn start_rules(
     options: BatchOptions,
     sender: DashboardSender,
 ) -> GeneratedSessionsHandle {
+    // An empty list of ids means all rules.
     let request = EngineRequest::Rules {
         rule_ids: Vec::new(),
     };
@@ -66,6 +67,8 @@ pub fn start_exploring(
     )
 }
 
+/// Spawns a task that sends the request's events to the dashboard until the request has finished.
+/// An event for which `to_message` returns `None` is skipped.
 fn forward_events(
     mut running: RunningRequest,
     to_message: fn(EngineEvent) -> Option<DashboardMessage>,
@@ -111,6 +114,7 @@ fn explore_message(event: EngineEvent) -> Option<DashboardMessage> {
         EngineEvent::Finished(result) => {
             let progress = result.map(|outcome| match outcome {
                 RequestOutcome::Explored(progress) => progress,
+                // The user stopped the request before it had anything to report.
                 _ => ExploreProgress {
                     was_stopped: true,
                     ..ExploreProgress::default()

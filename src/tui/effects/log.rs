@@ -57,6 +57,7 @@ impl LogListColumns {
         if let Ok(event) = LoggedEvent::parse(line) {
             return Self::from_parsed_event(&event);
         }
+        // Half of a UTF-16 surrogate pair, such as `\ud83d`, makes the parser reject the line.
         let repaired_line = replace_lone_surrogates(line);
         match LoggedEvent::parse(&repaired_line) {
             Ok(event) => Self::from_parsed_event(&event),
@@ -64,6 +65,8 @@ impl LogListColumns {
         }
     }
 
+    /// Summarises an event by the first of [`SUMMARY_FIELDS`] that it has. An event that reports
+    /// the model's usage is summarised by its token counts instead.
     fn from_parsed_event(event: &LoggedEvent<'_>) -> Self {
         let time = event
             .text("timestamp")
@@ -141,6 +144,7 @@ fn add_line_to_index(index: &mut LogPageIndex, query: &LogPageQuery, line: &Numb
         .target
         .as_ref()
         .is_some_and(|target| target.line == line.number);
+    // The line that the page opens at must be listed, even if it is beyond the limit.
     if index.lines.len() < MAX_INDEXED_LINES || is_jump_target {
         index.lines.push(LogIndexEntry {
             run_index: index.runs.len(),

@@ -99,6 +99,8 @@ struct ActiveRequest {
 }
 
 impl RequestWorker {
+    /// Runs a request to its end. The dashboard is told when it starts, what its result is, and
+    /// when it has ended, with any error.
     async fn carry_out(&mut self, assignment: WorkerAssignment) {
         let is_watch = matches!(assignment.request, DashboardRunRequest::Watch(_));
         self.send(DashboardMessage::RequestStarted(assignment.request.task()))
@@ -127,7 +129,8 @@ impl RequestWorker {
         }
     }
 
-    /// Relays events and commands until the request has finished.
+    /// Relays events and commands until the request has finished. While a watch waits for a save,
+    /// this also carries out the queued requests.
     async fn follow_to_end(&mut self, active: &mut ActiveRequest) -> Result<RequestOutcome> {
         loop {
             if self.is_ending {
@@ -208,6 +211,8 @@ impl RequestWorker {
         }
     }
 
+    /// Presents each round of a watch to the dashboard as a request of its own, which starts with
+    /// the round and finishes when the watch waits for the next save.
     async fn relay_watch_event(&self, event: WatchEvent, active: &mut ActiveRequest) {
         active.is_waiting_for_save = matches!(event, WatchEvent::WaitingForSave);
         match event {
@@ -236,6 +241,7 @@ impl RequestWorker {
                 self.send(DashboardMessage::BatchConcluded(conclusion.into()))
                     .await;
             }
+            // A newer save cancelled the round, which is not an error.
             WatchEvent::Superseded => {}
             WatchEvent::Failed(error) => {
                 active.pending_error.get_or_insert(error);
@@ -250,6 +256,9 @@ impl RequestWorker {
     }
 
     /// Sends a request's result to the dashboard. Fails if the result amounts to an error.
+    ///
+    /// Nothing is sent for a batch that was stopped or could not remove its guests. The dashboard
+    /// already has its runs, and `relay_event` has kept any error.
     async fn report_outcome(&self, outcome: RequestOutcome, mut notes: Vec<String>) -> Result<()> {
         let message = match outcome {
             RequestOutcome::Batch(result) => {

@@ -75,6 +75,8 @@ pub fn load_jobs_by_name(name: &str, environment: &RunEnvironment) -> Result<Vec
 fn add_session(job: &mut JobDisplayState, dir: &Path) {
     let totals = jobs::saved_runs::read_activities(dir, |activity| job.append_activity(&activity));
     if let Ok(totals) = totals {
+        // The transcript supplies every total except the cost, which `JobDisplayState::cost` takes
+        // from the run's metadata.
         job.totals = SessionTotals {
             cost_usd: job.totals.cost_usd,
             ..totals

@@ -46,8 +46,9 @@ impl LatestTaskPool {
         self.slots.entry(kind).or_default().task = Some(spawn_abort_on_drop(task));
     }
 
-    /// Runs blocking work, and sends the message that it returns. If more work of the same kind is
-    /// requested first, the message is discarded, and the work is skipped if it has not started.
+    /// Runs blocking work, and sends the message that it returns. If newer work of the same kind is
+    /// requested before this work has finished, this work's message is discarded. If it has not
+    /// even started by that time, it is skipped.
     pub fn replace_blocking(
         &mut self,
         kind: BackgroundWorkKind,

@@ -33,7 +33,8 @@ impl ClickTargetMap {
         self.0.borrow_mut().push((area, target));
     }
 
-    /// Returns the targets at a position, outermost first, so that a pane comes before its item.
+    /// Returns the targets at a position in the order in which they were added. That is outermost
+    /// first, so that a pane comes before its item.
     pub fn targets_at(&self, position: Position) -> Vec<ClickTarget> {
         self.0
             .borrow()

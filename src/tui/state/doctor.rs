@@ -105,7 +105,7 @@ impl DoctorPaneState {
     }
 
     /// Whether some check's fix is a download or a build. Preparing a batch of runs does those by
-    /// itself, so the checks must then be run again.
+    /// itself, so the checks must be run again afterwards.
     pub fn needs_download_or_build(&self) -> bool {
         self.results().any(|check| {
             matches!(

@@ -40,6 +40,8 @@ impl RunListState {
     /// were sent more often than logged. Within each group, the most frequent comes first.
     pub fn histogram_bars(&self) -> Vec<HistogramBar> {
         let jobs = self.histogram_jobs();
+        // A sent count that covers only some of the jobs cannot be compared with a logged count
+        // that covers them all. A job that has logged nothing does not upset the comparison.
         let are_sent_counts_complete = jobs
             .iter()
             .all(|job| job.logged_counts().is_empty() || has_sent_counts(job));
@@ -91,6 +93,7 @@ impl RunListState {
         let last_second = seconds.fold(first_second, i64::max);
 
         let total_seconds = last_second - first_second;
+        // The `+ 1` keeps the last event within `max_buckets` buckets, and the length above zero.
         let bucket_seconds = total_seconds / max_buckets.max(1) as i64 + 1;
         let mut buckets: Vec<(i64, u64)> = (0..=total_seconds / bucket_seconds)
             .map(|index| (index * bucket_seconds, 0))
@@ -126,6 +129,7 @@ fn unmet_expectations(job: &JobDisplayState) -> Vec<(&str, UnmetExpectationState
             .map(|action| (action, UnmetExpectationState::Missing))
             .collect();
     }
+    // `ticks` has an entry for each expectation, with how many events have matched it so far.
     job.log_progress
         .ticks
         .iter()

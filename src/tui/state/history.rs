@@ -9,8 +9,9 @@ use crate::store::history::{self, RunHistoryEntry, SavedRunStatus};
 use crate::store::verdict::VerdictOutcome;
 use crate::tui::styling::StyleRole;
 
-/// The running batch and the file watcher both report each run, so entries arrive twice. The second
-/// comes soon after the first, so only this many of the newest runs are searched for it.
+/// How many of the newest runs are searched for an identical entry before one is added. The running
+/// batch and the file watcher both report each run, one soon after the other, and finding the
+/// duplicate saves rebuilding the list. One that is missed merely replaces the first entry.
 const DUPLICATE_SEARCH_LENGTH: usize = 64;
 
 /// The name of a run or of a whole batch that the user has marked, for example to diff it.
@@ -133,7 +134,11 @@ impl HistoryScreenState {
     }
 
     /// Returns a scenario's worst run in each batch, newest first. A run that is in no batch counts
-    /// as a batch of its own.
+    /// as a batch of its own. From best to worst, the outcomes are PASS, INCONCLUSIVE, ERROR and
+    /// FAIL, and they compare in that order.
+    ///
+    /// Only adjacent runs are grouped, so batches that overlapped in time can appear more than
+    /// once.
     pub fn worst_run_per_batch(
         &self,
         scenario: &str,
@@ -197,12 +202,15 @@ impl HistoryScreenState {
         self.rebuild_derived_fields(selected_name.as_deref());
     }
 
+    /// Shows a saved run's verdict in the preview. The run is wrapped in a list of one, because the
+    /// tree of a verdict is built from a [`RunListState`].
     pub fn set_verdict_preview(&mut self, job: JobDisplayState) {
         self.verdict_preview = Some(Box::new(RunListState::from_saved_jobs(vec![job])));
     }
 
-    /// Applies the filters after they have changed. The cursor goes to the top unless the selected
-    /// run is still visible.
+    /// Applies the filters after they have changed. The cursor follows the selected run if that is
+    /// still visible, and otherwise goes to the first row. A cursor that is in the first row stays
+    /// there, even if newer runs appear above the selected one.
     pub fn refilter(&mut self) {
         let selected_name = self.name_to_keep_selected();
         self.cursor.index = 0;
@@ -267,6 +275,8 @@ impl HistoryScreenState {
 
 /// Whether `matches_words` accepts the texts by which the user can search for `run`.
 fn matches_search(run: &RunHistoryEntry, matches_words: impl Fn(&[&str]) -> bool) -> bool {
+    // `tested` is the run's configuration. In it, `beacon` says where Beacon came from, `build` is
+    // a hash of that Beacon, and `via` is the collection mode.
     let tested = &run.tested;
     let (_role, status_word) = run_status_label(run);
     let replay_word = if run.replay_of.is_some() {
@@ -316,7 +326,9 @@ struct RunSeriesKey<'a> {
 #[derive(PartialEq, Eq, Hash)]
 struct HistoryRepeatKey<'a> {
     series: RunSeriesKey<'a>,
+    /// Where Beacon came from, such as a commit or a release.
     beacon: Option<&'a str>,
+    /// A hash of Beacon's binaries and threat rules.
     build: Option<&'a str>,
     agent_version: Option<&'a str>,
     batch: Option<&'a str>,
@@ -377,6 +389,8 @@ fn annotate_runs(runs: &[RunHistoryEntry]) -> HashMap<usize, HistoryAnnotation> 
     annotations
 }
 
+/// Whether two runs tested the same Beacon. `beacon` names its origin, such as a commit. `build` is
+/// a hash of its binaries and threat rules, which tells apart two builds of an edited checkout.
 fn is_same_beacon_build(left: &RunHistoryEntry, right: &RunHistoryEntry) -> bool {
     left.tested.beacon == right.tested.beacon && left.tested.build == right.tested.build
 }

@@ -114,6 +114,7 @@ impl JobDisplayState {
                 self.append_activity(&activity);
             }
             RunEvent::Sent { events, .. } => self.sent_count = Some(events),
+            // `tally` counts the events in Beacon's log so far, and `log` has the lines themselves.
             RunEvent::Logged { tally, log, .. } => {
                 self.log_progress = tally;
                 if log.is_some() {

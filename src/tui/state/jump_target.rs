@@ -1,9 +1,11 @@
 //! Where the Log page opens when the user follows a link from a verdict's evidence or from the
 //! Timeline page.
 
-/// The shortest fragment of a value that is worth searching for.
+/// The shortest fragment of a value that is worth searching for. This is only a rough threshold, so
+/// it is measured in bytes.
 const MIN_SEARCH_TEXT_BYTES: usize = 3;
-/// The length to which the search text is cut.
+/// The length to which the search text is cut. It is measured in characters, so that the cut cannot
+/// split one.
 const MAX_SEARCH_TEXT_CHARS: usize = 40;
 
 /// A line of a run's file, and what to highlight in that line's JSON.
@@ -37,7 +39,8 @@ impl LogJumpTarget {
     /// there may be no search text.
     #[must_use]
     pub fn with_search_text(self, value: &str) -> Self {
-        // JSON escapes control characters, quotes and backslashes. An ellipsis marks a cut.
+        // JSON escapes control characters, quotes and backslashes. An ellipsis is not in the file
+        // either, if it marks where the verdict or the timeline shortened a long value.
         let fragment = value
             .split(|character: char| character.is_control() || "\"\\…".contains(character))
             .find(|fragment| fragment.len() >= MIN_SEARCH_TEXT_BYTES);

@@ -84,7 +84,8 @@ impl<'a> ScenarioPickerItem<'a> {
             .map(Self::Broken)
     }
 
-    /// Returns the heading under which the item is listed.
+    /// Returns the heading under which the item is listed. If several fit, the first one that is
+    /// tested below wins.
     pub fn group(self) -> ScenarioPickerGroup {
         let Self::Scenario(entry) = self else {
             return ScenarioPickerGroup::Broken;
@@ -94,6 +95,8 @@ impl<'a> ScenarioPickerItem<'a> {
         let supports_default_agent =
             scenario.agents.is_empty() || scenario.agents.iter().any(|name| name == default_agent);
 
+        // Only the user's own scenarios have a path. `stand_in` holds payloads that replace the
+        // agent, and `operations` are things done to Beacon before or after the session.
         if entry.source.path().is_some() {
             ScenarioPickerGroup::Own
         } else if scenario.stand_in.is_some() || !supports_default_agent {
@@ -234,6 +237,7 @@ impl ScenarioPickerState {
     }
 
     /// Finds the visible items, and selects the one with `selected_id` if it is among them.
+    /// Otherwise the cursor stays in its row, or moves up to the last row if the list has shrunk.
     fn apply_filter(&mut self, selected_id: &str) {
         let matches = self.filter.matching_indices(&self.searchable_texts);
         self.visible_indices = matches

@@ -69,13 +69,16 @@ fn scenario_rows(entry: &ScenarioEntry) -> Vec<StyledLine> {
         add_text_section(&mut rows, "install", [format!("{} mode", install.mode)]);
     }
     add_text_section(&mut rows, "agents", [describe_agents(scenario)]);
+    // `via` lists collection modes, the ways of setting Beacon up (`ci`, `user` or `system`).
     if !scenario.via.is_empty() {
         let modes: Vec<String> = scenario.via.iter().map(ToString::to_string).collect();
         add_text_section(&mut rows, "via", [modes.join(", ")]);
     }
+    // A scenario with `stand_in` runs no agent, so it has no script.
     if scenario.stand_in.is_none() {
         add_section(&mut rows, "script", script_rows(entry));
     }
+    // These are the destinations, such as Splunk, to which Beacon forwards its events.
     add_text_section(&mut rows, "forward", &scenario.forward);
     let operations = scenario
         .operations()
@@ -88,6 +91,7 @@ fn scenario_rows(entry: &ScenarioEntry) -> Vec<StyledLine> {
         scenario.expect.iter().map(expectation_row),
     );
     add_text_section(&mut rows, "never", &scenario.never_logged);
+    // These two name the threat rules of Beacon that must fire, and those that must not.
     add_text_section(&mut rows, "detects", &scenario.detects);
     add_text_section(&mut rows, "silent", &scenario.never_detects);
     rows
@@ -233,6 +237,8 @@ fn call_rows(call: &ScriptCall) -> Vec<StyledLine> {
     rows
 }
 
+/// Returns a call's name and the argument that best describes it. For a tool that the scenario
+/// names directly, that is its command, or else its file path, or else its whole input.
 fn name_and_main_argument(action: &ScriptAction) -> (&str, String) {
     match action {
         ScriptAction::Tool(call) => {
@@ -321,6 +327,7 @@ fn describe_conditions(expectation: &EventExpectation) -> Vec<String> {
     if let Some(count) = expectation.max_count {
         conditions.push(format!("at most {count}"));
     }
+    // `only` limits the expectation to one kind of model, and `via` to some collection modes.
     if let Some(model) = &expectation.only {
         conditions.push(format!("{model} only"));
     }

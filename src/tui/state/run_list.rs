@@ -35,8 +35,8 @@ pub struct RunListState {
     pub is_loading: bool,
     /// An error to show in place of the jobs, such as why they could not be read.
     pub error: Option<UserError>,
-    /// Why a request to build Beacon and run scenarios failed, such as a compile error. The list
-    /// then has no jobs.
+    /// Why a request to build Beacon and run scenarios failed, such as a compile error. In that
+    /// case the list has no jobs.
     pub build_failure: Option<UserError>,
     /// How much of the user's change to Beacon the runs exercised.
     pub change_coverage: ChangeCoverageReport,
@@ -159,6 +159,7 @@ impl RunListState {
             return;
         }
 
+        // The cursor starts on the first job, but nothing is selected while the path is empty.
         let is_on_running_job = !self.selected_node.is_empty()
             && self.selected_job().is_some_and(JobDisplayState::is_running);
         if !is_on_running_job

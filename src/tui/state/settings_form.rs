@@ -213,7 +213,8 @@ impl SettingsFormState {
             .map(str::parse)
             .collect::<Result<_, _>>()?;
 
-        // The form shows the default agent when none is chosen, so that counts as no choice.
+        // The form shows the default agent when none is chosen, so that agent without a version
+        // (the `None`) counts as no choice.
         if choices.agents == [AgentChoice::One(AgentName::default(), None)] {
             choices.agents.clear();
         }

@@ -46,6 +46,8 @@ pub(super) fn submit_request(context: &mut UpdateContext<'_>, request: Dashboard
         ));
         return;
     }
+    // A request with a task may build Beacon. `settings::on_setup_resolved` submits it again once
+    // we know whether the collector's command is missing.
     if request.task().is_some() && !context.state.has_inspected_checkout {
         context.state.pending_request = Some(request);
         return;
@@ -66,6 +68,7 @@ pub(super) fn submit_request(context: &mut UpdateContext<'_>, request: Dashboard
 fn needs_collector_command(state: &DashboardState, request: &DashboardRunRequest) -> bool {
     let may_build_collector = !state.environment.choices.no_build
         && (request.task().is_some() || state.doctor.is_collector_missing_or_stale());
+    // The checkout's build instructions are looked up only if no command is configured.
     let has_no_command = state.setup.collector_instructions.is_some();
     may_build_collector && has_no_command && !state.has_declined_collector_command
 }
@@ -217,6 +220,7 @@ pub(super) fn on_run_event(context: &mut UpdateContext<'_>, event: RunEvent) {
 fn expected_phases(is_replay: bool, mode: CollectionMode) -> &'static [RunPhase] {
     use RunPhase::{Install, Judge, Probes, Session, Settle, Setup, Start};
 
+    // In `ci` mode the agent runs under `beacon ci exec`, so there is no install to make or probe.
     let installs_beacon = mode != CollectionMode::Ci;
     match (is_replay, installs_beacon) {
         (true, true) => &[Start, Install, Session, Settle, Judge],
@@ -289,6 +293,7 @@ pub(super) fn on_request_finished(context: &mut UpdateContext<'_>, error: Option
             ..RunListState::default()
         };
         focus_verdict_or_notify(context);
+        // The error is already on the screen, so there is no error dialog to give a title.
         become_idle(context, "", None);
         return;
     }

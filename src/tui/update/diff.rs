@@ -70,6 +70,7 @@ pub(super) fn on_comparison_finished(
         scroll: ScrollState::default(),
         return_screen: DashboardScreen::Run,
     });
+    // Going back from the diff leads to the Run screen, where the verdicts should have the focus.
     context.state.focus = RunScreenPane::Verdict;
     context.show_screen(DashboardScreen::Diff);
 }

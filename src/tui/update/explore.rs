@@ -60,7 +60,8 @@ fn start_exploring(context: &mut UpdateContext<'_>) {
     if !context.check_no_generated_sessions_run() {
         return;
     }
-    // The seed comes from the time, because `update` must be deterministic.
+    // `update` must be deterministic, so it cannot draw a random seed. It uses the time that is
+    // recorded in the state.
     let seed = context.state.now.as_millisecond().unsigned_abs() % SEED_LIMIT;
     let screen = &mut context.state.exploration;
     let plan = ExplorePlan {

@@ -78,6 +78,7 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         (KeyAction::Next, _) => move_selection(context, CursorMotion::Down),
         (KeyAction::Previous, _) => move_selection(context, CursorMotion::Up),
         (KeyAction::Enter, _) => log.is_viewer_focused = log.visible_count() > 0,
+        // Once the user has visited the list, Back returns there instead of closing the page.
         (KeyAction::Left, _) => {
             log.is_viewer_focused = false;
             log.returns_to_list = true;

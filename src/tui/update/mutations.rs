@@ -62,6 +62,7 @@ fn mutation_row(result: &MutationResult) -> StyledLine {
     } else {
         StyledLine::new(StyleRole::Fail, "MISSED ")
     };
+    // `mode` is the name of the kind of mutation.
     let name = StyledLine::new(StyleRole::Strong, &result.mode).fit_to_width(MUTATION_NAME_WIDTH);
     let catching_check = match result.caught_by.first() {
         Some(check) => format!(" → {check}"),

@@ -7,6 +7,8 @@ use crate::base::error::Result;
 use crate::tui::message::{BackgroundWork, WriteFileOutcome, WriteFileRequest};
 use crate::tui::state::{DashboardRunRequest, PromptKind};
 
+/// Acts on a prompt's answer. An empty answer cancels, with two exceptions. For the collector's
+/// command it means that the user declines, and for a comparison it means the default build.
 pub(super) fn on_answer(context: &mut UpdateContext<'_>, prompt: PromptKind, typed_text: &str) {
     let answer = typed_text.trim().to_owned();
     let allows_empty_answer = matches!(
@@ -34,6 +36,7 @@ pub(super) fn on_answer(context: &mut UpdateContext<'_>, prompt: PromptKind, typ
             batch::submit_request(context, request);
         }
         PromptKind::BisectBetween => {
+            // If only one commit is given, it is the good one, and `HEAD` is the bad one.
             let (good, bad) = answer.split_once(' ').unwrap_or((&answer, "HEAD"));
             let request = DashboardRunRequest::Bisect {
                 good: good.to_owned(),

@@ -20,13 +20,14 @@ pub(super) fn on_settings_loaded(
     match result {
         Ok(settings) => apply_config(context, *settings),
         Err(error) => {
+            // The previous settings stay in effect. Each further bad save replaces this dialog.
             let title = "The config is broken, so the last good one holds";
             context.show_or_replace_error(title, &error);
             return;
         }
     }
 
-    // `prompts::save_collector_command` may have left a request waiting until the config holds the
+    // `prompts::save_collector_command` may have left a request waiting until the config has the
     // command that builds Beacon's collector (its telemetry server).
     if context
         .state
@@ -40,6 +41,8 @@ pub(super) fn on_settings_loaded(
     }
 }
 
+/// Replaces the settings with those of the new config, but keeps what the user has changed in the
+/// dashboard. If the folders or the choices have changed, the work that depends on them restarts.
 fn apply_config(context: &mut UpdateContext<'_>, settings: DashboardSettings) {
     let state = &mut *context.state;
     let new_defaults = ConfiguredDefaults::from_settings(&settings);
@@ -52,9 +55,11 @@ fn apply_config(context: &mut UpdateContext<'_>, settings: DashboardSettings) {
         &settings.mouse,
     );
     if settings.theme.name != old_defaults.theme_name {
+        // The key that cycles through the themes continues from `last_tried_theme`.
         state.last_tried_theme.clone_from(&settings.theme.name);
         state.theme = settings.theme;
     }
+    // The config has no repeat count, so reloading it would reset the one that the user chose.
     state.options = BatchOptions {
         repeat: state.options.repeat,
         ..settings.options
@@ -112,8 +117,9 @@ pub(super) fn apply_choices(context: &mut UpdateContext<'_>, choices: RunChoices
     restart_dependent_work(context);
 }
 
-/// Restarts what depends on the choices and the folders: the doctor's checks, the file watchers,
-/// and watch mode (which builds and runs after each save).
+/// Restarts what depends on the choices and the folders: the doctor (which checks that everything a
+/// run needs is in place), the file watchers, and watch mode (which builds and runs after each
+/// save).
 fn restart_dependent_work(context: &mut UpdateContext<'_>) {
     context.state.setup = ResolvedSetup::default();
     context.start_work(BackgroundWork::RunDoctor);
@@ -149,6 +155,8 @@ pub(super) fn load_next_theme(context: &mut UpdateContext<'_>) {
     context.start_work(BackgroundWork::LoadNextTheme(current_name));
 }
 
+/// Switches to a theme, or shows why it could not be loaded. Its name is recorded in either case,
+/// so that cycling through the themes gets past a broken one.
 pub(super) fn on_theme_loaded(context: &mut UpdateContext<'_>, name: String, theme: Result<Theme>) {
     context.state.last_tried_theme = name;
     match theme {

@@ -101,6 +101,7 @@ fn find_cell_source(row: &RunTimelineRow, action: KeyAction) -> Option<TimelineC
 /// Returns the line of Beacon's log for a row. If the comparison of some field did not pass, it
 /// points at the worst such field. Otherwise it points at the row's last event.
 fn find_logged_source(row: &RunTimelineRow) -> Option<TimelineCellSource> {
+    // A greater outcome is a worse one.
     let worst_field = row
         .field_outcomes
         .iter()
@@ -113,6 +114,7 @@ fn find_logged_source(row: &RunTimelineRow) -> Option<TimelineCellSource> {
 
     let mut target = LogJumpTarget::at_line(line);
     if let Some(worst) = worst_field
+        // The path is empty if a whole event was compared.
         && !worst.field.is_empty()
     {
         target.field = Some(worst.field.clone());

@@ -8,6 +8,8 @@ use crate::store;
 use crate::tui::keys::KeyAction;
 use crate::tui::state::{LogJumpTarget, RunScreenPane, VerdictNodeSegment, VerdictTreeNode};
 
+/// Moves through the tree, expands or collapses a node, opens its evidence or copies it. Any action
+/// pins the selection, so that it no longer follows the running jobs.
 pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     let run_list = context.state.shown_runs_mut();
     let nodes = run_list.verdict_nodes();

@@ -105,6 +105,7 @@ fn add_source_listing(
 ) {
     rows.push(StyledLine::new(StyleRole::Accent, range));
 
+    // A range without line numbers stands for the whole file.
     let first_line_number = range.lines.map_or(1, |[first, _last]| first);
     let source_lines = sources
         .iter()
@@ -124,6 +125,7 @@ fn add_source_listing(
 pub(super) fn on_bisection_finished(context: &mut UpdateContext<'_>, first_bad: FirstBadCommit) {
     let headline = first_bad.headline();
     let untested_note = first_bad.untested_commits_note();
+    // The dashboard has no `--strict`, which would count warnings and skips as failures.
     let is_strict = false;
     let report = RunsReport::new(first_bad.runs.clone(), Vec::new(), is_strict);
     let text_to_copy = markdown::render_bisection(&headline, untested_note.as_deref(), &report);

@@ -149,8 +149,10 @@ fn report_of_complete_batch(run_list: &RunListState) -> Option<RunsReport> {
         return None;
     }
 
+    // The dashboard has no `--strict`, which would count warnings and skips as failures.
     let is_strict = false;
     let mut report = RunsReport::new(judged_runs, skipped, is_strict);
+    // `exercise` says how much of the user's change to Beacon the runs exercised.
     report.summary.exercise = run_list.change_coverage.clone();
     Some(report)
 }

@@ -73,6 +73,7 @@ impl RunListState {
         if let Some(coverage) = &self.change_coverage.coverage {
             notes.push(format!("coverage: {}", coverage.headline()));
         }
+        // `unclaimed` has the changed files that match the `paths` of no scenario in the batch.
         let uncovered_files = &self.change_coverage.unclaimed;
         for file in uncovered_files.iter().take(MAX_UNCOVERED_FILE_NOTES) {
             notes.push(format!("no scenario here claims to test {file}"));
@@ -149,6 +150,7 @@ fn add_live_progress(
         };
         tree.add_leaf(row.append(StyleRole::Muted, kind));
     }
+    // `ticks` has the progress of each expectation, in the scenario's order.
     for expectation in &job.log_progress.ticks {
         tree.add_leaf(expectation_row(expectation));
     }

@@ -70,6 +70,8 @@ pub(super) fn add_verdict(
     }
 }
 
+/// Returns the warning for a run in which the reference collector, our own small substitute for
+/// Beacon, took Beacon's place.
 fn beacon_not_tested_row() -> StyledLine {
     let advice = " The reference collector stood in. \
                   Start in a Beacon checkout, or choose one in the settings.";
@@ -103,6 +105,8 @@ fn add_finding(tree: &mut VerdictTreeBuilder<'_>, index: usize, finding: Finding
     );
 }
 
+/// Adds a finding's summary, its leading evidence, and why it matters. The rest of the evidence
+/// goes in a collapsed branch.
 fn add_finding_details(tree: &mut VerdictTreeBuilder<'_>, finding: FindingView<'_>) {
     tree.add_leaf(StyledLine::new(StyleRole::Text, finding.summary()));
     let mut remaining_evidence = finding.evidence().peekable();
@@ -184,6 +188,7 @@ fn add_changes(tree: &mut VerdictTreeBuilder<'_>, changes: &[DiffChange]) {
 }
 
 fn change_row(change: &DiffChange) -> StyledLine {
+    // `attach_changes` leaves out neutral changes, so any other change is an improvement.
     let arrow = if change.direction == ChangeDirection::Regression {
         StyledLine::new(StyleRole::Fail, "↓ ")
     } else {
