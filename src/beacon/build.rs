@@ -213,7 +213,8 @@ impl BeaconBinaries {
     }
 }
 
-/// Copies a folder's companion programs into the cache, and returns them sorted by name.
+/// Copies a folder's companion programs into the cache, and returns them sorted by name. Files that
+/// cannot run on Linux on `arch` are skipped.
 fn copy_companions(
     folder: &Path,
     arch: CpuArchitecture,
@@ -240,6 +241,8 @@ fn copy_companions(
     Ok(companions)
 }
 
+/// Whether the name starts with `beacon`, and is neither one of Beacon's two main programs nor this
+/// tool's own.
 fn is_companion_name(file_name: &str) -> bool {
     let is_main_program = BeaconProgram::BOTH
         .iter()
@@ -271,6 +274,8 @@ impl BuildUnderTest {
         directories: &AppDirectories,
         progress: &ProgressReporter,
     ) -> Result<Self> {
+        // A checkout's missing binary is built below. Any other binary that the user supplies must
+        // exist already.
         let can_build_in_place = !policy.no_build && matches!(origin, BuildOrigin::Checkout(_));
         if !can_build_in_place {
             for program in BeaconProgram::BOTH {
@@ -358,6 +363,7 @@ impl BuildUnderTest {
 
         let build = &mut meta.build;
         build.name = Some(name.to_owned());
+        // `tested` says that a real Beacon was tested, and not the reference collector.
         build.tested = binaries.is_some().into();
         build.reference_implied = matches!(self, Self::Reference { implied: true }).into();
         build.commit = revision.map(|revision| revision.commit.clone());

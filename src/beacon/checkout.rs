@@ -99,6 +99,7 @@ impl BeaconCheckout {
             .arg(&self.root)
             .args(arguments)
             .stdin(Stdio::null())
+            // This keeps a query such as `git status` from rewriting the user's index.
             .env("GIT_OPTIONAL_LOCKS", "0");
 
         // If a git hook started us, these variables point at that hook's repository, and not at
@@ -138,6 +139,8 @@ impl BeaconCheckout {
         self.capture_git_stdout(&mut git)
     }
 
+    /// Runs `git` only if the checkout has its own `.git`. Otherwise git would answer for any
+    /// repository that happens to contain the folder.
     fn capture_git_stdout(&self, git: &mut Command) -> Option<String> {
         if !self.root.join(".git").exists() {
             return None;

@@ -45,6 +45,7 @@ impl CollectorBuildInstructions {
 
     fn find_in_guide(checkout: &BeaconCheckout, guide_path: &'static str) -> Option<Self> {
         let text = read_text(&checkout.root.join(guide_path)).ok()?;
+        // Every second piece between the fences is the inside of a code block.
         let mut code_blocks = text.split("```").skip(1).step_by(2);
         let block = code_blocks.find(|block| block.contains("builder.yaml"))?;
         let block_start = text.find(block)?;
@@ -111,6 +112,8 @@ fn copy_collector(release: &UnpackedRelease, destination: &Path) -> Result<()> {
         File::open(&source_path).context(format!("cannot read {}", source_path.display()))?;
     let (temp_file, _) = cache::write_temp_executable(&mut source, destination)?;
 
+    // An empty file is no collector, so it may be replaced. If it cannot be removed,
+    // `persist_noclobber` fails and reports that.
     let is_empty_file = destination.metadata().is_ok_and(|file| file.len() == 0);
     if is_empty_file {
         let _ = std::fs::remove_file(destination);

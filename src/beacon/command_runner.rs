@@ -109,6 +109,7 @@ impl<'a> BeaconCommandRunner<'a> {
         {
             let user = installing_user(install);
             let agent = self.agent.adapter();
+            // `host` is the state of the machine that Beacon is installed on: the guest.
             record.host =
                 Some(GuestInspection::capture_install_state(self.guest, user, agent).await?);
         }
@@ -223,7 +224,9 @@ impl<'a> BeaconCommandRunner<'a> {
     }
 }
 
-/// Returns a `beacon` command of the build in `guest_folder`, with no arguments yet.
+/// Returns a `beacon` command of the build in `guest_folder`, with no arguments yet. It has a
+/// timeout, and Beacon's onboarding is turned off. A folder other than the usual one goes first on
+/// `PATH`, so that the programs of that build are the ones found.
 pub fn beacon_command_in(guest_folder: &str, user: GuestUser) -> GuestCommand {
     let command = GuestCommand::new(user, [format!("{guest_folder}/beacon")])
         .env("BEACON_ONBOARDING", "0")

@@ -118,6 +118,7 @@ impl InstrumentedBuild {
         guest: &GuestConnection,
         requirement: GuestRequirement,
     ) -> Result<RunCoverageCounters> {
+        // A collector may be running as root, unless the run needs only the Unix user `agent`.
         let user = if requirement == GuestRequirement::Agent {
             GuestUser::Agent
         } else {
@@ -163,6 +164,7 @@ async fn discover_layout(
         .timeout(HELP_TIMEOUT);
     guest.run_or_time_out(&print_help).await?;
 
+    // The empty prefix matches every file, including the metadata.
     let files = CoverageFileCopies::fetch(guest, GuestUser::Agent, &guest_folder, "").await?;
     let Some(hash) = files.metadata_hash() else {
         return Ok(None);

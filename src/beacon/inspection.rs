@@ -53,7 +53,6 @@ impl GuestInspection {
         user: GuestUser,
         path_prefixes: Vec<String>,
     ) -> Result<Self> {
-        // `RELAY_COMMAND` is just the guest's Python interpreter.
         let command = GuestCommand::new(user, GUEST_PYTHON_COMMAND)
             .args(["-c", include_str!("inspect.py")])
             .args(path_prefixes);

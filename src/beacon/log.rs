@@ -44,6 +44,7 @@ pub async fn collect(guest: &GuestConnection, path: &str) -> Result<Vec<u8>> {
 
 /// Whether Beacon has rotated the log at `path` at least once.
 pub async fn was_rotated(guest: &GuestConnection, path: &str) -> Result<bool> {
+    // Only the file's existence matters, so one byte is read.
     let newest_rotated_file = guest.read_file(&format!("{path}.1"), 1).await?;
     Ok(newest_rotated_file.is_some())
 }

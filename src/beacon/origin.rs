@@ -100,6 +100,8 @@ impl BuildOrigin {
         }
     }
 
+    /// Takes `path` as a checkout or a folder of programs if it is a directory, and otherwise as a
+    /// git ref. If neither works, the error lists all that `--beacon` accepts.
     fn from_folder_or_git_ref(
         path: &Path,
         repository: Option<BeaconCheckout>,

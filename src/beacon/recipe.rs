@@ -214,6 +214,7 @@ impl BuildRecipe {
             return Err(BuildFailure::Other(error));
         };
         let status = wait_result.context(format!("cannot wait for `{self}`"))?;
+        // The build has ended by itself, so any daemon that it started is left running.
         process_group.disarm();
 
         if status.success() {

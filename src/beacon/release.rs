@@ -226,6 +226,8 @@ fn is_rate_limited(response: &Response) -> bool {
     }
 }
 
+/// Returns an error that says how long to wait. `retry-after` is a number of seconds, and
+/// `x-ratelimit-reset` is the Unix time at which the limit ends.
 fn rate_limit_error(response: &Response, has_token: bool) -> UserError {
     let wait_seconds = if let Some(seconds) = numeric_header(response, "retry-after") {
         seconds

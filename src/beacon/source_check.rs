@@ -44,6 +44,7 @@ pub fn check_collector_sources(binary: &[u8], expected_tree: &Path) -> Collector
 
 /// Returns the path on the line that has [`REPLACEMENT_LINE_START`] at `line_offset`.
 fn read_replacement_folder(binary: &[u8], line_offset: usize) -> String {
+    // The last byte of the marker is the slash with which the path starts.
     let path_offset = line_offset + REPLACEMENT_LINE_START.len() - 1;
     let mut fields = binary[path_offset..].split(|byte| b"\t\n".contains(byte));
     String::from_utf8_lossy(fields.next().unwrap_or_default()).into_owned()

@@ -39,7 +39,6 @@ pub async fn collect(guest: &GuestConnection, user: GuestUser, log_path: &str) -
         folders.push(log_folder);
     }
 
-    // `RELAY_COMMAND` is just the guest's Python interpreter.
     let command = GuestCommand::new(user, GUEST_PYTHON_COMMAND)
         .args(["-c", include_str!("written.py"), log_path])
         .args(folders);

@@ -94,7 +94,7 @@ impl CheckoutBinary {
 
         let is_receipt_current = receipt.is_some_and(|receipt| receipt.files().eq(inputs.files()));
         if !is_receipt_current {
-            // If this fails, the next check merely has to go by timestamps again.
+            // A failure is harmless, because the next check just repeats this one's work.
             let _ = self.write_receipt(&copy, &inputs);
         }
         Ok(BinaryFreshness::Fresh(copy))
@@ -231,6 +231,7 @@ impl CheckoutBinary {
     /// Records that our build made `copy` from `inputs`.
     pub(super) fn finish_build(&self, copy: &CachedExecutable, inputs: &BuildInputs) -> Result<()> {
         self.write_receipt(copy, inputs)?;
+        // A marker that stays behind is harmless, because a matching receipt is checked first.
         let _ = std::fs::remove_file(self.unfinished_marker_path());
         Ok(())
     }

@@ -194,6 +194,8 @@ struct BuildTimes {
 }
 
 impl BuildTimes {
+    /// Reads the times of the binary at `path`. Each is capped at the one that follows it, so that
+    /// a date in the future cannot make an old binary look newer than its sources.
     fn read(path: &Path, content: &[u8]) -> io::Result<Self> {
         let metadata = path.metadata()?;
         let moved_into_place_at = FileStamp::from_metadata(&metadata).changed_at();

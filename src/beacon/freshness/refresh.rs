@@ -41,6 +41,7 @@ pub async fn build_if_stale(
     let _lock = lock_checkout(&binaries[0], progress).await?;
 
     // Both are checked again after building, as one's sources can change while the other is built.
+    // The range is inclusive, so that the last of those attempts is checked too.
     for round in 0..=MAX_BUILD_ATTEMPTS {
         let results = check_both(binaries).await?;
         if let [
@@ -133,7 +134,8 @@ fn require_recipes_for_stale(
     Ok(())
 }
 
-/// Repeats a build until no input has changed during it, and then records the binary as fresh.
+/// Repeats a build until no input has changed during it, other than files that the build itself
+/// writes, and then records the binary as fresh. Fails after [`MAX_BUILD_ATTEMPTS`] attempts.
 async fn build_until_inputs_are_stable(
     binary: &CheckoutBinary,
     progress: &ProgressReporter,
@@ -200,10 +202,11 @@ async fn run_recipe(
 ) -> Result<CachedExecutable> {
     let path = binary.path();
     let old_stamp = read_stamp(&path);
+    // This is `None` on a first build, when there is no binary yet.
     let old_copy = cache::snapshot_executable(&binary.cache_dir, &path).ok();
     let mut output = recipe.run(progress).await?;
 
-    // The command may have done nothing. A tool that goes by dates, as make does, misses a source
+    // The command may have done nothing. A tool that compares dates, as make does, misses a source
     // that was replaced by an older file.
     let mut backup = None;
     let is_binary_untouched = old_stamp.is_some() && read_stamp(&path) == old_stamp;

@@ -39,6 +39,7 @@ pub fn files_named_by(
     add_entered_folders(&words, &mut search_folders);
     let mut named_files = find_files(&words, &search_folders);
 
+    // A bare word may also name a script that the shell finds on `PATH`.
     let scripts_on_path = words
         .iter()
         .filter(|word| !word.contains('/'))
@@ -79,7 +80,7 @@ fn files_named_in_script(script: &Path, command_folders: &[PathBuf]) -> BTreeSet
     find_files(&words, &search_folders)
 }
 
-/// Whether a file is a script or a makefile, going by its name or by a first line with `#!`.
+/// Whether a file's name, or a first line with `#!`, shows that it is a script or a makefile.
 pub fn is_script(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     MAKEFILE_NAMES.contains(&name.as_ref())
@@ -145,6 +146,7 @@ fn add_entered_folders(words: &[String], search_folders: &mut Vec<PathBuf>) {
 /// counts as naming its makefile.
 fn find_files(words: &[String], search_folders: &[PathBuf]) -> BTreeSet<PathBuf> {
     let mut names: BTreeSet<&str> = words.iter().map(String::as_str).collect();
+    // `MAKE` is what is left of a makefile's `$(MAKE)` after splitting.
     if names.contains("make") || names.contains("MAKE") {
         names.extend(MAKEFILE_NAMES);
     }

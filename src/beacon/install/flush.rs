@@ -30,6 +30,7 @@ const TOTAL_TIMEOUT: Duration = Duration::from_secs(60);
 /// when a timeout passes. If `sent_count` is unknown, there is no wait.
 pub async fn wait_for_timed_flush(sent_count: Option<u64>, logged_count: watch::Receiver<u64>) {
     if let Some(sent_count) = sent_count {
+        // A timeout is not an error, because the forced flush that follows gets the rest.
         let _ = timeout(TOTAL_TIMEOUT, wait_while_growing(logged_count, sent_count)).await;
     }
 }

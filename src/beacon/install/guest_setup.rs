@@ -62,7 +62,6 @@ async fn wait_for_systemd(guest: &GuestConnection) -> Result<String> {
 /// This leaves `nscd.py` running in the guest, to answer the lookups for that user.
 async fn hide_agent_from_passwd(guest: &GuestConnection) -> Result<()> {
     let error_context = "cannot make `agent` an NSS-only user";
-    // `RELAY_COMMAND` is just the guest's Python interpreter.
     let start_name_service = GuestCommand::new(GuestUser::Root, GUEST_PYTHON_COMMAND)
         .args(["-c", include_str!("nscd.py")]);
     guest

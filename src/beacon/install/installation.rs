@@ -140,6 +140,7 @@ impl<'a> BeaconInstallation<'a> {
     /// Turns a failure of the earlier build into an error that does not blame the build under test,
     /// unless the two are the same build.
     fn blame_earlier_build(&self, error: GuestStepError) -> GuestStepError {
+        // `upgrade_from: self` names the build under test.
         if self.settings.upgrade_from.as_deref() == Some("self") {
             return error;
         }
@@ -185,7 +186,7 @@ impl<'a> BeaconInstallation<'a> {
         GuestInspection::capture(self.guest, self.installing_user()).await
     }
 
-    /// Inspects the guest again and again until `condition` holds. Returns false if it still does
+    /// Inspects the guest again and again until `condition` is true. Returns false if it still is
     /// not after [`STATE_CHANGE_TIMEOUT`].
     pub(super) async fn wait_until(
         &self,

@@ -163,6 +163,8 @@ async fn create_stand_in_collector(installation: &BeaconInstallation<'_>) -> Res
     Ok(())
 }
 
+/// Attempts an uninstall without privileges. It counts as refused only if the command fails without
+/// crashing, and the same collectors are running afterwards.
 async fn probe_uninstall_as_agent(
     installation: &BeaconInstallation<'_>,
     meta: &mut RunMeta,
@@ -190,6 +192,8 @@ async fn probe_uninstall_as_agent(
     Ok(())
 }
 
+/// Uninstalls Beacon, and records whether its service is gone, whether its log was kept, what its
+/// status then says, and what else it left behind.
 async fn probe_uninstall(
     installation: &BeaconInstallation<'_>,
     meta: &mut RunMeta,
@@ -203,6 +207,7 @@ async fn probe_uninstall(
     meta.probes.uninstall_output = Some(output.summary());
 
     let agent = installation.command_runner.agent.adapter();
+    // One byte of the log is enough to show that it was kept and is not empty.
     let (service_remains, log_start, status_reply, leftovers) = tokio::join!(
         find_service_remains(installation, meta),
         guest.read_file(&installation.log_path, 1),
@@ -257,6 +262,7 @@ async fn find_service_remains(
         remains.push(format!("a collector still runs (pid {pids})"));
     }
 
+    // `service_kind` is the service manager that Beacon's status named after the install.
     let uses_systemd = installation.settings.needs_real_systemd
         || meta.probes.service_kind == Some(CollectorServiceKind::Systemd.to_string());
     if uses_systemd {

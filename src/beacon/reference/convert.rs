@@ -67,6 +67,7 @@ impl ReferenceEventConverter {
 
         let mut lines = String::new();
         let mut add_line = |payload: &HookPayload| {
+            // The message starts empty, because `fill_from_hook` sets it.
             if let Some(event) = fill_from_hook(self.base_event(hook_run.started, ""), payload) {
                 lines.push_str(&event.to_log_line());
             }
@@ -125,6 +126,7 @@ impl ReferenceEventConverter {
         }
 
         let is_metric = entry.envelope.signal == OtlpSignal::Metrics;
+        // A `Repeat` reports a call or token counts that another entry already reports.
         let action = if is_metric && interpreted.kind == ReportedEventKind::Repeat {
             "metric.observed"
         } else {

@@ -128,6 +128,7 @@ impl ReferenceEvent {
     fn set_data_point_fields(&mut self, point: &OtlpDataPoint) {
         self.set("raw.metric_value", point.value);
         self.set("raw.metric_type", point.metric_type.as_str());
+        // In OTLP, a gauge has no temporality, and only a sum can be monotonic.
         if point.metric_type != "Gauge" {
             let temporality = if point.is_cumulative {
                 "Cumulative"
@@ -202,6 +203,7 @@ fn redact_raw_attribute(value: &Value) -> Value {
 
 /// Returns the whole input of a call, or `None` if the agent did not send it as valid JSON.
 fn parse_arguments(call: &SentCall) -> Option<Value> {
+    // `command_forms` holds the labelled copies of the call's input that the entry contains.
     let (_label, json) = call
         .command_forms
         .iter()

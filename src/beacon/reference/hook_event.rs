@@ -86,12 +86,15 @@ fn is_tool_failure(payload: &HookPayload) -> bool {
     payload.failed && payload.exit_code.is_none()
 }
 
+/// Sets the fields that describe a tool call. A command's output and a file's diff are added only
+/// once the call has succeeded.
 fn set_tool_call_fields(
     event: &mut ReferenceEvent,
     tool: &ToolUse,
     input: &Value,
     payload: &HookPayload,
 ) {
+    // Who made the decision is not known here. `by_user` is a filler that is never logged.
     let decision = payload.decision.clone().map(|value| SentDecision {
         value,
         source: None,

@@ -162,6 +162,7 @@ impl SeparateCopyBuilder<'_> {
             return Ok(None);
         };
 
+        // The collector's inputs may have changed while `beacon` was being built.
         if self.has_input_changed(BeaconProgram::Collector, &collector_inputs)? {
             return Ok(None);
         }
@@ -353,6 +354,7 @@ impl SeparateCopyBuilder<'_> {
         let destination = self.source_copy.root.clone();
         let missing_paths =
             run_blocking(move || mirror::sync_folder(&checkout, &files, &destination)).await?;
+        // A file whose content the clone lacks matters only if it may be compiled.
         for path in missing_paths {
             let is_needed = BeaconProgram::BOTH
                 .iter()

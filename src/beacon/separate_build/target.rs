@@ -107,6 +107,7 @@ impl SeparateBuild {
         let Some(recipe) = recipe else {
             return Ok(BuildInputs::default());
         };
+        // Go files are left out, so that no code of the work tree gets into a commit's build.
         let mut inputs = BuildInputs::default().with_recipe(&self.checkout, &recipe, earlier)?;
         inputs
             .named
@@ -134,6 +135,7 @@ impl SeparateBuild {
             return "the work tree".to_owned();
         };
         let short_id = short_commit_id(&commit.id);
+        // A name that is itself a commit id would only repeat `short_id`.
         if commit.id.starts_with(&commit.name) {
             short_id.to_owned()
         } else {

@@ -23,6 +23,7 @@ pub fn replace_flags_with_settings(text: &str) -> Cow<'_, str> {
 fn dashboard_wording(captures: &Captures<'_>) -> String {
     let flag_name = &captures[1];
     let is_value_all = captures.get(2).is_some();
+    // Scenarios are chosen from a list in the dashboard, and are not a setting.
     if flag_name == "scenario" {
         "scenarios".to_owned()
     } else if is_value_all {

@@ -49,6 +49,7 @@ impl Theme {
         if let Some(path) = user_themes.get(name) {
             return Ok(Self::load_file(path)?);
         }
+        // The American spelling `no-color` is accepted too.
         if let Some(theme) = Self::load_shipped(&name.replace("color", "colour")) {
             return Ok(theme?);
         }

@@ -55,6 +55,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, screen_area: Rect, dialog: &Dialog
         DialogKind::Palette(palette) => draw_palette(canvas, content_area, palette),
         DialogKind::Settings(form) => settings_form::draw(canvas, content_area, form),
         DialogKind::RepairProgress(output) => {
+            // The extra row stays blank, between the text and the output.
             let text_area = split_off_top(&mut content_area, text_height + 1);
             canvas.draw_wrapped(text_area, dialog.body.rows());
             let output_lines = output_tail_lines(
@@ -82,6 +83,7 @@ fn dialog_width(screen_width: u16) -> u16 {
 fn content_height(kind: &DialogKind, text_height: usize) -> usize {
     match kind {
         DialogKind::Settings(_) => settings_form::FORM_HEIGHT,
+        // A blank row separates the text from the repair's output.
         DialogKind::RepairProgress(_) => text_height + 1 + REPAIR_OUTPUT_HEIGHT,
         // The input line is followed by a blank row only if there is text under it.
         DialogKind::Prompt(..) if text_height == 0 => 1,
@@ -159,6 +161,7 @@ fn palette_command_line(binding: &KeyBinding, key: Option<KeyPress>, width: usiz
         Some(key) => StyledLine::new(StyleRole::Key, key),
         None => StyledLine::default(),
     };
+    // `Work` holds the commands for testing one's own change, which apply on every screen.
     let scope_label = match binding.scope {
         KeyScope::Work | KeyScope::Anywhere => StyledLine::default(),
         scope => StyledLine::new(StyleRole::Muted, scope),

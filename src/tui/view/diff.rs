@@ -138,6 +138,7 @@ impl DiffTableLayout {
     /// to the right, so that a pair of bars grows outwards from the divider.
     fn line(self, label: StyledLine, before: StyledLine, after: StyledLine) -> StyledLine {
         let before = before.clip_to_width(self.value_width);
+        // The extra column is the space after the label.
         let padding = self.value_width.saturating_sub(before.width()) + 1;
         label
             .fit_to_width(self.label_width)
@@ -280,6 +281,7 @@ fn body_lines(table: DiffTableLayout, diff: &RunSetDiff, show_unchanged: bool) -
 fn push_scenario_section(lines: &mut Vec<StyledLine>, table: DiffTableLayout, pair: &RunPairDiff) {
     let name = StyledLine::new(StyleRole::Strong, &pair.scenario);
     let counts = change_counts_label(|direction| pair.count(direction));
+    // A horizontal line fills the title's row, except for one space on each side of it.
     let rule_width = table
         .width
         .saturating_sub(name.width() + counts.width() + 2);
@@ -293,6 +295,7 @@ fn push_scenario_section(lines: &mut Vec<StyledLine>, table: DiffTableLayout, pa
     let outcome_label = StyledLine::new(StyleRole::Muted, "outcome");
     lines.push(outcome_line(table, outcome_label, pair));
     for change in &pair.changes {
+        // A change of outcome is already shown by the line above.
         if change.topic != ChangeTopic::Outcome {
             lines.extend(change_lines(table, change));
         }
@@ -409,6 +412,7 @@ fn action_bar_lines(table: DiffTableLayout, pair: &RunPairDiff) -> Vec<StyledLin
         .map(ActionCountPair::larger_count)
         .max()
         .unwrap_or(0);
+    // This includes the space between a number and its bar.
     let number_width = max_count.to_string().len() + 1;
     let bar_width = table
         .value_width
@@ -445,6 +449,7 @@ fn action_bar_lines(table: DiffTableLayout, pair: &RunPairDiff) -> Vec<StyledLin
 /// measured, and then the comparison's other notes.
 fn note_lines(context: &DiffReportContext, width: usize) -> Vec<StyledLine> {
     let mut lines = Vec::new();
+    // `coverage` says which of the changed lines of Beacon's code the runs executed.
     if let Some(coverage) = &context.change_coverage.coverage {
         lines.extend(wrap_note(&coverage.headline(), width));
         for code_range in &coverage.not_exercised {

@@ -51,6 +51,7 @@ fn draw_summary_line(canvas: &mut DashboardCanvas<'_>, area: Rect) {
 
     let mut right_label = StyledLine::default();
     let warning_count = doctor.count_with_status(DoctorCheckStatus::Warn);
+    // The summary already shows one warning. If a check fails, the pane is normally a box instead.
     if warning_count > 1 {
         right_label =
             right_label.append(StyleRole::Muted, format!(" +{} more ", warning_count - 1));
@@ -74,6 +75,7 @@ fn draw_check_list(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let content_area = canvas.draw_pane(area, border);
 
     let spinner = canvas.spinner_glyph();
+    // The extra column is the space before the message.
     let name_widths = doctor.checks.keys().map(|name| name.to_string().len() + 1);
     let name_width = name_widths.max().unwrap_or(0);
 

@@ -94,6 +94,7 @@ fn status_text(exploration: &ExploreScreenState) -> String {
     if exploration.is_running && progress.is_shrinking {
         return "shrinking a session that failed".to_owned();
     }
+    // The reference collector, our own substitute, ran in place of Beacon.
     if progress.uses_reference && !exploration.is_running {
         return "Beacon was not tested".to_owned();
     }

@@ -19,6 +19,7 @@ pub fn fixture_status_role(status: FixtureStatus, is_unexcused_failure: bool) ->
 
 /// Returns a result's status in its style, such as `cannot fire`.
 pub fn fixture_status_label(result: &FixtureResult) -> StyledLine {
+    // `standing` is the outcome of testing the fixture.
     let role = fixture_status_role(result.standing, result.is_unexcused_failure());
     StyledLine::new(role, result.standing)
 }

@@ -64,6 +64,7 @@ pub fn draw(
 
 /// Returns a fixture's status, whether its rule must fire, and its name.
 fn list_item_line(result: &FixtureResult) -> StyledLine {
+    // A fixture's `verdict` is what it requires of the rule, and not what happened.
     let expectation = if result.fixture.verdict == ExpectedRuleMatch::Match {
         "must fire"
     } else {
@@ -112,6 +113,8 @@ fn event_lines(event: &Value, fixture_event: &Value, result: &FixtureResult) -> 
             Some(value) => value_to_text(value),
             None => "(missing)".to_owned(),
         };
+        // `difference` is the first field that explains why the rule behaved differently on the
+        // real log.
         let role = match &result.difference {
             Some(difference) if difference.field == *path => StyleRole::Fail,
             _ => StyleRole::Text,

@@ -137,6 +137,8 @@ fn is_useful(state: &DashboardState, binding: &KeyBinding) -> bool {
         (_, KeyAction::CopyMarkdown) => {
             state.screen == DashboardScreen::Diff && state.diff.is_some()
         }
+        // `Work` holds the commands for testing one's own change. In watch mode, each save already
+        // builds and runs, and the other commands stay on offer even during a batch.
         (KeyScope::Work, KeyAction::BuildAndRun) => {
             is_at_home && !state.is_busy() && state.watch.is_none()
         }
@@ -170,6 +172,7 @@ fn is_useful(state: &DashboardState, binding: &KeyBinding) -> bool {
                     .active_filter()
                     .is_some_and(|filter| !filter.is_empty())
         }
+        // These commands act on the selected run.
         (KeyScope::Selected, _) => {
             let is_looking_at_runs =
                 state.screen == DashboardScreen::History || state.focus != RunScreenPane::Scenarios;

@@ -30,6 +30,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     }
 
     let directories = &state.environment.directories;
+    // This includes two spaces before the reason.
     let id_width = gaps.iter().map(|gap| gap.id.len() + 2).max().unwrap_or(0);
     let list = ListWidget::new(&state.gaps.cursor, gaps.len(), true);
     canvas.draw_list(content_area, &list, |index| {

@@ -188,6 +188,7 @@ fn setting_role(needs_warning: bool) -> StyleRole {
 /// Returns the provider that starts the guests (the runs' disposable machines), or `auto` if none
 /// is chosen or detected yet.
 fn provider_label(state: &DashboardState) -> StyledLine {
+    // `setup` holds what was detected, which takes precedence over the user's choice.
     match state
         .setup
         .provider

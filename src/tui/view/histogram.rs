@@ -157,6 +157,7 @@ impl ActionChartLayout {
 
     /// Returns the line for one action. It is in the failure style if events were lost.
     fn bar_line(&self, bar: &HistogramBar) -> StyledLine {
+        // `Missing` means that a scenario expects the action, and its run ended without logging it.
         let has_lost_events = bar.expectation == UnmetExpectationState::Missing
             || bar.sent.is_some_and(|sent| sent > bar.logged);
         let (action_role, logged_role) = if has_lost_events {

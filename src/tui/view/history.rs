@@ -223,6 +223,7 @@ fn table_line(
     let mut line = StyledLine::new(StyleRole::Accent, mark).fit_to_width(MARK_COLUMN_WIDTH);
     for (cell, column) in cells.into_iter().zip(&COLUMNS) {
         if is_shown(column) {
+            // One column of the width is the space before the cell.
             let text_width = column.width.unwrap_or(flexible_width).saturating_sub(1);
             line = line.append_spaces(1).concat(cell.fit_to_width(text_width));
         }
@@ -236,10 +237,12 @@ fn run_cells(
     annotation: Option<&HistoryAnnotation>,
     time_zone: &TimeZone,
 ) -> [StyledLine; COLUMN_COUNT] {
+    // `tested` is the run's configuration: its build, agent, model, provider and collection mode.
     let tested = &run.tested;
     let started = time_zone.to_datetime(run.started);
     let build = short_build_label(tested).unwrap_or_default();
     let duration = run.duration_ms.map(Duration::from_millis);
+    // The column is narrow, so it shows only the last part of the batch's name.
     let batch_suffix = run
         .batch
         .as_deref()

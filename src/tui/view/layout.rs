@@ -134,6 +134,7 @@ fn place_two_columns(regions: &mut Vec<PlacedRegion>, state: &DashboardState, ar
         regions.push(PlacedRegion::pane(RunScreenPane::Scenarios, left_area));
     }
 
+    // A build's output takes the whole column, unless the focus is on Events or Doctor.
     let can_progress_fill_column = matches!(
         state.focus,
         RunScreenPane::Progress | RunScreenPane::Verdict | RunScreenPane::Scenarios
@@ -207,6 +208,7 @@ fn stacked_events_height(state: &DashboardState, column_height: usize) -> usize 
         return MIN_PANE_HEIGHT;
     }
 
+    // The chart by time makes as many intervals as it has rows, so it takes all that it can get.
     let preferred_height = if runs.histogram_by_time {
         column_height
     } else {

@@ -111,6 +111,7 @@ impl<'a> VisibleMatrixColumns<'a> {
         let mut line = StyledLine::default().append_spaces(ROW_LABEL_WIDTH);
         for column in &self.columns {
             let mut name = column.mode.to_string();
+            // A name that fills the column exactly would touch the next one.
             if name.len() >= self.column_width {
                 name.truncate(SHORT_MODE_LENGTH);
             }

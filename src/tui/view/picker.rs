@@ -140,6 +140,7 @@ fn item_line(
         matches!(item, ScenarioPickerItem::Scenario(entry) if skip_reason(state, entry).is_some());
 
     let marked_ids = &state.picker.marked_ids;
+    // The column for marks appears only once some scenario is marked.
     let mark = if marked_ids.is_empty() {
         ""
     } else if marked_ids.contains(&*id) {

@@ -45,6 +45,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
 fn preview_lines(state: &DashboardState, item: ScenarioPickerItem<'_>) -> Vec<StyledLine> {
     let mut lines = item.preview_rows(&state.environment.directories);
     if let ScenarioPickerItem::Scenario(entry) = item {
+        // The description, if there is one, is the first line.
         let after_description = usize::from(entry.scenario.description.is_some());
         lines.splice(
             after_description..after_description,

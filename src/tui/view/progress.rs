@@ -133,6 +133,7 @@ fn draw_batch(canvas: &mut DashboardCanvas<'_>, area: Rect, border: PaneBorder) 
 /// Removes the area for the list of runs from the left of `area` and returns it. Draws a divider
 /// between the two.
 fn split_off_list_at_left(canvas: &mut DashboardCanvas<'_>, area: &mut Rect) -> Rect {
+    // The three columns between the two areas are a space, the divider and another space.
     let list_width = (area.width / 2).min(MAX_RUN_LIST_WIDTH);
     let [list_area, remaining_area] =
         Layout::horizontal([Constraint::Length(list_width), Constraint::Fill(1)])
@@ -256,6 +257,7 @@ fn draw_run_list(canvas: &mut DashboardCanvas<'_>, area: Rect, runs: &RunListSta
         .unwrap_or(0);
     let max_name_width = width.saturating_sub(MIN_STATUS_WIDTH).max(width / 3);
     let name_width = longest_name.min(max_name_width);
+    // The highlight includes one space after the name.
     let highlight_width = name_width + 1;
     let status_width = width.saturating_sub(highlight_width);
 

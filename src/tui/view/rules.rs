@@ -167,6 +167,7 @@ fn rule_line(
     is_selected_row: bool,
     rule_width: usize,
 ) -> StyledLine {
+    // This assumes that every column lists the same rules in the same order.
     let first_cell = columns
         .iter()
         .find_map(|column| column.cells.get(rule_index));

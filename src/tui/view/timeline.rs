@@ -137,7 +137,7 @@ impl TimelineTableLayout {
         )
     }
 
-    /// Returns the horizontal rule that is drawn under each row.
+    /// Returns the horizontal line that is drawn under each row.
     fn separator_line(&self) -> StyledLine {
         let outcome = "─".repeat(OUTCOME_COLUMN_WIDTH);
         let column = "─".repeat(self.column_width);
@@ -150,6 +150,7 @@ impl TimelineTableLayout {
     /// Returns the lines for one prompt or call: as many as its tallest column needs.
     fn row_lines(&self, row: &RunTimelineRow, has_all_records: bool) -> Vec<StyledLine> {
         let did = did_lines(row, self.column_width);
+        // The Sent column has both the agent's telemetry and its calls of Beacon's hooks.
         let sent = entry_lines(
             &[row.sent.as_slice(), &row.hooks].concat(),
             self.column_width,
@@ -230,6 +231,7 @@ fn entry_lines(entries: &[RunTimelineEntry], width: usize) -> Vec<StyledLine> {
         let is_repeated = entries
             .get(index + 1)
             .is_some_and(|next| next.detail == entry.detail);
+        // Equal durations are separate measurements, so each of them is shown.
         let is_duration = entry.detail.ends_with(" ms");
         let detail = if is_repeated && !is_duration {
             ""
@@ -270,6 +272,7 @@ fn mismatch_labels(row: &RunTimelineRow) -> Vec<StyledLine> {
             ComparisonOutcome::Excused(gap_id) => {
                 StyledLine::new(StyleRole::Gap, format!("known gap {gap_id}"))
             }
+            // This rule is one that the comparison applies, and not one of Beacon's threat rules.
             ComparisonOutcome::Failed(rule) => {
                 StyledLine::new(StyleRole::Fail, format!("breaks the rule `{rule}`"))
             }

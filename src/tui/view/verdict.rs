@@ -182,12 +182,14 @@ fn node_lines(node: &VerdictTreeNode, width: usize) -> Vec<StyledLine> {
         None if matches!(node.path[..], [VerdictNodeSegment::Job(_)]) => "  ",
         None => "",
     };
+    // A node's path ends with the node itself, so a top-level node has depth 0.
     let depth = node.path.len() - 1;
     let prefix = StyledLine::default()
         .append_spaces(INDENT_WIDTH * depth)
         .append(StyleRole::Muted, marker)
         .indent_wrapped_here();
 
+    // A `Why` node explains why a finding matters. Collapsed, it shows only its first line.
     let is_collapsed_explanation =
         node.path.last() == Some(&VerdictNodeSegment::Why) && node.expanded == Some(false);
     let max_lines = if is_collapsed_explanation {

@@ -59,6 +59,8 @@ impl<'a> ListWidget<'a> {
         let last_index = self.item_count - 1;
         let selected = selected.min(last_index);
 
+        // A few items after the selection stay in view, fewer in a short pane. An item of several
+        // rows gets no such lookahead, because it needs the room itself.
         let is_multiline = item_lines(selected).len() > 1;
         let lookahead = if is_multiline {
             0

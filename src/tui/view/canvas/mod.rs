@@ -176,11 +176,14 @@ impl<'a> DashboardCanvas<'a> {
             return;
         }
 
+        // The thumb never fills the track, so that it has room to move. Its offset is rounded up,
+        // so that it is at the very top only when the content is.
         let thumb_height = (height * visible_count / total_count).clamp(1, height - 1);
         let max_offset = height - thumb_height;
         let offset = (max_offset * first_visible)
             .div_ceil(total_count - visible_count)
             .min(max_offset);
+        // `area.right()` is the pane's one-column margin, so the border is the column after it.
         let thumb = Rect::new(
             area.right() + 1,
             area.y + saturating_u16(offset),
