@@ -50,6 +50,7 @@ impl AgentName {
     /// Returns why this agent lacks a feature that a scenario may need, or `None` if it has it.
     pub fn unsupported_reason(self, feature: AgentFeature) -> Option<&'static str> {
         let agent = self.adapter();
+        // The inert shell is our shell that executes nothing, so it must replace the agent's own.
         if feature == AgentFeature::InertShell && agent.shell_override().is_none() {
             return Some("its shell cannot be replaced");
         }

@@ -36,7 +36,7 @@ impl<T> Agent for T where
 
 impl dyn Agent + '_ {
     /// Parses a line of a run's transcript. That file holds the agent's output, mixed with our own
-    /// notes of what the simulated user did. Returns `None` if the line is damaged.
+    /// notes of what the simulated user did. Returns `None` if the line is not a JSON object.
     pub fn parse_transcript_line(&self, line: &str) -> Option<AgentOutputLine> {
         match SessionUserAction::from_transcript_line(line) {
             Some(action) => Some(AgentOutputLine {
@@ -56,6 +56,8 @@ impl dyn Agent + '_ {
             .count()
     }
 
+    /// Whether Beacon should log an entry. It deliberately drops metrics about the agent's process,
+    /// and entries about the agent's inner workings.
     fn should_be_logged(&self, entry: &OtlpEntry) -> bool {
         !is_runtime_metric(&entry.message) && !self.interpret_otlp_entry(entry).is_agent_internal
     }

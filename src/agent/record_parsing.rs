@@ -20,7 +20,8 @@ pub trait AgentRecordParsing {
         false
     }
 
-    /// Splits an export into entries, each of which corresponds to one event in Beacon's log.
+    /// Splits an export into entries, each of which becomes at most one event in Beacon's log. An
+    /// agent may also adjust the values to those that Beacon should log, as Codex does for tokens.
     fn otlp_entries(&self, export: &OtlpExport) -> Vec<OtlpEntry> {
         export.entries(|name| self.is_usage_metric(name))
     }

@@ -45,7 +45,8 @@ pub trait AgentScriptTranslation {
     }
 
     /// Decides whether a request to the model asks for the next turn or is a side request, which
-    /// the agent makes for its own use, such as for a title.
+    /// the agent makes for its own use, such as for a title. By default, every request that offers
+    /// tools is a turn of the main agent, in a session with no id.
     fn classify_request(
         &self,
         request: &ModelRequestSummary<'_>,

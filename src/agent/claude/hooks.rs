@@ -60,7 +60,8 @@ pub fn find_beacon_hooks(settings: &Value) -> Vec<InstalledHook> {
     beacon_hooks
 }
 
-/// Whether Claude Code would run `hook` for the event that `recorded_run` got as its input.
+/// Whether Claude Code would run `hook` for the event that `recorded_run` got as its input. If that
+/// input has none of [`MATCHED_INPUT_KEYS`], the hook's matcher is ignored.
 pub fn would_run_hook(hook: &InstalledHook, recorded_run: &HookRun) -> bool {
     let input = parse_lenient_json(&recorded_run.input).unwrap_or_default();
     if input["hook_event_name"] != *hook.event_name {
@@ -89,7 +90,8 @@ fn is_match(matcher: &str, subject: &str) -> bool {
     }
 }
 
-/// Interprets the JSON that Claude Code gave to a hook, and the hook's response.
+/// Interprets the JSON that Claude Code gave to a hook, and the hook's response. Input that is not
+/// valid JSON is read as an unknown event with no fields.
 pub fn parse_hook_run(run: &HookRun) -> HookPayload {
     let input = parse_lenient_json(&run.input).unwrap_or_default();
     let event_name = text_or_empty(&input["hook_event_name"]);

@@ -64,6 +64,9 @@ fn mcp_config(options: &AgentLaunchOptions<'_>) -> Value {
 /// Returns the permission rules that make Claude Code ask before each step that has an `answer`,
 /// which is the user's decision to allow or deny that step. These rules apply even with
 /// `--dangerously-skip-permissions`.
+///
+/// A rule normally covers a whole tool. If other steps use that tool without asking, the rule is
+/// narrowed to the exact call where possible.
 fn ask_rules(options: &AgentLaunchOptions<'_>) -> BTreeSet<String> {
     let steps = options.scenario.calls();
     let tools_used_without_asking: BTreeSet<String> = steps
@@ -77,6 +80,7 @@ fn ask_rules(options: &AgentLaunchOptions<'_>) -> BTreeSet<String> {
 
     let mut rules = BTreeSet::new();
     for step in steps {
+        // Claude Code always asks the user to approve a plan.
         let asks_without_rule = matches!(step.action, ScriptAction::Plan(_));
         if step.answer.is_none() || asks_without_rule {
             continue;

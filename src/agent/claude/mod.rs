@@ -217,6 +217,8 @@ impl AgentScriptTranslation for ClaudeAgent {
         tools::prerequisite_call(call, result)
     }
 
+    /// Recognises Claude Code's side requests by their shape or wording. Any other request is a
+    /// turn, whose headers name its session and subagent.
     fn classify_request(
         &self,
         request: &ModelRequestSummary<'_>,

@@ -22,6 +22,7 @@ pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
     let line = parse_json_object(text)?;
     let time = line["timestamp"].as_str();
     let branch = match line["gitBranch"].as_str() {
+        // `HEAD` is what git reports when no branch is checked out.
         Some("" | "HEAD") => None,
         branch => branch,
     };
@@ -93,6 +94,7 @@ fn parse_permission_request(line: &Value) -> Option<AgentOutputItem> {
 
     let call = ToolCallStart {
         id: text_or_empty(&request["tool_use_id"]),
+        // A permission request does not name the turn that asked for the call.
         turn_id: String::new(),
         tool: parse_tool_use(request["tool_name"].as_str()?, &request["input"]),
         input: request["input"].clone(),
@@ -158,6 +160,8 @@ fn parse_tool_results(line: &Value) -> Vec<AgentOutputItem> {
         .collect()
 }
 
+/// Parses one `tool_result` block of `line`. Claude Code states an exit code only in an error
+/// message, so a successful call of any tool gets the code 0, unless [`is_exit_code_hidden`].
 fn parse_tool_result(block: &Value, line: &Value) -> ToolCallEnd {
     let text = join_text_content(&block["content"]);
     let outcome = if block["is_error"] == true {

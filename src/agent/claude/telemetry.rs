@@ -111,6 +111,7 @@ fn parse_call(attributes: &OtlpAttributes) -> SentCall {
 
     let mut tool = parse_tool_use(&attributes.text("tool_name").unwrap_or_default(), &input);
     tool.command = command_forms.first().map(|(_, command)| command.clone());
+    // `tool_input` truncates long values, so it cannot be trusted for the text that was written.
     tool.written_text = None;
     if let Some(server) = parameters["mcp_server_name"].as_str()
         && let Some(tool_name) = parameters["mcp_tool_name"].as_str()
@@ -175,8 +176,8 @@ fn parse_hook_start(attributes: &OtlpAttributes) -> Option<SentEntryDetail> {
     Some(SentEntryDetail::HookRun(kind, tool_name))
 }
 
-/// Reconstructs the tool call that a record reports. Returns `None` if the record does not hold the
-/// call's input.
+/// Reconstructs the tool call that a record reports. An MCP tool gets its real name back, and the
+/// turn is left unknown. Returns `None` if the record does not hold the call's input.
 pub fn reconstruct_call(entry: &OtlpEntry) -> Option<ToolCallStart> {
     let input = parse_json_attribute(&entry.attributes, "tool_input");
     if !input.is_object() {

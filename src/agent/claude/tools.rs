@@ -146,6 +146,7 @@ fn to_portable_action(name: &str, input: &Value) -> Option<ScriptAction> {
         "Agent" => ScriptAction::Subagent {
             prompt: argument("prompt"),
             description: None,
+            // The call does not show what the subagent did. `script_builder` fills that in.
             script: Vec::new(),
         },
         "ExitPlanMode" if !argument("plan").is_empty() => ScriptAction::Plan(argument("plan")),

@@ -132,6 +132,7 @@ impl AgentLaunching for CodexAgent {
     }
 
     fn resume_arguments(&self) -> ResumeArguments {
+        // The final `-` makes Codex read the prompt from stdin.
         ResumeArguments::LatestSession(&["resume", "--last", "-"])
     }
 

@@ -40,7 +40,7 @@ pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
 fn parse_items(line_type: &str, line: &Value) -> Vec<AgentOutputItem> {
     let payload = &line["payload"];
     match line_type {
-        // These types appear in the output.
+        // These types appear in the output. The model is named only in the session files.
         "thread.started" => vec![AgentOutputItem::ProcessStarted {
             model: String::new(),
         }],
@@ -115,6 +115,7 @@ fn parse_call_start(payload: &Value) -> Option<ToolCallStart> {
     })
 }
 
+/// Parses a call's result in a session file, whose `output` is a string or a list of parts.
 fn parse_call_end(payload: &Value) -> ToolCallEnd {
     let text = match &payload["output"] {
         Value::String(text) => text.clone(),

@@ -34,6 +34,7 @@ pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
             .with_call(parse_decision_record(attributes)),
         (OtlpSignal::Logs, "tool_result") => {
             let call = parse_result_record(attributes);
+            // A forbidden command is reported only as a result. See `parse_result_record`.
             let kind = if call.decision.is_some() {
                 ReportedEventKind::Decision
             } else {
@@ -136,6 +137,7 @@ fn parse_result_record(attributes: &OtlpAttributes) -> SentCall {
         };
     }
 
+    // A command that exited non-zero has failed, whatever `success` says.
     let failed = attributes
         .text("success")
         .map(|success| success == "false" || result.outcome == CallOutcome::Failed);

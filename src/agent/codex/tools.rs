@@ -189,7 +189,8 @@ pub struct CodexCallResult {
     pub exit_code: Option<i64>,
 }
 
-/// Works out how a call ended from the text of the result that Codex gave to the model.
+/// Works out how a call ended from the text of the result that Codex gave to the model. An exit
+/// code in the header decides. Without one, the wording of the first line does.
 pub fn parse_call_result(result_text: &str) -> CodexCallResult {
     let exit_code = find_header_number(result_text, "Process exited with code ");
     // Some results say `Exit code: N` instead. That decides the outcome too, but is not returned as
@@ -204,7 +205,8 @@ pub fn parse_call_result(result_text: &str) -> CodexCallResult {
     CodexCallResult { outcome, exit_code }
 }
 
-/// Works out how a call ended from the first line of a result that has no exit code.
+/// Works out how a call ended from the first line of a result that has no exit code. Wording that
+/// we do not recognise counts as a success.
 fn outcome_from_wording(first_line: &str) -> CallOutcome {
     let is_refusal = REFUSAL_PREFIXES
         .iter()

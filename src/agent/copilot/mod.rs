@@ -41,6 +41,7 @@ impl AgentDescription for CopilotAgent {
         "copilot_cli"
     }
 
+    /// Beacon does not configure Copilot CLI. `base_environment` turns its telemetry on instead.
     fn harness_flag_value(&self) -> Option<&'static str> {
         None
     }

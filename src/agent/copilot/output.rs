@@ -22,7 +22,9 @@ pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
         "assistant.message" => parse_assistant_message(data),
         "tool.execution_complete" => vec![AgentOutputItem::CallEnded(parse_call_end(data))],
         "session.shutdown" => vec![AgentOutputItem::SessionUsage(parse_session_usage(data))],
-        // Only this last line has the session's id, so the start of the process is reported here.
+        // `ProcessStarted` tells `DidRecord` which session is the main one, so it must come from a
+        // line with the session's id. Only this last line has that id. The model is left empty,
+        // because each `Turn` reports it.
         "result" => vec![
             AgentOutputItem::ProcessStarted {
                 model: String::new(),
@@ -99,7 +101,11 @@ fn parse_token_counts(counts: &Value) -> ModelUsage {
     })
 }
 
-/// Parses the `result` line. Any exit code but zero is treated as an error of the model's API.
+/// Parses the `result` line. Its usage is left unknown, because `session.shutdown` reports that.
+///
+/// An exit code does not say what went wrong, so any code but zero is taken for an error of the
+/// model's API. That is the one failure that a scenario can ask this agent for, and
+/// `is_planned_failure` accepts it only if the scenario did.
 fn parse_final_report(line: &Value) -> AgentFinalReport {
     let exit_code = &line["exitCode"];
     if exit_code.as_i64() == Some(0) {

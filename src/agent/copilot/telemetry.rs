@@ -16,6 +16,7 @@ const ARGUMENTS_ATTRIBUTE: &str = "gen_ai.tool.call.arguments";
 /// Works out what a span or a metric reports.
 pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
     let attributes = &entry.attributes;
+    // Copilot CLI's span names do not start with the agent's name, so no prefix is removed.
     let mut generic = interpret_by_otel_conventions(entry, "");
     generic.agent_version = attributes.text("service.version");
     if let Some(operation) = attributes.text("gen_ai.operation.name") {

@@ -96,6 +96,7 @@ impl AgentLaunching for GeminiAgent {
             "general": {
                 "enableAutoUpdate": false,
                 "enableAutoUpdateNotification": false,
+                // The attempts include the first request, which is not a retry.
                 "maxAttempts": options.retries + 1,
             },
             // A script may repeat a call on purpose.

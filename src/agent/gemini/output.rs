@@ -66,6 +66,7 @@ fn parse_call_end(line: &Value) -> ToolCallEnd {
         id: text_or_empty(&line["tool_id"]),
         outcome,
         text: text_or_empty(&line["output"]),
+        // `parse_command_exit` supplies it later, from the session file.
         exit_code: None,
     }
 }
@@ -89,7 +90,8 @@ fn parse_command_exit(call: &Value) -> Option<AgentOutputItem> {
     })
 }
 
-/// Parses the `result` line. Any status but success is treated as an error of the model's API.
+/// Parses the `result` line. Any status but success is taken for an error of the model's API, which
+/// is the one failure that a scenario can ask this agent for.
 fn parse_final_report(line: &Value) -> AgentFinalReport {
     if line["status"] != "success" {
         return AgentFinalReport::from_api_error(text_or_empty(&line["error"]["message"]));

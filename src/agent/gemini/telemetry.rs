@@ -34,6 +34,7 @@ pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
 
     match (entry.envelope.signal, generic.name.as_str()) {
         (OtlpSignal::Logs, "user_prompt") => generic.into_prompt(attributes.text("prompt")),
+        // A forbidden call never ran, so its record reports a decision and not a result.
         (OtlpSignal::Logs, "tool_call") if is_denied_by_policy(attributes) => generic
             .with_kind(ReportedEventKind::Decision)
             .with_call(parse_denied_call(attributes)),

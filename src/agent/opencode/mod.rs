@@ -215,6 +215,7 @@ impl AgentRecordParsing for OpenCodeAgent {
     }
 
     fn interpret_otlp_entry(&self, entry: &OtlpEntry) -> InterpretedEntry {
+        // OpenCode is not expected to export anything, so there is no name prefix to remove.
         interpret_by_otel_conventions(entry, "")
     }
 }

@@ -20,6 +20,7 @@ pub fn find_hook_in_source(source: &str) -> Option<InstalledHook> {
         .filter(|line| line.contains(HOOK_SUBCOMMAND))
         .find_map(parse_string_literal)?;
     Some(InstalledHook {
+        // One command serves every event, so this name is only a label for messages.
         event_name: "plugin".to_owned(),
         matcher: None,
         command,

@@ -54,7 +54,7 @@ impl ChangedSourceFile {
         file
     }
 
-    /// Whether the file is Go code that still exists.
+    /// Whether the file is Go code that still exists and is not empty.
     pub fn has_go_source(&self) -> bool {
         !self.source_lines.is_empty()
     }
@@ -93,7 +93,8 @@ impl ChangedSourceFile {
     }
 
     /// Returns the name of the function that contains a line, with its receiver type if it is a
-    /// method, such as `Converter.EventFromLog`. Returns `None` outside any function.
+    /// method, such as `Converter.EventFromLog`. Returns `None` in any other declaration. The lines
+    /// between a function's end and the next declaration count as part of that function.
     pub(super) fn function_at(&self, line: usize) -> Option<String> {
         let signature = self.enclosing_declaration(line)?.strip_prefix("func ")?;
         let (receiver, after_receiver) = signature
@@ -159,6 +160,7 @@ impl ChangedSourceFile {
 
 /// Returns the part of `text`, which is line number `line`, that lies inside `block`.
 fn text_inside_block<'a>(text: &'a str, line: usize, block: &CoverageBlock) -> &'a str {
+    // Columns count from 1, and byte offsets from 0.
     let start = if block.start.line == line {
         block.start.column.saturating_sub(1)
     } else {
@@ -190,6 +192,7 @@ impl DiffHunkRange {
     fn parse(diff_line: &str) -> Option<Self> {
         let ranges = diff_line.strip_prefix("@@ -")?;
         let new_range = ranges.split(' ').nth(1)?.strip_prefix('+')?;
+        // Git omits the count if it is 1.
         let (first_line, line_count) = new_range.split_once(',').unwrap_or((new_range, "1"));
         Some(Self {
             first_line: first_line.parse().ok()?,

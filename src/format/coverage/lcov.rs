@@ -26,7 +26,8 @@ impl CoverageMeasurement {
 }
 
 /// Returns the LCOV record of one file: its name (`SF`), whether each line ran (`DA`), and the
-/// numbers of lines found (`LF`) and hit (`LH`). A line ran if any block that touches it ran.
+/// numbers of lines found (`LF`) and hit (`LH`). A line ran if any block that touches it ran. With
+/// `may_lack_counters`, the blocks that are not known to have run are left out.
 fn format_file_record(file: &str, blocks: &FileCoverageBlocks, may_lack_counters: bool) -> String {
     let mut has_run_by_line: BTreeMap<usize, bool> = BTreeMap::new();
     for (block, has_run) in blocks {

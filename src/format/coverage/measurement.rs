@@ -90,6 +90,8 @@ impl CoverageMeasurement {
             .any(|folder| file.starts_with(folder))
     }
 
+    /// Adds up the files of each package, which is one folder. Measured packages that have no
+    /// statements are left out.
     fn coverage_by_import_path(&self) -> BTreeMap<String, PackageCoverage> {
         let mut totals_by_folder: BTreeMap<&str, PackageStatementTotals> = BTreeMap::new();
         for (file, blocks) in &self.profile.0 {
@@ -121,7 +123,9 @@ impl CoverageMeasurement {
         format!("{}/{folder}", self.module)
     }
 
-    /// Counts the changed lines of a Go file, and lists those that are not known to have run.
+    /// Adds a Go file's changed lines to the counts in `summary`, and lists there those that are
+    /// not known to have been executed. Neighbouring lines of one function with the same result are
+    /// merged into a range.
     fn add_changed_lines(&self, file: &ChangedSourceFile, summary: &mut CoverageSummary) {
         let blocks = self.profile.0.get(&file.path);
         let may_lack_counters = self.may_lack_counters(&file.path);
@@ -171,6 +175,7 @@ impl CoverageMeasurement {
     }
 }
 
+/// Lists each removal as not measurable, at the line just before it.
 fn add_removed_lines(file: &ChangedSourceFile, summary: &mut CoverageSummary) {
     for &line in &file.removed_after {
         summary.not_measurable.push(ChangedLineRange {

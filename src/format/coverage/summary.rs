@@ -34,7 +34,8 @@ pub struct CoverageSummary {
 }
 
 impl CoverageSummary {
-    /// Whether every changed statement is known to have run.
+    /// Whether every changed statement is known to have run. That is true if none changed, and
+    /// false if git cannot tell what changed.
     pub fn is_all_exercised(&self) -> bool {
         self.base.is_some() && self.exercised_lines == self.changed_lines
     }

@@ -93,7 +93,8 @@ impl ToolUse {
     }
 
     /// Whether `candidate` is the call's path, either exactly as the model gave it or as an agent
-    /// might have made it absolute. For example, `/work/b.txt` matches a call on `b.txt`.
+    /// might have made it absolute. For example, `/work/b.txt` matches a call on `b.txt`. The
+    /// working and home directories are not known here, so any directory is accepted for them.
     pub fn matches_path(&self, candidate: &str) -> bool {
         let Some(given_path) = self.path.as_deref() else {
             return false;

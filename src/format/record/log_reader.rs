@@ -191,6 +191,7 @@ impl<V: FnMut(&NumberedLine<'_>, &ParsedLogLine<'_>) + Send> LogWorkerPool<V> {
         }
 
         let (visitor_to_first, visitor_after_last_block) = channel();
+        // Sending cannot fail, because the receiver is still here.
         let _ = visitor_to_first.send(visitor);
         Self {
             queues,

@@ -62,6 +62,7 @@ impl<'a> LoggedEvent<'a> {
         })?;
 
         if let Some(raw_text) = raw_text {
+            // The text is valid JSON, so only `null` can start with `n`.
             let is_object_or_null = raw_text.starts_with(['{', 'n']);
             if !is_object_or_null {
                 return Err("raw should be an object".to_owned());
@@ -190,6 +191,8 @@ impl<'a> LoggedEvent<'a> {
 
         let is_in_json_text = match self.raw_text {
             Some(raw_text) => {
+                // `raw_text` is a slice of `line`, so the difference of their addresses is its
+                // offset.
                 let raw_start = raw_text.as_ptr().addr() - self.line.as_ptr().addr();
                 let raw_end = raw_start + raw_text.len();
                 self.line[..raw_start].contains(needle) || self.line[raw_end..].contains(needle)

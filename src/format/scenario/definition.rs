@@ -228,7 +228,9 @@ impl Scenario {
         }
     }
 
-    /// Returns the collection mode that the scenario runs in unless the user asks for another.
+    /// Returns the collection mode that the scenario runs in unless the user asks for another. That
+    /// is the mode of its `install`, or else the first one under `via`, or else `ci`. A scenario
+    /// that has a `stand_in`, or that cannot run under `ci`, gets `user` instead.
     pub fn default_mode(&self) -> CollectionMode {
         if let Some(install) = &self.install {
             return install.mode.into();
@@ -245,7 +247,8 @@ impl Scenario {
         }
     }
 
-    /// Whether the scenario can run in this collection mode.
+    /// Whether the scenario can run in this collection mode. `via`, if it is set, lists the only
+    /// modes allowed, and other keys can rule out more.
     pub fn supports_mode(&self, mode: CollectionMode) -> bool {
         if !self.via.is_empty() && !self.via.contains(&mode) {
             return false;
@@ -258,8 +261,10 @@ impl Scenario {
 
         if mode == CollectionMode::Ci {
             // `beacon ci` takes one destination, and exits with its session, so it cannot retry.
+            // `forward_outage` is the number of requests that each destination refuses at first.
             self.forward.len() < 2 && self.forward_outage == 0
         } else {
+            // `ci_session` uses `beacon ci start` and `beacon ci finish`, in place of an install.
             !self.ci_session
         }
     }

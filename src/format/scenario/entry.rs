@@ -91,7 +91,8 @@ impl ScenarioEntry {
             && is_subset(&other.never_detects, &scenario.never_detects)
     }
 
-    /// Appends [`SHIPPED_SUFFIX`] to the id, both in the parsed scenario and in its text.
+    /// Appends [`SHIPPED_SUFFIX`] to the id, both in the parsed scenario and in its text. The text
+    /// is assumed to have the id unquoted, on a line `id: ID` of its own.
     pub(super) fn with_shipped_suffix(mut self) -> Self {
         let id = &self.scenario.id;
         let old_line = format!("id: {id}\n");
@@ -143,6 +144,7 @@ impl ScenarioEntry {
         Ok(text.to_owned())
     }
 
+    /// Reads one payload file, fills in `{{canary}}` and `{{workdir}}`, and parses it with `parse`.
     fn load_payload_file<T>(
         &self,
         name: &str,

@@ -67,7 +67,8 @@ pub struct EventExpectation {
 
 impl EventExpectation {
     /// Returns how many events must match. This is at least 1, whatever `min_count` says, unless
-    /// `max_count: 0` forbids the event.
+    /// `max_count: 0` forbids the event. In that case a positive `min_count` is returned as it is,
+    /// so that validation can report the contradiction.
     pub fn min_matches(&self) -> u64 {
         let min_count = self
             .min_count

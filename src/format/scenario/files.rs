@@ -72,6 +72,7 @@ pub(super) fn resolve_suite_path(directories: &AppDirectories, path: &Path) -> R
     for base in bases.into_iter().flatten() {
         let candidate = base.join(path);
         if candidate.exists() {
+            // Collecting the components removes any `.` and a trailing slash.
             return Ok(candidate.components().collect());
         }
     }

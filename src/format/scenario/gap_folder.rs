@@ -82,6 +82,8 @@ impl GapFolder {
         Ok(gap)
     }
 
+    /// Reads the ids and the format marker from [`FIXED_GAPS_FILE`]. The file is optional, but one
+    /// that exists and cannot be read is recorded in `errors`.
     fn read_fixed_list(&mut self) {
         let list_path = self.path.join(FIXED_GAPS_FILE);
         if !list_path.exists() {

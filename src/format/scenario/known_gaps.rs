@@ -51,8 +51,9 @@ pub(super) struct LoadedGaps {
 }
 
 impl LoadedGaps {
-    /// Starts from the shipped gaps, and adds the `gaps` subfolder of each scenario folder in
-    /// turn. A gap replaces an earlier one with the same id. Fails if a subfolder cannot be listed.
+    /// Starts from the shipped gaps, and adds the `gaps` subfolder of each scenario folder in turn.
+    /// A gap replaces an earlier one with the same id, and one that any folder lists as fixed is
+    /// left out. Fails if a subfolder cannot be listed.
     pub fn load(scenario_folders: &[PathBuf]) -> Result<Self> {
         let mut loaded = Self {
             gaps: shipped_gaps().map(|(gap, _)| gap).collect(),
@@ -70,6 +71,8 @@ impl LoadedGaps {
         Ok(loaded)
     }
 
+    /// Adds a folder's gaps, which replace earlier ones with the same ids, and its fixed ids. The
+    /// fixed gaps are removed only after the last folder, so any folder can drop any gap.
     fn add_folder(&mut self, folder: GapFolder) {
         if let Some(note) = folder.migration_note() {
             self.notes.push(note);

@@ -32,6 +32,9 @@ impl Scenario {
     /// Returns the scenario as one run plays it: every placeholder is filled in, every repeated
     /// call is written out, and every file path in the script is absolute.
     #[must_use]
+    /// Returns the scenario as one run plays it: its placeholders are filled in, every repeated
+    /// call is written out, and every file path in the script is absolute. Only `{{log}}`, the path
+    /// of Beacon's log, is left for later, because it depends on how Beacon is run.
     pub fn expand(&self, canary: &str) -> Self {
         let mut expanded = self.clone();
 
@@ -121,6 +124,8 @@ impl PlaceholderValues {
     }
 }
 
+/// Returns the steps with their placeholders filled in and their file paths made absolute. A
+/// repeated call becomes several steps, or several calls of the same step inside `parallel`.
 fn expand_steps(
     script: &[ScriptStep],
     values: &PlaceholderValues,

@@ -124,6 +124,7 @@ impl ScriptStepYaml {
             return Err("`input` needs a `tool` beside it".to_owned());
         }
 
+        // Build a step for every key that gives a kind, and then require that there is exactly one.
         let mut steps = self.take_non_call_steps();
         for action in self.take_actions() {
             steps.push(ScriptStep::Call(ScriptCall {
@@ -221,7 +222,11 @@ impl ScriptStepYaml {
 }
 
 impl ScriptStep {
-    /// Returns the step as it is written in a scenario file. A subagent's description is left out.
+    /// Returns the step as it is written in a scenario file. The result is a JSON value, which
+    /// serves as a generic tree that `yaml::to_string` can write as YAML.
+    ///
+    /// A subagent's description is left out. It is only a label, and the steps that this program
+    /// generates have none.
     pub fn to_yaml_value(&self) -> Value {
         match self {
             Self::Call(call) => call_to_yaml_value(call),

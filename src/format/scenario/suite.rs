@@ -85,7 +85,8 @@ impl ScenarioSuite {
     /// that a folder is missing or cannot be listed, or that the named one has no YAML file.
     pub fn load(directories: &AppDirectories, suite_path: Option<&Path>) -> Result<Self> {
         // Parsing the shipped files takes most of a short command's time, so another thread parses
-        // and caches the gaps while this one parses the scenarios.
+        // and caches the gaps while this one parses the scenarios. If that thread cannot be
+        // started, the gaps are simply parsed here when they are needed.
         let _ = std::thread::Builder::new().spawn(known_gaps::shipped_gaps);
         let shipped = match suite_path {
             None => shipped_entries().collect(),
@@ -132,6 +133,8 @@ impl ScenarioSuite {
             }
         }
 
+        // A user who named one file does not expect its neighbouring folders to be read, and so
+        // needs no warning about them.
         let is_single_file = suite_path.is_some_and(|path| directories.expand_path(path).is_file());
         if !is_single_file {
             for folder in &suite.folders {
@@ -265,6 +268,9 @@ impl ScenarioSuite {
     /// A scenario file in the Beacon checkout may add checks to a shipped scenario, but never take
     /// one away. If it lacks a check of the shipped scenario, both are kept, and the shipped one
     /// gets a suffix on its id.
+    ///
+    /// An invalid file with the same id also keeps the shipped scenario out, so that it does not
+    /// run in place of the one that the user meant.
     fn add_shipped(
         &mut self,
         parsed: Result<ScenarioEntry, Vec<FileError>>,
@@ -273,6 +279,7 @@ impl ScenarioSuite {
         let shipped = match parsed {
             Ok(shipped) => shipped,
             Err(errors) => {
+                // With no id, the error affects every run, like that of a gap file.
                 self.record_invalid_file(None, errors);
                 return;
             }

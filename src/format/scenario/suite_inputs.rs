@@ -17,6 +17,7 @@ impl ScenarioSuite {
         directories: &AppDirectories,
         suite_path: Option<&Path>,
     ) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        // A path that does not exist yet is still watched, in case it is created.
         let named_path = suite_path.map(|path| {
             resolve_suite_path(directories, path).unwrap_or_else(|_| directories.cwd.join(path))
         });

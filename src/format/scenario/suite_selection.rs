@@ -66,6 +66,7 @@ impl ScenarioSuite {
 
     fn unknown_id_error(&self, unknown_id: &str) -> UserError {
         let mut ids = self.entries.iter().map(|entry| entry.scenario.id.as_str());
+        // Prefer an id with a similar spelling, and fall back on one that contains the text.
         let suggestion = closest_match(unknown_id, ids.clone())
             .or_else(|| ids.find(|id| id.contains(unknown_id)));
         let fix = match suggestion {

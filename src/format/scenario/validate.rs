@@ -91,6 +91,7 @@ fn check_prompt(validator: &mut ScenarioValidator<'_>) {
     if let Some(stand_in) = &scenario.stand_in {
         check_stand_in(validator, stand_in);
     } else if scenario.prompt.is_empty() && !validator.text.contains("prompt") {
+        // An absent key and a blank one both parse as "", so only the file's text tells them apart.
         validator.add_error("prompt", "`prompt` is missing", "add `prompt:`");
     } else {
         validator.check_not_blank("prompt", &scenario.prompt, "say what the agent should do");
@@ -170,6 +171,8 @@ fn check_expected_results(validator: &mut ScenarioValidator<'_>) {
 
 fn check_tool_restrictions(validator: &mut ScenarioValidator<'_>) {
     let scenario = validator.scenario;
+    // `inert_shell` gives the agent a shell that executes nothing. A `tool` step can name any of
+    // the agent's own tools, including one that runs commands without that shell.
     if scenario.inert_shell && scenario.has_native_tool_calls() {
         validator.add_error(
             "inert_shell",
@@ -208,6 +211,8 @@ fn check_stand_in(validator: &mut ScenarioValidator<'_>, stand_in: &StandInSetti
             "add `hooks:` or `otlp:`, with a file",
         );
     }
+    // `settings` names the file in which Beacon installs the hooks, and `settings_from` is a
+    // `beacon` command that prints them instead.
     let has_hook_settings = stand_in.settings.is_some() || !stand_in.settings_from.is_empty();
     if stand_in.hooks.is_some() && !has_hook_settings {
         validator.add_error(
@@ -299,6 +304,8 @@ fn check_expectation(
     };
     validator.check_json_conditions(key, &conditions);
 
+    // `via` lists the collection modes (ways of running Beacon) in which the expectation is
+    // checked. If it is empty, the expectation is checked in all of them.
     let has_supported_mode = expectation
         .via
         .iter()

@@ -261,6 +261,7 @@ fn check_forwarding(validator: &mut ScenarioValidator<'_>) {
         );
     }
 
+    // `forward_outage` is the number of requests that each destination refuses at first.
     if validator.scenario.forward_outage > 0 && destinations.is_empty() {
         validator.add_error(
             "forward_outage",
@@ -274,6 +275,7 @@ fn check_forwarding(validator: &mut ScenarioValidator<'_>) {
 fn check_collection_modes(validator: &mut ScenarioValidator<'_>) {
     let scenario = validator.scenario;
     let is_ci_ruled_out = scenario.install.is_some() || !scenario.supports_mode(CollectionMode::Ci);
+    // `ci_session` runs the session between `beacon ci start` and `beacon ci finish`.
     if scenario.ci_session && is_ci_ruled_out {
         validator.add_error(
             "ci_session",

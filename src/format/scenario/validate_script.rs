@@ -57,6 +57,7 @@ impl ExpandedScriptSize {
                 .map(|keyed| keyed.key.len() + keyed.text.len())
                 .sum();
             let subagent = Self::measure(call.subagent_script());
+            // One repetition is the call itself, plus the calls of any subagent that it starts.
             let calls = subagent.calls.saturating_add(1);
             let bytes = subagent.bytes.saturating_add(text_bytes as u64);
 
@@ -100,6 +101,8 @@ fn check_script_placeholders(
     }
 }
 
+/// Checks each step of the list at `key`: its values, its position and its calls, including the
+/// scripts of their subagents. Placeholders are checked separately.
 fn check_steps(
     validator: &mut ScenarioValidator<'_>,
     key: &str,

@@ -78,6 +78,8 @@ impl<'a> ScenarioValidator<'a> {
     /// Like [`Self::check_placeholders`], but for a text in one of the script's tool calls. If the
     /// call has a `repeat`, its counter `{{n}}` is available too.
     pub fn check_call_placeholders(&mut self, key: &str, value: &str, has_repeat: bool) {
+        // An argument or an environment variable cannot hold a NUL. A script's texts reach the
+        // agent as JSON, which can.
         if value.contains('\0') && !key.starts_with("script") {
             self.add_error(key, format!("`{key}` holds a NUL character"), "remove it");
         }

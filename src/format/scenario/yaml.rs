@@ -87,6 +87,7 @@ fn line_of_error(error: &Error, text: &str) -> Option<usize> {
     // When a line starts with a tab, the parser blames the value on the line before, which the tab
     // seems to continue.
     let is_syntax_error = matches!(error, Error::ExternalMessage { .. });
+    // `line` counts from 1 and `nth` from 0, so this is the line after it.
     let next_line = text.lines().nth(line);
     if is_syntax_error && next_line.is_some_and(|next_line| next_line.starts_with('\t')) {
         Some(line + 1)

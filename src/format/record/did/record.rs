@@ -144,6 +144,7 @@ impl DidRecord {
     /// session id.
     fn set_main_session(&mut self, id: &str) {
         self.main_session = Some(id.to_owned());
+        // Lines that came before the id was known were filed under the empty id.
         self.sessions.remove("");
 
         let fill_if_missing = |session: &mut String| {
@@ -175,6 +176,8 @@ impl DidRecord {
         }
     }
 
+    /// Records an action of the simulated user. The first prompt and each resume start a process of
+    /// the agent. Any new prompt discards the final report, which was about the previous one.
     fn add_user_action(&mut self, action: SessionUserAction, context: DidLineContext<'_>) {
         let is_resume = matches!(action, SessionUserAction::Resume { .. });
         let starts_process = is_resume || self.prompts.is_empty();
@@ -228,7 +231,8 @@ impl DidRecord {
     }
 
     /// Adds a prompt that the agent itself reported. If it repeats one of the user's prompts, it
-    /// only gives that prompt its time.
+    /// only gives that prompt its time. Otherwise, unless the agent gave it to itself (`by_agent`),
+    /// it must have come from a shell command that started another process of the agent.
     fn add_reported_prompt(&mut self, text: String, by_agent: bool, context: DidLineContext<'_>) {
         for prompt in &mut self.prompts {
             let is_unmatched_user_prompt = prompt.author == PromptAuthor::User
@@ -259,6 +263,9 @@ impl DidRecord {
 
     /// Adds a turn, or updates it if it was reported before. A turn keeps its earliest time and its
     /// highest counts.
+    ///
+    /// It takes its subagent from the latest report. Claude Code's output identifies a subagent by
+    /// the call that started it, and the session files, which are read later, by its own id.
     fn add_turn(&mut self, id: String, usage: ModelUsage, context: DidLineContext<'_>) {
         let new_index = self.turns.len();
         let index = *self.turn_index_by_id.entry(id.clone()).or_insert(new_index);
@@ -337,6 +344,11 @@ impl DidRecord {
         }
     }
 
+    /// Records a call's result, and advances its turn's `calls_ended_at` to `time`.
+    ///
+    /// Only the first result is stored, since the output and the session files both report it. A
+    /// failure is not stored for a call that was open at an interrupt, so that call stays
+    /// `Interrupted` or `Unfinished`.
     fn end_call(&mut self, end: ToolCallEnd, time: Option<Timestamp>) {
         let failed_by_interrupt =
             end.outcome == CallOutcome::Failed && self.calls_open_at_interrupt.contains(&end.id);
@@ -371,8 +383,11 @@ impl DidRecord {
         }
     }
 
-    /// Records the report with which the agent finished answering a prompt.
+    /// Records the report with which the agent finished answering a prompt, and extends its usage
+    /// to the whole session. The calls that it lists as denied are marked so. If the answer
+    /// succeeded and the main agent's last turn has no calls, that turn is marked as final.
     fn end_answer(&mut self, mut report: AgentFinalReport) {
+        // `Refused` and `Unanswered` say more exactly why a call did not run, so they are kept.
         for id in &report.denied_call_ids {
             if let Some(call) = self.call_mut(id)
                 && !matches!(call.outcome, CallOutcome::Refused | CallOutcome::Unanswered)
@@ -419,7 +434,8 @@ impl DidRecord {
     }
 
     /// Whether the agent made no more calls between the turn with this index and the end of its
-    /// answer. The turn itself may have calls.
+    /// answer. The turn itself may have calls, and so is skipped. An answer that failed has no
+    /// final turn, so the turns of the next answer are examined too.
     pub fn is_closing_turn(&self, turn_index: usize) -> bool {
         let turns_from_here = self.turns.get(turn_index..).unwrap_or_default();
         turns_from_here
@@ -485,7 +501,8 @@ impl DidRecord {
     }
 }
 
-/// Copies a reported result into its call.
+/// Copies a reported result into its call. An agent reports a call that the user denied as a
+/// failure, so that is corrected to `Denied`. The output is kept only if Beacon may log it.
 fn store_result(call: &mut DidCall, end: ToolCallEnd) {
     let was_denied_by_user = call.user_answer == Some(PermissionAnswer::Deny);
     call.outcome = match end.outcome {

@@ -156,6 +156,7 @@ fn data_point_entries(resource_attributes: &OtlpAttributes, metric: &Value) -> V
     for metric_type in ["Sum", "Gauge", "Histogram"] {
         let data = &metric[metric_type.to_lowercase()];
         for point_json in array_items(&data["dataPoints"]) {
+            // A sum or a gauge has one of the first two keys, and a histogram has `sum`.
             let value = ["asDouble", "asInt", "sum"]
                 .iter()
                 .find_map(|key| lenient_number(&point_json[key]));

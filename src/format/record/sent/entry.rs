@@ -133,7 +133,7 @@ pub struct SentCall {
 /// The decision to allow or deny a tool call, in the agent's own words.
 #[derive(Clone, Debug)]
 pub struct SentDecision {
-    /// What was decided, such as `accept` or `denied`. See [`is_allow_decision`].
+    /// What was decided, such as `accept` or `denied`. See [`decision_allows_call`].
     pub value: String,
     /// Who or what decided, if the agent says.
     pub source: Option<String>,

@@ -43,7 +43,7 @@ impl SentRecord {
     /// token or cost metric, it also fills in the amount, as an increment.
     ///
     /// If the entry was sent before, as happens when an agent retries an export, nothing is added
-    /// and the earlier entry is returned.
+    /// and the earlier entry is returned, so that the caller can raise its `times_sent`.
     pub fn add_entry(
         &mut self,
         line: usize,
@@ -78,14 +78,16 @@ impl SentRecord {
             envelope: entry.envelope,
             attributes,
             times_sent: 1,
+            // These two describe the export, so `store::evidence_reader` sets them afterwards.
             is_in_large_export: false,
             index_in_export: 0,
         });
         None
     }
 
-    /// Returns the key by which a second copy of this entry would be recognised, or `None` if
-    /// nothing identifies the entry.
+    /// Returns the key by which this entry is recognised if it is sent again, or `None` if nothing
+    /// identifies it. A span is identified by its id, a token or cost data point by its name, time
+    /// and attributes, and a log record by its key attributes. Other metrics have no key.
     fn entry_key(&self, entry: &OtlpEntry, kind: ReportedEventKind) -> Option<u64> {
         let envelope = &entry.envelope;
         if envelope.signal == OtlpSignal::Traces {
