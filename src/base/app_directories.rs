@@ -81,6 +81,7 @@ impl AppDirectories {
             .possible_scenario_folders()
             .filter(|folder| folder.is_dir())
             .collect();
+        // The two are the same folder if the working directory is the Go version's folder.
         folders.dedup();
         folders
     }

@@ -1,4 +1,7 @@
-//! The error type for every failure that a user can act on. Panics are reserved for bugs.
+//! The error type for the failures that are shown to the user.
+//!
+//! Most are failures that the user can fix. One that only a bug or a broken system can cause has
+//! the same type, and is marked with [`UserError::is_unexpected`].
 
 use std::error::Error;
 use std::fmt;
@@ -51,7 +54,8 @@ impl UserError {
     }
 
     /// Converts a library's error. The message includes the chain of causes, because libraries
-    /// often keep the real reason in a cause.
+    /// often keep the real reason in a cause. A cause that the message already quotes is not
+    /// repeated.
     pub fn from_error(error: &dyn Error) -> Self {
         let mut message = error.to_string();
         let mut next_cause = error.source();

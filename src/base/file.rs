@@ -121,7 +121,7 @@ fn read_decoded_prefix(path: &Path, length: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Returns the candidate that a misspelt word most likely means, ignoring case. Returns `None` if
-/// no candidate is similar enough.
+/// no candidate is similar enough. Of equally similar candidates, the last wins.
 pub fn closest_match<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,

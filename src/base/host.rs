@@ -90,6 +90,7 @@ impl ProcessGroupGuard {
 impl Drop for ProcessGroupGuard {
     fn drop(&mut self) {
         if let Some(leader) = self.leader {
+            // An error normally means that the whole group has already exited.
             let _ = kill_process_group(leader, Signal::KILL);
         }
     }

@@ -73,6 +73,7 @@ fn install_subscriber(verbosity: u8, writer: impl for<'w> MakeWriter<'w> + Send 
         .from_env_lossy();
     let this_crate_only = filter_fn(|event| event.target().starts_with(env!("CARGO_CRATE_NAME")));
 
+    // This fails only if logging has already been set up, in which case that setup stays.
     let _ = tracing_subscriber::registry()
         .with(level_filter)
         .with(this_crate_only)

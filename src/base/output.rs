@@ -85,6 +85,8 @@ impl BackgroundStreamWriter {
     fn write_and_wait(&self, bytes: &[u8]) -> Option<io::Result<()>> {
         self.requests.send(bytes.to_vec()).ok()?;
         loop {
+            // The flag is read before the wait, so that a write gets a whole grace period after the
+            // signal.
             let was_signalled = IS_SIGNALLED.load(Ordering::SeqCst);
             match self.results.recv_timeout(WRITE_GRACE_PERIOD) {
                 Ok(result) => return Some(result),

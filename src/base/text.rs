@@ -68,7 +68,8 @@ pub fn excerpt(text: &str, width: usize) -> String {
     truncate_to_width(&one_line(text), width)
 }
 
-/// Formats a count with its noun, such as `1 run` or `2 runs`.
+/// Formats a count with its noun, such as `1 run` or `2 runs`. The plural is always formed by
+/// adding `s`.
 pub fn pluralize(count: usize, noun: &str) -> String {
     let suffix = if count == 1 { "" } else { "s" };
     format!("{count} {noun}{suffix}")

@@ -72,6 +72,7 @@ pub fn create_missing(files: &[(PathBuf, &[u8])]) -> Result<Vec<PathBuf>> {
     for (path, temp_path) in written {
         match temp_path.persist_noclobber(path) {
             Ok(()) => created.push(path.clone()),
+            // Another process created the file after the check above, and its version is kept.
             Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {}
             Err(failure) => return Err(creation_error(path, &failure.error)),
         }
@@ -89,7 +90,8 @@ fn creation_error(path: &Path, cause: &io::Error) -> UserError {
 ///
 /// `change` receives the current text, which is empty if the file does not exist, and returns the
 /// new text. Windows line endings are preserved. If another program saves the file in the meantime,
-/// its version is kept and this function fails.
+/// its version is kept and this function fails. The file is always written as UTF-8 without a byte
+/// order mark, even if it was UTF-16.
 pub fn edit(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
     let target = resolve_regular_file(path).context(format!("cannot write {}", path.display()))?;
     let _lock = FolderLock::acquire_for_edit(parent_folder(target.as_deref().unwrap_or(path)))?;

@@ -123,6 +123,8 @@ impl FileWatcher {
             message_sender: worker_messages.clone(),
             debouncer: None,
         };
+        // The folders are not known until the files are listed, so this first scan watches none. It
+        // queues a second scan, which does.
         let initial_list = worker.rescan(&BTreeSet::new())?;
 
         let run_worker = move || {

@@ -143,6 +143,7 @@ fn verify_and_reseal(path: &Path, expected_sha256: Option<&str>) -> io::Result<b
     if metadata.mode() & READ_AND_EXECUTE_BITS != READ_AND_EXECUTE_BITS {
         file.set_permissions(Permissions::from_mode(EXECUTABLE_MODE))?;
     }
+    // If the seal cannot be renewed, the file is only hashed again next time.
     let _ = write_seal(path, &file, expected_sha256);
     Ok(true)
 }

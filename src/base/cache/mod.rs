@@ -60,6 +60,7 @@ pub async fn lock_and_clean_folder(
         .await
         .suggest_fix("make it writable, or set BEACON_SANDBOX_CACHE to another folder")?;
 
+    // Errors are ignored, because a leftover file only wastes space.
     if let Ok(entries) = std::fs::read_dir(folder) {
         for entry in entries.flatten() {
             let name = entry.file_name();

@@ -29,7 +29,8 @@ struct SnapshotPruneRule {
     max_idle_time: Duration,
 }
 
-/// A snapshot is deleted if either rule applies to it.
+/// A snapshot is deleted if either rule applies to it. The second rule limits the disk space when
+/// many builds are tested within a few hours.
 const PRUNE_RULES: [SnapshotPruneRule; 2] = [
     SnapshotPruneRule {
         keep_count: 12,
@@ -60,6 +61,7 @@ pub fn snapshot_executable(cache: &Path, source: &Path) -> Result<CachedExecutab
     }
 
     let snapshot_folder = cache.join(SNAPSHOT_FOLDER);
+    // The hash is not known yet. `new` is a dummy name, of which only the folder is used.
     let (temp_file, sha256) = write_temp_executable(&mut file, &snapshot_folder.join("new"))
         .suggest_fix("free some space there, or set BEACON_SANDBOX_CACHE to another folder")?;
     let stamp_after_copy = FileStamp::from_metadata(&file.metadata().context(&cannot_read)?);
@@ -107,7 +109,8 @@ fn mark_used(snapshot: &Path) {
     }
 }
 
-/// Returns how long ago a snapshot was last used, or `None` if that cannot be determined.
+/// Returns how long ago a snapshot was last used, or `None` if that cannot be determined. A
+/// snapshot that has no seal counts as last used when it was written.
 fn idle_time(snapshot: &Path) -> Option<Duration> {
     let metadata = seal_path(snapshot)
         .metadata()

@@ -67,7 +67,8 @@ pub(super) struct MatchedSecretBytes {
 
 impl EncodedSecret {
     /// Returns every encoding of a secret, with the plain one last. The list is empty for an empty
-    /// secret. Windows that occur in `public_text` are not distinctive.
+    /// secret. Windows that occur in `public_text` are not distinctive. A secret shorter than
+    /// [`MIN_WINDOW_BYTES`] gets no hex or base64 form, because those could occur by chance.
     pub fn all_encodings(
         secret_index: usize,
         pattern: SecretPattern<'_>,
@@ -124,7 +125,8 @@ impl EncodedSecret {
     }
 
     /// Returns the anchors, as ranges of `bytes`. Each is half a window long, so every distinctive
-    /// window contains at least one.
+    /// window contains at least one. A piece that lies in no distinctive window is left out, unless
+    /// the secret has no such window at all.
     pub fn anchors(&self) -> Vec<Range<usize>> {
         let anchor_length = self.window_length.div_ceil(2);
         // The whole secret is a leak even if each of its windows is public.

@@ -101,6 +101,7 @@ impl SecretFinder {
             return Vec::new();
         }
 
+        // Unescaping copies the whole text, so it is done only if an escape could hide a secret.
         let mut matches = if self.has_escapable_secret || has_obscuring_escapes(text) {
             self.find_after_unescaping(text)
         } else {
@@ -134,6 +135,7 @@ impl SecretFinder {
             .anchor_searcher
             .find(Input::new(text).range(search_start..))
         {
+            // Anchors may overlap, so the search resumes one byte on, and not after this anchor.
             search_start = candidate.start() + 1;
             // The searcher reports one anchor, but several may start at the same position.
             for anchor in &self.anchors {

@@ -68,6 +68,7 @@ impl UnescapedText {
             && byte == b'u'
             && let Some(code_unit) = parse_hex(text, next..next + 4)
         {
+            // Half of a surrogate pair is not a character by itself, and is decoded as NUL.
             let character = char::from_u32(code_unit).unwrap_or_default();
             for &utf8_byte in character.encode_utf8(&mut [0; 4]).as_bytes() {
                 self.push(utf8_byte, start..next + 4);

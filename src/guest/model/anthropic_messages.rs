@@ -162,7 +162,8 @@ fn build_message(model: &str, turn: &ScriptedTurn) -> Value {
 
 /// Splits a complete message into the sequence of events that streams it.
 fn stream_events(mut message: Value) -> Vec<Value> {
-    // The first event holds the message without the parts that later events deliver.
+    // The first event holds the message without the parts that later events deliver. Its output
+    // count of 1 is a placeholder, which the `message_delta` event replaces.
     let blocks = mem::replace(&mut message["content"], json!([]));
     let stop_reason = message["stop_reason"].take();
     let output_tokens = mem::replace(&mut message["usage"]["output_tokens"], json!(1));

@@ -23,6 +23,7 @@ pub fn permanent_api_error(status: u16, message: &str) -> Option<UserError> {
         UserError::new(format!("{cause} ({status}: {quoted_message})")).with_fix(fix)
     };
 
+    // This comes first, because a 403 about the spend limit does not mean that the key is invalid.
     if matches!(status, 400 | 403 | 429) && SPEND_LIMIT_PHRASES.into_iter().any(mentions) {
         return Some(error(
             "the key's account has reached its spend limit",

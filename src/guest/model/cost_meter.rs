@@ -89,6 +89,7 @@ impl ResponseCostMeter {
         }
     }
 
+    /// Overwrites the stored counts with newer ones. A field that is null keeps its earlier value.
     fn merge_usage(&mut self, usage: &Map<String, Value>) {
         for (field, value) in usage {
             if !value.is_null() {

@@ -80,6 +80,7 @@ impl InertShellCheck {
             *self = Self::Pending;
             return;
         };
+        // Any other output, such as a refusal to run the command, proves nothing and so fails too.
         let is_inert = output.contains(OUTPUT_IF_INERT) && !output.contains(OUTPUT_IF_EXECUTED);
         *self = if is_inert { Self::Passed } else { Self::Failed };
     }

@@ -124,6 +124,7 @@ impl LiveModelGateway {
     }
 
     /// Waits briefly for a call that is still in flight to be charged, and returns the total cost.
+    /// A call that has not ended after [`FINAL_CHARGE_TIMEOUT`] is not included.
     pub async fn wait_for_total_usd(&self) -> f64 {
         let _call_guard = tokio::time::timeout(FINAL_CHARGE_TIMEOUT, self.call_lock.lock()).await;
         self.spent_usd()
@@ -187,6 +188,7 @@ impl LiveModelGateway {
         let output_budget_usd =
             self.budget_usd - self.spent_usd() - prices.estimate_request_usd(body.len());
         let affordable_tokens = prices.affordable_output_tokens(output_budget_usd);
+        // A request without `max_tokens` has no limit, so it is given one too.
         let is_affordable = request["max_tokens"]
             .as_u64()
             .is_some_and(|max_tokens| max_tokens <= affordable_tokens);
@@ -277,6 +279,7 @@ async fn forward_request(
         );
     }
     let call_guard = gateway.call_lock.clone().lock_owned().await;
+    // Once the gateway has stopped, every further call gets the same refusal.
     if let Some(reason) = gateway.stop_reason() {
         return gateway.stop_session(reason);
     }

@@ -108,7 +108,8 @@ impl ScriptPlayer {
 
     /// Returns the reply to a request, and advances the conversation that the request belongs to.
     ///
-    /// A side request, such as one for a title or a summary, gets a fixed text and uses no step.
+    /// A side request, such as one for a title or a summary, gets a fixed text and uses no step. It
+    /// also stops the previous turn of every conversation from being played again.
     pub fn reply(
         &self,
         request: &ModelRequestSummary<'_>,

@@ -149,6 +149,7 @@ impl ScriptedConversation {
                     self.requeue_after_api_error(status, times, &turn.thoughts);
                     return Err(ScriptedFailureStatus(status));
                 }
+                // A step without calls, such as `compact`, is consumed and adds nothing.
                 _ => calls = step.calls().iter().cloned().map(CallWithId::new).collect(),
             }
             played_steps.push(step);

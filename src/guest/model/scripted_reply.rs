@@ -60,8 +60,9 @@ pub struct ScriptedTokenCounts {
 }
 
 impl ScriptedTokenCounts {
-    /// Returns the uncached and the cached input tokens together, which is how OpenAI and Gemini
-    /// report the input.
+    /// Returns the uncached input tokens plus those read from the cache, which is how OpenAI and
+    /// Gemini report the input. `cache_creation` is left out, because only our Anthropic replies
+    /// report it.
     pub fn input_including_cached(&self) -> usize {
         self.uncached_input + self.cache_read
     }

@@ -30,7 +30,7 @@ pub struct NpmSettings {
 
 impl NpmSettings {
     /// Loads the settings. Environment variables take precedence over files, and a file that cannot
-    /// be opened is skipped.
+    /// be opened is skipped. A variable that is empty counts as unset.
     pub fn load(directories: &AppDirectories) -> Self {
         let mut settings = Self::default();
         for (name, value) in std::env::vars_os() {
@@ -47,6 +47,7 @@ impl NpmSettings {
                 continue;
             };
             let mut bytes = Vec::new();
+            // After a read error, whatever was read so far is used.
             let _ = decoding_reader(file).read_to_end(&mut bytes);
             settings.add_missing_from_file(&String::from_utf8_lossy(&bytes), &non_empty_variable);
         }
@@ -137,6 +138,7 @@ impl NpmSettings {
     /// Builds a GET request with the `authorization` header that the settings give for `url`. Any
     /// login in the URL itself is removed.
     pub fn authorized_get(&self, client: &Client, mut url: Url) -> RequestBuilder {
+        // These fail only for a URL that cannot hold a login, and so has none to remove.
         let _ = url.set_username("");
         let _ = url.set_password(None);
         match self.authorization_header(&url) {
@@ -175,6 +177,7 @@ impl NpmSettings {
         let mut registries = Vec::new();
         for key in self.values.keys() {
             if let Some(scope) = key.strip_suffix(":registry")
+                // `@scope/` is a dummy package name, of which only the scope is read.
                 && let Ok(registry) = self.registry_url(&format!("{scope}/"))
             {
                 registries.push(registry);
@@ -250,6 +253,7 @@ impl NpmSettings {
             builder = builder.identity(identity);
         }
 
+        // A value that is not a URL, such as `false` or `null`, is ignored.
         if let Some(proxy_url) = self.get("https-proxy").or(self.get("proxy"))
             && proxy_url.contains("://")
         {

@@ -77,6 +77,7 @@ impl GuestCommand {
     /// Creates a command that runs `script` with `/bin/sh`. Pass untrusted text with
     /// [`Self::args`], which the script sees as `$1`, `$2` and so on.
     pub fn shell(user: GuestUser, script: &str) -> Self {
+        // The final `sh` fills `$0`, so that the first added argument is `$1`.
         Self::new(user, ["/bin/sh", "-c", script, "sh"])
     }
 

@@ -213,7 +213,8 @@ pub fn validate_image_name(name: &str) -> Result<()> {
         .with_fix("write --image like ubuntu:24.04"))
 }
 
-/// Tells the guest's `boot.sh` to keep the guest running until `until`.
+/// Tells the guest's `boot.sh` to keep the guest running until `until`. A time in the past counts
+/// as now.
 pub async fn keep_guest_until(guest: &GuestConnection, until: Timestamp) -> Result<()> {
     let remaining = Duration::try_from(Timestamp::now().duration_until(until)).unwrap_or_default();
     let content = format!("{:.3}\n", remaining.as_secs_f64()).into_bytes();

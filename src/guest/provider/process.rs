@@ -66,6 +66,7 @@ impl GuestProcess {
     /// Appends the command's output to `output` until it exits, and then stores its exit code.
     ///
     /// This is cancel safe: it can be called again with the same `output`, and nothing is lost.
+    /// Only a stream that outgrows [`MAX_OUTPUT_BYTES`] loses its oldest part.
     pub async fn collect_output(&mut self, output: &mut GuestCommandOutput) -> Result<()> {
         loop {
             match self.next_event().await? {

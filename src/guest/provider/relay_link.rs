@@ -112,6 +112,7 @@ impl RelayMultiplexer {
             _ => self.lock_routes().channels.get(&frame.channel_id).cloned(),
         };
         if let Some(destination) = destination {
+            // This fails only if the channel has just been dropped, so nobody wants the frame.
             let _ = destination.send(frame).await;
         }
     }
@@ -119,6 +120,7 @@ impl RelayMultiplexer {
     /// Passes a channel that the guest has opened to the listener that the frame names. If there is
     /// no such listener, the channel is dropped, which closes it.
     async fn accept_connection(&self, open_frame: RelayFrame) {
+        // A malformed id becomes 0, which is never the id of a listener.
         let id_bytes = open_frame.payload.as_ref().try_into();
         let listener_id = id_bytes.map(u32::from_be_bytes).unwrap_or_default();
         let listener = self.lock_routes().listeners.get(&listener_id).cloned();
@@ -214,6 +216,7 @@ impl RelayLink {
     }
 
     fn allocate_channel(&self) -> RelayChannel {
+        // Adding 2 keeps the id odd, so that it cannot clash with one that the guest chooses.
         let channel_id = self.next_channel_id.fetch_add(2, Ordering::Relaxed);
         self.multiplexer.register_channel(channel_id)
     }
@@ -328,6 +331,7 @@ impl RelayChannel {
     /// Writes the guest's data to `sink` until the channel ends. Any other frame shuts `sink` down.
     async fn copy_from_guest(&mut self, sink: &mut (impl AsyncWrite + Unpin)) {
         while let Ok(frame) = self.next_frame().await {
+            // If the caller has stopped reading, the remaining frames are read and discarded.
             let _ = match frame.kind {
                 RelayFrameKind::Data => sink.write_all(&frame.payload).await,
                 _ => sink.shutdown().await,

@@ -69,6 +69,7 @@ impl DestinationServers {
         let time_limit = TIME_PER_RETRY * self.refusal_count.into();
         let mut requests = self.requests.subscribe();
         let all_retried = requests.wait_for(|requests| are_all_refusals_retried(requests));
+        // A timeout is not an error here, because the recorded requests show what was not resent.
         let _ = tokio::time::timeout(time_limit, all_retried).await;
     }
 
@@ -147,6 +148,7 @@ async fn record_and_respond(
     });
 
     if was_refused {
+        // 9 is Splunk's own code for a busy server, and 0 is its code for success.
         let busy = Json(json!({ "text": "Server is busy", "code": 9 }));
         return (StatusCode::SERVICE_UNAVAILABLE, busy).into_response();
     }

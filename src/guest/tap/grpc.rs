@@ -115,6 +115,7 @@ impl GrpcCallInProgress {
 
     /// Returns the kind of telemetry that this call exports, or `None` if it is not an OTLP call.
     fn signal(&self) -> Option<OtlpSignal> {
+        // A path looks like `/opentelemetry.proto.collector.logs.v1.LogsService/Export`.
         match self.method_path.rsplit('.').next()? {
             "LogsService/Export" => Some(OtlpSignal::Logs),
             "MetricsService/Export" => Some(OtlpSignal::Metrics),

@@ -134,7 +134,9 @@ fn parse_bash_time(text: &str) -> Option<Timestamp> {
 }
 
 /// Builds the record of one call from its files. `call_name` is the time at which the wrapper
-/// script began, a dash and its process id. Returns `None` if the command or the start is unknown.
+/// script began, a dash and its process id. That time serves as the start of an unfinished call,
+/// which has no exit code or duration and does not count as hung. Returns `None` if the command or
+/// the start is unknown.
 fn parse_call(call_name: &str, mut files: HookCallFiles) -> Option<HookRun> {
     // The `end` file holds the exit code, the start and the end. An unfinished call has none.
     let end_file = files.remove("end").unwrap_or_default();

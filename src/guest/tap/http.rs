@@ -35,6 +35,7 @@ impl HttpExportHeaders {
         let content_length = if is_chunked {
             None
         } else {
+            // A missing or invalid length is taken to mean an empty body.
             let length = lowercase_header(request, "content-length");
             Some(length.parse().unwrap_or(0))
         };

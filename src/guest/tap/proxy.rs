@@ -98,6 +98,7 @@ async fn record_connection(
         return Err(error.with_context(format!("cannot read what was sent to {target}")));
     }
 
+    // For a proxied connection, this means that nothing was listening at `target`.
     if stream.is_source_missing() {
         Ok(ProxiedConnectionEnd::Refused { target })
     } else {

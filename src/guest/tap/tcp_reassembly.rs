@@ -24,6 +24,8 @@ enum ConnectionDecoder {
 }
 
 impl ConnectionDecoder {
+    /// Decodes the next bytes. The first ones are held back until there are enough to tell the
+    /// HTTP/2 preface, which means gRPC, from anything else, which is taken for HTTP/1.
     fn feed(&mut self, bytes: &[u8], on_export: &impl Fn(OtlpExport)) -> Result<()> {
         match self {
             Self::Grpc(decoder) => decoder.feed(bytes, on_export),
@@ -95,6 +97,7 @@ impl ReassembledTcpStream {
 
     /// Checks, once the stream has ended, that no packet is missing and no export is cut short.
     fn finish(&self) -> Result<()> {
+        // A stream that failed has already had its error reported, so it gets no second one.
         let has_failed = matches!(self.decoder, ConnectionDecoder::Failed);
         if !has_failed && !self.pending_segments.is_empty() {
             return Err(UserError::new("some of its packets were missed"));

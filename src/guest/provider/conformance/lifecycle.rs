@@ -124,6 +124,7 @@ async fn check_kept_guest(
     let guest_id = sandbox.machine.id().to_owned();
     let start_daemon = "setsid sleep 1000 > /dev/null 2>&1 & echo $!";
     let daemon_pid = run_shell(&sandbox.connection, Agent, start_daemon).await?;
+    // The time must fall within the guest's lifetime, which a Modal guest cannot outlive.
     let expires = Timestamp::now() + GUEST_LIFETIME / 2;
     sandbox.keep_until(expires).await?;
 

@@ -62,6 +62,7 @@ pub async fn ports_are_carried_both_ways(guest: &GuestConnection) -> Result<()> 
 
     let request = pseudo_random_bytes(1 << 20);
     let reply = pseudo_random_bytes(700_001);
+    // The second round shows that the listener outlives its first connection.
     for _ in 0..2 {
         let client = guest.connect_to_port(SERVER_PORT).await?;
         let server = require_connection(listener.accept().await)?;

@@ -42,6 +42,8 @@ pub async fn send_build_context(
     Ok(())
 }
 
+/// Returns the Dockerfile of one layer. A layer that runs a script switches to root first, because
+/// the script installs packages and the base image may have another default user.
 fn dockerfile(layer: &GuestImageLayer, parent_image: &str) -> String {
     let user_line = if layer.has_run_step() {
         "USER root\n"

@@ -87,6 +87,7 @@ pub async fn prune_and_list_containers(engine: &ContainerEngine) -> Result<Vec<L
 
     let mut remaining = Vec::new();
     for container in output.lines().filter_map(ListedContainer::parse) {
+        // `expires` is read from the container's name, and only a kept container's name has it.
         let was_kept = container.listing.expires.is_some();
         if was_kept && !container.is_up && remove_container(engine, &container.name).await.is_ok() {
             continue;

@@ -96,6 +96,7 @@ impl DockerImageBuilder {
             let mut result = self
                 .build_layer(layer, parent_image, new_image, arch, progress)
                 .await;
+            // The first layer is the one that fails if the base image is missing or unsuitable.
             if parent_image == base {
                 result = result.suggest_fix(format!(
                     "check that {base} is a Debian or Ubuntu image within reach, or name one with \
@@ -127,6 +128,8 @@ impl DockerImageBuilder {
             return String::new();
         };
         let arguments = ["image", "inspect", "--format", "{{.Id}}", "--", base];
+        // Inspecting fails if the image has not been pulled yet. The error is not shown, so it
+        // needs no context.
         self.engine.run("", arguments).await.unwrap_or_default()
     }
 
@@ -194,7 +197,8 @@ impl DockerImageBuilder {
     async fn prepare_build_command(&self, image_name: &str, arch: CpuArchitecture) -> Command {
         let mut command = self.engine.command();
         // A builder that runs in a container cannot see the engine's images, so select the engine's
-        // built-in builder, which has the same name as the current context.
+        // built-in builder, which has the same name as the current context. If the client cannot
+        // name its context, its default builder is used.
         if let Ok(context_name) = self.engine.run("", ["context", "show"]).await {
             command.env("BUILDX_BUILDER", context_name.trim());
         }
@@ -203,6 +207,7 @@ impl DockerImageBuilder {
             .args(self.platform_flag(arch))
             .arg("-")
             .stdin(Stdio::piped())
+            // `DockerBuildProcess` interrupts the client instead.
             .kill_on_drop(false);
         command
     }

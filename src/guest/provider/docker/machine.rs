@@ -98,6 +98,7 @@ impl DockerMachine {
             if matches!(exit, Ok(Ok(status)) if status.success()) {
                 return Ok(());
             }
+            // The client may have exited already. What matters is that the container is removed.
             let _ = client.kill().await;
             remove_container(&engine, &name).await
         }))

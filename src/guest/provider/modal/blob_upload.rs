@@ -89,6 +89,8 @@ pub async fn upload_blob(
     Err(last_error)
 }
 
+/// Builds the client for the storage service. It trusts the user's extra certificates, and uses no
+/// proxy if Modal's API is on this machine, as it is in tests.
 fn build_http_client(settings: &ModalSettings) -> Result<reqwest::Client> {
     let mut builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
     if settings.has_only_loopback_servers() {
@@ -157,6 +159,7 @@ impl ModalBlobUpload<'_> {
 
         let etag_header = response.headers().get(ETAG);
         let etag = etag_header.and_then(|value| value.to_str().ok());
+        // An ETag is in quotes, and may have the prefix `W/`, which marks it as weak.
         let received_md5 = etag.map(|etag| etag.trim_start_matches("W/").trim_matches('"'));
         if received_md5 != Some(&hex::encode(md5)) {
             let message = "the storage service received other bytes than were sent";
@@ -167,6 +170,7 @@ impl ModalBlobUpload<'_> {
 
     /// Uploads the file part by part, as in S3's multipart protocol, and has the parts joined.
     async fn upload_in_parts(&self, plan: &MultiPartUpload) -> Result<()> {
+        // The length is at least 1, because `step_by` panics on 0.
         let part_length = u64::try_from(plan.part_length).unwrap_or_default().max(1);
         let step = usize::try_from(part_length).unwrap_or(usize::MAX);
         let part_starts = (0..self.size).step_by(step);
@@ -185,6 +189,7 @@ impl ModalBlobUpload<'_> {
     async fn join_parts(&self, url: &str, part_checksums: &[Md5Checksum]) -> Result<()> {
         let mut parts_xml = String::new();
         for (index, md5) in part_checksums.iter().enumerate() {
+            // S3 numbers the parts from 1.
             let number = index + 1;
             let etag = hex::encode(md5);
             parts_xml +=

@@ -150,6 +150,7 @@ impl ModalExecSession {
             .await
             .ok()?;
 
+        // As in a shell, death by a signal is shown as 128 plus the signal's number.
         let code = exit.code.or(exit.signal.map(|signal| 128 + signal))?;
         let stderr = excerpt(&String::from_utf8_lossy(&stderr), 300);
         let reason = format!("its relay exited with code {code} {stderr}");
@@ -206,6 +207,7 @@ impl ModalExecSession {
         let mut offset = 0;
         let mut buffer = vec![0; BUFFER_BYTES];
         loop {
+            // A read error is treated as the end of the input.
             let length = source.read(&mut buffer).await.unwrap_or(0);
             let is_eof = length == 0;
             let request = TaskExecStdinWriteRequest {

@@ -91,6 +91,7 @@ impl ModalSandboxLease {
     ) -> Self {
         let app_id = request.app_id.clone();
         let task_client = client.clone();
+        // The sandbox token is empty, because Modal issues it only in the reply to this request.
         let task =
             tokio::spawn(
                 async move { task_client.call_sandbox(SandboxCreateV2, request, "").await },

@@ -109,6 +109,7 @@ pub async fn list_running_sandboxes(
 
     let mut sandboxes = Vec::new();
     loop {
+        // The call concerns no single sandbox, so its sandbox token is empty.
         let page = client
             .call_sandbox(SandboxListPage, request.clone(), "")
             .await?;

@@ -112,6 +112,8 @@ impl ModalSettingSource<'_> {
         trim_non_empty(value)
     }
 
+    /// Returns a setting of the profile as text. A value of an unsupported type yields the name of
+    /// that type, such as `array`, and so does not count as unset.
     fn get_from_profile(&self, key: &str) -> Option<String> {
         let text = match self.profile?.get(key)? {
             Value::String(text) => text.clone(),
@@ -219,7 +221,8 @@ fn invalid_config_error(message: String) -> UserError {
 
 /// Returns the profile that `requested_name` names, or else the active one, or else the one called
 /// `default`. `None` means that no profile applies. An unknown name or an ambiguous choice is an
-/// error, which refers to the file at `config_path`.
+/// error, which refers to the file at `config_path`. If there are no profiles at all,
+/// `requested_name` is ignored, because environment variables may supply every setting.
 fn choose_profile<'a>(
     profiles: &'a Table,
     requested_name: Option<&str>,

@@ -107,7 +107,8 @@ fn has_no_processes(cgroup: &Path) -> bool {
     events.is_ok_and(|text| text.contains("populated 0"))
 }
 
-/// Removes a cgroup and all the cgroups below it, ignoring failures.
+/// Removes a cgroup and all the cgroups below it, ignoring failures. The files in a cgroup cannot
+/// be deleted, and vanish with its directory.
 pub fn remove(cgroup: &Path) {
     if let Ok(entries) = fs::read_dir(cgroup) {
         for entry in entries.flatten() {

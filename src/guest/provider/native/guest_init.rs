@@ -112,6 +112,7 @@ fn exec_init_program(config: &NativeGuestConfig) -> Result<Infallible> {
 /// Makes this process the guest's root, or `agent` if the guest has no root.
 pub fn switch_to_guest_user(has_root: bool) -> Result<()> {
     if has_root {
+        // Only a guest with a root may do this. In any other, `setgroups` is denied.
         nix::unistd::setgroups(&[]).context("dropping groups")?;
     }
     let id = if has_root { 0 } else { AGENT_UID };

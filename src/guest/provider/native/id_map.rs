@@ -125,6 +125,7 @@ impl NamespaceIdMap {
         // A line of a map is the first id in the guest, the first id on the host, and a count.
         match self {
             Self::SingleUser => {
+                // The kernel requires this before an unprivileged user may write `gid_map`.
                 write_proc_file("setgroups", "deny")?;
                 write_proc_file("uid_map", &format!("{AGENT_UID} {} 1", geteuid()))?;
                 write_proc_file("gid_map", &format!("{AGENT_UID} {} 1", getegid()))
@@ -147,7 +148,7 @@ fn read_or_empty(path: &str) -> String {
 
 /// Picks a range of host ids for a guest, given the text of this process's `uid_map` or `gid_map`.
 /// The range never includes root's id, 0. Returns `None` if too few ids exist, as may happen in a
-/// container.
+/// container. The last line of the map that has enough ids is used.
 fn find_unused_range(current_map: &str) -> Option<HostIdRange> {
     current_map.lines().rev().find_map(unused_range_in_line)
 }
@@ -171,6 +172,7 @@ fn unused_range_in_line(line: &str) -> Option<HostIdRange> {
 
     // Otherwise take as few ids as possible, from the top of what is available.
     let start = end.checked_sub(u64::from(MIN_ID_COUNT) + RESERVED_TRAILING_IDS)?;
+    // The line's first id is never taken, because it may be root's.
     if start <= first_id {
         return None;
     }

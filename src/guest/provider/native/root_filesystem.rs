@@ -222,6 +222,7 @@ fn hide_host_directories(config: &NativeGuestConfig) -> io::Result<()> {
     let mut directories = vec![Path::new("/usr/local")];
 
     let home = &config.host_home;
+    // `/usr` itself has two components, and hiding it would hide every program.
     let is_home_below_usr = home.starts_with("/usr") && home.components().count() > 2;
     if is_home_below_usr {
         directories.push(home);

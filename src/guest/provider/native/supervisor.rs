@@ -116,6 +116,7 @@ fn supervise_guest(config: &NativeGuestConfig) -> Result<()> {
     nix::unistd::write(io::stdout(), &std::process::id().to_be_bytes())
         .context("asking for an id map")?;
     let has_host_replied = nix::unistd::read(io::stdin(), &mut [0]) == Ok(1);
+    // The host has given up on the start, and reports its own error if there is one.
     if !has_host_replied {
         return Ok(());
     }
@@ -133,7 +134,8 @@ fn supervise_guest(config: &NativeGuestConfig) -> Result<()> {
     let result = finish_handshake(init_pid, &mut start_writer)
         .and_then(|()| wait_until_guest_should_end(init_pid, config));
 
-    // When the PID 1 of a pid namespace dies, the kernel kills every other process in it.
+    // When the PID 1 of a pid namespace dies, the kernel kills every other process in it. Errors
+    // are ignored: PID 1 may have exited already, and only a kept guest has a record.
     let _ = kill(init_pid, Signal::SIGKILL);
     let _ = waitpid(init_pid, None);
     let _ = std::fs::remove_file(&config.kept_record_path);
