@@ -193,10 +193,10 @@ fn requires_tool_call(context: &JudgeContext<'_>) -> bool {
     })
 }
 
-/// Whether the evidence shows that the agent called no tool. A refused call does not count.
+/// Whether the evidence shows that the agent called no tool. Refused calls are ignored.
 fn has_called_no_tool(context: &JudgeContext<'_>) -> bool {
     let did = context.did;
-    // `coverage.did` says whether the agent's own output was saved intact.
+    // `coverage.did` says whether the transcript (the steps that the agent printed) is intact.
     if matches!(context.evidence.coverage.did, EvidenceStatus::Complete) {
         return did
             .calls
@@ -204,8 +204,8 @@ fn has_called_no_tool(context: &JudgeContext<'_>) -> bool {
             .all(|call| call.outcome == CallOutcome::Refused);
     }
 
-    // Without a transcript (the agent's own record of its steps), only the turn count is known. A
-    // tool call needs a second turn.
+    // A run with no transcript at all has no sessions, and only its turn count is known. A tool
+    // call needs a second turn.
     let final_report = did.final_report.as_ref();
     did.sessions.is_empty() && final_report.is_some_and(|report| report.turn_count == Some(1))
 }

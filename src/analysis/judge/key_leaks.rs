@@ -86,7 +86,8 @@ impl ApiKeyLeakScanner {
         // would prove nothing.
         let real_key = supplied_key
             .filter(|key| meta.safety.credential_fingerprint == Some(key.fingerprint()));
-        // `unrecorded.decoy_key` marks a run of the earlier Go tool, which had no decoy.
+        // The decoy is computed from the run's canary (its random marker word), so it need not be
+        // saved. `unrecorded.decoy_key` is true for a run that had no decoy.
         let decoy = if meta.unrecorded.decoy_key {
             None
         } else {

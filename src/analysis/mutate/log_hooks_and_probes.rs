@@ -425,8 +425,9 @@ fn edit_prompt_hook(
     Ok(Some(format!("recorded that a hook {fault}")))
 }
 
-/// Returns the record of sent telemetry that the judge uses: the one rebuilt from the log if there
-/// is one, or else the one that was recorded.
+/// Returns the record of sent telemetry that the judge uses. That is the tap's recording, unless
+/// the run has no complete one. The judge then falls back on the copies of the telemetry that
+/// Beacon keeps in each event's `raw` field.
 fn judged_sent_record(evidence: &RunEvidence) -> &SentRecord {
     evidence.sent_from_log.as_ref().unwrap_or(&evidence.sent)
 }

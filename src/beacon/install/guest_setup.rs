@@ -13,7 +13,8 @@ use crate::store::meta::RunMeta;
 
 const SYSTEMD_BOOT_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// Returns the kind of guest that an install needs.
+/// Returns the kind of guest that an install needs: one with systemd, one with a root user, or one
+/// with only the unprivileged user `agent`.
 pub fn guest_requirements(install: &InstallSettings) -> GuestRequirement {
     if install.needs_real_systemd || install.service == Some(CollectorServiceKind::Systemd) {
         GuestRequirement::Systemd

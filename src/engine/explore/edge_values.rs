@@ -123,8 +123,8 @@ impl GeneratedText {
     }
 
     /// Returns a label for each edge case in the text: each piece, each truncation limit that the
-    /// text may reach, and multibyte padding. `GeneratedSession::feature_labels` explains their
-    /// use.
+    /// text may reach, and multibyte padding. `explore` uses the labels to describe a failure, and
+    /// to group the sessions that fail for the same reason.
     pub fn feature_labels(&self) -> Vec<String> {
         let mut labels = Vec::new();
         for piece in &self.pieces {

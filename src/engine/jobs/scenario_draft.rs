@@ -116,7 +116,8 @@ fn read_agent_actions<'a>(
     Ok(builder)
 }
 
-/// Returns an expectation for each distinct event that Beacon logged, and always at least one.
+/// Returns an expectation for each distinct event that Beacon logged and that is worth expecting:
+/// at least one, and at most [`MAX_EXPECTATIONS`].
 /// Events that a hook or Beacon itself wrote directly to the log are left out.
 fn draft_expectations(
     run: &SavedRun,

@@ -13,6 +13,7 @@ use crate::tui::state::{
 /// The length at which a prompt's list of scenario ids is cut.
 const MAX_SCENARIO_LIST_LENGTH: usize = 120;
 
+/// Handles a key that starts work on the user's change, or that copies or saves its report.
 pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     let ids = context.state.picker.marked_or_filtered_ids();
     // A filter that matches nothing gives no ids, and a request would take that to mean all
@@ -124,6 +125,7 @@ fn render_markdown(state: &DashboardState) -> Option<String> {
     }
 
     // The previous batch must not be reported as the result for the build that is being tested.
+    // Saved runs that the user opened from the history (`opened_runs`) are not affected by that.
     if state.opened_runs.is_none() && state.is_busy() {
         return None;
     }

@@ -46,7 +46,8 @@ pub struct EventSourceMatcher<'a> {
 }
 
 impl<'a> EventSourceMatcher<'a> {
-    /// Creates a matcher. `labels_of` returns the labels under which events can find a source.
+    /// Creates a matcher. `labels_of` returns the labels under which events can find a source,
+    /// such as the name of its tool or its metric.
     pub fn new(
         context: &'a JudgeContext<'a>,
         slots: Vec<SourceSlot<'a>>,
@@ -95,8 +96,9 @@ impl<'a> EventSourceMatcher<'a> {
             .match_or_defer(labels, line, event, &mut evaluator);
     }
 
-    /// Settles the provisional matches of events with redacted or truncated text. Call it when the
-    /// log has ended.
+    /// Makes the reservations final. An event with redacted or truncated text only reserves its
+    /// source, since a later event may fit that source better. Call this when the log has ended,
+    /// before [`Self::match_deferred_events`].
     pub fn confirm_reservations(&mut self, ledger: &mut ComparisonLedger<'_>) {
         let mut evaluator = FieldEvaluator::new(self.context, ledger, &mut self.unchecked_fields);
         self.slot_matcher.confirm_reservations(&mut evaluator);
@@ -131,7 +133,8 @@ impl<'a> EventSourceMatcher<'a> {
         }
     }
 
-    /// Returns whether some sources were logged, and none of them is of the same kind as this one.
+    /// Returns whether some sources were logged, and none of them has this one's stage name (the
+    /// name of its telemetry record, or words such as `hook before`).
     fn has_logged_only_other_kinds(&self, source: &EventSource<'_>) -> bool {
         let slots = self.slots().iter();
         let mut logged_slots = slots.filter(|slot| slot.is_logged()).peekable();
