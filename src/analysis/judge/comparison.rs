@@ -56,6 +56,8 @@ pub struct RuleComparison<'a> {
     pub logged: Option<&'a str>,
     /// The value that a forwarding destination received.
     pub forwarded: Option<&'a str>,
+    /// What the judge expected, where no record holds that value as it stands.
+    pub expected: Option<&'a str>,
     /// What a wrong logged value was copied from, if that is known.
     pub copy_of: Option<&'a str>,
     /// Beacon can learn of one action both from telemetry and from a hook. For a duplicate event,
@@ -76,6 +78,7 @@ impl<'a> RuleComparison<'a> {
             sent: None,
             logged: None,
             forwarded: None,
+            expected: None,
             copy_of: None,
             also_logged_by: None,
         }
@@ -107,6 +110,7 @@ impl<'a> RuleComparison<'a> {
             ConditionKey::Sent => self.sent,
             ConditionKey::Logged => self.logged,
             ConditionKey::Forwarded => self.forwarded,
+            ConditionKey::Expected => self.expected,
             ConditionKey::Subject => match self.subject {
                 ComparisonSubject::Named(name) => Some(name),
                 ComparisonSubject::Source(_) => None,

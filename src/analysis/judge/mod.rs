@@ -45,6 +45,7 @@ mod options;
 mod planted_secrets;
 mod process_health;
 mod quoting;
+mod redactable_text;
 mod repair;
 mod rule_table;
 mod safety;

@@ -36,6 +36,8 @@ pub enum ConditionKey {
     Logged,
     /// The value that a destination such as Splunk received.
     Forwarded,
+    /// The value that the judge expected.
+    Expected,
     /// What the comparison is about, as its finding names it. Empty for a prompt or a tool call.
     Subject,
     /// The dotted path of the logged field.
