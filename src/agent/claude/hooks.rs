@@ -4,12 +4,13 @@
 use regex::Regex;
 use serde_json::Value;
 
+use super::output::{join_text_content, parse_exit_code};
 use super::tools::parse_tool_use;
 use crate::agent::beacon_integration::InstalledHook;
-use crate::agent::parse_helpers::{object_members, optional_text, text_or_empty};
-use crate::format::record::ReportedEventKind;
+use crate::agent::parse_helpers::{non_empty_text, object_members, optional_text, text_or_empty};
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::json::{array_items, parse_lenient_json};
+use crate::format::record::{ReportedEventKind, ToolKind};
 
 /// The exit code with which a hook blocks the action that it was called for.
 const BLOCKING_EXIT_CODE: i32 = 2;
@@ -103,6 +104,9 @@ pub fn parse_hook_run(run: &HookRun) -> HookPayload {
         .map(|tool_name| (parse_tool_use(tool_name, tool_input), tool_input.clone()));
     let subagent =
         optional_text(&input["agent_id"]).map(|id| (id, text_or_empty(&input["agent_type"])));
+    let result_text = call
+        .as_ref()
+        .and_then(|(tool, _)| parse_result_text(tool.kind, &input));
 
     HookPayload {
         kind,
@@ -115,10 +119,34 @@ pub fn parse_hook_run(run: &HookRun) -> HookPayload {
             .get("originalFile")
             .map(text_or_empty),
         prompt: optional_text(&input["prompt"]),
+        answer: non_empty_text(&input["last_assistant_message"]),
         subagent,
+        result_text,
+        stated_exit_code: input["error"].as_str().and_then(parse_exit_code),
+        duration_ms: input["duration_ms"].as_f64(),
         effect_on_agent: describe_effect_on_agent(run, kind),
         name: event_name,
         ..HookPayload::default()
+    }
+}
+
+/// Returns the error of a failed call, or the output of a command, a read or an MCP tool. Returns
+/// `None` for any other call, and for a result that is not text, such as an image or a notebook.
+fn parse_result_text(tool_kind: ToolKind, input: &Value) -> Option<String> {
+    if let Some(error) = non_empty_text(&input["error"]) {
+        return Some(error);
+    }
+
+    let response = input.get("tool_response")?;
+    match tool_kind {
+        ToolKind::Shell => {
+            let streams = [&response["stdout"], &response["stderr"]];
+            let texts: Vec<String> = streams.into_iter().filter_map(non_empty_text).collect();
+            Some(texts.join("\n"))
+        }
+        ToolKind::Read => optional_text(&response["file"]["content"]),
+        ToolKind::Mcp => Some(join_text_content(response)).filter(|text| !text.is_empty()),
+        _ => None,
     }
 }
 

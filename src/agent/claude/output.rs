@@ -184,7 +184,7 @@ fn parse_tool_result(block: &Value, line: &Value) -> ToolCallEnd {
 }
 
 /// Returns the text of a tool result, whose content is either a string or a list of parts.
-fn join_text_content(content: &Value) -> String {
+pub fn join_text_content(content: &Value) -> String {
     if let Some(text) = content.as_str() {
         return text.to_owned();
     }
@@ -217,7 +217,7 @@ fn is_exit_code_hidden(line: &Value) -> bool {
 }
 
 /// Reads the exit code at the start of a failed command's error message.
-fn parse_exit_code(message: &str) -> Option<i64> {
+pub fn parse_exit_code(message: &str) -> Option<i64> {
     let rest = message.strip_prefix("Exit code ")?;
     rest.split_whitespace().next()?.parse().ok()
 }

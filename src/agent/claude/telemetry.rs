@@ -131,6 +131,7 @@ fn parse_call(attributes: &OtlpAttributes) -> SentCall {
         error_type: attributes.text("error_type"),
         duration_ms: attributes.number("duration_ms"),
         exit_code: None,
+        output: None,
     }
 }
 

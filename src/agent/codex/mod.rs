@@ -75,6 +75,7 @@ impl AgentDescription for CodexAgent {
                 UsageMeasure::Output,
                 UsageMeasure::CacheRead,
             ],
+            input_includes_cache: true,
             metrics_have_sessions: false,
             ..TelemetryProfile::OTLP_ONLY
         }

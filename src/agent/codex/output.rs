@@ -18,6 +18,9 @@ use crate::format::record::agent_output::{
 use crate::format::record::json::{array_items, lenient_number};
 use crate::format::record::{CallOutcome, ModelUsage, ToolUse, UsageMeasure};
 
+/// The type of an item in the output that holds the model's text for the user.
+const MESSAGE_ITEM: &str = "agent_message";
+
 /// Parses one line of the output or of a session file. Returns `None` if it is not a JSON object.
 pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
     let line = parse_json_object(text)?;
@@ -32,7 +35,7 @@ pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
         time: parse_timestamp(&line["timestamp"]),
         directory,
         items: parse_items(line_type, &line),
-        is_preview: line_type.starts_with("item."),
+        is_preview: line_type.starts_with("item.") && line["item"]["type"] != MESSAGE_ITEM,
         ..AgentOutputLine::default()
     })
 }
@@ -167,7 +170,7 @@ fn parse_started_preview(item: &Value) -> Option<AgentOutputItem> {
 /// taken for a call.
 fn parse_completed_preview(item: &Value) -> Option<AgentOutputItem> {
     match item["type"].as_str()? {
-        "agent_message" => Some(AgentOutputItem::Text(text_or_empty(&item["text"]))),
+        MESSAGE_ITEM => Some(AgentOutputItem::Text(text_or_empty(&item["text"]))),
         "reasoning" => Some(AgentOutputItem::Thought(text_or_empty(&item["text"]))),
         _ => {
             let outcome = match item["status"].as_str()? {

@@ -129,10 +129,12 @@ fn parse_decision_record(attributes: &OtlpAttributes) -> SentCall {
 /// `tool_decision` record, only a result that says so. Such a result is returned as a denial.
 fn parse_result_record(attributes: &OtlpAttributes) -> SentCall {
     let call = parse_call(attributes);
-    let result = parse_call_result(&attributes.text("output").unwrap_or_default());
+    let output = attributes.text("output");
+    let result = parse_call_result(output.as_deref().unwrap_or_default());
     if result.outcome == CallOutcome::Denied {
         return SentCall {
             decision: Some(SentDecision::without_source("denied")),
+            output,
             ..call
         };
     }
@@ -145,6 +147,7 @@ fn parse_result_record(attributes: &OtlpAttributes) -> SentCall {
         failed,
         duration_ms: attributes.number("duration_ms"),
         exit_code: result.exit_code,
+        output,
         ..call
     }
 }

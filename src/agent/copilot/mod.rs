@@ -54,6 +54,7 @@ impl AgentDescription for CopilotAgent {
                 UsageMeasure::CacheRead,
                 UsageMeasure::CacheCreation,
             ],
+            input_includes_cache: true,
             secret_mask: Some("******"),
             ..TelemetryProfile::OTLP_ONLY
         }

@@ -52,6 +52,7 @@ impl AgentDescription for GeminiAgent {
                 UsageMeasure::Output,
                 UsageMeasure::CacheRead,
             ],
+            input_includes_cache: true,
             ..TelemetryProfile::OTLP_ONLY
         }
     }

@@ -159,6 +159,9 @@ fn fill_from_message_part(payload: &mut HookPayload, part: &Value) {
         let input = &state["input"];
         payload.call = Some((parse_tool_use(tool_name, input), input.clone()));
     }
+    if kind == ReportedEventKind::HookWords {
+        payload.answer = non_empty_text(&part["text"]);
+    }
     if kind == ReportedEventKind::HookDecision {
         payload.decision = Some("denied".to_owned());
     }

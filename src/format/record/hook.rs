@@ -65,12 +65,17 @@ pub struct HookPayload {
     /// The content of a file before the call changed it. It is empty for a new file.
     pub original_file_content: Option<String>,
     pub prompt: Option<String>,
+    /// The text that the model wrote for the user, such as the last message of an answer.
+    pub answer: Option<String>,
     /// The id and the type of the subagent that the event is about.
     pub subagent: Option<(String, String)>,
-    /// The output of the tool call.
+    /// The output of the tool call, or its error message.
     pub result_text: Option<String>,
     /// The exit code of the tool call, not of the hook.
     pub exit_code: Option<i64>,
+    /// An exit code of the tool call that has no field of its own, and is named only in the text of
+    /// the error.
+    pub stated_exit_code: Option<i64>,
     /// The duration of the tool call, not of the hook.
     pub duration_ms: Option<f64>,
     /// The agent's word for how a permission request was decided, such as `once`.

@@ -19,6 +19,9 @@ pub struct TelemetryProfile {
     pub usage_in_requests: &'static [UsageMeasure],
     /// The measures that the agent reports as metrics.
     pub usage_in_metrics: &'static [UsageMeasure],
+    /// Whether the agent's count of input tokens includes those that were read from the model's
+    /// prompt cache or written to it.
+    pub input_includes_cache: bool,
     /// Whether the agent's metrics say which session they belong to.
     pub metrics_have_sessions: bool,
     /// The text that replaces a secret in the agent's own output, if it masks secrets there. Its
@@ -49,6 +52,7 @@ impl TelemetryProfile {
         decisions_have_commands: true,
         usage_in_requests: &[],
         usage_in_metrics: &[],
+        input_includes_cache: false,
         metrics_have_sessions: true,
         secret_mask: None,
         hook_mechanism: HookMechanism::NoHooks,

@@ -79,6 +79,14 @@ fn is_slash_command(prompt: &str) -> bool {
     first_word.is_some_and(|word| !word.contains('/'))
 }
 
+/// One block of text that the model wrote for the user, as the main agent or as a subagent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DidAnswer {
+    /// The id of the session.
+    pub session: String,
+    pub text: String,
+}
+
 /// One turn, which is the model's response to one request.
 #[derive(Clone, Debug)]
 pub struct DidTurn {

@@ -11,7 +11,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::items::{
-    DidCall, DidPrompt, DidSession, DidTurn, MAX_SUBJECT_CHARS, PromptAuthor, RunFileLine,
+    DidAnswer, DidCall, DidPrompt, DidSession, DidTurn, MAX_SUBJECT_CHARS, PromptAuthor,
+    RunFileLine,
 };
 use crate::format::record::agent_output::{
     AgentFinalReport, AgentOutputItem, AgentOutputLine, ToolCallEnd, ToolCallStart,
@@ -31,6 +32,9 @@ pub struct DidRecord {
     pub prompts: Vec<DidPrompt>,
     pub turns: Vec<DidTurn>,
     pub calls: Vec<DidCall>,
+    /// What the model wrote for the user. It lacks the summary of a compaction, and the text of a
+    /// subagent if the agent neither prints nor saves that.
+    pub answers: Vec<DidAnswer>,
     /// The agent's report on the user's last prompt. Its usage covers the whole session, including
     /// any earlier processes. It is `None` if the agent never finished that answer.
     pub final_report: Option<AgentFinalReport>,
@@ -46,6 +50,16 @@ pub struct DidRecord {
     calls_open_at_interrupt: HashSet<String>,
     turn_index_by_id: HashMap<String, usize>,
     call_index_by_id: HashMap<String, usize>,
+    /// How many times each file has reported each answer.
+    answer_counts: HashMap<AnswerIdentity, BTreeMap<&'static str, usize>>,
+}
+
+/// All that identifies an answer, since not every agent gives it an id.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct AnswerIdentity {
+    /// The id of the session, or `None` for the main session, whose id may not be known yet.
+    child_session: Option<String>,
+    text: String,
 }
 
 /// How far a session had come when a new process resumed it.
@@ -131,8 +145,8 @@ impl DidRecord {
                     report.usage = usage;
                 }
             }
-            AgentOutputItem::Text(_)
-            | AgentOutputItem::Thought(_)
+            AgentOutputItem::Text(text) => self.add_answer(text, context),
+            AgentOutputItem::Thought(_)
             | AgentOutputItem::PermissionRequested(_)
             | AgentOutputItem::BackgroundTask { .. }
             | AgentOutputItem::Compacted
@@ -160,6 +174,9 @@ impl DidRecord {
         }
         for prompt in &mut self.prompts {
             fill_if_missing(&mut prompt.session);
+        }
+        for answer in &mut self.answers {
+            fill_if_missing(&mut answer.session);
         }
     }
 
@@ -292,6 +309,32 @@ impl DidRecord {
             turn.time = Some(time);
         }
         turn.usage = turn.usage.merge(usage, f64::max);
+    }
+
+    /// Adds a block of the model's text, unless another file has reported it. The model may say the
+    /// same thing again, so a text is kept as many times as any one file has it.
+    fn add_answer(&mut self, text: String, context: DidLineContext<'_>) {
+        if text.is_empty() {
+            return;
+        }
+
+        let main_session = self.main_session.as_deref();
+        let is_child_session = main_session.is_some_and(|id| id != context.session);
+        let identity = AnswerIdentity {
+            child_session: is_child_session.then(|| context.session.to_owned()),
+            text: text.clone(),
+        };
+        let count_by_file = self.answer_counts.entry(identity).or_default();
+        let times_kept = count_by_file.values().copied().max().unwrap_or(0);
+        let count_in_file = count_by_file.entry(context.location.file).or_default();
+        *count_in_file += 1;
+
+        if *count_in_file > times_kept {
+            self.answers.push(DidAnswer {
+                session: context.session.to_owned(),
+                text,
+            });
+        }
     }
 
     /// Adds a call, unless it was reported before.

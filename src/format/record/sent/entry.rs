@@ -128,6 +128,8 @@ pub struct SentCall {
     pub error_type: Option<String>,
     pub duration_ms: Option<f64>,
     pub exit_code: Option<i64>,
+    /// The call's output or error message, with any header that the agent puts before it.
+    pub output: Option<String>,
 }
 
 /// The decision to allow or deny a tool call, in the agent's own words.
