@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::checkout::{CheckoutRevision, short_commit_id};
+use super::checkout::CheckoutRevision;
 use super::freshness::{self, BinaryFreshness, CheckoutBinary, FreshBinaries};
 use super::origin::BuildOrigin;
+use super::release_identity::ReleaseIdentity;
 use super::separate_build::{SeparateBuild, SeparateBuildArtifacts};
 use super::{BeaconProgram, GUEST_BIN, executable, scan};
 use crate::base::app_directories::AppDirectories;
@@ -56,6 +57,8 @@ pub struct BeaconBinaries {
     companions: Vec<CompanionProgram>,
     /// The commit of the sources. It is `None` for a folder or release, or if git cannot say.
     revision: Option<CheckoutRevision>,
+    /// Which release this is, or `None` for any other build.
+    release: Option<ReleaseIdentity>,
     /// One sentence for each reason to doubt that the programs were built from their sources.
     pub stale_reasons: Vec<String>,
     /// Whether the programs were taken as they were, because of `--no-build`.
@@ -95,6 +98,7 @@ impl BeaconBinaries {
             collector,
             companions: Vec::new(),
             revision: None,
+            release: None,
             stale_reasons: Vec::new(),
             no_build: false,
             rules_archive,
@@ -133,10 +137,7 @@ impl BeaconBinaries {
             None => build.checkout.root.display().to_string(),
         };
         let revision = match &build.commit {
-            Some(commit) => Some(CheckoutRevision {
-                commit: short_commit_id(&commit.id).to_owned(),
-                is_dirty: false,
-            }),
+            Some(commit) => Some(build.checkout.revision_of(&commit.id)),
             None => build.checkout.revision(),
         };
         Ok(Self {
@@ -309,7 +310,15 @@ impl BuildUnderTest {
             BuildOrigin::Release(release) => {
                 let unpacked = release.fetch(arch, directories, progress).await?;
                 cache::run_blocking(move || {
-                    BeaconBinaries::from_folder(unpacked.tag, &unpacked.folder, arch, &cache_dir)
+                    let tag = unpacked.tag;
+                    let mut binaries = BeaconBinaries::from_folder(
+                        tag.clone(),
+                        &unpacked.folder,
+                        arch,
+                        &cache_dir,
+                    )?;
+                    binaries.release = Some(ReleaseIdentity::read(tag, &binaries.cli.path));
+                    Ok(binaries)
                 })
                 .await?
             }
@@ -367,7 +376,14 @@ impl BuildUnderTest {
         build.tested = binaries.is_some().into();
         build.reference_implied = matches!(self, Self::Reference { implied: true }).into();
         build.commit = revision.map(|revision| revision.commit.clone());
+        build.branch_point = revision.and_then(|revision| revision.newest_main_commit.clone());
         build.dirty = revision.map(|revision| revision.is_dirty).into();
+        if let Some(release) = binaries.and_then(|binaries| binaries.release.as_ref()) {
+            build.commit.clone_from(&release.commit);
+            // A release is on the main branch, so its tag names its own branch point. That tells it
+            // from a build of which nothing is known, even if we could not learn its commit.
+            build.branch_point = Some(release.tag.clone());
+        }
         build.beacon_sha256 = binaries.map(|binaries| binaries.cli.sha256.clone());
         build.collector_sha256 = binaries.map(|binaries| binaries.collector.sha256.clone());
         build.rules_sha256 = rules_archive.map(cache::sha256);

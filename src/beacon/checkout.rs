@@ -16,6 +16,9 @@ const MAIN_BRANCH_REFS: [&str; 6] = [
     "master",
 ];
 
+/// The commit of Beacon that the shipped mappings describe.
+pub(super) const DESCRIBED_COMMIT: &str = "0f3a369a188591abc6d1565f9427d6a5c75ead4e";
+
 const SHORT_COMMIT_ID_LENGTH: usize = 7;
 
 /// A folder with Beacon's sources, which is usually a git clone.
@@ -29,6 +32,8 @@ pub struct BeaconCheckout {
 pub struct CheckoutRevision {
     /// The abbreviated id of the commit that is checked out.
     pub commit: String,
+    /// The result of [`BeaconCheckout::newest_main_commit`] for that commit.
+    pub newest_main_commit: Option<String>,
     /// Whether there are uncommitted changes or untracked files.
     pub is_dirty: bool,
 }
@@ -174,6 +179,45 @@ impl BeaconCheckout {
         Some(merge_base.trim().to_owned())
     }
 
+    /// Returns the newest commit of `tip` that is on any copy of the main branch. A run records it,
+    /// and the judge decides by it whether the shipped mappings describe the build.
+    ///
+    /// It differs from [`Self::branch_point`] when one copy is behind another. A commit on the
+    /// local `main` is then its own answer, though it is still a change to compare with
+    /// `origin/main`.
+    pub fn newest_main_commit(&self, tip: &str) -> Option<String> {
+        // In a clone of another clone, a remote's `HEAD` is whichever branch was checked out there.
+        let mut main_branches = MAIN_BRANCH_REFS.to_vec();
+        main_branches.retain(|name| !name.ends_with("/HEAD"));
+        if let Some(commit) = self.newest_shared_commit(tip, &main_branches) {
+            return Some(commit);
+        }
+
+        // A clone of a single branch has no main branch, but these commits are known to be on it.
+        if let Some(commit) = self.newest_shared_commit(tip, &["--tags=v[0-9]*", DESCRIBED_COMMIT])
+        {
+            return Some(commit);
+        }
+
+        // A shallow clone may hide that it is a branch of the described commit. Assume that it is,
+        // because any other answer could turn a real fault into a warning.
+        let is_shallow = self.run_git(&["rev-parse", "--is-shallow-repository"])?;
+        (is_shallow.trim() == "true").then(|| DESCRIBED_COMMIT.to_owned())
+    }
+
+    /// Returns the newest commit that `tip` shares with any of `revisions`, which need not exist.
+    fn newest_shared_commit(&self, tip: &str, revisions: &[&str]) -> Option<String> {
+        let mut arguments = vec!["rev-list", "--no-walk", "--ignore-missing"];
+        arguments.extend(revisions);
+        arguments.push("--");
+        let existing_commits = self.run_git(&arguments)?;
+
+        let mut arguments = vec!["merge-base", tip];
+        arguments.extend(existing_commits.lines());
+        let merge_base = self.run_git(&arguments)?;
+        Some(merge_base.trim().to_owned())
+    }
+
     /// Returns the checkout's state in git, or `None` if git fails or there is no commit yet.
     pub fn revision(&self) -> Option<CheckoutRevision> {
         let status =
@@ -188,9 +232,18 @@ impl BeaconCheckout {
         // Header lines start with `#`. Every other line is a changed or untracked file.
         let is_dirty = status.lines().any(|line| !line.starts_with('#'));
         Some(CheckoutRevision {
-            commit: short_commit_id(commit).to_owned(),
             is_dirty,
+            ..self.revision_of(commit)
         })
+    }
+
+    /// Returns the state of a clean checkout of the commit with this full id.
+    pub(super) fn revision_of(&self, commit: &str) -> CheckoutRevision {
+        CheckoutRevision {
+            commit: short_commit_id(commit).to_owned(),
+            newest_main_commit: self.newest_main_commit(commit),
+            is_dirty: false,
+        }
     }
 
     /// Returns the files, tracked or not, that differ between `revision` and the work tree. Returns
@@ -211,4 +264,82 @@ pub(super) fn split_path_list(output: &str) -> Vec<String> {
 /// Abbreviates a commit id for display.
 pub fn short_commit_id(commit: &str) -> &str {
     commit.get(..SHORT_COMMIT_ID_LENGTH).unwrap_or(commit)
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+
+    /// Runs git with these arguments, which are separated by spaces, and returns what it printed.
+    fn git(checkout: &BeaconCheckout, arguments: &str) -> String {
+        let arguments = format!("-c user.name=a -c user.email=a@example.invalid {arguments}");
+        let arguments: Vec<&str> = arguments.split(' ').collect();
+        let output = checkout.git_command(&arguments).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8_lossy(&output.stdout).trim().to_owned()
+    }
+
+    fn commit(checkout: &BeaconCheckout, message: &str) -> String {
+        git(checkout, &format!("commit --allow-empty -m {message}"));
+        git(checkout, "rev-parse HEAD")
+    }
+
+    /// Returns a repository that is on the branch `change`, and the commit at which that left
+    /// `main`.
+    fn repository_on_a_branch(folder: &TempDir) -> (BeaconCheckout, String) {
+        let root = folder.path().to_owned();
+        let checkout = BeaconCheckout { root };
+        git(&checkout, "init --initial-branch main");
+        let first = commit(&checkout, "first");
+        git(&checkout, "switch --create change");
+        commit(&checkout, "second");
+        (checkout, first)
+    }
+
+    fn clone_with(origin: &BeaconCheckout, name: &str, options: &str) -> BeaconCheckout {
+        let url = format!("file://{}", origin.root.display());
+        git(origin, &format!("clone {options} {url} {name}"));
+        let root = origin.root.join(name);
+        BeaconCheckout { root }
+    }
+
+    #[test]
+    fn a_commit_on_any_copy_of_main_is_its_own_newest_main_commit() {
+        let folder = TempDir::new().unwrap();
+        let (origin, first) = repository_on_a_branch(&folder);
+        let clone = clone_with(&origin, "clone", "--quiet");
+        assert_eq!(clone.newest_main_commit("HEAD").unwrap(), first);
+
+        git(&clone, "switch main");
+        let on_local_main = commit(&clone, "third");
+        assert_eq!(clone.newest_main_commit("HEAD").unwrap(), on_local_main);
+        git(&clone, "switch --detach");
+        commit(&clone, "fourth");
+        assert_eq!(clone.newest_main_commit("HEAD").unwrap(), on_local_main);
+        assert_eq!(clone.newest_main_commit("change").unwrap(), first);
+
+        git(&clone, "update-ref refs/remotes/origin/main HEAD");
+        let on_remote_main = clone.resolve_commit("HEAD");
+        assert_eq!(clone.newest_main_commit("HEAD"), on_remote_main);
+    }
+
+    #[test]
+    fn a_clone_without_main_goes_by_releases_and_is_strict_if_history_is_missing() {
+        let folder = TempDir::new().unwrap();
+        let (origin, first) = repository_on_a_branch(&folder);
+        let unrelated = clone_with(&origin, "unrelated", "--single-branch");
+        assert_eq!(unrelated.newest_main_commit("HEAD"), None);
+
+        git(&origin, "tag --annotate -m release v1.3.60 main");
+        let released = clone_with(&origin, "released", "--single-branch");
+        assert_eq!(released.newest_main_commit("HEAD").unwrap(), first);
+
+        let shallow = clone_with(&origin, "shallow", "--depth 1");
+        assert_eq!(
+            shallow.newest_main_commit("HEAD").unwrap(),
+            DESCRIBED_COMMIT
+        );
+    }
 }

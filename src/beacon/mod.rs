@@ -24,6 +24,7 @@ mod provenance;
 pub mod recipe;
 pub mod reference;
 pub mod release;
+mod release_identity;
 pub mod scan;
 pub mod separate_build;
 mod source_check;

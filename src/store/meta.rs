@@ -202,6 +202,9 @@ declare_run_meta! {
         reference_implied: ObservedFlag,
         /// The Git commit of Beacon's checkout.
         commit as "beacon_commit": Option<String>,
+        /// The full id of the newest commit that the build shares with Beacon's main branch. For a
+        /// release, this is its tag.
+        branch_point as "beacon_branch_point": Option<String>,
         /// Whether that checkout had uncommitted edits.
         dirty as "beacon_dirty": ObservedFlag,
         /// The version that an installed Beacon reported.

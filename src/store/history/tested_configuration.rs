@@ -92,7 +92,12 @@ impl fmt::Display for TestedConfiguration {
 }
 
 /// Returns the start of Beacon's commit hash, with a `+` if the checkout had uncommitted edits.
+/// Returns `None` for a release, which is better known by its tag.
 fn short_commit(build: &BuildInfo) -> Option<String> {
+    let is_release = build.branch_point.is_some() && build.branch_point == build.name;
+    if is_release {
+        return None;
+    }
     let commit = build.commit.as_ref()?;
     let mut label: String = commit.chars().take(SHORT_COMMIT_LENGTH).collect();
     if build.dirty == ObservedFlag::Yes {
