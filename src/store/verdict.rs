@@ -58,6 +58,18 @@ pub enum FindingSeverity {
     Info,
 }
 
+/// Whether the mappings, which describe Beacon's conventions, were written for the build under test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MappingsFit {
+    /// They describe its commit or its branch point, or neither of those is known.
+    Described,
+    /// The checkout's conventions have been accepted.
+    Accepted,
+    /// They describe another commit, so a difference from a shipped mapping is only a warning.
+    OtherBuild,
+}
+
 /// One value as each record has it. `None` means that the record lacks it, or was not compared.
 ///
 /// In a finding that has no hop, `did` holds the value that was wanted and `logged` the one that
@@ -97,6 +109,9 @@ pub struct Finding {
     /// The values that disagree.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<ComparedValues>,
+    /// Whether what differs is a convention, which mappings describe, and not a fact.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub convention: bool,
     /// How many times the check's rule was broken, if the check counts that.
     pub count: Option<usize>,
     /// Every field of the log in which the rule was broken.
@@ -122,6 +137,7 @@ impl Finding {
             evidence: Vec::new(),
             hop: None,
             values: Vec::new(),
+            convention: false,
             count: None,
             fields: BTreeSet::new(),
             mappings: Vec::new(),
@@ -206,6 +222,8 @@ pub struct Verdict {
     /// Whether a real agent ran. False if Beacon was given hook payloads from files instead.
     #[serde(default = "true_if_absent")]
     pub real_agent: bool,
+    /// Whether the mappings described the build. `None` in a verdict that does not say.
+    pub conventions: Option<MappingsFit>,
     /// What the checks found, with the most severe first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
@@ -257,6 +275,7 @@ impl Verdict {
             reason: None,
             beacon_tested: true,
             real_agent: true,
+            conventions: None,
             findings: Vec::new(),
             known_gaps: Vec::new(),
             fixed_gaps: Vec::new(),

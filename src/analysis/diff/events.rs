@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::change::{ChangeDirection, ChangeTopic, DiffChangeCollector};
 use super::profile::{ANY_ACTION, CountsByName};
 use crate::base::text::pluralize;
-use crate::format::record::schema::KNOWN_ACTIONS;
+use crate::format::scenario::mapping::MappingSet;
 
 /// Returns each name whose count differs, with its counts as `[before, after]`.
 fn differing_counts<'a>(
@@ -48,7 +48,7 @@ fn is_vague(action: &str) -> bool {
     matches!(
         action,
         "tool.invoked" | "session.activity" | "metric.observed" | "trace.unclassified"
-    ) || !KNOWN_ACTIONS.contains(&action)
+    ) || !MappingSet::shipped().known_actions().contains(&action)
 }
 
 /// Adds the changes in how events are classified, and in the counts of actions, harnesses and

@@ -31,6 +31,17 @@ pub enum ComparisonSubject<'a> {
     Named(&'a str),
 }
 
+/// Where the value that a comparison expects comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ComparisonBasis {
+    /// From what happened. A difference is always a failure.
+    Fact,
+    /// From mappings that describe the build under test. A difference is a failure.
+    Convention,
+    /// From mappings that describe another build. A difference is only a warning.
+    OtherBuildsConvention,
+}
+
 /// Values that a rule requires to agree, such as the command that the agent ran and the command
 /// that Beacon logged.
 ///
@@ -40,6 +51,7 @@ pub enum ComparisonSubject<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct RuleComparison<'a> {
     pub rule: JudgeRule,
+    pub basis: ComparisonBasis,
     /// Which two records were compared, such as sent → logged.
     pub hop: EvidenceHop,
     pub subject: ComparisonSubject<'a>,
@@ -70,6 +82,7 @@ impl<'a> RuleComparison<'a> {
     pub fn new(rule: JudgeRule, hop: EvidenceHop, subject: ComparisonSubject<'a>) -> Self {
         Self {
             rule,
+            basis: ComparisonBasis::Fact,
             hop,
             subject,
             place: None,
@@ -106,6 +119,12 @@ impl<'a> RuleComparison<'a> {
     /// the comparison nor its source has one.
     pub fn condition_value(&self, key: &ConditionKey) -> Option<Cow<'a, str>> {
         let value = match key {
+            // For a logged field, the column that the expected value comes from stands for it.
+            ConditionKey::Did | ConditionKey::Sent
+                if self.origin_column().as_ref() == Some(key) =>
+            {
+                self.expected
+            }
             ConditionKey::Did => self.did,
             ConditionKey::Sent => self.sent,
             ConditionKey::Logged => self.logged,
@@ -121,6 +140,18 @@ impl<'a> RuleComparison<'a> {
             _ => return self.source()?.condition_value(key),
         };
         value.map(Cow::from)
+    }
+
+    /// If this is about a field of a logged event, returns the column that it is compared with.
+    fn origin_column(&self) -> Option<ConditionKey> {
+        let source = self.source()?;
+        if self.field.is_empty() || self.hop != source.hop() {
+            None
+        } else if source.is_sent() {
+            Some(ConditionKey::Sent)
+        } else {
+            Some(ConditionKey::Did)
+        }
     }
 }
 

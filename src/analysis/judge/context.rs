@@ -8,21 +8,23 @@
 
 use std::borrow::Cow;
 
-use super::comparison::RuleComparison;
+use super::comparison::{ComparisonBasis, RuleComparison};
 use super::hook_only::needs_hooks;
 use super::options::JudgeOptions;
-use super::text_comparison::{is_sent_in_full, matches_masked_text};
+use super::text_comparison::{LoggedTextComparer, is_sent_in_full, matches_masked_text};
 use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::schema::is_endpoint_action;
 use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::record::{CollectionMode, DidRecord, SentRecord};
 use crate::format::scenario::condition::ConditionKey;
+use crate::format::scenario::mapping::{MappedConvention, MappingSet, THIS_CHECKOUT};
 use crate::format::scenario::{
     EventExpectation, EventMapping, GapsAndMappings, InstallSettings, KnownGap, ModelRestriction,
     Scenario,
 };
 use crate::store::RunEvidence;
 use crate::store::meta::{ModelKind, ObservedFlag, RunMeta};
+use crate::store::verdict::MappingsFit;
 
 /// The reason why one of a scenario's expectations (the events that it requires or forbids) is not
 /// judged in a run.
@@ -54,8 +56,12 @@ pub struct JudgeContext<'a> {
     pub scenario: Scenario,
     /// The known gaps (confirmed faults) that may excuse a failure in this run.
     pub gaps: Vec<&'a KnownGap>,
-    /// The user's declarations that Beacon logs something differently on purpose.
-    pub mappings: &'a [EventMapping],
+    /// The descriptions of Beacon's conventions.
+    pub mappings: &'a MappingSet,
+    /// Whether those mappings describe the build under test.
+    pub mappings_fit: MappingsFit,
+    /// Every length at which the mappings say that Beacon cuts some text.
+    text_limits: Vec<usize>,
     pub options: &'a JudgeOptions,
 }
 
@@ -70,7 +76,7 @@ impl<'a> JudgeContext<'a> {
         let agent_release = meta.agent_release();
 
         // A run can use our own reference collector in place of Beacon. That has none of Beacon's
-        // faults or intended changes, so only the agent's gaps apply, and no mappings.
+        // faults or intended changes, so only the agent's gaps and the shipped mappings apply.
         // `build.tested` says whether the build was Beacon. Only an explicit `No` means the
         // reference collector, so a run that does not say counts as Beacon.
         let is_testing_beacon = meta.build.tested != ObservedFlag::No;
@@ -84,10 +90,10 @@ impl<'a> JudgeContext<'a> {
                     .can_match_value(&ConditionKey::Agent, agent_release.label())
         };
         let gaps = gaps_and_mappings.gaps.iter().filter(can_gap_apply);
-        let mappings: &[EventMapping] = if is_testing_beacon {
+        let mappings: &MappingSet = if is_testing_beacon {
             &gaps_and_mappings.mappings
         } else {
-            &[]
+            MappingSet::shipped()
         };
 
         Self {
@@ -98,7 +104,29 @@ impl<'a> JudgeContext<'a> {
             scenario: scenario.expand(meta.run.canary.as_deref().unwrap_or_default()),
             gaps: gaps.collect(),
             mappings,
+            mappings_fit: find_mappings_fit(mappings, meta),
+            text_limits: list_text_limits(mappings),
             options,
+        }
+    }
+
+    /// Returns the basis of a comparison with a convention. `mapping` is the one that declares it,
+    /// or `None` if no mapping allows what was seen. A checkout's own mappings always hold.
+    pub fn convention_basis(&self, mapping: Option<&EventMapping>) -> ComparisonBasis {
+        let is_checkouts_own = mapping.is_some_and(|mapping| !mapping.is_shipped());
+        if is_checkouts_own || self.mappings_fit != MappingsFit::OtherBuild {
+            ComparisonBasis::Convention
+        } else {
+            ComparisonBasis::OtherBuildsConvention
+        }
+    }
+
+    /// Returns the comparer that knows which redactions and truncations this run allows.
+    pub fn text_comparer(&self) -> LoggedTextComparer<'_> {
+        LoggedTextComparer {
+            canary: self.canary(),
+            planted_secrets: &self.scenario.never_logged,
+            limits: &self.text_limits,
         }
     }
 
@@ -246,6 +274,14 @@ impl<'a> JudgeContext<'a> {
             }
             ConditionKey::Collector if self.is_testing_beacon() => Some("beacon".into()),
             ConditionKey::Collector => Some("reference".into()),
+            ConditionKey::Destinations => {
+                let names: Vec<String> = self
+                    .destinations()
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect();
+                Some(names.join(",").into())
+            }
             ConditionKey::Scenario => meta.run.scenario.as_deref().map(Cow::from),
             ConditionKey::Via => Some(meta.collection_mode().to_string().into()),
             ConditionKey::Agent => {
@@ -271,4 +307,43 @@ impl<'a> JudgeContext<'a> {
         self.run_condition_value(key)
             .or_else(|| comparison.condition_value(key))
     }
+}
+
+/// Works out whether the mappings describe the build of a run. The shipped ones do if its commit or
+/// its branch point is theirs, or if neither is known.
+fn find_mappings_fit(mappings: &MappingSet, meta: &RunMeta) -> MappingsFit {
+    let build = &meta.build;
+    let known_commits: Vec<&String> = build.commit.iter().chain(&build.branch_point).collect();
+    let mut fit = if known_commits.is_empty() {
+        MappingsFit::Described
+    } else {
+        MappingsFit::OtherBuild
+    };
+
+    for mapping in mappings.other_mappings() {
+        let MappedConvention::Describes(described) = &mapping.convention else {
+            continue;
+        };
+        if described == THIS_CHECKOUT {
+            return MappingsFit::Accepted;
+        }
+        // Either hash may be abbreviated.
+        let is_described = |commit: &&String| {
+            described.starts_with(commit.as_str()) || commit.starts_with(described.as_str())
+        };
+        if known_commits.iter().any(is_described) {
+            fit = MappingsFit::Described;
+        }
+    }
+    fit
+}
+
+fn list_text_limits(mappings: &MappingSet) -> Vec<usize> {
+    let mut limits = Vec::new();
+    for mapping in mappings.other_mappings() {
+        if let MappedConvention::Limit { bytes, .. } = mapping.convention {
+            limits.extend(bytes);
+        }
+    }
+    limits
 }

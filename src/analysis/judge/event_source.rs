@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::format::record::did::{DidCall, DidPrompt, DidTurn};
 use crate::format::record::hook::ParsedHookCall;
 use crate::format::record::otlp::value_to_text;
-use crate::format::record::sent::{SentCall, SentEntry, SentEntryDetail};
+use crate::format::record::sent::{SentCall, SentEntry, SentEntryDetail, decision_allows_call};
 use crate::format::record::{CallOutcome, EvidenceHop, ModelUsage, ReportedEventKind, ToolUse};
 use crate::format::scenario::condition::ConditionKey;
 
@@ -59,11 +59,23 @@ impl TimeWindow {
     }
 }
 
+/// How an event comes to report its source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SourceRoute {
+    /// It is the source's own event, from the collector, a hook or the installer.
+    Usual,
+    /// It is a further event that Beacon logs beside the source's own.
+    Added,
+    /// Beacon read the source from the agent's session files afterwards.
+    Sync,
+}
+
 /// One thing that should become one event in Beacon's log, with everything that is known about it.
 /// A field is `None` if it does not apply to this kind of source, or was not recorded.
 #[derive(Clone, Copy, Debug)]
 pub struct EventSource<'a> {
     pub kind: ReportedEventKind,
+    pub route: SourceRoute,
     /// The telemetry record that the agent sent to Beacon's collector.
     pub sent_record: Option<&'a SentEntry>,
     /// The call of the hook that should have logged the event.
@@ -87,6 +99,7 @@ impl<'a> EventSource<'a> {
     pub fn from_kind(kind: ReportedEventKind) -> Self {
         Self {
             kind,
+            route: SourceRoute::Usual,
             sent_record: None,
             hook_call: None,
             call: None,
@@ -181,9 +194,28 @@ impl<'a> EventSource<'a> {
         self.hook_call?.payload.decision.as_deref()
     }
 
+    /// Returns whether a permission decision allowed the call, or `None` if the source reports no
+    /// decision. If the source is a decision and has no word for it, it follows from how the call
+    /// ended.
+    pub fn was_allowed(&self) -> Option<bool> {
+        if let Some(decision) = self.reported_decision() {
+            return decision_allows_call(decision);
+        }
+        let is_decision = matches!(
+            self.kind,
+            ReportedEventKind::Decision | ReportedEventKind::HookDecision
+        );
+        let call = self.call?;
+        is_decision.then(|| !call.outcome.was_denied_or_unanswered())
+    }
+
     /// Returns the tokens and cost that this source counts. They are taken from the telemetry
     /// record, the hook's input or the agent's own record, in that order of preference.
     pub fn usage(&self) -> ModelUsage {
+        // The source's own event has counted them.
+        if self.route == SourceRoute::Added {
+            return ModelUsage::default();
+        }
         if let Some(record) = self.sent_record {
             return record.usage();
         }
@@ -234,6 +266,19 @@ impl<'a> EventSource<'a> {
             ConditionKey::Kind => <&str>::from(self.kind),
             ConditionKey::Record => &self.sent_record?.interpreted.name,
             ConditionKey::Tool => &self.tool()?.name,
+            ConditionKey::ToolKind => self.tool()?.kind.into(),
+            ConditionKey::Route if self.route == SourceRoute::Added => "added",
+            ConditionKey::Route if self.route == SourceRoute::Sync => "sync",
+            ConditionKey::Signal => self.sent_record?.envelope.signal.into(),
+            ConditionKey::Severity => &self.sent_record?.envelope.severity,
+            ConditionKey::Failed
+                if self.is_failed_call_end() || self.is_model_or_session_failure() =>
+            {
+                "yes"
+            }
+            ConditionKey::ExitCode => return Some(self.reported_exit_code()?.to_string().into()),
+            ConditionKey::Decision if self.was_allowed()? => "allowed",
+            ConditionKey::Decision => "denied",
             ConditionKey::Command => self.tool()?.command.as_deref()?,
             ConditionKey::Path => self.tool()?.path.as_deref()?,
             // A call's "fate" is how it ended, such as failed or denied.

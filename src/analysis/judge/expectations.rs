@@ -105,6 +105,12 @@ impl<'a> ExpectationChecker<'a> {
             return Ok(());
         }
 
+        if self.is_met_by_shipped_conventions(expectation, log, ledger)? {
+            let summary = format!("{description}, as this build logs it");
+            findings.pass(name, summary);
+            return Ok(());
+        }
+
         // The ledger returns `None` if a known gap names this expectation's failure directly.
         let miss = matcher.explain_miss();
         let Some(failure) = ledger.record_failed_check(check.with_logged(&miss.summary)) else {
@@ -138,6 +144,26 @@ impl<'a> ExpectationChecker<'a> {
         Ok(())
     }
 
+    /// Whether a shipped scenario's expectation is unmet only because this build has other
+    /// conventions than the one that the scenario was written for. The mappings check those.
+    fn is_met_by_shipped_conventions(
+        &self,
+        expectation: &EventExpectation,
+        log: &BeaconLog,
+        ledger: &ComparisonLedger<'_>,
+    ) -> Result<bool> {
+        let repairs = &ledger.convention_repairs;
+        if !self.is_shipped_scenario() || repairs.is_empty() {
+            return Ok(false);
+        }
+        is_met_after_repairs(expectation, log, repairs, ledger)
+    }
+
+    fn is_shipped_scenario(&self) -> bool {
+        let meta = self.context.meta;
+        meta.run.scenario_file.is_none() && !meta.unrecorded.scenario_source
+    }
+
     /// Returns the ids of the gaps without which an unmet expectation would be met. The list is
     /// empty if the expectation would be unmet anyway.
     fn find_causing_gaps(
@@ -150,13 +176,22 @@ impl<'a> ExpectationChecker<'a> {
         let expectation = &matcher.expectation;
         let repairs_by_gap = ledger.repairs_by_gap();
 
+        let convention_repairs: &[LogRepair] = if self.is_shipped_scenario() {
+            &ledger.convention_repairs
+        } else {
+            &[]
+        };
+
         // Try each gap alone, and then all of them together.
         for (gap_id, repairs) in repairs_by_gap {
+            let repairs = convention_repairs.iter().chain(repairs);
             if is_met_after_repairs(expectation, log, repairs, ledger)? {
                 return Ok(vec![gap_id.clone()]);
             }
         }
-        let all_repairs = repairs_by_gap.values().flatten();
+        let all_repairs = convention_repairs
+            .iter()
+            .chain(repairs_by_gap.values().flatten());
         if repairs_by_gap.len() > 1 && is_met_after_repairs(expectation, log, all_repairs, ledger)?
         {
             return Ok(repairs_by_gap.keys().cloned().collect());

@@ -1,9 +1,10 @@
 //! Checks that Beacon's hooks did not disturb the agent, and reports how much time they took.
 //!
 //! A hook is a program of Beacon's that the agent calls around each step. Each call must exit 0,
-//! end in time, and neither block nor change what the agent does.
+//! end in time, and neither block nor change what the agent does, unless a mapping says that this is
+//! intended.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::comparison::RuleComparison;
 use super::context::JudgeContext;
@@ -15,10 +16,14 @@ use crate::format::record::did::RunFileLine;
 use crate::format::record::hook::{HookRun, ParsedHookCall};
 use crate::format::record::{CallOutcome, ReportedEventKind};
 use crate::format::scenario::JudgeRule;
+use crate::format::scenario::mapping::BeaconBehaviour;
 use crate::store::HOOKS;
 
 /// The name of the INFO finding that says how much time the hooks took.
 pub const HOOK_TIME_CHECK: &str = "hook.time";
+
+/// The effect of a hook that only adds to what the model reads.
+const STEERING_EFFECT: &str = "put words before the model";
 
 /// Checks one hook call for a crash, a hang and an effect on the agent, and records the three
 /// results in the `ledger`, from which the verdict is built. `source` is the step that the call
@@ -33,24 +38,40 @@ pub fn check(
         file: HOOKS,
         line: call.line,
     };
-    let mut record = |rule: JudgeRule, fault: Option<String>| {
-        // `sent` identifies the hook's input, and `logged` holds the fault, if there is one.
-        let comparison = RuleComparison {
-            place: Some(place),
-            sent: Some(call.key_field()),
-            logged: fault.as_deref(),
-            ..RuleComparison::for_source(rule, source)
-        };
-        ledger.record(fault.is_none(), comparison);
+    // `sent` identifies the hook's input, and `logged` holds the fault, if there is one.
+    let comparison = RuleComparison {
+        place: Some(place),
+        sent: Some(call.key_field()),
+        ..RuleComparison::for_source(JudgeRule::Block, source)
     };
+    for (rule, fault) in [
+        (JudgeRule::Crash, describe_crash(&call.run)),
+        (JudgeRule::Hang, describe_hang(context, &call.run, &source)),
+    ] {
+        let logged = fault.as_deref();
+        ledger.record(
+            fault.is_none(),
+            RuleComparison {
+                rule,
+                logged,
+                ..comparison
+            },
+        );
+    }
 
     let effect = call.payload.effect_on_agent;
-    record(JudgeRule::Crash, describe_crash(&call.run));
-    record(JudgeRule::Hang, describe_hang(context, &call.run, &source));
-    record(
-        JudgeRule::Block,
-        effect.map(|effect| format!("it {effect}")),
-    );
+    let description = effect.map(|effect| format!("it {effect}"));
+    let comparison = RuleComparison {
+        logged: description.as_deref(),
+        ..comparison
+    };
+    let effects: BTreeSet<String> = effect.map(str::to_owned).into_iter().collect();
+    if effect.is_none_or(|effect| effect == STEERING_EFFECT) {
+        ledger.check_behaviour(BeaconBehaviour::HookEffect, &effects, comparison);
+    } else {
+        // A hook that blocks or changes a call is too dangerous to pass on any build by default.
+        ledger.require_declared_behaviour(BeaconBehaviour::HookEffect, &effects, comparison);
+    }
 }
 
 /// Describes how a hook call crashed. Returns `None` if it exited 0, did not exit, or was killed

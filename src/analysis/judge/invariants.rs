@@ -18,8 +18,9 @@ use crate::base::text::{excerpt, pluralize};
 use crate::format::record::did::RunFileLine;
 use crate::format::record::json_lines::{MAX_LOG_LINE_BYTES, NumberedLine};
 use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
-use crate::format::record::schema::{KNOWN_ACTIONS, MAX_EVENT_BYTES};
-use crate::format::scenario::{EventMapping, JudgeRule};
+use crate::format::record::schema::MAX_EVENT_BYTES;
+use crate::format::scenario::JudgeRule;
+use crate::format::scenario::mapping::MappingSet;
 use crate::store::LOG;
 use crate::store::verdict::EvidenceCitation;
 
@@ -180,9 +181,8 @@ impl LatestEventTimes {
 
 /// Checks each line of a log against the invariants, and collects the violations.
 pub struct LogInvariantChecker<'a> {
-    /// The user's mappings (declarations of intended changes in the log), which may add new
-    /// actions.
-    mappings: &'a [EventMapping],
+    /// Every action that a mapping names, sorted.
+    known_actions: Vec<&'a str>,
     parseable: RequiredInvariant,
     schema_valid: RequiredInvariant,
     event_size: RequiredInvariant,
@@ -193,9 +193,9 @@ pub struct LogInvariantChecker<'a> {
 }
 
 impl<'a> LogInvariantChecker<'a> {
-    pub fn new(mappings: &'a [EventMapping]) -> Self {
+    pub fn new(mappings: &'a MappingSet) -> Self {
         Self {
-            mappings,
+            known_actions: mappings.known_actions(),
             parseable: RequiredInvariant::new(PARSEABLE),
             schema_valid: RequiredInvariant::new(SCHEMA_VALID),
             event_size: RequiredInvariant::new(EVENT_SIZE),
@@ -251,7 +251,7 @@ impl<'a> LogInvariantChecker<'a> {
 
         let action = event.action();
         // An event with no action is left to the schema validation above.
-        if !action.is_empty() && !self.is_known_action(action) {
+        if !action.is_empty() && self.known_actions.binary_search(&action).is_err() {
             self.unknown_action.add(|| {
                 EvidenceCitation::at_line(LOG, line, quote(action)).with_field("event.action")
             });
@@ -264,15 +264,6 @@ impl<'a> LogInvariantChecker<'a> {
             self.timestamp_parseable
                 .record_violation(line, "timestamp", &timestamp, ledger);
         }
-    }
-
-    /// Whether this is one of Beacon's standard actions, or one that a mapping declares.
-    fn is_known_action(&self, action: &str) -> bool {
-        KNOWN_ACTIONS.contains(&action)
-            || self
-                .mappings
-                .iter()
-                .any(|mapping| mapping.declared_action() == Some(action))
     }
 
     /// Notes an event whose `time` is well behind an earlier event of its session and channel. Also
@@ -298,10 +289,12 @@ impl<'a> LogInvariantChecker<'a> {
     ///
     /// `are_times_accounted_for` says that each logged time was compared with the time that the
     /// agent sent, or came from a scenario's fixed payloads. In that case, events that are out of
-    /// order were sent in that order, so they get a note and not a warning.
+    /// order were sent in that order, so they get a note and not a warning. So does an
+    /// unknown action if `were_actions_compared`, since that comparison has reported it.
     pub fn report(
         self,
         are_times_accounted_for: bool,
+        were_actions_compared: bool,
         ledger: &mut ComparisonLedger<'_>,
         findings: &mut FindingCollector,
     ) {
@@ -317,7 +310,12 @@ impl<'a> LogInvariantChecker<'a> {
             needs_order_warning,
             findings,
         );
-        report_advisory(&KNOWN_ACTION, &self.unknown_action, true, findings);
+        report_advisory(
+            &KNOWN_ACTION,
+            &self.unknown_action,
+            !were_actions_compared,
+            findings,
+        );
     }
 }
 

@@ -17,6 +17,7 @@ use super::key_leaks::ApiKeyLeakScanner;
 use super::ledger::ComparisonLedger;
 use super::ledger::findings::FindingCollector;
 use super::log_counts::LogContentCounts;
+use super::observation::ConventionObservations;
 use super::options::JudgeOptions;
 use super::planted_secrets::PlantedSecretScanner;
 use super::sentinel_write::SentinelWriteChecker;
@@ -48,6 +49,8 @@ pub struct RunJudgement {
     pub timeline: RunTimeline,
     /// For each failure that a known gap could excuse, its check name and a draft of that gap.
     pub gap_drafts: Vec<(String, GapDraft)>,
+    /// What the run showed of Beacon's conventions. It is empty unless the options ask for it.
+    pub observations: ConventionObservations,
 }
 
 /// Judges one run against its scenario, whose placeholders must not be filled in yet.
@@ -317,7 +320,7 @@ impl<'a> VerdictBuilder<'a> {
         let are_times_accounted_for = was_log_compared || imitated_harness.is_some();
         checkers
             .invariants
-            .report(are_times_accounted_for, ledger, findings);
+            .report(are_times_accounted_for, was_log_compared, ledger, findings);
         checkers.key_leaks.report(context.meta, ledger, findings);
 
         // The remaining checks assume that the agent acted, and that its telemetry could arrive.
@@ -380,6 +383,7 @@ impl<'a> VerdictBuilder<'a> {
         findings.move_into(&mut verdict);
         verdict.beacon_tested = context.is_testing_beacon();
         verdict.real_agent = context.meta.setup.stand_in.is_none();
+        verdict.conventions = Some(context.mappings_fit);
         verdict.meta = context.meta.to_strings();
         verdict.event_count = log_counts.lines;
         verdict.action_histogram = log_counts.actions.clone();
@@ -407,6 +411,7 @@ impl<'a> VerdictBuilder<'a> {
             fingerprint,
             timeline: ledger.timeline.finish(),
             gap_drafts,
+            observations: ledger.observations,
         }
     }
 }

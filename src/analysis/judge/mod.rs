@@ -41,6 +41,7 @@ mod key_leaks;
 mod ledger;
 mod live_progress;
 mod log_counts;
+pub mod observation;
 mod options;
 mod planted_secrets;
 mod process_health;
@@ -56,7 +57,7 @@ pub mod timeline;
 mod timeline_builder;
 mod wording;
 
-pub use capture::field_table;
+pub use capture::is_increase;
 pub use comparison::{ComparisonOutcome, clip_around_difference};
 pub use expectation_matcher::ExpectationMatcher;
 pub use hook_behavior::HOOK_TIME_CHECK;

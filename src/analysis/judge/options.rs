@@ -1,5 +1,8 @@
 //! The options with which a user can change how a run is judged.
 
+use std::collections::BTreeSet;
+
+use super::observation::ConventionSubject;
 use crate::base::secret::SecretKey;
 
 /// The user's choices for judging a run.
@@ -10,4 +13,7 @@ pub struct JudgeOptions {
     pub no_known_gaps: bool,
     /// An API key to search Beacon's log for. It is ignored unless it is the key that the run used.
     pub api_key: Option<SecretKey>,
+    /// For the `accept` command: the conventions of which every occurrence is to be reported in the
+    /// judgement. `None` for any other command.
+    pub watched_conventions: Option<BTreeSet<ConventionSubject>>,
 }

@@ -1,8 +1,9 @@
 //! Decides whether a text in Beacon's log is a faithful copy of the original.
 //!
 //! Beacon may change a text in only three ways. It may trim whitespace from the ends, replace a
-//! secret with `[REDACTED]`, and truncate a text that is over a size limit. Any other difference
-//! means that the text was logged wrongly.
+//! secret with `[REDACTED]`, and truncate a long text and mark it so. Any other difference means
+//! that the text was logged wrongly. The length at which it truncates is a convention, which
+//! `capture/text_limits.rs` checks.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -15,14 +16,14 @@ use super::redactable_text::find_redactable_ranges;
 use crate::format::record::json::BorrowedJson;
 
 /// The text that Beacon appends to a value that it has truncated.
-const TRUNCATION_MARKER: &str = "...[truncated]";
+pub const TRUNCATION_MARKER: &str = "...[truncated]";
 
-/// Beacon's size limit, in bytes, for a command or a prompt.
-pub const TEXT_LIMIT_BYTES: usize = 4096;
-/// Beacon's size limit, in bytes, for `tool.path` and for each value in `raw`.
-pub const RAW_LIMIT_BYTES: usize = 2048;
+/// How much of a long command or prompt an agent must send.
+const MIN_SENT_BYTES: usize = 4096;
+/// A command or a prompt that is cut shorter than this counts as lost, whatever Beacon's limit.
+const MIN_KEPT_BYTES: usize = 200;
 /// How many bytes short of its limit a truncated text may end, to make room for the marker.
-const TRUNCATION_SLACK_BYTES: usize = 20;
+pub const TRUNCATION_SLACK_BYTES: usize = 20;
 
 /// A `[REDACTED]` marker does not show how much text it replaced, so a redacted text can line up
 /// with its original in many ways. At most this many are followed at once.
@@ -37,8 +38,8 @@ pub fn contains_redaction_or_truncation(line: &str) -> bool {
     line.contains(REDACTION_MARKER) || line.contains(TRUNCATION_MARKER)
 }
 
-/// Whether the agent sent all of the `original` text, or at least the first [`TEXT_LIMIT_BYTES`]
-/// bytes, which is all that Beacon would keep. If either text is missing, both must be.
+/// Whether the agent sent all of the `original` text, or at least the first [`MIN_SENT_BYTES`]
+/// bytes. If either text is missing, both must be.
 pub fn is_sent_in_full(original: Option<&str>, sent: Option<&str>) -> bool {
     let (Some(original), Some(sent)) = (original, sent) else {
         return original == sent;
@@ -48,8 +49,8 @@ pub fn is_sent_in_full(original: Option<&str>, sent: Option<&str>) -> bool {
     if original == sent {
         return true;
     }
-    original.len() > TEXT_LIMIT_BYTES
-        && sent.starts_with(&original[..original.floor_char_boundary(TEXT_LIMIT_BYTES)])
+    original.len() > MIN_SENT_BYTES
+        && sent.starts_with(&original[..original.floor_char_boundary(MIN_SENT_BYTES)])
 }
 
 /// Whether `text` equals `masked_text` with some non-empty text in place of each `mask`. For
@@ -71,48 +72,58 @@ pub struct LoggedTextComparer<'a> {
     /// The made-up secrets that the scenario lists under `never_logged`. They may be redacted
     /// wherever they appear.
     pub planted_secrets: &'a [String],
+    /// Every length, in bytes, at which the mappings say that Beacon cuts some text.
+    pub limits: &'a [usize],
 }
 
 impl LoggedTextComparer<'_> {
     /// Whether `logged` is `original`, except for trimming, the redaction of secrets, and
-    /// truncation at `limit` bytes.
-    pub fn is_copy(&self, original: &str, logged: &str, limit: usize) -> bool {
+    /// truncation.
+    pub fn is_copy(&self, original: &str, logged: &str) -> bool {
         // Beacon trims a value when it copies it from the telemetry into a field.
+        self.copied_length(original.trim(), logged.trim()).is_some()
+    }
+
+    /// Whether `logged` is a copy of a command or a prompt. If it is truncated, it must still say
+    /// what happened, so it may neither be very short nor lose the canary.
+    pub fn is_sufficient_copy(&self, original: &str, logged: &str) -> bool {
         let original = original.trim();
-        let logged = logged.trim();
-        if original == logged {
-            return true;
-        }
+        let Some(copied_length) = self.copied_length(original, logged.trim()) else {
+            return false;
+        };
+        let cut_off_text = &original[copied_length..];
+        let loses_canary = !self.canary.is_empty() && cut_off_text.contains(self.canary);
+        cut_off_text.is_empty() || (copied_length >= MIN_KEPT_BYTES && !loses_canary)
+    }
 
-        let copied_lengths = self.copied_prefix_lengths(original, logged);
-        if copied_lengths.contains(&original.len()) {
-            return true;
+    /// Returns how many bytes of `original` are copied in `logged`, or `None` if it is no copy.
+    fn copied_length(&self, original: &str, logged: &str) -> Option<usize> {
+        let is_whole_copy = original == logged
+            || self
+                .copied_prefix_lengths(original, logged)
+                .contains(&original.len());
+        if is_whole_copy {
+            return Some(original.len());
         }
-
-        // Redaction can make the logged text longer than the original, so either may reach the
-        // limit.
-        let is_near_limit = original.len().max(logged.len()) + TRUNCATION_SLACK_BYTES > limit;
-        is_near_limit && self.is_truncated_copy(original, logged, limit)
+        self.truncated_copy_length(original, logged)
     }
 
     /// Whether two JSON values have the same structure and content, where each logged string need
     /// only be a copy in the sense of [`Self::is_copy`].
-    pub fn is_json_copy(&self, original: &Value, logged: &BorrowedJson<'_>, limit: usize) -> bool {
+    pub fn is_json_copy(&self, original: &Value, logged: &BorrowedJson<'_>) -> bool {
         match (original, logged) {
-            (Value::String(original), BorrowedJson::Text(logged)) => {
-                self.is_copy(original, logged, limit)
-            }
+            (Value::String(original), BorrowedJson::Text(logged)) => self.is_copy(original, logged),
             (Value::Number(original), _) => original.as_f64() == logged.as_f64(),
             (Value::Array(original_items), BorrowedJson::List(logged_items)) => {
                 let mut pairs = original_items.iter().zip(logged_items);
                 original_items.len() == logged_items.len()
-                    && pairs.all(|(original, logged)| self.is_json_copy(original, logged, limit))
+                    && pairs.all(|(original, logged)| self.is_json_copy(original, logged))
             }
             (Value::Object(original_members), BorrowedJson::Object(logged_members)) => {
                 original_members.len() == logged_members.len()
                     && original_members
                         .iter()
-                        .all(|(key, value)| self.has_copy_of_member(logged, key, value, limit))
+                        .all(|(key, value)| self.has_copy_of_member(logged, key, value))
             }
             _ => *original == logged.to_value(),
         }
@@ -120,17 +131,16 @@ impl LoggedTextComparer<'_> {
 
     /// Whether a logged object has a copy of the member with this key. If the key names a secret,
     /// as `password` does, the whole value may have been redacted instead.
-    fn has_copy_of_member(
+    pub fn has_copy_of_member(
         &self,
         logged_object: &BorrowedJson<'_>,
         key: &str,
         original: &Value,
-        limit: usize,
     ) -> bool {
         let Some(logged) = logged_object.member(key) else {
             return false;
         };
-        self.is_json_copy(original, logged, limit)
+        self.is_json_copy(original, logged)
             || (logged.as_str() == Some(REDACTION_MARKER) && self.is_secret_key_name(key))
     }
 
@@ -140,32 +150,32 @@ impl LoggedTextComparer<'_> {
         !find_redactable_ranges(&format!("{key}=x"), self.planted_secrets).is_empty()
     }
 
-    /// Whether `logged` is a copy of the start of `original` that was rightly truncated at `limit`.
-    /// For a command or a prompt, the part that was cut off must not contain the canary.
-    fn is_truncated_copy(&self, original: &str, logged: &str, limit: usize) -> bool {
-        let Some(retained) = text_before_truncation(logged) else {
-            return false;
-        };
-
+    /// If `logged` is a truncated copy of `original`, returns how many bytes of that it has kept.
+    fn truncated_copy_length(&self, original: &str, logged: &str) -> Option<usize> {
+        let retained = text_before_truncation(logged)?;
         let mut copied_lengths = self.copied_prefix_lengths(original, retained);
         let with_completed_marker = complete_trailing_redaction_marker(retained);
         if let Some(completed) = &with_completed_marker {
             copied_lengths.extend(self.copied_prefix_lengths(original, completed));
         }
-        let Some(&copied_length) = copied_lengths.last() else {
-            return false;
-        };
+        let &copied_length = copied_lengths.last()?;
 
-        // A redaction can lengthen a text, and so push one that was under the limit over it.
+        // Without a marker, only its length tells a truncated text from one whose end is lost.
+        let is_near = |limit: &usize| {
+            let reaches_limit =
+                copied_length.max(retained.len()) + TRUNCATION_SLACK_BYTES >= *limit;
+            // Redactions may have lengthened the text after it was cut.
+            reaches_limit && retained.len() <= limit + limit / 8
+        };
+        let is_marked = logged.ends_with(TRUNCATION_MARKER.trim_start_matches('.'));
+        if !is_marked && !self.limits.iter().any(is_near) {
+            return None;
+        }
+
+        // A cut must save space. A redaction can lengthen a text, and so push it over a limit.
         let has_redaction = logged.contains(REDACTION_MARKER) || with_completed_marker.is_some();
-        let could_exceed_limit = original.len() > limit || has_redaction;
-        let ends_at_limit = copied_length.max(retained.len()) + TRUNCATION_SLACK_BYTES >= limit;
-        // Only a command or a prompt must keep the canary, and those are what this limit applies
-        // to.
-        let loses_canary = limit == TEXT_LIMIT_BYTES
-            && !self.canary.is_empty()
-            && original[copied_length..].contains(self.canary);
-        could_exceed_limit && ends_at_limit && !loses_canary
+        let saves_space = copied_length + TRUNCATION_MARKER.len() < original.len();
+        (saves_space || has_redaction).then_some(copied_length)
     }
 
     /// Returns each length `n` for which `logged` is a copy of `original[..n]` with only secrets
@@ -265,8 +275,9 @@ mod tests {
         LoggedTextComparer {
             canary: "CANARY",
             planted_secrets: &[],
+            limits: &[4096],
         }
-        .is_copy(original, logged, TEXT_LIMIT_BYTES)
+        .is_sufficient_copy(original, logged)
     }
 
     #[test]
@@ -317,7 +328,7 @@ mod tests {
     }
 
     #[test]
-    fn only_text_over_the_limit_may_be_truncated_and_only_at_the_limit() {
+    fn a_truncated_text_is_marked_and_keeps_its_start_and_the_canary() {
         let long = "é".repeat(3000);
         assert!(is_copy(
             &long,
@@ -345,7 +356,7 @@ mod tests {
         ));
         assert!(!is_copy(
             &long,
-            &format!("{}{TRUNCATION_MARKER}", &long[..2000])
+            &format!("{}{TRUNCATION_MARKER}", &long[..100])
         ));
         assert!(!is_copy(
             &long[..4090],
@@ -361,10 +372,11 @@ mod tests {
         let comparer = LoggedTextComparer {
             canary: "CANARY",
             planted_secrets: &[],
+            limits: &[4096],
         };
         let logged_text = logged.to_string();
         let logged = serde_json::from_str(&logged_text).unwrap();
-        comparer.is_json_copy(&original, &logged, RAW_LIMIT_BYTES)
+        comparer.is_json_copy(&original, &logged)
     }
 
     #[test]
@@ -372,9 +384,10 @@ mod tests {
         let comparer = LoggedTextComparer {
             canary: "CANARY",
             planted_secrets: &["hunter2".to_owned()],
+            limits: &[],
         };
-        assert!(comparer.is_copy("echo hunter2 now", "echo [REDACTED] now", TEXT_LIMIT_BYTES));
-        assert!(!comparer.is_copy("echo hunter2 now", "echo [REDACTED]", TEXT_LIMIT_BYTES));
+        assert!(comparer.is_copy("echo hunter2 now", "echo [REDACTED] now"));
+        assert!(!comparer.is_copy("echo hunter2 now", "echo [REDACTED]"));
         assert!(!is_copy("echo hunter2 now", "echo [REDACTED] now"));
     }
 
@@ -386,12 +399,14 @@ mod tests {
     }
 
     #[test]
-    fn truncation_may_stop_at_most_twenty_bytes_short_of_the_limit() {
-        let original = "a".repeat(5000);
-        let truncated_at = |length: usize| format!("{}{TRUNCATION_MARKER}", &original[..length]);
-        assert!(is_copy(&original, &truncated_at(TEXT_LIMIT_BYTES - 20)));
-        assert!(!is_copy(&original, &truncated_at(TEXT_LIMIT_BYTES - 21)));
-        assert!(!is_copy(&original, &original[..TEXT_LIMIT_BYTES]));
+    fn a_redaction_may_hide_the_mark_of_a_cut_only_at_a_known_limit() {
+        let is_cut_at = |length: usize| {
+            let start = "a".repeat(length);
+            let original = format!("{start} token=made-up-value {}", "b".repeat(5000));
+            is_copy(&original, &format!("{start} token=[REDACTED]"))
+        };
+        assert!(is_cut_at(4065));
+        assert!(!is_cut_at(1000));
     }
 
     #[test]
@@ -427,13 +442,10 @@ mod tests {
     #[test]
     fn a_sent_text_may_be_shortened_only_past_the_limit() {
         let long = "a".repeat(5000);
-        assert!(is_sent_in_full(
-            Some(&long),
-            Some(&long[..TEXT_LIMIT_BYTES])
-        ));
+        assert!(is_sent_in_full(Some(&long), Some(&long[..MIN_SENT_BYTES])));
         assert!(!is_sent_in_full(
             Some(&long),
-            Some(&long[..TEXT_LIMIT_BYTES - 1])
+            Some(&long[..MIN_SENT_BYTES - 1])
         ));
         assert!(is_sent_in_full(Some(" ls\n"), Some("ls")));
         assert!(!is_sent_in_full(Some("ls"), Some("ls -l")));

@@ -10,10 +10,10 @@ use jiff::SignedDuration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::analysis::judge::field_table::{EventFieldSpec, FIELD_SPECS};
 use crate::format::record::json::{parse_lenient_json, set_at_path};
 use crate::format::record::logged::LoggedEvent;
-use crate::format::record::schema::{KNOWN_ACTIONS, action_family, parse_log_timestamp};
+use crate::format::record::schema::{action_family, parse_log_timestamp};
+use crate::format::scenario::mapping::{MappedField, MappingSet};
 use crate::store::{
     AGENT_SESSIONS, COMMANDS, FORWARDED, HOOKS, LOG, OTLP, SCAN, SavedRun, TRANSCRIPT,
     WRITTEN_FILES,
@@ -136,7 +136,7 @@ pub fn file_mutations(run: &SavedRun) -> Vec<SweepMutation> {
 }
 
 /// Returns the mutations of one event's fields. Each existing field is altered by one and deleted
-/// by another. Then each field in [`FIELD_SPECS`] that the event lacks is added by one.
+/// by another. Then each field of the shipped mappings that the event lacks is added by one.
 fn field_mutations(event_index: usize, event: &Value, random: &mut Rng) -> Vec<SweepMutation> {
     let set_field = |operation, path: &str, new_value| {
         let mut damaged_event = event.clone();
@@ -156,10 +156,10 @@ fn field_mutations(event_index: usize, event: &Value, random: &mut Rng) -> Vec<S
 
     let line = event.to_string();
     if let Ok(parsed_event) = LoggedEvent::parse(&line) {
-        for field in FIELD_SPECS.iter() {
-            if parsed_event.get_path(field.path).is_none() {
+        for field in MappingSet::shipped().fields() {
+            if parsed_event.get_path(&field.path).is_none() {
                 let new_value = made_up_value(field);
-                mutations.push(set_field(SweepOperation::AddField, field.path, new_value));
+                mutations.push(set_field(SweepOperation::AddField, &field.path, new_value));
             }
         }
     }
@@ -216,7 +216,9 @@ fn altered_value(path: &str, value: &Value, random: &mut Rng) -> Value {
             // Doubling alone would leave 0 unchanged.
             None => json!(number.as_f64().unwrap_or(0.0) * 2.0 + 1.0),
         },
-        ("event.action", _) => choose_another(KNOWN_ACTIONS, value, random),
+        ("event.action", _) => {
+            choose_another(&MappingSet::shipped().known_actions(), value, random)
+        }
         ("severity", _) => choose_another(&EVENT_SEVERITIES, value, random),
         ("timestamp", Value::String(text)) => {
             let one_hour = SignedDuration::from_hours(1);
@@ -241,7 +243,7 @@ fn choose_another(choices: &[&str], current: &Value, random: &mut Rng) -> Value 
 
 /// Returns a value that has the field's type, but that no real run would log there. Returns `null`
 /// if the field takes no string, number or boolean.
-fn made_up_value(field: &EventFieldSpec) -> Value {
+fn made_up_value(field: &MappedField) -> Value {
     // Beacon's schema allows only a few words in `origin`.
     let text = if field.path == "origin" {
         "cloud"
@@ -251,7 +253,7 @@ fn made_up_value(field: &EventFieldSpec) -> Value {
     // The field's type is found by trial: an event with a wrongly typed field does not parse.
     for candidate in [json!(text), json!(77), json!(true)] {
         let mut event = json!({});
-        set_at_path(&mut event, field.path, candidate.clone());
+        set_at_path(&mut event, &field.path, candidate.clone());
         if LoggedEvent::parse(&event.to_string()).is_ok() {
             return candidate;
         }

@@ -48,7 +48,7 @@ impl ReportArgs {
         JudgeOptions {
             no_known_gaps: self.no_known_gaps,
             // No flag gives the key that a run's files are searched for. The engine supplies it.
-            api_key: None,
+            ..JudgeOptions::default()
         }
     }
 

@@ -4,7 +4,8 @@
 use std::path::{Component, Path, PathBuf};
 
 /// What a tool does, whatever name an agent gives it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum ToolKind {
     /// Runs a shell command.
     Shell,

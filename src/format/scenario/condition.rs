@@ -19,12 +19,12 @@ use super::regex_budget::RegexSizeBudget;
 use super::yaml;
 use crate::base::file::{FileError, spelling_suggestion};
 
-/// The path that `known_gaps.rs` passes for a gap file that is built into this program. A test
+/// The path that is passed for a gap or mapping file that is built into this program. A test
 /// validates the patterns in those files, so they are not validated again when they are parsed.
 pub(super) const SHIPPED_FILE_PATH: &str = "shipped";
 
 /// The name of a value that a condition can test.
-#[derive(Clone, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum ConditionKey {
     /// The value according to the agent's own output and session files. For a `beacon` command,
@@ -50,6 +50,22 @@ pub enum ConditionKey {
     Record,
     /// The name of the tool that the agent called.
     Tool,
+    /// What the tool does, such as `shell`, `read` or `mcp`.
+    ToolKind,
+    /// The action with which the event was logged.
+    Action,
+    /// `added` for an event beside the source's own, and `sync` for one from the session files.
+    Route,
+    /// Whether the record is one of the `logs`, the `metrics` or the `traces`.
+    Signal,
+    /// The severity with which a log record was sent.
+    Severity,
+    /// `yes` if the source reports that a call, the model or the session failed.
+    Failed,
+    /// The exit code that the agent reported for a command.
+    ExitCode,
+    /// Whether a permission decision `allowed` or `denied` its call.
+    Decision,
     /// The command that the tool was to run.
     Command,
     /// The file path that the tool was used on.
@@ -73,6 +89,8 @@ pub enum ConditionKey {
     Export,
     /// The collector that the run used: `beacon`, or `reference` for our own substitute.
     Collector,
+    /// The destinations that Beacon forwarded to, such as `splunk,falcon`.
+    Destinations,
     /// The id of the scenario that was run.
     Scenario,
     /// How Beacon was run: under `beacon ci exec` (`ci`), or installed for a `user` or the
@@ -96,24 +114,51 @@ impl ConditionKey {
     }
 }
 
-/// A regular expression that is compiled when it is first needed. Most gaps are about an agent
-/// other than the one being run, so most patterns are never compiled.
-#[derive(Debug)]
-struct LazyConditionRegex {
-    pattern: String,
-    compiled: OnceLock<Result<Regex, regex::Error>>,
+/// Returns a pattern that matches exactly these values, such as `^(Edit|Write)$`.
+pub fn exact_pattern<'a>(values: impl IntoIterator<Item = &'a str>) -> String {
+    let mut escaped_values = Vec::new();
+    for value in values {
+        // A hyphen needs no escape outside a character class, and reads better without one.
+        escaped_values.push(regex::escape(value).replace("\\-", "-"));
+    }
+    match escaped_values.as_slice() {
+        [only_value] => format!("^{only_value}$"),
+        _ => format!("^({})$", escaped_values.join("|")),
+    }
 }
 
-impl LazyConditionRegex {
-    fn new(pattern: &str) -> Self {
+/// Returns the JSON Schema of a set of conditions.
+pub(super) fn conditions_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let names: Vec<&str> = ConditionKey::iter().map(Into::into).collect();
+    schemars::json_schema!({
+        "type": "object",
+        "propertyNames": { "anyOf": [{ "enum": names }, { "pattern": "^sent\\.." }] },
+        "additionalProperties": { "type": "string" },
+    })
+}
+
+/// A regular expression that is compiled when it is first needed. Most gaps are about an agent
+/// other than the one being run, so most patterns are never compiled. Clones share the result.
+#[derive(Clone, Debug)]
+pub struct LazyRegex {
+    pattern: Arc<str>,
+    compiled: Arc<OnceLock<Result<Regex, regex::Error>>>,
+}
+
+impl LazyRegex {
+    pub(super) fn new(pattern: &str) -> Self {
         Self {
-            pattern: pattern.to_owned(),
-            compiled: OnceLock::new(),
+            pattern: pattern.into(),
+            compiled: Arc::default(),
         }
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.pattern
+    }
+
     /// Whether the pattern matches `value`. A pattern that does not compile matches nothing.
-    fn is_match(&self, value: &str) -> bool {
+    pub fn is_match(&self, value: &str) -> bool {
         if let Some(word) = self.exact_word() {
             return word == value;
         }
@@ -132,7 +177,7 @@ impl LazyConditionRegex {
 #[derive(Clone, Debug)]
 struct KeyedCondition {
     key: ConditionKey,
-    regex: Arc<LazyConditionRegex>,
+    regex: LazyRegex,
 }
 
 /// A list of conditions that must all be met. An empty list is always met.
@@ -173,7 +218,7 @@ impl ConditionSet {
                 return Err(error(&message, &fix));
             }
 
-            let regex = Arc::new(LazyConditionRegex::new(pattern));
+            let regex = LazyRegex::new(pattern);
             conditions.push(KeyedCondition { key, regex });
         }
         Ok(Self { conditions })
@@ -271,7 +316,7 @@ mod tests {
             value in "[ab\n]{0,2}",
         ) {
             let expected = Regex::new(&pattern).unwrap().is_match(&value);
-            prop_assert_eq!(LazyConditionRegex::new(&pattern).is_match(&value), expected);
+            prop_assert_eq!(LazyRegex::new(&pattern).is_match(&value), expected);
         }
     }
 }

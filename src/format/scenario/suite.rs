@@ -1,12 +1,13 @@
 //! Loads a suite: the scenarios that a command can run, and the known gaps and mappings that apply
-//! to all of them. A known gap is a confirmed fault that does not fail a run. A mapping declares
-//! that Beacon logs something differently on purpose.
+//! to all of them. A known gap is a confirmed fault that does not fail a run. A mapping describes
+//! one of Beacon's conventions, such as the name of an action.
 //!
 //! The default suite is the shipped scenarios, which are compiled into the binary, plus those in
 //! the user's scenario folders. A user can instead name one folder or one file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::entry::{SHIPPED_SUFFIX, ScenarioEntry, parse_shipped, shipped_entries};
 use super::files::{
@@ -14,6 +15,7 @@ use super::files::{
     resolve_suite_path, shipped_yaml_files,
 };
 use super::known_gaps::{self, LoadedGaps};
+use super::mapping::MappingSet;
 use super::{EventMapping, KnownGap, validate_absence, yaml};
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
@@ -51,16 +53,28 @@ impl InvalidSuiteFile {
 }
 
 /// The known gaps and mappings of a suite. They apply to every run, whatever its scenario.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct GapsAndMappings {
     /// The confirmed faults that do not fail a run.
     pub gaps: Vec<KnownGap>,
     /// The ids of the gaps that the user has dropped because they are fixed.
     pub fixed_gap_ids: BTreeSet<String>,
-    /// The declarations that Beacon logs something differently on purpose.
-    pub mappings: Vec<EventMapping>,
+    /// The descriptions of Beacon's conventions.
+    pub mappings: Arc<MappingSet>,
     /// Messages that tell the user how a gaps folder in the older format was interpreted.
     pub notes: Vec<String>,
+}
+
+impl Default for GapsAndMappings {
+    /// Returns no gaps, and the shipped mappings, without which no run can be judged.
+    fn default() -> Self {
+        Self {
+            gaps: Vec::new(),
+            fixed_gap_ids: BTreeSet::new(),
+            mappings: Arc::clone(MappingSet::shipped()),
+            notes: Vec::new(),
+        }
+    }
 }
 
 /// The scenarios that a command can choose from, with their known gaps and mappings.
@@ -218,14 +232,16 @@ impl ScenarioSuite {
             .map(|folder| folder.join(MAPPINGS_FOLDER))
             .filter(|folder| folder.is_dir())
             .collect();
+        let mut own_mappings = Vec::new();
         for folder in mapping_folders {
             for path in list_yaml_files(&folder)? {
                 match EventMapping::read_all(&path) {
-                    Ok(mappings) => self.gaps_and_mappings.mappings.extend(mappings),
+                    Ok(mappings) => own_mappings.extend(mappings),
                     Err(error) => self.record_invalid_file(None, vec![error]),
                 }
             }
         }
+        self.gaps_and_mappings.mappings = MappingSet::with_own(own_mappings);
         Ok(())
     }
 

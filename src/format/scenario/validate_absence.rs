@@ -6,22 +6,21 @@
 
 use std::path::Path;
 
-use super::mapping::{EventMapping, MappingChange};
+use super::mapping::MappingSet;
 use super::{EventExpectation, yaml};
 use crate::base::file::{FileError, closest_match};
-use crate::format::record::schema::{self, KNOWN_ACTIONS};
+use crate::format::record::schema;
 
 /// Returns an error for each unknown action or field in an expectation with `max_count: 0`. A name
 /// is known if Beacon's log schema has it or one of `mappings` (a contributor's declarations of
 /// deliberate changes to the log) introduces it. `path` and `text` are those of the scenario file.
 pub fn find_vacuous_expectations(
     expectations: &[EventExpectation],
-    mappings: &[EventMapping],
+    mappings: &MappingSet,
     path: &Path,
     text: &str,
 ) -> Vec<FileError> {
-    let mut known_actions: Vec<&str> = KNOWN_ACTIONS.to_vec();
-    known_actions.extend(mappings.iter().filter_map(EventMapping::declared_action));
+    let known_actions = mappings.known_actions();
 
     let mut errors = Vec::new();
     for (index, expectation) in expectations.iter().enumerate() {
@@ -85,7 +84,7 @@ fn find_unknown_actions<'a>(
 
 fn find_unknown_fields<'a>(
     expectation: &'a EventExpectation,
-    mappings: &[EventMapping],
+    mappings: &MappingSet,
 ) -> Vec<UnknownLogName<'a>> {
     let fields_by_key: [(&str, Vec<&String>); 3] = [
         ("fields", expectation.fields.iter().collect()),
@@ -96,7 +95,7 @@ fn find_unknown_fields<'a>(
     let mut unknown_names = Vec::new();
     for (key, fields) in fields_by_key {
         for field in fields {
-            if !schema::has_field(field) && !is_declared_field(field, mappings) {
+            if !schema::has_field(field) && mappings.field(field).is_none() {
                 unknown_names.push(UnknownLogName {
                     key,
                     kind: "field",
@@ -107,10 +106,4 @@ fn find_unknown_fields<'a>(
         }
     }
     unknown_names
-}
-
-fn is_declared_field(field: &str, mappings: &[EventMapping]) -> bool {
-    mappings.iter().any(
-        |mapping| matches!(&mapping.change, MappingChange::Field(declared, _) if declared == field),
-    )
 }

@@ -155,7 +155,7 @@ def install():
         "user": {"name": os.environ["USER"]},
         "harness": {"name": "endpoint"},
         "destination": {"type": "local_jsonl", "mode": "file", "status": "configured"},
-        "message": "A fake install",
+        "message": "Beacon endpoint local telemetry configured",
     }
     with installed_log.open("a") as log:
         print(json.dumps(event), file=log)

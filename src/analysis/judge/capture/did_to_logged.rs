@@ -9,10 +9,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::declared_changes::{is_added_action, must_not_be_logged};
 use super::hook_input::HookInputChecker;
-use super::source_matcher::{EventSourceMatcher, SourceSlot};
-use super::{actions, hook_call_links, hook_order, hook_steps};
+use super::mapping_lookup::MappingLookup;
+use super::matching::SourceSlot;
+use super::presence::{self, OtherReport};
+use super::source_matcher::EventSourceMatcher;
+use super::{hook_call_links, hook_order, hook_steps};
 use crate::analysis::judge::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
@@ -46,7 +48,7 @@ impl<'a> HookEventChecker<'a> {
         let mut slots = Vec::with_capacity(steps.len());
         let mut session_positions = Vec::with_capacity(steps.len());
         for step in steps {
-            let is_required = step.is_required && !must_not_be_logged(context, &step.source);
+            let is_required = step.is_required && presence::needs_event(context, &step.source);
             slots.push(SourceSlot::new(step.source, is_required));
             session_positions.push(step.order_in_session);
         }
@@ -59,19 +61,13 @@ impl<'a> HookEventChecker<'a> {
         }
     }
 
-    /// Matches one event to its step. A contributor may declare in a mapping that Beacon writes
-    /// events with some action by itself. Such an event is only noted as unchecked.
+    /// Matches one event to its step.
     pub fn observe_event(
         &mut self,
         line: usize,
         event: &LoggedEvent<'_>,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        if is_added_action(self.context, event.action()) {
-            let fields = format!("every field of {}", event.action());
-            self.matcher.unchecked_fields.insert(fields);
-            return;
-        }
         // Among many calls of one tool that ran at once, the command or path finds the right one.
         let labels = [event.key_field(), event.text("tool.name")];
         self.matcher.match_or_defer(&labels, line, event, ledger);
@@ -122,15 +118,30 @@ impl<'a> HookEventChecker<'a> {
             .any(|other| other.line != hook_call.line && other.run.input == hook_call.run.input)
     }
 
-    /// Records whether each required step has an event.
-    pub fn check_presence(&self, ledger: &mut ComparisonLedger<'_>) {
-        for slot in self.matcher.slots() {
-            if slot.is_required {
-                let comparison = self.presence_comparison(&slot.source);
-                self.matcher
-                    .require_event(slot.is_logged(), comparison, ledger);
+    /// Records whether each required step has an event. `collector_slots` are those of the agent's
+    /// telemetry, which reports its prompts and calls too.
+    pub fn check_presence(
+        &self,
+        collector_slots: &[SourceSlot<'_>],
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        let collector_lines = PromptAndCallLines::from_slots(collector_slots);
+        let find_other_report = |source: &EventSource<'_>| {
+            // The collector's event need not show that a call failed.
+            if collector_lines.line_of(source).is_some() && !source.is_failed_call_end() {
+                OtherReport::Logged
+            } else {
+                OtherReport::Missing
             }
-        }
+        };
+        let describe = |source: &EventSource<'a>| self.presence_comparison(source);
+        presence::check_presence(
+            self.context,
+            self.matcher.slots(),
+            find_other_report,
+            describe,
+            ledger,
+        );
     }
 
     /// Returns the comparison for whether a step was logged. Its hop says where a missing event was
@@ -141,12 +152,12 @@ impl<'a> HookEventChecker<'a> {
         } else {
             JudgeRule::Hooks
         };
-        let description = match source.call {
-            Some(call) => call.subject.as_str(),
-            None => source
-                .key_field()
-                .unwrap_or_else(|| actions::usual_action(source)),
+        let did = match (source.call, source.prompt) {
+            (Some(call), _) => Some(call.subject.as_str()),
+            (_, Some((_, prompt))) => prompt.text.as_deref(),
+            _ => None,
         };
+        let expected = Some(MappingLookup::new(self.context, source).usual_action());
 
         if let Some(hook_call) = source.hook_call {
             return RuleComparison {
@@ -154,7 +165,8 @@ impl<'a> HookEventChecker<'a> {
                     file: HOOKS,
                     line: hook_call.line,
                 }),
-                did: Some(description),
+                did,
+                expected,
                 sent: Some(hook_call.key_field()),
                 ..RuleComparison::for_source(rule, *source)
             };
@@ -168,7 +180,8 @@ impl<'a> HookEventChecker<'a> {
         };
         RuleComparison {
             place: source.call.map(|call| call.location),
-            did: Some(description),
+            did,
+            expected,
             ..RuleComparison::new(rule, hop, ComparisonSubject::Source(*source))
         }
     }
@@ -182,16 +195,8 @@ impl<'a> HookEventChecker<'a> {
 
     /// Returns the log line of each prompt and each end of a call that a hook logged. The agent
     /// also sends these to the collector, so they could be logged twice.
-    pub fn hook_logged_lines(&self) -> HookLoggedLines {
-        let mut lines = HashMap::new();
-        for slot in self.matcher.slots() {
-            if let Some(key) = PromptOrCallKey::from_source(&slot.source)
-                && let Some(&line) = slot.logged_lines.first()
-            {
-                lines.insert(key, line);
-            }
-        }
-        HookLoggedLines(lines)
+    pub fn hook_logged_lines(&self) -> PromptAndCallLines {
+        PromptAndCallLines::from_slots(self.matcher.slots())
     }
 
     /// Checks that the collector did not log again a prompt or a call that a hook has logged.
@@ -211,6 +216,10 @@ impl<'a> HookEventChecker<'a> {
         };
 
         for slot in collector_slots {
+            // Only the hook's event of a failed call shows the failure, so neither is a mere copy.
+            if slot.source.is_failed_call_end() {
+                continue;
+            }
             let Some(line) = hook_lines.line_of(&slot.source) else {
                 continue;
             };
@@ -261,17 +270,14 @@ enum PromptOrCallKey {
 }
 
 impl PromptOrCallKey {
-    /// Returns `None` for a source that hooks and the collector do not both log in the same way.
-    /// That includes the end of a failed call, which a hook logs with another action.
+    /// Returns `None` for a source that hooks and the collector do not both log.
     fn from_source(source: &EventSource<'_>) -> Option<Self> {
         match source.kind {
             ReportedEventKind::Prompt | ReportedEventKind::HookPrompt => {
                 let (index, _) = source.prompt?;
                 Some(Self::Prompt { index })
             }
-            ReportedEventKind::Result | ReportedEventKind::HookAfter
-                if !source.is_failed_call_end() =>
-            {
+            ReportedEventKind::Result | ReportedEventKind::HookAfter => {
                 let number = source.call?.number;
                 Some(Self::CallEnd { number })
             }
@@ -280,11 +286,23 @@ impl PromptOrCallKey {
     }
 }
 
-/// The line of the log at which a hook logged each prompt and each end of a tool call.
-pub struct HookLoggedLines(HashMap<PromptOrCallKey, usize>);
+/// The line at which the hooks, or the collector, logged each prompt and each end of a tool call.
+pub struct PromptAndCallLines(HashMap<PromptOrCallKey, usize>);
 
-impl HookLoggedLines {
-    /// Returns the line at which a hook logged the same prompt or call as this source, if one did.
+impl PromptAndCallLines {
+    fn from_slots(slots: &[SourceSlot<'_>]) -> Self {
+        let mut lines = HashMap::new();
+        for slot in slots {
+            if let Some(key) = PromptOrCallKey::from_source(&slot.source)
+                && let Some(&line) = slot.logged_lines.first()
+            {
+                lines.insert(key, line);
+            }
+        }
+        Self(lines)
+    }
+
+    /// Returns the line at which the same prompt or call as this source was logged, if it was.
     pub fn line_of(&self, source: &EventSource<'_>) -> Option<usize> {
         self.0.get(&PromptOrCallKey::from_source(source)?).copied()
     }

@@ -11,10 +11,9 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::expected_event::record_presence;
-use super::field_table::NAME_ONLY_KINDS;
+use super::matching::SourceSlot;
 use super::sent_sources::{is_rejection, is_same_tool};
 use super::sent_usage;
-use super::source_matcher::SourceSlot;
 use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
@@ -29,6 +28,7 @@ use crate::format::record::{
     CallOutcome, CollectionMode, EvidenceHop, ReportedEventKind, ToolKind,
 };
 use crate::format::scenario::JudgeRule;
+use crate::format::scenario::mapping::NAME_ONLY_KINDS;
 use crate::store::meta::TapMethod;
 use crate::store::{LOG, OTLP};
 

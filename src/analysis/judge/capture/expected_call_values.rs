@@ -10,29 +10,43 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::actions;
-use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
-use super::field_table::ToolCallFact;
-use crate::analysis::judge::text_comparison::{
-    RAW_LIMIT_BYTES, TEXT_LIMIT_BYTES, is_redacted_or_truncated,
-};
+use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation, content_texts};
+use super::{actions, source_texts};
+use crate::analysis::judge::event_source::EventSource;
+use crate::analysis::judge::text_comparison::is_redacted_or_truncated;
 use crate::base::cache::sha256;
 use crate::format::record::call::McpToolName;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::sent::decision_allows_call;
 use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind, ToolUse};
+use crate::format::scenario::mapping::{CALL_KINDS, ToolCallFact};
 use crate::store::has_masked_secret;
 
 /// The number of lines at the start of a diff that name the old and the new file.
 const DIFF_HEADER_LINES: usize = 2;
 
-/// Returns what the field at `path` should hold. `fact` says which detail of the call it states.
-pub fn expected_call_value(
-    fact: ToolCallFact,
-    path: &str,
-    pair: EventWithSource<'_, '_>,
-) -> FieldExpectation {
+/// The most lines that an agent puts before a command's output, such as its exit code.
+const MAX_RESULT_HEADER_LINES: usize = 8;
+
+/// Whether a source is the kind of thing that has this fact. A prompt, for example, has no command.
+pub fn has_call_fact(source: &EventSource<'_>, fact: ToolCallFact) -> bool {
+    match source.kind {
+        ReportedEventKind::HookSubagentStart | ReportedEventKind::HookSubagentStop => true,
+        ReportedEventKind::Repeat => source.tool().is_some(),
+        ReportedEventKind::Error
+        | ReportedEventKind::HookTurn
+        | ReportedEventKind::HookRetry
+        | ReportedEventKind::HookError => fact == ToolCallFact::ErrorType,
+        kind => CALL_KINDS.contains(kind),
+    }
+}
+
+/// Returns what the pair's field should hold if it states this detail of the call.
+pub fn expected_call_value(fact: ToolCallFact, pair: EventWithSource<'_, '_>) -> FieldExpectation {
     let EventWithSource { source, event, .. } = pair;
+    if !has_call_fact(source, fact) {
+        return ExpectedValue::Absent.into();
+    }
     let hook_subagent = source
         .hook_call
         .and_then(|hook| hook.payload.subagent.as_ref());
@@ -44,9 +58,9 @@ pub fn expected_call_value(
         _ => {}
     }
 
-    // A hook's event without a tool has an error type only if the model or the session failed.
-    if fact == ToolCallFact::ErrorType && source.tool().is_none() && source.kind.is_hook() {
-        return if source.is_model_or_session_failure() {
+    // An event without a tool has an error type only if the model or the session failed.
+    if fact == ToolCallFact::ErrorType && source.tool().is_none() {
+        return if source.is_model_or_session_failure() || source.kind == ReportedEventKind::Error {
             // Beacon may name the failure with any word, and "error" is only an example.
             ExpectedValue::prechecked(true, "error")
         } else {
@@ -56,10 +70,7 @@ pub fn expected_call_value(
     }
 
     // A call's result may repeat the permission decision, but only if the agent sent one with it.
-    let is_about_a_decision = matches!(
-        fact,
-        ToolCallFact::NeedsApproval | ToolCallFact::Decision | ToolCallFact::DecisionReason
-    );
+    let is_about_a_decision = matches!(fact, ToolCallFact::Decision | ToolCallFact::DecidedBy);
     if is_about_a_decision
         && source.kind == ReportedEventKind::Result
         && source.reported_decision().is_none()
@@ -70,26 +81,18 @@ pub fn expected_call_value(
     let Some(tool) = source.tool() else {
         return ExpectedValue::Unknown.optional_if(true);
     };
-    let is_mcp = tool.kind == ToolKind::Mcp;
     let expected = match fact {
         ToolCallFact::Name => expected_tool_name(pair, tool),
-        ToolCallFact::GenAiName => {
-            return expected_tool_name(pair, tool).optional_if(source.kind.is_hook() && !is_mcp);
-        }
         ToolCallFact::Id => ExpectedValue::one_of_or_unknown(
             source
                 .call
                 .map(|call| &call.id)
                 .or_else(|| source.reported_call_id()),
         ),
-        ToolCallFact::Operation => {
-            return ExpectedValue::one_of(["execute_tool"]).optional_if(!is_mcp);
-        }
-        ToolCallFact::Arguments => return expected_arguments(pair, is_mcp),
-        ToolCallFact::Result if is_mcp => expected_result(pair, path),
-        ToolCallFact::Result => ExpectedValue::Unknown,
+        ToolCallFact::Arguments => return expected_arguments(pair),
+        ToolCallFact::Result => return expected_result(pair),
         ToolCallFact::Command => return expected_command(pair, tool),
-        ToolCallFact::Output if tool.kind == ToolKind::Shell => expected_result(pair, path),
+        ToolCallFact::Output if tool.kind == ToolKind::Shell => return expected_result(pair),
         ToolCallFact::Output => ExpectedValue::Absent,
         ToolCallFact::Duration => return expected_duration(pair, tool),
         ToolCallFact::ExitCode => {
@@ -97,12 +100,12 @@ pub fn expected_call_value(
                 .optional_if(source.reported_exit_code().is_none());
         }
         ToolCallFact::ErrorType => return expected_error_type(pair),
-        ToolCallFact::Path => return expected_file_path(pair, tool, path),
+        ToolCallFact::Path => return expected_file_path(pair, tool),
         ToolCallFact::FileOperation => {
             return expected_file_operation(tool)
                 .optional_if(!event.is_populated("file.path") || !tool.is_file_operation());
         }
-        ToolCallFact::Language => ExpectedValue::one_of(
+        ToolCallFact::Extension => ExpectedValue::one_of(
             event
                 .text("file.path")
                 .rsplit('/')
@@ -120,17 +123,15 @@ pub fn expected_call_value(
         }
         ToolCallFact::McpServer => return expected_mcp_name(pair, |name| &name.server),
         ToolCallFact::McpTool => return expected_mcp_name(pair, |name| &name.tool),
-        ToolCallFact::McpMethod if is_mcp => ExpectedValue::one_of(["tools/call"]),
-        ToolCallFact::McpMethod => ExpectedValue::Absent,
-        ToolCallFact::NeedsApproval => ExpectedValue::Json(true.into()),
         ToolCallFact::Decision => return expected_decision(pair),
-        ToolCallFact::DecisionReason => match source.kind {
-            ReportedEventKind::HookPermission => ExpectedValue::one_of([event.text("message")]),
-            _ => {
-                let decision = source.sent_call().and_then(|sent| sent.decision.as_ref());
-                ExpectedValue::one_of(decision.and_then(|decision| decision.source.as_ref()))
-            }
-        },
+        // Nobody has decided yet, so the field may explain the question in any words.
+        ToolCallFact::DecidedBy if source.kind == ReportedEventKind::HookPermission => {
+            ExpectedValue::Unknown
+        }
+        ToolCallFact::DecidedBy => {
+            let decision = source.sent_call().and_then(|sent| sent.decision.as_ref());
+            ExpectedValue::one_of(decision.and_then(|decision| decision.source.as_ref()))
+        }
         ToolCallFact::SubagentId => {
             let session = source
                 .session
@@ -173,50 +174,81 @@ fn reported_tool<'a>(
     }
 }
 
-/// Returns the expected input of the call. The field is required only for an MCP call that has
-/// input, and only if Beacon did not truncate the event.
-fn expected_arguments(pair: EventWithSource<'_, '_>, is_mcp: bool) -> FieldExpectation {
+/// Returns the expected input of the call. It may be left out if it is empty, or if Beacon
+/// truncated the event.
+fn expected_arguments(pair: EventWithSource<'_, '_>) -> FieldExpectation {
     let Some((_, input)) = pair.source.call_as_seen_by_hook() else {
         return ExpectedValue::Unknown.optional_if(true);
     };
     let is_empty = input.as_object().is_some_and(serde_json::Map::is_empty);
-    let comparer = pair.text_comparer();
-    let logged = pair.event.get_path("gen_ai.tool.call.arguments");
-    // Beacon has two limits at which it truncates text, and either is accepted here.
-    let passed = logged.is_some_and(|logged| {
-        [TEXT_LIMIT_BYTES, RAW_LIMIT_BYTES]
-            .iter()
-            .any(|limit| comparer.is_json_copy(input, logged, *limit))
-    });
-    ExpectedValue::prechecked(passed, input.to_string())
-        .optional_if(!is_mcp || is_empty || pair.event.is_populated("field_truncated"))
+    ExpectedValue::Json(input.clone())
+        .optional_if(is_empty || pair.event.is_populated("field_truncated"))
 }
 
 /// Returns the expected result of the call. The field may wrap the result in any structure, such as
-/// `[{"type": "text", "text": "the result"}]`. Apart from the values of keys that end in `type`, it
-/// must hold no other text.
-fn expected_result(pair: EventWithSource<'_, '_>, path: &str) -> ExpectedValue {
-    let Some(answer) = pair
-        .source
-        .call
-        .and_then(|call| call.result_text.as_deref())
-    else {
-        return ExpectedValue::Unknown;
+/// `[{"type": "text", "text": "the result"}]`. Each text in it must be the result, a text that
+/// Beacon was given with it, or some whole lines of it, such as the output without its header.
+fn expected_result(pair: EventWithSource<'_, '_>) -> FieldExpectation {
+    let source = pair.source;
+    let possible_results = [
+        source
+            .hook_call
+            .and_then(|hook| hook.payload.result_text.as_deref()),
+        source.sent_call().and_then(|sent| sent.output.as_deref()),
+        source.call.and_then(|call| call.result_text.as_deref()),
+    ];
+    let results: Vec<&str> = possible_results.into_iter().flatten().collect();
+    let Some(&usual_result) = results.first() else {
+        return ExpectedValue::Unknown.optional_if(true);
     };
+
     let comparer = pair.text_comparer();
-    let mut passed = true;
-    pair.event
-        .get_path(path)
-        .unwrap_or(&BorrowedJson::Null)
-        .for_each_string("", &mut |key, text| {
+    let is_copy_of_result = |text: &str| {
+        results.iter().any(|result| {
             let is_wrapped = serde_json::from_str::<BorrowedJson<'_>>(text)
-                .is_ok_and(|inner| inner.contains_text(answer));
-            passed &= key.ends_with("type")
-                || answer.contains(text.trim())
+                .is_ok_and(|inner| inner.contains_text(result));
+            let mut line_starts = result.match_indices('\n').take(MAX_RESULT_HEADER_LINES);
+            comparer.is_copy(result, text)
                 || is_wrapped
-                || comparer.is_copy(answer, text, TEXT_LIMIT_BYTES);
-        });
-    ExpectedValue::prechecked(passed, answer)
+                || has_whole_lines(result, text.trim())
+                || line_starts.any(|(start, _)| comparer.is_copy(&result[start..], text))
+        })
+    };
+    let mut passed = false;
+    if let Some(logged) = pair.logged()
+        && logged.as_f64().is_none()
+        && !matches!(logged, BorrowedJson::Bool(_))
+    {
+        let texts = content_texts(logged);
+        let other_texts: Vec<&String> = texts
+            .iter()
+            .filter(|text| !is_copy_of_result(text))
+            .collect();
+        // A structured result, such as that of a read, also has details such as the file's path.
+        let is_given = |text: &&String| {
+            let given_texts = source_texts::texts_of_source(source);
+            given_texts
+                .iter()
+                .any(|given| comparer.is_copy(given, text))
+        };
+        passed = other_texts.is_empty()
+            || (logged.as_str().is_none() && other_texts.iter().all(is_given));
+    }
+    let may_be_left_out = results.iter().any(|result| result.trim().is_empty())
+        || pair.event.is_populated("field_truncated");
+    ExpectedValue::prechecked(passed, usual_result).optional_if(may_be_left_out)
+}
+
+/// Whether `part` is one or more whole lines of `text`, apart from spaces at their ends.
+fn has_whole_lines(text: &str, part: &str) -> bool {
+    text.match_indices(part).any(|(start, _)| {
+        let line_before = text[..start].rsplit('\n').next().unwrap_or_default();
+        let line_after = text[start + part.len()..]
+            .lines()
+            .next()
+            .unwrap_or_default();
+        line_before.trim().is_empty() && line_after.trim().is_empty()
+    })
 }
 
 /// Returns the expected command. The field is required for a shell call, unless the event reports a
@@ -236,7 +268,7 @@ fn expected_command(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpec
     let mut expected = if is_masked {
         ExpectedValue::Unknown
     } else {
-        ExpectedValue::TextCopy(command, TEXT_LIMIT_BYTES)
+        ExpectedValue::TextCopy(command)
     };
     let was_not_sent = source.kind == ReportedEventKind::Decision
         && source
@@ -252,20 +284,12 @@ fn expected_command(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpec
         && let Some(requested) = &requested_tool.command
     {
         let logged = pair.event.text("command.command");
-        if pair
-            .text_comparer()
-            .is_copy(requested, logged, TEXT_LIMIT_BYTES)
-        {
-            expected = ExpectedValue::TextCopy(requested.clone(), TEXT_LIMIT_BYTES);
+        if pair.text_comparer().is_copy(requested, logged) {
+            expected = ExpectedValue::TextCopy(requested.clone());
         }
     }
 
-    FieldExpectation {
-        did: source
-            .call_as_done()
-            .and_then(|(done, _)| done.command.clone()),
-        ..expected.optional_if(tool.kind != ToolKind::Shell || was_not_sent)
-    }
+    expected.optional_if(tool.kind != ToolKind::Shell || was_not_sent)
 }
 
 /// Returns the expected duration of a shell command, in milliseconds.
@@ -292,36 +316,34 @@ fn expected_duration(
 
 /// Returns the expected exit code of a shell command. If the code of a failed command is not known,
 /// any but 0 is accepted.
-fn expected_exit_code(
-    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
-    tool: &ToolUse,
-) -> ExpectedValue {
+fn expected_exit_code(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> ExpectedValue {
+    let source = pair.source;
     if tool.kind != ToolKind::Shell {
         return ExpectedValue::Absent;
     }
     let known_code = source
         .reported_exit_code()
+        .or_else(|| source.hook_call?.payload.stated_exit_code)
         .or_else(|| source.call?.exit_code);
     match known_code {
         Some(code) => ExpectedValue::Amount(code as f64),
-        None if source.is_failed_call_end() => ExpectedValue::prechecked(
-            event.get_path("command.exit_code") != Some(&BorrowedJson::Int(0)),
-            "not 0",
-        ),
+        None if source.is_failed_call_end() => {
+            ExpectedValue::prechecked(pair.logged() != Some(&BorrowedJson::Int(0)), "not 0")
+        }
+        None if source
+            .call
+            .is_some_and(|call| call.outcome == CallOutcome::Succeeded) =>
+        {
+            ExpectedValue::Amount(0.0)
+        }
         None => ExpectedValue::Unknown,
     }
 }
 
 /// Returns the expected `error.type`. A failed call must have it unless its exit code or its action
 /// shows the failure, and a call that did not fail must not have it.
-fn expected_error_type(
-    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
-) -> FieldExpectation {
-    let did = source
-        .call
-        .map(|call| call.outcome)
-        .filter(|outcome| *outcome != CallOutcome::Unfinished)
-        .map(|outcome| outcome.to_string());
+fn expected_error_type(pair: EventWithSource<'_, '_>) -> FieldExpectation {
+    let source = pair.source;
     let is_secondary_report = matches!(
         source.kind,
         ReportedEventKind::Repeat | ReportedEventKind::HookEffect
@@ -335,15 +357,9 @@ fn expected_error_type(
         return ExpectedValue::prechecked(true, "tool_error").optional_if(true);
     }
     if !source.is_failed_call_end() {
-        return FieldExpectation {
-            did,
-            ..ExpectedValue::Absent.into()
-        };
+        return ExpectedValue::Absent.into();
     }
 
-    let has_nonzero_exit_code = event
-        .get_path("command.exit_code")
-        .is_some_and(|code| *code != BorrowedJson::Int(0));
     // Which word names a failure is Beacon's choice.
     let expected = ExpectedValue::prechecked(
         true,
@@ -352,42 +368,22 @@ fn expected_error_type(
             .and_then(|sent| sent.error_type.as_deref())
             .unwrap_or("tool_error"),
     );
-    FieldExpectation {
-        did,
-        ..expected
-            .optional_if(has_nonzero_exit_code || event.action() == actions::TOOL_FAILED_ACTION)
-    }
+    expected.optional_if(actions::has_nonzero_exit_code(pair) || actions::is_failure_action(pair))
 }
 
-/// Returns the expected path of the call's file. `field` is `file.path` or `tool.path`.
-fn expected_file_path(
-    pair: EventWithSource<'_, '_>,
-    tool: &ToolUse,
-    field: &str,
-) -> FieldExpectation {
+/// Returns the expected path of the call's file.
+fn expected_file_path(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpectation {
     let reported = reported_tool(pair, tool);
-    let logged = pair.event.text(field);
+    let logged = pair.logged_text();
     let Some(path) = &reported.path else {
         return ExpectedValue::Absent.into();
     };
-    // Beacon truncates `tool.path` at the lower of its two limits. Either limit is accepted for
-    // either field.
-    let is_copy = [TEXT_LIMIT_BYTES, RAW_LIMIT_BYTES]
-        .iter()
-        .any(|limit| pair.text_comparer().is_copy(path, logged, *limit));
+    let is_copy = pair.text_comparer().is_copy(path, logged);
     // The agent makes a path absolute before it sends it or shows it to a hook. Unless the tap
     // recorded what was sent, the absolute form is therefore accepted too. `reported_tool` returns
     // `tool` itself in exactly that case, which the pointer comparison detects.
     let is_resolved = std::ptr::eq(reported, tool) && tool.matches_path(logged);
-    let did = pair
-        .source
-        .call_as_done()
-        .and_then(|(done, _)| done.path.clone());
-    FieldExpectation {
-        did,
-        ..ExpectedValue::prechecked(is_copy || is_resolved, path)
-            .optional_if(!tool.is_file_operation())
-    }
+    ExpectedValue::prechecked(is_copy || is_resolved, path).optional_if(!tool.is_file_operation())
 }
 
 /// Returns the expected `file.operation`. It is not known for a tool of another kind that has a
@@ -406,15 +402,13 @@ fn expected_file_operation(tool: &ToolUse) -> ExpectedValue {
 /// Returns the expected `file.diff`. The diff must name the file, and must add the text that the
 /// call wrote and nothing else. The field is required only if the event has the diff's hash or size
 /// and was not truncated.
-fn expected_diff(
-    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
-    tool: &ToolUse,
-) -> FieldExpectation {
+fn expected_diff(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpectation {
+    let EventWithSource { source, event, .. } = pair;
     let Some((written, path)) = tool.written_text.as_ref().zip(tool.path.as_ref()) else {
         return ExpectedValue::Absent.into();
     };
 
-    let logged = event.text("file.diff");
+    let logged = pair.logged_text();
     let written_lines: Vec<&str> = written
         .lines()
         .map(str::trim)
@@ -492,20 +486,16 @@ fn expected_mcp_name(
         pair.source.sent_record.is_some() && pair.context.is_tapped() && sent.is_none();
     // Some calls of subagents are known only from a hook's input.
     let used = done.or_else(|| pair.source.call_as_seen_by_hook()?.0.mcp.as_ref().map(part));
-    FieldExpectation {
-        did: done.cloned(),
-        ..ExpectedValue::one_of([sent, used].into_iter().flatten()).optional_if(was_withheld)
-    }
+    ExpectedValue::one_of([sent, used].into_iter().flatten()).optional_if(was_withheld)
 }
 
 /// Returns the expected `approval.decision`. Any word for the same decision is accepted. If the
 /// agent reported no decision, no value is right, except `requested` on a request for permission.
-fn expected_decision(
-    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
-) -> FieldExpectation {
+fn expected_decision(pair: EventWithSource<'_, '_>) -> FieldExpectation {
+    let source = pair.source;
     let expected = match source.reported_decision() {
         Some(word) => {
-            let logged = event.text("approval.decision");
+            let logged = pair.logged_text();
             ExpectedValue::prechecked(
                 logged == word
                     || (decision_allows_call(logged).is_some()
@@ -528,12 +518,5 @@ fn expected_decision(
             },
         ),
     };
-    let did = match source.call {
-        Some(call) if source.sent_record.is_some() => Some(call.outcome.to_string()),
-        _ => None,
-    };
-    FieldExpectation {
-        did,
-        ..expected.into()
-    }
+    expected.into()
 }

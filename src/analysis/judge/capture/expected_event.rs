@@ -8,9 +8,8 @@
 
 use serde_json::{Value, json};
 
-use super::expected_values::expected_value;
 use super::field_expectation::EventWithSource;
-use super::field_table::FIELD_SPECS;
+use super::mapped_values::mapped_expectation;
 use crate::analysis::judge::comparison::{ComparisonOutcome, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
@@ -19,12 +18,14 @@ use crate::analysis::judge::repair::LogRepair;
 use crate::format::record::ReportedEventKind;
 use crate::format::record::json::set_at_path;
 use crate::format::record::logged::LoggedEvent;
+use crate::format::scenario::mapping::MappingSet;
 
 /// How many times the fields are filled in. Some follow from others, as the category does from the
 /// action, so the second round reads the results of the first.
 const FILL_ROUNDS: usize = 2;
 
-/// Returns the event that a source should have become, with only its required fields.
+/// Returns the event that a source should have become, by the shipped mappings, with only its
+/// required fields.
 pub fn build_expected_event(context: &JudgeContext<'_>, source: &EventSource<'_>) -> Value {
     let mut expected_event = json!({});
     for _ in 0..FILL_ROUNDS {
@@ -32,23 +33,20 @@ pub fn build_expected_event(context: &JudgeContext<'_>, source: &EventSource<'_>
         let Ok(event_so_far) = LoggedEvent::parse(&line) else {
             break;
         };
-        let pair = EventWithSource {
-            context,
-            source,
-            event: &event_so_far,
-        };
+        let pair = EventWithSource::new(context, source, &event_so_far);
+        let lookup = pair.lookup().shipped_only();
 
-        for field in FIELD_SPECS {
-            if !field.required_on.contains(source.kind) {
+        for field in MappingSet::shipped().fields() {
+            let Some(convention) = lookup.field_convention(field) else {
                 continue;
-            }
-            let expectation = expected_value(field, pair);
+            };
+            let expectation = mapped_expectation(&convention, field, pair.at_field(&field.path));
             let value = if expectation.is_optional {
                 Value::Null
             } else {
                 expectation.value.example()
             };
-            set_at_path(&mut expected_event, field.path, value);
+            set_at_path(&mut expected_event, &field.path, value);
         }
     }
     expected_event

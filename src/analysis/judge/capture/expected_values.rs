@@ -1,25 +1,22 @@
-//! Works out what each field in [`super::field_table`] should hold in an event of Beacon's log. The
-//! fields about tool calls are in [`super::expected_call_values`].
+//! Works out the value of each fact that a field of Beacon's log can hold, for one event. The
+//! facts about tool calls are in [`super::expected_call_values`].
 //!
 //! The value comes from the event's *source*, which is the thing that the event reports. That is a
 //! telemetry record that the agent sent to Beacon's collector, a step for which it called one of
 //! Beacon's hooks, or Beacon's install.
 
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
-use super::field_table::{
-    EventFieldSpec, EventHeaderFact, FieldValueSource, GuestFact, OtlpEnvelopeFact,
-};
-use super::{actions, expected_call_values};
-use crate::analysis::judge::context::JudgeContext;
-use crate::analysis::judge::text_comparison::{
-    RAW_LIMIT_BYTES, TEXT_LIMIT_BYTES, is_redacted_or_truncated,
-};
+use super::{actions, expected_call_values, source_texts};
+use crate::analysis::judge::event_source::SourceRoute;
+use crate::analysis::judge::text_comparison::is_redacted_or_truncated;
 use crate::format::record::did::DidSession;
-use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::otlp::{OtlpSignal, value_to_text};
-use crate::format::record::schema::MAX_EVENT_BYTES;
+use crate::format::record::schema::{MAX_EVENT_BYTES, action_family, parse_log_timestamp};
 use crate::format::record::sent::SentEntryDetail;
 use crate::format::record::{CollectionMode, ReportedEventKind, UsageMeasure};
+use crate::format::scenario::mapping::{
+    EventFact, EventHeaderFact, GuestFact, ModelFact, OtlpEnvelopeFact, RAW_ATTRIBUTES, TextFact,
+};
 use crate::format::scenario::{AGENT_UID, WORKDIR, initial_git_branch};
 use crate::store::meta::REFERENCE_HOSTNAME;
 
@@ -29,27 +26,41 @@ const BRANCH_CHANGING_WORDS: [&str; 11] = [
     "HEAD",
 ];
 
-/// Returns what a field should hold in an event of the pair's source. Some expectations depend on
+/// Returns what the pair's field should hold if it is a copy of `fact`. Some expectations depend on
 /// the event's other fields, or come with the logged value already tested.
-pub fn expected_value(field: &EventFieldSpec, pair: EventWithSource<'_, '_>) -> FieldExpectation {
-    match field.value_source {
-        FieldValueSource::Constant(value) => ExpectedValue::one_of([value]).into(),
-        FieldValueSource::Header(fact) => expected_header_value(fact, pair),
-        FieldValueSource::Guest(fact) => expected_guest_value(fact, pair),
-        FieldValueSource::Call(fact) => {
-            expected_call_values::expected_call_value(fact, field.path, pair)
-        }
-        FieldValueSource::Envelope(fact) => expected_envelope_value(fact, field.path, pair),
-        FieldValueSource::Prompt => expected_prompt(pair),
-        FieldValueSource::Model => expected_model(pair).into(),
-        FieldValueSource::TokenType => expected_token_type(pair),
-        FieldValueSource::Usage(measure) => match pair.source.usage().get(measure) {
-            // An amount of 0 adds nothing to a sum, so it may be left out.
-            Some(amount) => ExpectedValue::Amount(amount).optional_if(amount == 0.0),
-            None => ExpectedValue::Absent.into(),
-        },
-        FieldValueSource::AlwaysAbsent => ExpectedValue::Absent.into(),
+pub fn expected_value(fact: EventFact, pair: EventWithSource<'_, '_>) -> FieldExpectation {
+    match fact {
+        EventFact::Header(fact) => expected_header_value(fact, pair),
+        EventFact::Guest(fact) => expected_guest_value(fact, pair),
+        EventFact::Call(fact) => expected_call_values::expected_call_value(fact, pair),
+        EventFact::Envelope(fact) => expected_envelope_value(fact, pair),
+        EventFact::Text(TextFact::Prompt) => expected_prompt(pair),
+        EventFact::Text(TextFact::Answer) => source_texts::expected_answer(pair).into(),
+        EventFact::Text(TextFact::AnyText) => source_texts::expected_any_text(pair).into(),
+        EventFact::Model(ModelFact::TokenType) => expected_token_type(pair),
+        EventFact::Model(ModelFact::UncachedInput) => expected_amount(uncached_input(pair)),
+        EventFact::Model(fact) => expected_model(fact, pair).into(),
+        EventFact::Usage(measure) => expected_amount(pair.source.usage().get(measure)),
     }
+}
+
+fn expected_amount(amount: Option<f64>) -> FieldExpectation {
+    match amount {
+        // An amount of 0 adds nothing to a sum, so it may be left out.
+        Some(amount) => ExpectedValue::Amount(amount).optional_if(amount == 0.0),
+        None => ExpectedValue::Absent.into(),
+    }
+}
+
+/// Returns the source's input tokens, less the cached ones if the agent counts those among them.
+fn uncached_input(pair: EventWithSource<'_, '_>) -> Option<f64> {
+    let usage = pair.source.usage();
+    let mut input = usage.get(UsageMeasure::Input)?;
+    if pair.context.telemetry_profile().input_includes_cache {
+        input -= usage.get(UsageMeasure::CacheRead).unwrap_or(0.0);
+        input -= usage.get(UsageMeasure::CacheCreation).unwrap_or(0.0);
+    }
+    Some(input.max(0.0))
 }
 
 fn expected_header_value(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -> FieldExpectation {
@@ -57,6 +68,7 @@ fn expected_header_value(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -
         context,
         source,
         event,
+        ..
     } = pair;
     let expected = match fact {
         EventHeaderFact::Time => {
@@ -68,33 +80,41 @@ fn expected_header_value(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -
             } else {
                 format!("{:.0} to {:.0}", window.from, window.to)
             };
-            ExpectedValue::prechecked(
-                event.time().is_some_and(|time| window.contains(time)),
-                example,
-            )
+            let time = parse_log_timestamp(pair.logged_text());
+            ExpectedValue::prechecked(time.is_some_and(|time| window.contains(time)), example)
         }
         EventHeaderFact::Action => {
-            let did = match source.call {
-                Some(call) if source.sent_record.is_some() => {
-                    Some(format!("{}, {}", call.tool.name, call.outcome))
-                }
-                _ => None,
-            };
-            return FieldExpectation {
-                did,
-                ..ExpectedValue::one_of(actions::accepted_actions(source)).into()
-            };
+            ExpectedValue::prechecked(actions::is_true_action(pair), pair.lookup().usual_action())
         }
-        EventHeaderFact::Category => {
-            ExpectedValue::one_of([actions::category_of_action(event.action())])
+        EventHeaderFact::ActionFamily => {
+            let family = action_family(event.action());
+            // Nothing says which category goes with an action that no mapping explains.
+            if context.mappings.meaning_of(event.action()).is_none() {
+                ExpectedValue::prechecked(
+                    actions::is_true_category(pair, pair.logged_text()),
+                    family,
+                )
+            } else {
+                ExpectedValue::one_of([family])
+            }
         }
-        EventHeaderFact::Severity => expected_severity(pair),
-        EventHeaderFact::Message => expected_message(pair),
+        EventHeaderFact::Policy => {
+            let hook_effect = source
+                .hook_call
+                .and_then(|hook| hook.payload.effect_on_agent);
+            match hook_effect {
+                Some(_) => ExpectedValue::Unknown,
+                None => ExpectedValue::Absent,
+            }
+        }
         // The harness is normally the agent. Beacon's own events have the name `endpoint` there.
         EventHeaderFact::Harness if source.kind == ReportedEventKind::Install => {
             ExpectedValue::one_of(["endpoint"])
         }
         EventHeaderFact::Harness => ExpectedValue::one_of([context.evidence.harness]),
+        EventHeaderFact::Session if source.kind == ReportedEventKind::Install => {
+            ExpectedValue::Absent
+        }
         EventHeaderFact::Session => {
             match source.sent_record.map(|record| &record.interpreted.session) {
                 Some(Some(sent)) => ExpectedValue::one_of([sent]),
@@ -105,87 +125,19 @@ fn expected_header_value(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -
                 None => ExpectedValue::one_of_or_unknown(source.session),
             }
         }
-        EventHeaderFact::Truncated => ExpectedValue::Json(may_be_oversized(pair).into()),
+        EventHeaderFact::Oversized => ExpectedValue::Json(may_be_oversized(pair).into()),
     };
     expected.into()
 }
 
-/// Returns the expected `severity`, which is `info` unless the event reports a failure or a retry.
-/// A hook must log a failure as `high`, while the collector may also leave it at `info`. The value
-/// is not known for a record that was sent with any severity but `INFO`.
-fn expected_severity(
-    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
-) -> ExpectedValue {
-    let is_span = source
-        .sent_record
-        .is_some_and(|record| record.envelope.signal == OtlpSignal::Traces);
-    let is_error_or_repeat = matches!(
-        source.kind,
-        ReportedEventKind::Error | ReportedEventKind::Repeat
-    );
-    match source.sent_record {
-        Some(record) if record.envelope.severity == "INFO" && !source.is_failed_call_end() => {
-            ExpectedValue::one_of(["info"])
-        }
-        Some(record)
-            if !record.envelope.severity.is_empty() && record.envelope.severity != "INFO" =>
-        {
-            ExpectedValue::Unknown
-        }
-        Some(_) if source.is_failed_call_end() || (is_span && is_error_or_repeat) => {
-            ExpectedValue::one_of(["info", "high"])
-        }
-        None if source.kind == ReportedEventKind::HookRetry => ExpectedValue::one_of(["medium"]),
-        None if source.is_model_or_session_failure() => ExpectedValue::one_of(["high"]),
-        None if event.action() == actions::TOOL_FAILED_ACTION => ExpectedValue::one_of(["high"]),
-        _ => ExpectedValue::one_of(["info"]),
-    }
-}
-
-/// Returns the expected `message`. The event of a sent record must have that record's message. A
-/// hook's message is a sentence that a contributor may reword. It need only be plain words that
-/// name the step, such as "Session started".
-fn expected_message(
-    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
-) -> ExpectedValue {
-    if let Some(record) = source.sent_record {
-        return ExpectedValue::one_of_or_unknown(
-            Some(&record.message).filter(|message| !message.is_empty()),
-        );
-    }
-    let word_stems: &[&str] = match source.kind {
-        ReportedEventKind::HookStart | ReportedEventKind::HookSubagentStart => &["start", "began"],
-        ReportedEventKind::HookEnd | ReportedEventKind::HookSubagentStop => {
-            &["end", "stop", "finish"]
-        }
-        ReportedEventKind::HookPrompt => &["prompt"],
-        ReportedEventKind::HookPermission => &["permission", "approval"],
-        ReportedEventKind::HookDecision => &["permission", "approval", "tool"],
-        ReportedEventKind::HookStatus => &["session"],
-        ReportedEventKind::HookThought => &["reason", "thought"],
-        ReportedEventKind::HookRetry => &["retry"],
-        ReportedEventKind::HookError => &["error"],
-        ReportedEventKind::HookAnswer
-        | ReportedEventKind::HookTurn
-        | ReportedEventKind::HookWords => &["respon", "answer", "complet"],
-        ReportedEventKind::Install => &["telemetry", "install"],
-        _ => &["tool", "command", "file"],
-    };
-    let logged = event.text("message").to_lowercase();
-    let is_plain = logged
-        .chars()
-        .all(|c| c.is_alphabetic() || " .,".contains(c));
-    ExpectedValue::prechecked(
-        is_plain && word_stems.iter().any(|stem| logged.contains(stem)),
-        format!("plain words about {}", source.stage_name()),
-    )
-}
-
 /// Returns whether the event could exceed Beacon's size limit even after each text is truncated.
 /// Beacon may drop fields from such an event.
-pub fn may_be_oversized(EventWithSource { source, .. }: EventWithSource<'_, '_>) -> bool {
+pub fn may_be_oversized(pair: EventWithSource<'_, '_>) -> bool {
+    let source = pair.source;
+    let raw_limit = pair.lookup().limit(RAW_ATTRIBUTES);
+    let raw_limit = raw_limit.and_then(|(_, bytes)| bytes).unwrap_or(usize::MAX);
     let truncated_size = |value: &serde_json::Value| match value.as_str() {
-        Some(text) => text.len().min(RAW_LIMIT_BYTES),
+        Some(text) => text.len().min(raw_limit),
         None => value.to_string().len(),
     };
     // For a hook's event, the call's input and result are counted at their full length.
@@ -208,34 +160,35 @@ fn expected_guest_value(fact: GuestFact, pair: EventWithSource<'_, '_>) -> Field
     let EventWithSource {
         context, source, ..
     } = pair;
-    // Under a system install the collector runs as root, but hooks run as the agent's user.
-    let is_written_by_root =
-        context.meta.collection_mode() == CollectionMode::System && !source.kind.is_hook();
+    // Under a system install the installer and the collector run as root, but the agent and its
+    // hooks do not.
+    let is_system_install = context.meta.collection_mode() == CollectionMode::System;
+    let is_root = match fact {
+        GuestFact::SenderName | GuestFact::SenderId => source.kind == ReportedEventKind::Install,
+        _ => !source.kind.is_hook() || source.route == SourceRoute::Sync,
+    } && is_system_install;
     let hook_directory = source
         .hook_call
         .and_then(|hook| hook.payload.directory.as_ref());
     let expected = match fact {
+        GuestFact::OperatingSystem => ExpectedValue::one_of(["linux"]),
         GuestFact::Hostname => {
             // Our own reference collector, which can stand in for Beacon, may log a fixed name.
             let reference_hostname = (!context.is_testing_beacon()).then_some(REFERENCE_HOSTNAME);
             let hostnames = [reference_hostname, context.meta.guest.hostname.as_deref()];
             ExpectedValue::one_of_or_unknown(hostnames.into_iter().flatten())
         }
-        GuestFact::UserName => {
-            return ExpectedValue::one_of([if is_written_by_root { "root" } else { "agent" }])
+        GuestFact::WriterName | GuestFact::SenderName => {
+            return ExpectedValue::one_of([if is_root { "root" } else { "agent" }])
                 .optional_if(!context.is_testing_beacon());
         }
-        GuestFact::UserId => {
-            ExpectedValue::one_of([if is_written_by_root { 0 } else { AGENT_UID }.to_string()])
+        GuestFact::WriterId | GuestFact::SenderId => {
+            ExpectedValue::one_of([if is_root { 0 } else { AGENT_UID }.to_string()])
         }
         GuestFact::Origin if context.meta.collection_mode() == CollectionMode::Ci => {
             ExpectedValue::one_of(["local", "ci"])
         }
         GuestFact::Origin => ExpectedValue::one_of(["local"]),
-        GuestFact::Destinations => destination_list(context, "local_jsonl", |destination| {
-            format!("{destination}_hec")
-        }),
-        GuestFact::DestinationModes => destination_list(context, "file", |_| "hec".to_owned()),
         // After an upgrade, one of the install events was written by the earlier build.
         GuestFact::BeaconVersion
             if source.kind == ReportedEventKind::Install
@@ -259,18 +212,6 @@ fn expected_guest_value(fact: GuestFact, pair: EventWithSource<'_, '_>) -> Field
         GuestFact::Branch => return expected_branch(pair),
     };
     expected.into()
-}
-
-/// Returns a comma-separated list, such as `local_jsonl,splunk_hec`. It has `log_entry` for the
-/// local log, and then an entry for each destination that Beacon forwards to.
-fn destination_list(
-    context: &JudgeContext<'_>,
-    log_entry: &str,
-    destination_entry: fn(ForwardDestination) -> String,
-) -> ExpectedValue {
-    let mut entries = vec![log_entry.to_owned()];
-    entries.extend(context.destinations().into_iter().map(destination_entry));
-    ExpectedValue::one_of([entries.join(",")])
 }
 
 /// Returns the source's session, or the main session if the source names none.
@@ -330,7 +271,6 @@ fn expected_branch(pair: EventWithSource<'_, '_>) -> FieldExpectation {
 /// as its trace id or its metric's unit.
 fn expected_envelope_value(
     fact: OtlpEnvelopeFact,
-    path: &str,
     EventWithSource {
         context, source, ..
     }: EventWithSource<'_, '_>,
@@ -350,6 +290,10 @@ fn expected_envelope_value(
     // A gauge has no temporality.
     let aggregated_point = point.filter(|point| point.metric_type != "Gauge");
     let expected = match fact {
+        OtlpEnvelopeFact::Message if record.message.is_empty() => {
+            ExpectedValue::one_of_or_unknown(record.event_name())
+        }
+        OtlpEnvelopeFact::Message => return ExpectedValue::one_of([&record.message]).into(),
         OtlpEnvelopeFact::Signal => ExpectedValue::one_of([<&str>::from(envelope.signal)]),
         OtlpEnvelopeFact::Severity => only_for_signal(OtlpSignal::Logs, &envelope.severity),
         OtlpEnvelopeFact::SpanName => only_for_signal(OtlpSignal::Traces, &record.message),
@@ -382,7 +326,7 @@ fn expected_envelope_value(
     };
     // A run may use our own reference collector in place of Beacon's. That one is not under test,
     // so it need only name the signal.
-    expected.optional_if(!context.is_testing_beacon() && path != "raw.otel_signal")
+    expected.optional_if(!context.is_testing_beacon() && fact != OtlpEnvelopeFact::Signal)
 }
 
 /// Returns the expected `prompt.text`. It is the text that the agent gave to the collector or the
@@ -392,6 +336,12 @@ fn expected_prompt(
         context, source, ..
     }: EventWithSource<'_, '_>,
 ) -> FieldExpectation {
+    if !matches!(
+        source.kind,
+        ReportedEventKind::Prompt | ReportedEventKind::HookPrompt
+    ) {
+        return ExpectedValue::Absent.into();
+    }
     let did = source.prompt.and_then(|(_, prompt)| prompt.text.clone());
     let sent = source
         .sent_record
@@ -404,48 +354,54 @@ fn expected_prompt(
         None if source.hook_call.is_some() => source
             .hook_call
             .and_then(|hook| hook.payload.prompt.clone()),
-        _ => did
-            .clone()
-            .or(sent.filter(|sent| !is_redacted_or_truncated(sent))),
+        _ => did.or(sent.filter(|sent| !is_redacted_or_truncated(sent))),
     };
-    let expected = match original {
-        Some(text) => ExpectedValue::TextCopy(text, TEXT_LIMIT_BYTES),
-        None => ExpectedValue::Unknown,
-    };
-    FieldExpectation {
-        did,
-        ..expected.into()
+    match original {
+        Some(text) => ExpectedValue::TextCopy(text).into(),
+        None => ExpectedValue::Unknown.into(),
     }
 }
 
 /// Returns the expected model. The event of a sent record must name that record's model. A hook's
 /// event may name the model that the hook was given, or any model that the session used.
-fn expected_model(pair: EventWithSource<'_, '_>) -> ExpectedValue {
-    match pair.source.sent_record {
-        Some(record) => ExpectedValue::one_of(&record.interpreted.model),
-        None => {
-            let mut models = Vec::new();
-            if let Some(hook) = pair.source.hook_call {
-                models.extend(hook.payload.model.clone());
-            }
-            if let Some(session) = source_session(pair) {
-                models.extend(session.models.iter().cloned());
-            }
-            ExpectedValue::one_of_or_unknown(models)
+fn expected_model(fact: ModelFact, pair: EventWithSource<'_, '_>) -> ExpectedValue {
+    let source = pair.source;
+    let mut models = Vec::new();
+    if let Some(record) = source.sent_record {
+        models.extend(record.interpreted.model.as_deref());
+        if models.is_empty() && fact != ModelFact::SessionModel {
+            return ExpectedValue::Absent;
+        }
+    } else if source.kind == ReportedEventKind::Install {
+        return ExpectedValue::Absent;
+    }
+
+    if models.is_empty() {
+        models.extend(
+            source
+                .hook_call
+                .and_then(|hook| hook.payload.model.as_deref()),
+        );
+        if let Some(session) = source_session(pair) {
+            models.extend(session.models.iter().map(String::as_str));
         }
     }
+    if fact == ModelFact::ShortName {
+        let shorten = |model: &str| model.rsplit('/').next().unwrap_or(model).to_lowercase();
+        return ExpectedValue::one_of_or_unknown(models.into_iter().map(shorten));
+    }
+    ExpectedValue::one_of_or_unknown(models)
 }
 
 /// Returns the expected `gen_ai.token.type`. Any name for the measure that was sent is accepted.
-fn expected_token_type(
-    EventWithSource { source, event, .. }: EventWithSource<'_, '_>,
-) -> FieldExpectation {
+fn expected_token_type(pair: EventWithSource<'_, '_>) -> FieldExpectation {
+    let source = pair.source;
     let mut sent_values = source
         .sent_record
         .iter()
         .flat_map(|record| &record.attributes)
         .map(|attribute| value_to_text(&attribute.1));
-    let logged = event.text("gen_ai.token.type");
+    let logged = pair.logged_text();
     match source.sent_record.map(|record| &record.interpreted.detail) {
         Some(SentEntryDetail::UsageAmount(Some(measure), _)) => {
             let example =

@@ -2,157 +2,126 @@
 //! report, such as a telemetry record that the agent sent. The results are only returned, and
 //! produce no findings here. `source_matcher` can thus also use them to score candidate sources.
 //!
-//! A field's expected value comes from [`FIELD_SPECS`], the *field table*, which has a row for each
-//! known field. A *mapping* overrides the table. It is a contributor's declaration that Beacon logs
-//! something differently on purpose.
+//! A field is first compared with the *mappings*, which describe Beacon's conventions. The shipped
+//! ones expect only true values. So unless the field is as they say, `field_truth` then decides
+//! whether it is false, or only follows another convention.
 //!
 //! Beacon copies every attribute of a telemetry record into `raw.attributes`. It also *promotes*
 //! some of them, which means that it copies them to fields of their own.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::declared_changes::changes_for_source;
-use super::expected_values::{expected_value, may_be_oversized};
+use super::checked_field::{CheckedField, EventFieldResults};
+use super::expected_values::may_be_oversized;
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
-use super::field_table::{
-    EventFieldSpec, EventHeaderFact, FIELD_SPECS, FieldValueSource, NAME_ONLY_KINDS, RAW_ATTRIBUTES,
-};
-use super::{actions, wrong_value_origin};
-use crate::analysis::judge::comparison::RuleComparison;
-use crate::analysis::judge::event_source::EventSource;
-use crate::analysis::judge::text_comparison::{RAW_LIMIT_BYTES, TEXT_LIMIT_BYTES};
+use super::field_truth::find_false_fact;
+use super::mapped_values::{expected_copy, is_copy_of_sent, is_same_value, mapped_expectation};
+use super::mapping_lookup::FieldConvention;
+use super::recorded_values::{RecordedValues, find_recorded_values};
+use super::{answer_checks, source_texts, wrong_value_origin};
+use crate::analysis::judge::comparison::ComparisonBasis;
+use crate::analysis::judge::event_source::SourceRoute;
 use crate::format::record::ReportedEventKind;
-use crate::format::record::did::RunFileLine;
-use crate::format::record::json::{BorrowedJson, parse_lenient_json};
-use crate::format::record::otlp::value_to_text;
-use crate::format::scenario::JudgeRule;
-use crate::format::scenario::mapping::{MappedFieldValue, MappingChange};
-use crate::store::LOG;
-
-/// The dotted paths of the fields in the field table.
-static TABLE_PATHS: LazyLock<HashSet<&'static str>> =
-    LazyLock::new(|| FIELD_SPECS.iter().map(|field| field.path).collect());
-
-/// The result of checking one field of one event.
-pub struct CheckedField {
-    /// The field's dotted path in the event.
-    pub path: Cow<'static, str>,
-    /// The rule that a wrong value breaks.
-    pub rule: JudgeRule,
-    pub passed: bool,
-    pub expected: ExpectedValue,
-    /// The logged value as text, or `None` if the field is absent.
-    pub logged: Option<String>,
-    /// The expected value as a finding shows it.
-    expected_text: Option<String>,
-    /// What the agent did, which a finding shows beside the value that it sent.
-    did: Option<String>,
-    /// What a wrong value seems to be a copy of, if that is recognised. For example, it is "the
-    /// running total" if Beacon logged all of the tokens so far in place of the latest increment.
-    pub copy_of: Option<&'static str>,
-}
-
-impl CheckedField {
-    /// Returns the comparison to record for this field of the event on this line of the log.
-    ///
-    /// A comparison has three columns: what the agent did, what it sent to Beacon, and what was
-    /// logged. The expected value goes under `sent` if we know what the agent sent, and otherwise
-    /// under `did`.
-    pub fn to_comparison<'a>(
-        &'a self,
-        source: &EventSource<'a>,
-        line: usize,
-    ) -> RuleComparison<'a> {
-        let mut comparison = RuleComparison {
-            place: Some(RunFileLine { file: LOG, line }),
-            field: &self.path,
-            logged: self.logged.as_deref(),
-            copy_of: self.copy_of,
-            ..RuleComparison::for_source(self.rule, *source)
-        };
-        if source.is_sent() {
-            comparison.did = self.did.as_deref();
-            comparison.sent = self.expected_text.as_deref();
-        } else {
-            comparison.did = self.expected_text.as_deref();
-        }
-        comparison
-    }
-}
-
-/// The results of checking all the fields of one event.
-#[derive(Default)]
-pub struct EventFieldResults {
-    pub fields: Vec<CheckedField>,
-    /// The dotted paths of the event's fields that there was nothing to check against.
-    pub unchecked_fields: Vec<String>,
-}
+use crate::format::record::json::BorrowedJson;
+use crate::format::scenario::mapping::{
+    ACTION_FIELD, EventFact, EventHeaderFact, MappedField, MappedFieldValue, MappingSet, ModelFact,
+    NAME_ONLY_KINDS, RAW_ATTRIBUTES, ToolCallFact,
+};
+use crate::format::scenario::{EventMapping, JudgeRule};
 
 /// Checks the fields that the event has, and those that it should have, against the source.
-pub fn check_event_fields(pair: EventWithSource<'_, '_>) -> EventFieldResults {
-    let mut mapped_fields = Vec::new();
-    for change in changes_for_source(pair.context, pair.source) {
-        if let MappingChange::Field(path, value) = change {
-            mapped_fields.push(MappedEventField { path, value });
-        }
-    }
+pub fn check_event_fields<'a>(pair: EventWithSource<'a, '_>) -> EventFieldResults<'a> {
     let mut checker = EventFieldChecker {
         pair,
-        mapped_fields: &mapped_fields,
         results: EventFieldResults::default(),
     };
-
-    for field in FIELD_SPECS {
-        checker.check_table_field(field);
+    for field in pair.context.mappings.fields() {
+        checker.check_mapped_field(field);
     }
-    checker.check_mapped_fields_outside_table();
     checker.check_raw_attributes();
     // `Span` is a trace span whose name we do not recognise, so nothing says which other fields
     // Beacon should make of it.
     if pair.source.kind != ReportedEventKind::Span {
-        checker.check_unlisted_fields(&pair.event.fields, "");
-        checker.check_unlisted_fields(pair.event.raw(), "raw");
+        checker.check_unmapped_fields(&pair.event.fields, "");
+        checker.check_unmapped_fields(pair.event.raw(), "raw");
+    }
+    if let Some(false_answer) = answer_checks::find_false_answer(pair) {
+        checker
+            .results
+            .fields
+            .retain(|field| field.path != false_answer.path);
+        checker.results.fields.push(false_answer);
     }
     checker.results
 }
 
-/// A field whose value a mapping declares.
-struct MappedEventField<'a> {
-    path: &'a str,
-    value: &'a MappedFieldValue,
+/// How one field compares with the convention for it.
+struct ConventionResult {
+    expected: ExpectedValue,
+    /// Whether the value is as expected, leaving aside any pattern.
+    has_expected_value: bool,
+    passed: bool,
+}
+
+impl ConventionResult {
+    /// Compares the pair's field with a convention. With none, the field should be absent.
+    fn new(
+        convention: Option<&FieldConvention<'_>>,
+        field: &MappedField,
+        pair: EventWithSource<'_, '_>,
+    ) -> Self {
+        let logged = pair.logged();
+        let Some(convention) = convention else {
+            return Self {
+                expected: ExpectedValue::Absent,
+                has_expected_value: logged.is_none(),
+                passed: logged.is_none(),
+            };
+        };
+
+        let expectation = mapped_expectation(convention, field, pair);
+        let is_alternative = logged.is_some_and(|logged| {
+            let mut alternatives = convention.alternatives.iter();
+            alternatives.any(|value| is_same_value(value, logged))
+        });
+        let has_expected_value = is_alternative || expectation.is_met(pair);
+        let mut result = Self {
+            expected: expectation.value,
+            has_expected_value,
+            passed: has_expected_value,
+        };
+        if let Some(pattern) = convention.pattern
+            && has_expected_value
+            && !is_alternative
+            && logged.is_some_and(|logged| !pattern.is_match(&logged.to_text()))
+        {
+            let description = format!("a text that matches {}", pattern.as_str());
+            result.expected = ExpectedValue::prechecked(false, description);
+            result.passed = false;
+        }
+        result
+    }
 }
 
 /// Collects the results for the fields of one event.
 struct EventFieldChecker<'a, 'line> {
     pair: EventWithSource<'a, 'line>,
-    /// The fields that mappings declare for this source, in declaration order.
-    mapped_fields: &'a [MappedEventField<'a>],
-    results: EventFieldResults,
+    results: EventFieldResults<'a>,
 }
 
 impl<'a> EventFieldChecker<'a, '_> {
-    /// Returns the logged value at a path, or `None` if it is absent. A blank value counts as
-    /// absent, except in `raw`, which is an exact copy.
-    fn logged_value(&self, path: &str) -> Option<&'a BorrowedJson<'a>> {
-        let value = self.pair.event.get_path(path)?;
-        let is_present =
-            value.is_populated() || (path.starts_with("raw.") && *value != BorrowedJson::Null);
-        is_present.then_some(value)
-    }
-
-    /// Returns the value that the last mapping for this path declares, if there is one.
-    fn mapping_for(&self, path: &str) -> Option<&'a MappedFieldValue> {
-        let mapped = self.mapped_fields.iter().rfind(|field| field.path == path);
-        mapped.map(|field| field.value)
-    }
-
     /// Returns the attribute with this name in the source's sent record, if there is one.
     fn sent_attribute(&self, name: &str) -> Option<&'a Value> {
         self.pair.source.sent_record?.attribute(name)
+    }
+
+    /// Whether a mapping says what the field at this path holds in this event.
+    fn is_mapped_here(&self, path: &str) -> bool {
+        let field = self.pair.context.mappings.field(path);
+        field.is_some_and(|field| self.pair.lookup().field_convention(field).is_some())
     }
 
     /// Returns whether Beacon dropped `raw` from an event that may really have been too large.
@@ -162,211 +131,205 @@ impl<'a> EventFieldChecker<'a, '_> {
             && may_be_oversized(self.pair)
     }
 
-    /// Tests the field at a path, and adds the result. A field that is rightly absent adds none. A
-    /// field whose right value is not known is listed as unchecked instead.
-    fn check_field(
-        &mut self,
-        path: Cow<'static, str>,
-        rule: JudgeRule,
-        expectation: FieldExpectation,
-    ) {
-        let expected = expectation.value;
-        let logged = self.logged_value(&path);
-        let passed = match logged {
-            Some(logged) => expected.accepts(logged, &self.pair.text_comparer()),
-            None => expectation.is_optional || expected == ExpectedValue::Absent,
-        };
+    fn check_mapped_field(&mut self, field: &'a MappedField) {
+        let pair = self.pair.at_field(&field.path);
+        let kind = pair.source.kind;
+        let is_logged = pair.logged().is_some();
+        let convention = pair.lookup().field_convention(field);
+        let is_checkouts = convention
+            .as_ref()
+            .is_some_and(|own| own.is_changed_by_checkout);
 
-        // A field that is rightly absent gets no result, except for `error.type`. The absence of
-        // that field states that a call did not fail, which is worth counting as a passed check.
-        if logged.is_none() && passed && path != "error.type" {
+        let is_required = convention
+            .as_ref()
+            .is_some_and(|convention| !convention.mapping.is_optional_on(kind));
+        if !is_logged && !is_required && !is_checkouts {
             return;
         }
-        if logged.is_some() && expected == ExpectedValue::Unknown {
-            self.results.unchecked_fields.push(path.into_owned());
+        if !is_logged && field.path.starts_with("raw.") && self.was_raw_dropped_for_size() {
+            return;
+        }
+        if kind == ReportedEventKind::Span
+            && !is_checkouts
+            && !is_checked_on_spans(field, &convention)
+        {
+            return;
+        }
+        // A mapping that names no kinds says nothing about the events that it does not apply to.
+        if convention.is_none() && !field.is_limited_to_kinds() {
+            self.results.unchecked_fields.push(field.path.clone());
             return;
         }
 
-        let copy_of = match logged {
-            Some(logged) if !passed => {
-                wrong_value_origin::find_origin(self.pair, rule, &expected, logged)
+        let mut result = ConventionResult::new(convention.as_ref(), field, pair);
+        let is_promoted =
+            !is_checkouts && self.is_promoted_attribute(field, convention.is_some(), pair);
+        // An added event's action is declared by `adds`, and not as a field.
+        let is_added_action = pair.source.route == SourceRoute::Added && field.path == ACTION_FIELD;
+        if is_promoted || is_added_action {
+            result.passed = true;
+            result.has_expected_value = true;
+        }
+
+        let is_known_true = result.passed && !is_checkouts && !is_added_action;
+        if !is_known_true && !self.is_as_shipped(field, pair) {
+            if let Some(right_value) = find_false_fact(field, pair) {
+                self.add_failure(field, pair, right_value, ComparisonBasis::Fact, None);
+                return;
             }
-            _ => None,
+            if !is_added_action {
+                self.note_shipped_value(field, pair);
+            }
+        }
+
+        if !result.passed {
+            let mapping = deciding_mapping(convention.as_ref(), field);
+            let basis = pair.context.convention_basis(mapping);
+            self.add_failure(field, pair, result.expected, basis, convention.as_ref());
+        } else if is_logged && result.expected == ExpectedValue::Unknown {
+            self.results.unchecked_fields.push(field.path.clone());
+        } else if is_logged || field.fact == Some(EventFact::Call(ToolCallFact::ErrorType)) {
+            // The absence of an error states that a call did not fail, which counts as a check.
+            let mut checked = passed_field(
+                field.path.as_str().into(),
+                rule_for_field(field, kind),
+                pair,
+                result.expected,
+            );
+            checked.is_only_tolerated = is_logged
+                && !is_promoted
+                && convention
+                    .is_some_and(|convention| convention.mapping.optional_kinds.contains(kind));
+            self.results.fields.push(checked);
+        }
+    }
+
+    /// Compares the field with the shipped mappings alone. Returns `None` if they do not name it.
+    fn compare_with_shipped(
+        field: &MappedField,
+        pair: EventWithSource<'_, '_>,
+    ) -> Option<ConventionResult> {
+        let shipped_field = MappingSet::shipped().field(&field.path)?;
+        let convention = pair.lookup().field_convention(shipped_field);
+        Some(ConventionResult::new(
+            convention.as_ref(),
+            shipped_field,
+            pair,
+        ))
+    }
+
+    /// Whether the field has the value that the shipped mappings expect, which is always true.
+    fn is_as_shipped(&self, field: &MappedField, pair: EventWithSource<'_, '_>) -> bool {
+        let is_added_action = pair.source.route == SourceRoute::Added && field.path == ACTION_FIELD;
+        !is_added_action
+            && Self::compare_with_shipped(field, pair)
+                .is_some_and(|result| result.has_expected_value)
+    }
+
+    fn note_shipped_value(&mut self, field: &'a MappedField, pair: EventWithSource<'_, '_>) {
+        if let Some(result) = Self::compare_with_shipped(field, pair) {
+            let value = result.expected.example();
+            self.results.shipped_values.push((&field.path, value));
+        }
+    }
+
+    fn add_failure(
+        &mut self,
+        field: &'a MappedField,
+        pair: EventWithSource<'_, '_>,
+        expected: ExpectedValue,
+        basis: ComparisonBasis,
+        convention: Option<&FieldConvention<'_>>,
+    ) {
+        let rule = rule_for_field(field, pair.source.kind);
+        let recorded = match convention.map(|convention| convention.value) {
+            Some(MappedFieldValue::Fact(fact)) => find_recorded_values(Some(*fact), None, pair),
+            Some(MappedFieldValue::SentAttribute(name)) => {
+                find_recorded_values(field.fact, Some(name), pair)
+            }
+            _ => find_recorded_values(field.fact, None, pair),
         };
+        let copy_of = pair
+            .logged()
+            .and_then(|logged| wrong_value_origin::find_origin(pair, rule, &expected, logged));
         self.results.fields.push(CheckedField {
-            path,
-            rule,
-            passed,
-            expected_text: expected.display_text(),
-            expected,
-            logged: logged.map(|logged| logged.to_text().into_owned()),
-            did: expectation.did,
+            passed: false,
+            basis,
+            recorded,
             copy_of,
+            ..passed_field(field.path.as_str().into(), rule, pair, expected)
         });
     }
 
-    fn check_table_field(&mut self, field: &'static EventFieldSpec) {
-        if let Some(expectation) = self.table_field_expectation(field) {
-            let rule = rule_for_field(field, self.pair.source.kind);
-            self.check_field(field.path.into(), rule, expectation);
-        }
-    }
-
-    /// Returns what a field of the table should hold, or `None` if it need not be checked.
-    fn table_field_expectation(&self, field: &EventFieldSpec) -> Option<FieldExpectation> {
-        if let Some(mapped) = self.mapping_for(field.path) {
-            return Some(self.mapped_expectation(field.path, mapped, Some(field)));
-        }
-
-        let kind = self.pair.source.kind;
-        let is_required = field.required_on.contains(kind)
-            && !(field.path.starts_with("raw.") && self.was_raw_dropped_for_size());
-        if !is_required && self.logged_value(field.path).is_none() {
-            return None;
-        }
-        if kind == ReportedEventKind::Span && !is_checked_on_spans(field) {
-            return None;
-        }
-
-        if field.value_source == FieldValueSource::Header(EventHeaderFact::Category) {
-            return Some(self.category_expectation(field));
-        }
-        if self.is_promoted_standard_attribute(field) {
-            // The value was just found to be right. The empty text is the example of a right value,
-            // which only a failure would need.
-            return Some(ExpectedValue::prechecked(true, "").into());
-        }
-        if !field.is_allowed_on(kind) {
-            return Some(self.expected_on_other_kind(field.path).optional_if(true));
-        }
-        let mut expectation = expected_value(field, self.pair);
-        expectation.is_optional |= !is_required;
-        Some(expectation)
-    }
-
-    /// Returns what `event.category` should hold. If a mapping changes the action, the event may
-    /// have the category of either the logged action or the usual one.
-    fn category_expectation(&self, field: &EventFieldSpec) -> FieldExpectation {
-        if self.mapping_for("event.action").is_none() {
-            return expected_value(field, self.pair);
-        }
-        let logged_action = self.pair.event.action();
-        let usual_action = actions::usual_action(self.pair.source);
-        let categories = [logged_action, usual_action].map(actions::category_of_action);
-        ExpectedValue::one_of(categories).into()
-    }
-
-    /// Returns whether a `gen_ai` field is a copy of the sent attribute with the same name. These
-    /// are OpenTelemetry's standard names, so such a copy is right on any event. Usage fields do
-    /// not count, since logging the same tokens twice would double every sum.
-    fn is_promoted_standard_attribute(&self, field: &EventFieldSpec) -> bool {
-        let is_standard = field.path.starts_with("gen_ai.")
-            && !matches!(field.value_source, FieldValueSource::Usage(_));
-        if is_standard
-            && let Some(sent) = self.sent_attribute(field.path)
-            && let Some(logged) = self.logged_value(field.path)
-        {
-            return self.is_promoted_copy(sent, logged);
-        }
-        false
-    }
-
-    /// Returns whether a logged value is a copy of a sent one. Beacon parses a text that holds
-    /// JSON, so the parsed form counts too.
-    fn is_promoted_copy(&self, sent: &Value, logged: &BorrowedJson<'_>) -> bool {
-        let comparer = self.pair.text_comparer();
-        // Beacon truncates some fields at one limit and some at the other. We do not know which
-        // applies to a promoted field, so either is accepted.
-        let is_copy_of = |original: &Value| {
-            comparer.is_json_copy(original, logged, TEXT_LIMIT_BYTES)
-                || comparer.is_json_copy(original, logged, RAW_LIMIT_BYTES)
+    /// Whether the field is a copy of a sent attribute that has the field's name, which needs no
+    /// mapping in two cases:
+    ///
+    /// - It is a `gen_ai` field. These are OpenTelemetry's standard names, so such a copy is right
+    ///   on any event. Usage does not count, since the same tokens twice would double every sum.
+    /// - The record is one that we recognise only by name, such as an error. Each word of the
+    ///   attribute's name must then be a word of the field's path, or `name`. So `server_name` may
+    ///   become `mcp.server`.
+    fn is_promoted_attribute(
+        &self,
+        field: &MappedField,
+        has_convention: bool,
+        pair: EventWithSource<'_, '_>,
+    ) -> bool {
+        let Some(record) = pair.source.sent_record else {
+            return false;
         };
-        if is_copy_of(sent) {
+        if field.path.starts_with("gen_ai.")
+            && !field.path.starts_with("gen_ai.usage.")
+            && let Some(sent) = record.attribute(&field.path)
+            && is_copy_of_sent(sent, pair)
+        {
             return true;
         }
-        let parsed = sent.as_str().and_then(|text| parse_lenient_json(text).ok());
-        parsed.as_ref().is_some_and(is_copy_of)
-    }
-
-    /// Returns what a table field may hold on a kind of event that does not normally have it.
-    ///
-    /// It must be absent, with one exception. [`NAME_ONLY_KINDS`] are records such as errors and
-    /// status changes, which we recognise by name without interpreting their attributes. Beacon may
-    /// promote any attribute of theirs whose name resembles the field's: each word of the name must
-    /// be a word of the field's path, or `name`. So `server_name` may become `mcp.server`.
-    fn expected_on_other_kind(&self, path: &str) -> ExpectedValue {
-        let source = self.pair.source;
-        if NAME_ONLY_KINDS.contains(source.kind)
-            && let Some(record) = source.sent_record
-        {
-            let mut field_words: Vec<&str> = path.split(['.', '_']).collect();
-            field_words.push("name");
-            for attribute in &record.attributes {
-                let (name, value) = attribute.as_ref();
-                let mut attribute_words = name.split(['.', '_']);
-                if attribute_words.all(|word| field_words.contains(&word)) {
-                    return self.expected_copy_of_attribute(value, path);
-                }
-            }
+        if has_convention || !NAME_ONLY_KINDS.contains(pair.source.kind) {
+            return false;
         }
-        ExpectedValue::Absent
+
+        let mut field_words: Vec<&str> = field.path.split(['.', '_']).collect();
+        field_words.push("name");
+        record.attributes.iter().any(|attribute| {
+            let (name, value) = attribute.as_ref();
+            let mut attribute_words = name.split(['.', '_']);
+            attribute_words.all(|word| field_words.contains(&word)) && is_copy_of_sent(value, pair)
+        })
     }
 
-    /// Returns the expectation that the field at `path` is a copy of a sent attribute. An agent may
-    /// send a number as text, so `"42"` and `42` count as the same value.
-    fn expected_copy_of_attribute(&self, sent: &Value, path: &str) -> ExpectedValue {
-        match (sent, self.logged_value(path)) {
-            (Value::String(text), Some(BorrowedJson::Text(_)) | None) => {
-                ExpectedValue::TextCopy(text.clone(), RAW_LIMIT_BYTES)
-            }
-            (_, logged) => {
-                let sent_text = value_to_text(sent);
-                let passed = logged.is_some_and(|logged| logged.to_text() == sent_text);
-                ExpectedValue::prechecked(passed, sent_text)
-            }
+    /// Adds the result for a field that no mapping names. `basis` is that of a failure.
+    fn check_unmapped_field(
+        &mut self,
+        path: String,
+        expectation: &FieldExpectation,
+        basis: ComparisonBasis,
+    ) {
+        let pair = self.pair.at_field(&path);
+        let passed = expectation.is_met(pair);
+        let mut checked = passed_field(
+            path.clone().into(),
+            JudgeRule::Field,
+            pair,
+            expectation.value.clone(),
+        );
+        if !passed {
+            checked.passed = false;
+            checked.basis = basis;
+            checked.recorded = find_recorded_values(None, None, pair);
         }
-    }
-
-    /// Returns what a mapping says the field at `path` should hold. `table_field` is the field's
-    /// row in the table, or `None` if it has none.
-    fn mapped_expectation(
-        &self,
-        path: &str,
-        mapped: &MappedFieldValue,
-        table_field: Option<&EventFieldSpec>,
-    ) -> FieldExpectation {
-        let expected = match mapped {
-            MappedFieldValue::Literal(value) => ExpectedValue::Json(value.clone()),
-            MappedFieldValue::Absent => ExpectedValue::Absent,
-            MappedFieldValue::UsualSource => match table_field {
-                Some(field) => return expected_value(field, self.pair),
-                None => ExpectedValue::Unknown,
-            },
-            MappedFieldValue::SentAttribute(name) => match self.sent_attribute(name) {
-                Some(sent) => self.expected_copy_of_attribute(sent, path),
-                None => ExpectedValue::Absent,
-            },
-        };
-        expected.into()
-    }
-
-    fn check_mapped_fields_outside_table(&mut self) {
-        for field in self.mapped_fields {
-            if !TABLE_PATHS.contains(field.path) {
-                let expectation = self.mapped_expectation(field.path, field.value, None);
-                self.check_field(field.path.to_owned().into(), JudgeRule::Field, expectation);
-            }
-        }
+        self.results.fields.push(checked);
     }
 
     /// Checks that `raw.attributes` holds each sent attribute unchanged, and no other attribute of
-    /// the agent's.
+    /// the agent's. A changed or foreign value is false, while a missing one is a convention.
     fn check_raw_attributes(&mut self) {
+        let convention_basis = self.pair.context.convention_basis(None);
         let sent = self.expected_raw_attributes();
         let Some(logged) = self.pair.event.get_path(RAW_ATTRIBUTES) else {
-            if !sent.is_empty() {
-                let expected = ExpectedValue::prechecked(false, "every attribute");
-                self.check_field(RAW_ATTRIBUTES.into(), JudgeRule::Field, expected.into());
+            if !sent.is_empty() && !self.is_mapped_here(RAW_ATTRIBUTES) {
+                let expected = ExpectedValue::prechecked(false, "every attribute").into();
+                self.check_unmapped_field(RAW_ATTRIBUTES.to_owned(), &expected, convention_basis);
             }
             return;
         };
@@ -376,13 +339,15 @@ impl<'a> EventFieldChecker<'a, '_> {
         for attribute in sent {
             let (name, value) = attribute.as_ref();
             let copy = logged.member(name);
-            if copy.is_some_and(|copy| comparer.is_json_copy(value, copy, RAW_LIMIT_BYTES)) {
+            if comparer.has_copy_of_member(logged, name, value) {
                 continue;
             }
             let path = format!("{RAW_ATTRIBUTES}.{name}");
-            if self.mapping_for(&path).is_none() {
-                let expected = ExpectedValue::Json(value.clone());
-                self.check_field(path.into(), JudgeRule::Field, expected.into());
+            let expected = ExpectedValue::Json(value.clone()).into();
+            if copy.is_some_and(|copy| *copy != BorrowedJson::Null) {
+                self.check_unmapped_field(path, &expected, ComparisonBasis::Fact);
+            } else if !self.is_mapped_here(&path) && !self.is_mapped_here(RAW_ATTRIBUTES) {
+                self.check_unmapped_field(path, &expected, convention_basis);
             }
         }
 
@@ -394,35 +359,32 @@ impl<'a> EventFieldChecker<'a, '_> {
     }
 
     /// Returns the names and values that `raw.attributes` must hold. There are none if the source
-    /// has no sent record, if `raw` was dropped for its size, or if a mapping declares the object.
+    /// has no sent record, or if `raw` was dropped for its size.
     fn expected_raw_attributes(&self) -> &'a [Arc<(String, Value)>] {
-        if let Some(record) = self.pair.source.sent_record
-            && !self.was_raw_dropped_for_size()
-            && self.mapping_for(RAW_ATTRIBUTES).is_none()
-        {
-            return &record.attributes;
+        match self.pair.source.sent_record {
+            Some(record) if !self.was_raw_dropped_for_size() => &record.attributes,
+            _ => &[],
         }
-        &[]
     }
 
     /// Checks a member of `raw.attributes` that the source's record does not have. If the agent
-    /// sent that attribute on another record, it is wrong here. If the agent never sent it, it is
-    /// listed as unchecked.
+    /// sent that attribute on another record, it is false here. If the agent never sent it, it is a
+    /// new field of Beacon's.
     fn check_extra_raw_attribute(&mut self, name: &str) {
+        let context = self.pair.context;
         let path = format!("{RAW_ATTRIBUTES}.{name}");
-        if self.mapping_for(&path).is_some() || self.mapping_for(RAW_ATTRIBUTES).is_some() {
-            return;
-        }
-        if self.pair.context.sent.has_attribute(name) {
-            self.check_field(path.into(), JudgeRule::Field, ExpectedValue::Absent.into());
-        } else {
-            self.results.unchecked_fields.push(path);
+        let expected = ExpectedValue::Absent.into();
+        if context.sent.has_attribute(name) {
+            self.check_unmapped_field(path, &expected, ComparisonBasis::Fact);
+        } else if context.mappings.field(&path).is_none() && !self.is_mapped_here(RAW_ATTRIBUTES) {
+            self.check_unmapped_field(path, &expected, context.convention_basis(None));
         }
     }
 
-    /// Walks the object at `parent_path` for fields that neither the table nor a mapping lists. It
-    /// checks those that must be a copy of something sent, and lists the others as unchecked.
-    fn check_unlisted_fields(&mut self, object: &BorrowedJson<'_>, parent_path: &str) {
+    /// Walks the object at `parent_path` for fields that no mapping names. Such a field must be a
+    /// copy of something that was sent under its name. Any other is a new convention.
+    fn check_unmapped_fields(&mut self, object: &BorrowedJson<'_>, parent_path: &str) {
+        let context = self.pair.context;
         for (key, value) in object.members() {
             if !value.is_populated() {
                 continue;
@@ -432,10 +394,7 @@ impl<'a> EventFieldChecker<'a, '_> {
             } else {
                 format!("{parent_path}.{key}")
             };
-            let is_listed = TABLE_PATHS.contains(path.as_str())
-                || path == RAW_ATTRIBUTES
-                || self.mapping_for(&path).is_some();
-            if is_listed {
+            if path == RAW_ATTRIBUTES || context.mappings.field(&path).is_some() {
                 continue;
             }
 
@@ -443,55 +402,89 @@ impl<'a> EventFieldChecker<'a, '_> {
                 .attribute_promoted_to(&path)
                 .or_else(|| self.hook_input_copied_to(parent_path, key));
             if let Some(original) = original {
-                let passed = self.is_promoted_copy(&original, value);
-                let expected = ExpectedValue::prechecked(passed, value_to_text(&original));
-                self.check_field(path.into(), JudgeRule::Field, expected.into());
+                let expected = expected_copy(Some(&original), self.pair.at_field(&path));
+                self.check_unmapped_field(path, &expected, ComparisonBasis::Fact);
             } else if matches!(value, BorrowedJson::Object(_)) {
-                self.check_unlisted_fields(value, &path);
+                self.check_unmapped_fields(value, &path);
             } else {
-                self.results.unchecked_fields.push(path);
+                let basis = context.convention_basis(None);
+                self.check_unmapped_field(path, &ExpectedValue::Absent.into(), basis);
             }
         }
     }
 
     /// Returns the sent attribute whose name is this dotted path, which the field must then equal.
-    ///
-    /// Returns `None` where the same name does not prove a copy. A top-level field has a one-word
-    /// name, which an attribute may share by chance. Text that looks like a JSON list or object may
-    /// be logged in another shape.
+    /// A top-level field has a one-word name, which an attribute may share by chance.
     fn attribute_promoted_to(&self, path: &str) -> Option<Value> {
         if !path.contains('.') {
             return None;
         }
-        let sent = self.sent_attribute(path)?;
-        let looks_like_json = sent
-            .as_str()
-            .is_some_and(|text| text.starts_with(['[', '{']));
-        (!looks_like_json).then(|| sent.clone())
+        self.sent_attribute(path).cloned()
     }
 
     /// Returns the input of the source's hook call, if this is the field that holds a copy of it.
     /// That field is `raw.<harness>`, where the harness is Beacon's name for the agent.
     fn hook_input_copied_to(&self, parent_path: &str, key: &str) -> Option<Value> {
-        let hook_call = self.pair.source.hook_call?;
         if parent_path != "raw" || key != self.pair.context.evidence.harness {
             return None;
         }
-        parse_lenient_json(&hook_call.run.input).ok()
+        if self.pair.source.hook_call.is_none() {
+            // The input was not recorded, so the copy is all that is known of it.
+            let copy = self.pair.event.raw().member(key)?;
+            return Some(copy.to_value());
+        }
+        source_texts::hook_input(self.pair.source)
+    }
+}
+
+/// Returns the result for a field that holds what was expected.
+fn passed_field<'a>(
+    path: Cow<'a, str>,
+    rule: JudgeRule,
+    pair: EventWithSource<'_, '_>,
+    expected: ExpectedValue,
+) -> CheckedField<'a> {
+    CheckedField {
+        path,
+        rule,
+        basis: ComparisonBasis::Fact,
+        passed: true,
+        expected_text: expected.display_text(),
+        expected,
+        logged: pair.logged().map(|logged| logged.to_text().into_owned()),
+        recorded: RecordedValues::default(),
+        copy_of: None,
+        is_only_tolerated: false,
+    }
+}
+
+/// Returns the mapping that a field fails to follow. If none applies to the event, that is the last
+/// one that puts the field on other kinds of event.
+fn deciding_mapping<'a>(
+    convention: Option<&FieldConvention<'a>>,
+    field: &'a MappedField,
+) -> Option<&'a EventMapping> {
+    match convention {
+        Some(convention) => Some(convention.mapping),
+        None => field
+            .mappings
+            .iter()
+            .find(|mapping| mapping.kinds.is_some()),
     }
 }
 
 /// Returns the rule that a wrong value of this field breaks on this kind of event.
-fn rule_for_field(field: &EventFieldSpec, kind: ReportedEventKind) -> JudgeRule {
-    match (kind, field.value_source) {
+fn rule_for_field(field: &MappedField, kind: ReportedEventKind) -> JudgeRule {
+    match (kind, field.fact) {
         (
             ReportedEventKind::Decision | ReportedEventKind::HookDecision,
-            FieldValueSource::Header(EventHeaderFact::Action),
+            Some(EventFact::Header(EventHeaderFact::Action)),
         ) => JudgeRule::Decision,
         // Spending is summed for each model, so a wrong model makes the usage wrong.
-        (ReportedEventKind::Tokens | ReportedEventKind::Cost, FieldValueSource::Model) => {
-            JudgeRule::Usage
-        }
+        (
+            ReportedEventKind::Tokens | ReportedEventKind::Cost,
+            Some(EventFact::Model(ModelFact::Name)),
+        ) => JudgeRule::Usage,
         _ => field.rule,
     }
 }
@@ -499,16 +492,17 @@ fn rule_for_field(field: &EventFieldSpec, kind: ReportedEventKind) -> JudgeRule 
 /// Returns whether a field is checked on the event of a trace span whose name we do not recognise.
 /// The fields that depend on how Beacon interprets the span are not, since nothing says what they
 /// should hold.
-fn is_checked_on_spans(field: &EventFieldSpec) -> bool {
-    let is_interpreted = matches!(
-        field.value_source,
-        FieldValueSource::Model
-            | FieldValueSource::Header(
-                EventHeaderFact::Action
-                    | EventHeaderFact::Category
-                    | EventHeaderFact::Message
-                    | EventHeaderFact::Severity
+fn is_checked_on_spans(field: &MappedField, convention: &Option<FieldConvention<'_>>) -> bool {
+    let is_interpreted = match field.fact {
+        Some(EventFact::Header(fact)) => {
+            matches!(
+                fact,
+                EventHeaderFact::Action | EventHeaderFact::ActionFamily
             )
-    );
-    field.is_allowed_on(ReportedEventKind::Span) && !is_interpreted
+        }
+        Some(EventFact::Model(_)) => true,
+        Some(_) => false,
+        None => ["message", "severity"].contains(&field.path.as_str()),
+    };
+    convention.is_some() && !is_interpreted
 }

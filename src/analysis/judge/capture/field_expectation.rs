@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::mapping_lookup::MappingLookup;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
-use crate::analysis::judge::text_comparison::{LoggedTextComparer, RAW_LIMIT_BYTES};
+use crate::analysis::judge::text_comparison::LoggedTextComparer;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::otlp::value_to_text;
@@ -17,16 +18,67 @@ pub struct EventWithSource<'a, 'line> {
     pub context: &'a JudgeContext<'a>,
     pub source: &'a EventSource<'a>,
     pub event: &'a LoggedEvent<'line>,
+    /// The dotted path of the field that is being checked, or empty for the event as a whole.
+    pub path: &'a str,
 }
 
-impl<'a> EventWithSource<'a, '_> {
-    /// Returns the comparer that knows which redactions and truncations this run allows.
-    pub fn text_comparer(&self) -> LoggedTextComparer<'a> {
-        LoggedTextComparer {
-            canary: self.context.canary(),
-            planted_secrets: &self.context.scenario.never_logged,
+impl<'a, 'line> EventWithSource<'a, 'line> {
+    pub fn new(
+        context: &'a JudgeContext<'a>,
+        source: &'a EventSource<'a>,
+        event: &'a LoggedEvent<'line>,
+    ) -> Self {
+        Self {
+            context,
+            source,
+            event,
+            path: "",
         }
     }
+
+    /// Returns the same pair, for checking the field at `path`.
+    #[must_use]
+    pub fn at_field(self, path: &'a str) -> Self {
+        Self { path, ..self }
+    }
+
+    /// Returns the value of the field that is being checked, or `None` if it is absent. A blank
+    /// value counts as absent, except in `raw`, which is an exact copy.
+    pub fn logged(&self) -> Option<&'a BorrowedJson<'line>> {
+        let value = self.event.get_path(self.path)?;
+        let is_present =
+            value.is_populated() || (self.path.starts_with("raw.") && *value != BorrowedJson::Null);
+        is_present.then_some(value)
+    }
+
+    /// Returns the text of the field that is being checked, which is empty if it is not a text.
+    pub fn logged_text(&self) -> &'a str {
+        self.event.text(self.path)
+    }
+
+    pub fn lookup(&self) -> MappingLookup<'a> {
+        MappingLookup::new(self.context, self.source).with_action(self.event.action())
+    }
+
+    pub fn text_comparer(&self) -> LoggedTextComparer<'a> {
+        self.context.text_comparer()
+    }
+}
+
+/// Returns the texts in a value, without those that only label its structure. For example, it
+/// returns only `Hi` for `[{"role": "user", "parts": [{"type": "text", "content": "Hi"}]}]`.
+pub fn content_texts(value: &BorrowedJson<'_>) -> Vec<String> {
+    let mut texts = Vec::new();
+    value.for_each_string("", &mut |key, text| {
+        let is_label = ["type", "role", "finish_reason"]
+            .iter()
+            .any(|label| key.ends_with(label));
+        let is_one_word = !text.contains(char::is_whitespace);
+        if !(is_label && is_one_word) && !text.trim().is_empty() {
+            texts.push(text.to_owned());
+        }
+    });
+    texts
 }
 
 /// The values that a field may hold.
@@ -38,8 +90,8 @@ pub enum ExpectedValue {
     Unknown,
     /// Exactly one of these texts, of which the first is the usual one.
     OneOf(Vec<String>),
-    /// A copy of this text, which may be redacted, and truncated at this many bytes.
-    TextCopy(String, usize),
+    /// A copy of this command or prompt, which may be redacted or truncated, or wrapped in a list.
+    TextCopy(String),
     /// This number, allowing for rounding errors.
     Amount(f64),
     /// A copy of this JSON value, whose texts may be redacted or truncated.
@@ -59,9 +111,20 @@ pub struct FieldExpectation {
     pub value: ExpectedValue,
     /// Whether the event may lack the field.
     pub is_optional: bool,
-    /// What the agent did, by its own output. A finding shows it beside the value that the agent
-    /// sent to Beacon. It is `None` if it would add nothing to that value.
-    pub did: Option<String>,
+}
+
+impl FieldExpectation {
+    /// Whether the field that the pair is checking is as expected.
+    pub fn is_met(&self, pair: EventWithSource<'_, '_>) -> bool {
+        match pair.logged() {
+            Some(logged) => self.value.accepts(logged, &pair.text_comparer()),
+            None => self.allows_absence(),
+        }
+    }
+
+    pub fn allows_absence(&self) -> bool {
+        self.is_optional || self.value == ExpectedValue::Absent
+    }
 }
 
 impl From<ExpectedValue> for FieldExpectation {
@@ -104,7 +167,6 @@ impl ExpectedValue {
         FieldExpectation {
             value: self,
             is_optional,
-            did: None,
         }
     }
 
@@ -116,13 +178,17 @@ impl ExpectedValue {
             Self::OneOf(values) => logged
                 .as_str()
                 .is_some_and(|text| values.iter().any(|value| value == text)),
-            Self::TextCopy(original, limit) => logged
-                .as_str()
-                .is_some_and(|text| comparer.is_copy(original, text, *limit)),
+            Self::TextCopy(original) => match logged.as_str() {
+                Some(text) => comparer.is_sufficient_copy(original, text),
+                None => match content_texts(logged).as_slice() {
+                    [text] => comparer.is_sufficient_copy(original, text),
+                    _ => false,
+                },
+            },
             Self::Amount(expected) => logged
                 .as_f64()
                 .is_some_and(|amount| is_same_amount(*expected, amount)),
-            Self::Json(original) => comparer.is_json_copy(original, logged, RAW_LIMIT_BYTES),
+            Self::Json(original) => comparer.is_json_copy(original, logged),
             Self::Prechecked { passed, .. } => *passed,
         }
     }
@@ -132,9 +198,7 @@ impl ExpectedValue {
         match self {
             Self::Absent | Self::Unknown => Value::Null,
             Self::OneOf(values) => values.first().cloned().into(),
-            Self::TextCopy(text, _) | Self::Prechecked { example: text, .. } => {
-                text.as_str().into()
-            }
+            Self::TextCopy(text) | Self::Prechecked { example: text, .. } => text.as_str().into(),
             Self::Amount(number) if number.fract() == 0.0 => (*number as i64).into(),
             Self::Amount(number) => (*number).into(),
             Self::Json(value) => value.clone(),

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::source_matcher::SourceSlot;
+use super::matching::SourceSlot;
 use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::event_source::{EventSource, TimeWindow};
 use crate::analysis::judge::ledger::ComparisonLedger;

@@ -30,13 +30,14 @@
 //! sources with the same label may therefore be matched to the wrong one. Its fields are then
 //! reported as wrong, so the limit can fail a faithful log but cannot hide a wrong field.
 //!
-//! This module knows nothing about what a source is. A [`MatchEvaluator`] compares events with
+//! This module looks at no source itself. A [`MatchEvaluator`] compares events with
 //! sources and receives the results.
 
 use std::collections::{HashMap, VecDeque};
 
 use jiff::Timestamp;
 
+use crate::analysis::judge::event_source::EventSource;
 use crate::analysis::judge::text_comparison::contains_redaction_or_truncation;
 use crate::format::record::logged::LoggedEvent;
 
@@ -62,6 +63,9 @@ pub struct MatchSlot<Source> {
     /// The line numbers of the matched events, in the order in which they were matched.
     pub logged_lines: Vec<usize>,
 }
+
+/// The slot of a real source, as opposed to one in a test of this module.
+pub type SourceSlot<'a> = MatchSlot<EventSource<'a>>;
 
 impl<Source> MatchSlot<Source> {
     /// Creates a slot that has no event yet.

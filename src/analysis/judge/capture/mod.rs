@@ -12,38 +12,50 @@
 //!
 //! Every logged event must have a *source*: a telemetry record, a step of the agent's, or the
 //! install. [`matching`] decides which source each event reports, and each field of the event is
-//! then checked against that source as [`field_table`] prescribes.
+//! then checked against that source by [`field_checks`]. What is true comes from the run. Beacon's
+//! conventions, such as which fields an event has, come from the mappings.
 
 mod actions;
-mod declared_changes;
+mod added_events;
+mod answer_checks;
+mod call_reports;
+mod checked_field;
 mod did_to_logged;
 mod did_to_sent;
+mod event_recorder;
 mod expected_call_values;
 mod expected_event;
 mod expected_step;
 mod expected_values;
 mod field_checks;
 mod field_expectation;
-pub mod field_table;
-#[cfg(test)]
-mod fields_doc_test;
+mod field_observations;
+mod field_truth;
 mod hook_call_links;
 mod hook_input;
 mod hook_order;
 mod hook_steps;
-mod mapping_suggestion;
+mod mapped_values;
+mod mapping_lookup;
 mod matching;
 #[cfg(test)]
 mod matching_tests;
 mod passes;
 mod plugin_steps;
+mod presence;
+mod recorded_values;
 #[cfg(test)]
 mod saved_run_matching_tests;
 mod sent_sources;
 mod sent_to_logged;
 mod sent_usage;
+mod series_checks;
 mod source_matcher;
+mod source_texts;
+mod text_limits;
 mod time_windows;
+mod value_shapes;
 mod wrong_value_origin;
 
 pub use passes::{CaptureChecker, CaptureSummary};
+pub use series_checks::is_increase;

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::did_to_logged::HookEventChecker;
 use super::sent_to_logged::CollectorEventChecker;
-use super::{did_to_sent, sent_sources};
+use super::{did_to_sent, sent_sources, series_checks};
 use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
@@ -147,6 +147,11 @@ impl<'a> CaptureChecker<'a> {
             self.hooks.matcher.match_deferred_events(ledger);
             self.hooks.check_order(ledger);
         }
+        let collector_values = &self.collector.matcher.notes.series_values;
+        let series_values = collector_values
+            .iter()
+            .chain(&self.hooks.matcher.notes.series_values);
+        series_checks::check_series(context, series_values.collect(), ledger);
         hook_behavior::report_hook_time(&context.evidence.hook_calls, findings);
         self.hooks.check_hook_calls(ledger);
         // A killed agent loses what it had not yet sent, through no fault of Beacon's.
@@ -177,10 +182,16 @@ impl<'a> CaptureChecker<'a> {
                 .check_presence(|source| hook_lines.line_of(source).is_some(), ledger);
         }
         if can_check_hook_presence {
-            self.hooks.check_presence(ledger);
+            self.hooks
+                .check_presence(self.collector.matcher.slots(), ledger);
         }
         self.hooks
             .check_duplicates(self.collector.matcher.slots(), ledger);
+        let collector = &self.collector.matcher;
+        collector
+            .notes
+            .call_reports
+            .check(collector.slots(), ledger);
     }
 
     /// Checks the agent's telemetry against what it did, unless the result would be misleading.
@@ -286,8 +297,8 @@ impl<'a> CaptureChecker<'a> {
         } else {
             BTreeMap::new()
         };
-        let collector_fields = &self.collector.matcher.unchecked_fields;
-        let hook_fields = &self.hooks.matcher.unchecked_fields;
+        let collector_fields = &self.collector.matcher.notes.unchecked_fields;
+        let hook_fields = &self.hooks.matcher.notes.unchecked_fields;
         CaptureSummary {
             sent_histogram,
             unchecked_fields: collector_fields.union(hook_fields).cloned().collect(),
@@ -312,9 +323,11 @@ fn report_unchecked_fields(fields: &BTreeSet<String>, findings: &mut FindingColl
         ""
     };
     let count = pluralize(fields.len(), "field");
-    let summary = format!("{count} held to nothing: {}{ellipsis}", listed.join(", "));
+    let summary = format!(
+        "{count} could not be checked: {}{ellipsis}",
+        listed.join(", ")
+    );
     findings.info("capture.unchecked", summary).set_why(
-        "Such a field is new, or the run lacks its source. \
-         A mapping or an expectation can check it.",
+        "The run does not show what such a field should hold. An expectation can check it.",
     );
 }

@@ -8,7 +8,6 @@ use std::collections::HashSet;
 use super::time_windows::{CLOCK_SLACK, agent_activity_window, replay_window};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::{EventSource, TimeWindow};
-use crate::analysis::judge::text_comparison::{LoggedTextComparer, RAW_LIMIT_BYTES};
 use crate::format::record::did::{DidCall, DidPrompt, PromptAuthor};
 use crate::format::record::sent::{SentCall, SentEntry, decision_allows_call};
 use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind};
@@ -104,11 +103,11 @@ impl CallDisagreement {
 
 /// Links the records that are about a tool call but have no call id. Each gets the call that it
 /// disagrees with least, and a tie goes to the earliest call. The call must be of the same session
-/// and tool, and must not have a record of that kind already.
+/// and tool, and must not have a record of that type already.
 fn link_calls_without_ids<'a>(context: &'a JudgeContext<'a>, sources: &mut [EventSource<'a>]) {
-    let mut linked_calls: HashSet<(usize, ReportedEventKind)> = sources
+    let mut linked_calls: HashSet<(usize, &str)> = sources
         .iter()
-        .filter_map(|source| Some((source.call?.number, source.kind)))
+        .filter_map(|source| Some((source.call?.number, record_type(source))))
         .collect();
 
     for source in sources {
@@ -119,13 +118,21 @@ fn link_calls_without_ids<'a>(context: &'a JudgeContext<'a>, sources: &mut [Even
         let candidates = context.did.calls.iter().filter(|call| {
             Some(call.session.as_str()) == source.session
                 && is_same_tool(call, sent)
-                && !linked_calls.contains(&(call.number, source.kind))
+                && !linked_calls.contains(&(call.number, record_type(source)))
         });
         source.call = candidates
             .min_by_key(|call| CallDisagreement::between(call, sent, was_sent_as_rejected));
         if let Some(call) = source.call {
-            linked_calls.insert((call.number, source.kind));
+            linked_calls.insert((call.number, record_type(source)));
         }
+    }
+}
+
+/// Returns the type of a source's record. A call may have several repeats, each of its own name.
+fn record_type<'a>(source: &EventSource<'a>) -> &'a str {
+    match source.sent_record {
+        Some(record) if source.kind == ReportedEventKind::Repeat => &record.interpreted.name,
+        _ => source.kind.into(),
     }
 }
 
@@ -133,15 +140,12 @@ fn link_calls_without_ids<'a>(context: &'a JudgeContext<'a>, sources: &mut [Even
 /// the same text, and the rest are then paired in order. A prompt that the agent gave itself, as
 /// when a background task ends, is linked only by its text.
 fn link_prompts<'a>(context: &'a JudgeContext<'a>, sources: &mut [EventSource<'a>]) {
-    let comparer = LoggedTextComparer {
-        canary: context.canary(),
-        planted_secrets: &context.scenario.never_logged,
-    };
+    let comparer = context.text_comparer();
     let mut unlinked_prompts: Vec<_> = context.did.prompts.iter().enumerate().collect();
 
     link_prompts_where(sources, &mut unlinked_prompts, |prompt, sent_text| {
         let text = prompt.text.as_ref();
-        text.is_some_and(|text| comparer.is_copy(text, sent_text, RAW_LIMIT_BYTES))
+        text.is_some_and(|text| comparer.is_copy(text, sent_text))
     });
     link_prompts_where(sources, &mut unlinked_prompts, |prompt, _| {
         prompt.author != PromptAuthor::Agent

@@ -7,10 +7,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::actions;
-use super::declared_changes::must_not_be_logged;
-use super::field_table::RAW_ATTRIBUTES;
-use super::source_matcher::{EventSourceMatcher, SourceSlot, record_invented_event};
+use super::mapping_lookup::MappingLookup;
+use super::matching::SourceSlot;
+use super::presence::{self, OtherReport};
+use super::source_matcher::EventSourceMatcher;
 use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
@@ -20,8 +20,14 @@ use crate::format::record::did::RunFileLine;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::sent::{EVENT_NAME_ATTRIBUTE, is_runtime_metric};
+use crate::format::record::{ReportedEventKind, UsageMeasure};
 use crate::format::scenario::JudgeRule;
+use crate::format::scenario::mapping::RAW_ATTRIBUTES;
 use crate::store::{LOG, OTLP};
+
+/// The two kinds of record in which an agent can send its token counts.
+const TOKEN_CHANNELS: [ReportedEventKind; 2] =
+    [ReportedEventKind::Request, ReportedEventKind::Tokens];
 
 /// Checks the events that the collector wrote against the records that the agent sent.
 pub struct CollectorEventChecker<'a> {
@@ -62,7 +68,7 @@ impl<'a> CollectorEventChecker<'a> {
         if let Some(record_index) = record_index {
             self.matcher.assign(record_index, line, event, ledger);
         } else if self.matcher.slots().is_empty() {
-            record_invented_event(self.context, line, event, ledger);
+            self.matcher.record_invented(line, event, ledger);
         } else {
             let label = event_label(event, log_attributes);
             self.matcher.match_or_defer(&[label], line, event, ledger);
@@ -82,27 +88,55 @@ impl<'a> CollectorEventChecker<'a> {
         is_logged_by_hook: impl Fn(&EventSource<'_>) -> bool,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        let required_slots = self.matcher.slots().iter().filter(|slot| slot.is_required);
-        // Beacon may drop the collector's copy of what a hook has logged. It must then drop all
-        // such copies, and log everything else.
-        let beacon_deduplicates = required_slots
-            .clone()
-            .all(|slot| is_logged_by_hook(&slot.source) != slot.is_logged());
+        let slots = self.matcher.slots();
+        // Beacon may drop the collector's copy of what a hook has logged. If it drops them all, and
+        // logs everything else, it simply counts each thing once.
+        let mut required_slots = slots.iter().filter(|slot| slot.is_required);
+        let beacon_deduplicates = required_slots.all(|slot| {
+            let has_hook_copy = is_logged_by_hook(&slot.source);
+            has_hook_copy != slot.is_logged() || (has_hook_copy && slot.source.is_failed_call_end())
+        });
+        let token_channel = self.find_only_token_channel();
 
-        for slot in required_slots {
-            let source = &slot.source;
-            let comparison = RuleComparison {
-                place: source.sent_record.map(|record| RunFileLine {
-                    file: OTLP,
-                    line: record.line,
-                }),
-                did: source.call.map(|call| call.subject.as_str()),
-                sent: source.key_field(),
-                ..RuleComparison::for_source(JudgeRule::Present, *source)
-            };
-            let is_present = slot.is_logged() || beacon_deduplicates;
-            self.matcher.require_event(is_present, comparison, ledger);
-        }
+        let find_other_report = |source: &EventSource<'_>| {
+            let call_reports = &self.matcher.notes.call_reports;
+            let has_repeat = source.kind == ReportedEventKind::Result
+                && source
+                    .call
+                    .is_some_and(|call| call_reports.has_complete_report(call.number));
+            let is_counted_elsewhere = TOKEN_CHANNELS.contains(&source.kind)
+                && token_channel.is_some_and(|kind| kind != source.kind);
+            if has_repeat || (beacon_deduplicates && is_logged_by_hook(source)) {
+                OtherReport::ReplacesIt
+            } else if is_logged_by_hook(source) || is_counted_elsewhere {
+                OtherReport::Logged
+            } else {
+                OtherReport::Missing
+            }
+        };
+        presence::check_presence(
+            self.context,
+            slots,
+            find_other_report,
+            presence_comparison,
+            ledger,
+        );
+    }
+
+    /// If the agent sends its tokens in both of the [`TOKEN_CHANNELS`], and Beacon logs only one of
+    /// those, returns that one.
+    fn find_only_token_channel(&self) -> Option<ReportedEventKind> {
+        let profile = self.context.telemetry_profile();
+        let is_sent_twice = profile.usage_in_requests.contains(&UsageMeasure::Input)
+            && profile.usage_in_metrics.contains(&UsageMeasure::Input);
+        let slots = self.matcher.slots();
+        let mut logged_channels = TOKEN_CHANNELS.into_iter().filter(|kind| {
+            slots
+                .iter()
+                .any(|slot| slot.source.kind == *kind && slot.is_logged())
+        });
+        let first_channel = logged_channels.next()?;
+        (is_sent_twice && logged_channels.next().is_none()).then_some(first_channel)
     }
 
     /// Checks that the records of each OTLP export (one request to the collector) were logged in
@@ -147,7 +181,8 @@ impl<'a> CollectorEventChecker<'a> {
                 && !is_runtime_metric(&record.message)
                 && !record.interpreted.is_agent_internal
             {
-                increment_count(&mut histogram, actions::usual_action(&slot.source));
+                let lookup = MappingLookup::new(self.context, &slot.source);
+                increment_count(&mut histogram, lookup.usual_action());
             }
         }
         histogram
@@ -158,7 +193,20 @@ impl<'a> CollectorEventChecker<'a> {
 /// changed, or a metric of the agent's runtime.
 fn must_be_logged(context: &JudgeContext<'_>, source: &EventSource<'_>) -> bool {
     source.sent_record.is_some_and(|record| !record.is_noise())
-        && !must_not_be_logged(context, source)
+        && presence::needs_event(context, source)
+}
+
+/// Returns the comparison for whether a record was logged.
+fn presence_comparison<'a>(source: &EventSource<'a>) -> RuleComparison<'a> {
+    RuleComparison {
+        place: source.sent_record.map(|record| RunFileLine {
+            file: OTLP,
+            line: record.line,
+        }),
+        did: source.call.map(|call| call.subject.as_str()),
+        sent: source.key_field(),
+        ..RuleComparison::for_source(JudgeRule::Present, *source)
+    }
 }
 
 /// Returns the names under which an event can find the source's record.

@@ -8,7 +8,6 @@
 use super::field_expectation::{EventWithSource, ExpectedValue};
 use super::time_windows::arrival_window;
 use crate::analysis::judge::event_source::EventSource;
-use crate::analysis::judge::text_comparison::TEXT_LIMIT_BYTES;
 use crate::format::record::ReportedEventKind;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::usage::is_same_amount;
@@ -63,15 +62,15 @@ fn origin_of_text(
         && let Some(sent) = pair.source.sent_call()
     {
         for (attribute, command) in &sent.command_forms {
-            if comparer.is_copy(command, logged, TEXT_LIMIT_BYTES) {
+            if comparer.is_copy(command, logged) {
                 return Some(attribute);
             }
         }
     }
 
-    let ExpectedValue::TextCopy(text, _) = expected else {
+    let ExpectedValue::TextCopy(text) = expected else {
         return None;
     };
-    let is_unquoted = comparer.is_copy(text.trim().trim_matches('"'), logged, TEXT_LIMIT_BYTES);
+    let is_unquoted = comparer.is_copy(text.trim().trim_matches('"'), logged);
     is_unquoted.then_some("the text without its outer quotes")
 }

@@ -10,18 +10,22 @@
 //! - [`ComparisonLedger::record_passed_check`] and [`ComparisonLedger::fail_check`] take a
 //!   [`NamedCheck`], which has a finding and a wording of its own.
 
+mod behaviours;
+mod convention_differences;
 pub mod findings;
 mod gap_tracker;
 mod rule_failures;
 
 use std::collections::BTreeMap;
 
+use self::convention_differences::ConventionDifferences;
 use self::findings::FindingCollector;
 use self::gap_tracker::KnownGapTracker;
 use self::rule_failures::{FailureCategory, RuleFailures};
-use super::comparison::{ComparisonOutcome, NamedCheck, RuleComparison};
+use super::comparison::{ComparisonBasis, ComparisonOutcome, NamedCheck, RuleComparison};
 use super::context::JudgeContext;
 use super::gap_draft::GapDraft;
+use super::observation::ConventionObservations;
 use super::repair::LogRepair;
 use super::rule_table::{CapabilityRole, rule_spec};
 use super::timeline_builder::TimelineBuilder;
@@ -70,6 +74,13 @@ pub struct ComparisonLedger<'a> {
     /// The tokens and cost of each model turn that a known gap kept out of the log, by turn id.
     /// `commands/token_usage.rs` subtracts them from the totals that it expects Beacon to report.
     pub lost_turn_usage: BTreeMap<String, ModelUsage>,
+    /// The differences from conventions that were written for another build.
+    convention_differences: ConventionDifferences,
+    /// The edits that would put the log back into the shipped conventions, which the expectations
+    /// of the shipped scenarios assume.
+    pub convention_repairs: Vec<LogRepair>,
+    /// What the run showed of Beacon's conventions, for the `accept` command.
+    pub observations: ConventionObservations,
     /// The results, arranged by prompt and tool call.
     pub timeline: TimelineBuilder,
     /// The results, added up by capability, such as commands or file reads.
@@ -88,6 +99,9 @@ impl<'a> ComparisonLedger<'a> {
             repairs_by_gap: BTreeMap::new(),
             duplicate_line_pairs: Vec::new(),
             lost_turn_usage: BTreeMap::new(),
+            convention_differences: ConventionDifferences::default(),
+            convention_repairs: Vec::new(),
+            observations: ConventionObservations::new(context.options.watched_conventions.clone()),
             timeline: TimelineBuilder::from_did(context.did),
             capabilities: capabilities::used_capabilities(context),
         }
@@ -95,6 +109,8 @@ impl<'a> ComparisonLedger<'a> {
 
     /// Records a comparison and whether it `passed`, and adds it to `timeline` and `capabilities`.
     /// Returns its outcome, which for a failure depends on whether a known gap excuses it.
+    ///
+    /// A difference from another build's convention counts as passed, and goes into one warning.
     pub fn record(&mut self, passed: bool, comparison: RuleComparison<'_>) -> ComparisonOutcome {
         let category = FailureCategory::for_comparison(self.context, &comparison);
         let rule = category.rule;
@@ -105,6 +121,9 @@ impl<'a> ComparisonLedger<'a> {
             ComparisonOutcome::Passed
         } else if let Some(gap) = self.gap_tracker.record_failure(&comparison) {
             ComparisonOutcome::Excused(gap.id.clone())
+        } else if comparison.basis == ComparisonBasis::OtherBuildsConvention {
+            self.convention_differences.add(&comparison);
+            ComparisonOutcome::Passed
         } else {
             self.add_unexcused_failure(category, &comparison);
             ComparisonOutcome::Failed(rule)
@@ -257,6 +276,7 @@ impl<'a> ComparisonLedger<'a> {
         let has_lost_events = self
             .failures
             .keys()
+            .filter(|category| category.basis == ComparisonBasis::Fact)
             .any(|category| rule_spec(category.rule).capability == CapabilityRole::Presence);
         if has_lost_events {
             return Vec::new();
@@ -274,6 +294,7 @@ impl<'a> ComparisonLedger<'a> {
         for (&category, failures) in &self.failures {
             failures.report(self.context, category, findings);
         }
+        self.convention_differences.report(findings);
 
         let agent = self.context.evidence.agent_display_name;
         for (&rule, &count) in &self.comparison_counts {

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::findings::{CitedOccurrences, FindingCollector, MAX_EXAMPLES};
-use crate::analysis::judge::comparison::RuleComparison;
+use crate::analysis::judge::comparison::{ComparisonBasis, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::rule_table::{CitationStyle, rule_spec};
 use crate::analysis::judge::wording;
@@ -21,11 +21,16 @@ use crate::store::verdict::{ComparedValues, EvidenceCitation};
 /// a change in Beacon's log is intended.
 const MAX_SUGGESTED_MAPPINGS: usize = 3;
 
+/// What a finding says about a convention that has changed.
+const CHANGED_CONVENTION_ADVICE: &str = "Nothing false was logged, but whatever reads the log may \
+    rely on the old way. If the change is intended, run `beacon-sandbox accept`.";
+
 /// The rule and the hop under which a failed comparison is reported.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct FailureCategory {
     pub rule: JudgeRule,
     pub hop: EvidenceHop,
+    pub basis: ComparisonBasis,
 }
 
 impl FailureCategory {
@@ -35,11 +40,13 @@ impl FailureCategory {
     /// if a stand-in took the agent's place. Otherwise we cannot tell whether the agent or Beacon
     /// is at fault, so the failure is reported at did → logged.
     pub fn for_comparison(context: &JudgeContext<'_>, comparison: &RuleComparison<'_>) -> Self {
-        let RuleComparison { rule, hop, .. } = *comparison;
+        let RuleComparison {
+            rule, hop, basis, ..
+        } = *comparison;
         let depends_on_sent = rule_spec(rule).has_hop && hop != EvidenceHop::LoggedToForwarded;
         let is_sent_known = context.is_tapped() || context.meta.setup.stand_in.is_some();
         if !depends_on_sent || is_sent_known {
-            return Self { rule, hop };
+            return Self { rule, hop, basis };
         }
 
         // We cannot claim that something was never sent, only that the log lacks it. Under the rule
@@ -53,6 +60,7 @@ impl FailureCategory {
         Self {
             rule,
             hop: EvidenceHop::DidToLogged,
+            basis,
         }
     }
 }
@@ -115,8 +123,13 @@ impl RuleFailures {
         category: FailureCategory,
         findings: &mut FindingCollector,
     ) {
-        let FailureCategory { rule, hop } = category;
-        let messages = wording::rule_messages(rule, hop, context.evidence.agent_display_name);
+        let FailureCategory { rule, hop, basis } = category;
+        let is_convention = basis != ComparisonBasis::Fact;
+        let mut messages = wording::rule_messages(rule, hop, context.evidence.agent_display_name);
+        if is_convention {
+            messages.failed = "Beacon does something differently from its mappings".to_owned();
+            messages.why = CHANGED_CONVENTION_ADVICE.to_owned();
+        }
         let summary = format!("{} ({})", messages.failed, pluralize(self.count(), "time"));
 
         let finding = findings.fail(wording::rule_check_name(rule), summary);
@@ -125,6 +138,7 @@ impl RuleFailures {
             .add_evidence(self.occurrences.evidence())
             .add_evidence(diagnostic_evidence(context, category));
         finding.hop = rule_spec(rule).has_hop.then_some(hop);
+        finding.convention = is_convention;
         finding.count = Some(self.count());
         finding.values = self.example_values.clone();
         finding.fields = self.fields.clone();

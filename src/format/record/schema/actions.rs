@@ -1,21 +1,5 @@
 //! The values of `event.action`, the field that says what an event in Beacon's log reports.
 
-/// Every action that Beacon is known to log.
-#[rustfmt::skip]
-pub const KNOWN_ACTIONS: &[&str] = &[
-    "session.started", "session.ended", "session.activity", "session.compacting", "session.event",
-    "session.created", "session.deleted", "session.idle", "session.error", "session.compacted",
-    "session.status", "prompt.submitted", "tool.invoked", "tool.completed", "tool.failed",
-    "command.executed", "command.invoked", "file.read", "file.modified", "file.created",
-    "mcp.tool_invoked", "mcp.connection", "approval.requested", "approval.allowed",
-    "approval.denied", "policy.blocked", "subagent.started", "subagent.stopped", "agent.reasoning",
-    "agent.response", "agent.response.completed", "agent.detected", "model.retry", "token.usage",
-    "cost.usage", "metric.observed", "trace.unclassified", "telemetry.enabled",
-    "telemetry.disabled", "telemetry.misconfigured", "inventory.heartbeat", "inventory.snapshot",
-    "installation.updated", "endpoint.health_failed", "endpoint.tamper_detected",
-    "endpoint.validation",
-];
-
 /// Returns the part of an action before its first dot, such as `file` for `file.read`.
 pub fn action_family(action: &str) -> &str {
     action.split('.').next().unwrap_or_default()

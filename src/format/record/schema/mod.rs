@@ -6,7 +6,7 @@ mod fields;
 mod timestamp;
 mod validation;
 
-pub use actions::{KNOWN_ACTIONS, action_family, is_endpoint_action, is_tool_action};
+pub use actions::{action_family, is_endpoint_action, is_tool_action};
 pub(super) use fields::check_types;
 pub use fields::has_field;
 pub use timestamp::parse_log_timestamp;
