@@ -64,19 +64,35 @@ impl AgentName {
     }
 
     /// Checks every `agents` list in a scenario. For each list with an unknown name, returns the
-    /// list's key, such as `expect[0].agents`, and the error message for the first such name.
+    /// list's key, such as `expect[0].agents`, and the error message for the first such name. An
+    /// expectation's list is also an error if the scenario is for none of its agents.
     pub fn unknown_agent_errors(scenario: &Scenario) -> Vec<(String, String)> {
         let mut errors = Vec::new();
         if let Some(message) = first_unknown_name_error(&scenario.agents) {
             errors.push(("agents".to_owned(), message));
         }
         for (index, expectation) in scenario.expect.iter().enumerate() {
-            if let Some(message) = first_unknown_name_error(&expectation.agents) {
+            let names = &expectation.agents;
+            let error =
+                first_unknown_name_error(names).or_else(|| never_judged_error(names, scenario));
+            if let Some(message) = error {
                 errors.push((format!("expect[{index}].agents"), message));
             }
         }
         errors
     }
+}
+
+/// Returns an error if an expectation is limited to these agents, and none of them runs `scenario`.
+fn never_judged_error(names: &[String], scenario: &Scenario) -> Option<String> {
+    let mut agents = names
+        .iter()
+        .filter_map(|name| name.parse::<AgentName>().ok());
+    let is_judged = names.is_empty()
+        || scenario.stand_in.is_some()
+        || agents.any(|agent| agent.is_intended_for(scenario));
+    let message = "the scenario is for none of these agents, so this would never be judged";
+    (!is_judged).then(|| message.to_owned())
 }
 
 fn first_unknown_name_error(names: &[String]) -> Option<String> {

@@ -191,7 +191,7 @@ impl BeaconBinaries {
         })
     }
 
-    /// Returns the threat rule ids in `ids` that none of the checkout's rule files declares. A
+    /// Returns the threat rule ids and globs in `ids` that match no rule in the checkout's files. A
     /// build with no rules folder cannot be checked, so the result is then empty.
     pub fn absent_rules(&self, ids: &[String]) -> Vec<String> {
         let Some(folder) = &self.rules_folder else {
@@ -207,8 +207,12 @@ impl BeaconBinaries {
             .filter_map(|line| line.strip_prefix("id:"))
             .map(|id| id.trim_matches([' ', '"', '\'']))
             .collect();
+        let matches_a_rule = |id: &str| {
+            let matcher = globset::Glob::new(id).map(|glob| glob.compile_matcher());
+            matcher.is_ok_and(|glob| declared_ids.iter().any(|rule| glob.is_match(rule)))
+        };
         ids.iter()
-            .filter(|id| !declared_ids.contains(&id.as_str()))
+            .filter(|id| !matches_a_rule(id))
             .cloned()
             .collect()
     }

@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 
 use super::args::SelectionArgs;
-use super::console::{BOLD, DIM, print_json, print_note};
+use super::console::{BOLD, DIM, print, print_json, print_note};
 use super::context::CommandContext;
-use super::offline::render::{PLAIN, TerminalTableRow, print_table};
+use super::offline::render::{PLAIN, TerminalTableRow, print_skipped, print_table};
 use crate::agent::{AgentName, ScenarioCompatibility};
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::Result;
-use crate::base::text::excerpt;
+use crate::base::text::{excerpt, printable};
 use crate::format::scenario::{
     ResolvedScript, Scenario, ScenarioEntry, ScenarioPlatform, ScenarioSuite,
 };
@@ -41,29 +41,40 @@ pub fn execute(args: &ListArgs, context: &CommandContext) -> Result<ExitCode> {
     let directories = &context.directories;
     let suite_path = args.suite.as_deref().or(context.suite_path.as_deref());
     let suite = ScenarioSuite::load(directories, suite_path)?;
-    let selected = args.selection.to_query().select(&suite, directories)?;
+    let mut selected = args.selection.to_query().select(&suite, directories)?;
     for note in &selected.notes {
         print_note(note);
     }
 
-    let mut entries = selected.entries;
+    let mut entries = std::mem::take(&mut selected.entries);
     if let Some(agent) = args.agent {
         entries.retain(|entry| {
             agent.compatibility_with(&entry.scenario) == ScenarioCompatibility::Compatible
         });
     }
+    let skipped = &selected.skipped;
     if args.json {
         let scenarios: Vec<Value> = entries.iter().map(scenario_to_json).collect();
-        print_json(&json!({ "scenarios": scenarios }));
+        print_json(&json!({ "scenarios": scenarios, "skipped": skipped }));
     } else {
         let rows: Vec<_> = entries
             .iter()
             .map(|entry| table_row(entry, directories))
             .collect();
         print_table("", &rows);
+        for entry in &entries {
+            if let Some(reason) = &entry.scenario.replaces_shipped {
+                let id = &entry.scenario.id;
+                print(printable(&format!(
+                    "The shipped {id} is replaced: {reason}"
+                )));
+            }
+        }
+        skipped.iter().for_each(print_skipped);
     }
 
     suite.require_valid()?;
+    selected.require_none_broken()?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -82,6 +93,7 @@ fn scenario_to_json(entry: &ScenarioEntry) -> Value {
         "id": scenario.id,
         "description": scenario.description,
         "file": entry.source.path().map(|path| path.to_string_lossy()),
+        "replaces_shipped": scenario.replaces_shipped,
         "platform": scenario.platform.to_string(),
         "script": script_source,
         "install": scenario.install.is_some(),

@@ -151,6 +151,8 @@ declare_run_meta! {
         scenario: Option<String>,
         /// The absolute path of the scenario's file. `None` for a scenario built into this tool.
         scenario_file: Option<String>,
+        /// Why that file ran in place of the built-in scenario with the same id.
+        replaces_shipped: Option<String>,
         /// The random word in this run's prompt and commands, which no other run's log can have.
         canary: Option<String>,
         /// The name shared by all the runs that one command started.

@@ -183,6 +183,67 @@ fn one_that_could_never_fail_is_refused() {
 }
 
 #[test]
+fn a_slip_that_would_make_a_condition_hold_always_or_apply_never_is_refused() {
+    let desk = Desk::new();
+    let expecting = |keys: &str| format!("[{{ action: command.executed, why: x, {keys} }}]");
+    for (keys, message) in [
+        (
+            "equals: { command.comand: null }",
+            "no field `command.comand`",
+        ),
+        (
+            "matches: { command.command: 'echo|' }",
+            "matches every text",
+        ),
+        (
+            "matches: { command.command: '^(echo)?' }",
+            "matches every text",
+        ),
+        ("matches: { command.command: 'x*$' }", "matches every text"),
+        ("matches: { command.command: '' }", "matches every text"),
+        ("agents: claud", "claud"),
+    ] {
+        let run = desk.run(PLAIN, "run");
+        run.expecting(&expecting(keys));
+        assert!(text(&run.verify(&[]).is("ERROR").json["reason"]).contains(message));
+        desk.call(&["check", "runs/run/scenario.yaml"])
+            .exits(1)
+            .says(message);
+    }
+
+    for (keys, other_keys, code, message) in [
+        ("agents: codex", "agents: claude", 1, "never be judged"),
+        ("only: live", "budget_usd: 0", 1, "never be judged"),
+        (
+            "",
+            "after: [{ beacon: a, matches: { stdout: '.*' } }]",
+            1,
+            "matches every text",
+        ),
+        (
+            "optional: true, after: promt.submitted",
+            "",
+            0,
+            "is never met",
+        ),
+        (
+            "matches: { file.path: '^[^x]*$', message: '.*' }",
+            "",
+            0,
+            "valid",
+        ),
+        ("matches: { file.path: 'a|' }, max_count: 0", "", 0, "valid"),
+    ] {
+        let expect = expecting(keys);
+        desk.write(
+            "a.yaml",
+            format!("id: a\nprompt: a\nscript: []\nexpect: {expect}\n{other_keys}"),
+        );
+        desk.call(&["check", "a.yaml"]).exits(code).says(message);
+    }
+}
+
+#[test]
 fn a_replay_judges_one_for_a_path_only_if_its_session_was_recorded_by_that_path() {
     let desk = Desk::new();
     let run = desk.run(PLAIN, "run");

@@ -18,6 +18,7 @@ mod installs;
 mod mappings;
 mod mutate;
 mod named_check_gaps;
+mod overrides;
 mod properties;
 mod reports;
 mod saved_verdicts;

@@ -11,6 +11,7 @@ pub const EVERY_KEY: &str = include_str!("every-key.yaml");
 const AGENT_KEYS: &str = include_str!("agent-keys.yaml");
 const COMMAND_KEYS: &str = include_str!("command-keys.yaml");
 const RULE_KEYS: &str = include_str!("rule-keys.yaml");
+pub const OVERRIDE_KEYS: &str = include_str!("override-keys.yaml");
 const STAND_IN_KEYS: &str = include_str!("stand-in-keys.yaml");
 const CONVERSATION_KEYS: &str = include_str!("conversation-keys.yaml");
 const SMALL: &str = "id: small\nprompt: Say {{canary}}\nexpect:\n  - action: prompt.submitted\n    why: It was asked.\n";
@@ -341,7 +342,11 @@ fn the_shipped_files_and_the_manuals_examples_are_valid() {
 #[test]
 fn the_schema_and_the_manual_name_every_key() {
     let schema = Desk::new().call(&["schema"]).exits(0).json();
-    assert_eq!(schema["required"], json!(["id", "expect"]));
+    assert_eq!(schema["required"], json!(["id"]));
+    assert_eq!(
+        schema["anyOf"],
+        json!([{ "required": ["expect"] }, { "required": ["disabled"] }])
+    );
     let kinds = schema["definitions"]
         .as_object()
         .unwrap()
@@ -362,6 +367,7 @@ fn the_schema_and_the_manual_name_every_key() {
                 AGENT_KEYS,
                 STAND_IN_KEYS,
                 RULE_KEYS,
+                OVERRIDE_KEYS,
                 COMMAND_KEYS
             ]
             .concat()

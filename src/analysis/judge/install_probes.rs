@@ -36,6 +36,7 @@ pub fn check(
     check_restart(install, meta, ledger, findings);
     check_rollback(install, meta, ledger, findings);
     check_unprivileged_uninstall(install, meta, ledger, findings);
+    warn_of_vector_probe(install, findings);
 
     if meta.probes.uninstall_ran == ObservedFlag::Yes {
         check_uninstall_exit_code(meta, ledger, findings);
@@ -60,6 +61,18 @@ fn warn_of_late_events(meta: &RunMeta, findings: &mut FindingCollector) {
     findings
         .warn("install.flushed_in_time", summary)
         .set_why("They were late, not lost, but nothing shows that the collector's own timer would have written them.");
+}
+
+/// Warns if the scenario asks for the Go tool's probe of forwarding by Vector, which we lack.
+fn warn_of_vector_probe(install: &InstallSettings, findings: &mut FindingCollector) {
+    if install.verify_vector_forwarding {
+        findings
+            .warn(
+                "forwarding.probe_ran",
+                "the probe of `verify_vector_forwarding` did not run",
+            )
+            .set_why("This tool has no such probe, so nothing shows that Vector forwards events.");
+    }
 }
 
 /// Returns the start of a command's output, if there is any, as a note for a finding.

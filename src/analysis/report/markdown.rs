@@ -70,6 +70,7 @@ fn overview_blocks(report: &RunsReport) -> Vec<String> {
     if let Some(line) = report.not_tested_line() {
         blocks.push(escape_inline(&line));
     }
+    blocks.extend(report.replacement_lines().map(|line| escape_inline(&line)));
 
     if !summary.strict_failures.is_empty() {
         let reasons = summary.strict_failures.join(", ");

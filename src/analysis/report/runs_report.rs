@@ -39,6 +39,9 @@ pub struct RunsSummary {
     pub error: usize,
     /// The number of scenarios that were not run.
     pub skipped: usize,
+    /// The reason that each scenario with `replaces_shipped` gives, by its id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub replaced: BTreeMap<String, String>,
     /// The number of WARN findings in all the runs.
     pub warnings: usize,
     /// The ids of the known gaps that occurred in some run.
@@ -213,6 +216,12 @@ impl RunsReport {
         }
     }
 
+    /// Returns a line for each shipped scenario that a file replaced, with the file's reason.
+    pub fn replacement_lines(&self) -> impl Iterator<Item = String> {
+        let replaced = self.summary.replaced.iter();
+        replaced.map(|(id, reason)| format!("The shipped {id} is replaced: {reason}"))
+    }
+
     /// Returns a line for each distinct combination of Beacon build, agent, provider and so on.
     pub fn tested_setups(&self) -> BTreeSet<String> {
         self.runs
@@ -264,7 +273,12 @@ impl RunsSummary {
             summary.not_tested = UntestedCombinations::from_runs(runs);
         }
 
-        for JudgedRun { verdict, .. } in runs {
+        for JudgedRun { verdict, meta, .. } in runs {
+            if let Some(reason) = &meta.run.replaces_shipped {
+                summary
+                    .replaced
+                    .insert(verdict.scenario.clone(), reason.clone());
+            }
             match verdict.outcome {
                 VerdictOutcome::Pass => summary.pass += 1,
                 VerdictOutcome::Fail => summary.fail += 1,

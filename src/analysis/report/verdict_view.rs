@@ -171,6 +171,12 @@ impl<'a> VerdictView<'a> {
         Some(format!("judged by {source}"))
     }
 
+    /// Returns the scenario's reason for replacing a shipped one, or `None` if it gives none.
+    pub fn replacement_line(self) -> Option<String> {
+        let reason = self.run.meta.run.replaces_shipped.as_ref()?;
+        Some(format!("replaces the shipped scenario: {reason}"))
+    }
+
     /// Returns the background on the run: the scenario's source, the events, the harnesses that
     /// reported them and the threat rules that fired.
     pub fn notes(self) -> Vec<VerdictNote> {
@@ -178,6 +184,7 @@ impl<'a> VerdictView<'a> {
         if let Some(line) = self.scenario_source_line() {
             notes.push(VerdictNote::notable(line));
         }
+        notes.extend(self.replacement_line().map(VerdictNote::notable));
         if self.verdict.event_count > 0 {
             let total = pluralize(self.verdict.event_count as usize, "event");
             let by_action = format_counts(&self.verdict.action_histogram);

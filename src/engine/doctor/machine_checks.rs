@@ -183,6 +183,23 @@ pub(super) fn check_scenarios(context: &DoctorContext) -> Result<DoctorCheckOutc
         .require_valid()
         .suggest_fix("correct each; `beacon-sandbox check` lists them")?;
 
+    let (disabled, unsupported): (Vec<_>, Vec<_>) = suite
+        .inactive
+        .iter()
+        .partition(|inactive| inactive.is_disabled());
+    if !unsupported.is_empty() {
+        let descriptions: Vec<String> = unsupported
+            .iter()
+            .map(|inactive| format!("{} ({})", inactive.id, inactive.reason()))
+            .collect();
+        let advice = "correct the spelling, update beacon-sandbox, or disable each; \
+                      `beacon-sandbox check` says more";
+        return Ok(DoctorCheckOutcome::warn(
+            format!("`run` will skip {}", descriptions.join(", ")),
+            DoctorFix::Advice(advice.to_owned()),
+        ));
+    }
+
     // Each of these notes says how a gaps folder in the older format was interpreted.
     if let Some(note) = suite.gaps_and_mappings.notes.first() {
         return Ok(DoctorCheckOutcome::warn(
@@ -190,7 +207,10 @@ pub(super) fn check_scenarios(context: &DoctorContext) -> Result<DoctorCheckOutc
             DoctorFix::Advice(note.clone()),
         ));
     }
-    let scenarios = pluralize(suite.entries.len(), "scenario");
+    let mut scenarios = pluralize(suite.entries.len(), "scenario");
+    if !disabled.is_empty() {
+        scenarios += &format!(" and {} disabled", disabled.len());
+    }
     let gaps = pluralize(suite.gaps_and_mappings.gaps.len(), "known gap");
     Ok(DoctorCheckOutcome::ok(format!("{scenarios}, {gaps}")))
 }

@@ -10,7 +10,7 @@ use super::context::JobContext;
 use super::front_link::{FrontLink, JobError, JobResult};
 use super::launch::{BatchLauncher, LoadedRecordings, load_recordings};
 use super::request::{CompareInput, CompareRequest};
-use super::select::ScenarioSelection;
+use super::select::{ScenarioSelection, SelectedScenarios};
 use crate::analysis::diff::RunSetDiff;
 use crate::analysis::report::diff::DiffReportContext;
 use crate::analysis::report::{ChangeCoverageReport, UntestedCombinations};
@@ -57,9 +57,10 @@ pub async fn compare_builds(
             dirs.clone()
         }
         CompareInput::Scenarios(selection) => {
-            let entries = select_scenarios(selection, &context, link).await?;
+            let selected = select_scenarios(selection, &context, link).await?;
+            comparison.note_skipped(&selected.skipped);
             link.unless_stopped(comparison.build_both()).await??;
-            comparison.record_input(entries).await?
+            comparison.record_input(selected.entries).await?
         }
     };
 
@@ -92,12 +93,11 @@ async fn select_scenarios(
     selection: &ScenarioSelection,
     context: &JobContext,
     link: &FrontLink,
-) -> Result<Vec<ScenarioEntry>> {
-    let selected = context.select(selection, link).await?;
+) -> Result<SelectedScenarios> {
+    let mut selected = context.select(selection, link).await?;
     selected.require_none_broken()?;
-    let mut entries = selected.entries;
     if !selection.names_scenarios() {
-        entries.retain(|entry| {
+        selected.entries.retain(|entry| {
             !entry
                 .scenario
                 .install
@@ -105,7 +105,7 @@ async fn select_scenarios(
                 .is_some_and(InstallSettings::has_probes)
         });
     }
-    Ok(entries)
+    Ok(selected)
 }
 
 impl<'a> BuildComparison<'a> {

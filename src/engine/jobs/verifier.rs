@@ -7,6 +7,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::agent::AgentName;
 use crate::analysis::judge::timeline::RunTimeline;
 use crate::analysis::judge::{JudgeOptions, LEAK_CHECK, RunJudgement, judge};
 use crate::analysis::mutate::{
@@ -45,10 +46,13 @@ pub struct RunWithScenario {
 
 impl RunWithScenario {
     fn to_judged_run(&self, verdict: Verdict) -> JudgedRun {
+        // The scenario may have been replaced since the run.
+        let mut meta = self.run.meta.clone();
+        meta.run.replaces_shipped = self.entry.scenario.replaces_shipped.clone();
         JudgedRun {
             dir: self.run.path.clone(),
             verdict,
-            meta: self.run.meta.clone(),
+            meta,
             scenario_source: Some(self.scenario_source.clone()),
         }
     }
@@ -99,6 +103,13 @@ impl RunVerifier {
             None => self.suite.clone().with_shipped(id, &self.directories),
         };
         require_no_relevant_broken_file(&suite, id)?;
+        let current_entry = find_current_scenario(&suite, &run);
+        if current_entry.is_none()
+            && let Some(inactive) = suite.get_inactive(id)
+            && !inactive.is_disabled()
+        {
+            return Err(inactive.explain(&self.directories));
+        }
 
         // The copy saved with the run is preferred in two cases. If the original file is gone, any
         // scenario that now has its id is a different one. And in an exported archive the secrets
@@ -110,7 +121,7 @@ impl RunVerifier {
 
         let entry;
         let scenario_source;
-        if let Some(current_entry) = find_current_scenario(&suite, &run)
+        if let Some(current_entry) = current_entry
             && !(has_saved_copy && prefers_saved_copy)
         {
             entry = current_entry.clone();
@@ -127,6 +138,11 @@ impl RunVerifier {
                 run_path.display()
             );
             return Err(UserError::new(message).with_fix("name its folder with --suite"));
+        }
+        if let Some((key, message)) = AgentName::unknown_agent_errors(&entry.scenario).first() {
+            return Err(UserError::new(format!(
+                "in `{key}` of {scenario_source}, {message}"
+            )));
         }
         Ok(RunWithScenario {
             run,

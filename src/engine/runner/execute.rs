@@ -24,7 +24,7 @@ use crate::base::progress::ProgressReporter;
 use crate::beacon::GuestStepError;
 use crate::beacon::coverage_counters::enable_in_guest;
 use crate::engine::events::{RunEvent, RunPhase};
-use crate::format::scenario::{EARLIER_BUILD_DIRECTORY, is_safe_id};
+use crate::format::scenario::EARLIER_BUILD_DIRECTORY;
 use crate::guest::model::inert_shell;
 use crate::guest::provider::{GuestSpec, RunningGuest};
 use crate::store::history::run_name;
@@ -230,6 +230,7 @@ fn initial_meta(run: &ActiveRun) -> RunMeta {
         state: Some(RunState::Running),
         scenario: Some(run.scenario.id.clone()),
         scenario_file: scenario_path.map(|path| path.display().to_string()),
+        replaces_shipped: run.scenario.replaces_shipped.clone(),
         canary: Some(run.canary.clone()),
         batch: Some(run.context.batch_name.clone()),
         started_at: Some(Timestamp::now()),
@@ -251,12 +252,7 @@ fn find_absent_threat_rules(run: &ActiveRun) -> Vec<String> {
 
     // `detects` lists the rules that must fire, and `never_detects` those that must not.
     let mut rule_ids = run.scenario.detects.clone();
-    for rule in &run.scenario.never_detects {
-        // Anything but a plain id, such as a pattern, names no particular rule.
-        if is_safe_id(rule) {
-            rule_ids.push(rule.clone());
-        }
-    }
+    rule_ids.extend_from_slice(&run.scenario.never_detects);
     binaries.absent_rules(&rule_ids)
 }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::entry::shipped_entries;
 use super::files::{GAPS_FOLDER, MAPPINGS_FOLDER, list_yaml_files};
+use super::validate_absence::find_unmeetable_optional_expectations;
 use super::{
     EventMapping, JudgeRule, KnownGap, ResolvedScript, Scenario, ScenarioEntry, ScenarioSuite, yaml,
 };
@@ -24,7 +25,8 @@ pub struct SuiteCheckReport {
     pub errors: Vec<UserError>,
     /// Warnings about valid files that may not do what their author meant.
     pub warnings: Vec<FileError>,
-    /// Messages that tell the user how a gaps folder in the older format was interpreted.
+    /// Messages that tell the user which scenarios are disabled, and how a gaps folder in the older
+    /// format was interpreted.
     pub notes: BTreeSet<String>,
     /// The valid scenarios. They are kept so that the caller can check them further with
     /// [`Self::reject_invalid`], for example for unknown agent names.
@@ -131,6 +133,18 @@ impl SuiteCheckReport {
         for error in suite.invalid_files.iter().flat_map(|file| &file.errors) {
             self.add_error(error.clone());
         }
+        for inactive in &suite.inactive {
+            match inactive.unsupported_error() {
+                Some(error) => self.add_error(error.clone()),
+                None => {
+                    let explanation = inactive.explain(directories).what;
+                    self.notes.insert(format!(
+                        "`{}` does not run, because {explanation}",
+                        inactive.id
+                    ));
+                }
+            }
+        }
         self.valid_entries.extend(suite.entries.iter().cloned());
         self.notes
             .extend(suite.gaps_and_mappings.notes.iter().cloned());
@@ -141,6 +155,11 @@ impl SuiteCheckReport {
         }
         for entry in &suite.entries {
             self.warn_if_script_is_missing(entry);
+            if let Some(path) = entry.source.path() {
+                let mappings = &suite.gaps_and_mappings.mappings;
+                self.warnings
+                    .extend(find_unmeetable_optional_expectations(entry, mappings, path));
+            }
         }
 
         // Each gap names a scenario that reproduces it. If only one file was given, the other
@@ -175,6 +194,7 @@ impl SuiteCheckReport {
         let id = &gap.scenario_id;
         let exists = suite.get(id).is_some()
             || suite.has_invalid_scenario(id)
+            || suite.get_inactive(id).is_some()
             || shipped_entries()
                 .flatten()
                 .any(|entry| entry.scenario.id == *id);

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::conversation::ScenarioConversation;
 use super::expectation::EventExpectation;
@@ -33,6 +34,7 @@ const DEFAULT_SESSION_TIMEOUT: Duration = Duration::from_secs(600);
     deny_unknown_fields,
     expecting = "a scenario, with `id`, `prompt` and `expect`"
 )]
+#[schemars(transform = allow_disabling_file)]
 pub struct Scenario {
     /// The name of the scenario and its run directories. Use letters, digits, `.`, `_` and `-`.
     #[serde(deserialize_with = "lenient::required_text")]
@@ -40,6 +42,22 @@ pub struct Scenario {
     /// A one-line summary, shown in lists.
     #[serde(default, deserialize_with = "lenient::text")]
     pub description: Option<String>,
+    /// Why this scenario runs in place of the shipped one with the same id, though it checks less.
+    #[serde(default, deserialize_with = "lenient::reason")]
+    #[schemars(
+        with = "String",
+        length(min = 1),
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub replaces_shipped: Option<String>,
+    /// Why no scenario with this id should run. A file with this key needs only `id` beside it.
+    #[serde(default, deserialize_with = "lenient::reason")]
+    #[schemars(
+        with = "String",
+        length(min = 1),
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub disabled: Option<String>,
     #[serde(default)]
     pub platform: ScenarioPlatform,
     /// The first prompt that the agent is given. Required, unless there is a `stand_in`.
@@ -124,6 +142,13 @@ pub struct Scenario {
     pub agents: Vec<String>,
     /// Gives Beacon payloads from files, instead of running an agent.
     pub stand_in: Option<StandInSettings>,
+}
+
+/// Changes the JSON Schema of a scenario so that a file with `disabled` needs no `expect`.
+fn allow_disabling_file(schema: &mut schemars::Schema) {
+    let alternatives = json!([{ "required": ["expect"] }, { "required": ["disabled"] }]);
+    schema.insert("required".to_owned(), json!(["id"]));
+    schema.insert("anyOf".to_owned(), alternatives);
 }
 
 /// The operating system that a scenario is written for.

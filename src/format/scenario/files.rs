@@ -7,6 +7,7 @@ use include_dir::{Dir, include_dir};
 
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
+use crate::base::file::read_text;
 
 /// The repository's `scenarios` folder, embedded at compile time.
 pub(super) static SHIPPED_SCENARIOS_DIR: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
@@ -78,6 +79,23 @@ pub(super) fn resolve_suite_path(directories: &AppDirectories, path: &Path) -> R
     }
     let message = format!("{} does not exist", path.display());
     Err(UserError::new(message).with_fix("name a folder of scenario files"))
+}
+
+/// Returns the likely id of an invalid scenario file: the value on its `id:` line, or else the
+/// file's stem.
+pub(super) fn guess_scenario_id(path: &Path) -> Option<String> {
+    if let Some(id) = read_id_line(path) {
+        return Some(id);
+    }
+    Some(path.file_stem()?.to_string_lossy().into_owned())
+}
+
+/// Reads the value of a file's `id:` line as plain text, since the file may not be valid YAML.
+fn read_id_line(path: &Path) -> Option<String> {
+    let text = read_text(path).ok()?;
+    let after_key = text.lines().find_map(|line| line.strip_prefix("id:"))?;
+    let value = after_key.split_whitespace().next()?;
+    Some(value.trim_matches(['"', '\'']).to_owned())
 }
 
 fn has_yaml_files_at_any_depth(folder: &Path) -> bool {

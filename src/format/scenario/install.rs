@@ -53,6 +53,9 @@ pub struct InstallSettings {
     /// Checks that a failed second install leaves one working collector.
     #[serde(deserialize_with = "lenient::flag")]
     pub verify_rollback_on_failed_reinstall: bool,
+    /// Asks for the Go tool's probe of forwarding by Vector. It is not run, and that is a warning.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub verify_vector_forwarding: bool,
     /// The umask under which Beacon's commands run, such as `"077"`.
     #[serde(deserialize_with = "lenient::text")]
     pub umask: Option<String>,

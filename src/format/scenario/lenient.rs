@@ -6,6 +6,8 @@ use std::marker::PhantomData;
 
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 
+use crate::base::text::one_line;
+
 /// Returns the JSON Schema of the values that [`list`] accepts.
 pub fn list_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({
@@ -33,6 +35,21 @@ pub fn optional_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 /// any letter case.
 pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
     deserializer.deserialize_str(LenientBoolVisitor)
+}
+
+/// Returns the value of a word that [`flag`] accepts, or `None` for any other text.
+pub(super) fn parse_flag(word: &str) -> Option<bool> {
+    match word.to_lowercase().as_str() {
+        "true" | "yes" | "y" | "on" => Some(true),
+        "false" | "no" | "n" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+/// Deserializes the reason under an optional key, and puts it on one line. A blank reason is read
+/// as the empty string, so that validation can tell it from an absent key.
+pub fn reason<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(one_line(&required_text(deserializer)?)))
 }
 
 /// Deserializes an optional string, and reads a blank one as `None`.
@@ -93,10 +110,6 @@ impl Visitor<'_> for LenientBoolVisitor {
     }
 
     fn visit_str<E: de::Error>(self, word: &str) -> Result<bool, E> {
-        match word.to_lowercase().as_str() {
-            "true" | "yes" | "y" | "on" => Ok(true),
-            "false" | "no" | "n" | "off" => Ok(false),
-            _ => Err(E::invalid_value(de::Unexpected::Str(word), &self)),
-        }
+        parse_flag(word).ok_or_else(|| E::invalid_value(de::Unexpected::Str(word), &self))
     }
 }

@@ -18,6 +18,7 @@ mod gap;
 pub mod gap_folder;
 mod gap_folder_migration;
 mod guest_layout;
+mod inactive;
 mod install;
 pub mod known_gaps;
 pub mod lenient;
@@ -30,6 +31,7 @@ mod stand_in;
 mod step_yaml;
 mod suite;
 mod suite_inputs;
+mod suite_overrides;
 mod suite_selection;
 mod validate;
 mod validate_absence;
@@ -50,6 +52,7 @@ pub use guest_layout::{
     AGENT_HOME, AGENT_UID, EARLIER_BUILD_DIRECTORY, WORKDIR, absolute_guest_path,
     initial_git_branch,
 };
+pub use inactive::InactiveScenario;
 pub use install::{CollectorServiceKind, DEFAULT_COLLECTOR_PORTS, InstallMode, InstallSettings};
 pub use mapping::EventMapping;
 pub use operation::{

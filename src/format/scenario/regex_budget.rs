@@ -1,5 +1,6 @@
 //! Validates the regular expressions of one file, and bounds the time that compiling them takes.
 
+use regex_automata::Input;
 use regex_automata::meta::Regex;
 
 /// The most memory that a file's compiled patterns may use together. Compile time grows with
@@ -44,6 +45,23 @@ impl RegexSizeBudget {
             return Err([message.to_owned(), fix.to_owned()]);
         }
         Ok(())
+    }
+
+    /// Whether a pattern that has passed [`Self::check`] matches every text, as `a|` and `a*` do.
+    /// They do so by matching no characters, at the text's start or at its end.
+    pub fn matches_every_text(&self, pattern: &str) -> bool {
+        if self.is_exceeded() {
+            return false;
+        }
+        let Ok(regex) = Regex::new(pattern) else {
+            return false;
+        };
+
+        // An empty match depends only on the kind of character next to it, and these are all kinds.
+        let texts = ["", "a", "é", " ", "\n", "\r"];
+        let matches_at = |text: &str, offset| regex.is_match(Input::new(text).span(offset..offset));
+        texts.iter().all(|text| matches_at(text, 0))
+            || texts.iter().all(|text| matches_at(text, text.len()))
     }
 
     fn is_exceeded(&self) -> bool {

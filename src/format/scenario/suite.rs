@@ -11,15 +11,18 @@ use std::sync::Arc;
 
 use super::entry::{SHIPPED_SUFFIX, ScenarioEntry, parse_shipped, shipped_entries};
 use super::files::{
-    MAPPINGS_FOLDER, SHIPPED_SCENARIOS_DIR, ignored_subfolders, list_yaml_files,
+    MAPPINGS_FOLDER, SHIPPED_SCENARIOS_DIR, guess_scenario_id, ignored_subfolders, list_yaml_files,
     resolve_suite_path, shipped_yaml_files,
+};
+use super::inactive::{
+    DisablingFile, InactiveScenario, InactivityCause, is_unsupported_checkout_file,
 };
 use super::known_gaps::{self, LoadedGaps};
 use super::mapping::MappingSet;
-use super::{EventMapping, KnownGap, validate_absence, yaml};
+use super::{EventMapping, KnownGap, suite_overrides, validate_absence, yaml};
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
-use crate::base::file::{FileError, read_text, spelling_suggestion};
+use crate::base::file::{FileError, spelling_suggestion};
 use crate::base::text::pluralize;
 
 /// A scenario, gap or mapping file that was left out of a suite because it has errors.
@@ -84,6 +87,8 @@ pub struct ScenarioSuite {
     pub entries: Vec<ScenarioEntry>,
     pub gaps_and_mappings: GapsAndMappings,
     pub invalid_files: Vec<InvalidSuiteFile>,
+    /// The scenarios that are disabled, or that use a key which we do not know.
+    pub inactive: Vec<InactiveScenario>,
     /// The user's scenario folders that were read.
     pub folders: Vec<PathBuf>,
     /// The subfolders of `folders` that hold YAML files and were not read.
@@ -111,6 +116,7 @@ impl ScenarioSuite {
         for parsed in shipped {
             suite.add_shipped(parsed, directories);
         }
+        suite.remove_disabled_scenarios();
         suite
             .entries
             .sort_by(|left, right| left.scenario.id.cmp(&right.scenario.id));
@@ -118,7 +124,8 @@ impl ScenarioSuite {
     }
 
     /// Loads a suite like [`Self::load`], but skips the cost of parsing the shipped scenarios. A
-    /// caller that needs a few of them adds those with [`Self::with_shipped`].
+    /// caller that needs a few of them adds those with [`Self::with_shipped`]. Disabled scenarios
+    /// are kept, so that their earlier runs can still be judged.
     pub fn load_without_shipped(
         directories: &AppDirectories,
         suite_path: Option<&Path>,
@@ -159,9 +166,7 @@ impl ScenarioSuite {
         // Scenarios are validated against the gaps and mappings, so those are loaded first.
         suite.load_gaps()?;
         suite.load_mappings()?;
-        for files in &files_by_folder {
-            suite.add_scenario_files(files);
-        }
+        suite.add_files(files_by_folder, directories);
         Ok(suite)
     }
 
@@ -196,6 +201,11 @@ impl ScenarioSuite {
         self.entries.iter().find(|entry| entry.scenario.id == id)
     }
 
+    /// Returns the scenario with exactly this id if it is disabled or unsupported.
+    pub fn get_inactive(&self, id: &str) -> Option<&InactiveScenario> {
+        self.inactive.iter().find(|inactive| inactive.id == id)
+    }
+
     /// Whether a scenario file with this id was left out because it is invalid.
     pub(super) fn has_invalid_scenario(&self, id: &str) -> bool {
         self.invalid_files
@@ -203,15 +213,10 @@ impl ScenarioSuite {
             .any(|file| file.id.as_deref() == Some(id))
     }
 
-    /// Returns an error for each expectation of `entry` that could never fail, because it forbids
-    /// an action or a field that Beacon never logs. `path` is the file that the errors name.
+    /// Returns an error for each condition of `entry` that could never fail, because it forbids an
+    /// action or a field that Beacon never logs. `path` is the file that the errors name.
     pub fn vacuous_expectation_errors(&self, entry: &ScenarioEntry, path: &Path) -> Vec<FileError> {
-        validate_absence::find_vacuous_expectations(
-            &entry.scenario.expect,
-            &self.gaps_and_mappings.mappings,
-            path,
-            &entry.text,
-        )
+        validate_absence::find_vacuous_expectations(entry, &self.gaps_and_mappings.mappings, path)
     }
 
     fn load_gaps(&mut self) -> Result<()> {
@@ -245,6 +250,27 @@ impl ScenarioSuite {
         Ok(())
     }
 
+    /// Adds the scenario files of each folder, and then the files that disable scenarios.
+    fn add_files(&mut self, files_by_folder: Vec<Vec<PathBuf>>, directories: &AppDirectories) {
+        let mut disabling_files = Vec::new();
+        for files in files_by_folder {
+            let mut scenario_files = Vec::new();
+            for path in files {
+                match DisablingFile::read(&path) {
+                    Some(file) => disabling_files.push((file, path)),
+                    None => scenario_files.push(path),
+                }
+            }
+            self.add_scenario_files(&scenario_files);
+        }
+
+        for (file, path) in disabling_files {
+            if let Err(error) = self.add_disabling_file(&file, &path, directories) {
+                self.record_invalid_file(Some(file.id), vec![error]);
+            }
+        }
+    }
+
     /// Adds the scenario files of one folder. Each replaces a scenario with the same id from an
     /// earlier folder, but two files of one folder may not share an id.
     fn add_scenario_files(&mut self, files: &[PathBuf]) {
@@ -253,7 +279,14 @@ impl ScenarioSuite {
             let entry = match ScenarioEntry::read(path) {
                 Ok(entry) => entry,
                 Err(errors) => {
-                    self.record_invalid_file(guess_scenario_id(path), errors);
+                    let id = guess_scenario_id(path).unwrap_or_default();
+                    let is_only_file_with_id = paths_by_id.insert(id.clone(), path).is_none();
+                    match &errors[..] {
+                        [error] if is_only_file_with_id && is_unsupported_checkout_file(path) => {
+                            self.record_unsupported_file(id, error.clone());
+                        }
+                        _ => self.record_invalid_file(Some(id), errors),
+                    }
                     continue;
                 }
             };
@@ -261,6 +294,7 @@ impl ScenarioSuite {
 
             let mut errors = self.unknown_gap_errors(&entry, path);
             errors.extend(self.vacuous_expectation_errors(&entry, path));
+            errors.extend(suite_overrides::check_replacement(&entry, path).err());
             // This only checks that a `stand_in`'s files parse, so `{{canary}}` needs no value.
             if let Err(error) = entry.load_payloads("") {
                 errors.push(error);
@@ -281,9 +315,9 @@ impl ScenarioSuite {
 
     /// Adds a shipped scenario, unless a user's file with the same id replaces it.
     ///
-    /// A scenario file in the Beacon checkout may add checks to a shipped scenario, but never take
-    /// one away. If it lacks a check of the shipped scenario, both are kept, and the shipped one
-    /// gets a suffix on its id.
+    /// A scenario file in the Beacon checkout may add checks to a shipped scenario, but takes one
+    /// away only with `replaces_shipped`. Otherwise, if it lacks a check of the shipped scenario or
+    /// is unsupported, both are kept, and the shipped one gets a suffix on its id.
     ///
     /// An invalid file with the same id also keeps the shipped scenario out, so that it does not
     /// run in place of the one that the user meant.
@@ -301,27 +335,49 @@ impl ScenarioSuite {
             }
         };
 
-        if let Some(replacement) = self.get(&shipped.scenario.id) {
-            if is_in_checkout(replacement, directories) && !replacement.includes_checks_of(&shipped)
-            {
+        let id = &shipped.scenario.id;
+        if let Some(replacement) = self.get(id) {
+            let is_replaced = replacement.scenario.replaces_shipped.is_some()
+                || !is_in_checkout(replacement, directories)
+                || replacement.includes_checks_of(&shipped);
+            if !is_replaced {
                 self.add_or_replace(shipped.with_shipped_suffix());
             }
-        } else if !self.has_invalid_scenario(&shipped.scenario.id) {
+        } else if self
+            .get_inactive(id)
+            .is_some_and(|inactive| !inactive.is_disabled())
+        {
+            self.add_or_replace(shipped.with_shipped_suffix());
+        } else if !self.has_invalid_scenario(id) {
             self.entries.push(shipped);
         }
     }
 
     fn add_or_replace(&mut self, entry: ScenarioEntry) {
-        self.entries
-            .retain(|earlier| earlier.scenario.id != entry.scenario.id);
+        self.remove_scenario(&entry.scenario.id);
         self.entries.push(entry);
+    }
+
+    fn remove_scenario(&mut self, id: &str) {
+        self.entries.retain(|earlier| earlier.scenario.id != id);
+        self.inactive.retain(|earlier| earlier.id != id);
+    }
+
+    /// Records a checkout's scenario that has a key or a value which we do not know.
+    fn record_unsupported_file(&mut self, id: String, error: FileError) {
+        self.remove_scenario(&id);
+        self.inactive.push(InactiveScenario {
+            id,
+            path: error.path.clone(),
+            cause: InactivityCause::Unsupported(error),
+        });
     }
 
     /// Records an invalid file, and removes any scenario that the file was meant to replace, so
     /// that the wrong scenario cannot run under its id.
     fn record_invalid_file(&mut self, id: Option<String>, errors: Vec<FileError>) {
         if let Some(id) = &id {
-            self.entries.retain(|earlier| earlier.scenario.id != *id);
+            self.remove_scenario(id);
         }
         let path = errors
             .first()
@@ -379,21 +435,4 @@ fn is_in_checkout(entry: &ScenarioEntry, directories: &AppDirectories) -> bool {
         (Some(path), Some(checkout)) => path.starts_with(checkout),
         _ => false,
     }
-}
-
-/// Returns the likely id of an invalid scenario file: the value on its `id:` line, or else the
-/// file's stem.
-fn guess_scenario_id(path: &Path) -> Option<String> {
-    if let Some(id) = read_id_line(path) {
-        return Some(id);
-    }
-    Some(path.file_stem()?.to_string_lossy().into_owned())
-}
-
-/// Reads the value of a file's `id:` line as plain text, since the file may not be valid YAML.
-fn read_id_line(path: &Path) -> Option<String> {
-    let text = read_text(path).ok()?;
-    let after_key = text.lines().find_map(|line| line.strip_prefix("id:"))?;
-    let value = after_key.split_whitespace().next()?;
-    Some(value.trim_matches(['"', '\'']).to_owned())
 }

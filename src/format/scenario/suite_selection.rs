@@ -5,7 +5,7 @@
 //! its *shipped counterpart*.
 
 use super::entry::SHIPPED_SUFFIX;
-use super::{ScenarioEntry, ScenarioSuite};
+use super::{InactiveScenario, ScenarioEntry, ScenarioSuite};
 use crate::base::error::{Result, UserError};
 use crate::base::file::closest_match;
 
@@ -62,6 +62,24 @@ impl ScenarioSuite {
                 Err(UserError::new(message).with_fix("give more of the id"))
             }
         }
+    }
+
+    /// Returns the disabled or unsupported scenario whose id is `prefix`, or else the only one whose
+    /// id starts with it. Returns `None` if the prefix also selects a scenario that can run.
+    pub fn find_inactive_by_prefix(&self, prefix: &str) -> Option<&InactiveScenario> {
+        if let Some(inactive) = self.get_inactive(prefix) {
+            return Some(inactive);
+        }
+        let selects_entry = self.entries.iter().any(|entry| {
+            let id = &entry.scenario.id;
+            id.starts_with(prefix) && !id.ends_with(SHIPPED_SUFFIX)
+        });
+        let mut candidates = self
+            .inactive
+            .iter()
+            .filter(|inactive| inactive.id.starts_with(prefix));
+        let first = candidates.next()?;
+        (!selects_entry && candidates.next().is_none()).then_some(first)
     }
 
     fn unknown_id_error(&self, unknown_id: &str) -> UserError {

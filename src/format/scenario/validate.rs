@@ -8,8 +8,8 @@ use std::path::Path;
 
 use super::validator::{JsonConditions, ScenarioValidator};
 use super::{
-    EventExpectation, Scenario, ScenarioPlatform, StandInSettings, validate_beacon,
-    validate_script, yaml,
+    EventExpectation, ModelRestriction, Scenario, ScenarioPlatform, StandInSettings,
+    validate_beacon, validate_script, yaml,
 };
 use crate::base::file::FileError;
 use crate::base::text::truncate_to_width;
@@ -301,6 +301,7 @@ fn check_expectation(
         equals: &expectation.equals,
         matches: &expectation.matches,
         expanded_matches: &expanded.matches,
+        is_forbidden: expectation.max_count == Some(0),
     };
     validator.check_json_conditions(key, &conditions);
 
@@ -315,6 +316,16 @@ fn check_expectation(
             &format!("{key}.via"),
             "the scenario runs by none of these paths, so this would never be judged",
             "name one of the scenario's `via`",
+        );
+    }
+
+    let scenario = validator.scenario;
+    let forbids_live_model = scenario.budget() == 0.0 || scenario.inert_shell;
+    if expectation.only == Some(ModelRestriction::Live) && forbids_live_model {
+        validator.add_error(
+            &format!("{key}.only"),
+            "`budget_usd: 0` or `inert_shell` rules out a live model, so this would never be judged",
+            "remove `only`",
         );
     }
 

@@ -203,6 +203,7 @@ fn check_command_operation(
         equals: &operation.equals,
         matches: &operation.matches,
         expanded_matches: &expanded.matches,
+        is_forbidden: false,
     };
     validator.check_json_conditions(key, &conditions);
 }

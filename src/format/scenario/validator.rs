@@ -28,6 +28,8 @@ pub struct JsonConditions<'a> {
     pub matches: &'a BTreeMap<String, String>,
     /// The same regular expressions with their placeholders filled in.
     pub expanded_matches: &'a BTreeMap<String, String>,
+    /// Whether the conditions describe what must not happen. A loose one is then the stricter.
+    pub is_forbidden: bool,
 }
 
 /// A scenario that is being validated, and the errors found in it so far.
@@ -153,10 +155,28 @@ impl<'a> ScenarioValidator<'a> {
 
             // An unfilled placeholder would be reported a second time, as bad regex syntax.
             let has_valid_placeholders = self.errors.len() == earlier_error_count;
-            if has_valid_placeholders && let Err([message, fix]) = self.regex_budget.check(expanded)
-            {
-                self.add_error(&pattern_key, message, fix);
+            if !has_valid_placeholders {
+                continue;
             }
+            if let Err([message, fix]) = self.regex_budget.check(expanded) {
+                self.add_error(&pattern_key, message, fix);
+            } else if !conditions.is_forbidden {
+                self.check_pattern_can_fail(&pattern_key, path, expanded);
+            }
+        }
+    }
+
+    /// Rejects a pattern that matches any value at `path`, unless it plainly asks only that the
+    /// value exists. That says nothing of a command's two output streams, which always exist.
+    fn check_pattern_can_fail(&mut self, key: &str, path: &str, pattern: &str) {
+        let unanchored = pattern.trim_start_matches("(?s)").trim_matches(['^', '$']);
+        let asks_for_presence = unanchored == ".*" && !matches!(path, "stdout" | "stderr");
+        if !asks_for_presence && self.regex_budget.matches_every_text(pattern) {
+            self.add_error(
+                key,
+                format!("the pattern for `{path}` matches every text, so it checks nothing"),
+                "look for a stray `|`, `*` or `?`, or put it between `^` and `$`",
+            );
         }
     }
 

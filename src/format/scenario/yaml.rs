@@ -46,6 +46,17 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, FileErro
     Err(FileError::new(path, line, explanation.message).with_fix(explanation.fix))
 }
 
+/// Whether the first thing wrong with `text` is a key or an enum value that `T` does not have.
+pub(super) fn has_unknown_name<T: DeserializeOwned>(text: &str) -> bool {
+    let parsed: Result<T, Error> = serde_saphyr::from_str_with_options(text, parser_options());
+    parsed.is_err_and(|error| {
+        matches!(
+            error.original_error(),
+            Error::SerdeUnknownField { .. } | Error::SerdeUnknownVariant { .. }
+        )
+    })
+}
+
 /// Serializes a value as YAML, without folding long lines.
 pub fn to_string(value: &impl Serialize) -> Result<String> {
     let options =

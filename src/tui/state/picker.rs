@@ -12,15 +12,17 @@ use crate::agent::AgentName;
 use crate::base::error::Result;
 use crate::engine::jobs::select::listed_id;
 use crate::format::record::CollectionMode;
-use crate::format::scenario::{InstallSettings, InvalidSuiteFile, ScenarioEntry, ScenarioSuite};
+use crate::format::scenario::{
+    InactiveScenario, InstallSettings, InvalidSuiteFile, ScenarioEntry, ScenarioSuite,
+};
 
 /// The scenario that is selected at startup, because it is the quickest way to a first verdict.
 const INITIAL_SCENARIO_ID: &str = "s01-hello";
 
 /// The list of scenarios, with the user's filter, marks and position.
 ///
-/// An *item index* numbers the suite's scenarios first, and then its invalid files. With 10
-/// scenarios, index 10 is the first invalid file.
+/// An *item index* numbers the suite's scenarios first, then its invalid files, and then its
+/// inactive scenarios. With 10 scenarios, index 10 is the first invalid file.
 #[derive(Default)]
 pub struct ScenarioPickerState {
     pub suite: PendingResult<Arc<ScenarioSuite>>,
@@ -43,6 +45,8 @@ pub enum ScenarioPickerItem<'a> {
     Scenario(&'a ScenarioEntry),
     /// A file of the suite that has errors, and so cannot run.
     Broken(&'a InvalidSuiteFile),
+    /// A scenario that is disabled, or that has a key which we do not know.
+    Inactive(&'a InactiveScenario),
 }
 
 /// A heading of the list. The variants are in the order in which the headings are shown.
@@ -50,6 +54,8 @@ pub enum ScenarioPickerItem<'a> {
 pub enum ScenarioPickerGroup {
     #[strum(serialize = "Broken files")]
     Broken,
+    #[strum(serialize = "Not run")]
+    Inactive,
     /// Scenarios from the user's own files. The groups below hold only shipped scenarios.
     #[strum(serialize = "Your own")]
     Own,
@@ -78,17 +84,21 @@ impl<'a> ScenarioPickerItem<'a> {
         if let Some(entry) = suite.entries.get(index) {
             return Some(Self::Scenario(entry));
         }
-        suite
-            .invalid_files
-            .get(index - suite.entries.len())
-            .map(Self::Broken)
+        let index = index - suite.entries.len();
+        if let Some(file) = suite.invalid_files.get(index) {
+            return Some(Self::Broken(file));
+        }
+        let index = index - suite.invalid_files.len();
+        suite.inactive.get(index).map(Self::Inactive)
     }
 
     /// Returns the heading under which the item is listed. If several fit, the first one that is
     /// tested below wins.
     pub fn group(self) -> ScenarioPickerGroup {
-        let Self::Scenario(entry) = self else {
-            return ScenarioPickerGroup::Broken;
+        let entry = match self {
+            Self::Scenario(entry) => entry,
+            Self::Broken(_) => return ScenarioPickerGroup::Broken,
+            Self::Inactive(_) => return ScenarioPickerGroup::Inactive,
         };
         let scenario = &entry.scenario;
         let default_agent = AgentName::default().as_str();
@@ -123,14 +133,16 @@ impl<'a> ScenarioPickerItem<'a> {
         match self {
             Self::Scenario(entry) => Cow::from(&entry.scenario.id),
             Self::Broken(file) => listed_id(file),
+            Self::Inactive(inactive) => Cow::from(&inactive.id),
         }
     }
 
-    /// Returns the scenario's description, or a broken file's first error.
+    /// Returns the scenario's description, a broken file's first error, or why it is inactive.
     pub fn description(self) -> &'a str {
         match self {
             Self::Scenario(entry) => entry.scenario.description.as_deref().unwrap_or_default(),
             Self::Broken(file) => file.errors.first().map_or("", |error| &error.message),
+            Self::Inactive(inactive) => inactive.reason(),
         }
     }
 
@@ -139,6 +151,7 @@ impl<'a> ScenarioPickerItem<'a> {
         match self {
             Self::Scenario(entry) => entry.source.path(),
             Self::Broken(file) => Some(&file.path),
+            Self::Inactive(inactive) => Some(&inactive.path),
         }
     }
 }
@@ -198,6 +211,7 @@ impl ScenarioPickerState {
         if let Ok(suite) = &suite {
             self.marked_ids.retain(|id| {
                 suite.get(id).is_some()
+                    || suite.get_inactive(id).is_some()
                     || suite
                         .invalid_files
                         .iter()

@@ -29,11 +29,18 @@ const SECTION_LABEL_WIDTH: usize = 8;
 const NESTED_INDENT_WIDTH: usize = 2;
 
 impl ScenarioPickerItem<'_> {
-    /// Returns the preview of a scenario, or the errors of a broken file.
+    /// Returns the preview of a scenario, or the reasons why it cannot run.
     pub fn preview_rows(self, directories: &AppDirectories) -> Vec<StyledLine> {
         match self {
             Self::Scenario(entry) => scenario_rows(entry),
             Self::Broken(file) => error_rows(file, directories),
+            Self::Inactive(inactive) if inactive.is_disabled() => {
+                vec![StyledLine::new(
+                    StyleRole::Warn,
+                    inactive.explain(directories).what,
+                )]
+            }
+            Self::Inactive(inactive) => StyledLine::from_error(&inactive.explain(directories)),
         }
     }
 }
@@ -61,6 +68,10 @@ fn scenario_rows(entry: &ScenarioEntry) -> Vec<StyledLine> {
     let mut rows = Vec::new();
     if let Some(description) = &scenario.description {
         rows.push(StyledLine::new(StyleRole::Strong, description.trim()));
+    }
+    if let Some(reason) = &scenario.replaces_shipped {
+        let line = format!("replaces the shipped scenario: {reason}");
+        rows.push(StyledLine::new(StyleRole::Warn, line));
     }
 
     let prompt = truncate_to_width(&one_line(&scenario.prompt), MAX_PROMPT_WIDTH);

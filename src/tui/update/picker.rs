@@ -18,10 +18,12 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     };
     let id = item.id().into_owned();
     let is_broken = matches!(item, ScenarioPickerItem::Broken(_));
+    let can_run = matches!(item, ScenarioPickerItem::Scenario(_));
 
     match action {
         KeyAction::Move(motion) => picker.cursor.move_by(motion, item_count),
         KeyAction::Mark if is_broken => context.show_toast("A broken file cannot run."),
+        KeyAction::Mark if !can_run => context.show_toast("This scenario cannot run."),
         KeyAction::Mark => {
             let was_marked = picker.marked_ids.remove(&id);
             if !was_marked {
@@ -33,8 +35,8 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
             let marked_ids = picker.marked_ids.iter().cloned().collect();
             batch::run_scenarios(context, marked_ids);
         }
-        KeyAction::Enter if !is_broken => batch::run_scenarios(context, vec![id]),
-        // On a broken file, Enter shows its errors.
+        KeyAction::Enter if can_run => batch::run_scenarios(context, vec![id]),
+        // On an item that cannot run, Enter shows why.
         KeyAction::Enter | KeyAction::Preview => {
             let text = PagerState::new(item.preview_rows(&state.environment.directories));
             state.pages.push(OverlayPage::Text { title: id, text });
@@ -76,4 +78,5 @@ fn is_doctor_check_outdated(old_suite: &ScenarioSuite, new_suite: &Result<Scenar
     };
     old_suite.entries.len() != new_suite.entries.len()
         || old_suite.invalid_files != new_suite.invalid_files
+        || old_suite.inactive != new_suite.inactive
 }

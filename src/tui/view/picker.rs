@@ -164,6 +164,9 @@ fn item_line(
 
     let status = match item {
         ScenarioPickerItem::Broken(_) => StyledLine::new(StyleRole::Fail, "broken"),
+        ScenarioPickerItem::Inactive(inactive) => {
+            StyledLine::new(StyleRole::Warn, inactive.label())
+        }
         ScenarioPickerItem::Scenario(_) if is_skipped => StyledLine::new(StyleRole::Muted, "n/a"),
         ScenarioPickerItem::Scenario(_) => {
             recent_outcomes(state, &id, layout.past_outcome_count, spinner)

@@ -38,6 +38,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_ci_exec_that_outlasts_a_good_session_fails,
         a_beacon_from_before_services_skips_what_needs_one,
         a_checkouts_weaker_file_takes_no_shipped_check_away,
+        a_checkouts_disabled_or_newer_scenario_stops_only_itself,
         our_own_log_holds_no_secret,
     ]
 }
@@ -152,6 +153,24 @@ fn a_checkouts_weaker_file_takes_no_shipped_check_away() -> Tested {
         &home.fake_beacon("drops-commands"),
     ]);
     ran.expect(1, &["FAIL s02-bash-command.shipped", "1 passed, 1 failed"]);
+    Ok(())
+}
+
+fn a_checkouts_disabled_or_newer_scenario_stops_only_itself() -> Tested {
+    let home = Home::ready()?;
+    home.write("work/cli/beacon/go.mod", "");
+    let disabled = "id: s01-hello\ndisabled: It is outdated.";
+    home.write("work/beacon-sandbox/scenarios/s01.yaml", disabled);
+    let newer = "id: s02-bash-command\nnew_key: true";
+    home.write("work/beacon-sandbox/scenarios/s02.yaml", newer);
+
+    let run = ["run", "--scenario", "s0[12]*", "--beacon", "reference"];
+    let says = ["It is outdated.", "unknown key `new_key`", "1 passed, 2 skipped"];
+    home.run(&run).expect(0, &says);
+    home.run(&[&run[..], &["--strict"]].concat())
+        .expect(1, &["fails for: 1 skipped scenario"]);
+    home.run(&["doctor", "--beacon", "reference"])
+        .expect(0, &["will skip s02-bash-command"]);
     Ok(())
 }
 

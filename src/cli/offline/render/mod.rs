@@ -5,7 +5,7 @@ mod style;
 mod table;
 mod verdict;
 
-pub use report::print_report;
+pub use report::{print_report, print_skipped};
 pub use style::{PLAIN, display_path, outcome_style, success_style, tone_style};
 pub use table::{TerminalTableRow, print_table};
 pub use verdict::{VerdictDetailLevel, print_run};

@@ -31,7 +31,8 @@ pub fn print_report(report: &RunsReport) {
     print_summary(report);
 }
 
-fn print_skipped(skipped: &SkippedScenario) {
+/// Prints why a scenario does not run, and how to change that if we know.
+pub fn print_skipped(skipped: &SkippedScenario) {
     print(format!(
         "{} {}  {}",
         paint(CAUTION, "SKIPPED"),
@@ -106,6 +107,9 @@ fn print_summary(report: &RunsReport) {
             "{} {advice}",
             paint(CAUTION, "Beacon was not tested:")
         ));
+    }
+    for line in report.replacement_lines() {
+        print(printable(&line));
     }
     print_change_coverage(&summary.exercise);
 

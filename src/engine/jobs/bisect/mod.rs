@@ -28,6 +28,7 @@ pub async fn find_first_bad_commit(
     }
     let selected = context.select(&request.scenarios, link).await?;
     selected.require_none_broken()?;
+    link.send_notes(&selected.skip_notes()).await;
 
     let verifier = context.verifier()?;
     let tester = CommitTester::new(context.launcher, &verifier, selected.entries, link)?;

@@ -2,6 +2,7 @@
 //! them.
 //!
 //! A suite is the set of scenarios that were loaded. A broken file is one that could not be loaded.
+//! An inactive scenario is one that is disabled, or that a checkout wrote with a key that we lack.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -11,7 +12,7 @@ use globset::Glob;
 use super::filter::ScenarioFilter;
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{ErrorContext, Result, UserError};
-use crate::format::scenario::{InvalidSuiteFile, ScenarioEntry, ScenarioSuite};
+use crate::format::scenario::{InactiveScenario, InvalidSuiteFile, ScenarioEntry, ScenarioSuite};
 use crate::store::{JudgedRun, SkippedScenario};
 
 /// The characters that make an id a glob.
@@ -40,9 +41,10 @@ pub struct ScenarioQuery {
 pub struct SelectedScenarios {
     /// The valid scenarios to run.
     pub entries: Vec<ScenarioEntry>,
-    /// The broken files that a query asked for, each as a run with the outcome ERROR.
+    /// The broken files that a query asked for and the unsupported ones that it named, each as a run with the outcome ERROR.
     pub broken: Vec<JudgedRun>,
-    /// The scenarios of a [`ScenarioSelection::Listed`] that are broken or no longer exist.
+    /// The inactive scenarios, and those of a [`ScenarioSelection::Listed`] that are broken or no
+    /// longer exist.
     pub skipped: Vec<SkippedScenario>,
     /// Notes for the user on folders that were not read, and broken files that were not asked for.
     pub notes: Vec<String>,
@@ -65,12 +67,43 @@ impl ScenarioSelection {
     ) -> Result<SelectedScenarios> {
         match self {
             Self::Query(query) => query.select(suite, directories),
-            Self::Listed(ids) => select_listed_scenarios(suite, ids),
+            Self::Listed(ids) => select_listed_scenarios(suite, ids, directories),
         }
     }
 }
 
 impl SelectedScenarios {
+    /// Returns a note for each skipped scenario, for a command whose output does not list them.
+    pub fn skip_notes(&self) -> Vec<String> {
+        self.skipped
+            .iter()
+            .map(|skipped| format!("skipped {}: {}", skipped.scenario, skipped.reason))
+            .collect()
+    }
+
+    /// Reports an inactive scenario. If the user named one that we cannot read, that is an error.
+    fn add_inactive(
+        &mut self,
+        inactive: &InactiveScenario,
+        is_named: bool,
+        directories: &AppDirectories,
+    ) {
+        let explanation = inactive.explain(directories);
+        if is_named && !inactive.is_disabled() {
+            self.broken.push(JudgedRun::from_error(
+                Path::new(""),
+                &inactive.id,
+                &explanation,
+            ));
+        } else {
+            // To disable a scenario is a decision with a reason, so it does not fail `--strict`.
+            self.skipped.push(SkippedScenario {
+                strict: !inactive.is_disabled(),
+                ..SkippedScenario::new(inactive.id.clone(), explanation)
+            });
+        }
+    }
+
     /// Fails if a file that was asked for is broken.
     pub fn require_none_broken(&self) -> Result<()> {
         let reasons: Vec<&str> = self
@@ -113,11 +146,30 @@ impl ScenarioQuery {
                 .all(|file| file.id.as_ref() != Some(id))
         });
 
+        let inactive_scenarios: Vec<&InactiveScenario> = suite
+            .inactive
+            .iter()
+            .filter(|inactive| selects_all || ids.contains(&inactive.id))
+            .collect();
+        ids.retain(|id| suite.get_inactive(id).is_none());
+        if !selects_all {
+            for inactive in &inactive_scenarios {
+                let counterpart = suite.shipped_counterpart(&inactive.id);
+                ids.extend(counterpart.map(|entry| entry.scenario.id.clone()));
+            }
+        }
+
         // `select_by_ids` takes an empty list to mean every scenario. That would be wrong if the
-        // list is empty because the user named only broken files.
+        // list is empty because the user named only scenarios that cannot run.
         let mut entries = Vec::new();
         if selects_all || !ids.is_empty() {
             entries = suite.select_by_ids(&ids)?;
+        }
+        if entries.is_empty()
+            && requested_broken_files.is_empty()
+            && let Some(inactive) = inactive_scenarios.first()
+        {
+            return Err(inactive_error(inactive, directories));
         }
         for filter in &self.filters {
             entries.retain(|entry| filter.matches(&entry.scenario));
@@ -128,7 +180,7 @@ impl ScenarioQuery {
                 .with_fix("see `beacon-sandbox list`"));
         }
 
-        Ok(SelectedScenarios {
+        let mut selected = SelectedScenarios {
             entries,
             broken: requested_broken_files
                 .into_iter()
@@ -136,17 +188,29 @@ impl ScenarioQuery {
                 .collect(),
             skipped: Vec::new(),
             notes: unused_file_notes(suite, &other_broken_files, directories),
-        })
+        };
+        for inactive in inactive_scenarios {
+            let is_named = self
+                .ids
+                .iter()
+                .any(|id| suite.find_inactive_by_prefix(id) == Some(inactive));
+            selected.add_inactive(inactive, is_named, directories);
+        }
+        Ok(selected)
     }
 
     /// Returns the query's ids, with each glob replaced by the ids that it matches. The suite
     /// resolves prefixes itself, but only among valid scenarios. So a prefix that matches broken
-    /// files is replaced here by their ids.
+    /// files or an inactive scenario is replaced here by their ids.
     fn expand_ids(&self, suite: &ScenarioSuite) -> Result<Vec<String>> {
         let mut expanded_ids = Vec::new();
         for id in &self.ids {
             if id.contains(GLOB_CHARACTERS) {
                 expanded_ids.extend(expand_glob(suite, id)?);
+                continue;
+            }
+            if let Some(inactive) = suite.find_inactive_by_prefix(id) {
+                expanded_ids.push(inactive.id.clone());
                 continue;
             }
             let broken_matches: Vec<String> = broken_file_ids(suite)
@@ -163,7 +227,7 @@ impl ScenarioQuery {
     }
 }
 
-/// Returns the ids of the valid and the broken scenarios that match a glob. Fails if none does.
+/// Returns the ids of the scenarios that match a glob, valid or not. Fails if none does.
 fn expand_glob(suite: &ScenarioSuite, pattern: &str) -> Result<Vec<String>> {
     let glob = Glob::new(pattern)
         .context(format!("`{pattern}` is no glob"))?
@@ -171,6 +235,7 @@ fn expand_glob(suite: &ScenarioSuite, pattern: &str) -> Result<Vec<String>> {
     let valid_ids = suite.entries.iter().map(|entry| &entry.scenario.id);
     let matching_ids: Vec<String> = valid_ids
         .chain(broken_file_ids(suite))
+        .chain(suite.inactive.iter().map(|inactive| &inactive.id))
         .filter(|id| glob.is_match(id))
         .cloned()
         .collect();
@@ -179,6 +244,18 @@ fn expand_glob(suite: &ScenarioSuite, pattern: &str) -> Result<Vec<String>> {
             .with_fix("see `beacon-sandbox list`"));
     }
     Ok(matching_ids)
+}
+
+/// Returns the error for a request that has nothing to run but this inactive scenario.
+fn inactive_error(inactive: &InactiveScenario, directories: &AppDirectories) -> UserError {
+    let error = inactive
+        .explain(directories)
+        .with_context(format!("`{}` cannot run", inactive.id));
+    if inactive.is_disabled() {
+        error.with_fix("to run it, remove that file or its `disabled` key")
+    } else {
+        error
+    }
 }
 
 fn broken_file_ids(suite: &ScenarioSuite) -> impl Iterator<Item = &String> {
@@ -226,14 +303,26 @@ pub fn listed_id(file: &InvalidSuiteFile) -> Cow<'_, str> {
     }
 }
 
-/// Looks up scenarios by their exact ids. One that is broken or missing is an error if it is the
-/// only one, and is otherwise skipped.
-fn select_listed_scenarios(suite: &ScenarioSuite, ids: &[String]) -> Result<SelectedScenarios> {
+/// Looks up scenarios by their exact ids. One that is broken, inactive or missing is an error if it
+/// is the only one, and is otherwise skipped.
+fn select_listed_scenarios(
+    suite: &ScenarioSuite,
+    ids: &[String],
+    directories: &AppDirectories,
+) -> Result<SelectedScenarios> {
     let mut selected = SelectedScenarios::default();
     if ids.is_empty() {
         selected.entries.clone_from(&suite.entries);
     }
-    for id in ids {
+    for inactive in &suite.inactive {
+        if ids == [inactive.id.as_str()] {
+            return Err(inactive_error(inactive, directories));
+        }
+        if ids.is_empty() || ids.contains(&inactive.id) {
+            selected.add_inactive(inactive, false, directories);
+        }
+    }
+    for id in ids.iter().filter(|id| suite.get_inactive(id).is_none()) {
         match find_listed_scenario(suite, id) {
             Ok(entry) => selected.entries.push(entry.clone()),
             Err(error) if ids.len() == 1 => return Err(error),

@@ -171,9 +171,10 @@ impl WatchLoop<'_> {
             .request
             .query
             .select(&context.suite, &context.environment.directories)?;
+        let mut notes = selected.skip_notes();
         let AffectedScenarios { entries, reason } =
             self.narrow_to_round(selected.entries, round, &mut context.launcher)?;
-        let mut notes = selected.notes;
+        notes.extend(selected.notes);
         notes.push(reason);
         for note in notes {
             if !note.is_empty() {
@@ -216,7 +217,11 @@ impl WatchLoop<'_> {
                 .await?;
         }
 
-        let planning = launcher.plan_sessions(&entries, &progress);
+        let planning = async {
+            let mut planned = launcher.plan_sessions(&entries, &progress).await?;
+            planned.skipped.extend(selected.skipped);
+            Ok(planned)
+        };
         self.run_stage(
             WatchStage::Sessions,
             planning,

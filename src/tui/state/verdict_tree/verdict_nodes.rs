@@ -65,7 +65,10 @@ pub(super) fn add_verdict(
             add_finding(tree, index, finding);
         }
     }
-    if let Some(line) = view.scenario_source_line() {
+    for line in [view.scenario_source_line(), view.replacement_line()]
+        .into_iter()
+        .flatten()
+    {
         tree.add_leaf(StyledLine::new(StyleRole::Muted, line));
     }
 }

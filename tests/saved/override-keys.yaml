@@ -1,0 +1,10 @@
+# The keys with which a checkout overrides a shipped scenario. Later releases must go on reading
+# this file as it is.
+id: s02-bash-command
+replaces_shipped: Commands are logged by hooks now.
+# disabled: It waits for a fix.
+prompt: Say hello.
+script: []
+install: { mode: user, verify_vector_forwarding: false }
+expect:
+  - { action: prompt.submitted, why: It was asked. }
