@@ -43,7 +43,10 @@ fn a_replacement_runs_alone_and_every_report_gives_its_reason() {
     assert_eq!(listed(&desk, "s02*"), json!([[S02], []]));
     desk.call(&["list"]).exits(0).says(REASON);
 
-    let saved = desk.run(PLAIN, "run").read("scenario.yaml");
+    let file = desk.path("beacon-sandbox/scenarios/0.yaml");
+    let run = desk.run(PLAIN, "run");
+    run.meta(&[("scenario_file", file.to_str().unwrap())]);
+    let saved = run.read("scenario.yaml");
     desk.write(
         "beacon-sandbox/scenarios/0.yaml",
         format!("replaces_shipped: {REASON}\n{saved}"),

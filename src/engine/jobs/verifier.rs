@@ -103,13 +103,6 @@ impl RunVerifier {
             None => self.suite.clone().with_shipped(id, &self.directories),
         };
         require_no_relevant_broken_file(&suite, id)?;
-        let current_entry = find_current_scenario(&suite, &run);
-        if current_entry.is_none()
-            && let Some(inactive) = suite.get_inactive(id)
-            && !inactive.is_disabled()
-        {
-            return Err(inactive.explain(&self.directories));
-        }
 
         // The copy saved with the run is preferred in two cases. If the original file is gone, any
         // scenario that now has its id is a different one. And in an exported archive the secrets
@@ -121,7 +114,7 @@ impl RunVerifier {
 
         let entry;
         let scenario_source;
-        if let Some(current_entry) = current_entry
+        if let Some(current_entry) = find_current_scenario(&suite, &run)
             && !(has_saved_copy && prefers_saved_copy)
         {
             entry = current_entry.clone();
@@ -129,6 +122,11 @@ impl RunVerifier {
                 Some(path) => self.directories.abbreviate_path(path),
                 None => "the shipped scenario".to_owned(),
             };
+        } else if let Some(inactive) = suite.get_inactive(id)
+            && !inactive.is_disabled()
+            && !(has_saved_copy && prefers_saved_copy)
+        {
+            return Err(inactive.explain(&self.directories));
         } else if has_saved_copy {
             entry = read_saved_scenario(&run, &suite)?;
             scenario_source = format!("the run's own {}", store::SCENARIO);

@@ -72,7 +72,7 @@ impl InactiveScenario {
                     path: path.into(),
                     ..error.clone()
                 });
-                let advice = "If the file is right, update beacon-sandbox or disable the scenario.";
+                let advice = "(if the file is right, update beacon-sandbox or disable it)";
                 explanation.fix = explanation.fix.map(|fix| format!("{fix}\n{advice}"));
                 explanation
             }

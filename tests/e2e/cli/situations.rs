@@ -165,7 +165,11 @@ fn a_checkouts_disabled_or_newer_scenario_stops_only_itself() -> Tested {
     home.write("work/beacon-sandbox/scenarios/s02.yaml", newer);
 
     let run = ["run", "--scenario", "s0[12]*", "--beacon", "reference"];
-    let says = ["It is outdated.", "unknown key `new_key`", "1 passed, 2 skipped"];
+    let says = [
+        "It is outdated.",
+        "unknown key `new_key`",
+        "1 passed, 2 skipped",
+    ];
     home.run(&run).expect(0, &says);
     home.run(&[&run[..], &["--strict"]].concat())
         .expect(1, &["fails for: 1 skipped scenario"]);
