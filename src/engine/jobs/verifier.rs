@@ -309,7 +309,17 @@ fn find_current_scenario<'a>(
     if was_shipped && let Some(shipped_entry) = suite.shipped_counterpart(id) {
         return Some(shipped_entry);
     }
-    suite.get(id)
+
+    // The expectations of a replacement that plays another session do not fit this run.
+    let entry = suite.get(id)?;
+    if was_shipped
+        && entry.scenario.replaces_shipped.is_some()
+        && let Ok(saved_entry) = ScenarioEntry::read(&run.file_path(store::SCENARIO))
+        && !entry.plays_session_of(&saved_entry)
+    {
+        return None;
+    }
+    Some(entry)
 }
 
 /// Reads the copy of the scenario that was saved with a run. Fails if one of its expectations could

@@ -91,6 +91,11 @@ impl ScenarioEntry {
             && is_subset(&other.never_detects, &scenario.never_detects)
     }
 
+    /// Whether this scenario plays the same session as `other`, whatever each of them checks.
+    pub fn plays_session_of(&self, other: &Self) -> bool {
+        has_same_session(&self.scenario, &other.scenario)
+    }
+
     /// Appends [`SHIPPED_SUFFIX`] to the id, both in the parsed scenario and in its text. The text
     /// is assumed to have the id unquoted, on a line `id: ID` of its own.
     pub(super) fn with_shipped_suffix(mut self) -> Self {
