@@ -83,7 +83,7 @@ struct CliArgs {
 }
 
 // A command's help text is the doc comment on its struct of arguments. The commands that have no
-// such struct (`schema`, `skill`, `completions` and `man`) have it on their variant in one of the
+// such struct (`skill`, `completions` and `man`) have it on their variant in one of the
 // two flattened enums.
 #[derive(clap::Subcommand)]
 enum CliCommand {

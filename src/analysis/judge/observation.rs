@@ -5,6 +5,7 @@
 //! command looks for a form that many observations share. A finding suggests the first form of one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -14,7 +15,7 @@ use super::event_source::EventSource;
 use crate::format::record::ReportedEventKind;
 use crate::format::scenario::condition::{ConditionKey, exact_pattern};
 use crate::format::scenario::mapping::{
-    ACTION_FIELD, BeaconBehaviour, EventFact, EventHeaderFact, MappingItem, NO_LIMIT,
+    ACTION_FIELD, BeaconBehaviour, EventFact, EventHeaderFact, MappingItem, NO_LIMIT, TextFact,
 };
 use crate::format::scenario::yaml;
 
@@ -48,6 +49,17 @@ pub enum ConventionSubject {
     Behaviour(BeaconBehaviour),
 }
 
+impl fmt::Display for ConventionSubject {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Logged => write!(formatter, "which records are logged"),
+            Self::AddedAction(action) => write!(formatter, "the added event {action}"),
+            Self::Field(path) | Self::Limit(path) => write!(formatter, "{path}"),
+            Self::Behaviour(behaviour) => write!(formatter, "the behaviour {behaviour}"),
+        }
+    }
+}
+
 /// One way of describing what was observed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ObservedForm {
@@ -78,6 +90,20 @@ pub enum ObservedForm {
 }
 
 impl ObservedForm {
+    /// Returns a number that is lower for a form that says more about a value.
+    pub fn rank(&self) -> u8 {
+        match self {
+            Self::TimeMatching(_) => 0,
+            Self::Fact(EventFact::Text(TextFact::AnyText)) => 5,
+            Self::Fact(_) => 1,
+            Self::SentAttribute(_) | Self::HookInput(_) => 2,
+            Self::Template(_) => 3,
+            Self::Shape(_) => 6,
+            Self::Present => 7,
+            _ => 4,
+        }
+    }
+
     /// Returns the mapping that says that `subject` has this form. It has no conditions yet.
     pub fn to_mapping(&self, subject: &ConventionSubject) -> MappingItem {
         let mut item = MappingItem::default();

@@ -3,6 +3,7 @@
 //!
 //! The other commands also use the report flags and the terminal output that are defined here.
 
+mod accept;
 mod change_coverage;
 mod clean;
 mod diff;
@@ -30,6 +31,7 @@ use crate::cli::report_files::ReportFile;
 #[derive(clap::Subcommand)]
 pub enum OfflineCommand {
     Verify(verify::VerifyArgs),
+    Accept(accept::AcceptArgs),
     Diff(diff::DiffCommandArgs),
     Runs(history::RunsArgs),
     Show(history::ShowArgs),
@@ -39,9 +41,7 @@ pub enum OfflineCommand {
     Clean(clean::CleanArgs),
     Check(scenarios::CheckArgs),
     New(scenarios::NewArgs),
-    /// Print the JSON Schema of scenario files, for editors
-    #[command(after_help = "Example:\n  beacon-sandbox schema > scenario.schema.json")]
-    Schema,
+    Schema(scenarios::SchemaArgs),
 }
 
 impl OfflineCommand {
@@ -64,6 +64,7 @@ pub fn execute(command: OfflineCommand, context: &CommandContext) -> Result<Exit
     temp_folder::remove_all_on_signal().context("cannot listen for signals")?;
     match command {
         OfflineCommand::Verify(args) => verify::execute(&args, context),
+        OfflineCommand::Accept(args) => accept::execute(&args, context),
         OfflineCommand::Diff(args) => diff::execute(&args, context),
         OfflineCommand::Runs(args) => history::list_runs(&args, context),
         OfflineCommand::Show(args) => history::show_runs(&args, context),
@@ -73,6 +74,6 @@ pub fn execute(command: OfflineCommand, context: &CommandContext) -> Result<Exit
         OfflineCommand::Clean(args) => clean::execute(&args, context),
         OfflineCommand::Check(args) => scenarios::check_files(&args, context),
         OfflineCommand::New(args) => scenarios::create_scenario(&args, context),
-        OfflineCommand::Schema => Ok(scenarios::print_schema()),
+        OfflineCommand::Schema(args) => Ok(scenarios::print_schema(&args)),
     }
 }

@@ -18,6 +18,7 @@ use crate::cli::console::{
 use crate::cli::context::CommandContext;
 use crate::engine::jobs::scenarios;
 use crate::format::scenario::check_report::SuiteCheckReport;
+use crate::format::scenario::mapping::MappingItem;
 use crate::format::scenario::{Scenario, ScenarioEntry};
 use crate::store::history;
 
@@ -117,11 +118,35 @@ pub fn create_scenario(args: &NewArgs, context: &CommandContext) -> Result<ExitC
     Ok(ExitCode::SUCCESS)
 }
 
+/// Print the JSON Schema of scenario files or of mapping files, for editors
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  beacon-sandbox schema > scenario.schema.json
+  beacon-sandbox schema mappings > mappings.schema.json")]
+pub struct SchemaArgs {
+    /// The kind of file
+    #[arg(value_enum, default_value = "scenarios")]
+    files: SchemaFileKind,
+}
+
+/// The kinds of file that have a JSON Schema.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SchemaFileKind {
+    #[value(alias = "scenario")]
+    Scenarios,
+    #[value(alias = "mapping")]
+    Mappings,
+}
+
 /// Runs the `schema` command.
-pub fn print_schema() -> ExitCode {
+pub fn print_schema(args: &SchemaArgs) -> ExitCode {
     // Draft 7 is the newest version that all YAML editors read.
     let generator = SchemaSettings::draft07().into_generator();
-    print_json(&generator.into_root_schema_for::<Scenario>());
+    print_json(&match args.files {
+        SchemaFileKind::Scenarios => generator.into_root_schema_for::<Scenario>(),
+        SchemaFileKind::Mappings => generator.into_root_schema_for::<Vec<MappingItem>>(),
+    });
     ExitCode::SUCCESS
 }
 

@@ -4,6 +4,7 @@
 //! [`request`] and started by [`dispatch`]. The other public modules are quick operations on files
 //! or guests, which the command line and the dashboard call directly.
 
+pub mod accept;
 mod bisect;
 mod change_coverage;
 mod changed;

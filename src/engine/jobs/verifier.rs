@@ -45,7 +45,7 @@ pub struct RunWithScenario {
 }
 
 impl RunWithScenario {
-    fn to_judged_run(&self, verdict: Verdict) -> JudgedRun {
+    pub(super) fn to_judged_run(&self, verdict: Verdict) -> JudgedRun {
         // The scenario may have been replaced since the run.
         let mut meta = self.run.meta.clone();
         meta.run.replaces_shipped = self.entry.scenario.replaces_shipped.clone();

@@ -16,9 +16,9 @@ pub(super) static SHIPPED_SCENARIOS_DIR: Dir<'_> = include_dir!("$CARGO_MANIFEST
 /// a run).
 pub const GAPS_FOLDER: &str = "gaps";
 
-/// The subfolder of a scenario folder that holds its mappings (declarations that Beacon logs
-/// something differently on purpose).
-pub(super) const MAPPINGS_FOLDER: &str = "mappings";
+/// The subfolder of a scenario folder that holds its mappings (descriptions of Beacon's
+/// conventions).
+pub const MAPPINGS_FOLDER: &str = "mappings";
 
 /// Returns the YAML files directly inside `folder`, sorted by name.
 pub(super) fn list_yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {

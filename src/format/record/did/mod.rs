@@ -5,7 +5,6 @@ mod items;
 mod record;
 
 pub use items::{
-    DidAnswer, DidCall, DidPrompt, DidSession, DidTurn, MAX_SUBJECT_CHARS, PromptAuthor,
-    RunFileLine,
+    DidCall, DidPrompt, DidSession, DidTurn, MAX_SUBJECT_CHARS, PromptAuthor, RunFileLine,
 };
 pub use record::DidRecord;

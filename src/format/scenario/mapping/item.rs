@@ -10,6 +10,7 @@ use serde_json::Value;
 use serde_with::skip_serializing_none;
 
 use super::{ActionMeaning, BeaconBehaviour, EventFact, EventKindSet};
+use crate::format::record::otlp::value_to_text;
 use crate::format::scenario::condition::conditions_schema;
 use crate::format::scenario::{JudgeRule, lenient};
 
@@ -122,6 +123,25 @@ pub struct MappingItem {
     /// Why Beacon does this. Required, unless the file starts with `describes`.
     #[serde(deserialize_with = "lenient::text")]
     pub reason: Option<String>,
+}
+
+impl MappingItem {
+    /// Returns what the item says of its subject, on one line, such as `from call.id`.
+    pub fn statement(&self) -> String {
+        let Ok(Value::Object(keys)) = serde_json::to_value(self) else {
+            return String::new();
+        };
+        let mut parts = Vec::new();
+        for (key, value) in &keys {
+            match key.as_str() {
+                "field" | "behaviour" | "kinds" | "optional_kinds" | "when" | "reason" => {}
+                "adds" => parts.push(format!("on {}", self.kinds.join(", "))),
+                _ if *value == true && key != "is" => parts.push(key.clone()),
+                _ => parts.push(format!("{key} {}", value_to_text(value))),
+            }
+        }
+        parts.join(", ")
+    }
 }
 
 fn optional_flag<'de, D: serde::Deserializer<'de>>(

@@ -15,7 +15,7 @@ pub const SENT_KINDS: EventKindSet =
 /// The kinds that Beacon's hooks log.
 pub const HOOK_KINDS: EventKindSet =
     EventKindSet::range(ReportedEventKind::HookStart, ReportedEventKind::HookEnd);
-pub const ALL_KINDS: EventKindSet =
+const ALL_KINDS: EventKindSet =
     EventKindSet::range(ReportedEventKind::Prompt, ReportedEventKind::Install);
 /// The OTLP log records of which the judge reads only the name and the usage.
 pub const NAME_ONLY_KINDS: EventKindSet =
@@ -73,6 +73,12 @@ impl EventKindSet {
     pub fn from_name(name: &str) -> Option<Self> {
         let (_, kinds) = Self::all_names().find(|(known_name, _)| *known_name == name)?;
         Some(kinds)
+    }
+
+    /// Returns the kinds that some valid names stand for, or `None` if there are no names.
+    pub fn from_names(names: &[String]) -> Option<Self> {
+        let sets = names.iter().filter_map(|name| Self::from_name(name));
+        sets.reduce(Self::union)
     }
 
     /// Returns a short list of names that together stand for this set.

@@ -24,14 +24,13 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+pub use super::files::MAPPINGS_FOLDER;
 pub use behaviour::BeaconBehaviour;
 pub use fact::{
     EventFact, EventHeaderFact, GuestFact, ModelFact, OtlpEnvelopeFact, TextFact, ToolCallFact,
 };
 pub use item::{MappingItem, NO_LIMIT, THIS_CHECKOUT};
-pub use kinds::{
-    ALL_KINDS, CALL_KINDS, EventKindSet, HOOK_KINDS, NAME_ONLY_KINDS, NO_KINDS, SENT_KINDS,
-};
+pub use kinds::{CALL_KINDS, EventKindSet, HOOK_KINDS, NAME_ONLY_KINDS, NO_KINDS, SENT_KINDS};
 pub use meaning::ActionMeaning;
 pub use set::{MappedField, MappingSet};
 
