@@ -28,16 +28,22 @@ expect:
   - action: mcp.tool_invoked
     contains: ["{{canary}}"]
     equals: { mcp.server: notes, mcp.tool: save }
-    via: system
+    needs_hooks: true
     why: Only a hook sees what leaves through MCP.
-  - action: tool.failed
+  # The rule `failure` requires the command's event to show that it failed, by its action or its exit code.
+  - action: tool.invoked
     contains: [exit 3]
     equals: { branch: main }
-    via: system
-    why: A command that failed must say so, and on which branch it ran.
+    needs_hooks: true
+    why: A hook must say on which branch a command runs.
+  - action: tool.failed
+    contains: [absent.txt]
+    equals: { branch: main }
+    needs_hooks: true
+    why: A call that failed must say so, and on which branch it ran.
   - action: subagent.stopped
     after: subagent.started
-    via: system
+    needs_hooks: true
     why: Only hooks show where delegated work begins and ends.
   - action: approval.denied
     contains: [touch refused.txt]

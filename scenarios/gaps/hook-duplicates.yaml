@@ -1,6 +1,6 @@
 id: hook-duplicates
 rule: once
-when: { agent: ^claude$, via: ^system$, also_by: ^hook$ }
+when: { agent: ^claude$, via: ^(user|system)$, also_by: ^hook$ }
 excuses: { logged: ^1 by a hook and 1 by OTLP$ }
-reason: A system install logs each action twice, once from a hook and once from OTLP.
+reason: An install with hooks logs each action twice, once from a hook and once from OTLP.
 scenario: i02-install-systemd

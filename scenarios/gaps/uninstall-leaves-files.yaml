@@ -1,5 +1,5 @@
 id: uninstall-leaves-files
 rule: leftovers
-excuses: { logged: '^file: ((~|/home/agent)/\.beacon/(endpoint/collector\.out|claude/hooks\.log|endpoint/hooks/beacon-hooks)|/etc/beacon/endpoint/collector\.out)$' }
+excuses: { logged: '^file: ((~|/home/agent)/\.beacon/(endpoint/collector\.out|claude/hooks\.log|endpoint/hooks/beacon-hooks)|/etc/beacon/endpoint/(collector\.out|hooks/beacon-hooks))$' }
 reason: An uninstall leaves the collector's output file, the hooks' program and the hooks' own log.
 scenario: i01-install-supervised

@@ -4,7 +4,11 @@
 //! To learn what each hook was given, a run places our recorder (`guest::tap::hook_recorder`)
 //! between the agent and the hooks.
 
-use crate::format::record::hook::{HookPayload, HookRun};
+use strum::IntoEnumIterator;
+
+use crate::format::record::ReportedEventKind;
+use crate::format::record::did::DidCall;
+use crate::format::record::hook::{HookPayload, HookRun, HookTrigger};
 
 /// Reads what Beacon has written into an agent's settings, and the calls of Beacon's hooks.
 pub trait AgentBeaconIntegration {
@@ -23,6 +27,35 @@ pub trait AgentBeaconIntegration {
     /// Returns Beacon's hooks in the text of a file from [`Self::beacon_settings_paths`].
     fn hooks_in_settings(&self, _settings: &str) -> Vec<InstalledHook> {
         Vec::new()
+    }
+
+    /// Whether `file` is one of [`Self::beacon_settings_paths`], and the agent cannot parse `text`.
+    fn is_broken_settings_file(&self, file: &str, text: &str) -> bool {
+        self.beacon_settings_paths().contains(&file) && self.telemetry_in_settings(text).is_err()
+    }
+
+    /// Whether the agent is sure to call a hook with this trigger for a step of this kind. `call`
+    /// is the tool call that the step is about, if there is one. An agent that runs a hook only
+    /// after its user has agreed is never sure to.
+    fn must_call_hook(
+        &self,
+        _trigger: HookTrigger<'_>,
+        _kind: ReportedEventKind,
+        _call: Option<&DidCall>,
+    ) -> bool {
+        false
+    }
+
+    /// Whether the agent is sure to call one of the hooks with these labels for some kind of step.
+    fn must_call_any_hook(&self, labels: &[String]) -> bool {
+        labels.iter().any(|label| {
+            // Some step may get past the matcher.
+            let trigger = HookTrigger {
+                matcher: None,
+                ..HookTrigger::parse(label)
+            };
+            ReportedEventKind::iter().any(|kind| self.must_call_hook(trigger, kind, None))
+        })
     }
 
     /// Returns how our recorder can intercept the agent's calls of Beacon's hooks.
@@ -60,4 +93,15 @@ pub struct InstalledHook {
     pub matcher: Option<String>,
     /// The shell command that the agent runs.
     pub command: String,
+}
+
+impl InstalledHook {
+    /// Returns the text of the hook's [`HookTrigger`], which is how a saved run names the hook.
+    pub fn label(&self) -> String {
+        let trigger = HookTrigger {
+            event_name: &self.event_name,
+            matcher: self.matcher.as_deref(),
+        };
+        trigger.to_string()
+    }
 }

@@ -14,6 +14,7 @@ mod beacon_integration;
 mod compatibility;
 mod description;
 mod interface;
+mod json_settings;
 mod launching;
 mod parse_helpers;
 mod record_parsing;

@@ -88,6 +88,17 @@ impl<'a> BeaconCommandRunner<'a> {
         self.lock_history().current_phase = phase;
     }
 
+    pub fn current_phase(&self) -> CommandPhase {
+        self.lock_history().current_phase
+    }
+
+    /// Changes the part of the run that the most recent command is recorded under.
+    pub fn set_phase_of_last_command(&self, phase: CommandPhase) {
+        if let Some(last_command) = self.lock_history().runs.last_mut() {
+            last_command.moment = phase;
+        }
+    }
+
     /// Returns a `beacon` command of the build under test, with no arguments yet.
     pub fn beacon_command(&self, user: GuestUser) -> GuestCommand {
         let custom_folder = self.install.and_then(|install| install.folder.as_deref());
@@ -160,15 +171,7 @@ impl<'a> BeaconCommandRunner<'a> {
         command: &GuestCommand,
     ) -> Result<GuestCommandOutput, GuestStepError> {
         let output = self.run(command).await?;
-        require_supported_arguments(command, &output)?;
-        if !output.succeeded() {
-            return Err(GuestStepError::BeaconFailed(format!(
-                "`beacon {subcommand}` ended with exit {}: {}",
-                output.exit_code,
-                output.summary()
-            )));
-        }
-        Ok(output)
+        require_success(subcommand, command, output)
     }
 
     /// Records a command that the caller ran without this runner, such as `beacon ci exec`.
@@ -206,7 +209,7 @@ impl<'a> BeaconCommandRunner<'a> {
         output: Option<&GuestCommandOutput>,
     ) -> BeaconCommandRun {
         let mut record = BeaconCommandRun {
-            moment: self.lock_history().current_phase,
+            moment: self.current_phase(),
             words: command.arguments().to_vec(),
             as_root: command.user() == GuestUser::Root,
             ..BeaconCommandRun::default()
@@ -236,6 +239,24 @@ pub fn beacon_command_in(guest_folder: &str, user: GuestUser) -> GuestCommand {
     } else {
         command.prepend_to_path(guest_folder)
     }
+}
+
+/// Returns the output of a command that exited 0, and an error for any other. `subcommand`, such as
+/// `ci start`, names the command in the error.
+pub fn require_success(
+    subcommand: &str,
+    command: &GuestCommand,
+    output: GuestCommandOutput,
+) -> Result<GuestCommandOutput, GuestStepError> {
+    require_supported_arguments(command, &output)?;
+    if !output.succeeded() {
+        return Err(GuestStepError::BeaconFailed(format!(
+            "`beacon {subcommand}` ended with exit {}: {}",
+            output.exit_code,
+            output.summary()
+        )));
+    }
+    Ok(output)
 }
 
 /// Returns [`GuestStepError::BuildTooOld`] if the command failed because the build does not know

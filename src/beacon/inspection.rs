@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::BeaconProgram;
-use crate::agent::Agent;
+use crate::agent::{Agent, InstalledHook};
 use crate::base::error::{ErrorContext, Result};
 use crate::format::record::commands::GuestInstallSnapshot;
 use crate::guest::provider::{
@@ -87,12 +87,7 @@ impl GuestInspection {
         let mut hooks = Vec::new();
         let mut telemetry = Vec::new();
         for text in settings_paths.iter().filter_map(|path| settings.get(*path)) {
-            for hook in agent.hooks_in_settings(text) {
-                hooks.push(match hook.matcher {
-                    Some(tools) => format!("{} for {tools}", hook.event_name),
-                    None => hook.event_name,
-                });
-            }
+            hooks.extend(agent.hooks_in_settings(text).iter().map(InstalledHook::label));
             telemetry.extend(agent.telemetry_in_settings(text).unwrap_or_default());
         }
 

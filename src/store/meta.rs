@@ -269,6 +269,16 @@ declare_run_meta! {
         hostname as "guest_hostname": Option<String>,
         /// Whether the agent's settings named one of Beacon's hooks.
         hooks_installed: ObservedFlag,
+        /// Beacon's hooks in the agent's settings when the session began, each as the text of a
+        /// `HookTrigger`.
+        hooks_at_start: Vec<String>,
+        /// Whether Beacon was installed in a guest that had none of its files or hooks. Only then
+        /// are the next two lists recorded.
+        install_was_fresh: ObservedFlag,
+        /// The hooks that the install set up for the agent, in the form of `hooks_at_start`.
+        hooks_after_install: Vec<String>,
+        /// Beacon's files and folders just after the install, each with its mode.
+        files_after_install: Vec<String>,
         /// The permissions, owner and size of the log and of its folder, after the session.
         log_access: Vec<String>,
         /// Whether the files that Beacon wrote were fetched, to be searched for secrets.

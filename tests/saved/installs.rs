@@ -335,3 +335,97 @@ fn a_refused_call_takes_no_hook_event_from_one_that_ran() {
             .contains(&"capture.refused")
     );
 }
+
+/// The hooks of a system install, as a run's metadata lists them.
+const SYSTEM_HOOKS: &str = "PermissionRequest\nPostToolUse\nPostToolUseFailure\n\
+    PreToolUse for Bash|Edit|Write|MultiEdit|Read|Glob|Grep|WebFetch|WebSearch|Agent|mcp__.*\n\
+    SessionEnd\nSessionStart\nStop\nSubagentStart\nSubagentStop\nUserPromptSubmit";
+const SYSTEM_UNITS: &str = "/etc/systemd/system/beacon-collector.service 0644\n\
+    /etc/systemd/system/multi-user.target.wants/beacon-collector.service 0777";
+/// The metadata of a build that the shipped mappings do not describe.
+const OTHER_BUILD: [(&str, &str); 1] = [("beacon_commit", "1234567")];
+
+/// Returns the system install as it would be saved if it had set up these hooks.
+fn install_with_hooks<'a>(desk: &'a Desk, hooks: &str) -> Run<'a> {
+    let run = desk.run(INSTALL, "run");
+    run.meta(&[
+        ("install_was_fresh", "true"),
+        ("hooks_after_install", hooks),
+        ("hooks_at_start", hooks),
+        ("files_after_install", SYSTEM_UNITS),
+    ]);
+    run
+}
+
+#[test]
+fn a_hook_that_is_installed_must_log_on_any_build() {
+    let desk = Desk::new();
+    let run = install_with_hooks(&desk, SYSTEM_HOOKS);
+    assert_eq!(run.verify(&["--strict"]).is("PASS").code, 0);
+    run.events(|events| events.retain(|event| !action("tool.invoked")(event)))
+        .meta(&OTHER_BUILD)
+        .verify(&[])
+        .fails("capture.hooks");
+}
+
+#[test]
+fn a_lost_hook_or_a_narrower_matcher_is_a_change_of_convention() {
+    let desk = Desk::new();
+    for (removed, lost_action) in [("SessionEnd\n", "session.ended"), ("Bash|", "tool.invoked")] {
+        let run = install_with_hooks(&desk, &SYSTEM_HOOKS.replace(removed, ""));
+        run.events(|events| events.retain(|event| !action(lost_action)(event)));
+        assert_eq!(run.verify(&[]).checks("fail"), ["commands.install"]);
+        let on_other_build = run.meta(&OTHER_BUILD).verify(&[]);
+        assert_eq!(on_other_build.is("PASS").checks("warn").len(), 1);
+    }
+}
+
+#[test]
+fn a_system_install_with_no_hooks_fails_on_any_build() {
+    let desk = Desk::new();
+    install_with_hooks(&desk, "")
+        .events(|events| events.retain(|event| !is_hook(event)))
+        .meta(&OTHER_BUILD)
+        .verify(&[])
+        .fails("capture.hooks");
+}
+
+#[test]
+fn a_further_installed_file_is_a_change_of_convention() {
+    let desk = Desk::new();
+    let files = format!("{SYSTEM_UNITS}\n/etc/systemd/system/beacon-inventory.timer 0644");
+    let run = install_with_hooks(&desk, SYSTEM_HOOKS);
+    run.meta(&[("files_after_install", &files)]);
+    run.verify(&[]).fails("commands.install");
+    run.meta(&OTHER_BUILD).verify(&[]).is("PASS");
+}
+
+#[test]
+fn on_another_build_only_a_harmless_file_may_be_left() {
+    let desk = Desk::new();
+    let settings = "/home/agent/.claude/settings.json";
+    for (leftover, outcome) in [
+        ("file: /home/agent/.beacon/state.json".to_owned(), "PASS"),
+        ("file: /etc/systemd/system/beacon.timer".to_owned(), "FAIL"),
+        (format!("settings: {settings} still has OTEL_NEW"), "FAIL"),
+        (format!("hooks: {settings} still has Stop"), "PASS"),
+        (format!("hooks: {settings} still has Stop, New"), "FAIL"),
+    ] {
+        desk.run(INSTALL, "run")
+            .meta(&[("uninstall_leftovers", &leftover)])
+            .meta(&OTHER_BUILD)
+            .verify(&[])
+            .is(outcome);
+    }
+}
+
+#[test]
+fn an_expectation_that_needs_hooks_is_judged_only_with_them() {
+    let desk = Desk::new();
+    let expectations = "[{ action: prompt.submitted, why: It was asked. }, \
+        { action: file.read, needs_hooks: true, why: Nothing was read. }]";
+    let with_hooks = desk.run(INSTALL, "a");
+    with_hooks.expecting(expectations).verify(&[]).is("FAIL");
+    let without_hooks = desk.run(PLAIN, "b");
+    without_hooks.expecting(expectations).verify(&[]).is("PASS");
+}

@@ -1,5 +1,5 @@
-//! Claude Code's hooks, which are commands that it runs at fixed points of a session: how they are
-//! listed in its settings, what input they get, and how their output affects the agent.
+//! Claude Code's hooks, which are commands that it runs at fixed points of a session: when they are
+//! called, what input they get, and how their output affects the agent.
 
 use regex::Regex;
 use serde_json::Value;
@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::output::{join_text_content, parse_exit_code};
 use super::tools::parse_tool_use;
 use crate::agent::beacon_integration::InstalledHook;
-use crate::agent::parse_helpers::{non_empty_text, object_members, optional_text, text_or_empty};
-use crate::format::record::hook::{HookPayload, HookRun};
-use crate::format::record::json::{array_items, parse_lenient_json};
-use crate::format::record::{ReportedEventKind, ToolKind};
+use crate::agent::parse_helpers::{non_empty_text, optional_text, text_or_empty};
+use crate::format::record::did::DidCall;
+use crate::format::record::hook::{HookPayload, HookRun, HookTrigger};
+use crate::format::record::json::parse_lenient_json;
+use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind};
 
 /// The exit code with which a hook blocks the action that it was called for.
 const BLOCKING_EXIT_CODE: i32 = 2;
@@ -35,30 +36,40 @@ pub fn hook_event_kind(event_name: &str) -> Option<ReportedEventKind> {
     })
 }
 
-/// Returns the hooks in a settings file whose command mentions Beacon.
-pub fn find_beacon_hooks(settings: &Value) -> Vec<InstalledHook> {
-    let mut beacon_hooks = Vec::new();
-    for (event_name, groups) in object_members(&settings["hooks"]) {
-        for group in array_items(groups) {
-            let matcher = match group["matcher"].as_str() {
-                // These match everything, which is the same as having no matcher.
-                Some("" | "*") => None,
-                matcher => matcher,
-            };
-            for hook in array_items(&group["hooks"]) {
-                if let Some(command) = hook["command"].as_str()
-                    && command.contains("beacon")
-                {
-                    beacon_hooks.push(InstalledHook {
-                        event_name: event_name.clone(),
-                        matcher: matcher.map(str::to_owned),
-                        command: command.to_owned(),
-                    });
-                }
-            }
-        }
+/// Whether Claude Code is sure to call a hook with this trigger for a step of this kind.
+pub fn must_call_hook(
+    trigger: HookTrigger<'_>,
+    kind: ReportedEventKind,
+    call: Option<&DidCall>,
+) -> bool {
+    if hook_event_kind(trigger.event_name) != Some(kind) {
+        return false;
     }
-    beacon_hooks
+    // One event is for the end of a call that succeeded, and another for the end of any other.
+    if kind == ReportedEventKind::HookAfter
+        && let Some(call) = call
+        && (trigger.event_name == "PostToolUse") != (call.outcome == CallOutcome::Succeeded)
+    {
+        return false;
+    }
+
+    let Some(matcher) = trigger.matcher else {
+        return true;
+    };
+    let accepts = |subject: &str| is_match(matcher, subject);
+    let tool = call.map(|call| &call.tool);
+    match kind {
+        // These events ignore a matcher.
+        ReportedEventKind::HookPrompt | ReportedEventKind::HookAnswer => true,
+        // A step does not say why its session started, so every reason must be accepted.
+        ReportedEventKind::HookStart => ["startup", "resume", "compact"].into_iter().all(accepts),
+        // This is the reason that a headless session gives for its end.
+        ReportedEventKind::HookEnd => accepts("other"),
+        ReportedEventKind::HookSubagentStart | ReportedEventKind::HookSubagentStop => tool
+            .and_then(|tool| tool.subagent_type.as_deref())
+            .is_some_and(accepts),
+        _ => tool.is_some_and(|tool| accepts(&tool.name)),
+    }
 }
 
 /// Whether Claude Code would run `hook` for the event that `recorded_run` got as its input. If that

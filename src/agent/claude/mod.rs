@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::beacon_integration::{AgentBeaconIntegration, HookWrapper, InstalledHook};
 use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents, npm_architecture};
+use super::json_settings::find_beacon_hooks;
 use super::launching::{
     AgentLaunchOptions, AgentLaunching, AgentStdinMessage, ResumeArguments, SessionFilesLocation,
     ShellOverride,
@@ -18,11 +19,12 @@ use super::parse_helpers::object_members;
 use super::record_parsing::AgentRecordParsing;
 use super::script_translation::{AgentScriptTranslation, ModelRequestPurpose, ModelRequestSummary};
 use crate::format::record::agent_output::{AgentOutputLine, ToolCallStart};
-use crate::format::record::hook::{HookPayload, HookRun};
+use crate::format::record::hook::{HookPayload, HookRun, HookTrigger};
+use crate::format::record::did::DidCall;
 use crate::format::record::otlp::OtlpEntry;
 use crate::format::record::sent::InterpretedEntry;
 use crate::format::record::telemetry_profile::{HookMechanism, TelemetryProfile};
-use crate::format::record::{CollectionMode, UsageMeasure};
+use crate::format::record::{CollectionMode, ReportedEventKind, UsageMeasure};
 use crate::format::scenario::{AgentFeature, NativeToolCall, Scenario, ScriptCall};
 
 const PINNED_VERSION: &str = "2.1.220";
@@ -67,7 +69,6 @@ impl AgentDescription for ClaudeAgent {
             usage_in_requests: UsageMeasure::ALL,
             usage_in_metrics: UsageMeasure::ALL,
             hook_mechanism: HookMechanism::Lifecycle,
-            modes_with_hooks: &[CollectionMode::System],
             ..TelemetryProfile::OTLP_ONLY
         }
     }
@@ -188,7 +189,16 @@ impl AgentBeaconIntegration for ClaudeAgent {
     }
 
     fn hooks_in_settings(&self, settings: &str) -> Vec<InstalledHook> {
-        hooks::find_beacon_hooks(&serde_json::from_str(settings).unwrap_or_default())
+        find_beacon_hooks(settings)
+    }
+
+    fn must_call_hook(
+        &self,
+        trigger: HookTrigger<'_>,
+        kind: ReportedEventKind,
+        call: Option<&DidCall>,
+    ) -> bool {
+        hooks::must_call_hook(trigger, kind, call)
     }
 
     fn hook_wrapper(&self) -> HookWrapper {

@@ -8,7 +8,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::beacon_integration::AgentBeaconIntegration;
+use super::beacon_integration::{AgentBeaconIntegration, InstalledHook};
+use super::json_settings::find_beacon_hooks;
 use super::description::{
     AgentDescription, AgentNpmPackage, NpmPackageContents, default_unsupported_reason,
     npm_architecture,
@@ -185,15 +186,23 @@ fn command_line_settings(options: &AgentLaunchOptions<'_>) -> Vec<String> {
 
 impl AgentBeaconIntegration for CodexAgent {
     fn beacon_settings_paths(&self) -> &'static [&'static str] {
-        &[SETTINGS_PATH]
+        &[SETTINGS_PATH, ".codex/hooks.json"]
     }
 
     fn telemetry_in_settings(&self, settings: &str) -> Result<Vec<String>, String> {
+        // The file of hooks is JSON, and has no telemetry settings.
+        if serde_json::from_str::<Value>(settings).is_ok() {
+            return Ok(Vec::new());
+        }
         let settings: Value =
             toml::from_str(settings).map_err(|error| error.message().to_owned())?;
         Ok(object_members(&settings["otel"])
             .map(|(name, _)| format!("otel.{name}"))
             .collect())
+    }
+
+    fn hooks_in_settings(&self, settings: &str) -> Vec<InstalledHook> {
+        find_beacon_hooks(settings)
     }
 }
 

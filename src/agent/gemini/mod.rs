@@ -4,10 +4,11 @@ mod output;
 mod telemetry;
 mod tools;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use super::beacon_integration::AgentBeaconIntegration;
 use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents};
+use super::json_settings::parse_commented_json;
 use super::launching::{
     AgentLaunchOptions, AgentLaunching, ResumeArguments, SessionFilesLocation, ShellOverride,
 };
@@ -163,7 +164,7 @@ impl AgentBeaconIntegration for GeminiAgent {
     }
 
     fn telemetry_in_settings(&self, settings: &str) -> Result<Vec<String>, String> {
-        let settings: Value = serde_json::from_str(settings).map_err(|error| error.to_string())?;
+        let settings = parse_commented_json(settings).map_err(|error| error.to_string())?;
         Ok(object_members(&settings["telemetry"])
             .map(|(name, _)| format!("telemetry.{name}"))
             .collect())

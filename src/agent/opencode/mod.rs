@@ -18,9 +18,10 @@ use super::launching::{AgentLaunchOptions, AgentLaunching, ResumeArguments, Shel
 use super::parse_helpers::interpret_by_otel_conventions;
 use super::record_parsing::AgentRecordParsing;
 use super::script_translation::{AgentScriptTranslation, ModelRequestPurpose, ModelRequestSummary};
-use crate::format::record::CollectionMode;
 use crate::format::record::agent_output::AgentOutputLine;
-use crate::format::record::hook::{HookPayload, HookRun};
+use crate::format::record::hook::{HookPayload, HookRun, HookTrigger};
+use crate::format::record::did::DidCall;
+use crate::format::record::ReportedEventKind;
 use crate::format::record::otlp::OtlpEntry;
 use crate::format::record::sent::InterpretedEntry;
 use crate::format::record::telemetry_profile::{HookMechanism, TelemetryProfile};
@@ -56,7 +57,6 @@ impl AgentDescription for OpenCodeAgent {
         &TelemetryProfile {
             exports_otlp: false,
             hook_mechanism: HookMechanism::Plugin,
-            modes_with_hooks: &[CollectionMode::User, CollectionMode::System],
             ..TelemetryProfile::OTLP_ONLY
         }
     }
@@ -169,6 +169,11 @@ impl AgentBeaconIntegration for OpenCodeAgent {
 
     fn hooks_in_settings(&self, plugin_source: &str) -> Vec<InstalledHook> {
         Vec::from_iter(plugin::find_hook_in_source(plugin_source))
+    }
+
+    /// The plugin passes on every step.
+    fn must_call_hook(&self, _: HookTrigger<'_>, _: ReportedEventKind, _: Option<&DidCall>) -> bool {
+        true
     }
 
     fn parse_hook_run(&self, run: &HookRun) -> HookPayload {

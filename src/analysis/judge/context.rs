@@ -9,6 +9,7 @@
 use std::borrow::Cow;
 
 use super::comparison::{ComparisonBasis, RuleComparison};
+use super::expected_hooks::ExpectedHooks;
 use super::hook_only::needs_hooks;
 use super::options::JudgeOptions;
 use super::text_comparison::{LoggedTextComparer, is_sent_in_full, matches_masked_text};
@@ -167,11 +168,9 @@ impl<'a> JudgeContext<'a> {
         self.evidence.telemetry_profile
     }
 
-    /// Whether Beacon installs hooks for this agent in this collection mode, so that a hook must
-    /// log each step.
+    /// Whether the run has hooks that must log its steps.
     pub fn requires_hooks(&self) -> bool {
-        self.telemetry_profile()
-            .expects_hooks(self.meta.collection_mode())
+        ExpectedHooks::for_run(self).has_any()
     }
 
     /// Returns the destinations that Beacon was told to forward to in this run, in a fixed order.
@@ -247,13 +246,17 @@ impl<'a> JudgeContext<'a> {
     /// Whether the run's collection mode is among those that the expectation lists under `via`. An
     /// empty list allows every mode, unless the expectation relies on hooks that the run lacks.
     fn is_applicable_to_collection_mode(&self, expectation: &EventExpectation) -> bool {
+        if expectation.needs_hooks && !self.requires_hooks() {
+            return false;
+        }
         let modes = &expectation.via;
         if modes.is_empty() {
             // A system install sets up hooks, so a scenario that was written for one may rely on
             // them without saying so. It may still be run in a mode without hooks.
             let lacks_assumed_hooks =
                 self.scenario.default_mode() == CollectionMode::System && !self.requires_hooks();
-            return !(lacks_assumed_hooks && needs_hooks(expectation));
+            let agent = self.meta.agent().as_str();
+return !(lacks_assumed_hooks && needs_hooks(expectation, self.mappings, agent));
         }
 
         // What an agent sends depends on the collection mode. For a replay, the expectation must
@@ -272,6 +275,7 @@ impl<'a> JudgeContext<'a> {
             ConditionKey::Log if meta.guest.log_rotated == ObservedFlag::Yes => {
                 Some("rotated".into())
             }
+            ConditionKey::Hooks if self.evidence.has_installed_hooks => Some("installed".into()),
             ConditionKey::Collector if self.is_testing_beacon() => Some("beacon".into()),
             ConditionKey::Collector => Some("reference".into()),
             ConditionKey::Destinations => {

@@ -8,6 +8,10 @@
 //! the result of each check. It excuses a failure that matches a *known gap*, which is a confirmed
 //! fault of Beacon or of the agent.
 
+use std::collections::BTreeSet;
+
+use super::install_footprint::{generalize_path, is_systemd_file};
+use crate::format::scenario::mapping::BeaconBehaviour;
 use super::comparison::{NamedCheck, RuleComparison};
 use super::ledger::ComparisonLedger;
 use super::ledger::findings::FindingCollector;
@@ -322,8 +326,8 @@ fn check_status_after_uninstall(
     }
 }
 
-/// Records a failure for each setting, hook or file that the uninstall left behind. Warns if
-/// nothing searched for them.
+/// Records a failure for each setting, hook or systemd file that the uninstall left behind, as these
+/// go on having an effect. Which other files it leaves is a convention. Warns if nothing searched.
 fn check_leftovers(
     install: &InstallSettings,
     meta: &RunMeta,
@@ -353,8 +357,20 @@ fn check_leftovers(
     // The ledger reports a gap as fixed only if a matching comparison passed. Record one pass for
     // the search itself, so that it notices when a known leftover is gone.
     ledger.record(true, comparison);
+    let mut harmless_files = BTreeSet::new();
     for leftover in leftovers {
-        comparison.logged = Some(leftover);
-        ledger.record(false, comparison);
+        let failure = RuleComparison {
+            logged: Some(leftover),
+            ..comparison
+        };
+        match leftover.strip_prefix("file: ") {
+            Some(path) if !is_systemd_file(path) && !ledger.would_excuse(&failure) => {
+                harmless_files.insert(generalize_path(path));
+            }
+            _ => {
+                ledger.record(false, failure);
+            }
+        }
     }
+    ledger.check_behaviour(BeaconBehaviour::FilesAfterUninstall, &harmless_files, comparison);
 }

@@ -23,7 +23,7 @@ use super::planted_secrets::PlantedSecretScanner;
 use super::sentinel_write::SentinelWriteChecker;
 use super::timeline::RunTimeline;
 use super::{
-    agent_activity, commands, detection, install_probes, process_health, safety, stand_in,
+    agent_activity, commands, detection, install_footprint, install_probes, process_health, safety, stand_in,
 };
 use crate::base::error::{Result, UserError};
 use crate::base::text::printable;
@@ -206,6 +206,7 @@ impl<'a> VerdictBuilder<'a> {
             let install = context.install_settings().unwrap_or_default();
             install_probes::check(&install, context.meta, ledger, findings);
         }
+        install_footprint::check(context, ledger);
         commands::check(context, ledger, findings);
         // Every check that calls `ComparisonLedger::record` must run before this.
         ledger.report(findings);

@@ -3,7 +3,9 @@
 
 use std::time::Duration;
 
+use super::footprint::InstallFootprint;
 use super::guest_setup;
+use crate::agent::InstalledHook;
 use crate::base::error::{Result, UserError};
 use crate::beacon::GuestStepError;
 use crate::beacon::command_runner::{
@@ -31,6 +33,8 @@ pub struct BeaconInstallation<'a> {
     /// is empty if no agent is to be configured.
     harness: &'a str,
     forwarding: ForwardingConfig<'a>,
+    /// What the guest had before the install, or `None` if that could not be read.
+    pub(super) earlier_footprint: Option<InstallFootprint>,
     /// The path of Beacon's log in the guest. After the install, it is the one that Beacon reports.
     pub log_path: String,
 }
@@ -49,6 +53,7 @@ impl<'a> BeaconInstallation<'a> {
             settings,
             harness: harness.unwrap_or_default(),
             forwarding,
+            earlier_footprint: None,
             log_path: settings.log_path(),
         }
     }
@@ -66,6 +71,7 @@ impl<'a> BeaconInstallation<'a> {
         let runner = self.command_runner;
         meta.set_note("install_mode", self.settings.mode);
         guest_setup::copy_scenario_files(self.guest, self.settings, self.installing_user()).await?;
+        self.earlier_footprint = self.capture_footprint().await.ok();
 
         report_step("install");
         let dry_run = self.install_command().args(["--dry-run"]);
@@ -83,8 +89,8 @@ impl<'a> BeaconInstallation<'a> {
         }
 
         runner.enter_phase(CommandPhase::Install);
-        let output = runner
-            .run_checked("endpoint install", &self.install_command())
+        let output = self
+            .run_install_step("endpoint install", &self.install_command())
             .await?;
         meta.set_note("install_output", output.summary());
 
@@ -94,9 +100,32 @@ impl<'a> BeaconInstallation<'a> {
                 .await?;
         }
 
+        self.record_footprint(meta).await?;
+
         report_step("status");
         self.record_and_check_status(meta).await?;
         Ok(self)
+    }
+
+    /// Lists Beacon's files, and its entries in the agent's settings.
+    pub(super) async fn capture_footprint(&self) -> Result<InstallFootprint> {
+        let agent = self.command_runner.agent.adapter();
+        InstallFootprint::capture(self.guest, agent, self.installing_user()).await
+    }
+
+    /// Writes the hooks and files that the install has set up into `meta`. If the scenario put some
+    /// there first, or another build did, it is not known which are the install's.
+    async fn record_footprint(&self, meta: &mut RunMeta) -> Result<()> {
+        let was_empty = self.earlier_footprint.as_ref().is_some_and(InstallFootprint::is_empty);
+        let is_fresh = was_empty && !self.settings.upgrades_other_build();
+        meta.guest.install_was_fresh = is_fresh.into();
+        if is_fresh {
+            let footprint = self.capture_footprint().await?;
+            let hooks = footprint.hooks_of_agent_user();
+            meta.guest.hooks_after_install = hooks.map(InstalledHook::label).collect();
+            meta.guest.files_after_install = footprint.files;
+        }
+        Ok(())
     }
 
     /// Attempts an install while we hold the collector's port, and then frees the port. The result
@@ -124,8 +153,7 @@ impl<'a> BeaconInstallation<'a> {
         self.command_runner.enter_phase(CommandPhase::EarlierBuild);
         let beacon = beacon_command_in(EARLIER_BUILD_DIRECTORY, self.installing_user());
         let install = self.add_install_flags(self.add_endpoint_subcommand(beacon, &["install"]));
-        self.command_runner
-            .run_checked("endpoint install", &install)
+        self.run_install_step("endpoint install", &install)
             .await?;
 
         if self.has_user_to_configure() {
@@ -140,8 +168,7 @@ impl<'a> BeaconInstallation<'a> {
     /// Turns a failure of the earlier build into an error that does not blame the build under test,
     /// unless the two are the same build.
     fn blame_earlier_build(&self, error: GuestStepError) -> GuestStepError {
-        // `upgrade_from: self` names the build under test.
-        if self.settings.upgrade_from.as_deref() == Some("self") {
+        if !self.settings.upgrades_other_build() {
             return error;
         }
         match error {
@@ -172,7 +199,7 @@ impl<'a> BeaconInstallation<'a> {
         Ok(())
     }
 
-    pub(super) fn installing_user(&self) -> GuestUser {
+    pub fn installing_user(&self) -> GuestUser {
         installing_user(self.settings)
     }
 
@@ -265,8 +292,7 @@ impl<'a> BeaconInstallation<'a> {
     ) -> Result<(), GuestStepError> {
         let command = self.configure_user_command(beacon);
         let output = self
-            .command_runner
-            .run_checked("endpoint user-config repair-installed", &command)
+            .run_install_step("endpoint user-config repair-installed", &command)
             .await?;
         meta.set_note("install_user_config", output.summary());
 

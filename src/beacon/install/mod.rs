@@ -4,11 +4,12 @@
 //! agent's session, [`flush`] collects the complete log, [`damage`] breaks the install on purpose,
 //! and [`probes`] reinstalls or removes it.
 
+mod broken_settings;
 pub mod damage;
 pub mod flush;
+mod footprint;
 mod guest_setup;
 mod installation;
-mod leftovers;
 pub mod probes;
 mod status;
 

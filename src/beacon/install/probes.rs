@@ -5,7 +5,6 @@
 //! observed.
 
 use super::installation::BeaconInstallation;
-use super::leftovers;
 use crate::base::error::{Result, UserError};
 use crate::base::text::one_line;
 use crate::beacon::GuestStepError;
@@ -206,13 +205,12 @@ async fn probe_uninstall(
     meta.probes.uninstall_rc = Some(output.exit_code);
     meta.probes.uninstall_output = Some(output.summary());
 
-    let agent = installation.command_runner.agent.adapter();
     // One byte of the log is enough to show that it was kept and is not empty.
-    let (service_remains, log_start, status_reply, leftovers) = tokio::join!(
+    let (service_remains, log_start, status_reply, footprint) = tokio::join!(
         find_service_remains(installation, meta),
         guest.read_file(&installation.log_path, 1),
         installation.query_status(),
-        leftovers::find(guest, agent, user)
+        installation.capture_footprint()
     );
 
     // If one of the first three queries failed, its flag is left unset, which means "not observed".
@@ -240,6 +238,8 @@ async fn probe_uninstall(
         results.uninstall_status_running = is_running.into();
     }
 
+    let before_install = installation.earlier_footprint.as_ref();
+    let leftovers = footprint.and_then(|footprint| footprint.describe_leftovers(before_install));
     results.uninstall_leftovers_checked = leftovers.is_ok().into();
     results.uninstall_leftovers = leftovers.unwrap_or_default();
     Ok(())
@@ -276,13 +276,13 @@ async fn find_service_remains(
     Ok(remains)
 }
 
-/// Returns the lines of `systemctl list-unit-files` that mention Beacon.
+/// Returns systemd's line for each unit file of Beacon's, and for each of its services, timers and
+/// sockets that is still active, which a unit can be after its file has been deleted.
 async fn list_beacon_units(installation: &BeaconInstallation<'_>) -> Result<Vec<String>> {
     // All units are listed, because systemctl fails when a pattern matches nothing.
-    let command = GuestCommand::new(
-        installation.installing_user(),
-        ["systemctl", "list-unit-files", "--no-legend", "--no-pager"],
-    );
+    let script = "systemctl list-unit-files --no-legend --no-pager &&
+        systemctl list-units --type=service,timer,socket --state=active --no-legend --no-pager";
+    let command = GuestCommand::shell(installation.installing_user(), script);
     let output = installation
         .guest
         .run_checked("cannot list systemd's units", &command)

@@ -91,17 +91,10 @@ impl ChangeImpact {
         let agents = agents_affected_by(file, role);
 
         match role {
-            BeaconComponentRole::Hooks => {
-                for agent in &agents {
-                    let profile = agent.adapter().telemetry_profile();
-                    self.modes.extend(profile.modes_with_hooks);
-                }
-                self.modes.insert(CollectionMode::System);
-            }
             BeaconComponentRole::CiExec => {
                 self.modes.insert(CollectionMode::Ci);
             }
-            BeaconComponentRole::Install => {
+            BeaconComponentRole::Hooks | BeaconComponentRole::Install => {
                 self.modes.insert(CollectionMode::User);
                 self.modes.insert(CollectionMode::System);
             }

@@ -82,10 +82,11 @@ fn has_all_counters(
     }
 }
 
-/// Returns how many hook processes should have left counters. If hooks were installed but their
-/// calls were not recorded, at least one should have.
+/// Returns how many hook processes should have left counters. If hooks that the agent calls were
+/// installed but their calls were not recorded, at least one should have.
 fn min_hook_process_count(observations: &RunObservations) -> usize {
     let meta = &observations.meta;
+    let agent = meta.agent().adapter();
     // `tap.hooks` says whether the hook calls were recorded.
     if meta.tap.hooks == ObservedFlag::Yes {
         observations
@@ -93,7 +94,7 @@ fn min_hook_process_count(observations: &RunObservations) -> usize {
             // A hook with no exit code was killed, so no counters are expected of it.
             .filter(|hook_run| hook_run.code.is_some())
             .count()
-    } else if meta.guest.hooks_installed == ObservedFlag::Yes {
+    } else if agent.must_call_any_hook(&meta.guest.hooks_at_start) {
         1
     } else {
         0

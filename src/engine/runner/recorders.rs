@@ -11,7 +11,7 @@ use super::final_collection::read_installed_hooks;
 use super::model_backend::MODEL_PORT;
 use super::observations::TappedExports;
 use super::run::ActiveRun;
-use crate::agent::HookWrapper;
+use crate::agent::{HookWrapper, InstalledHook};
 use crate::base::error::Result;
 use crate::engine::events::RunEvent;
 use crate::format::record::otlp::OtlpExport;
@@ -82,7 +82,7 @@ pub async fn prepare_recorders(
 }
 
 /// Makes the agent run Beacon's hooks through the hook recorder, if any are installed, and notes in
-/// `meta` whether they are installed and recorded. They are not recorded if the scenario sets the
+/// `meta` which they are and whether they are recorded. They are not if the scenario sets the
 /// recorder's variable itself, or if the tap is off and the reference collector does not need them.
 ///
 /// Returns the environment variable that selects the recorder. `None` means that the recorder was
@@ -94,6 +94,7 @@ async fn start_hook_recorder(
 ) -> Result<Option<RecorderVariable>> {
     let hooks = read_installed_hooks(run, guest).await?;
     meta.guest.hooks_installed = (!hooks.is_empty()).into();
+    meta.guest.hooks_at_start = hooks.iter().map(InstalledHook::label).collect();
 
     let wrapper_variable = match run.agent().hook_wrapper() {
         HookWrapper::EnvironmentVariable(name) => Some(name),

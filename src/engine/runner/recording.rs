@@ -94,15 +94,17 @@ impl ReplayRecording {
         &self.entry
     }
 
-    /// Returns a collection mode (a way of running Beacon) that installs the hooks which the
-    /// recorded calls need. Returns `None` if there are no hook calls, or if the agent has no such
-    /// mode.
+    /// Returns the collection mode (a way of running Beacon) in which to repeat the recorded hook
+    /// calls, which is the one that they were made in. Returns `None` if there are none.
     pub(super) fn mode_for_hooks(&self) -> Option<CollectionMode> {
         if self.hook_calls.is_empty() {
             return None;
         }
-        let profile = self.meta.agent().adapter().telemetry_profile();
-        profile.modes_with_hooks.first().copied()
+        match self.meta.collection_mode() {
+            // `beacon ci exec` sets up no hooks, so the scenario did. A system install always does.
+            CollectionMode::Ci => Some(CollectionMode::System),
+            install_mode => Some(install_mode),
+        }
     }
 
     /// Returns the metadata that a replay starts with. It keeps the facts about the agent's

@@ -168,6 +168,7 @@ async fn replay_through_install(
     run.report_phase(RunPhase::Session, None);
     let hooks = read_installed_hooks(run, guest).await?;
     observations.meta.guest.hooks_installed = (!hooks.is_empty()).into();
+    observations.meta.guest.hooks_at_start = hooks.iter().map(InstalledHook::label).collect();
     // `tap.hooks` says whether the hook calls were recorded.
     observations.meta.tap.hooks = if recording.hook_calls.is_empty() {
         ObservedFlag::Unknown

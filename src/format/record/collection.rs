@@ -27,8 +27,7 @@ pub enum CollectionMode {
     Ci,
     /// Beacon is installed for one user.
     User,
-    /// Beacon is installed for the whole machine, which also sets up hooks (programs of Beacon's
-    /// that the agent calls around each step).
+    /// Beacon is installed for the whole machine.
     System,
 }
 

@@ -26,6 +26,8 @@ pub enum CommandPhase {
     PortTaken,
     /// The install of an earlier build, which is then upgraded.
     EarlierBuild,
+    /// An attempt to install that failed while a settings file of the agent's had a syntax error.
+    SettingsRefused,
     /// The install of the build under test.
     #[default]
     Install,
@@ -43,7 +45,7 @@ impl CommandPhase {
     pub fn is_before_session(self) -> bool {
         matches!(
             self,
-            Self::PortTaken | Self::EarlierBuild | Self::Install | Self::Before(_)
+            Self::PortTaken | Self::EarlierBuild | Self::SettingsRefused | Self::Install | Self::Before(_)
         )
     }
 }
@@ -54,6 +56,7 @@ impl fmt::Display for CommandPhase {
         match self {
             Self::PortTaken => f.write_str("with its port taken"),
             Self::EarlierBuild => f.write_str("of the earlier build"),
+            Self::SettingsRefused => f.write_str("with broken settings"),
             Self::Install => f.write_str("at the install"),
             Self::Before(index) => write!(f, "in before[{index}]"),
             Self::Session => f.write_str("around the session"),

@@ -4,6 +4,7 @@
 //!
 //! An event here is the agent's reason for calling a hook, such as `PreToolUse`.
 
+use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -15,6 +16,34 @@ use super::event_kind::ReportedEventKind;
 use super::usage::ModelUsage;
 
 const MILLISECONDS_PER_SECOND: f64 = 1000.0;
+
+/// When an installed hook runs. A saved run and a mapping write it as the event's name, followed by
+/// any matcher, as in `PreToolUse for Bash|Edit`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HookTrigger<'a> {
+    pub event_name: &'a str,
+    /// The pattern that selects the tools for which the hook runs. `None` selects all.
+    pub matcher: Option<&'a str>,
+}
+
+impl<'a> HookTrigger<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let parts = text.split_once(" for ");
+        Self {
+            event_name: parts.map_or(text, |(event_name, _)| event_name),
+            matcher: parts.map(|(_, matcher)| matcher),
+        }
+    }
+}
+
+impl fmt::Display for HookTrigger<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.matcher {
+            Some(matcher) => write!(f, "{} for {matcher}", self.event_name),
+            None => f.write_str(self.event_name),
+        }
+    }
+}
 
 /// One execution of a hook as our recorder saw it, which is one line of `hooks.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,6 @@
 //! Describes what an agent sends to Beacon when nothing is wrong. The judge (which later checks the
 //! saved run) expects exactly this much from the agent.
 
-use super::collection::CollectionMode;
 use super::usage::UsageMeasure;
 
 /// What one agent includes in its telemetry, and how it calls Beacon's hooks, which are programs
@@ -28,9 +27,6 @@ pub struct TelemetryProfile {
     /// telemetry still has the secret itself.
     pub secret_mask: Option<&'static str>,
     pub hook_mechanism: HookMechanism,
-    /// The collection modes (ways of setting Beacon up) in which Beacon installs hooks for the
-    /// agent.
-    pub modes_with_hooks: &'static [CollectionMode],
 }
 
 /// What calls Beacon's hook program.
@@ -56,7 +52,6 @@ impl TelemetryProfile {
         metrics_have_sessions: true,
         secret_mask: None,
         hook_mechanism: HookMechanism::NoHooks,
-        modes_with_hooks: &[],
     };
 
     /// Whether the agent sends a separate decision record for a call of the tool with this name.
@@ -65,11 +60,5 @@ impl TelemetryProfile {
             Some(tool_names) => tool_names.contains(&tool_name),
             None => true,
         }
-    }
-
-    /// Whether Beacon's hooks should be called in this collection mode. An agent that exports no
-    /// telemetry depends on hooks in every mode.
-    pub fn expects_hooks(&self, mode: CollectionMode) -> bool {
-        self.modes_with_hooks.contains(&mode) || !self.exports_otlp
     }
 }

@@ -83,6 +83,8 @@ pub enum ConditionKey {
     Stderr,
     /// `rotated` if Beacon rotated its log during the run.
     Log,
+    /// `installed` if the agent's settings had Beacon's hooks.
+    Hooks,
     /// `closing` for a step after which the agent made no further tool call.
     Moment,
     /// `over 4 MiB` for a telemetry record that the agent sent in a request of that size.

@@ -50,6 +50,9 @@ pub struct EventExpectation {
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub via: Vec<CollectionMode>,
+    /// If true, checks this expectation only in runs in which the agent has Beacon's hooks.
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub needs_hooks: bool,
     /// Checks this expectation only with these agents.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]

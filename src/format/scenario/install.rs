@@ -108,6 +108,11 @@ impl InstallSettings {
         }
     }
 
+    /// Whether a build other than the one under test is installed first.
+    pub fn upgrades_other_build(&self) -> bool {
+        self.upgrade_from.as_ref().is_some_and(|name| name != "self")
+    }
+
     /// Whether any key other than `mode` and `service` is set. The scenario then tests the install
     /// itself, and does not just use it to collect a log.
     pub fn has_probes(&self) -> bool {

@@ -345,6 +345,9 @@ fn describe_conditions(expectation: &EventExpectation) -> Vec<String> {
     for mode in &expectation.via {
         conditions.push(format!("via {mode}"));
     }
+    if expectation.needs_hooks {
+        conditions.push("with hooks".to_owned());
+    }
     if expectation.optional {
         conditions.push("optional".to_owned());
     }

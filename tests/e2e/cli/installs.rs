@@ -57,7 +57,8 @@ const FAULTS: [(&str, &str, &str, &str); 15] = [
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let mut trials = named_trials![
         a_sound_user_install_passes_every_probe,
-        a_system_install_without_hooks_fails_for_that_alone
+        a_system_install_without_hooks_fails_for_that_alone,
+        a_run_goes_on_after_broken_settings_are_refused_by_name
     ];
     trials.extend(FAULTS.map(|(fault, scenario, check, phrase)| {
         trial(format!("cli::installs::catches::{fault}"), move || {
@@ -109,9 +110,31 @@ fn a_system_install_without_hooks_fails_for_that_alone() -> Tested {
         verdict
             .checks("fail")
             .iter()
-            .all(|check| check.contains("hook") || check.contains("channel")),
+            .all(|check| check.contains("hook") || *check == "commands.install"),
         "{:#}",
         verdict.0
     );
+    Ok(())
+}
+
+fn a_run_goes_on_after_broken_settings_are_refused_by_name() -> Tested {
+    let home = Home::ready()?;
+    let install = "{ mode: user, service: none, settings: { .claude/settings.json: '{ oops' } }";
+    let expect = "[{ action: token.usage, why: OTLP works. }]";
+    home.scenario(
+        "broken",
+        &format!("install: {install}\nscript: []\nexpect: {expect}"),
+    );
+
+    // The shipped mappings say that such a file is rewritten, so any refusal differs from them.
+    for (fault, is_file_named) in [("refuses-clearly", true), ("refuses-vaguely", false)] {
+        let (_, verdict) = home.verdict("broken", &["--beacon", &home.fake_beacon(fault)])?;
+        verdict.is("FAIL", "refused");
+        let mut failed_checks = verdict.checks("fail");
+        failed_checks.dedup();
+        assert_eq!(failed_checks, ["commands.install"]);
+        let text = verdict.0.to_string();
+        assert_eq!(text.contains("names the broken file"), !is_file_named);
+    }
     Ok(())
 }

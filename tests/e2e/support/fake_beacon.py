@@ -7,7 +7,12 @@ COLLECTOR = "/opt/beacon/bin/beacon-otelcol"
 args = sys.argv[1:]
 system = "--system" in args
 state = pathlib.Path("/etc/beacon" if system else "/home/agent/.beacon")
-pidfile, installed_log = state / "collector.pid", pathlib.Path("/var/tmp/installed/runtime.jsonl")
+pidfile, installed_log = state / "endpoint/collector.pid", pathlib.Path("/var/tmp/installed/runtime.jsonl")
+# The other files that the shipped mappings expect of an install, with their modes.
+log_folder = pathlib.Path("/var/log/beacon-agent") if system else state / "endpoint/logs"
+installed_files = {state / "endpoint" / name: 0o644 for name in ["collector.out", "config.json", "otelcol.yaml"]}
+installed_files[state / "endpoint/install-manifest.json"] = 0o600
+installed_files |= {log_folder / name: 0o666 for name in ["runtime.jsonl", "runtime.jsonl.lock"]}
 telemetry = {
     "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
     "OTEL_LOGS_EXPORTER": "otlp",
@@ -129,6 +134,13 @@ def failed_install():
     sys.exit(0 if FAULT == "failure-reported-as-success" else "not ready; rolled back")
 
 
+def refuse_broken_settings():
+    try:
+        read_settings(os.environ["HOME"])
+    except ValueError:
+        sys.exit(f"{settings_of(os.environ['HOME'])} is not valid JSON" if FAULT == "refuses-clearly" else "bad input")
+
+
 def install():
     if FAULT == "before-services":
         sys.exit("Error: unknown flag: --service")
@@ -138,10 +150,16 @@ def install():
         return
     if "--collector" in args:
         failed_install()
+    if FAULT.startswith("refuses-"):
+        refuse_broken_settings()
     if not pidfile.exists() and listening():
         sys.exit(0 if FAULT == "port-ignored" else "the port is taken")
     stop()
-    state.mkdir(exist_ok=True)
+    for folder in [state / "endpoint/spool", log_folder]:
+        folder.mkdir(parents=True, exist_ok=True)
+    for file, mode in installed_files.items():
+        file.touch()
+        file.chmod(mode)
     pidfile.write_text(str(start(COLLECTOR, installed_log).pid))
     configure(os.environ["HOME"])
     event = {
@@ -169,6 +187,8 @@ def uninstall():
     if FAULT == "service-left":
         pidfile.unlink()
     stop()
+    for file in installed_files:
+        file.unlink(missing_ok=True)
     if FAULT == "log-deleted":
         installed_log.unlink()
     if FAULT == "file-left":

@@ -17,6 +17,7 @@ use super::sent_sources::is_rejection;
 use super::time_windows::{CLOCK_SLACK, agent_activity_window, replay_window};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::{EventSource, TimeWindow};
+use crate::analysis::judge::expected_hooks::ExpectedHooks;
 use crate::format::record::commands::BeaconCommandKind;
 use crate::format::record::did::{DidCall, DidPrompt, DidTurn, PromptAuthor};
 use crate::format::record::telemetry_profile::HookMechanism;
@@ -40,8 +41,8 @@ const SPONTANEOUS_HOOKS: [ReportedEventKind; 4] = [
     ReportedEventKind::HookSubagentStop,
 ];
 
-/// Returns the steps of a run. `sent_sources` has a source for each record that the agent sent. If
-/// the run does not require hooks, every step but an install is optional.
+/// Returns the steps of a run. `sent_sources` has a source for each record that the agent sent. A
+/// step is optional unless it is an install, or one of the installed hooks covers it.
 pub fn expected_hook_steps<'a>(
     context: &'a JudgeContext<'a>,
     sent_sources: &[EventSource<'a>],
@@ -49,27 +50,26 @@ pub fn expected_hook_steps<'a>(
     let activity_window = agent_activity_window(context);
     let run_window = activity_window.map(|window| window.widened(CLOCK_SLACK));
 
+    let hooks = ExpectedHooks::for_run(context);
     let mut steps = install_steps(context, activity_window);
     match context.telemetry_profile().hook_mechanism {
         HookMechanism::Plugin => steps.extend(expected_plugin_steps(context, run_window)),
-        HookMechanism::Lifecycle if context.requires_hooks() || may_have_hooks(context) => {
+        HookMechanism::Lifecycle if hooks.has_any() || may_have_hooks(context) => {
             steps.extend(lifecycle_steps(context, sent_sources, run_window));
         }
         HookMechanism::Lifecycle | HookMechanism::NoHooks => {}
     }
 
-    if !context.requires_hooks() {
-        for step in &mut steps {
-            if step.source.kind != ReportedEventKind::Install {
-                step.is_required = false;
-            }
+    for step in &mut steps {
+        if step.is_required && step.source.kind != ReportedEventKind::Install {
+            step.is_required = hooks.covers(&step.source);
         }
     }
     steps
 }
 
-/// Returns whether the agent's settings name one of Beacon's hooks. The hooks may then run even in
-/// a collection mode that has none of its own, such as `ci`. A replay runs no agent to call them.
+/// Returns whether the agent's settings name one of Beacon's hooks. The agent may then call hooks
+/// that it need not, such as one that the session installed. A replay runs no agent to call them.
 fn may_have_hooks(context: &JudgeContext<'_>) -> bool {
     context.evidence.has_installed_hooks && !context.is_replay()
 }
@@ -273,11 +273,9 @@ impl<'a> SessionStepPlanner<'a, '_> {
             None => self.run_window,
         };
 
-        // Beacon installs its hook for the start of a call only for the tools that it knows.
         let is_unfinished = call.outcome == CallOutcome::Unfinished;
-        let is_start_required = call.tool.kind != ToolKind::Other && !is_unfinished;
         let start = call_source(ReportedEventKind::HookBefore, call, window);
-        self.add_step(start, is_start_required, position);
+        self.add_step(start, !is_unfinished, position);
 
         let has_run =
             call.outcome.was_executed() && !self.rejected_call_numbers.contains(&call.number);

@@ -5,7 +5,7 @@
 //! as the install.
 
 use super::judged_command::JudgedCommand;
-use super::{installs, reports, settings, steps, token_usage};
+use super::{broken_settings, installs, reports, settings, steps, token_usage};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::ledger::findings::FindingCollector;
@@ -33,6 +33,7 @@ pub fn check(
     if let Some(install) = context.install_settings() {
         installs::check(&install, &commands, ledger);
         settings::check(&install, &commands, ledger);
+        broken_settings::check(context, &install, &commands, ledger);
         reports::check(context, &install, &commands, ledger);
     }
 }

@@ -39,6 +39,8 @@ pub fn check(
         match run.moment {
             // The earlier build, from which a scenario upgrades, is not under test.
             CommandPhase::Probe | CommandPhase::EarlierBuild => {}
+            // `broken_settings.rs` checks this refusal.
+            CommandPhase::SettingsRefused => {}
             CommandPhase::PortTaken => {
                 command.record_exit_check(JudgeRule::Install, !succeeded, "a refusal", ledger);
                 check_collector_count(0, command, snapshot, ledger);

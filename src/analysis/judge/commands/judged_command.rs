@@ -58,9 +58,7 @@ impl JudgedCommand<'_> {
         let comparison = RuleComparison {
             place: Some(self.place),
             field: assertion.field,
-            // A comparison has no fields for an expected and an actual value, so `did` and `logged`
-            // hold them.
-            did: Some(assertion.expected),
+            expected: Some(assertion.expected),
             logged: Some(assertion.actual),
             copy_of,
             ..RuleComparison::for_named(rule, EvidenceHop::DidToLogged, &label)

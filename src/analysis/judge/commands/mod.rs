@@ -1,6 +1,7 @@
 //! Judges the `beacon` commands that a run executed: how each one ended, whether its output was
 //! true, and what it left behind in the guest (the run's disposable Linux machine).
 
+mod broken_settings;
 mod checks;
 mod doctor_report;
 mod installs;

@@ -12,7 +12,6 @@ use super::judged_command::{CommandAssertion, JudgedCommand};
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::base::text::pluralize;
 use crate::format::record::commands::{BeaconCommandKind, CommandPhase, GuestInstallSnapshot};
-use crate::format::record::json::array_items;
 use crate::format::scenario::{InstallSettings, JudgeRule};
 
 /// Checks the agent's settings after each command that may have changed them.
@@ -23,6 +22,8 @@ pub fn check(
 ) {
     let edits: Vec<SettingsEdit<'_>> = commands
         .iter()
+        // `broken_settings.rs` checks an install that was refused.
+        .filter(|command| command.run.moment != CommandPhase::SettingsRefused)
         .filter_map(SettingsEdit::from_command)
         .collect();
 
@@ -279,9 +280,8 @@ fn flatten_settings(settings: &Value) -> BTreeMap<String, &Value> {
 
 /// Whether an entry still has the user's value. Beacon may add items of its own to a list.
 fn includes_user_value(current_value: &Value, user_value: &Value) -> bool {
-    match user_value {
-        Value::Array(user_items) => {
-            let current_items = array_items(current_value);
+    match (user_value, current_value) {
+        (Value::Array(user_items), Value::Array(current_items)) => {
             user_items.iter().all(|item| current_items.contains(item))
         }
         _ => current_value == user_value,
@@ -311,6 +311,13 @@ mod tests {
         ));
         assert!(!includes_user_value(&json!(["beacon"]), &json!(["user"])));
         assert!(!includes_user_value(&json!("beacon"), &json!("user")));
+    }
+
+    #[test]
+    fn an_empty_list_survives_only_as_a_list() {
+        assert!(includes_user_value(&json!(["beacon"]), &json!([])));
+        assert!(!includes_user_value(&json!(null), &json!([])));
+        assert!(!includes_user_value(&json!("text"), &json!([])));
     }
 
     #[test]

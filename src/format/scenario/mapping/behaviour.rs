@@ -23,4 +23,14 @@ use serde::{Deserialize, Serialize};
 pub enum BeaconBehaviour {
     /// How a hook changes what the agent does, such as `put words before the model`.
     HookEffect,
+    /// The hooks that an install sets up for the agent, such as `PreToolUse for Bash|Edit`.
+    InstalledHooks,
+    /// The files and folders of an install with no service manager, each with its mode.
+    InstalledFiles,
+    /// The unit files of an install under systemd, each with its mode.
+    InstalledUnits,
+    /// What an install does about settings with a syntax error: `rewritten` or `refused`.
+    BrokenSettings,
+    /// The files that an uninstall leaves, other than logs and those that a known gap lists.
+    FilesAfterUninstall,
 }
