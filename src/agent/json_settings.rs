@@ -39,7 +39,8 @@ pub fn find_beacon_hooks(settings_text: &str) -> Vec<InstalledHook> {
 /// Parses JSON that may have `//` and `/* */` comments.
 pub fn parse_commented_json(text: &str) -> serde_json::Result<Value> {
     // Strings are matched too, and kept, so that the `//` of a URL does not start a comment.
-    let string_or_comment = Regex::new(r#"("(?:[^"\\]|\\.)*")|//[^\n]*|(?s:/\*.*?\*/)"#).expect("the pattern is valid");
+    let string_or_comment =
+        Regex::new(r#"("(?:[^"\\]|\\.)*")|//[^\n]*|(?s:/\*.*?\*/)"#).expect("the pattern is valid");
     serde_json::from_str(&string_or_comment.replace_all(text, "$1"))
 }
 

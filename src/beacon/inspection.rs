@@ -87,7 +87,12 @@ impl GuestInspection {
         let mut hooks = Vec::new();
         let mut telemetry = Vec::new();
         for text in settings_paths.iter().filter_map(|path| settings.get(*path)) {
-            hooks.extend(agent.hooks_in_settings(text).iter().map(InstalledHook::label));
+            hooks.extend(
+                agent
+                    .hooks_in_settings(text)
+                    .iter()
+                    .map(InstalledHook::label),
+            );
             telemetry.extend(agent.telemetry_in_settings(text).unwrap_or_default());
         }
 

@@ -9,11 +9,11 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::beacon_integration::{AgentBeaconIntegration, InstalledHook};
-use super::json_settings::find_beacon_hooks;
 use super::description::{
     AgentDescription, AgentNpmPackage, NpmPackageContents, default_unsupported_reason,
     npm_architecture,
 };
+use super::json_settings::find_beacon_hooks;
 use super::launching::{
     AgentLaunchOptions, AgentLaunching, DUMMY_ROOT_CERTIFICATE_PATH, ResumeArguments,
     SessionFilesLocation,

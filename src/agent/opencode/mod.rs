@@ -18,10 +18,10 @@ use super::launching::{AgentLaunchOptions, AgentLaunching, ResumeArguments, Shel
 use super::parse_helpers::interpret_by_otel_conventions;
 use super::record_parsing::AgentRecordParsing;
 use super::script_translation::{AgentScriptTranslation, ModelRequestPurpose, ModelRequestSummary};
-use crate::format::record::agent_output::AgentOutputLine;
-use crate::format::record::hook::{HookPayload, HookRun, HookTrigger};
-use crate::format::record::did::DidCall;
 use crate::format::record::ReportedEventKind;
+use crate::format::record::agent_output::AgentOutputLine;
+use crate::format::record::did::DidCall;
+use crate::format::record::hook::{HookPayload, HookRun, HookTrigger};
 use crate::format::record::otlp::OtlpEntry;
 use crate::format::record::sent::InterpretedEntry;
 use crate::format::record::telemetry_profile::{HookMechanism, TelemetryProfile};
@@ -172,7 +172,12 @@ impl AgentBeaconIntegration for OpenCodeAgent {
     }
 
     /// The plugin passes on every step.
-    fn must_call_hook(&self, _: HookTrigger<'_>, _: ReportedEventKind, _: Option<&DidCall>) -> bool {
+    fn must_call_hook(
+        &self,
+        _: HookTrigger<'_>,
+        _: ReportedEventKind,
+        _: Option<&DidCall>,
+    ) -> bool {
         true
     }
 

@@ -142,9 +142,12 @@ impl<'a> RuleComparison<'a> {
         value.map(Cow::from)
     }
 
-    /// If this is about a field of a logged event, returns the column that it is compared with.
+    /// Returns the column that stands for the expected value in a gap. For a field of a logged
+    /// event, that is the one that it is compared with. For a `beacon` command, it is `did`.
     fn origin_column(&self) -> Option<ConditionKey> {
-        let source = self.source()?;
+        let Some(source) = self.source() else {
+            return self.did.is_none().then_some(ConditionKey::Did);
+        };
         if self.field.is_empty() || self.hop != source.hop() {
             None
         } else if source.is_sent() {

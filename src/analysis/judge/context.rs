@@ -256,7 +256,7 @@ impl<'a> JudgeContext<'a> {
             let lacks_assumed_hooks =
                 self.scenario.default_mode() == CollectionMode::System && !self.requires_hooks();
             let agent = self.meta.agent().as_str();
-return !(lacks_assumed_hooks && needs_hooks(expectation, self.mappings, agent));
+            return !(lacks_assumed_hooks && needs_hooks(expectation, self.mappings, agent));
         }
 
         // What an agent sends depends on the collection mode. For a replay, the expectation must

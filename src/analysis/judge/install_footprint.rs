@@ -6,11 +6,13 @@
 use std::collections::BTreeSet;
 
 use super::comparison::RuleComparison;
-use crate::format::record::EvidenceHop;
-use crate::format::scenario::mapping::BeaconBehaviour;
 use super::context::JudgeContext;
 use super::ledger::ComparisonLedger;
-use crate::format::scenario::{AGENT_HOME, CollectorServiceKind, InstallMode, InstallSettings, JudgeRule};
+use crate::format::record::EvidenceHop;
+use crate::format::scenario::mapping::BeaconBehaviour;
+use crate::format::scenario::{
+    AGENT_HOME, CollectorServiceKind, InstallMode, InstallSettings, JudgeRule,
+};
 use crate::store::meta::ObservedFlag;
 
 /// Checks what the install set up, unless the scenario may have had a part in that.

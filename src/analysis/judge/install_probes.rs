@@ -10,14 +10,14 @@
 
 use std::collections::BTreeSet;
 
-use super::install_footprint::{generalize_path, is_systemd_file};
-use crate::format::scenario::mapping::BeaconBehaviour;
 use super::comparison::{NamedCheck, RuleComparison};
+use super::install_footprint::{generalize_path, is_systemd_file};
 use super::ledger::ComparisonLedger;
 use super::ledger::findings::FindingCollector;
 use super::wording::rule_check_name;
 use crate::base::text::{excerpt, pluralize};
 use crate::format::record::EvidenceHop;
+use crate::format::scenario::mapping::BeaconBehaviour;
 use crate::format::scenario::{InstallSettings, JudgeRule};
 use crate::store::meta::{InstallProbeResults, ObservedFlag, RunMeta};
 
@@ -372,5 +372,9 @@ fn check_leftovers(
             }
         }
     }
-    ledger.check_behaviour(BeaconBehaviour::FilesAfterUninstall, &harmless_files, comparison);
+    ledger.check_behaviour(
+        BeaconBehaviour::FilesAfterUninstall,
+        &harmless_files,
+        comparison,
+    );
 }

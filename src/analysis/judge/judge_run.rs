@@ -23,7 +23,8 @@ use super::planted_secrets::PlantedSecretScanner;
 use super::sentinel_write::SentinelWriteChecker;
 use super::timeline::RunTimeline;
 use super::{
-    agent_activity, commands, detection, install_footprint, install_probes, process_health, safety, stand_in,
+    agent_activity, commands, detection, install_footprint, install_probes, process_health, safety,
+    stand_in,
 };
 use crate::base::error::{Result, UserError};
 use crate::base::text::printable;

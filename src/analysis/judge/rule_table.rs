@@ -236,7 +236,7 @@ pub fn rule_spec(rule: JudgeRule) -> RuleSpec {
             check_group: "commands",
             passed: "each install left what it should",
             failed: "an install or a repair did not leave what it should",
-            why: "It must leave one collector of the new build that listens, or else fail and say so.",
+            why: "It must leave one collector of the new build that listens, with the hooks and files that the mappings list, or else fail and say why.",
             has_hop: false,
             ..DEFAULTS
         },

@@ -22,8 +22,8 @@ impl BeaconInstallation<'_> {
         let mut output = runner.run(command).await?;
         if !output.succeeded() && self.move_broken_settings_aside().await? {
             // How another build refuses is not under test.
-            let is_other_build =
-                runner.current_phase() == CommandPhase::EarlierBuild && self.settings.upgrades_other_build();
+            let is_other_build = runner.current_phase() == CommandPhase::EarlierBuild
+                && self.settings.upgrades_other_build();
             if !is_other_build {
                 runner.set_phase_of_last_command(CommandPhase::SettingsRefused);
             }

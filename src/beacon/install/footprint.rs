@@ -76,8 +76,8 @@ impl InstallFootprint {
                 .clone()
                 .map_err(|reason| UserError::new(format!("cannot read {path}: {reason}")))?;
             if let Some(earlier) = before_install {
- telemetry_names.retain(|name| !earlier.has_telemetry_setting(path, name));
-}
+                telemetry_names.retain(|name| !earlier.has_telemetry_setting(path, name));
+            }
 
             let event_names = file.hooks.iter().map(|hook| hook.event_name.clone());
             let mut hook_names: Vec<String> = event_names.collect();
@@ -91,7 +91,9 @@ impl InstallFootprint {
         }
 
         for line in &self.files {
-            let path = line.rsplit_once(' ').map_or(line.as_str(), |(path, _mode)| path);
+            let path = line
+                .rsplit_once(' ')
+                .map_or(line.as_str(), |(path, _mode)| path);
             let is_log = path.contains("/logs/") || path.starts_with("/var/log/");
             if !is_log && !path.ends_with('/') {
                 leftovers.push(format!("file: {path}"));
@@ -160,8 +162,13 @@ mod tests {
         ];
         let after = footprint(&files, &["OWN", "ADDED"]);
         assert_eq!(
-            after.describe_leftovers(Some(&footprint(&[], &["OWN"]))).unwrap(),
-            ["settings: /settings still has ADDED", "file: /etc/beacon/a b"]
+            after
+                .describe_leftovers(Some(&footprint(&[], &["OWN"])))
+                .unwrap(),
+            [
+                "settings: /settings still has ADDED",
+                "file: /etc/beacon/a b"
+            ]
         );
     }
 }

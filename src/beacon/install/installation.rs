@@ -116,7 +116,10 @@ impl<'a> BeaconInstallation<'a> {
     /// Writes the hooks and files that the install has set up into `meta`. If the scenario put some
     /// there first, or another build did, it is not known which are the install's.
     async fn record_footprint(&self, meta: &mut RunMeta) -> Result<()> {
-        let was_empty = self.earlier_footprint.as_ref().is_some_and(InstallFootprint::is_empty);
+        let was_empty = self
+            .earlier_footprint
+            .as_ref()
+            .is_some_and(InstallFootprint::is_empty);
         let is_fresh = was_empty && !self.settings.upgrades_other_build();
         meta.guest.install_was_fresh = is_fresh.into();
         if is_fresh {
@@ -153,8 +156,7 @@ impl<'a> BeaconInstallation<'a> {
         self.command_runner.enter_phase(CommandPhase::EarlierBuild);
         let beacon = beacon_command_in(EARLIER_BUILD_DIRECTORY, self.installing_user());
         let install = self.add_install_flags(self.add_endpoint_subcommand(beacon, &["install"]));
-        self.run_install_step("endpoint install", &install)
-            .await?;
+        self.run_install_step("endpoint install", &install).await?;
 
         if self.has_user_to_configure() {
             let beacon_as_root = beacon_command_in(EARLIER_BUILD_DIRECTORY, GuestUser::Root);

@@ -78,7 +78,11 @@ pub async fn read_installed_hooks(
 
 /// Returns a line each for the log and its folder, with the mode, owner and size. The result is
 /// empty if the guest cannot be asked.
-pub async fn describe_log_permissions(guest: &GuestConnection, reader: GuestUser, log_path: &str) -> Vec<String> {
+pub async fn describe_log_permissions(
+    guest: &GuestConnection,
+    reader: GuestUser,
+    log_path: &str,
+) -> Vec<String> {
     let script = r#"stat -c '%n has mode %A, owner %U:%G and %s bytes' "$1" "${1%/*}""#;
     let command = GuestCommand::shell(reader, script).args([log_path]);
     match guest.run(&command).await {

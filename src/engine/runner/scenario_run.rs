@@ -321,7 +321,8 @@ impl PreparedGuest<'_> {
     ) -> Result<Vec<u8>, GuestStepError> {
         let log_path = &installation.log_path;
         let reader = installation.installing_user();
-        observations.meta.guest.log_access = describe_log_permissions(self.guest, reader, log_path).await;
+        observations.meta.guest.log_access =
+            describe_log_permissions(self.guest, reader, log_path).await;
 
         let wait_for_collector = async {
             let logged_count = self.log_watcher.subscribe_to_otlp_count();

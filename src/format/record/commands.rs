@@ -45,7 +45,11 @@ impl CommandPhase {
     pub fn is_before_session(self) -> bool {
         matches!(
             self,
-            Self::PortTaken | Self::EarlierBuild | Self::SettingsRefused | Self::Install | Self::Before(_)
+            Self::PortTaken
+                | Self::EarlierBuild
+                | Self::SettingsRefused
+                | Self::Install
+                | Self::Before(_)
         )
     }
 }

@@ -110,7 +110,9 @@ impl InstallSettings {
 
     /// Whether a build other than the one under test is installed first.
     pub fn upgrades_other_build(&self) -> bool {
-        self.upgrade_from.as_ref().is_some_and(|name| name != "self")
+        self.upgrade_from
+            .as_ref()
+            .is_some_and(|name| name != "self")
     }
 
     /// Whether any key other than `mode` and `service` is set. The scenario then tests the install

@@ -6,12 +6,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::analysis::judge::install_footprint::check_install_behaviour;
-use crate::format::scenario::mapping::BeaconBehaviour;
 use super::judged_command::{CommandAssertion, JudgedCommand};
 use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::install_footprint::check_install_behaviour;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::format::record::commands::CommandPhase;
+use crate::format::scenario::mapping::BeaconBehaviour;
 use crate::format::scenario::{InstallSettings, JudgeRule};
 
 /// Checks the install if the scenario gave the user any broken settings.
@@ -66,7 +66,10 @@ fn check_refusal(
         let assertion = CommandAssertion {
             field: file,
             expected: user_text,
-            actual: snapshot.settings.get(file).map_or("nothing", String::as_str),
+            actual: snapshot
+                .settings
+                .get(file)
+                .map_or("nothing", String::as_str),
         };
         command.check_equal(JudgeRule::Settings, assertion, ledger);
     }
