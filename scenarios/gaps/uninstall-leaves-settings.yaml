@@ -1,5 +1,6 @@
 id: uninstall-leaves-settings
 rule: leftovers
+when: { agent: ^(claude|codex|gemini)$ }
 excuses:
   logged: |-
     (?x) ^settings:\ (/home/agent|/root)/ (
