@@ -362,10 +362,26 @@ fn a_hook_that_is_installed_must_log_on_any_build() {
     let desk = Desk::new();
     let run = install_with_hooks(&desk, SYSTEM_HOOKS);
     assert_eq!(run.verify(&["--strict"]).is("PASS").code, 0);
-    run.events(|events| events.retain(|event| !action("tool.invoked")(event)))
+    run.events(|events| events.retain(|event| !action("session.ended")(event)))
         .meta(&OTHER_BUILD)
         .verify(&[])
         .fails("capture.hooks");
+}
+
+#[test]
+fn a_hook_that_is_installed_must_be_called_on_any_build() {
+    let desk = Desk::new();
+    let is_start_of_call = |call: &Value| text(&call["input"]).contains("\"PreToolUse\"");
+    let verdict = desk
+        .run(REDACTION, "run")
+        .meta(&[("hooks_at_start", SYSTEM_HOOKS)])
+        .meta(&OTHER_BUILD)
+        .lines("hooks.jsonl", |calls| {
+            calls.retain(|call| !is_start_of_call(call))
+        })
+        .events(|events| events.retain(|event| !(is_hook(event) && action("tool.invoked")(event))))
+        .verify(&[]);
+    assert_eq!(verdict.fails("capture.hooks")["hop"], "did_to_sent");
 }
 
 #[test]
