@@ -55,10 +55,13 @@ pub fn check_install_behaviour(
     words: &BTreeSet<String>,
     ledger: &mut ComparisonLedger<'_>,
 ) {
-    let comparison = RuleComparison {
-        field: &behaviour.to_string(),
-        ..RuleComparison::for_named(JudgeRule::Install, EvidenceHop::DidToLogged, "the install")
+    let subject = match behaviour {
+        BeaconBehaviour::InstalledHooks => "the hooks that the install set up",
+        BeaconBehaviour::BrokenSettings => "what the install did with broken settings",
+        _ => "the files that the install set up",
     };
+    let comparison =
+        RuleComparison::for_named(JudgeRule::Install, EvidenceHop::DidToLogged, subject);
     ledger.check_behaviour(behaviour, words, comparison);
 }
 
