@@ -8,7 +8,7 @@ use super::offline::render::{self, VerdictDetailLevel};
 use super::offline::{ReportArgs, print_changes};
 use super::report_files::invalidate_earlier_reports;
 use crate::analysis::diff::RunSetDiff;
-use crate::analysis::report::{DisplayTone, VerdictView, diff};
+use crate::analysis::report::{DisplayTone, SharedFindings, VerdictView, diff};
 use crate::base::text::excerpt;
 use crate::engine::events::{FinishedBatch, WatchEvent, WatchStage};
 use crate::store::JudgedRun;
@@ -70,11 +70,13 @@ fn report_stage(
         return;
     }
 
+    let shared = SharedFindings::from_runs(&report.runs);
     for run in &report.runs {
-        if needs_attention(run) {
-            render::print_run(run, VerdictDetailLevel::Brief);
+        if needs_attention(run, &shared) {
+            render::print_run_in_batch(run, VerdictDetailLevel::Brief, &shared);
         }
     }
+    render::print_shared_findings(&shared);
     print_changes(changes);
 
     let stage_name = match stage {
@@ -92,12 +94,16 @@ fn report_stage(
     }
 }
 
-/// Whether a run's verdict is anything but a plain pass. A watch prints only those.
-fn needs_attention(run: &JudgedRun) -> bool {
+/// Whether a run's verdict is anything but a plain pass, in a way that the findings that it shares
+/// with other runs do not already say. A watch prints only those runs.
+fn needs_attention(run: &JudgedRun, shared: &SharedFindings<'_>) -> bool {
+    if shared.explains_failure_of(run) {
+        return false;
+    }
     let view = VerdictView::new(run);
     let has_warning = view
         .findings()
-        .any(|finding| finding.tone() == DisplayTone::Caution);
+        .any(|finding| finding.tone() == DisplayTone::Caution && !shared.contains(finding));
     let has_fixed_gap = view.fixed_gaps().next().is_some();
     run.verdict.outcome != VerdictOutcome::Pass || has_fixed_gap || has_warning
 }

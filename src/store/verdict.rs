@@ -72,8 +72,8 @@ pub enum MappingsFit {
 
 /// One value as each record has it. `None` means that the record lacks it, or was not compared.
 ///
-/// In a finding that has no hop, `did` holds the value that was wanted and `logged` the one that
-/// was found.
+/// A finding that has no hop compares no records. There, `logged` holds the value that was found,
+/// and `did` repeats `expected`, because readers of the JSON look for it under that name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ComparedValues {
     /// A description of what the value belongs to, such as a field of one tool call.
@@ -87,6 +87,9 @@ pub struct ComparedValues {
     /// The value that a destination such as Splunk received.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forwarded: Option<String>,
+    /// What the judge expected, which may be a value that no record holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<String>,
 }
 
 /// One thing that a check found to be wrong, could not verify, or considers worth knowing.
@@ -121,6 +124,9 @@ pub struct Finding {
     /// has changed on purpose.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mappings: Vec<String>,
+    /// The check of the failure that this one follows from. Reports list this finding under that
+    /// one, which never has a cause itself.
+    pub caused_by: Option<String>,
 }
 
 impl Finding {
@@ -141,28 +147,53 @@ impl Finding {
             count: None,
             fields: BTreeSet::new(),
             mappings: Vec::new(),
+            caused_by: None,
         }
     }
 
-    /// Returns the values to show for this finding's hop, each after its label, such as
-    /// `("sent", "ls -l")`. An absent value is shown as `-`.
+    /// Returns the values to show, each after its label, such as `("sent", "ls -l")`.
+    ///
+    /// If one of the two records of the finding's hop lacks the value, it is shown as `-`. Any other
+    /// record is left out unless its value is known, since a `-` would claim that it has none.
     pub fn labelled_values<'v>(&self, values: &'v ComparedValues) -> Vec<(&'static str, &'v str)> {
-        let or_dash = |value: &'v Option<String>| value.as_deref().unwrap_or("-");
-        match self.hop {
-            None => vec![
-                ("wanted", or_dash(&values.did)),
-                ("found", or_dash(&values.logged)),
-            ],
-            Some(EvidenceHop::LoggedToForwarded) => vec![
-                ("logged", or_dash(&values.logged)),
-                ("forwarded", or_dash(&values.forwarded)),
-            ],
-            Some(_) => vec![
-                ("did", or_dash(&values.did)),
-                ("sent", or_dash(&values.sent)),
-                ("logged", or_dash(&values.logged)),
-            ],
+        let compared_labels = match self.hop {
+            None => {
+                let expected = values.expected.as_deref().or(values.did.as_deref());
+                return vec![
+                    ("expected", expected.unwrap_or("-")),
+                    ("found", values.logged.as_deref().unwrap_or("-")),
+                ];
+            }
+            Some(EvidenceHop::DidToSent) => ["did", "sent"],
+            Some(EvidenceHop::SentToLogged) => ["sent", "logged"],
+            Some(EvidenceHop::DidToLogged) => ["did", "logged"],
+            Some(EvidenceHop::LoggedToForwarded) => ["logged", "forwarded"],
+        };
+
+        let mut shown = Vec::new();
+        for (label, value) in [
+            ("did", &values.did),
+            ("sent", &values.sent),
+            ("logged", &values.logged),
+            ("forwarded", &values.forwarded),
+            ("expected", &values.expected),
+        ] {
+            match value {
+                Some(value) => shown.push((label, value.as_str())),
+                None if compared_labels.contains(&label) => shown.push((label, "-")),
+                None => {}
+            }
         }
+        shown
+    }
+
+    /// Returns the summary without the count at its end, such as ` (3 times)`.
+    pub fn summary_without_count(&self) -> &str {
+        let Some(count) = self.count else {
+            return &self.summary;
+        };
+        let suffix = format!(" ({})", pluralize(count, "time"));
+        self.summary.strip_suffix(&suffix).unwrap_or(&self.summary)
     }
 
     /// Sets the explanation that is shown with the summary.
@@ -300,13 +331,21 @@ impl Verdict {
             .filter(move |finding| finding.severity == severity)
     }
 
+    /// Returns the failure that `finding` follows from, or `None` if it stands by itself.
+    pub fn cause_of(&self, finding: &Finding) -> Option<&Finding> {
+        let check = finding.caused_by.as_ref()?;
+        self.findings_with_severity(FindingSeverity::Fail)
+            .find(|cause| cause.check == *check && cause.caused_by.is_none())
+    }
+
     /// Sorts the findings by severity. If any is a failure, also sets the outcome to FAIL and the
-    /// reason to a summary of the failures.
+    /// reason to a summary of the failures that do not follow from another.
     pub fn finalize_outcome(&mut self) {
         self.findings.sort_by_key(|finding| finding.severity);
 
         let failure_summaries: Vec<&str> = self
             .findings_with_severity(FindingSeverity::Fail)
+            .filter(|finding| self.cause_of(finding).is_none())
             .map(|finding| finding.summary.as_str())
             .collect();
         let reason = match failure_summaries.as_slice() {

@@ -77,8 +77,8 @@ fn a_miss_shows_the_nearest_event_and_where_the_value_went() {
         .each(action("command.executed"), |event| {
             set_command(event, |_| "echo".into())
         });
-    let ran = desk.call(&["verify", "cut"]);
-    ran.exits(1)
+    desk.call(&["verify", "cut"]).exits(1);
+    desk.call(&["show", "cut", "--all"])
         .says("[command.command] is \"echo\" and lacks")
         .says("only in raw.attributes.tool_input and raw.attributes.tool_parameters");
 
@@ -87,7 +87,8 @@ fn a_miss_shows_the_nearest_event_and_where_the_value_went() {
             event["event"]["action"] = json!("tool.invoked")
         });
     desk.call(&["verify", "moved"])
-        .says("no command.executed event was logged")
+        .says("no command.executed event was logged");
+    desk.call(&["show", "moved", "--all"])
         .says("would match, but its action is tool.invoked");
 }
 

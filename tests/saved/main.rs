@@ -10,6 +10,7 @@ mod diff;
 mod evidence;
 mod expectations;
 mod faults;
+mod findings;
 mod forwarding;
 mod gaps;
 mod gaps_command;

@@ -125,6 +125,10 @@ impl<'a> RuleComparison<'a> {
             {
                 self.expected
             }
+            // No record says that something should be sent, or logged once. Gaps match that as `did`.
+            ConditionKey::Did if matches!(self.rule, JudgeRule::Once | JudgeRule::Sent) => {
+                self.did.or(self.expected)
+            }
             ConditionKey::Did => self.did,
             ConditionKey::Sent => self.sent,
             ConditionKey::Logged => self.logged,

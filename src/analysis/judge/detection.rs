@@ -135,7 +135,7 @@ fn explain_silent_rule(
             .to_owned();
     }
     if ledger.has_failures() {
-        return "The log differs from what happened. Mend that first: the rule may read what was lost."
+        return "The log differs from what happened. Fix that first: the rule may read what was lost."
             .to_owned();
     }
 

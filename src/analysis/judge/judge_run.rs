@@ -36,7 +36,7 @@ use crate::format::scenario::{GapsAndMappings, JudgeRule, Scenario};
 use crate::store::fingerprint::RunFingerprint;
 use crate::store::meta::{RunMeta, RunState, TapMethod};
 use crate::store::verdict::{Verdict, VerdictOutcome};
-use crate::store::{LOG, META, RunEvidence};
+use crate::store::{META, RunEvidence};
 
 /// The first line of Beacon's startup error is a finding's summary. At most this many further lines
 /// become its notes.
@@ -196,8 +196,6 @@ impl<'a> VerdictBuilder<'a> {
             self.finish_log_checkers(log, checkers)?;
         } else {
             self.report_key_leaks_without_log()?;
-            let reason = format!("there is no log: the run has no {LOG}");
-            self.set_outcome(VerdictOutcome::Fail, reason);
         }
 
         let ledger = &mut self.ledger;
@@ -212,6 +210,7 @@ impl<'a> VerdictBuilder<'a> {
         // Every check that calls `ComparisonLedger::record` must run before this.
         ledger.report(findings);
         process_health::check(context, ledger, findings);
+        ledger.mark_consequences(findings)?;
 
         self.verdict.known_gaps = ledger.occurred_gaps();
         self.verdict.fixed_gaps = ledger.fixed_gaps();
@@ -365,10 +364,8 @@ impl<'a> VerdictBuilder<'a> {
             finding.add_evidence(evidence.stderr_tail.clone());
         }
 
-        if self.verdict.outcome != VerdictOutcome::Fail {
-            let reason = format!("the evidence is not whole: {first_error}");
-            self.set_outcome(VerdictOutcome::Error, reason);
-        }
+        let reason = format!("the evidence is not whole: {first_error}");
+        self.set_outcome(VerdictOutcome::Error, reason);
     }
 
     /// Moves the results into the verdict, and settles its outcome.

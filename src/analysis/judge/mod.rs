@@ -65,6 +65,7 @@ pub use expectation_matcher::ExpectationMatcher;
 pub use hook_behavior::HOOK_TIME_CHECK;
 pub use judge_run::{RunJudgement, judge};
 pub use key_leaks::LEAK_CHECK;
+pub use ledger::CONVENTIONS_CHECK;
 pub use live_progress::{ExpectationProgress, LiveLogProgress, LiveLogTracker};
 pub use log_counts::increment_count;
 pub use options::JudgeOptions;

@@ -1,5 +1,6 @@
-//! Checks how Beacon's processes behaved around the agent's session: no command hung, the collector
-//! (Beacon's telemetry server) kept running, and `beacon ci exec`, which wraps the agent, exited 0.
+//! Checks how Beacon's processes behaved around the agent's session: they left a log, no command
+//! hung, the collector (Beacon's telemetry server) kept running, and `beacon ci exec`, which wraps
+//! the agent, exited 0.
 //!
 //! The *ledger* records the result of each check. It excuses a failure that matches a *known gap*,
 //! which is a confirmed fault of Beacon or of the agent.
@@ -10,7 +11,13 @@ use super::ledger::ComparisonLedger;
 use super::ledger::findings::FindingCollector;
 use crate::base::text::{excerpt, printable};
 use crate::format::scenario::JudgeRule;
+use crate::store::LOG;
 use crate::store::meta::{ObservedFlag, RunMeta};
+
+/// The name of the check that the collector outlived the session.
+pub const COLLECTOR_ALIVE_CHECK: &str = "beacon.collector_alive";
+/// The name of the check that the run has a log.
+pub const LOG_EXISTS_CHECK: &str = "beacon.log_exists";
 
 /// How long `beacon ci exec` lets its collector flush before it kills the collector.
 const COLLECTOR_KILL_TIMEOUT_MS: u64 = 5000;
@@ -22,11 +29,31 @@ pub fn check(
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
+    check_log_exists(context, ledger, findings);
     check_commands_ended(context, ledger, findings);
     check_collector_alive(context, ledger, findings);
     check_exit_code(context.meta, ledger, findings);
     if ledger.has_rule_failed(JudgeRule::Present) {
         report_slow_shutdown(context.meta, findings);
+    }
+}
+
+/// Fails a run that reached its end and has no log.
+fn check_log_exists(
+    context: &JudgeContext<'_>,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
+    if context.evidence.log.is_some() {
+        return;
+    }
+    // The rule is `Safety` so that no known gap can excuse this failure.
+    let check = NamedCheck::new(JudgeRule::Safety, LOG_EXISTS_CHECK);
+    let summary = format!("there is no log: the run has no {LOG}");
+    if let Some(finding) = ledger.fail_check(check, &summary, findings) {
+        finding
+            .set_why("Beacon wrote no log where the run looked for one, or the file was removed from the saved run.")
+            .add_notes(context.meta.conduct.ci_exec_error.as_deref().map(printable));
     }
 }
 
@@ -56,7 +83,7 @@ fn check_collector_alive(
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
-    let check = NamedCheck::new(JudgeRule::Process, "beacon.collector_alive");
+    let check = NamedCheck::new(JudgeRule::Process, COLLECTOR_ALIVE_CHECK);
     let meta = context.meta;
     match meta.conduct.collector_died {
         ObservedFlag::Unknown => return,

@@ -73,11 +73,20 @@ pub fn compared_values(comparison: &RuleComparison<'_>) -> ComparedValues {
         subject += &format!(": {}", comparison.field);
     }
 
-    let [did, sent, logged, forwarded] = clip_around_difference([
-        comparison.did,
+    let mut did = comparison.did;
+    let mut expected = comparison.expected;
+    // Under a rule that compares no records, the JSON has the expected value under both names.
+    if !rule_spec(comparison.rule).has_hop {
+        expected = expected.or(did);
+        did = expected;
+    }
+
+    let [did, sent, logged, forwarded, expected] = clip_around_difference([
+        did,
         comparison.sent,
         comparison.logged,
         comparison.forwarded,
+        expected,
     ]);
     ComparedValues {
         subject,
@@ -85,6 +94,7 @@ pub fn compared_values(comparison: &RuleComparison<'_>) -> ComparedValues {
         sent,
         logged,
         forwarded,
+        expected,
     }
 }
 

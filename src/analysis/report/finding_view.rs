@@ -4,7 +4,7 @@ use super::emphasis::{DisplayProminence, DisplayTone};
 use crate::analysis::judge::HOOK_TIME_CHECK;
 use crate::base::text::{one_line, printable};
 use crate::format::record::EvidenceHop;
-use crate::store::verdict::{ComparedValues, EvidenceCitation, Finding, FindingSeverity};
+use crate::store::verdict::{ComparedValues, EvidenceCitation, Finding, FindingSeverity, Verdict};
 
 /// The checks whose INFO findings appear even in a brief account of a run, so that the reader
 /// always learns what was not checked.
@@ -19,17 +19,22 @@ const NOTABLE_INFO_CHECKS: [&str; 5] = [
 /// The line above the suggested mappings. A mapping is the user's statement that a field of the log
 /// has changed on purpose.
 const MAPPING_ADVICE: &str =
-    "if this is on purpose, say so in a .yaml file under beacon-sandbox/scenarios/mappings/:";
+    "if this is on purpose, `beacon-sandbox accept` writes mappings for it, such as:";
+
+/// The most consequences of a failure that get a line each. The others are only named.
+const MAX_DESCRIBED_CONSEQUENCES: usize = 4;
 
 /// One finding of a verdict, ready to be laid out.
 #[derive(Clone, Copy)]
 pub struct FindingView<'a> {
     finding: &'a Finding,
+    /// The verdict that has the finding, and any cause or consequences of it.
+    verdict: &'a Verdict,
 }
 
 impl<'a> FindingView<'a> {
-    pub(super) fn new(finding: &'a Finding) -> Self {
-        Self { finding }
+    pub(super) fn new(finding: &'a Finding, verdict: &'a Verdict) -> Self {
+        Self { finding, verdict }
     }
 
     /// Returns the finding as it is saved, for an action such as drafting a gap (the description of
@@ -47,9 +52,12 @@ impl<'a> FindingView<'a> {
         self.finding.severity.into()
     }
 
-    /// Returns how important the finding is. Only failures and warnings are essential.
+    /// Returns how important the finding is. Only failures and warnings are essential, and not a
+    /// failure that is listed under its cause.
     pub fn prominence(self) -> DisplayProminence {
-        if self.finding.severity != FindingSeverity::Info {
+        if self.is_consequence() {
+            DisplayProminence::OnRequest
+        } else if self.finding.severity != FindingSeverity::Info {
             DisplayProminence::Essential
         } else if NOTABLE_INFO_CHECKS.contains(&self.check_name()) {
             DisplayProminence::Notable
@@ -58,9 +66,41 @@ impl<'a> FindingView<'a> {
         }
     }
 
-    /// Whether this is a failure or a warning, and not just a note.
+    /// Whether this is a failure or a warning that stands by itself.
     pub fn is_essential(self) -> bool {
         self.prominence() == DisplayProminence::Essential
+    }
+
+    /// Whether this failure follows from another, which lists it.
+    pub fn is_consequence(self) -> bool {
+        self.verdict.cause_of(self.finding).is_some()
+    }
+
+    /// Returns the failures that follow from this one.
+    pub(super) fn consequences(self) -> impl Iterator<Item = &'a Finding> {
+        self.verdict.findings.iter().filter(move |other| {
+            let cause = self.verdict.cause_of(other);
+            cause.is_some_and(|cause| std::ptr::eq(cause, self.finding))
+        })
+    }
+
+    /// Returns the lines that list the failures that follow from this one, or that name its cause.
+    pub fn cause_and_consequence_lines(self) -> Vec<String> {
+        if let Some(cause) = self.verdict.cause_of(self.finding) {
+            return vec![format!("caused by: {}", cause.check)];
+        }
+
+        let mut consequences = self.consequences();
+        let mut lines = Vec::new();
+        for finding in consequences.by_ref().take(MAX_DESCRIBED_CONSEQUENCES) {
+            let summary = one_line(&finding.summary);
+            lines.push(format!("also fails {}: {summary}", finding.check));
+        }
+        let other_checks: Vec<&str> = consequences.map(|other| other.check.as_str()).collect();
+        if !other_checks.is_empty() {
+            lines.push(format!("also fails {}", other_checks.join(", ")));
+        }
+        lines
     }
 
     /// Returns the name of the check that made the finding, such as `capture.field`.
@@ -101,10 +141,18 @@ impl<'a> FindingView<'a> {
         })
     }
 
-    /// Returns the plain lines that go under the summary: the hop, why the finding matters, the
-    /// evidence, and any suggested mappings. The compared values are shown only for the first two
-    /// pieces of evidence.
+    /// Returns the plain lines that go under the summary: what went wrong, then what follows from
+    /// it, and last any suggested mapping.
     pub fn detail_lines(self) -> Vec<String> {
+        let mut lines = self.explanation_lines();
+        lines.extend(self.cause_and_consequence_lines());
+        lines.extend(self.mapping_lines());
+        lines
+    }
+
+    /// Returns the hop, why the finding matters, and the evidence. The compared values are shown
+    /// only for the first two pieces of evidence.
+    pub(super) fn explanation_lines(self) -> Vec<String> {
         let mut lines = Vec::new();
         if let Some(hop) = self.hop() {
             lines.push(format!("hop: {hop}"));
@@ -119,22 +167,30 @@ impl<'a> FindingView<'a> {
                 lines.extend(evidence.aligned_value_lines());
             }
         }
+        lines
+    }
 
-        if !self.finding.mappings.is_empty() {
-            lines.push(MAPPING_ADVICE.to_owned());
-        }
-        for mapping in &self.finding.mappings {
-            lines.extend(mapping.lines().map(|line| format!("  {line}")));
-        }
+    /// Returns the first suggested mapping, as an example of what `accept` writes.
+    pub(super) fn mapping_lines(self) -> Vec<String> {
+        let Some(mapping) = self.finding.mappings.first() else {
+            return Vec::new();
+        };
+        let mut lines = vec![MAPPING_ADVICE.to_owned()];
+        lines.extend(mapping.lines().map(|line| format!("  {line}")));
         lines
     }
 
     /// Returns the whole finding as text without control characters, for a file or the clipboard.
     pub fn plain_text(self) -> String {
-        let mut text = format!("{} {}: {}", self.label(), self.check_name(), self.summary());
-        for line in self.detail_lines() {
+        self.plain_text_with(self.summary(), &self.detail_lines())
+    }
+
+    /// Like [`Self::plain_text`], with the given summary and lines under it.
+    pub(super) fn plain_text_with(self, summary: &str, detail_lines: &[String]) -> String {
+        let mut text = format!("{} {}: {summary}", self.label(), self.check_name());
+        for line in detail_lines {
             text.push_str("\n  ");
-            text.push_str(&line);
+            text.push_str(line);
         }
         printable(&text)
     }
@@ -161,7 +217,7 @@ impl<'a> EvidenceView<'a> {
 
     /// Returns the value to search for when the user opens the cited line, or `None` if no value
     /// other than the logged one is known. It prefers what was sent, then what was forwarded, then
-    /// what was done.
+    /// what was done, then what was expected.
     pub fn search_value(self) -> Option<&'a str> {
         let values = self.values?;
         values
@@ -169,6 +225,7 @@ impl<'a> EvidenceView<'a> {
             .as_deref()
             .or(values.forwarded.as_deref())
             .or(values.did.as_deref())
+            .or(values.expected.as_deref())
     }
 
     /// Returns an indented line for each compared value, with the values in one column.

@@ -10,7 +10,6 @@ use std::time::Duration;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::finding_view::FindingView;
 use super::gap_view::GapView;
 use super::runs_report::RunsReport;
 use super::verdict_view::VerdictView;
@@ -133,7 +132,7 @@ fn test_case_for_run(run: &JudgedRun, name: &str, command_succeeded: bool) -> Ju
         TestedConfiguration::from_meta(&run.meta).to_string(),
         run.dir.display().to_string(),
     ];
-    lines.extend(view.findings().map(FindingView::plain_text));
+    lines.extend(view.finding_texts());
     lines.extend(view.known_gaps().map(GapView::test_output_text));
     lines.extend(view.fixed_gaps().map(GapView::test_output_text));
 

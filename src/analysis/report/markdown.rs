@@ -8,16 +8,29 @@ use super::gap_view::GapView;
 use super::markdown_escape::{code_block, escape_inline, markdown_table};
 use super::outcome_grid::OutcomeGrid;
 use super::runs_report::RunsReport;
+use super::shared_findings::{SharedFinding, SharedFindings};
 use super::verdict_view::VerdictView;
+use crate::base::text::pluralize;
+use crate::store::verdict::MappingsFit;
 use crate::store::{JudgedRun, SkippedScenario};
+
+/// What the report says if the mappings were written for another build than the one tested.
+const OTHER_BUILD_NOTE: &str = "**The mappings describe another commit of Beacon.** \
+    Facts were checked, but a difference in a convention is only a warning \
+    until `beacon-sandbox accept` has recorded this build's own.";
 
 /// Returns the document that `--markdown` writes. The most severe runs come first.
 pub fn render_runs(report: &RunsReport) -> String {
     let mut blocks = overview_blocks(report);
     blocks.extend(report.summary.exercise.markdown_sections());
     blocks.extend(outcome_tables(report));
+
+    let shared = SharedFindings::from_runs(&report.runs);
+    blocks.extend(shared.iter().map(shared_finding_section));
     // The runs are stored with the least severe first.
-    blocks.extend(report.runs.iter().rev().filter_map(findings_section));
+    for run in report.runs.iter().rev() {
+        blocks.extend(findings_section(run, &shared));
+    }
 
     let closing_sections = [
         unchecked_fields_section(&report.runs),
@@ -66,6 +79,10 @@ fn overview_blocks(report: &RunsReport) -> Vec<String> {
     if report.has_run_without_beacon() {
         let warning = "**Beacon was not tested:** the reference collector stood in for it.";
         blocks.push(warning.to_owned());
+    }
+    let is_other_build = |run: &JudgedRun| run.verdict.conventions == Some(MappingsFit::OtherBuild);
+    if report.runs.iter().any(is_other_build) {
+        blocks.push(OTHER_BUILD_NOTE.to_owned());
     }
     if let Some(line) = report.not_tested_line() {
         blocks.push(escape_inline(&line));
@@ -130,15 +147,28 @@ fn render_outcome_grid(grid: &OutcomeGrid) -> String {
     markdown_table(&header, rows)
 }
 
-/// Returns a section with a run's reason, failures and warnings, or `None` if it has none.
-fn findings_section(run: &JudgedRun) -> Option<String> {
+/// Returns a section with a failure or a warning that several runs have.
+fn shared_finding_section(finding: &SharedFinding<'_>) -> String {
+    format!(
+        "### {} in {}\n\n{}",
+        finding.example().label(),
+        pluralize(finding.run_count(), "run"),
+        code_block("text", &finding.plain_text())
+    )
+}
+
+/// Returns a section with a run's reason and the failures and warnings that no other run has, or
+/// `None` if there are none.
+fn findings_section(run: &JudgedRun, shared: &SharedFindings<'_>) -> Option<String> {
     let view = VerdictView::new(run);
     let mut lines = Vec::new();
     if let Some(reason) = view.standalone_reason() {
         lines.push(reason.to_owned());
     }
-    for finding in view.findings().filter(|finding| finding.is_essential()) {
-        lines.push(finding.plain_text());
+    for finding in view.findings() {
+        if finding.is_essential() && !shared.contains(finding) {
+            lines.push(finding.plain_text());
+        }
     }
     if lines.is_empty() {
         return None;

@@ -19,6 +19,7 @@ mod matrix_view;
 mod outcome_grid;
 mod runs_json;
 mod runs_report;
+mod shared_findings;
 mod untested;
 mod verdict_view;
 
@@ -32,5 +33,6 @@ pub use self::matrix_view::{
 pub use self::outcome_grid::OutcomeGrid;
 pub use self::runs_json::RunReportJson;
 pub use self::runs_report::{RunsReport, RunsSummary};
+pub use self::shared_findings::{SharedFinding, SharedFindings};
 pub use self::untested::UntestedCombinations;
 pub use self::verdict_view::{PassedCheckView, VerdictView};

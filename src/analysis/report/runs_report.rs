@@ -11,6 +11,7 @@ use super::change_coverage::ChangeCoverageReport;
 use super::outcome_grid::{OutcomeGrid, RepeatOutcomes};
 use super::untested::UntestedCombinations;
 use crate::agent::AgentRelease;
+use crate::analysis::judge::CONVENTIONS_CHECK;
 use crate::base::text::pluralize;
 use crate::format::record::CollectionMode;
 use crate::store::history::{TestedConfiguration, no_build_suffix};
@@ -42,7 +43,7 @@ pub struct RunsSummary {
     /// The reason that each scenario with `replaces_shipped` gives, by its id.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub replaced: BTreeMap<String, String>,
-    /// The number of WARN findings in all the runs.
+    /// The number of WARN findings in all the runs. Those about conventions count as one.
     pub warnings: usize,
     /// The ids of the known gaps that occurred in some run.
     pub known_gaps: BTreeSet<String>,
@@ -273,6 +274,7 @@ impl RunsSummary {
             summary.not_tested = UntestedCombinations::from_runs(runs);
         }
 
+        let mut has_conventions_warning = false;
         for JudgedRun { verdict, meta, .. } in runs {
             if let Some(reason) = &meta.run.replaces_shipped {
                 summary
@@ -285,9 +287,13 @@ impl RunsSummary {
                 VerdictOutcome::Inconclusive => summary.inconclusive += 1,
                 VerdictOutcome::Error => summary.error += 1,
             }
-            summary.warnings += verdict
-                .findings_with_severity(FindingSeverity::Warn)
-                .count();
+            for warning in verdict.findings_with_severity(FindingSeverity::Warn) {
+                if warning.check == CONVENTIONS_CHECK {
+                    has_conventions_warning = true;
+                } else {
+                    summary.warnings += 1;
+                }
+            }
             for gap in &verdict.known_gaps {
                 summary.known_gaps.insert(gap.id.clone());
             }
@@ -295,6 +301,8 @@ impl RunsSummary {
                 summary.fixed_gaps.insert(gap.id.clone());
             }
         }
+
+        summary.warnings += usize::from(has_conventions_warning);
 
         // A gap that still occurs in any run is not fixed.
         summary

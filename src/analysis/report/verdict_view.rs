@@ -122,7 +122,15 @@ impl<'a> VerdictView<'a> {
 
     /// Returns every finding: the failures first, then the warnings, then the notes.
     pub fn findings(self) -> impl Iterator<Item = FindingView<'a>> {
-        self.verdict.findings.iter().map(FindingView::new)
+        let findings = self.verdict.findings.iter();
+        findings.map(move |finding| FindingView::new(finding, self.verdict))
+    }
+
+    /// Returns each finding as plain text, except those that are listed under their cause.
+    pub(super) fn finding_texts(self) -> impl Iterator<Item = String> {
+        self.findings()
+            .filter(|finding| !finding.is_consequence())
+            .map(FindingView::plain_text)
     }
 
     /// Returns the gaps that occurred in this run.
@@ -235,7 +243,7 @@ impl<'a> VerdictView<'a> {
         if let Some(reason) = self.reason_unless_failed() {
             lines.push(reason.to_owned());
         }
-        lines.extend(self.findings().map(FindingView::plain_text));
+        lines.extend(self.finding_texts());
         lines.extend(self.known_gaps().map(GapView::clipboard_text));
         lines.join("\n")
     }

@@ -69,6 +69,8 @@ pub type VerdictNodePath = Vec<VerdictNodeSegment>;
 pub enum VerdictNodeSegment {
     /// The first row, which stands for all the jobs.
     Batch,
+    /// The warning that the logs of several jobs differ from the conventions in the mappings.
+    Conventions,
     Job(usize),
     /// A scenario that the batch skipped.
     Skipped(usize),

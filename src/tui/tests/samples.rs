@@ -282,7 +282,7 @@ pub fn judged_run(index: usize) -> JudgedRun {
                 did,
                 sent,
                 logged,
-                forwarded: None,
+                ..ComparedValues::default()
             }],
         );
         verdict.findings = vec![

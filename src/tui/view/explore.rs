@@ -153,7 +153,7 @@ fn evidence_lines(explore_finding: &ExploreFinding) -> Vec<StyledLine> {
         && let Some(values) = failure.values.first()
     {
         for (label, value) in failure.labelled_values(values) {
-            let line = StyledLine::new(StyleRole::Muted, format!("{label:<7} "))
+            let line = StyledLine::new(StyleRole::Muted, format!("{label:<8} "))
                 .indent_wrapped_here()
                 .append(StyleRole::Text, value);
             lines.push(line);

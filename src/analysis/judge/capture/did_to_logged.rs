@@ -209,7 +209,7 @@ impl<'a> HookEventChecker<'a> {
         ledger: &mut ComparisonLedger<'_>,
     ) {
         let hook_lines = self.hook_logged_lines();
-        let did = if self.context.meta.collection_mode() == CollectionMode::System {
+        let expected = if self.context.meta.collection_mode() == CollectionMode::System {
             "once, under a system install"
         } else {
             "once"
@@ -226,9 +226,9 @@ impl<'a> HookEventChecker<'a> {
             let logged = format!("1 by a hook and {} by OTLP", slot.logged_lines.len());
             let comparison = RuleComparison {
                 place: Some(RunFileLine { file: LOG, line }),
-                did: Some(did),
                 sent: Some("once"),
                 logged: Some(&logged),
+                expected: Some(expected),
                 also_logged_by: Some("hook"),
                 ..RuleComparison::for_source(JudgeRule::Once, slot.source)
             };

@@ -14,7 +14,7 @@ use super::expected_event::record_presence;
 use super::matching::SourceSlot;
 use super::sent_sources::{is_rejection, is_same_tool};
 use super::sent_usage;
-use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
+use crate::analysis::judge::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
 use crate::analysis::judge::ledger::ComparisonLedger;
@@ -83,6 +83,11 @@ struct DidToSentChecker<'a, 'ledger> {
 }
 
 impl<'a> DidToSentChecker<'a, '_> {
+    fn record(&mut self, passed: bool, comparison: RuleComparison<'_>) -> ComparisonOutcome {
+        let comparison = with_rebuilt_value(self.context, passed, comparison);
+        self.ledger.record(passed, comparison)
+    }
+
     /// Returns a comparison that cites the line of the source's record. The caller adds the values.
     fn comparison_at_record<'s>(
         &self,
@@ -114,7 +119,7 @@ impl<'a> DidToSentChecker<'a, '_> {
                 sent: Some(&sent),
                 ..telemetry_comparison()
             };
-            self.ledger.record(false, comparison);
+            self.record(false, comparison);
         }
     }
 
@@ -135,7 +140,7 @@ impl<'a> DidToSentChecker<'a, '_> {
             sent: Some("nothing at all"),
             ..telemetry_comparison()
         };
-        self.ledger.record(false, comparison);
+        self.record(false, comparison);
     }
 
     /// Checks one sent record against what the agent did. Metrics other than tokens and cost, and
@@ -168,7 +173,7 @@ impl<'a> DidToSentChecker<'a, '_> {
                 sent: Some(record.key_field()),
                 ..self.comparison_at_record(JudgeRule::Invented, source)
             };
-            self.ledger.record(false, comparison);
+            self.record(false, comparison);
         }
     }
 
@@ -221,7 +226,7 @@ impl<'a> DidToSentChecker<'a, '_> {
             sent,
             ..self.comparison_at_record(JudgeRule::Session, source)
         };
-        self.ledger.record(passed, comparison);
+        self.record(passed, comparison);
     }
 
     /// Checks the record of a call's permission decision or result against the call.
@@ -254,7 +259,7 @@ impl<'a> DidToSentChecker<'a, '_> {
             sent: Some(&sent.tool.name),
             ..self.comparison_at_record(JudgeRule::Field, source)
         };
-        self.ledger.record(is_same_tool(call, sent), comparison);
+        self.record(is_same_tool(call, sent), comparison);
     }
 
     /// Checks that the record says "failed" if the call did not succeed, and only then. An
@@ -279,8 +284,7 @@ impl<'a> DidToSentChecker<'a, '_> {
             ..self.comparison_at_record(JudgeRule::Failure, source)
         };
         let has_failed = call.outcome != CallOutcome::Succeeded;
-        self.ledger
-            .record(was_sent_as_failed == has_failed, comparison);
+        self.record(was_sent_as_failed == has_failed, comparison);
     }
 
     /// If the user allowed or denied the call, checks that the record names the user as the
@@ -296,7 +300,7 @@ impl<'a> DidToSentChecker<'a, '_> {
                 sent: decision.source.as_deref(),
                 ..self.comparison_at_record(JudgeRule::Decision, source)
             };
-            self.ledger.record(decision.by_user, comparison);
+            self.record(decision.by_user, comparison);
         }
     }
 
@@ -328,7 +332,7 @@ impl<'a> DidToSentChecker<'a, '_> {
             sent: sent_command,
             ..self.comparison_at_record(JudgeRule::Command, &slot.source)
         };
-        let outcome = self.ledger.record(passed, comparison);
+        let outcome = self.record(passed, comparison);
 
         for &line in &slot.logged_lines {
             for path in ["command.command", "tool.command"] {
@@ -350,7 +354,7 @@ impl<'a> DidToSentChecker<'a, '_> {
             ..self.comparison_at_record(JudgeRule::Path, source)
         };
         let passed = sent_path.is_some_and(|path| call.tool.matches_path(path));
-        self.ledger.record(passed, comparison);
+        self.record(passed, comparison);
     }
 
     fn check_mcp_name(&mut self, source: &EventSource<'_>, call: &DidCall, sent: &SentCall) {
@@ -363,7 +367,7 @@ impl<'a> DidToSentChecker<'a, '_> {
             sent: sent_name.as_deref(),
             ..self.comparison_at_record(JudgeRule::Mcp, source)
         };
-        self.ledger.record(did_name == sent_name, comparison);
+        self.record(did_name == sent_name, comparison);
     }
 
     /// Checks each prompt that the agent must report, except in sessions that sent nothing at all.
@@ -395,8 +399,9 @@ impl<'a> DidToSentChecker<'a, '_> {
         let sent = source.sent_record.and_then(SentEntry::prompt);
 
         let presence = RuleComparison {
-            did: did.or(Some("a prompt")),
+            did,
             sent,
+            expected: did.is_none().then_some("a prompt"),
             ..source_comparison(JudgeRule::Sent, source)
         };
         record_presence(context, sent.is_some(), presence, self.ledger);
@@ -408,8 +413,7 @@ impl<'a> DidToSentChecker<'a, '_> {
                 sent,
                 ..self.comparison_at_record(JudgeRule::Prompt, source)
             };
-            self.ledger
-                .record(context.was_sent_whole(did, sent), comparison);
+            self.record(context.was_sent_whole(did, sent), comparison);
         }
     }
 
@@ -482,6 +486,7 @@ impl<'a> DidToSentChecker<'a, '_> {
             sent: source.sent_record.map(SentEntry::key_field),
             ..source_comparison(JudgeRule::Sent, source)
         };
+        let comparison = with_rebuilt_value(self.context, passed, comparison);
         record_presence(self.context, passed, comparison, self.ledger);
     }
 
@@ -489,11 +494,11 @@ impl<'a> DidToSentChecker<'a, '_> {
     fn record_repeats(&mut self, records: &[&EventSource<'_>]) {
         for repeat in records.iter().skip(1) {
             let comparison = RuleComparison {
-                did: Some("1 time"),
                 sent: Some("again"),
+                expected: Some("1 time"),
                 ..self.comparison_at_record(JudgeRule::Once, repeat)
             };
-            self.ledger.record(false, comparison);
+            self.record(false, comparison);
         }
     }
 
@@ -522,13 +527,15 @@ impl<'a> DidToSentChecker<'a, '_> {
         };
 
         let delay = exported_at.duration_since(used_at);
+        let max_seconds = MAX_EXPORT_DELAY.as_secs();
+        let expected = format!("an export within {max_seconds} s after tokens were used");
         let sent = format!("{:.0} s later, where the timer is 5 s", delay.as_secs_f64());
         let comparison = RuleComparison {
-            did: Some("tokens were used"),
             sent: Some(&sent),
+            expected: Some(&expected),
             ..self.comparison_at_record(JudgeRule::Time, source)
         };
-        self.ledger.record(delay <= MAX_EXPORT_DELAY, comparison);
+        self.record(delay <= MAX_EXPORT_DELAY, comparison);
     }
 
     /// Returns the time and the source of the main session's earliest record of this kind.
@@ -550,6 +557,19 @@ impl<'a> DidToSentChecker<'a, '_> {
 struct CallRecordSources<'a> {
     decisions: Vec<&'a EventSource<'a>>,
     results: Vec<&'a EventSource<'a>>,
+}
+
+/// Without the tap, a sent record is Beacon's copy of it in the log. A failed comparison then has
+/// that copy's value as `logged`, and its finding shows nothing as sent.
+pub(super) fn with_rebuilt_value<'a>(
+    context: &JudgeContext<'_>,
+    passed: bool,
+    mut comparison: RuleComparison<'a>,
+) -> RuleComparison<'a> {
+    if !passed && !context.is_tapped() {
+        comparison.logged = comparison.sent;
+    }
+    comparison
 }
 
 /// Returns a comparison about whether the telemetry as a whole was sent. The caller adds the

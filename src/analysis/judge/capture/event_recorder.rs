@@ -71,8 +71,8 @@ impl<'a, 'ledger> EventRecorder<'a, 'ledger> {
         let comparison = RuleComparison {
             place: Some(RunFileLine { file: LOG, line }),
             sent: source.is_sent().then_some(&allowed_times),
-            did: (!source.is_sent()).then_some(&allowed_times),
             logged: Some(&logged_times),
+            expected: Some(&allowed_times),
             ..RuleComparison::for_source(JudgeRule::Once, *source)
         };
         let is_within_count = slot.logged_lines.len() <= allowed_count;

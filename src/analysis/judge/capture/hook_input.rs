@@ -30,8 +30,8 @@ impl<'a> HookInputChecker<'a> {
     /// step, and that another hook call had the same input.
     pub fn check(&self, is_repeat: bool, ledger: &mut ComparisonLedger<'_>) {
         let once = RuleComparison {
-            did: Some("once"),
             sent: Some("to two hooks of Beacon's, or twice"),
+            expected: Some("once"),
             ..self.comparison(JudgeRule::Once)
         };
         ledger.record(!is_repeat, once);

@@ -114,6 +114,7 @@ impl<'a> CollectorEventChecker<'a> {
                 OtherReport::Missing
             }
         };
+        ledger.has_lost_last_exports = self.has_lost_last_exports();
         presence::check_presence(
             self.context,
             slots,
@@ -137,6 +138,33 @@ impl<'a> CollectorEventChecker<'a> {
         });
         let first_channel = logged_channels.next()?;
         (is_sent_twice && logged_channels.next().is_none()).then_some(first_channel)
+    }
+
+    /// Whether each lost record is in a later export than every logged record of its signal, as
+    /// when the collector stopped. Logs, metrics and traces are flushed apart.
+    fn has_lost_last_exports(&self) -> bool {
+        // Each export is one line of `otlp.jsonl`. The latest ones are visited first.
+        let mut last_logged_exports = Vec::new();
+        let mut lost_records = Vec::new();
+        for slot in self.matcher.slots().iter().rev() {
+            let Some(record) = slot.source.sent_record else {
+                continue;
+            };
+            let signal = record.envelope.signal;
+            if !slot.is_logged() {
+                lost_records.extend(slot.is_required.then_some(record));
+            } else if !last_logged_exports
+                .iter()
+                .any(|(other, _)| *other == signal)
+            {
+                last_logged_exports.push((signal, record.line));
+            }
+        }
+        last_logged_exports.iter().all(|&(signal, line)| {
+            lost_records
+                .iter()
+                .all(|lost| lost.envelope.signal != signal || lost.line > line)
+        })
     }
 
     /// Checks that the records of each OTLP export (one request to the collector) were logged in

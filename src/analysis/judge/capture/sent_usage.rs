@@ -6,6 +6,7 @@
 
 use strum::IntoEnumIterator;
 
+use super::did_to_sent::with_rebuilt_value;
 use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
@@ -60,14 +61,28 @@ pub fn check_session_usage(
                 min: if turns_are_complete { total } else { in_turns },
                 max: total,
             };
-            check_sum(measure, "its requests", request_usage, bounds, ledger);
+            check_sum(
+                context,
+                measure,
+                "its requests",
+                request_usage,
+                bounds,
+                ledger,
+            );
         }
         if profile.usage_in_metrics.contains(&measure) {
             let bounds = UsageBounds {
                 min: total.or(in_turns),
                 max: total,
             };
-            check_sum(measure, "its metrics", metric_usage, bounds, ledger);
+            check_sum(
+                context,
+                measure,
+                "its metrics",
+                metric_usage,
+                bounds,
+                ledger,
+            );
         }
     }
 }
@@ -87,13 +102,14 @@ fn sum_sent_usage(
 /// Records whether one measure of the sent usage is within its bounds, unless neither is known.
 /// `summed_records` names the records that were added up, for the finding.
 fn check_sum(
+    context: &JudgeContext<'_>,
     measure: UsageMeasure,
     summed_records: &str,
     sent_usage: ModelUsage,
     bounds: UsageBounds,
     ledger: &mut ComparisonLedger<'_>,
 ) {
-    let Some(expected) = bounds.max.or(bounds.min) else {
+    let Some(counted) = bounds.max.or(bounds.min) else {
         return;
     };
     let sum = sent_usage.get(measure).unwrap_or(0.0);
@@ -102,15 +118,22 @@ fn check_sum(
 
     let name = format!("the session's {measure}, by {summed_records}");
     let subject = ComparisonSubject::Named(&name);
-    let did = format_amount(expected);
+    let did = format_amount(counted);
+    let expected = match (bounds.min.map(format_amount), bounds.max.map(format_amount)) {
+        (Some(min), Some(max)) if min != max => Some(format!("from {min} to {max}")),
+        (Some(min), None) => Some(format!("at least {min}")),
+        (None, Some(max)) => Some(format!("at most {max}")),
+        _ => None,
+    };
     let sent = format_amount(sum);
     let comparison = RuleComparison {
         field: measure.log_field(),
         did: Some(&did),
         sent: Some(&sent),
+        expected: expected.as_deref(),
         ..RuleComparison::new(JudgeRule::Sent, EvidenceHop::DidToSent, subject)
     };
-    ledger.record(passed, comparison);
+    ledger.record(passed, with_rebuilt_value(context, passed, comparison));
 }
 
 /// Returns whether `amount` is at most `limit`, allowing for rounding errors.

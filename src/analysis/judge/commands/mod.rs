@@ -12,3 +12,4 @@ mod steps;
 mod token_usage;
 
 pub use checks::check;
+pub use token_usage::reported_usage_total;

@@ -62,6 +62,22 @@ pub fn check(
     }
 }
 
+/// Returns the measure of a field of the report, such as `totals.input_tokens`, and the amount that
+/// the run's last complete report has there. Returns `None` for any other field.
+pub fn reported_usage_total(
+    context: &JudgeContext<'_>,
+    field: &str,
+) -> Option<(UsageMeasure, f64)> {
+    let key = field.strip_prefix("totals.")?;
+    let measure = UsageMeasure::iter().find(|&measure| report_key(measure) == key)?;
+    let commands = context.evidence.commands.iter();
+    let (_, run) = commands
+        .filter(|(_, run)| is_complete_usage_report(run))
+        .last()?;
+    let total = run.stdout_json()?["totals"][key].as_f64();
+    Some((measure, total.unwrap_or_default()))
+}
+
 /// Whether this is a successful `token-usage --json` that ran after the session, with no filter.
 fn is_complete_usage_report(run: &BeaconCommandRun) -> bool {
     run.kind() == Some(BeaconCommandKind::TokenUsage)

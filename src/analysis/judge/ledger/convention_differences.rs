@@ -11,7 +11,7 @@ use crate::base::text::{excerpt, pluralize};
 use crate::store::verdict::EvidenceCitation;
 
 /// The name of the check that warns of the differences.
-const CONVENTIONS_CHECK: &str = "conventions";
+pub const CONVENTIONS_CHECK: &str = "conventions";
 
 /// The most terminal columns of a value that the warning quotes.
 const MAX_VALUE_WIDTH: usize = 60;

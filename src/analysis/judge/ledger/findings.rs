@@ -64,6 +64,13 @@ impl FindingCollector {
             .any(|finding| finding.severity == FindingSeverity::Fail && finding.check == check)
     }
 
+    /// Returns the failures, so that the ledger can mark those that follow from another.
+    pub(super) fn failures_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+        self.findings
+            .iter_mut()
+            .filter(|finding| finding.severity == FindingSeverity::Fail)
+    }
+
     /// Discards the warnings, the notes and the passed checks.
     pub fn keep_only_failures(&mut self) {
         self.findings

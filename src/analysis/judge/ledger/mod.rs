@@ -11,6 +11,7 @@
 //!   [`NamedCheck`], which has a finding and a wording of its own.
 
 mod behaviours;
+mod causes;
 mod convention_differences;
 pub mod findings;
 mod gap_tracker;
@@ -18,6 +19,7 @@ mod rule_failures;
 
 use std::collections::BTreeMap;
 
+pub use self::convention_differences::CONVENTIONS_CHECK;
 use self::convention_differences::ConventionDifferences;
 use self::findings::FindingCollector;
 use self::gap_tracker::KnownGapTracker;
@@ -67,6 +69,11 @@ pub struct ComparisonLedger<'a> {
     drafts_by_check_name: BTreeMap<String, GapDraft>,
     /// The edits from [`Self::add_repair`], by gap id.
     repairs_by_gap: BTreeMap<String, Vec<LogRepair>>,
+    /// The edits from [`Self::add_repair`] for failures that no gap excuses, by their rule.
+    repairs_by_failed_rule: BTreeMap<JudgeRule, Vec<LogRepair>>,
+    /// Whether every record that the collector lost is in an export that came after the last one
+    /// that it logged anything of. `capture/sent_to_logged.rs` knows the exports.
+    pub has_lost_last_exports: bool,
     /// Pairs of line numbers in the log, `[hook's line, collector's line]`, at which a known gap
     /// caused one action to be logged twice. `capture/did_to_logged.rs` adds them, so that
     /// `expectations.rs` can count each pair as one event.
@@ -97,6 +104,8 @@ impl<'a> ComparisonLedger<'a> {
             drafts_by_category: BTreeMap::new(),
             drafts_by_check_name: BTreeMap::new(),
             repairs_by_gap: BTreeMap::new(),
+            repairs_by_failed_rule: BTreeMap::new(),
+            has_lost_last_exports: false,
             duplicate_line_pairs: Vec::new(),
             lost_turn_usage: BTreeMap::new(),
             convention_differences: ConventionDifferences::default(),
@@ -201,11 +210,10 @@ impl<'a> ComparisonLedger<'a> {
         self.gap_tracker.add_excused_failure(gap_id, citation);
     }
 
-    /// Stores an edit to the log that would undo an excused failure. `expectations.rs` tries these
-    /// edits, in memory, to tell whether a gap is the reason for an unmet expectation.
+    /// Stores an edit to the log that would undo a failure. Such edits are tried, in memory, to tell
+    /// whether a gap or another failure is the reason for an unmet expectation.
     ///
-    /// Does nothing, and does not call `make_repair`, unless `outcome` is
-    /// [`ComparisonOutcome::Excused`].
+    /// Does nothing, and does not call `make_repair`, if the comparison passed.
     pub fn add_repair(
         &mut self,
         outcome: &ComparisonOutcome,
@@ -214,6 +222,11 @@ impl<'a> ComparisonLedger<'a> {
         if let ComparisonOutcome::Excused(gap_id) = outcome {
             let repairs = self.repairs_by_gap.entry(gap_id.clone()).or_default();
             repairs.push(make_repair());
+        } else if let ComparisonOutcome::Failed(rule) = outcome {
+            let repairs = self.repairs_by_failed_rule.entry(*rule).or_default();
+            if repairs.len() < causes::MAX_REPAIRS_PER_RULE {
+                repairs.push(make_repair());
+            }
         }
     }
 

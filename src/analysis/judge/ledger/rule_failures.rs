@@ -13,6 +13,7 @@ use crate::analysis::judge::rule_table::{CitationStyle, rule_spec};
 use crate::analysis::judge::wording;
 use crate::base::text::pluralize;
 use crate::format::record::EvidenceHop;
+use crate::format::record::did::RunFileLine;
 use crate::format::scenario::JudgeRule;
 use crate::store::meta::ObservedFlag;
 use crate::store::verdict::{ComparedValues, EvidenceCitation};
@@ -72,9 +73,13 @@ pub(super) struct RuleFailures {
     /// The compared values of the first few failures.
     example_values: Vec<ComparedValues>,
     /// The dotted path of every field that failed.
-    fields: BTreeSet<String>,
+    pub fields: BTreeSet<String>,
     /// Mappings, as YAML, that would declare these failures to be intended changes.
     suggested_mappings: Vec<String>,
+    /// The line of the run's files that each failure cites. `None` stands for those that cite none.
+    pub places: BTreeSet<Option<RunFileLine>>,
+    /// Whether some failure is about a value that is in the log, and not about a missing one.
+    pub has_logged_value: bool,
 }
 
 impl RuleFailures {
@@ -90,17 +95,18 @@ impl RuleFailures {
         comparison: &RuleComparison<'_>,
     ) {
         self.occurrences.add(|| wording::citation_for(comparison));
+        self.places.insert(comparison.place);
+        self.has_logged_value |= comparison.logged.is_some();
         if !comparison.field.is_empty() {
             self.fields.insert(comparison.field.to_owned());
         }
 
         let shows_values = rule_spec(rule).citation != CitationStyle::LoggedOnly;
         if shows_values && self.example_values.len() < MAX_EXAMPLES {
-            let shown = if context.is_tapped() {
-                *comparison
-            } else {
-                without_sent_value(*comparison)
-            };
+            let mut shown = *comparison;
+            if !is_sent_value_observed(context, comparison) {
+                shown.sent = None;
+            }
             self.example_values.push(wording::compared_values(&shown));
         }
     }
@@ -146,18 +152,13 @@ impl RuleFailures {
     }
 }
 
-/// Prepares a comparison for display when the tap did not record the agent's telemetry.
-///
-/// The `sent` value was then not observed directly, so it is not shown as sent. At did → sent it
-/// fills in for a missing `logged` value. At any other hop it fills in for a missing `did` value.
-fn without_sent_value(mut comparison: RuleComparison<'_>) -> RuleComparison<'_> {
-    let sent = comparison.sent.take();
-    if comparison.hop == EvidenceHop::DidToSent {
-        comparison.logged = comparison.logged.or(sent);
-    } else {
-        comparison.did = comparison.did.or(sent);
-    }
-    comparison
+/// Whether the comparison's `sent` value comes from a record of what was sent. Without the tap, the
+/// telemetry is rebuilt from Beacon's log, which does not show what was really sent.
+fn is_sent_value_observed(context: &JudgeContext<'_>, comparison: &RuleComparison<'_>) -> bool {
+    let is_from_hook_call = comparison
+        .source()
+        .is_some_and(|source| source.hook_call.is_some());
+    context.is_tapped() || context.meta.setup.stand_in.is_some() || is_from_hook_call
 }
 
 /// Returns other observations from the run that help to tell why something was lost: the agent's

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::style::{PLAIN, outcome_style, success_style};
 use super::table::{TerminalTableRow, print_table};
-use super::verdict::{VerdictDetailLevel, print_run};
-use crate::analysis::report::{OutcomeGrid, RunsReport, RunsSummary, VerdictView};
+use super::verdict::{VerdictDetailLevel, print_run_in_batch, print_shared_findings};
+use crate::analysis::report::{OutcomeGrid, RunsReport, RunsSummary, SharedFindings, VerdictView};
 use crate::base::text::{pluralize, printable};
 use crate::cli::console::{BAD, BOLD, CAUTION, DIM, paint, print};
 use crate::cli::offline::change_coverage::print_change_coverage;
@@ -45,11 +45,13 @@ pub fn print_skipped(skipped: &SkippedScenario) {
     }
 }
 
-/// Prints each run. With `skip_repeated_passes`, a passing run is left out if an earlier one had
-/// the same scenario, headline and setup.
+/// Prints each run, and then the findings that several have. A failed run is left out if those say
+/// all that there is to say of it. With `skip_repeated_passes`, a passing run is left out if an
+/// earlier one had the same scenario, headline and setup.
 fn print_runs(runs: &[JudgedRun], skip_repeated_passes: bool) {
     let mut printed_passes = HashSet::new();
-    for run in runs {
+    let shared = SharedFindings::from_runs(runs);
+    for run in runs.iter().filter(|run| !shared.explains_failure_of(run)) {
         let passed = run.verdict.outcome == VerdictOutcome::Pass;
         if passed && skip_repeated_passes {
             let headline = VerdictView::new(run).headline();
@@ -64,9 +66,10 @@ fn print_runs(runs: &[JudgedRun], skip_repeated_passes: bool) {
         } else {
             VerdictDetailLevel::Findings
         };
-        print_run(run, detail);
+        print_run_in_batch(run, detail, &shared);
         print("");
     }
+    print_shared_findings(&shared);
 }
 
 /// Prints a table of outcomes, with a row for each scenario. A cell sums up the scenario's repeats

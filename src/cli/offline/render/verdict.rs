@@ -10,7 +10,8 @@ use anstyle::Style;
 
 use super::style::{PLAIN, display_path, tone_style};
 use crate::analysis::report::{
-    DisplayProminence, FindingView, GapView, PassedCheckView, VerdictView,
+    DisplayProminence, DisplayTone, FindingView, GapView, PassedCheckView, SharedFindings,
+    VerdictView,
 };
 use crate::base::text::{format_duration, one_line, printable};
 use crate::cli::console::{BOLD, DIM, paint, print};
@@ -41,6 +42,16 @@ impl VerdictDetailLevel {
 
 /// Prints a run's headline and, under it, its reason, notes, findings, gaps and passed checks.
 pub fn print_run(run: &JudgedRun, detail: VerdictDetailLevel) {
+    print_run_in_batch(run, detail, &SharedFindings::default());
+}
+
+/// Like [`print_run`], but leaves the findings that the run shares with others to
+/// [`print_shared_findings`]. A shared failure keeps its first line, to explain the outcome.
+pub fn print_run_in_batch(
+    run: &JudgedRun,
+    detail: VerdictDetailLevel,
+    shared: &SharedFindings<'_>,
+) {
     let view = VerdictView::new(run);
     print_headline(run, view);
     if let Some(reason) = view.standalone_reason() {
@@ -55,8 +66,14 @@ pub fn print_run(run: &JudgedRun, detail: VerdictDetailLevel) {
     }
 
     for finding in view.findings() {
-        if detail.includes(finding.prominence()) {
-            print_finding(finding);
+        if !detail.includes(finding.prominence()) {
+            continue;
+        }
+        if !shared.contains(finding) {
+            print_finding("  ", finding, finding.summary(), finding.detail_lines());
+        } else if finding.tone() == DisplayTone::Bad {
+            let summary = format!("{}; see below", finding.summary());
+            print_finding("  ", finding, &summary, Vec::new());
         }
     }
     for gap in view.known_gaps().chain(view.fixed_gaps()) {
@@ -88,16 +105,29 @@ fn print_headline(run: &JudgedRun, view: VerdictView<'_>) {
     ));
 }
 
-fn print_finding(finding: FindingView<'_>) {
+/// Prints each failure and warning that several runs have, once.
+pub fn print_shared_findings(shared: &SharedFindings<'_>) {
+    for finding in shared.iter() {
+        print_finding(
+            "",
+            finding.example(),
+            &finding.summary(),
+            finding.detail_lines(),
+        );
+        print("");
+    }
+}
+
+fn print_finding(indent: &str, finding: FindingView<'_>, summary: &str, detail_lines: Vec<String>) {
     print(format!(
-        "  {} {}  {}",
+        "{indent}{} {}  {}",
         paint(tone_style(finding.tone()), finding.label()),
         paint(BOLD, finding.check_name()),
-        one_line(finding.summary())
+        one_line(summary)
     ));
     let style = if finding.is_essential() { PLAIN } else { DIM };
-    for line in finding.detail_lines() {
-        print_detail_line(style, line);
+    for line in detail_lines {
+        print(format!("{indent}     {}", paint(style, line)));
     }
 }
 
@@ -124,7 +154,7 @@ fn print_passed_check(check: PassedCheckView<'_>) {
     ));
 }
 
-/// Prints a line under a finding or a gap, aligned with its name.
+/// Prints a line under a gap, aligned with its name.
 fn print_detail_line(style: Style, line: impl Display) {
     print(format!("       {}", paint(style, line)));
 }

@@ -4,7 +4,7 @@
 use super::builder::{VerdictTreeBuilder, VerdictTreeNode, checklist_row};
 use super::verdict_nodes::add_verdict;
 use crate::analysis::judge::ExpectationProgress;
-use crate::analysis::report::VerdictView;
+use crate::analysis::report::{SharedFinding, VerdictView};
 use crate::base::text::pluralize;
 use crate::engine::events::RunPhase;
 use crate::store::SkippedScenario;
@@ -24,6 +24,7 @@ impl RunListState {
             for note in self.change_coverage_notes().iter().chain(&self.notes) {
                 tree.add_leaf(note_row(note));
             }
+            self.add_conventions_warning(&mut tree);
         }
 
         let label_job = self.job_labeller();
@@ -49,6 +50,24 @@ impl RunListState {
             });
         }
         tree.into_nodes()
+    }
+
+    /// Adds one warning for all of the runs whose logs differ from the mappings' conventions.
+    fn add_conventions_warning(&self, tree: &mut VerdictTreeBuilder<'_>) {
+        let runs = self.jobs.iter().filter_map(JobDisplayState::judged_run);
+        let Some(warning) = SharedFinding::about_conventions(runs) else {
+            return;
+        };
+        let example = warning.example();
+        let row = StyledLine::new(example.tone(), example.label())
+            .append_spaces(1)
+            .indent_wrapped_here()
+            .append(StyleRole::Text, warning.summary());
+        tree.add_branch(VerdictNodeSegment::Conventions, row, true, |tree| {
+            for line in warning.detail_lines() {
+                tree.add_leaf(StyledLine::new(StyleRole::Muted, line));
+            }
+        });
     }
 
     /// Returns the row with the batch's worst outcome and its name.

@@ -108,8 +108,8 @@ fn add_finding(tree: &mut VerdictTreeBuilder<'_>, index: usize, finding: Finding
     );
 }
 
-/// Adds a finding's summary, its leading evidence, and why it matters. The rest of the evidence
-/// goes in a collapsed branch.
+/// Adds a finding's summary, its leading evidence, what follows from it, and why it matters. The
+/// rest of the evidence goes in a collapsed branch.
 fn add_finding_details(tree: &mut VerdictTreeBuilder<'_>, finding: FindingView<'_>) {
     tree.add_leaf(StyledLine::new(StyleRole::Text, finding.summary()));
     let mut remaining_evidence = finding.evidence().peekable();
@@ -119,6 +119,9 @@ fn add_finding_details(tree: &mut VerdictTreeBuilder<'_>, finding: FindingView<'
         add_evidence(tree, evidence);
     }
 
+    for line in finding.cause_and_consequence_lines() {
+        tree.add_leaf(StyledLine::new(StyleRole::Muted, line));
+    }
     if let Some(why) = finding.why() {
         let row = StyledLine::new(StyleRole::Muted, "why: ")
             .indent_wrapped_here()
@@ -142,8 +145,14 @@ fn add_evidence(tree: &mut VerdictTreeBuilder<'_>, evidence: EvidenceView<'_>) {
     let citation = evidence.citation;
     let search_value = evidence.search_value();
     tree.add_linked_leaf(citation_row(citation), citation, search_value);
-    for (label, value) in evidence.labelled_values() {
-        let row = StyledLine::new(StyleRole::Muted, format!("  {label:<6} "))
+    let values = evidence.labelled_values();
+    let width = values
+        .iter()
+        .map(|(label, _)| label.len())
+        .max()
+        .unwrap_or(0);
+    for (label, value) in values {
+        let row = StyledLine::new(StyleRole::Muted, format!("  {label:<width$} "))
             .indent_wrapped_here()
             .append(StyleRole::Text, value);
         tree.add_linked_leaf(row, citation, search_value);
