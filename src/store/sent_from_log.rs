@@ -42,10 +42,10 @@ pub fn otlp_entry_from_event(event: &LoggedEvent<'_>) -> Option<OtlpEntry> {
         .collect();
 
     let is_metric = signal == OtlpSignal::Metrics;
-    let message_field = if is_metric {
-        "raw.metric_name"
-    } else {
-        "message"
+    let message_field = match signal {
+        OtlpSignal::Metrics => "raw.metric_name",
+        OtlpSignal::Traces if event.is_populated("raw.span_name") => "raw.span_name",
+        OtlpSignal::Traces | OtlpSignal::Logs => "message",
     };
     Some(OtlpEntry {
         message: event.text(message_field).to_owned(),
@@ -55,6 +55,7 @@ pub fn otlp_entry_from_event(event: &LoggedEvent<'_>) -> Option<OtlpEntry> {
             signal,
             severity: event.text("raw.severity").to_owned(),
             trace: trace_ids_from_event(event).map(Box::new),
+            span_end: None,
             metric: is_metric.then(|| Box::new(metric_from_event(event))),
         },
     })

@@ -1,5 +1,6 @@
 //! Support for OpenAI's Codex CLI.
 
+mod hooks;
 mod output;
 mod telemetry;
 mod tools;
@@ -22,6 +23,7 @@ use super::parse_helpers::object_members;
 use super::record_parsing::AgentRecordParsing;
 use super::script_translation::AgentScriptTranslation;
 use crate::format::record::agent_output::AgentOutputLine;
+use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::otlp::{OtlpEntry, OtlpExport};
 use crate::format::record::sent::InterpretedEntry;
 use crate::format::record::telemetry_profile::TelemetryProfile;
@@ -185,6 +187,10 @@ fn command_line_settings(options: &AgentLaunchOptions<'_>) -> Vec<String> {
 }
 
 impl AgentBeaconIntegration for CodexAgent {
+    fn parse_hook_run(&self, run: &HookRun) -> HookPayload {
+        hooks::parse_hook_run(run)
+    }
+
     fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[SETTINGS_PATH, ".codex/hooks.json"]
     }

@@ -1,4 +1,7 @@
-//! Interprets the OpenTelemetry log records and metrics that Codex sends.
+//! Interprets the OpenTelemetry log records, metrics and spans that Codex sends.
+//!
+//! Codex's settings turn on metrics and spans separately, and each reports all of its tokens. Codex
+//! calls all that it does for one prompt a "turn".
 
 use jiff::Timestamp;
 
@@ -8,12 +11,15 @@ use crate::agent::parse_helpers::{
 };
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
 use crate::format::record::sent::{InterpretedEntry, SentCall, SentDecision};
-use crate::format::record::{CallOutcome, ReportedEventKind};
+use crate::format::record::{CallOutcome, ModelUsage, ReportedEventKind, UsageMeasure};
 
 pub const TOKEN_METRIC: &str = "codex.turn.token_usage";
 
 /// The attribute that says which type of token a data point of [`TOKEN_METRIC`] counts.
 const TOKEN_TYPE_ATTRIBUTE: &str = "token_type";
+
+/// The attribute with the count of input tokens, which only the span of a whole turn has.
+const TURN_INPUT_ATTRIBUTE: &str = "codex.turn.token_usage.input_tokens";
 
 /// What Codex sends in place of a prompt when it is not allowed to log prompts.
 const REDACTED_PROMPT: &str = "[REDACTED]";
@@ -45,11 +51,33 @@ pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
         (OtlpSignal::Metrics, _) if entry.message == TOKEN_METRIC => generic
             .with_kind(ReportedEventKind::Tokens)
             .with_detail(token_count_detail(attributes, TOKEN_TYPE_ATTRIBUTE)),
+        (OtlpSignal::Traces, _) if attributes.0.contains_key(TURN_INPUT_ATTRIBUTE) => {
+            InterpretedEntry {
+                // In other spans, this attribute may be the number of a thread of the process.
+                session: attributes.text("thread.id"),
+                ..generic
+                    .with_kind(ReportedEventKind::Tokens)
+                    .with_usage(parse_turn_usage(attributes))
+            }
+        }
         // Beacon documents that it drops everything else that Codex sends, as noise.
         _ => return generic.into_agent_internal(),
     };
     interpreted.agent_version = attributes.text("service.version");
     interpreted
+}
+
+/// Parses the token counts in the span of a turn. Its input count includes the cached tokens.
+fn parse_turn_usage(attributes: &OtlpAttributes) -> ModelUsage {
+    ModelUsage::from_fn(|measure| {
+        attributes.number(match measure {
+            UsageMeasure::Input => TURN_INPUT_ATTRIBUTE,
+            UsageMeasure::Output => "codex.turn.token_usage.output_tokens",
+            UsageMeasure::CacheRead => "codex.turn.token_usage.cached_input_tokens",
+            UsageMeasure::CacheCreation => "codex.turn.token_usage.cache_write_input_tokens",
+            UsageMeasure::Cost => return None,
+        })
+    })
 }
 
 /// The number of cached input tokens in one data point of the token metric.

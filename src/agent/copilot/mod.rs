@@ -55,6 +55,7 @@ impl AgentDescription for CopilotAgent {
                 UsageMeasure::CacheCreation,
             ],
             input_includes_cache: true,
+            did_input_includes_cache: true,
             secret_mask: Some("******"),
             ..TelemetryProfile::OTLP_ONLY
         }

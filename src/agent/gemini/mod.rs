@@ -54,6 +54,7 @@ impl AgentDescription for GeminiAgent {
                 UsageMeasure::CacheRead,
             ],
             input_includes_cache: true,
+            did_input_includes_cache: true,
             ..TelemetryProfile::OTLP_ONLY
         }
     }

@@ -38,7 +38,7 @@ pub enum ReportedEventKind {
     Connection,
     /// Any other log record.
     Activity,
-    /// A data point of the token metric.
+    /// A data point of the token metric, or a span that only adds up the tokens of several requests.
     Tokens,
     /// A data point of the cost metric.
     Cost,

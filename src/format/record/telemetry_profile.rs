@@ -16,11 +16,13 @@ pub struct TelemetryProfile {
     pub decisions_have_commands: bool,
     /// The measures that the agent reports in its record of each request to the model.
     pub usage_in_requests: &'static [UsageMeasure],
-    /// The measures that the agent reports as metrics.
+    /// The measures that the agent adds up, and reports as metrics or in a span for each prompt.
     pub usage_in_metrics: &'static [UsageMeasure],
-    /// Whether the agent's count of input tokens includes those that were read from the model's
-    /// prompt cache or written to it.
+    /// Whether the count of input tokens that the agent sends includes those that were read from
+    /// the model's prompt cache or written to it.
     pub input_includes_cache: bool,
+    /// Whether the count of input tokens in the "did" record includes them.
+    pub did_input_includes_cache: bool,
     /// Whether the agent's metrics say which session they belong to.
     pub metrics_have_sessions: bool,
     /// The text that replaces a secret in the agent's own output, if it masks secrets there. Its
@@ -49,6 +51,7 @@ impl TelemetryProfile {
         usage_in_requests: &[],
         usage_in_metrics: &[],
         input_includes_cache: false,
+        did_input_includes_cache: false,
         metrics_have_sessions: true,
         secret_mask: None,
         hook_mechanism: HookMechanism::NoHooks,

@@ -91,6 +91,22 @@ impl ModelUsage {
         total as u64
     }
 
+    /// Returns the number of tokens that were read from the prompt cache or written to it.
+    pub fn cached_tokens(&self) -> f64 {
+        let read = self.get(UsageMeasure::CacheRead).unwrap_or_default();
+        let written = self.get(UsageMeasure::CacheCreation).unwrap_or_default();
+        read + written
+    }
+
+    /// Subtracts the cached tokens from an input count that includes them.
+    #[must_use]
+    pub fn with_uncached_input(self) -> Self {
+        Self::from_fn(|measure| match measure {
+            UsageMeasure::Input => Some(self.get(measure)? - self.cached_tokens()),
+            _ => self.get(measure),
+        })
+    }
+
     /// Applies `combine` to the two amounts of each measure. If only one is known, it is kept.
     #[must_use]
     pub fn merge(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {

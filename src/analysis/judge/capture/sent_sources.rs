@@ -59,10 +59,13 @@ fn source_for_record<'a>(
         .map(|call| call.session.as_str())
         .or(record.interpreted.session.as_deref())
         .or(did.main_session.as_deref());
-    let window = if record.interpreted.kind == ReportedEventKind::Metric {
-        metric_window
-    } else {
-        TimeWindow::spanning(record.time)
+    let window = match record.interpreted.kind {
+        ReportedEventKind::Metric => metric_window,
+        // The tokens that a span adds up were used between its start and its end.
+        ReportedEventKind::Tokens => {
+            TimeWindow::spanning(record.time.into_iter().chain(record.envelope.span_end))
+        }
+        _ => TimeWindow::spanning(record.time),
     };
 
     EventSource {

@@ -11,6 +11,7 @@ use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
 use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::format::record::otlp::OtlpSignal;
 use crate::format::record::usage::{format_amount, is_same_amount};
 use crate::format::record::{EvidenceHop, ModelUsage, ReportedEventKind, UsageMeasure};
 use crate::format::scenario::JudgeRule;
@@ -41,7 +42,7 @@ pub fn check_session_usage(
     ledger: &mut ComparisonLedger<'_>,
 ) {
     let request_usage = sum_sent_usage(sent_sources, session, &REQUEST_KINDS);
-    let metric_usage = sum_sent_usage(sent_sources, session, &METRIC_KINDS);
+    let sent_totals = sum_sent_totals(sent_sources, session);
     let turns = context.did.turns.iter();
     let turn_usage: ModelUsage = turns
         .filter(|turn| turn.session == session)
@@ -70,21 +71,45 @@ pub fn check_session_usage(
                 ledger,
             );
         }
-        if profile.usage_in_metrics.contains(&measure) {
+        if !profile.usage_in_metrics.contains(&measure) {
+            continue;
+        }
+        for &(summed_records, sent_total) in &sent_totals {
             let bounds = UsageBounds {
                 min: total.or(in_turns),
                 max: total,
             };
-            check_sum(
-                context,
-                measure,
-                "its metrics",
-                metric_usage,
-                bounds,
-                ledger,
-            );
+            check_sum(context, measure, summed_records, sent_total, bounds, ledger);
         }
     }
+}
+
+/// Returns the session's total by its metrics and by its spans, each with a name for a finding. The
+/// agent's settings may turn on either or both. With neither, the metrics add up to nothing.
+fn sum_sent_totals(
+    sent_sources: &[EventSource<'_>],
+    session: &str,
+) -> Vec<(&'static str, ModelUsage)> {
+    let is_span = |source: &EventSource<'_>| {
+        let record = source.sent_record;
+        record.is_some_and(|record| record.envelope.signal == OtlpSignal::Traces)
+    };
+    let (spans, points): (Vec<_>, Vec<_>) = sent_sources
+        .iter()
+        .filter(|source| source.session == Some(session) && METRIC_KINDS.contains(&source.kind))
+        .copied()
+        .partition(is_span);
+
+    let mut totals = Vec::new();
+    if !points.is_empty() || spans.is_empty() {
+        totals.push(("its metrics", sum_sent_usage(&points, session, &METRIC_KINDS)));
+    }
+    if !spans.is_empty() {
+        // The input count of such a span includes the cache, and that of the "did" record does not.
+        let usage = sum_sent_usage(&spans, session, &METRIC_KINDS);
+        totals.push(("its spans", usage.with_uncached_input()));
+    }
+    totals
 }
 
 fn sum_sent_usage(

@@ -90,6 +90,8 @@ pub struct OtlpEnvelope {
     pub severity: String,
     /// The entry's place in a trace, or `None` if it has no trace id.
     pub trace: Option<Box<OtlpTraceIds>>,
+    /// When a span ended, or `None` for other entries.
+    pub span_end: Option<Timestamp>,
     /// The details of a metric or a data point, or `None` for other entries.
     pub metric: Option<Box<OtlpMetric>>,
 }

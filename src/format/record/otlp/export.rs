@@ -109,7 +109,7 @@ fn log_entry(resource_attributes: &OtlpAttributes, record: &Value) -> OtlpEntry 
             signal: OtlpSignal::Logs,
             severity: string_or_empty(&record["severityText"]),
             trace: parse_trace_ids(record),
-            metric: None,
+            ..OtlpEnvelope::default()
         },
     }
 }
@@ -122,6 +122,7 @@ fn span_entry(resource_attributes: &OtlpAttributes, span: &Value) -> OtlpEntry {
         envelope: OtlpEnvelope {
             signal: OtlpSignal::Traces,
             trace: parse_trace_ids(span),
+            span_end: parse_unix_nanos(&span["endTimeUnixNano"]),
             ..OtlpEnvelope::default()
         },
     }
