@@ -1,9 +1,12 @@
 //! Checks that Beacon's `token-usage` command reports the tokens and cost that the agent counted.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use strum::IntoEnumIterator;
 
 use super::judged_command::{CommandAssertion, JudgedCommand};
+use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::ledger::findings::FindingCollector;
@@ -11,7 +14,9 @@ use crate::analysis::judge::wording::rule_check_name;
 use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun, CommandPhase};
 use crate::format::record::json::array_items;
 use crate::format::record::usage::{format_amount, is_same_amount};
-use crate::format::record::{DidRecord, ModelUsage, UsageMeasure};
+use crate::format::record::telemetry_profile::TelemetryProfile;
+use crate::format::record::{DidRecord, EvidenceHop, ModelUsage, UsageMeasure};
+use crate::format::scenario::mapping::BeaconBehaviour;
 use crate::format::scenario::JudgeRule;
 
 /// The flags with which `token-usage` reports only a part of the log.
@@ -53,11 +58,22 @@ pub fn check(
         // A known gap (a confirmed fault) may have kept some of the model's turns out of the log.
         // The report is made from the log, so it cannot be expected to include them.
         let lost_usage: ModelUsage = ledger.lost_turn_usage.values().copied().sum();
+        let usage = ModelUsage::from_fn(|measure| {
+            Some(agent_usage.get(measure)? - lost_usage.get(measure).unwrap_or_default())
+        });
+        let input_counts = InputTokenCounts::new(usage, context.telemetry_profile());
         for measure in UsageMeasure::iter() {
-            if let Some(amount) = agent_usage.get(measure) {
-                let expected = amount - lost_usage.get(measure).unwrap_or_default();
-                check_measure(command, &report, measure, expected, ledger);
+            let Some(amount) = usage.get(measure) else {
+                continue;
+            };
+            let mut true_amounts = vec![amount];
+            if measure == UsageMeasure::Input
+                && let Some(counts) = input_counts
+            {
+                true_amounts.extend([counts.uncached, counts.with_cache]);
+                check_input_form(command, &report, counts, ledger);
             }
+            check_measure(command, &report, measure, &true_amounts, ledger);
         }
     }
 }
@@ -74,8 +90,66 @@ pub fn reported_usage_total(
     let (_, run) = commands
         .filter(|(_, run)| is_complete_usage_report(run))
         .last()?;
-    let total = run.stdout_json()?["totals"][key].as_f64();
-    Some((measure, total.unwrap_or_default()))
+    Some((measure, reported_total(&run.stdout_json()?, measure)))
+}
+
+/// The two true counts of input tokens of an agent that includes the cache in what it sends.
+#[derive(Clone, Copy)]
+struct InputTokenCounts {
+    uncached: f64,
+    with_cache: f64,
+}
+
+impl InputTokenCounts {
+    /// Works out both counts from the agent's own. Returns `None` if only one count is true.
+    fn new(usage: ModelUsage, profile: &TelemetryProfile) -> Option<Self> {
+        let cached = usage.cached_tokens();
+        if !profile.input_includes_cache || cached == 0.0 {
+            return None;
+        }
+
+        let mut uncached = usage.get(UsageMeasure::Input)?;
+        if profile.did_input_includes_cache {
+            uncached -= cached;
+        }
+        Some(Self {
+            uncached,
+            with_cache: uncached + cached,
+        })
+    }
+}
+
+/// Checks that the report has the one of the two true counts that the mappings expect. A total that
+/// is neither is left to [`check_measure`].
+fn check_input_form(
+    command: &JudgedCommand<'_>,
+    report: &Value,
+    counts: InputTokenCounts,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let total = reported_total(report, UsageMeasure::Input);
+    let form = if is_same_amount(total, counts.uncached) {
+        "uncached"
+    } else if is_same_amount(total, counts.with_cache) {
+        "with cache"
+    } else {
+        return;
+    };
+
+    let label = command.run.label();
+    let comparison = RuleComparison {
+        place: Some(command.place),
+        field: "totals.input_tokens",
+        ..RuleComparison::for_named(JudgeRule::Report, EvidenceHop::DidToLogged, &label)
+    };
+    let observed = BTreeSet::from([form.to_owned()]);
+    ledger.check_behaviour(BeaconBehaviour::ReportedInputTokens, &observed, comparison);
+}
+
+/// Returns the report's total for one measure. A total that the report leaves out counts as 0.
+fn reported_total(report: &Value, measure: UsageMeasure) -> f64 {
+    let total = &report["totals"][report_key(measure)];
+    total.as_f64().unwrap_or_default()
 }
 
 /// Whether this is a successful `token-usage --json` that ran after the session, with no filter.
@@ -88,17 +162,23 @@ fn is_complete_usage_report(run: &BeaconCommandRun) -> bool {
 }
 
 /// Checks the report's total for one measure, such as input tokens, and the sum of each breakdown.
-/// A value that is twice the expected one is marked as a second count, so that a known gap can
-/// match it.
+/// The total may be any of `true_amounts`, of which the first is the agent's own count.
 fn check_measure(
     command: &JudgedCommand<'_>,
     report: &Value,
     measure: UsageMeasure,
-    expected: f64,
+    true_amounts: &[f64],
     ledger: &mut ComparisonLedger<'_>,
 ) {
+    let total = reported_total(report, measure);
+    let mut amounts = true_amounts.iter();
+    let matching_amount = amounts.find(|&&amount| is_same_amount(amount, total));
+    let Some(&expected) = matching_amount.or(true_amounts.first()) else {
+        return;
+    };
+
     let mut record = |field: &str, actual: f64, passed: bool| {
-        let is_counted_twice = !passed && is_same_amount(expected * 2.0, actual);
+        let is_counted_twice = !passed && is_sum_of_two(true_amounts, actual);
         let copy_of = is_counted_twice.then_some("a second count");
         let assertion = CommandAssertion {
             field,
@@ -109,8 +189,6 @@ fn check_measure(
     };
 
     let key = report_key(measure);
-    // A total that the report leaves out counts as 0.
-    let total = report["totals"][key].as_f64().unwrap_or_default();
     record(
         &format!("totals.{key}"),
         total,
@@ -124,6 +202,19 @@ fn check_measure(
         let passed = is_same_amount(expected, sum) || is_same_amount(total, sum);
         record(&format!("{breakdown}.*.{key}"), sum, passed);
     }
+}
+
+/// Whether `actual` counts the same tokens twice, each time as any of `true_amounts`. Such a value
+/// is marked as a second count, so that a known gap can match it.
+fn is_sum_of_two(true_amounts: &[f64], actual: f64) -> bool {
+    for first in true_amounts {
+        for second in true_amounts {
+            if is_same_amount(first + second, actual) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Returns `row.usage[key]` or else `row[key]` from one row of a breakdown, or 0 if it has neither.
