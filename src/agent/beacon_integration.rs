@@ -82,6 +82,9 @@ pub enum HookWrapper {
     EnvironmentVariable(&'static str),
     /// The agent runs hooks in a login shell, so the user's profile can start the recorder.
     LoginShell,
+    /// The agent runs hooks with `bash -c`, so the file that `BASH_ENV` names can start the
+    /// recorder.
+    BashStartupFile,
 }
 
 /// One of Beacon's hooks, as it is listed in an agent's settings.

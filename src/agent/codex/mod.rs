@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::beacon_integration::{AgentBeaconIntegration, InstalledHook};
+use super::beacon_integration::{AgentBeaconIntegration, HookWrapper, InstalledHook};
 use super::description::{
     AgentDescription, AgentNpmPackage, NpmPackageContents, default_unsupported_reason,
     npm_architecture,
@@ -26,7 +26,7 @@ use crate::format::record::agent_output::AgentOutputLine;
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::otlp::{OtlpEntry, OtlpExport};
 use crate::format::record::sent::InterpretedEntry;
-use crate::format::record::telemetry_profile::TelemetryProfile;
+use crate::format::record::telemetry_profile::{HookMechanism, TelemetryProfile};
 use crate::format::record::{CollectionMode, UsageMeasure};
 use crate::format::scenario::{AgentFeature, NativeToolCall, Scenario, ScriptCall};
 
@@ -80,6 +80,7 @@ impl AgentDescription for CodexAgent {
             ],
             input_includes_cache: true,
             metrics_have_sessions: false,
+            hook_mechanism: HookMechanism::OnceTrusted,
             ..TelemetryProfile::OTLP_ONLY
         }
     }
@@ -187,10 +188,6 @@ fn command_line_settings(options: &AgentLaunchOptions<'_>) -> Vec<String> {
 }
 
 impl AgentBeaconIntegration for CodexAgent {
-    fn parse_hook_run(&self, run: &HookRun) -> HookPayload {
-        hooks::parse_hook_run(run)
-    }
-
     fn beacon_settings_paths(&self) -> &'static [&'static str] {
         &[SETTINGS_PATH, ".codex/hooks.json"]
     }
@@ -209,6 +206,14 @@ impl AgentBeaconIntegration for CodexAgent {
 
     fn hooks_in_settings(&self, settings: &str) -> Vec<InstalledHook> {
         find_beacon_hooks(settings)
+    }
+
+    fn hook_wrapper(&self) -> HookWrapper {
+        HookWrapper::BashStartupFile
+    }
+
+    fn parse_hook_run(&self, run: &HookRun) -> HookPayload {
+        hooks::parse_hook_run(run)
     }
 }
 

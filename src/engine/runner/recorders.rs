@@ -98,6 +98,7 @@ async fn start_hook_recorder(
 
     let wrapper_variable = match run.agent().hook_wrapper() {
         HookWrapper::EnvironmentVariable(name) => Some(name),
+        HookWrapper::BashStartupFile => Some("BASH_ENV"),
         HookWrapper::LoginShell => None,
     };
     let is_variable_set_by_scenario =
@@ -112,9 +113,14 @@ async fn start_hook_recorder(
     }
 
     hook_recorder::install(guest, &hooks).await?;
-    if wrapper_variable.is_none() {
-        hook_recorder::divert_login_shells(guest, &hooks).await?;
+    let mut variable_value = hook_recorder::HOOK_RECORDER_PATH;
+    match run.agent().hook_wrapper() {
+        HookWrapper::EnvironmentVariable(_) => {}
+        HookWrapper::LoginShell => hook_recorder::divert_login_shells(guest, &hooks).await?,
+        HookWrapper::BashStartupFile => {
+            variable_value = hook_recorder::write_bash_startup_file(guest, &hooks).await?;
+        }
     }
     meta.tap.hooks = ObservedFlag::Yes;
-    Ok(wrapper_variable.map(|name| (name, hook_recorder::HOOK_RECORDER_PATH.to_owned())))
+    Ok(wrapper_variable.map(|name| (name, variable_value.to_owned())))
 }

@@ -39,6 +39,9 @@ pub enum HookMechanism {
     Lifecycle,
     /// A plugin of Beacon's queues the agent's events, and calls it for each.
     Plugin,
+    /// The agent calls it when a process starts and when an answer ends, but only if its user has
+    /// trusted the hooks. A run does not trust them unless its scenario does.
+    OnceTrusted,
 }
 
 impl TelemetryProfile {

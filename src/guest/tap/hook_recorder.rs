@@ -20,6 +20,9 @@ const RECORDER_FOLDER: &str = "/var/tmp/beacon-sandbox/recorder";
 /// The guest path of the wrapper script, which takes a hook's command as its only argument.
 pub const HOOK_RECORDER_PATH: &str = "/var/tmp/beacon-sandbox/recorder/run";
 
+/// The guest path of the file that routes `bash -c` to the wrapper script.
+const BASH_STARTUP_PATH: &str = "/var/tmp/beacon-sandbox/recorder/bash-startup";
+
 /// The exit code of `timeout` when it has stopped a command with SIGTERM.
 const TIMEOUT_TERMINATED_CODE: i32 = 124;
 /// The exit code of `timeout` when it has stopped a command with SIGKILL.
@@ -82,6 +85,26 @@ pub async fn divert_login_shells(guest: &GuestConnection, hooks: &[InstalledHook
         .run_checked("cannot add the hook recorder to the profile", &append)
         .await?;
     Ok(())
+}
+
+/// Writes a file that routes hooks through the wrapper script for an agent that runs them with
+/// `bash -c`. Returns its path, which must be the agent's `BASH_ENV`.
+pub async fn write_bash_startup_file(
+    guest: &GuestConnection,
+    hooks: &[InstalledHook],
+) -> Result<&'static str> {
+    let mut script = String::new();
+    for hook in hooks {
+        let command = shell_quote(&hook.command);
+        script.push_str(&format!(
+            "if [ \"${{BASH_EXECUTION_STRING-}}\" = {command} ]; \
+             then unset BASH_ENV; exec {HOOK_RECORDER_PATH} {command}; fi\n"
+        ));
+    }
+    guest
+        .write_file(BASH_STARTUP_PATH, script.as_bytes(), 0o644, GuestUser::Agent)
+        .await?;
+    Ok(BASH_STARTUP_PATH)
 }
 
 /// Fetches the hook calls that have been recorded in the guest, in the order in which they began.

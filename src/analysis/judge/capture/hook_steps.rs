@@ -57,7 +57,11 @@ pub fn expected_hook_steps<'a>(
         HookMechanism::Lifecycle if hooks.has_any() || may_have_hooks(context) => {
             steps.extend(lifecycle_steps(context, sent_sources, run_window));
         }
-        HookMechanism::Lifecycle | HookMechanism::NoHooks => {}
+        // Recorded hook calls get their steps in `hook_call_links`.
+        HookMechanism::OnceTrusted if may_have_hooks(context) && !context.has_all_hook_calls() => {
+            steps.extend(trusted_hook_steps(context, run_window));
+        }
+        HookMechanism::Lifecycle | HookMechanism::OnceTrusted | HookMechanism::NoHooks => {}
     }
 
     for step in &mut steps {
@@ -112,6 +116,32 @@ fn install_count(context: &JudgeContext<'_>) -> usize {
             && command.code == Some(0)
     });
     installs.count().max(1)
+}
+
+/// Returns an optional step for the start of each process and for each of the model's answers.
+fn trusted_hook_steps<'a>(
+    context: &'a JudgeContext<'a>,
+    window: Option<TimeWindow>,
+) -> Vec<ExpectedHookStep<'a>> {
+    let optional_step = |kind, session: &'a str| {
+        let source = EventSource {
+            session: Some(session),
+            window,
+            ..EventSource::from_kind(kind)
+        };
+        ExpectedHookStep::unordered(source, false)
+    };
+
+    let mut steps = Vec::new();
+    for prompt in &context.did.prompts {
+        if prompt.is_first_in_process {
+            steps.push(optional_step(ReportedEventKind::HookStart, &prompt.session));
+        }
+    }
+    for answer in &context.did.answers {
+        steps.push(optional_step(ReportedEventKind::HookWords, &answer.session));
+    }
+    steps
 }
 
 /// Returns the steps of an agent that calls hooks at fixed moments of a session.
