@@ -26,5 +26,6 @@ mod saved_verdicts;
 mod scenario_files;
 mod selection;
 mod support;
+mod token_counts;
 mod user_files;
 mod verify;

@@ -11,7 +11,7 @@ use crate::agent::parse_helpers::{
     command_forms_from_arguments, gen_ai_usage, interpret_by_otel_conventions,
     parse_json_attribute, token_count_detail,
 };
-use crate::format::record::ReportedEventKind;
+use crate::format::record::{ModelUsage, ReportedEventKind, UsageMeasure};
 use crate::format::record::json::parse_lenient_json;
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
 use crate::format::record::sent::{InterpretedEntry, SentCall, SentDecision};
@@ -44,6 +44,8 @@ pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
         (OtlpSignal::Logs, "file_operation") => generic
             .with_kind(ReportedEventKind::Repeat)
             .with_call(parse_file_operation(attributes)),
+        // This restates the usage of the `llm_call` span, and adds the cached tokens.
+        (OtlpSignal::Logs, "api_response") => generic.with_usage(parse_response_usage(attributes)),
         (OtlpSignal::Logs, "api_error") => generic.with_kind(ReportedEventKind::Error),
 
         (OtlpSignal::Traces, "tool_call") => generic
@@ -61,6 +63,21 @@ pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
         }
         _ => generic,
     }
+}
+
+/// Parses the token counts in an `api_response` log record. Gemini CLI counts the results of tools
+/// apart from the other input, and thoughts apart from the other output, so each is added.
+fn parse_response_usage(attributes: &OtlpAttributes) -> ModelUsage {
+    let sum = |main_name, extra_name| {
+        let extra = attributes.number(extra_name).unwrap_or_default();
+        Some(attributes.number(main_name)? + extra)
+    };
+    ModelUsage::from_fn(|measure| match measure {
+        UsageMeasure::Input => sum("input_token_count", "tool_token_count"),
+        UsageMeasure::Output => sum("output_token_count", "thoughts_token_count"),
+        UsageMeasure::CacheRead => attributes.number("cached_content_token_count"),
+        UsageMeasure::CacheCreation | UsageMeasure::Cost => None,
+    })
 }
 
 fn is_denied_by_policy(attributes: &OtlpAttributes) -> bool {

@@ -116,7 +116,10 @@ impl ReferenceEventConverter {
         event.set_raw_otlp_fields(entry);
         self.set_detail_fields(&mut event, entry, &interpreted);
 
-        if let Some(usage) = &interpreted.usage {
+        // Plain activity only restates what the record of a request has counted.
+        if let Some(usage) = &interpreted.usage
+            && interpreted.kind != ReportedEventKind::Activity
+        {
             for measure in UsageMeasure::iter() {
                 // The cost is logged from its metric alone, so that it is counted once.
                 if measure != UsageMeasure::Cost {
