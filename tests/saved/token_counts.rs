@@ -28,7 +28,11 @@ fn turn_span_attributes(input_tokens: u64) -> Value {
 fn span(name: &str, span_id: &str, attributes: &Value) -> Value {
     let mut pairs = Vec::new();
     for (key, value) in attributes.as_object().unwrap() {
-        let type_name = if value.is_string() { "stringValue" } else { "intValue" };
+        let type_name = if value.is_string() {
+            "stringValue"
+        } else {
+            "intValue"
+        };
         pairs.push(json!({ "key": key, "value": { type_name: value } }));
     }
     json!({
@@ -55,7 +59,11 @@ fn codex_run_with_span<'a>(desk: &'a Desk, name: &str, sent_input: u64) -> Run<'
         exports[1]["body"] = json!({ "resourceSpans": [{ "scopeSpans": [{ "spans": spans }] }] });
     });
     run.events(|events| {
-        let mut event = events.iter().find(|event| action("token.usage")(event)).unwrap().clone();
+        let mut event = events
+            .iter()
+            .find(|event| action("token.usage")(event))
+            .unwrap()
+            .clone();
         event["session"] = json!({ "id": CODEX_SESSION });
         event["trace"] = json!({ "id": "aa", "span_id": "02" });
         event["gen_ai"] = json!({ "usage": {

@@ -11,10 +11,10 @@ use crate::agent::parse_helpers::{
     command_forms_from_arguments, gen_ai_usage, interpret_by_otel_conventions,
     parse_json_attribute, token_count_detail,
 };
-use crate::format::record::{ModelUsage, ReportedEventKind, UsageMeasure};
 use crate::format::record::json::parse_lenient_json;
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
 use crate::format::record::sent::{InterpretedEntry, SentCall, SentDecision};
+use crate::format::record::{ModelUsage, ReportedEventKind, UsageMeasure};
 
 pub const TOKEN_METRIC: &str = "gemini_cli.token.usage";
 /// OpenTelemetry's standard token metric, which counts the same tokens as [`TOKEN_METRIC`].

@@ -64,7 +64,10 @@ impl BeaconComponentRole {
     fn is_tested_with(self, agent: AgentName) -> bool {
         let adapter = agent.adapter();
         match self {
-            Self::Hooks => matches!(adapter.telemetry_profile().hook_mechanism, HookMechanism::Lifecycle | HookMechanism::Plugin),
+            Self::Hooks => matches!(
+                adapter.telemetry_profile().hook_mechanism,
+                HookMechanism::Lifecycle | HookMechanism::Plugin
+            ),
             Self::Collector => adapter.telemetry_profile().exports_otlp,
             Self::CiExec => adapter.collection_modes().contains(&CollectionMode::Ci),
             Self::Install | Self::Shared => true,

@@ -102,7 +102,12 @@ pub async fn write_bash_startup_file(
         ));
     }
     guest
-        .write_file(BASH_STARTUP_PATH, script.as_bytes(), 0o644, GuestUser::Agent)
+        .write_file(
+            BASH_STARTUP_PATH,
+            script.as_bytes(),
+            0o644,
+            GuestUser::Agent,
+        )
         .await?;
     Ok(BASH_STARTUP_PATH)
 }

@@ -149,20 +149,13 @@ impl<'a> MappingLookup<'a> {
         self.expected_actions().first().copied().unwrap_or_default()
     }
 
-    /// Returns whether the source is logged. By default every source is, except a record about the
-    /// agent's own workings. A checkout's mapping that gives a source an action implies an event.
+    /// Returns whether the source is logged. Every source is, unless a mapping drops it. A
+    /// checkout's mapping that gives a source an action implies an event.
     pub fn presence(&self) -> PresenceConvention<'a> {
-        let is_agent_internal = self
-            .source
-            .sent_record
-            .is_some_and(|record| record.interpreted.is_agent_internal);
         let mut convention = PresenceConvention {
             presence: MappedPresence::Required,
             mapping: None,
         };
-        if is_agent_internal {
-            convention.presence = MappedPresence::Forbidden;
-        }
         for mapping in self.mappings.other_mappings().iter().rev() {
             if let MappedConvention::Dropped(is_dropped) = mapping.convention
                 && self.applies(mapping)
@@ -174,7 +167,7 @@ impl<'a> MappingLookup<'a> {
         }
 
         let is_dropped_by_default = convention.presence == MappedPresence::Forbidden
-            && convention.mapping.is_none_or(EventMapping::is_shipped);
+            && convention.mapping.is_some_and(EventMapping::is_shipped);
         if is_dropped_by_default
             && let Some(action) = self.action_convention()
             && action.mapping.origin == MappingOrigin::HandWritten

@@ -40,12 +40,6 @@ pub fn needs_event(context: &JudgeContext<'_>, source: &EventSource<'_>) -> bool
 /// Whether a log that has no report of this source fails to say what happened.
 fn is_essential(source: &EventSource<'_>) -> bool {
     use ReportedEventKind as Kind;
-    if source
-        .sent_record
-        .is_some_and(|record| record.interpreted.is_agent_internal)
-    {
-        return false;
-    }
     match source.kind {
         Kind::Request => source.usage().total_tokens() > 0,
         Kind::Status

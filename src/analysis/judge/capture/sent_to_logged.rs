@@ -19,7 +19,7 @@ use crate::analysis::judge::log_counts::increment_count;
 use crate::format::record::did::RunFileLine;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::logged::LoggedEvent;
-use crate::format::record::sent::{EVENT_NAME_ATTRIBUTE, is_runtime_metric};
+use crate::format::record::sent::EVENT_NAME_ATTRIBUTE;
 use crate::format::record::{ReportedEventKind, UsageMeasure};
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::mapping::RAW_ATTRIBUTES;
@@ -200,15 +200,16 @@ impl<'a> CollectorEventChecker<'a> {
         }
     }
 
-    /// Counts the sent records by the action that each should be logged with. Runtime metrics and
-    /// records about the agent's own workings are left out.
+    /// Counts the sent records by the action that each should be logged with. Metrics and plain
+    /// activity that need no event are left out.
     pub fn sent_histogram(&self) -> BTreeMap<String, u64> {
         let mut histogram = BTreeMap::new();
         for slot in self.matcher.slots() {
-            if let Some(record) = slot.source.sent_record
-                && !is_runtime_metric(&record.message)
-                && !record.interpreted.is_agent_internal
-            {
+            let is_minor_kind = matches!(
+                slot.source.kind,
+                ReportedEventKind::Metric | ReportedEventKind::Activity
+            );
+            if slot.is_required || !is_minor_kind {
                 let lookup = MappingLookup::new(self.context, &slot.source);
                 increment_count(&mut histogram, lookup.usual_action());
             }
@@ -217,10 +218,11 @@ impl<'a> CollectorEventChecker<'a> {
     }
 }
 
-/// Returns whether a record needs an event. Noise needs none, such as a running total that has not
-/// changed, or a metric of the agent's runtime.
+/// Returns whether a record needs an event. A running total that has not changed needs none.
 fn must_be_logged(context: &JudgeContext<'_>, source: &EventSource<'_>) -> bool {
-    source.sent_record.is_some_and(|record| !record.is_noise())
+    source
+        .sent_record
+        .is_some_and(|record| !record.adds_nothing())
         && presence::needs_event(context, source)
 }
 

@@ -102,7 +102,10 @@ fn sum_sent_totals(
 
     let mut totals = Vec::new();
     if !points.is_empty() || spans.is_empty() {
-        totals.push(("its metrics", sum_sent_usage(&points, session, &METRIC_KINDS)));
+        totals.push((
+            "its metrics",
+            sum_sent_usage(&points, session, &METRIC_KINDS),
+        ));
     }
     if !spans.is_empty() {
         // The input count of such a span includes the cache, and that of the "did" record does not.

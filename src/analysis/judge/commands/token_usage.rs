@@ -13,11 +13,11 @@ use crate::analysis::judge::ledger::findings::FindingCollector;
 use crate::analysis::judge::wording::rule_check_name;
 use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun, CommandPhase};
 use crate::format::record::json::array_items;
-use crate::format::record::usage::{format_amount, is_same_amount};
 use crate::format::record::telemetry_profile::TelemetryProfile;
+use crate::format::record::usage::{format_amount, is_same_amount};
 use crate::format::record::{DidRecord, EvidenceHop, ModelUsage, UsageMeasure};
-use crate::format::scenario::mapping::BeaconBehaviour;
 use crate::format::scenario::JudgeRule;
+use crate::format::scenario::mapping::BeaconBehaviour;
 
 /// The flags with which `token-usage` reports only a part of the log.
 const FILTER_FLAGS: [&str; 7] = [

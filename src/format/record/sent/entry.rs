@@ -36,8 +36,8 @@ pub struct InterpretedEntry {
     pub time: Option<Timestamp>,
     /// The tokens and the cost of the request to the model that the entry reports.
     pub usage: Option<Box<ModelUsage>>,
-    /// Whether the entry is only about the agent's inner workings. Beacon deliberately keeps such
-    /// entries out of its log.
+    /// Whether the entry is only about the agent's inner workings. A run does not wait for such an
+    /// entry to be logged, and the reference collector drops it.
     pub is_agent_internal: bool,
     pub detail: SentEntryDetail,
 }
@@ -87,7 +87,7 @@ impl InterpretedEntry {
             .with_detail(SentEntryDetail::Prompt(text))
     }
 
-    /// Marks the entry as one that Beacon deliberately does not log.
+    /// Marks the entry as one that is only about the agent's inner workings.
     #[must_use]
     pub fn into_agent_internal(mut self) -> Self {
         self.is_agent_internal = true;
@@ -255,18 +255,17 @@ impl SentEntry {
         }
     }
 
-    /// Whether a log loses nothing by omitting the entry. That is so for a data point that adds
-    /// nothing to its total, and for a metric about the agent's runtime.
-    pub fn is_noise(&self) -> bool {
-        let adds_nothing = matches!(
+    /// Whether the entry is a data point that adds nothing to its total.
+    pub fn adds_nothing(&self) -> bool {
+        matches!(
             self.interpreted.detail,
             SentEntryDetail::UsageAmount(_, 0.0)
-        );
-        adds_nothing || is_runtime_metric(&self.message)
+        )
     }
 }
 
-/// Whether a metric is about the agent's process or runtime. Beacon drops these on purpose.
+/// Whether a metric is about the agent's process or runtime. A run does not wait for such a
+/// metric to be logged, and the reference collector drops it.
 pub fn is_runtime_metric(name: &str) -> bool {
     RUNTIME_METRIC_PREFIXES
         .iter()

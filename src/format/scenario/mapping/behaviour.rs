@@ -33,4 +33,6 @@ pub enum BeaconBehaviour {
     BrokenSettings,
     /// The files that an uninstall leaves, other than logs and those that a known gap lists.
     FilesAfterUninstall,
+    /// Whether `token-usage` reports input tokens as `uncached` or `with cache`.
+    ReportedInputTokens,
 }
