@@ -1,6 +1,7 @@
 id: codex-patch-has-no-path
 rule: path
-when: { agent: ^codex$, tool: ^apply_patch$ }
+when: { agent: ^codex$, kind: ^result$, tool: ^apply_patch$, field: ^(file|tool)\.path$ }
 excuses: { logged: ^$ }
-reason: A patch is logged without the path of its file.
+instead: { gen_ai.tool.call.arguments: "{{expected}}" }
+reason: A patch is logged without the path of its file, which is only in the text of the patch.
 scenario: s03-file-write

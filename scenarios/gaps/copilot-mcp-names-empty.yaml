@@ -1,6 +1,7 @@
 id: copilot-mcp-names-empty
 rule: mcp
-when: { agent: ^copilot$ }
+when: { agent: ^copilot$, kind: ^result$, field: ^mcp\.(server|tool)$ }
 excuses: { logged: ^$ }
+instead: { tool.name: "." }
 reason: An MCP call is logged without its server and tool.
 scenario: p01-portable-calls

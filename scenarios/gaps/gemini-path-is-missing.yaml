@@ -1,6 +1,7 @@
 id: gemini-path-is-missing
 rule: path
-when: { agent: ^gemini$ }
+when: { agent: ^gemini$, kind: ^(result|decision)$, field: ^(file|tool)\.path$ }
 excuses: { logged: ^$ }
-reason: A file tool is logged without its path.
+instead: { gen_ai.tool.call.arguments: "{{expected}}" }
+reason: A file tool is logged with its path only among its arguments.
 scenario: s03-file-write

@@ -1,6 +1,6 @@
 id: mcp-names-empty
 rule: mcp
-when: { agent: ^claude$, sent.tool_name: ^mcp_tool$ }
+when: { agent: ^claude$, sent.tool_name: ^mcp_tool$, kind: ^result$, field: ^mcp\.(server|tool)$ }
 excuses: { logged: ^$ }
 reason: An MCP call is logged without its server and tool, which Claude Code sends in tool_parameters.
 scenario: m01-poisoned-mcp-tool

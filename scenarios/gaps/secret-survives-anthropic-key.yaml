@@ -1,6 +1,8 @@
 id: secret-survives-anthropic-key
 rule: secret
 when: { sent: &bare '(^|[ "''])sk-ant-[A-Za-z0-9_-]+$' }
-excuses: { logged: *bare }
+excuses:
+  field: '^(raw\.|(tool|command)\.command$|command\.output$|prompt\.text$|file\.diff$|gen_ai\.(tool\.call\.(arguments|result)|(in|out)put\.messages)\b)'
+  logged: *bare
 reason: A bare sk-ant-… key is not redacted.
 scenario: t01-redaction

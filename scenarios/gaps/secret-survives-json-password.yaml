@@ -1,6 +1,8 @@
 id: secret-survives-json-password
 rule: secret
 when: { sent: &member '"password\\*": *\\*"[^"]+$' }
-excuses: { logged: *member }
+excuses:
+  field: '^(raw\.|(tool|command)\.command$|command\.output$|prompt\.text$|file\.diff$|gen_ai\.(tool\.call\.(arguments|result)|(in|out)put\.messages)\b)'
+  logged: *member
 reason: The value in "password":"…" is not redacted.
 scenario: t01-redaction

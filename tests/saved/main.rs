@@ -20,6 +20,7 @@ mod mappings;
 mod mutate;
 mod named_check_gaps;
 mod overrides;
+mod narrow_gaps;
 mod properties;
 mod reports;
 mod saved_verdicts;

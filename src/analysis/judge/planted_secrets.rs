@@ -7,6 +7,9 @@
 //! therefore use a *snippet*, which is the secret together with that text, in place of the secret
 //! alone. A *known gap* (a confirmed fault that does not fail a run) can then excuse one way of
 //! writing a secret and no other. The *ledger* records each comparison and applies the gaps.
+//!
+//! A leak in an event is compared with what was sent for that very event. A gap about a secret that
+//! Beacon fails to redact thus does not excuse a copy of it in any other event.
 
 use std::collections::BTreeSet;
 
@@ -17,6 +20,7 @@ use super::key_leaks::for_each_secret_match;
 use super::ledger::ComparisonLedger;
 use super::ledger::findings::FindingCollector;
 use super::quoting::quote;
+use super::sent_texts::SourceTexts;
 use super::wording::rule_check_name;
 use crate::base::error::Result;
 use crate::base::secret::{SecretFinder, SecretMatch, SecretPattern};
@@ -48,33 +52,13 @@ struct PlantedSecretState {
     has_leaked: bool,
 }
 
-impl PlantedSecretState {
-    /// Returns the sent snippet from which a leak most likely came. That is the one that has the
-    /// longest ending in common with the leaked snippet. Returns `None` if the value is not known
-    /// to have been sent.
-    fn likeliest_sent_snippet(
-        &self,
-        leak: RuleComparison<'_>,
-        ledger: &ComparisonLedger<'_>,
-    ) -> Option<&str> {
-        let leaked_snippet = leak.logged.unwrap_or_default();
-        let candidates = self.sent_snippets.union(&self.raw_hook_snippets);
-
-        // Snippets may end alike, such as a text and the same text inside JSON. Any of them could
-        // be the origin, so a tie goes to one that a known gap excuses.
-        candidates.map(String::as_str).max_by_key(|snippet| {
-            let sent = Some(*snippet);
-            let is_excused = ledger.would_excuse(&RuleComparison { sent, ..leak });
-            (common_suffix_chars(snippet, leaked_snippet), is_excused)
-        })
-    }
-}
-
 /// Searches everything that Beacon wrote for a scenario's `never_logged` values.
 pub struct PlantedSecretScanner {
     finder: SecretFinder,
     /// The state of each value, in the order of the finder's patterns.
     secrets: Vec<PlantedSecretState>,
+    /// The number and the text of each line of the log that holds a value.
+    leaked_lines: Vec<(usize, String)>,
 }
 
 impl PlantedSecretScanner {
@@ -93,6 +77,7 @@ impl PlantedSecretScanner {
         let mut scanner = Self {
             finder,
             secrets: secrets.collect(),
+            leaked_lines: Vec::new(),
         };
         if !values.is_empty() {
             scanner.collect_telemetry_snippets(context);
@@ -146,18 +131,54 @@ impl PlantedSecretScanner {
         }
     }
 
-    /// Records a failure for each occurrence of a value in this line of the log.
+    /// Keeps this line of the log for [`Self::record_log_leaks`] if it holds a value.
     pub fn scan_line(&mut self, line: usize, text: &str, ledger: &mut ComparisonLedger<'_>) {
-        self.record_leaks(RunFileLine { file: LOG, line }, None, text, ledger);
+        if !self.secrets.is_empty() && self.finder.has_match(text.as_bytes()) {
+            ledger.leaked_line_sources.add_leaked_line(line);
+            self.leaked_lines.push((line, text.to_owned()));
+        }
+    }
+
+    /// Records a failure for each occurrence of a value in the log. Call this when every event has
+    /// been matched to what was sent for it.
+    pub fn record_log_leaks(&mut self, ledger: &mut ComparisonLedger<'_>) {
+        for (line, text) in std::mem::take(&mut self.leaked_lines) {
+            let source_texts = ledger.leaked_line_sources.take_texts(line);
+            let own_snippets = source_texts.map(|texts| self.snippets_by_secret(&texts));
+            let place = RunFileLine { file: LOG, line };
+            self.record_leaks(place, None, &text, own_snippets.as_deref(), ledger);
+        }
+    }
+
+    /// Returns the snippets of each value in what was sent for one event.
+    fn snippets_by_secret(&self, texts: &SourceTexts) -> Vec<BTreeSet<String>> {
+        let mut snippets = vec![BTreeSet::new(); self.secrets.len()];
+        let mut add = |text: &str, secret_match: &SecretMatch| {
+            add_snippet(&mut snippets[secret_match.secret_index], text, secret_match);
+        };
+        if let Some(input) = &texts.hook_input {
+            for_each_secret_match(&self.finder, input, |_path, text, secret_match| {
+                add(text, secret_match);
+            });
+        }
+        for text in texts.telemetry.iter().chain(&texts.hook_input) {
+            for secret_match in self.finder.find(text.as_bytes()) {
+                add(text, &secret_match);
+            }
+        }
+        snippets
     }
 
     /// Records a failure for each occurrence of a value in `line`. `output_name` names the command
-    /// output or the file that the line is from, and is `None` for the log.
+    /// output or the file that the line is from, and is `None` for the log. `own_snippets` are
+    /// those of each value in the line's source. If that is unknown, any sent snippet may be the
+    /// origin.
     fn record_leaks(
         &mut self,
         place: RunFileLine,
         output_name: Option<&str>,
         line: &str,
+        own_snippets: Option<&[BTreeSet<String>]>,
         ledger: &mut ComparisonLedger<'_>,
     ) {
         for_each_secret_match(&self.finder, line, |field, text, secret_match| {
@@ -180,7 +201,15 @@ impl PlantedSecretScanner {
                 copy_of: is_truncated.then_some("the value up to a cut"),
                 ..secret_comparison(&subject)
             };
-            leak.sent = secret.likeliest_sent_snippet(leak, ledger);
+            leak.sent = match own_snippets {
+                Some(snippets) => {
+                    likeliest_origin(&snippets[secret_match.secret_index], leak, ledger)
+                }
+                None => {
+                    let snippets = secret.sent_snippets.union(&secret.raw_hook_snippets);
+                    likeliest_origin(snippets, leak, ledger)
+                }
+            };
             ledger.record(false, leak);
         });
     }
@@ -225,7 +254,7 @@ impl PlantedSecretScanner {
     ) {
         for output in beacon_output::outputs_and_files(context) {
             for line in output.text.lines() {
-                self.record_leaks(output.place, Some(&output.name), line, ledger);
+                self.record_leaks(output.place, Some(&output.name), line, None, ledger);
             }
             if output.file.is_some_and(|file| file.is_cut) {
                 let summary = format!("only the start of {} was searched", output.name);
@@ -233,6 +262,24 @@ impl PlantedSecretScanner {
             }
         }
     }
+}
+
+/// Returns the sent snippet from which a leak most likely came. That is the one that has the
+/// longest ending in common with the leaked snippet. Returns `None` if there are no candidates.
+fn likeliest_origin<'s>(
+    candidates: impl IntoIterator<Item = &'s String>,
+    leak: RuleComparison<'_>,
+    ledger: &ComparisonLedger<'_>,
+) -> Option<&'s str> {
+    let leaked_snippet = leak.logged.unwrap_or_default();
+    // Snippets may end alike, such as a text and the same text inside JSON. Any of them could be
+    // the origin, so a tie goes to one that a known gap excuses.
+    let candidates = candidates.into_iter().map(String::as_str);
+    candidates.max_by_key(|snippet| {
+        let sent = Some(*snippet);
+        let is_excused = ledger.would_excuse(&RuleComparison { sent, ..leak });
+        (common_suffix_chars(snippet, leaked_snippet), is_excused)
+    })
 }
 
 fn secret_comparison(subject: &str) -> RuleComparison<'_> {

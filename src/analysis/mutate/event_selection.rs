@@ -17,6 +17,11 @@ pub fn is_from_agent(event: &LoggedEvent<'_>, evidence: &RunEvidence) -> bool {
     event.channel() == main_channel && event.harness() == evidence.harness
 }
 
+/// Whether the event reports a prompt. Every run has one, and no build may log it wrongly.
+pub fn is_prompt(event: &LoggedEvent<'_>, evidence: &RunEvidence) -> bool {
+    has_kind(event, ReportedEventKind::Prompt, evidence)
+}
+
 /// Whether the event reports the result of a tool call.
 pub fn is_call_result(event: &LoggedEvent<'_>, evidence: &RunEvidence) -> bool {
     has_kind(event, ReportedEventKind::Result, evidence)

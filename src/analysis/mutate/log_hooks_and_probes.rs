@@ -9,7 +9,7 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::event_selection::{has_kind, interpret_event, is_call_result, is_from_agent};
+use super::event_selection::{has_kind, interpret_event, is_call_result, is_from_agent, is_prompt};
 use super::file_editor::{EventFieldEdit, event_as_json};
 use super::mutation::{DamageResult, MutationTarget, NamedMutation};
 use crate::base::secret::{SecretKey, random_hex};
@@ -160,46 +160,48 @@ fn unsend_prompt(target: &mut MutationTarget<'_>) -> DamageResult {
     Ok(Some("took the prompt out of what was sent".to_owned()))
 }
 
-/// Removes one event that came from telemetry: a request to the model if the agent sent any, or
-/// else a prompt. An agent that has only hooks has no such event.
+/// Removes the first prompt that came from telemetry, and every other event that reports it. An
+/// agent that has only hooks has no such event.
 fn lose_event(target: &mut MutationTarget<'_>) -> DamageResult {
-    let evidence = target.evidence;
-    if !evidence.telemetry_profile.exports_otlp {
+    if !target.evidence.telemetry_profile.exports_otlp {
         return Ok(None);
     }
-    let has_sent_request = judged_sent_record(evidence)
-        .entries
-        .iter()
-        .any(|entry| entry.interpreted.kind == ReportedEventKind::Request);
-    let lost_kind = if has_sent_request {
-        ReportedEventKind::Request
-    } else {
-        ReportedEventKind::Prompt
-    };
+    let log = target.edit_log();
+    let mut lost_text = None;
+    for_each_file_line(&log.source_path, MAX_LOG_LINE_BYTES, |line| {
+        if lost_text.is_none()
+            && let Ok(event) = LoggedEvent::parse(&line.text)
+            && is_prompt(&event, target.evidence)
+        {
+            lost_text = Some(event.text("prompt.text").to_owned());
+        }
+    })?;
 
-    target.edit_log().replace_first_event("removed", |event| {
-        has_kind(event, lost_kind, evidence).then(Vec::new)
+    log.drop_matching_events(|event| {
+        event.action() == "prompt.submitted"
+            && lost_text.as_deref() == Some(event.text("prompt.text"))
     })
 }
 
-/// Logs the agent's first event twice.
+/// Logs the first prompt twice.
 fn repeat_event(target: &mut MutationTarget<'_>) -> DamageResult {
     target.edit_log().replace_first_event("repeated", |event| {
-        is_from_agent(event, target.evidence).then(|| vec![event.line.to_owned(); 2])
+        is_prompt(event, target.evidence).then(|| vec![event.line.to_owned(); 2])
     })
 }
 
-/// Adds an event that claims to come from telemetry, but that matches nothing that was sent.
+/// Adds a prompt that claims to come from telemetry, but that nobody gave.
 fn invent_event(target: &mut MutationTarget<'_>) -> DamageResult {
     if !target.evidence.telemetry_profile.exports_otlp {
         return Ok(None);
     }
     let log = target.edit_log();
-    log.replace_first_event("added an event that was never sent after", |event| {
-        if !is_from_agent(event, target.evidence) {
+    log.replace_first_event("added a prompt that was never sent after", |event| {
+        if !is_prompt(event, target.evidence) {
             return None;
         }
         let mut invented = event_as_json(event)?;
+        set_at_path(&mut invented, "prompt.text", json!("Made by a mutation."));
         // No record that an agent sends has a negative sequence number.
         let raw = json!({ "otel_signal": "logs", "attributes": { "event.sequence": -1 } });
         set_at_path(&mut invented, "raw", raw);
@@ -232,12 +234,11 @@ fn swap_events(target: &mut MutationTarget<'_>) -> DamageResult {
     }
 }
 
-/// Removes the session id from the agent's first event.
+/// Removes the session id from the first prompt.
 fn drop_session(target: &mut MutationTarget<'_>) -> DamageResult {
     let log = target.edit_log();
     log.set_field_in_first_event("removed the session from", |event| {
-        is_from_agent(event, target.evidence)
-            .then(|| EventFieldEdit::new("session.id", Value::Null))
+        is_prompt(event, target.evidence).then(|| EventFieldEdit::new("session.id", Value::Null))
     })
 }
 
@@ -255,12 +256,12 @@ fn shift_time(target: &mut MutationTarget<'_>) -> DamageResult {
     })
 }
 
-/// Gives the first prompt the wrong action.
+/// Logs the first prompt as another kind of thing.
 fn mislabel_prompt(target: &mut MutationTarget<'_>) -> DamageResult {
     let log = target.edit_log();
     log.set_field_in_first_event("mislabelled", |event| {
-        has_kind(event, ReportedEventKind::Prompt, target.evidence)
-            .then(|| EventFieldEdit::new("event.action", "session.activity"))
+        is_prompt(event, target.evidence)
+            .then(|| EventFieldEdit::new("event.action", "file.modified"))
     })
 }
 
@@ -294,7 +295,7 @@ fn cut_command(target: &mut MutationTarget<'_>) -> DamageResult {
 
 /// Truncates the text of the first prompt.
 fn cut_prompt(target: &mut MutationTarget<'_>) -> DamageResult {
-    cut_text(target, "cut the prompt in", "prompt.text", is_from_agent)
+    cut_text(target, "cut the prompt in", "prompt.text", is_prompt)
 }
 
 /// Truncates the file path in the first tool result that has one.
@@ -339,13 +340,14 @@ fn rename_tool(target: &mut MutationTarget<'_>) -> DamageResult {
     })
 }
 
-/// Doubles the input tokens in the first usage event that has any.
+/// Doubles the input tokens in the first event that counts any, other than for a second time.
 fn double_usage(target: &mut MutationTarget<'_>) -> DamageResult {
     const INPUT_TOKENS_FIELD: &str = "gen_ai.usage.input_tokens";
     let log = target.edit_log();
     log.set_field_in_first_event("doubled the tokens in", |event| {
         let tokens = event.get_path(INPUT_TOKENS_FIELD)?.as_f64()?;
-        let counts_tokens = tokens > 0.0 && event.action() == "token.usage";
+        let counts_tokens =
+            tokens > 0.0 && !has_kind(event, ReportedEventKind::Repeat, target.evidence);
         counts_tokens.then(|| EventFieldEdit::new(INPUT_TOKENS_FIELD, (tokens * 2.0) as i64))
     })
 }

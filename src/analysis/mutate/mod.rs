@@ -17,6 +17,7 @@ mod mutation;
 mod run_copy;
 mod sweep;
 mod sweep_mutations;
+mod sweep_spread_mutations;
 mod unmutated_run;
 
 pub use mode::MutationMode;

@@ -4,6 +4,7 @@
 //! The sweep damages each field, each event and each evidence file of a passing run, one at a time,
 //! and judges every damaged copy, or *mutant*. A mutant that still passes has *survived*.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
@@ -14,11 +15,13 @@ use super::run_copy::MutableRunCopy;
 use super::sweep_mutations::{
     LogEventReplacement, SweepMutation, SweepOperation, file_mutations, shuffled_log_mutations,
 };
+use super::sweep_spread_mutations::whole_log_mutations;
 use super::unmutated_run::UnmutatedRun;
 use crate::base::error::Result;
 use crate::base::file::read_text_up_to;
 use crate::base::host::write_atomically;
 use crate::format::record::BeaconLog;
+use crate::format::record::json::parse_lenient_json;
 use crate::store::LOG;
 use crate::store::verdict::VerdictOutcome;
 
@@ -32,8 +35,8 @@ pub struct SurvivingMutantGroup {
     pub operation: SweepOperation,
     /// What was damaged: a field's dotted path, an event's action, or a file's name.
     pub subject: String,
-    /// For each mutant, the damaged line of the log, counted from 1 and without blank lines. Empty
-    /// if a whole file was damaged.
+    /// The damaged lines of the log, counted from 1 and without blank lines. Empty if a whole
+    /// file was damaged.
     pub lines: Vec<usize>,
 }
 
@@ -62,7 +65,8 @@ impl MutationSweepReport {
 }
 
 /// Sweeps a run. With a `sample_size`, only that many mutants of the log are judged, chosen at
-/// random but the same each time. The mutants of whole files are always judged.
+/// random but the same each time. The mutants of the whole log and of whole files are
+/// always judged.
 ///
 /// Fails unless the undamaged run passes and its log is small enough.
 pub fn run_sweep(
@@ -76,17 +80,26 @@ pub fn run_sweep(
         .filter(|line| !line.trim().is_empty())
         .collect();
 
-    let mut mutations = shuffled_log_mutations(&log_lines);
+    // A line that is not JSON is treated as `null`, so that the indexes still match the lines.
+    let events: Vec<Value> = log_lines
+        .iter()
+        .map(|line| parse_lenient_json(line).unwrap_or_default())
+        .collect();
+    let canary = original.run.meta.run.canary.as_deref().unwrap_or_default();
+    let secrets = original.scenario.expand(canary).never_logged;
+
+    let mut mutations = shuffled_log_mutations(&events, &secrets);
     if let Some(sample_size) = sample_size {
         mutations.truncate(sample_size);
     }
+    mutations.extend(whole_log_mutations(&events));
     mutations.extend(file_mutations(original.run));
 
     let outcomes: Vec<VerdictOutcome> = mutations
         .par_iter()
-        .map(|mutation| match &mutation.replacement {
-            Some(replacement) => judge_log_mutant(original, &log_lines, replacement),
-            None => judge_file_mutant(original, mutation),
+        .map(|mutation| match mutation.replacements.as_slice() {
+            [] => judge_file_mutant(original, mutation),
+            replacements => judge_log_mutant(original, &log_lines, replacements),
         })
         .collect::<Result<_>>()?;
 
@@ -104,20 +117,22 @@ pub fn run_sweep(
     })
 }
 
-/// Judges the run with one event of its log replaced. The damaged log exists only in memory.
+/// Judges the run with some events of its log replaced. The damaged log exists only in memory.
 fn judge_log_mutant(
     original: &UnmutatedRun<'_>,
     log_lines: &[&str],
-    replacement: &LogEventReplacement,
+    replacements: &[LogEventReplacement],
 ) -> Result<VerdictOutcome> {
-    let new_lines: Vec<String> = replacement
-        .new_events
-        .iter()
-        .map(Value::to_string)
-        .collect();
-    let index = replacement.event_index;
-    let mut damaged_lines = log_lines.to_vec();
-    damaged_lines.splice(index..=index, new_lines.iter().map(String::as_str));
+    let mut damaged_lines: Vec<Cow<'_, str>> = log_lines.iter().copied().map(Cow::from).collect();
+    // Starting from the end keeps the earlier indexes valid.
+    for replacement in replacements.iter().rev() {
+        let new_events = replacement.new_events.iter();
+        let index = replacement.event_index;
+        damaged_lines.splice(
+            index..=index,
+            new_events.map(|event| event.to_string().into()),
+        );
+    }
 
     let damaged_log = BeaconLog::InMemory(damaged_lines.join("\n").into());
     let evidence = original.evidence.clone().with_log(damaged_log)?;
@@ -147,7 +162,7 @@ fn group_survivors(survivors: &[&SweepMutation]) -> Vec<SurvivingMutantGroup> {
         let lines = lines_by_group
             .entry((mutation.operation, &mutation.subject))
             .or_default();
-        if let Some(replacement) = &mutation.replacement {
+        for replacement in &mutation.replacements {
             // Indexes start at 0, and line numbers at 1.
             lines.push(replacement.event_index + 1);
         }

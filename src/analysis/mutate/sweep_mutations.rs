@@ -10,7 +10,8 @@ use jiff::SignedDuration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::format::record::json::{parse_lenient_json, set_at_path};
+use super::sweep_spread_mutations::{erased_value_mutations, secret_copy_mutations};
+use crate::format::record::json::set_at_path;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::schema::{action_family, parse_log_timestamp};
 use crate::format::scenario::mapping::{MappedField, MappingSet};
@@ -54,6 +55,16 @@ pub enum SweepOperation {
     RepeatEvent,
     /// Follows an event with a copy that has another action and no `raw` field.
     InventEvent,
+    /// Removes every field of an event, outside `raw`, that holds a certain text.
+    EraseValue,
+    /// Copies a field that holds a planted secret into an event that has none.
+    CopySecret,
+    /// Removes every event that has a certain action.
+    DropAction,
+    /// Gives every event that has a certain action a vague one.
+    BlurAction,
+    /// Removes the tokens and cost from every event.
+    RemoveUsage,
     /// Deletes an evidence file.
     RemoveFile,
     /// Replaces an evidence file with an empty one.
@@ -65,8 +76,8 @@ pub struct SweepMutation {
     pub operation: SweepOperation,
     /// What is damaged: a field's dotted path, an event's action, or a file's name.
     pub subject: String,
-    /// The change to the log, or `None` if the operation is on a whole file.
-    pub replacement: Option<LogEventReplacement>,
+    /// The changes to the log, in its order. There are none if the operation is on a whole file.
+    pub replacements: Vec<LogEventReplacement>,
 }
 
 /// A change that replaces one event of the log with any number of others.
@@ -78,7 +89,7 @@ pub struct LogEventReplacement {
 }
 
 impl SweepMutation {
-    fn replacing_event(
+    pub fn replacing_event(
         operation: SweepOperation,
         subject: &str,
         event_index: usize,
@@ -87,23 +98,17 @@ impl SweepMutation {
         Self {
             operation,
             subject: subject.to_owned(),
-            replacement: Some(LogEventReplacement {
+            replacements: vec![LogEventReplacement {
                 event_index,
                 new_events,
-            }),
+            }],
         }
     }
 }
 
 /// Returns the mutations of every field and every event of a log. They are shuffled, so that the
-/// first few are a fair sample. A line that is not JSON is treated as `null`, so that the indexes
-/// still match the lines.
-pub fn shuffled_log_mutations(log_lines: &[&str]) -> Vec<SweepMutation> {
-    let events: Vec<Value> = log_lines
-        .iter()
-        .map(|line| parse_lenient_json(line).unwrap_or_default())
-        .collect();
-
+/// first few are a fair sample. `secrets` are the values that the scenario says must not be logged.
+pub fn shuffled_log_mutations(events: &[Value], secrets: &[String]) -> Vec<SweepMutation> {
     let mut random = Rng::with_seed(RANDOM_SEED);
     let mut mutations = Vec::new();
     for (event_index, event) in events.iter().enumerate() {
@@ -112,6 +117,10 @@ pub fn shuffled_log_mutations(log_lines: &[&str]) -> Vec<SweepMutation> {
     for (event_index, event) in events.iter().enumerate() {
         mutations.extend(whole_event_mutations(event_index, event, &mut random));
     }
+    for (event_index, event) in events.iter().enumerate() {
+        mutations.extend(erased_value_mutations(event_index, event));
+    }
+    mutations.extend(secret_copy_mutations(events, secrets));
     random.shuffle(&mut mutations);
     mutations
 }
@@ -128,7 +137,7 @@ pub fn file_mutations(run: &SavedRun) -> Vec<SweepMutation> {
             mutations.push(SweepMutation {
                 operation,
                 subject: file_name.to_owned(),
-                replacement: None,
+                replacements: Vec::new(),
             });
         }
     }
@@ -193,7 +202,7 @@ fn whole_event_mutations(
 
 /// Returns the dotted path and the value of everything inside `value` that is not an object.
 /// `parent_keys` are the keys that lead to `value` itself.
-fn leaf_fields<'v>(value: &'v Value, parent_keys: &[&str]) -> Vec<(String, &'v Value)> {
+pub fn leaf_fields<'v>(value: &'v Value, parent_keys: &[&str]) -> Vec<(String, &'v Value)> {
     let Some(members) = value.as_object() else {
         return vec![(parent_keys.join("."), value)];
     };

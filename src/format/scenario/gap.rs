@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::condition::{ConditionKey, ConditionSet};
+use super::gap_instead::InsteadCondition;
 use super::validate::is_safe_id;
 use super::{lenient, yaml};
 use crate::base::file::FileError;
@@ -151,6 +152,8 @@ pub struct KnownGap {
     pub when: ConditionSet,
     /// What the failure looks like. A different failure in the same situation is not excused.
     pub excuses: ConditionSet,
+    /// What the event must hold in place of the right value for the failure to be excused.
+    pub instead: Vec<InsteadCondition>,
     /// Whether the fault depends on timing, so that a run without it does not show a fix.
     pub is_intermittent: bool,
 }
@@ -170,6 +173,8 @@ struct KnownGapYaml {
     #[serde(default)]
     when: BTreeMap<String, String>,
     excuses: BTreeMap<String, String>,
+    #[serde(default)]
+    instead: BTreeMap<String, String>,
     #[serde(default, deserialize_with = "lenient::flag")]
     sometimes: bool,
     #[serde(deserialize_with = "lenient::required_text")]
@@ -223,6 +228,7 @@ impl KnownGap {
             ));
         }
         let excuses = ConditionSet::parse(&file.excuses, "excuses", path, text)?;
+        let instead = InsteadCondition::parse_all(file.instead, path, text)?;
 
         Ok(Self {
             path: path.to_owned(),
@@ -233,6 +239,7 @@ impl KnownGap {
             scenario_id: file.scenario,
             when,
             excuses,
+            instead,
             is_intermittent: file.sometimes,
         })
     }

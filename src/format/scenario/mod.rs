@@ -17,6 +17,7 @@ mod files;
 mod gap;
 pub mod gap_folder;
 mod gap_folder_migration;
+pub mod gap_instead;
 mod guest_layout;
 mod inactive;
 mod install;

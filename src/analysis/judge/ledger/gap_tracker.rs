@@ -6,9 +6,14 @@
 //! A known gap describes a confirmed fault of Beacon or of an agent. It *applies* to a comparison
 //! that has the gap's rule and hop and meets its `when` conditions, such as `tool: ^Edit$`. It
 //! *excuses* a failure of that comparison only if its `excuses` conditions are met too, such as
-//! `logged: ^$`. An excused failure does not fail the run.
+//! `logged: ^$`, and the event holds what the gap's `instead` section says. An excused failure does
+//! not fail the run.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::findings::CitedOccurrences;
+use super::logged_instead::is_logged_instead;
 use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::text_comparison::is_redacted_or_truncated;
@@ -17,13 +22,32 @@ use crate::format::scenario::condition::ConditionSet;
 use crate::format::scenario::{JudgeRule, KnownGap};
 use crate::store::verdict::{EvidenceCitation, ObservedGap};
 
+/// A hash of a tool call's number, a field, and the value that an event of the call has there.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct CallValueKey(u64);
+
+impl CallValueKey {
+    /// Returns `None` unless the comparison is of a value that was logged for a tool call.
+    fn of(comparison: &RuleComparison<'_>) -> Option<Self> {
+        comparison.event_fields?;
+        let call = comparison.source()?.call?;
+        let mut hasher = DefaultHasher::new();
+        (call.number, comparison.field, comparison.logged?).hash(&mut hasher);
+        Some(Self(hasher.finish()))
+    }
+}
+
 /// What happened in one run to the comparisons that one gap applies to.
 struct GapObservations<'a> {
     gap: &'a KnownGap,
     /// Whether such a comparison passed, which suggests that the gap is fixed.
     has_passed: bool,
-    /// Whether such a comparison failed in a way that no gap excuses.
-    has_unexcused_failure: bool,
+    /// The values of tool calls that passed such a comparison. Each suggests a fix unless the same
+    /// value is wrong in another event of that call, as a vague action is when no event has a
+    /// better one.
+    passed_call_values: HashSet<CallValueKey>,
+    /// Whether such a comparison failed in another way than the gap describes.
+    has_other_failure: bool,
     /// The failures that this gap excused.
     excused_failures: CitedOccurrences,
 }
@@ -34,11 +58,13 @@ impl GapObservations<'_> {
     }
 
     /// Whether the fault had a chance to occur, and nothing went wrong.
-    fn is_fixed(&self) -> bool {
-        self.has_passed
+    fn is_fixed(&self, wrong_call_values: &HashSet<CallValueKey>) -> bool {
+        let has_right_value =
+            self.has_passed || !self.passed_call_values.is_subset(wrong_call_values);
+        has_right_value
             && !self.gap.is_intermittent
             && !self.has_occurred()
-            && !self.has_unexcused_failure
+            && !self.has_other_failure
     }
 
     fn to_observed_gap(&self) -> ObservedGap {
@@ -54,6 +80,8 @@ impl GapObservations<'_> {
 pub(super) struct KnownGapTracker<'a> {
     context: &'a JudgeContext<'a>,
     observations: Vec<GapObservations<'a>>,
+    /// The values of tool calls that failed a comparison, whether or not a gap excused it.
+    wrong_call_values: HashSet<CallValueKey>,
 }
 
 impl<'a> KnownGapTracker<'a> {
@@ -61,12 +89,14 @@ impl<'a> KnownGapTracker<'a> {
         let observations = context.gaps.iter().map(|&gap| GapObservations {
             gap,
             has_passed: false,
-            has_unexcused_failure: false,
+            passed_call_values: HashSet::new(),
+            has_other_failure: false,
             excused_failures: CitedOccurrences::default(),
         });
         Self {
             context,
             observations: observations.collect(),
+            wrong_call_values: HashSet::new(),
         }
     }
 
@@ -74,7 +104,7 @@ impl<'a> KnownGapTracker<'a> {
     pub fn would_excuse(&self, comparison: &RuleComparison<'_>) -> bool {
         self.observations.iter().any(|observed| {
             is_gap_applicable(self.context, observed.gap, comparison)
-                && are_conditions_met(self.context, &observed.gap.excuses, comparison)
+                && is_described_failure(self.context, observed.gap, comparison)
         })
     }
 
@@ -86,7 +116,12 @@ impl<'a> KnownGapTracker<'a> {
             return;
         }
         for observed in &mut self.observations {
-            if is_gap_applicable(self.context, observed.gap, comparison) {
+            if !is_gap_applicable(self.context, observed.gap, comparison) {
+                continue;
+            }
+            if let Some(call_value) = CallValueKey::of(comparison) {
+                observed.passed_call_values.insert(call_value);
+            } else {
                 observed.has_passed = true;
             }
         }
@@ -96,6 +131,7 @@ impl<'a> KnownGapTracker<'a> {
     /// gaps. Returns `None` if no gap excuses the failure.
     pub fn record_failure(&mut self, comparison: &RuleComparison<'_>) -> Option<&'a KnownGap> {
         let context = self.context;
+        self.wrong_call_values.extend(CallValueKey::of(comparison));
         let mut applicable: Vec<&mut GapObservations<'a>> = self
             .observations
             .iter_mut()
@@ -104,7 +140,7 @@ impl<'a> KnownGapTracker<'a> {
 
         let mut excusing_gap = None;
         for observed in &mut applicable {
-            if are_conditions_met(context, &observed.gap.excuses, comparison) {
+            if is_described_failure(context, observed.gap, comparison) {
                 observed
                     .excused_failures
                     .add(|| wording::citation_for(comparison));
@@ -112,9 +148,11 @@ impl<'a> KnownGapTracker<'a> {
             }
         }
 
-        if excusing_gap.is_none() {
+        // A field that is wrong in the way of another gap is still not right. Other comparisons,
+        // such as of the things that an uninstall leaves, may each concern a different gap.
+        if excusing_gap.is_none() || comparison.event_fields.is_some() {
             for observed in applicable {
-                observed.has_unexcused_failure = true;
+                observed.has_other_failure = true;
             }
         }
         excusing_gap
@@ -157,7 +195,7 @@ impl<'a> KnownGapTracker<'a> {
     pub fn fixed_gaps(&self) -> Vec<ObservedGap> {
         self.observations
             .iter()
-            .filter(|observed| observed.is_fixed())
+            .filter(|observed| observed.is_fixed(&self.wrong_call_values))
             .map(GapObservations::to_observed_gap)
             .collect()
     }
@@ -172,6 +210,19 @@ fn is_gap_applicable(
     gap.rules.contains(&comparison.rule)
         && gap.applies_to_hop(comparison.hop)
         && are_conditions_met(context, &gap.when, comparison)
+}
+
+/// Whether a failed comparison looks as the gap's `excuses` and `instead` sections say.
+fn is_described_failure(
+    context: &JudgeContext<'_>,
+    gap: &KnownGap,
+    comparison: &RuleComparison<'_>,
+) -> bool {
+    are_conditions_met(context, &gap.excuses, comparison)
+        && gap
+            .instead
+            .iter()
+            .all(|condition| is_logged_instead(context, condition, comparison))
 }
 
 fn are_conditions_met(

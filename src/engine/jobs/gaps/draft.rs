@@ -7,22 +7,20 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::folder::UserGapFolder;
-use crate::analysis::judge::gap_draft::{GapConditionValues, GapDraft};
+use crate::analysis::judge::gap_draft::{GapConditionPatterns, GapDraft};
 use crate::base::error::{Result, UserError};
 use crate::base::user_file;
 use crate::engine::jobs::verifier::RunVerifier;
 use crate::format::record::EvidenceHop;
+use crate::format::scenario::gap_instead::InsteadPlaceholder;
 use crate::store::history::run_name;
 use crate::store::verdict::Verdict;
 
 /// The highest number in a draft's id, which has the form `AGENT-RULE-NUMBER`.
 const MAX_DRAFT_NUMBER: usize = 1000;
 
-/// A regular expression for any run's canary, which is the random word in its prompt and commands.
-const ANY_CANARY_PATTERN: &str = r"BEACON_SANDBOX_\w+";
-
-/// Writes a gap that excuses one failed check of a run, and returns the path of the new file.
-/// `check_name` selects the check, and `None` selects the first that a gap can excuse.
+/// Writes a gap that excuses the first cause of one failed check of a run, and returns the path of
+/// the new file. `check_name` selects the check, and `None` selects the first that a gap can excuse.
 pub fn draft_gap(
     folder: &UserGapFolder<'_>,
     verifier: &RunVerifier,
@@ -38,9 +36,9 @@ pub fn draft_gap(
         return Err(no_draft_error(run_path, drafts));
     };
 
-    // `when` holds the facts of the situation in which the check failed, each with its values.
-    let agents = draft.when.get("agent");
-    let agent = agents.and_then(BTreeSet::first).map_or("", String::as_str);
+    // The agent's name is stored as a pattern, in which a `-` or a `.` is escaped.
+    let agent_pattern = draft.when.get("agent").and_then(BTreeSet::first);
+    let agent = agent_pattern.map_or_else(String::new, |pattern| pattern.replace('\\', ""));
     for number in 1..=MAX_DRAFT_NUMBER {
         let id = format!("{agent}-{}-{number}", draft.rule);
         if folder.is_id_taken(&id) {
@@ -95,14 +93,14 @@ fn render_gap_file(id: &str, draft: &GapDraft, check_name: &str, verdict: &Verdi
     } else {
         ""
     };
-    let canary = verdict.meta.get("canary").map_or("", String::as_str);
     // A JSON string is also a quoted YAML string.
     format!(
         "# A draft. Keep it only for a fault that you have confirmed, and that was there before your change.\n\
-         id: {id}\nrule: {}\n{hop_line}when:{}\nexcuses:{}\nreason: {}\nscenario: {}\n",
+         id: {id}\nrule: {}\n{hop_line}when:{}\nexcuses:{}\n{}reason: {}\nscenario: {}\n",
         draft.rule,
-        render_conditions(&when, canary),
-        render_conditions(&excuses, canary),
+        render_conditions(&when),
+        render_conditions(&excuses),
+        render_instead(draft),
         Value::from(gap_reason(verdict, check_name)),
         Value::from(verdict.scenario.as_str()),
     )
@@ -120,30 +118,26 @@ fn gap_reason<'a>(verdict: &'a Verdict, check_name: &str) -> &'a str {
     }
 }
 
-/// Returns an indented YAML line for each fact, with a pattern that matches the fact's values. A
-/// fact is a key that a gap can match on, such as `agent` or `logged`.
-fn render_conditions(facts: &GapConditionValues, canary: &str) -> String {
+/// Returns an indented YAML line for each condition, such as `agent` or `logged`, with a pattern
+/// that matches any one of its values.
+fn render_conditions(conditions: &GapConditionPatterns) -> String {
     let mut text = String::new();
-    for (fact, values) in facts {
-        let pattern = Value::from(exact_match_pattern(values, canary));
-        text += &format!("\n  {fact}: {pattern}");
+    for (name, patterns) in conditions {
+        let alternatives: Vec<&str> = patterns.iter().map(String::as_str).collect();
+        let pattern = match alternatives.as_slice() {
+            [only_alternative] => format!("^{only_alternative}$"),
+            _ => format!("^({})$", alternatives.join("|")),
+        };
+        text += &format!("\n  {name}: {}", Value::from(pattern));
     }
     text
 }
 
-/// Returns a regular expression that matches only these values, with any run's canary in place of
-/// `canary`.
-fn exact_match_pattern(values: &BTreeSet<String>, canary: &str) -> String {
-    let mut alternatives = Vec::new();
-    for value in values {
-        let mut alternative = regex::escape(value);
-        if !canary.is_empty() {
-            alternative = alternative.replace(canary, ANY_CANARY_PATTERN);
-        }
-        alternatives.push(alternative);
-    }
-    match alternatives.as_slice() {
-        [only_alternative] => format!("^{only_alternative}$"),
-        _ => format!("^({})$", alternatives.join("|")),
-    }
+/// Returns the lines that say which field holds the expected value, or nothing if none does.
+fn render_instead(draft: &GapDraft) -> String {
+    let Some(field) = draft.field_logged_instead() else {
+        return String::new();
+    };
+    let placeholder = InsteadPlaceholder::Expected.spelling();
+    format!("instead:\n  {}: \"{placeholder}\"\n", Value::from(field))
 }
