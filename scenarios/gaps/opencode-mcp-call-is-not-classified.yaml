@@ -1,6 +1,6 @@
 id: opencode-mcp-call-is-not-classified
 rule: action
-when: { agent: ^opencode$, kind: ^hook-after$, sent: ^mcp\.tool_invoked$, field: ^event\.action$ }
+when: { agent: ^opencode$, kind: ^hook-after$, tool_kind: ^mcp$, field: ^event\.action$ }
 excuses: { logged: ^tool\.completed$ }
 reason: An MCP call is logged as tool.completed.
 scenario: p01-portable-calls

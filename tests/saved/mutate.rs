@@ -101,6 +101,27 @@ fn a_sweep_catches_98_in_100_and_only_the_documented_kinds_survive() {
 }
 
 #[test]
+fn so_does_a_sweep_of_each_other_agent() {
+    let desk = Desk::new();
+    for fixture in ["codex", COPILOT, "opencode", GEMINI] {
+        desk.run(fixture, fixture);
+        desk.call(&["verify", fixture, "--mutate", "sweep:100"])
+            .exits(0);
+    }
+}
+
+#[test]
+fn all_is_caught_for_each_other_agent_and_includes_its_tokens() {
+    let desk = Desk::new();
+    for fixture in ["codex", COPILOT, "opencode", GEMINI] {
+        desk.run(fixture, fixture);
+        desk.call(&["verify", fixture, "--mutate", "all"])
+            .exits(0)
+            .says("double-usage");
+    }
+}
+
+#[test]
 #[ignore = "takes two minutes; .ci/run has it"]
 fn so_does_a_larger_sweep_of_more_runs() {
     sweep(&[

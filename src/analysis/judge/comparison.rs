@@ -12,6 +12,7 @@ use super::quoting::{MAX_ESCAPED_CHARS, escape_control_chars};
 use crate::base::text::truncate_to_width;
 use crate::format::record::EvidenceHop;
 use crate::format::record::did::RunFileLine;
+use crate::format::record::json::BorrowedJson;
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::condition::ConditionKey;
 
@@ -75,6 +76,8 @@ pub struct RuleComparison<'a> {
     /// Beacon can learn of one action both from telemetry and from a hook. For a duplicate event,
     /// this names the other channel that logged it, such as `hook`.
     pub also_logged_by: Option<&'a str>,
+    /// All fields of the compared event except `raw`, for a gap that says what is logged instead.
+    pub event_fields: Option<&'a BorrowedJson<'a>>,
 }
 
 impl<'a> RuleComparison<'a> {
@@ -94,6 +97,7 @@ impl<'a> RuleComparison<'a> {
             expected: None,
             copy_of: None,
             also_logged_by: None,
+            event_fields: None,
         }
     }
 

@@ -318,6 +318,7 @@ impl<'a> VerdictBuilder<'a> {
             self.verdict.sent_histogram = summary.sent_histogram;
             self.verdict.unchecked = summary.unchecked_fields;
         }
+        checkers.planted_secrets.record_log_leaks(ledger);
         let are_times_accounted_for = was_log_compared || imitated_harness.is_some();
         checkers
             .invariants

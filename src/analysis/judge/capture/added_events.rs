@@ -179,6 +179,9 @@ impl AddedEvents {
             .convention_repairs
             .push(LogRepair::RemoveLine { line });
         ledger.timeline.add_logged(&source, line, event);
+        ledger
+            .leaked_line_sources
+            .add_source(context, line, &source);
 
         // A mapping that names no kinds declares the action, and says nothing about the fields.
         let is_described = convention

@@ -9,6 +9,7 @@ use super::recorded_values::RecordedValues;
 use crate::analysis::judge::comparison::{ComparisonBasis, RuleComparison};
 use crate::analysis::judge::event_source::EventSource;
 use crate::format::record::did::RunFileLine;
+use crate::format::record::logged::LoggedEvent;
 use crate::format::scenario::JudgeRule;
 use crate::store::LOG;
 
@@ -45,6 +46,7 @@ impl CheckedField<'_> {
     pub fn to_comparison<'c>(
         &'c self,
         source: &EventSource<'c>,
+        event: &'c LoggedEvent<'_>,
         line: usize,
     ) -> RuleComparison<'c> {
         RuleComparison {
@@ -56,6 +58,7 @@ impl CheckedField<'_> {
             logged: self.logged.as_deref(),
             expected: self.expected_text.as_deref(),
             copy_of: self.copy_of,
+            event_fields: Some(&event.fields),
             ..RuleComparison::for_source(self.rule, *source)
         }
     }

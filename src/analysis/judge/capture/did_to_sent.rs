@@ -407,8 +407,12 @@ impl<'a> DidToSentChecker<'a, '_> {
         record_presence(context, sent.is_some(), presence, self.ledger);
 
         if did.is_some() && sent.is_some() && context.is_tapped() {
+            let holds_prompt = did
+                .zip(sent)
+                .is_some_and(|(did, sent)| sent.contains(did.trim()));
             let comparison = RuleComparison {
                 field: "prompt.text",
+                copy_of: holds_prompt.then_some("the prompt with other text"),
                 did,
                 sent,
                 ..self.comparison_at_record(JudgeRule::Prompt, source)

@@ -64,6 +64,9 @@ impl<'a, 'ledger> EventRecorder<'a, 'ledger> {
     pub fn record_event(&mut self, slot: &SourceSlot<'_>, line: usize, event: &LoggedEvent<'_>) {
         let source = &slot.source;
         self.ledger.timeline.add_logged(source, line, event);
+        self.ledger
+            .leaked_line_sources
+            .add_source(self.context, line, source);
 
         let allowed_count = source.sent_record.map_or(1, |record| record.times_sent);
         let allowed_times = pluralize(allowed_count, "time");
@@ -134,7 +137,7 @@ impl<'a, 'ledger> EventRecorder<'a, 'ledger> {
         let observer = LazyCell::new(|| EventFieldObserver::new(pair, line));
         let mut wrong_fields: Vec<(&CheckedField<'_>, ComparisonOutcome)> = Vec::new();
         for field in &results.fields {
-            let comparison = field.to_comparison(pair.source, line);
+            let comparison = field.to_comparison(pair.source, pair.event, line);
             // The same fault in two fields that hold the same value is reported only once.
             let same_fault = wrong_fields
                 .iter()

@@ -5,7 +5,7 @@ use super::actions;
 use super::expected_call_values::has_call_fact;
 use super::expected_values::expected_value;
 use super::field_expectation::{EventWithSource, ExpectedValue};
-use super::mapped_values::is_copy_of_sent;
+use super::mapped_values::{expected_copy, is_copy_of_sent};
 use crate::analysis::judge::event_source::SourceRoute;
 use crate::format::record::ReportedEventKind;
 use crate::format::scenario::mapping::{
@@ -22,7 +22,9 @@ pub fn find_false_fact(
     field: &MappedField,
     pair: EventWithSource<'_, '_>,
 ) -> Option<ExpectedValue> {
-    let fact = field.fact?;
+    let Some(fact) = field.fact else {
+        return find_changed_attribute(field, pair);
+    };
     let expectation = expected_value(fact, pair);
     if expectation.is_met(pair) {
         return None;
@@ -38,6 +40,19 @@ pub fn find_false_fact(
             || is_fact_moved(fact, pair)
     };
     (!is_true).then_some(expectation.value)
+}
+
+/// Returns the sent attribute that has the field's dotted name, if the field holds something else.
+fn find_changed_attribute(
+    field: &MappedField,
+    pair: EventWithSource<'_, '_>,
+) -> Option<ExpectedValue> {
+    if !field.path.contains('.') || pair.logged().is_none() {
+        return None;
+    }
+    let sent = pair.source.sent_record?.attribute(&field.path)?;
+    let expectation = expected_copy(Some(sent), pair);
+    (!expectation.is_met(pair)).then_some(expectation.value)
 }
 
 /// Whether a value that is no copy of the fact is true all the same.

@@ -7,7 +7,7 @@
 use super::expected_step::ExpectedHookStep;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::{EventSource, TimeWindow};
-use crate::format::record::did::DidCall;
+use crate::format::record::did::{DidCall, DidTurn};
 use crate::format::record::{CallOutcome, DidRecord, ReportedEventKind};
 
 /// The kinds of event that the agent's output does not show. Only a recording of the hook calls
@@ -67,7 +67,7 @@ fn required_sources(did: &DidRecord) -> Vec<EventSource<'_>> {
     for (index, turn) in did.turns.iter().enumerate() {
         sources.push(EventSource {
             turn: Some(turn),
-            is_at_session_end: did.is_closing_turn(index),
+            is_at_session_end: may_be_queued_at_exit(did, index, turn),
             ..session_source(ReportedEventKind::HookTurn, &turn.session)
         });
     }
@@ -76,6 +76,21 @@ fn required_sources(did: &DidRecord) -> Vec<EventSource<'_>> {
         sources.push(call_end_source(did, call));
     }
     sources
+}
+
+/// Whether the plugin may still have had the end of this turn in its queue when the agent exited.
+/// The agent waits for that queue after each call, so a turn with calls is passed on at once,
+/// unless it is held up by calls that ended in an error.
+fn may_be_queued_at_exit(did: &DidRecord, turn_index: usize, turn: &DidTurn) -> bool {
+    let is_failed_call_of_turn =
+        |call: &DidCall| call.turn_index == Some(turn_index) && has_ended_in_error(call);
+    turn.subagent.is_none()
+        && did.is_closing_turn(turn_index)
+        && (!turn.has_calls || did.calls.iter().any(is_failed_call_of_turn))
+}
+
+fn has_ended_in_error(call: &DidCall) -> bool {
+    call.outcome != CallOutcome::Succeeded && call.exit_code.is_none()
 }
 
 fn session_source(kind: ReportedEventKind, session: &str) -> EventSource<'_> {
@@ -95,8 +110,7 @@ fn call_end_source<'a>(did: &DidRecord, call: &'a DidCall) -> EventSource<'a> {
     // The agent normally waits for the plugin before and after a call, but not when the call ends
     // in an error. If no other call follows, the agent may exit before that error is logged. The
     // flag lets a known gap (a documented fault) excuse just this loss, as `moment: closing`.
-    let ended_in_error = call.outcome != CallOutcome::Succeeded && call.exit_code.is_none();
-    let is_at_session_end = ended_in_error
+    let is_at_session_end = has_ended_in_error(call)
         && call
             .turn_index
             .is_some_and(|turn_index| did.is_closing_turn(turn_index));

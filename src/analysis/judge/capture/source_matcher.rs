@@ -212,7 +212,9 @@ impl MatchEvaluator<EventSource<'_>> for EventRecorder<'_, '_> {
             // form of its command, still shows that the event is about this source. No gap looks at
             // the line number, so 0 stands in for it.
             let is_explained = field.copy_of.is_some()
-                || self.ledger.would_excuse(&field.to_comparison(source, 0));
+                || self
+                    .ledger
+                    .would_excuse(&field.to_comparison(source, event, 0));
             if is_explained {
                 score.explained_fields += 1;
             } else {

@@ -4,9 +4,7 @@
 use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::sent_texts::SourceTexts;
-use crate::analysis::judge::text_comparison::{
-    LoggedTextComparer, RAW_LIMIT_BYTES, TEXT_LIMIT_BYTES, is_redacted_or_truncated,
-};
+use crate::analysis::judge::text_comparison::is_redacted_or_truncated;
 use crate::format::record::json::BorrowedJson;
 use crate::format::scenario::gap_instead::{InsteadCondition, InsteadPlaceholder};
 
@@ -72,13 +70,6 @@ fn is_copy_of_sent_text(
     let Some(sent_texts) = source.and_then(|source| SourceTexts::of_source(context, source)) else {
         return true;
     };
-    let comparer = LoggedTextComparer {
-        canary: context.canary(),
-        planted_secrets: &context.scenario.never_logged,
-    };
-    sent_texts.has_text(|sent| {
-        sent.contains(required_part)
-            && (comparer.is_copy(sent, logged, TEXT_LIMIT_BYTES)
-                || comparer.is_copy(sent, logged, RAW_LIMIT_BYTES))
-    })
+    let comparer = context.text_comparer();
+    sent_texts.has_text(|sent| sent.contains(required_part) && comparer.is_copy(sent, logged))
 }

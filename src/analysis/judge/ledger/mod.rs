@@ -15,6 +15,7 @@ mod causes;
 mod convention_differences;
 pub mod findings;
 mod gap_tracker;
+mod logged_instead;
 mod rule_failures;
 
 use std::collections::BTreeMap;
@@ -30,6 +31,7 @@ use super::gap_draft::GapDraft;
 use super::observation::ConventionObservations;
 use super::repair::LogRepair;
 use super::rule_table::{CapabilityRole, rule_spec};
+use super::sent_texts::LeakedLineSources;
 use super::timeline_builder::TimelineBuilder;
 use super::{capabilities, wording};
 use crate::format::record::{EvidenceHop, ModelUsage};
@@ -88,6 +90,9 @@ pub struct ComparisonLedger<'a> {
     pub convention_repairs: Vec<LogRepair>,
     /// What the run showed of Beacon's conventions, for the `accept` command.
     pub observations: ConventionObservations,
+    /// What was sent for each line of the log that holds a planted secret. The source matcher adds
+    /// it, so that `planted_secrets.rs` can tell where each leak came from.
+    pub leaked_line_sources: LeakedLineSources,
     /// The results, arranged by prompt and tool call.
     pub timeline: TimelineBuilder,
     /// The results, added up by capability, such as commands or file reads.
@@ -111,6 +116,7 @@ impl<'a> ComparisonLedger<'a> {
             convention_differences: ConventionDifferences::default(),
             convention_repairs: Vec::new(),
             observations: ConventionObservations::new(context.options.watched_conventions.clone()),
+            leaked_line_sources: LeakedLineSources::default(),
             timeline: TimelineBuilder::from_did(context.did),
             capabilities: capabilities::used_capabilities(context),
         }
