@@ -43,7 +43,7 @@
 - { field: content.included, is: true, kinds: *calls, when: *opencode }
 - { field: content.hash, matches: '^[0-9a-f]{64}$', kinds: *calls, when: *opencode }
 - { field: content.bytes, matches: '^[0-9]+$', kinds: *calls, when: *opencode }
-- { field: tool.duration_ms, from: hook.duration_ms, kinds: hook-after, when: *opencode }
+- { field: tool.duration_ms, matches: '^[0-9]+$', kinds: hook-after, when: *opencode }
 - { field: gen_ai.tool.call.result, from: call.result, kinds: hook-after, when: { agent: ^opencode$, collector: ^beacon$, fate: ^succeeded$ } }
 - { field: model, from: model, kinds: [hook-prompt, hook-words, hook-turn], when: *opencode }
 - { field: gen_ai.response.finish_reasons, from: hook.properties.info.finish, kinds: hook-turn, when: *opencode }
