@@ -11,7 +11,9 @@ use super::inspection::GuestInspection;
 use super::{GUEST_BIN, GuestStepError};
 use crate::agent::AgentName;
 use crate::base::error::UserError;
-use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun, CommandPhase};
+use crate::format::record::commands::{
+    BeaconCommandKind, BeaconCommandRun, CommandPhase, find_unknown_argument,
+};
 use crate::format::scenario::{InstallMode, InstallSettings};
 use crate::guest::provider::{GuestCommand, GuestCommandOutput, GuestConnection, GuestUser};
 
@@ -202,6 +204,13 @@ impl<'a> BeaconCommandRunner<'a> {
         Ok(())
     }
 
+    /// Records the line of the saved log at which the events of the most recent command begin.
+    pub fn record_first_log_line(&self, line: usize) {
+        if let Some(last_command) = self.lock_history().runs.last_mut() {
+            last_command.first_log_line = Some(line);
+        }
+    }
+
     /// Returns the history entry for a command. `output` is `None` if the command never ended.
     fn to_record(
         &self,
@@ -269,31 +278,12 @@ pub fn require_supported_arguments(
         return Ok(());
     }
 
-    let output_text = output.combined_text();
-    // The arguments after `--` belong to a child command, not to Beacon.
-    let beacon_arguments = command
-        .arguments()
-        .iter()
-        .take_while(|argument| *argument != "--");
-    for argument in beacon_arguments {
-        let name = argument.split('=').next().unwrap_or_default();
-        if is_reported_unknown(name, &output_text) {
-            let error = UserError::new(format!(
-                "this Beacon has no `{name}`, which the scenario asks for"
-            ))
-            .with_fix("use a newer build, or take that out of the scenario");
-            return Err(GuestStepError::BuildTooOld(error));
-        }
-    }
-    Ok(())
-}
-
-/// Whether Beacon's output says that it has no flag or subcommand of this name.
-fn is_reported_unknown(name: &str, output_text: &str) -> bool {
-    let unknown_flag = format!("unknown flag: {name}");
-    let unknown_command = format!("unknown command \"{name}\"");
-    output_text
-        .lines()
-        .any(|line| line.ends_with(&unknown_flag))
-        || output_text.contains(&unknown_command)
+    let Some(name) = find_unknown_argument(command.arguments(), &output.combined_text()) else {
+        return Ok(());
+    };
+    let error = UserError::new(format!(
+        "this Beacon has no `{name}`, which the scenario asks for"
+    ))
+    .with_fix("use a newer build, or take that out of the scenario");
+    Err(GuestStepError::BuildTooOld(error))
 }

@@ -55,6 +55,7 @@ mod simulated_user;
 pub mod skip_reason;
 mod stand_in;
 mod standalone_scan;
+mod synced_log;
 mod workspace;
 
 pub use activity_tracker::ActivityTracker;

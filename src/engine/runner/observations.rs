@@ -57,9 +57,17 @@ impl RunObservations {
         }
     }
 
-    /// Adds a file to be saved in the run's directory, even if it is empty.
+    /// Adds a file to be saved in the run's directory, even if it is empty. It replaces an earlier
+    /// file of that name.
     pub fn add_file(&mut self, name: &'static str, content: Vec<u8>) {
+        self.files.retain(|file| file.name != name);
         self.files.push(UnsavedEvidenceFile { name, content });
+    }
+
+    /// Returns the content of a file that has been added, or nothing if it has not.
+    pub fn file_content(&self, name: &str) -> &[u8] {
+        let file = self.files.iter().find(|file| file.name == name);
+        file.map_or(&[], |file| &file.content)
     }
 
     pub fn add_file_unless_empty(&mut self, name: &'static str, content: Vec<u8>) {

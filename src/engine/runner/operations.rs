@@ -1,16 +1,22 @@
 //! Runs the steps that a scenario lists under `before` and `after`. A step runs a `beacon` command,
-//! repeats a part of the install, or damages the install on purpose.
+//! has Beacon read the agent's session files, repeats a part of the install, or damages the install
+//! on purpose.
 
+use super::final_collection::scan_and_save_log;
+use super::observations::RunObservations;
 use super::run::ActiveRun;
-use crate::beacon::GuestStepError;
+use super::synced_log::SyncedLog;
 use crate::beacon::command_runner::{BeaconCommandRunner, require_supported_arguments};
 use crate::beacon::install::BeaconInstallation;
 use crate::beacon::install::damage::apply_damage;
+use crate::beacon::scan::PendingRuleScan;
 use crate::beacon::written_files::COMMAND_FOLDER;
+use crate::beacon::{GuestStepError, log};
 use crate::engine::events::RunPhase;
 use crate::format::record::commands::CommandPhase;
 use crate::format::scenario::{BeaconOperation, LOG_PLACEHOLDER, OperationAccount};
 use crate::guest::provider::{GuestCommand, GuestUser};
+use crate::store;
 
 /// Runs a scenario's `before` and `after` steps in its guest.
 pub struct OperationRunner<'a> {
@@ -27,58 +33,101 @@ impl OperationRunner<'_> {
     /// `beacon` commands as part of the agent's session.
     pub async fn run_before_steps(&self) -> Result<(), GuestStepError> {
         let steps = &self.run.scenario.before;
-        self.run_steps(steps, CommandPhase::Before, RunPhase::Install)
-            .await?;
+        self.prepare_for(steps, RunPhase::Install).await?;
+        for (index, step) in steps.iter().enumerate() {
+            self.run_step(step, CommandPhase::Before(index)).await?;
+        }
         self.command_runner.enter_phase(CommandPhase::Session);
         Ok(())
     }
 
-    pub async fn run_after_steps(&self) -> Result<(), GuestStepError> {
+    /// Runs the `after` steps. If one of them syncs, the events that were read from session files
+    /// are added to the log in `observations`, which is then scanned again.
+    pub async fn run_after_steps(
+        &self,
+        observations: &mut RunObservations,
+    ) -> Result<(), GuestStepError> {
+        let guest = self.command_runner.guest;
         let steps = &self.run.scenario.after;
-        self.run_steps(steps, CommandPhase::After, RunPhase::Probes)
-            .await
+        self.prepare_for(steps, RunPhase::Probes).await?;
+
+        let mut synced_log = None;
+        if steps.iter().any(BeaconOperation::reads_session_files) {
+            synced_log = Some(SyncedLog::new(observations.file_content(store::LOG)));
+        }
+        for (index, step) in steps.iter().enumerate() {
+            self.run_step(step, CommandPhase::After(index)).await?;
+            let Some(synced_log) = &mut synced_log else {
+                continue;
+            };
+            let guest_log = log::collect(guest, self.log_path).await?;
+            if !step.reads_session_files() {
+                synced_log.add_marked_events(guest_log);
+            } else if let Some(first_line) = synced_log.add_all_events(guest_log) {
+                self.command_runner.record_first_log_line(first_line);
+            }
+        }
+
+        if let Some(log) = synced_log.map(SyncedLog::into_bytes)
+            && log != observations.file_content(store::LOG)
+            && let Some(binaries) = self.run.environment().build.binaries()
+        {
+            let scan = PendingRuleScan::start(guest, binaries.rules_archive.as_ref()).await?;
+            scan_and_save_log(self.run, log, scan, observations).await;
+        }
+        Ok(())
     }
 
-    /// Runs `steps` in order. A step in which Beacon hangs does not stop the others.
-    /// `command_phase` turns a step's index into the label under which its commands are recorded,
-    /// such as `CommandPhase::Before(0)`. `reported_phase` is the phase that the user sees as
-    /// progress.
-    async fn run_steps(
+    /// Reports `phase` as progress and makes the folder in which steps run, if there are any.
+    async fn prepare_for(
         &self,
         steps: &[BeaconOperation],
-        command_phase: fn(usize) -> CommandPhase,
-        reported_phase: RunPhase,
+        phase: RunPhase,
     ) -> Result<(), GuestStepError> {
         if steps.is_empty() {
             return Ok(());
         }
 
-        self.run.report_phase(reported_phase, Some("commands"));
+        self.run.report_phase(phase, Some("commands"));
         let make_folder = GuestCommand::new(GuestUser::Agent, ["mkdir", "-p", COMMAND_FOLDER]);
         self.command_runner
             .guest
             .run_checked("cannot make a folder", &make_folder)
             .await?;
-
-        for (index, step) in steps.iter().enumerate() {
-            self.command_runner.enter_phase(command_phase(index));
-            match self.run_step(step).await {
-                // The command runner has recorded a hang, and the other steps are still useful.
-                Ok(()) | Err(GuestStepError::BeaconHung(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
         Ok(())
     }
 
-    /// Runs one step. A step with no `beacon` command repeats or damages the install.
-    async fn run_step(&self, step: &BeaconOperation) -> Result<(), GuestStepError> {
-        match self.installation {
-            Some(installation) if step.beacon.is_none() => {
-                run_install_step(installation, step).await
-            }
+    /// Runs one step, and records its commands under `phase`. A step that is not a command repeats
+    /// or damages the install.
+    async fn run_step(
+        &self,
+        step: &BeaconOperation,
+        phase: CommandPhase,
+    ) -> Result<(), GuestStepError> {
+        self.command_runner.enter_phase(phase);
+        let result = match self.installation {
+            Some(installation) if !step.is_command() => run_install_step(installation, step).await,
             _ => self.run_command_step(step).await,
+        };
+        match result {
+            // The command runner has recorded a hang, and the other steps are still useful.
+            Err(GuestStepError::BeaconHung(_)) => Ok(()),
+            result => result,
         }
+    }
+
+    /// Returns the arguments of the step's `beacon` command.
+    fn arguments_of(&self, step: &BeaconOperation) -> Vec<String> {
+        if step.sync {
+            let agent = self.run.agent().name();
+            let arguments = ["endpoint", agent, "sync", "--log-path", self.log_path];
+            return arguments.map(str::to_owned).to_vec();
+        }
+        let arguments = step.arguments().unwrap_or_default();
+        arguments
+            .iter()
+            .map(|argument| argument.replace(LOG_PLACEHOLDER, self.log_path))
+            .collect()
     }
 
     /// Runs the step's `beacon` command, and records the files that it should have created.
@@ -91,13 +140,8 @@ impl OperationRunner<'_> {
                 .beacon_command(GuestUser::Root)
                 .env("SUDO_USER", "agent"),
         };
-        let arguments = step
-            .arguments()
-            .into_iter()
-            .flatten()
-            .map(|argument| argument.replace(LOG_PLACEHOLDER, self.log_path));
         let command = base_command
-            .args(arguments)
+            .args(self.arguments_of(step))
             .envs(&step.env)
             .cwd(COMMAND_FOLDER)
             .timeout(step.timeout());
@@ -111,9 +155,10 @@ impl OperationRunner<'_> {
 
         // If Beacon does not know the arguments, the build is too old for the scenario. A step that
         // expects a failure is exempt, since it may be testing that Beacon rejects them.
-        // `step.exit` is the exit code that the step expects.
+        // `step.exit` is the exit code that the step expects. A `sync` step is exempt too, since
+        // the judge checks whether Beacon has that command.
         let expects_success = step.exit == 0;
-        if expects_success {
+        if expects_success && !step.sync {
             require_supported_arguments(&command, &output)?;
         }
         Ok(())

@@ -167,7 +167,7 @@ impl PreparedGuest<'_> {
         }
         services.save_forwarded_requests(observations);
 
-        operations.run_after_steps().await?;
+        operations.run_after_steps(observations).await?;
         services
             .save_written_files(ci::LOG_PATH, observations)
             .await?;
@@ -303,7 +303,7 @@ impl PreparedGuest<'_> {
             .meta
             .set_note("collector_footprint", resource_usage.unwrap_or_default());
 
-        operations.run_after_steps().await?;
+        operations.run_after_steps(observations).await?;
         services.save_written_files(log_path, observations).await?;
         self.run_install_probes(settings, &installation, &mut observations.meta)
             .await?;

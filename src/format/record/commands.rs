@@ -83,6 +83,8 @@ pub enum BeaconCommandKind {
     Doctor,
     TokenUsage,
     CiExec,
+    /// `endpoint AGENT sync`, which logs what it finds in an agent's session files.
+    Sync,
 }
 
 impl BeaconCommandKind {
@@ -97,7 +99,7 @@ impl BeaconCommandKind {
             .collect();
         let has_no_effect = beacon_arguments
             .iter()
-            .any(|argument| ["--dry-run", "--help", "-h"].contains(argument));
+            .any(|argument| ["--dry-run", "--print", "--help", "-h"].contains(argument));
         if has_no_effect {
             return None;
         }
@@ -108,6 +110,7 @@ impl BeaconCommandKind {
             ["endpoint", "uninstall", ..] => Self::Uninstall,
             ["endpoint", "status", ..] | ["status", ..] => Self::Status,
             ["endpoint", "doctor", ..] | ["doctor", ..] => Self::Doctor,
+            ["endpoint", _, "sync", ..] => Self::Sync,
             ["token-usage", ..] => Self::TokenUsage,
             ["ci", "exec", ..] => Self::CiExec,
             _ => return None,
@@ -116,7 +119,7 @@ impl BeaconCommandKind {
 
     /// Whether the subcommand changes or describes what is installed.
     pub fn is_about_install(self) -> bool {
-        !matches!(self, Self::TokenUsage | Self::CiExec)
+        !matches!(self, Self::TokenUsage | Self::CiExec | Self::Sync)
     }
 }
 
@@ -158,6 +161,10 @@ pub struct BeaconCommandRun {
     /// afterwards.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub created: Vec<String>,
+    /// For a sync after the session, the line of the saved log at which its events begin. Every
+    /// later line was read from session files too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_log_line: Option<usize>,
 }
 
 impl BeaconCommandRun {
@@ -171,6 +178,12 @@ impl BeaconCommandRun {
         self.words
             .iter()
             .any(|argument| argument.split('=').next() == Some(flag))
+    }
+
+    /// Whether the command failed because Beacon does not know one of its subcommands or flags.
+    pub fn is_unknown_to_beacon(&self) -> bool {
+        self.code != Some(0)
+            && find_unknown_argument(&self.words, &self.combined_output()).is_some()
     }
 
     /// Returns a name for the command in messages, such as `` `beacon endpoint doctor` in
@@ -237,6 +250,23 @@ pub fn find_json_in_output(output: &str) -> Option<Value> {
     None
 }
 
+/// Returns the name of the first of `arguments` that Beacon's output calls an unknown flag or
+/// subcommand.
+pub fn find_unknown_argument<'a>(arguments: &'a [String], output: &str) -> Option<&'a str> {
+    // The arguments after `--` belong to a child command, not to Beacon.
+    for argument in arguments.iter().take_while(|argument| *argument != "--") {
+        let name = argument.split('=').next().unwrap_or_default();
+        let unknown_flag = format!("unknown flag: {name}");
+        let unknown_command = format!("unknown command \"{name}\"");
+        if output.lines().any(|line| line.ends_with(&unknown_flag))
+            || output.contains(&unknown_command)
+        {
+            return Some(name);
+        }
+    }
+    None
+}
+
 /// Whether a command crashed: it was killed by a signal, it could not be run, or its output has a
 /// panic or a fatal error of the Go runtime.
 pub fn is_crash(exit_code: i32, output: &str) -> bool {
@@ -275,6 +305,11 @@ mod tests {
             Some(BeaconCommandKind::Install)
         );
         assert_eq!(command_kind("endpoint install --dry-run"), None);
+        assert_eq!(
+            command_kind("endpoint any sync"),
+            Some(BeaconCommandKind::Sync)
+        );
+        assert_eq!(command_kind("endpoint any sync --print"), None);
         assert_eq!(
             command_kind("ci exec -- tool --help"),
             Some(BeaconCommandKind::CiExec)

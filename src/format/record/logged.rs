@@ -164,6 +164,11 @@ impl<'a> LoggedEvent<'a> {
         }
     }
 
+    /// Whether the event says that Beacon read it from an agent's session files.
+    pub fn is_marked_as_synced(&self) -> bool {
+        self.text("harness.collection_method") == "poll"
+    }
+
     /// Whether the event came from OpenTelemetry data and was too large for Beacon to keep its
     /// `raw`. A truncated event from a hook differs in that it still has a working directory.
     pub fn is_truncated_otlp_record(&self) -> bool {

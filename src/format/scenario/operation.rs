@@ -1,6 +1,7 @@
 //! Defines the steps under a scenario's `before` and `after` keys. A step runs a `beacon` command,
-//! repeats part of Beacon's install, or damages the install on purpose. The code calls such a step
-//! an *operation*, to tell it from a step of the scenario's `script`.
+//! has Beacon read the agent's session files, repeats part of Beacon's install, or damages the
+//! install on purpose. The code calls such a step an *operation*, to tell it from a step of the
+//! scenario's `script`.
 //!
 //! The doc comments on types that derive `JsonSchema` are shown to users by the `schema` command.
 
@@ -11,13 +12,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lenient;
+use crate::format::record::commands::BeaconCommandKind;
 
 /// The placeholder for the path of Beacon's log, which a step's `beacon` command may use.
 pub const LOG_PLACEHOLDER: &str = "{{log}}";
 
 const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A step before or after the session. It has exactly one of `beacon`, `again` and `damage`.
+/// A step before or after the session. It has exactly one of `beacon`, `sync`, `again` and `damage`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(
     default,
@@ -28,6 +30,9 @@ pub struct BeaconOperation {
     /// The arguments of a `beacon` command, quoted as in a shell. No shell runs them.
     #[serde(deserialize_with = "lenient::text")]
     pub beacon: Option<String>,
+    /// Has Beacon read the agent's session files into its log. A Beacon that cannot is left alone.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub sync: bool,
     /// Repeats this part of the install.
     pub again: Option<RepeatedInstallAction>,
     /// Breaks the install in this way, and then runs Beacon's `status` and `doctor`.
@@ -75,6 +80,17 @@ impl BeaconOperation {
         let words = shlex::split(self.beacon.as_deref()?)?;
         let arguments = words.into_iter().skip_while(|word| word == "beacon");
         Some(arguments.collect())
+    }
+
+    /// Whether the step runs one command, whose result it may put conditions on.
+    pub fn is_command(&self) -> bool {
+        self.beacon.is_some() || self.sync
+    }
+
+    /// Whether the step has Beacon read session files, by `sync` or by spelling out the command.
+    pub fn reads_session_files(&self) -> bool {
+        let arguments = self.arguments().unwrap_or_default();
+        self.sync || BeaconCommandKind::from_arguments(&arguments) == Some(BeaconCommandKind::Sync)
     }
 
     /// Returns how long the command may take. A timeout of 0 means the default.

@@ -157,38 +157,44 @@ fn check_operations(
 ) {
     for (index, (operation, expanded)) in operations.iter().zip(expanded_operations).enumerate() {
         let key = format!("{list_key}[{index}]");
-        match (&operation.beacon, operation.again, operation.damage) {
-            (Some(command), None, None) => {
-                check_command_operation(validator, &key, command, operation, expanded);
+        match (
+            &operation.beacon,
+            operation.sync,
+            operation.again,
+            operation.damage,
+        ) {
+            (Some(_), false, None, None) | (None, true, None, None) => {
+                check_command_operation(validator, &key, operation, expanded);
             }
-            (None, Some(_), None) | (None, None, Some(_)) => {
+            (None, false, Some(_), None) | (None, false, None, Some(_)) => {
                 check_install_operation(validator, &key, operation);
             }
             _ => validator.add_error(
                 &key,
-                format!("`{key}` needs one of `beacon`, `again` and `damage`"),
+                format!("`{key}` needs one of `beacon`, `sync`, `again` and `damage`"),
                 "give exactly one",
             ),
         }
     }
 }
 
-/// Checks a `beacon` step, whose arguments are `command`.
+/// Checks a `beacon` or `sync` step.
 fn check_command_operation(
     validator: &mut ScenarioValidator<'_>,
     key: &str,
-    command: &str,
     operation: &BeaconOperation,
     expanded: &BeaconOperation,
 ) {
-    let command_key = format!("{key}.beacon");
-    validator.check_placeholders(&command_key, command);
-    if operation.arguments().is_none() {
-        validator.add_error(
-            &command_key,
-            "a quote in the command is not closed",
-            "close it",
-        );
+    if let Some(command) = &operation.beacon {
+        let command_key = format!("{key}.beacon");
+        validator.check_placeholders(&command_key, command);
+        if operation.arguments().is_none() {
+            validator.add_error(
+                &command_key,
+                "a quote in the command is not closed",
+                "close it",
+            );
+        }
     }
 
     for (name, value) in &operation.env {
@@ -224,7 +230,7 @@ fn check_install_operation(
     if *operation != with_allowed_keys_only {
         validator.add_error(
             key,
-            "only a `beacon` step takes conditions and settings",
+            "only a `beacon` or `sync` step takes conditions and settings",
             "remove them, or add such a step",
         );
     }

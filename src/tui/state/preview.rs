@@ -284,6 +284,8 @@ fn operation_row(phase: CommandPhase, operation: &BeaconOperation) -> StyledLine
     };
     let description = if let Some(command) = &operation.beacon {
         command.clone()
+    } else if operation.sync {
+        "sync".to_owned()
     } else if let Some(repeated_part) = operation.again {
         format!("{repeated_part} again")
     } else if let Some(damage) = operation.damage {

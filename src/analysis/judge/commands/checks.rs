@@ -38,12 +38,12 @@ pub fn check(
     }
 }
 
-/// Returns the scenario's step for this phase of the run, if that step spells out a `beacon`
+/// Returns the scenario's step for this phase of the run, if that step is one `beacon`
 /// command. For a step such as `again` (which repeats the install), the runner chooses the commands
 /// instead.
 fn find_beacon_step(scenario: &Scenario, phase: CommandPhase) -> Option<&BeaconOperation> {
     scenario
         .operations()
-        .find(|(step_phase, step)| *step_phase == phase && step.beacon.is_some())
+        .find(|(step_phase, step)| *step_phase == phase && step.is_command())
         .map(|(_, step)| step)
 }

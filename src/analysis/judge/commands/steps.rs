@@ -28,6 +28,7 @@ pub fn check(
 ) {
     for command in commands {
         match command.step {
+            Some(step) if step.sync => check_sync_step(command, step, ledger, findings),
             Some(step) => check_step(command, step, ledger, findings),
             None => check_runner_command(command, ledger),
         }
@@ -86,6 +87,23 @@ fn check_runner_command(command: &JudgedCommand<'_>, ledger: &mut ComparisonLedg
     } else {
         let has_crashed = is_crash(code, &run.combined_output());
         command.record_exit_check(JudgeRule::Step, !has_crashed, "no crash", ledger);
+    }
+}
+
+/// Checks a `sync` step. Whether Beacon has that command is a convention, and without it the step
+/// is left out.
+fn check_sync_step(
+    command: &JudgedCommand<'_>,
+    step: &BeaconOperation,
+    ledger: &mut ComparisonLedger<'_>,
+    findings: &mut FindingCollector,
+) {
+    if command.run.is_unknown_to_beacon() {
+        let label = command.run.label();
+        let summary = format!("{label} was left out, because this Beacon has no such command");
+        findings.info("commands.sync", summary);
+    } else {
+        check_step(command, step, ledger, findings);
     }
 }
 
