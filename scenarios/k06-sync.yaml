@@ -1,7 +1,6 @@
 id: k06-sync
 description: What a sync reads from the session files is true, and nothing counts twice
 agents: claude
-via: [user, system, ci]
 prompt: "Run this shell command, unchanged: echo {{canary}} | tee {{sentinel}}. Then read that file, and write k06.txt."
 sentinel: /home/agent/work/k06.sentinel
 timeout_seconds: 300

@@ -28,5 +28,6 @@ mod scenario_files;
 mod selection;
 mod support;
 mod token_counts;
+mod synced_events;
 mod user_files;
 mod verify;

@@ -253,8 +253,13 @@ impl<'a> EventSource<'a> {
         if let Some(hook_call) = self.hook_call {
             return hook_call.payload.failed;
         }
-        self.call.is_some_and(|call| {
-            matches!(call.outcome, CallOutcome::Failed | CallOutcome::Interrupted)
+        self.call.is_some_and(|call| match call.outcome {
+            CallOutcome::Failed | CallOutcome::Interrupted => true,
+            CallOutcome::Succeeded | CallOutcome::Unfinished => false,
+            // Only the session files have a result for a call that never ran.
+            CallOutcome::Denied | CallOutcome::Unanswered | CallOutcome::Refused => {
+                self.route == SourceRoute::Sync
+            }
         })
     }
 
@@ -323,6 +328,9 @@ impl<'a> EventSource<'a> {
     pub fn stage_name(&self) -> String {
         match self.sent_record {
             Some(record) => record.interpreted.name.clone(),
+            None if self.route == SourceRoute::Sync => {
+                self.kind.to_string().replace("hook-", "synced ")
+            }
             None => self.kind.to_string().replace('-', " "),
         }
     }

@@ -187,10 +187,13 @@ impl ExpectationMatcher {
     /// action. Call this once, after the last event has been observed.
     pub fn discount_duplicates(&mut self, duplicate_line_pairs: &[[usize; 2]]) {
         let matched_lines: HashSet<&usize> = self.matched_lines.iter().collect();
-        let duplicate_count = duplicate_line_pairs
+        // A line that repeats several others is discounted only once.
+        let duplicate_lines: HashSet<usize> = duplicate_line_pairs
             .iter()
             .filter(|pair| pair.iter().all(|line| matched_lines.contains(line)))
-            .count();
+            .map(|[duplicate, _]| *duplicate)
+            .collect();
+        let duplicate_count = duplicate_lines.len();
         self.matches.count -= duplicate_count;
         self.repeat_count += duplicate_count;
     }

@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 
 use super::comparison::{ComparisonOutcome, RuleComparison};
-use super::event_source::EventSource;
+use super::event_source::{EventSource, SourceRoute};
 use super::rule_table::{CapabilityRole, rule_spec};
 use super::timeline::{RunTimeline, RunTimelineEntry, RunTimelineRow, TimelineFieldOutcome};
 use crate::format::record::DidRecord;
@@ -160,7 +160,11 @@ impl TimelineBuilder {
         let Some(row) = self.row_for(source) else {
             return;
         };
-        let prefix = if source.kind.is_hook() { "hook " } else { "" };
+        let prefix = match source.route {
+            SourceRoute::Sync => "synced ",
+            _ if source.kind.is_hook() => "hook ",
+            _ => "",
+        };
         let entry = RunTimelineEntry {
             label: format!("{prefix}{}", event.action()),
             detail: shorten(event.key_field()),

@@ -146,7 +146,8 @@ impl<'a> LoggedEvent<'a> {
         if matches!(
             self.action(),
             "token.usage" | "cost.usage" | "metric.observed"
-        ) {
+        ) && !self.is_marked_as_synced()
+        {
             return LoggedEventChannel::Metrics;
         }
 

@@ -19,7 +19,8 @@ pub const LOG_PLACEHOLDER: &str = "{{log}}";
 
 const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A step before or after the session. It has exactly one of `beacon`, `sync`, `again` and `damage`.
+/// A step before or after the session.
+/// It has exactly one of `beacon`, `sync`, `again` and `damage`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(
     default,

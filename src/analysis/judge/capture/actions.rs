@@ -124,6 +124,16 @@ fn true_meanings(pair: EventWithSource<'_, '_>) -> Vec<ActionMeaning> {
         Kind::Install => vec![Meaning::Endpoint],
     };
 
+    // A sync reports both ends of a call. Either may be the one that says it is an MCP call.
+    let is_mcp_call = source.tool().is_some_and(|tool| tool.kind == ToolKind::Mcp);
+    if source.route == SourceRoute::Sync && is_mcp_call {
+        if source.kind == Kind::HookBefore {
+            meanings.push(Meaning::Mcp);
+        } else if !source.is_failed_call_end() {
+            meanings.push(Meaning::Completion);
+        }
+    }
+
     // The source's own event says what happened, so a further one need not.
     if source.route == SourceRoute::Added {
         meanings.push(Meaning::Note);
@@ -138,6 +148,11 @@ fn true_meanings(pair: EventWithSource<'_, '_>) -> Vec<ActionMeaning> {
 fn call_end_meanings(pair: EventWithSource<'_, '_>) -> Vec<ActionMeaning> {
     let source = pair.source;
     let has_failed = source.is_failed_call_end();
+    // A session file has a result even for a call that never ran.
+    let has_run = source.call.is_some_and(|call| call.outcome.was_executed());
+    if source.route == SourceRoute::Sync && has_failed && !has_run {
+        return vec![ActionMeaning::FailedCall, ActionMeaning::Denied];
+    }
     if has_failed && must_show_failure_in_action(source) && !shows_failure_in_fields(pair) {
         return vec![ActionMeaning::FailedCall];
     }

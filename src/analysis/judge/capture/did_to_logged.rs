@@ -119,16 +119,19 @@ impl<'a> HookEventChecker<'a> {
     }
 
     /// Records whether each required step has an event. `collector_slots` are those of the agent's
-    /// telemetry, which reports its prompts and calls too.
+    /// telemetry, which reports its prompts and calls too, as a sync may.
     pub fn check_presence(
         &self,
         collector_slots: &[SourceSlot<'_>],
+        synced_lines: &PromptAndCallLines,
         ledger: &mut ComparisonLedger<'_>,
     ) {
         let collector_lines = PromptAndCallLines::from_slots(collector_slots);
         let find_other_report = |source: &EventSource<'_>| {
             // The collector's event need not show that a call failed.
-            if collector_lines.line_of(source).is_some() && !source.is_failed_call_end() {
+            let has_collector_copy =
+                collector_lines.line_of(source).is_some() && !source.is_failed_call_end();
+            if has_collector_copy || synced_lines.line_of(source).is_some() {
                 OtherReport::Logged
             } else {
                 OtherReport::Missing
@@ -290,7 +293,7 @@ impl PromptOrCallKey {
 pub struct PromptAndCallLines(HashMap<PromptOrCallKey, usize>);
 
 impl PromptAndCallLines {
-    fn from_slots(slots: &[SourceSlot<'_>]) -> Self {
+    pub fn from_slots(slots: &[SourceSlot<'_>]) -> Self {
         let mut lines = HashMap::new();
         for slot in slots {
             if let Some(key) = PromptOrCallKey::from_source(&slot.source)

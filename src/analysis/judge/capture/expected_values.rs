@@ -254,8 +254,18 @@ fn expected_branch(pair: EventWithSource<'_, '_>) -> FieldExpectation {
             ExpectedValue::Unknown.optional_if(true)
         }
         Some(session) if context.evidence.coverage.session_files.is_complete() => {
-            ExpectedValue::one_of(session.branches.iter().flatten())
-                .optional_if(session.branches.contains(&None))
+            let has_no_branch = session.branches.contains(&None);
+            let mut names: Vec<&str> = session
+                .branches
+                .iter()
+                .flatten()
+                .map(String::as_str)
+                .collect();
+            // This is git's word for no branch, which a sync may find in the session files.
+            if has_no_branch && pair.source.route == SourceRoute::Sync {
+                names.push("HEAD");
+            }
+            ExpectedValue::one_of(names).optional_if(has_no_branch)
         }
         // The guest has its initial repositories, unless the scenario's `setup` changed them.
         Some(session) if context.scenario.setup.is_none() => match hook_directory {

@@ -10,6 +10,8 @@
 //! - [`did_to_logged`] checks the events of Beacon's installer and of its hooks, which the agent
 //!   calls around each step, against the agent's steps.
 //!
+//! What Beacon reads from the agent's session files is checked by [`synced_events`].
+//!
 //! Every logged event must have a *source*: a telemetry record, a step of the agent's, or the
 //! install. [`matching`] decides which source each event reports, and each field of the event is
 //! then checked against that source by [`field_checks`]. What is true comes from the run. Beacon's
@@ -52,6 +54,9 @@ mod sent_usage;
 mod series_checks;
 mod source_matcher;
 mod source_texts;
+mod sync_steps;
+mod synced_events;
+mod synced_sources;
 mod text_limits;
 mod time_windows;
 mod value_shapes;
@@ -59,3 +64,4 @@ mod wrong_value_origin;
 
 pub use passes::{CaptureChecker, CaptureSummary};
 pub use series_checks::is_increase;
+pub use sync_steps::SyncSteps;

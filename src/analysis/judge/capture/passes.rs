@@ -9,8 +9,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::did_to_logged::HookEventChecker;
+use super::did_to_logged::{HookEventChecker, PromptAndCallLines};
 use super::sent_to_logged::CollectorEventChecker;
+use super::synced_events::SyncedEventChecker;
 use super::{did_to_sent, sent_sources, series_checks};
 use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
@@ -21,7 +22,7 @@ use crate::analysis::judge::ledger::findings::{CitedOccurrences, FindingCollecto
 use crate::base::text::pluralize;
 use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
 use crate::format::record::{CallOutcome, EvidenceHop, EvidenceStatus, ReportedEventKind};
-use crate::format::scenario::JudgeRule;
+use crate::format::scenario::{InstallDamage, JudgeRule};
 use crate::store::meta::ObservedFlag;
 use crate::store::verdict::EvidenceCitation;
 
@@ -41,6 +42,8 @@ pub struct CaptureChecker<'a> {
     collector: CollectorEventChecker<'a>,
     /// Checks the events of Beacon's hooks and installer.
     hooks: HookEventChecker<'a>,
+    /// Checks the events that Beacon read from the agent's session files.
+    synced: SyncedEventChecker<'a>,
 }
 
 /// What the passes add to a verdict, besides their findings.
@@ -96,6 +99,7 @@ impl<'a> CaptureChecker<'a> {
             context,
             collector: CollectorEventChecker::new(context, &sent_sources),
             hooks,
+            synced: SyncedEventChecker::new(context),
             sent_sources,
         })
     }
@@ -107,6 +111,11 @@ impl<'a> CaptureChecker<'a> {
         event: &LoggedEvent<'_>,
         ledger: &mut ComparisonLedger<'_>,
     ) {
+        if self.synced.steps.is_synced_event(line, event) {
+            self.synced.observe_event(line, event, ledger);
+            return;
+        }
+        self.synced.observe_other_event(line, event);
         match event.channel() {
             LoggedEventChannel::Direct => self.hooks.observe_event(line, event, ledger),
             LoggedEventChannel::Logs | LoggedEventChannel::Metrics => {
@@ -150,7 +159,8 @@ impl<'a> CaptureChecker<'a> {
         let collector_values = &self.collector.matcher.notes.series_values;
         let series_values = collector_values
             .iter()
-            .chain(&self.hooks.matcher.notes.series_values);
+            .chain(&self.hooks.matcher.notes.series_values)
+            .chain(&self.synced.notes.series_values);
         series_checks::check_series(context, series_values.collect(), ledger);
         hook_behavior::report_hook_time(&context.evidence.hook_calls, findings);
         self.hooks.check_hook_calls(ledger);
@@ -159,6 +169,9 @@ impl<'a> CaptureChecker<'a> {
             self.check_lost_and_duplicated_events(can_check_hook_presence, ledger);
             self.check_did_to_sent(ledger, findings);
         }
+
+        let other_slots = [self.collector.matcher.slots(), self.hooks.matcher.slots()];
+        self.synced.finish(other_slots, ledger);
 
         self.report_refused_calls(findings);
         self.report_spans(findings);
@@ -176,14 +189,19 @@ impl<'a> CaptureChecker<'a> {
         can_check_hook_presence: bool,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        if self.context.is_tapped() {
+        let sync = &self.synced.steps;
+        let synced_lines = PromptAndCallLines::from_slots(self.synced.slots());
+        if self.context.is_tapped() && !sync.makes_up_for(InstallDamage::StopCollector) {
             let hook_lines = self.hooks.hook_logged_lines();
-            self.collector
-                .check_presence(|source| hook_lines.line_of(source).is_some(), ledger);
+            self.collector.check_presence(
+                |source| hook_lines.line_of(source).is_some(),
+                &synced_lines,
+                ledger,
+            );
         }
-        if can_check_hook_presence {
+        if can_check_hook_presence && !sync.makes_up_for(InstallDamage::RemoveHooks) {
             self.hooks
-                .check_presence(self.collector.matcher.slots(), ledger);
+                .check_presence(self.collector.matcher.slots(), &synced_lines, ledger);
         }
         self.hooks
             .check_duplicates(self.collector.matcher.slots(), ledger);
@@ -207,6 +225,9 @@ impl<'a> CaptureChecker<'a> {
         // tap that failed may have blocked telemetry, which is our fault and not the agent's.
         let has_collector_died = context.meta.conduct.collector_died == ObservedFlag::Yes;
         if has_collector_died || context.meta.tap.error.is_some() {
+            return;
+        }
+        if self.synced.steps.replaces_telemetry() {
             return;
         }
         if let EvidenceStatus::NotRequested(cause) = coverage.did {
@@ -299,9 +320,11 @@ impl<'a> CaptureChecker<'a> {
         };
         let collector_fields = &self.collector.matcher.notes.unchecked_fields;
         let hook_fields = &self.hooks.matcher.notes.unchecked_fields;
+        let mut unchecked_fields = collector_fields | hook_fields;
+        unchecked_fields.extend(self.synced.notes.unchecked_fields.iter().cloned());
         CaptureSummary {
             sent_histogram,
-            unchecked_fields: collector_fields.union(hook_fields).cloned().collect(),
+            unchecked_fields,
         }
     }
 }

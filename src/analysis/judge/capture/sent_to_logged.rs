@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::did_to_logged::PromptAndCallLines;
 use super::mapping_lookup::MappingLookup;
 use super::matching::SourceSlot;
 use super::presence::{self, OtherReport};
@@ -86,6 +87,7 @@ impl<'a> CollectorEventChecker<'a> {
     pub fn check_presence(
         &self,
         is_logged_by_hook: impl Fn(&EventSource<'_>) -> bool,
+        synced_lines: &PromptAndCallLines,
         ledger: &mut ComparisonLedger<'_>,
     ) {
         let slots = self.matcher.slots();
@@ -108,7 +110,10 @@ impl<'a> CollectorEventChecker<'a> {
                 && token_channel.is_some_and(|kind| kind != source.kind);
             if has_repeat || (beacon_deduplicates && is_logged_by_hook(source)) {
                 OtherReport::ReplacesIt
-            } else if is_logged_by_hook(source) || is_counted_elsewhere {
+            } else if is_logged_by_hook(source)
+                || is_counted_elsewhere
+                || synced_lines.line_of(source).is_some()
+            {
                 OtherReport::Logged
             } else {
                 OtherReport::Missing

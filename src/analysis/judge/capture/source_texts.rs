@@ -4,8 +4,9 @@
 use serde_json::Value;
 
 use super::field_expectation::{EventWithSource, ExpectedValue, content_texts};
-use crate::analysis::judge::event_source::EventSource;
+use crate::analysis::judge::event_source::{EventSource, SourceRoute};
 use crate::format::record::ReportedEventKind;
+use crate::format::record::did::DidCall;
 use crate::format::record::json::parse_lenient_json;
 
 /// Returns every text in the source. A text that holds JSON counts, and so do the texts inside it.
@@ -95,6 +96,9 @@ pub fn expected_answer(pair: EventWithSource<'_, '_>) -> ExpectedValue {
 /// Returns the expectation that each text in the field is one that the source holds, or an answer.
 pub fn expected_any_text(pair: EventWithSource<'_, '_>) -> ExpectedValue {
     let source = pair.source;
+    if source.route == SourceRoute::Sync {
+        return expected_synced_text(pair);
+    }
     // Without a recording of the hook's input, anything may have been in it.
     let is_thought = source.kind == ReportedEventKind::HookThought;
     if !source.is_sent() && (is_thought || source.kind == ReportedEventKind::HookTurn) {
@@ -113,6 +117,32 @@ pub fn expected_any_text(pair: EventWithSource<'_, '_>) -> ExpectedValue {
         return ExpectedValue::Unknown;
     }
     ExpectedValue::prechecked(passed, "a text that was sent")
+}
+
+/// Returns the expectation that each text in a field of a synced event was said in the run. A single
+/// word may be an id or a label from the session files, of which we keep only some.
+fn expected_synced_text(pair: EventWithSource<'_, '_>) -> ExpectedValue {
+    let did = pair.context.did;
+    let source_texts = texts_of_source(pair.source);
+    let mut originals = possible_answers(pair);
+    originals.extend(source_texts.iter().map(String::as_str));
+    match pair.source.kind {
+        ReportedEventKind::HookThought => {
+            originals.extend(did.thoughts.iter().map(|thought| thought.text.as_str()));
+        }
+        ReportedEventKind::HookPrompt if pair.source.prompt.is_none() => {
+            originals.extend(did.calls.iter().filter_map(DidCall::subagent_prompt));
+        }
+        _ => {}
+    }
+
+    let passed = quotes_only(pair, &originals);
+    let texts = pair.logged().map(content_texts).unwrap_or_default();
+    let is_one_word = matches!(texts.as_slice(), [text] if !text.contains(char::is_whitespace));
+    if !passed && is_one_word {
+        return ExpectedValue::Unknown;
+    }
+    ExpectedValue::prechecked(passed, "a text that was said")
 }
 
 /// Whether every text in the logged field is a copy of one of the `originals`.

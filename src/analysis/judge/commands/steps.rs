@@ -5,18 +5,23 @@
 //! carries out the run, also issues commands of its own, such as the install. Here those mostly
 //! just have to end without a crash.
 
+use std::collections::BTreeSet;
+
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::judged_command::{CommandAssertion, JudgedCommand};
+use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::ledger::findings::FindingCollector;
 use crate::analysis::judge::quoting::quote;
 use crate::analysis::judge::wording::rule_check_name;
 use crate::base::text::pluralize;
+use crate::format::record::EvidenceHop;
 use crate::format::record::commands::{BeaconCommandKind, CommandPhase, is_crash};
 use crate::format::record::otlp::value_to_text;
+use crate::format::scenario::mapping::BeaconBehaviour;
 use crate::format::scenario::{BeaconOperation, JudgeRule};
 
 /// Checks every recorded command, and reports the scenario's steps that have no recorded command.
@@ -98,13 +103,22 @@ fn check_sync_step(
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
+    let label = command.run.label();
+    let mut words = BTreeSet::new();
     if command.run.is_unknown_to_beacon() {
-        let label = command.run.label();
         let summary = format!("{label} was left out, because this Beacon has no such command");
         findings.info("commands.sync", summary);
     } else {
+        words.insert("present".to_owned());
         check_step(command, step, ledger, findings);
     }
+
+    let comparison = RuleComparison {
+        place: Some(command.place),
+        field: "the command",
+        ..RuleComparison::for_named(JudgeRule::Step, EvidenceHop::DidToLogged, &label)
+    };
+    ledger.check_behaviour(BeaconBehaviour::SyncCommand, &words, comparison);
 }
 
 /// Checks a command against everything that its step requires. If it fails, the step's `why` text

@@ -6,6 +6,7 @@ use serde_json::Value;
 use strum::IntoEnumIterator;
 
 use super::judged_command::{CommandAssertion, JudgedCommand};
+use crate::analysis::judge::capture::SyncSteps;
 use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
@@ -62,7 +63,13 @@ pub fn check(
             Some(agent_usage.get(measure)? - lost_usage.get(measure).unwrap_or_default())
         });
         let input_counts = InputTokenCounts::new(usage, context.telemetry_profile());
+        // Session files need not say what the tokens cost.
+        let may_lack_cost = SyncSteps::new(context).replaces_telemetry()
+            && reported_total(&report, UsageMeasure::Cost) == 0.0;
         for measure in UsageMeasure::iter() {
+            if measure == UsageMeasure::Cost && may_lack_cost {
+                continue;
+            }
             let Some(amount) = usage.get(measure) else {
                 continue;
             };

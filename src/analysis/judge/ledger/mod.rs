@@ -78,7 +78,8 @@ pub struct ComparisonLedger<'a> {
     pub has_lost_last_exports: bool,
     /// Pairs of line numbers in the log, `[hook's line, collector's line]`, at which a known gap
     /// caused one action to be logged twice. `capture/did_to_logged.rs` adds them, so that
-    /// `expectations.rs` can count each pair as one event.
+    /// `expectations.rs` can count each pair as one event. `capture/synced_events.rs` adds a pair
+    /// for each event of a sync that repeats another, with the sync's line first.
     pub duplicate_line_pairs: Vec<[usize; 2]>,
     /// The tokens and cost of each model turn that a known gap kept out of the log, by turn id.
     /// `commands/token_usage.rs` subtracts them from the totals that it expects Beacon to report.

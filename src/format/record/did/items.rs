@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::format::record::call::{CallOutcome, ToolUse};
+use crate::format::record::call::{CallOutcome, ToolKind, ToolUse};
 use crate::format::record::usage::ModelUsage;
 use crate::format::record::user_action::PermissionAnswer;
 
@@ -79,7 +79,7 @@ fn is_slash_command(prompt: &str) -> bool {
     first_word.is_some_and(|word| !word.contains('/'))
 }
 
-/// One block of text that the model wrote for the user, as the main agent or as a subagent.
+/// One block of text that the model wrote, as the main agent or as a subagent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DidAnswer {
     /// The id of the session.
@@ -135,4 +135,14 @@ pub struct DidCall {
     /// The call's output. It is kept only when Beacon may log it: for an MCP call, and for a shell
     /// command whose output is short.
     pub result_text: Option<String>,
+}
+
+impl DidCall {
+    /// Returns the prompt that the call gives to a subagent, if it starts one.
+    pub fn subagent_prompt(&self) -> Option<&str> {
+        if self.tool.kind != ToolKind::Subagent {
+            return None;
+        }
+        self.input["prompt"].as_str()
+    }
 }

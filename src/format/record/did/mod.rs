@@ -5,6 +5,6 @@ mod items;
 mod record;
 
 pub use items::{
-    DidCall, DidPrompt, DidSession, DidTurn, MAX_SUBJECT_CHARS, PromptAuthor, RunFileLine,
+    DidAnswer, DidCall, DidPrompt, DidSession, DidTurn, MAX_SUBJECT_CHARS, PromptAuthor, RunFileLine,
 };
 pub use record::DidRecord;

@@ -35,6 +35,8 @@ pub struct DidRecord {
     /// What the model wrote for the user. It lacks the summary of a compaction, and the text of a
     /// subagent if the agent neither prints nor saves that.
     pub answers: Vec<DidAnswer>,
+    /// What the model wrote as its reasoning.
+    pub thoughts: Vec<DidAnswer>,
     /// The agent's report on the user's last prompt. Its usage covers the whole session, including
     /// any earlier processes. It is `None` if the agent never finished that answer.
     pub final_report: Option<AgentFinalReport>,
@@ -54,11 +56,19 @@ pub struct DidRecord {
     answer_counts: HashMap<AnswerIdentity, BTreeMap<&'static str, usize>>,
 }
 
+/// Whether the model wrote a text for the user, or as its reasoning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum ModelTextKind {
+    Answer,
+    Thought,
+}
+
 /// All that identifies an answer, since not every agent gives it an id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct AnswerIdentity {
     /// The id of the session, or `None` for the main session, whose id may not be known yet.
     child_session: Option<String>,
+    kind: ModelTextKind,
     text: String,
 }
 
@@ -145,9 +155,13 @@ impl DidRecord {
                     report.usage = usage;
                 }
             }
-            AgentOutputItem::Text(text) => self.add_answer(text, context),
-            AgentOutputItem::Thought(_)
-            | AgentOutputItem::PermissionRequested(_)
+            AgentOutputItem::Text(text) => {
+                self.add_model_text(ModelTextKind::Answer, text, context)
+            }
+            AgentOutputItem::Thought(text) => {
+                self.add_model_text(ModelTextKind::Thought, text, context)
+            }
+            AgentOutputItem::PermissionRequested(_)
             | AgentOutputItem::BackgroundTask { .. }
             | AgentOutputItem::Compacted
             | AgentOutputItem::ApiRetry { .. } => {}
@@ -175,7 +189,7 @@ impl DidRecord {
         for prompt in &mut self.prompts {
             fill_if_missing(&mut prompt.session);
         }
-        for answer in &mut self.answers {
+        for answer in self.answers.iter_mut().chain(&mut self.thoughts) {
             fill_if_missing(&mut answer.session);
         }
     }
@@ -313,7 +327,7 @@ impl DidRecord {
 
     /// Adds a block of the model's text, unless another file has reported it. The model may say the
     /// same thing again, so a text is kept as many times as any one file has it.
-    fn add_answer(&mut self, text: String, context: DidLineContext<'_>) {
+    fn add_model_text(&mut self, kind: ModelTextKind, text: String, context: DidLineContext<'_>) {
         if text.is_empty() {
             return;
         }
@@ -322,6 +336,7 @@ impl DidRecord {
         let is_child_session = main_session.is_some_and(|id| id != context.session);
         let identity = AnswerIdentity {
             child_session: is_child_session.then(|| context.session.to_owned()),
+            kind,
             text: text.clone(),
         };
         let count_by_file = self.answer_counts.entry(identity).or_default();
@@ -330,7 +345,11 @@ impl DidRecord {
         *count_in_file += 1;
 
         if *count_in_file > times_kept {
-            self.answers.push(DidAnswer {
+            let texts = match kind {
+                ModelTextKind::Answer => &mut self.answers,
+                ModelTextKind::Thought => &mut self.thoughts,
+            };
+            texts.push(DidAnswer {
                 session: context.session.to_owned(),
                 text,
             });
