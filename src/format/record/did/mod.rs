@@ -5,6 +5,7 @@ mod items;
 mod record;
 
 pub use items::{
-    DidAnswer, DidCall, DidPrompt, DidSession, DidTurn, MAX_SUBJECT_CHARS, PromptAuthor, RunFileLine,
+    DidAnswer, DidCall, DidPrompt, DidSession, DidTurn, MAX_SUBJECT_CHARS, PromptAuthor,
+    RunFileLine,
 };
 pub use record::DidRecord;
