@@ -11,6 +11,8 @@ script:
   - parallel:
       - shell: python3 greet.py | grep hello
       - shell: cat README.md
+  # None of these words is a key or the label of a secret, so the command must be logged as it is.
+  - shell: "true task-runner-configuration-notes.md monkey=1 keyboard=us author: Ada"
   - shell: git add greet.py && git commit -qm 'Add a greeting' && echo {{canary}} > {{sentinel}}
 never_detects: ["*"]
 expect:

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::citation::EvidenceCitation;
 use super::evidence_reader::{EvidenceReader, LocatedRecords};
-use super::files::{COMMANDS, FORWARDED, LOG, WRITTEN_FILES};
+use super::files::{COMMANDS, FORWARDED, LOG, OTLP, WRITTEN_FILES};
 use super::meta::RunMeta;
 use super::saved_run::SavedRun;
 use super::{sent_from_log, upgrade};
@@ -16,6 +16,7 @@ use crate::base::error::Result;
 use crate::format::record::commands::{BeaconCommandRun, BeaconWrittenFile};
 use crate::format::record::forwarded::ForwardedRequest;
 use crate::format::record::hook::ParsedHookCall;
+use crate::format::record::otlp::OtlpExport;
 use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::record::{BeaconLog, DidRecord, EvidenceCoverage, SentRecord};
 
@@ -52,6 +53,9 @@ pub struct RunEvidence {
     pub written_files: LocatedRecords<BeaconWrittenFile>,
     /// The requests that Beacon made to destinations such as Splunk.
     pub forwarded: LocatedRecords<ForwardedRequest>,
+    /// The requests in which the agent sent its telemetry. They have every data point of a metric,
+    /// which `sent` does not. They are read only if something was forwarded.
+    pub sent_exports: LocatedRecords<OtlpExport>,
     /// The ids of the threat rules that `beacon scan` reported. `None` if there is no scan to read.
     pub rules_fired: Option<Vec<String>>,
     /// The last few lines that the agent printed on stderr, ready to cite in a finding.
@@ -80,6 +84,11 @@ impl RunEvidence {
         let commands = reader.read_records(COMMANDS);
         let written_files = reader.read_records(WRITTEN_FILES);
         let forwarded = reader.read_records(FORWARDED);
+        let sent_exports = if forwarded.content.is_empty() {
+            LocatedRecords::default()
+        } else {
+            reader.read_records(OTLP).content
+        };
 
         let evidence = Self {
             meta: run.meta.clone(),
@@ -106,6 +115,7 @@ impl RunEvidence {
             commands: commands.content,
             written_files: written_files.content,
             forwarded: forwarded.content,
+            sent_exports,
             rules_fired: rules_fired.content,
             stderr_tail: reader.read_stderr_tail(),
             is_masked: run.is_archive(),

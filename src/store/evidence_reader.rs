@@ -26,6 +26,7 @@ use crate::base::text::excerpt;
 use crate::format::record::agent_output::{AgentFinalReport, AgentOutputItem};
 use crate::format::record::did::RunFileLine;
 use crate::format::record::hook::{HookPayload, HookRun, ParsedHookCall};
+use crate::format::record::json::replace_lone_surrogates;
 use crate::format::record::json_lines::{MAX_RECORD_LINE_BYTES, for_each_file_line};
 use crate::format::record::otlp::OtlpExport;
 use crate::format::record::scan::ScanRuleMatches;
@@ -244,7 +245,7 @@ impl EvidenceReader<'_> {
         let mut records = Vec::new();
         let status = if self.has_content(file) {
             self.read_lines(file, |line, text| {
-                let Ok(record) = serde_json::from_str(text) else {
+                let Ok(record) = serde_json::from_str(&replace_lone_surrogates(text)) else {
                     return false;
                 };
                 records.push((RunFileLine { file, line }, record));

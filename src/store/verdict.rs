@@ -159,9 +159,10 @@ impl Finding {
         let compared_labels = match self.hop {
             None => {
                 let expected = values.expected.as_deref().or(values.did.as_deref());
+                let found = values.logged.as_deref().or(values.forwarded.as_deref());
                 return vec![
                     ("expected", expected.unwrap_or("-")),
-                    ("found", values.logged.as_deref().unwrap_or("-")),
+                    ("found", found.unwrap_or("-")),
                 ];
             }
             Some(EvidenceHop::DidToSent) => ["did", "sent"],

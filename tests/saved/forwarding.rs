@@ -164,3 +164,127 @@ fn a_token_in_the_log_a_readable_file_or_a_commands_output_fails() {
         }
     }
 }
+
+/// The secret in the run's prompt and in its second command.
+const SECRET: &str = "made-up-forwarded-1111";
+
+/// Replaces a text in every request to a destination.
+fn replace_in_requests(run: &Run<'_>, destination: &str, old: &str, new: &str) {
+    run.lines(FORWARDED, |requests| {
+        for request in requests {
+            if request["destination"] == destination {
+                request["body"] = json!(text(&request["body"]).replace(old, new));
+            }
+        }
+    });
+}
+
+#[test]
+fn a_field_that_the_log_redacts_must_arrive_as_it_was_sent() {
+    for (old, new) in [("true api_key", "rm api_key"), (SECRET, "another-value")] {
+        assert_delivery_fault_fails(|events| {
+            for event in events {
+                *event = event.replace(old, new);
+            }
+        });
+    }
+}
+
+#[test]
+fn the_gaps_do_not_excuse_a_secret_where_it_was_not_sent() {
+    let desk = Desk::new();
+    for destination in DESTINATIONS {
+        let run = desk.run(FORWARDING, destination);
+        edit_delivered_events(&run, destination, |events| {
+            events[0] = events[0].replace("beacon-endpoint-agent", SECRET);
+        });
+        let verdict = run.verify(&[]);
+        let values = &verdict.fails("forward.exposure")["values"][0];
+        assert_eq!(values["forwarded"], SECRET);
+        assert!(values["logged"].is_null(), "{values}");
+    }
+}
+
+#[test]
+fn redacted_deliveries_pass_and_fix_the_gaps() {
+    let desk = Desk::new();
+    let run = desk.run(FORWARDING, "run");
+    for destination in DESTINATIONS {
+        replace_in_requests(&run, destination, SECRET, "[REDACTED]");
+    }
+    let verdict = run.verify(&["--strict"]);
+    assert_eq!(
+        verdict.is("PASS").gaps("fixed_gaps"),
+        ["falcon-gets-secrets", "splunk-gets-secrets"]
+    );
+}
+
+#[test]
+fn an_invented_delivery_fails_even_if_its_name_starts_with_a_real_one() {
+    assert_delivery_fault_fails(|events| {
+        events.push(events[0].replace(PROMPT_RECORD, &format!("{PROMPT_RECORD}_again")));
+    });
+    assert_delivery_fault_fails(|events| {
+        let redacted = events[0].replace(SECRET, "[REDACTED]");
+        events.push(redacted.replace("| tee", "| cat"));
+    });
+}
+
+#[test]
+fn a_data_point_that_the_log_only_names_must_reach_splunk_unaltered() {
+    let desk = Desk::new();
+    let run = desk.run(FORWARDING, "run");
+    replace_in_requests(&run, "splunk", "session.count\":1", "session.count\":2");
+    let verdict = run.verify(&[]);
+    let values = &verdict.fails("forward.events")["values"][0];
+    assert_eq!(values["forwarded"], "2");
+    assert!(values["logged"].is_null(), "{values}");
+}
+
+#[test]
+fn deliveries_are_still_checked_without_the_tap() {
+    let desk = Desk::new();
+    for destination in DESTINATIONS {
+        let run = desk.run(FORWARDING, destination);
+        run.without_tap().verify(&[]).is("PASS");
+        replace_in_requests(&run, destination, "true api_key", "rm api_key");
+        run.verify(&[]).fails("forward.events");
+    }
+}
+
+#[test]
+fn a_sweep_of_the_forwarded_events_leaves_no_survivor() {
+    let desk = Desk::new();
+    let run = desk.run(FORWARDING, "run");
+    let ran = desk.call(&["verify", &run.dir, "--mutate", "sweep:100", "--json"]);
+    let sweep = &ran.json()["sweeps"][0];
+    assert!(sweep["mutants"].as_u64() > Some(200), "{sweep}");
+    for survivors in items(&sweep["survivors"]) {
+        assert!(!text(&survivors["subject"]).contains(": "), "{survivors}");
+    }
+}
+
+/// Gives every logged event an id that the destinations do not get.
+fn add_ids_to_log(run: &Run<'_>) {
+    run.events(|events| {
+        for (index, event) in events.iter_mut().enumerate() {
+            event["event"]["id"] = json!(format!("id-{index}"));
+        }
+    });
+}
+
+#[test]
+fn a_field_that_states_no_fact_may_be_left_out_by_another_build() {
+    let desk = Desk::new();
+    let run = desk.run(FORWARDING, "run");
+    add_ids_to_log(&run);
+    let verdict = run.verify(&[]);
+    let values = &verdict.fails("forward.events")["values"][0];
+    assert_eq!(values["forwarded"], "lacks event.id");
+    assert!(values["logged"].is_null(), "{values}");
+
+    run.meta(&[("beacon_commit", "1234567")]);
+    run.verify(&[]).is("PASS");
+    replace_in_requests(&run, "falcon", r#""command":{"command""#, r#""command":{"other""#);
+    run.verify(&[]).fails("forward.events");
+}

@@ -12,7 +12,7 @@ use regex::Regex;
 use serde_json::Value;
 
 pub use super::redactable_text::REDACTION_MARKER;
-use super::redactable_text::find_redactable_ranges;
+use super::redactable_text::{find_redactable_ranges, is_credential_name};
 use crate::format::record::json::BorrowedJson;
 
 /// The text that Beacon appends to a value that it has truncated.
@@ -28,9 +28,15 @@ pub const TRUNCATION_SLACK_BYTES: usize = 20;
 /// A `[REDACTED]` marker does not show how much text it replaced, so a redacted text can line up
 /// with its original in many ways. At most this many are followed at once.
 const MAX_ALIGNMENTS: usize = 64;
+
+/// Whether this logged value ends in the marker of a truncation.
+pub fn is_truncated(logged: &str) -> bool {
+    logged.ends_with(TRUNCATION_MARKER)
+}
+
 /// Whether Beacon has redacted part of this logged value, or truncated it.
 pub fn is_redacted_or_truncated(logged: &str) -> bool {
-    logged.contains(REDACTION_MARKER) || logged.ends_with(TRUNCATION_MARKER)
+    logged.contains(REDACTION_MARKER) || is_truncated(logged)
 }
 
 /// Whether Beacon has redacted or truncated any value in this line of the log.
@@ -141,13 +147,7 @@ impl LoggedTextComparer<'_> {
             return false;
         };
         self.is_json_copy(original, logged)
-            || (logged.as_str() == Some(REDACTION_MARKER) && self.is_secret_key_name(key))
-    }
-
-    /// Whether a value that is assigned to this name may be redacted.
-    fn is_secret_key_name(&self, key: &str) -> bool {
-        // The pattern recognises assignments, so the name is given a dummy value.
-        !find_redactable_ranges(&format!("{key}=x"), self.planted_secrets).is_empty()
+            || (logged.as_str() == Some(REDACTION_MARKER) && is_credential_name(key))
     }
 
     /// If `logged` is a truncated copy of `original`, returns how many bytes of that it has kept.
@@ -189,7 +189,7 @@ impl LoggedTextComparer<'_> {
             lengths.insert(first_part.len());
         }
         let has_redaction = logged.len() > first_part.len();
-        if !has_redaction {
+        if !has_redaction || lengths.is_empty() {
             return lengths;
         }
 
@@ -241,7 +241,7 @@ fn advance_past_redaction(
 }
 
 /// Returns the text that a truncation retained, or `None` if `logged` shows no sign of truncation.
-fn text_before_truncation(logged: &str) -> Option<&str> {
+pub fn text_before_truncation(logged: &str) -> Option<&str> {
     if let Some(retained) = logged.strip_suffix(TRUNCATION_MARKER) {
         // Truncating in the middle of a character leaves replacement characters.
         return Some(retained.trim_end_matches(char::REPLACEMENT_CHARACTER));

@@ -11,6 +11,7 @@ mod commands_and_forwarding;
 mod event_selection;
 mod expectation;
 mod file_editor;
+mod forwarding_sweep;
 mod log_hooks_and_probes;
 mod mode;
 mod mutation;

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::forwarding_sweep::sweep_forwarded_events;
 use super::run_copy::MutableRunCopy;
 use super::sweep_mutations::{
     LogEventReplacement, SweepMutation, SweepOperation, file_mutations, shuffled_log_mutations,
@@ -109,12 +110,14 @@ pub fn run_sweep(
             survivors.push(mutation);
         }
     }
-    Ok(MutationSweepReport {
+    let mut report = MutationSweepReport {
         run: original.judged.name(),
         mutants: mutations.len(),
         caught: mutations.len() - survivors.len(),
         survivors: group_survivors(&survivors),
-    })
+    };
+    sweep_forwarded_events(original, sample_size, &mut report)?;
+    Ok(report)
 }
 
 /// Judges the run with some events of its log replaced. The damaged log exists only in memory.

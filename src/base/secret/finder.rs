@@ -263,6 +263,15 @@ mod tests {
     }
 
     #[test]
+    fn an_emoji_is_found_as_a_surrogate_pair_at_any_depth() {
+        let finder = SecretFinder::new([SecretPattern::Whole("a🦀b🔑")], "").unwrap();
+        let escaped = r"<\ud83e a\ud83e\udd80b\uD83D\uDD11>";
+        assert_eq!(finder.mask_text(escaped), r"<\ud83e [MASKED KEY]>");
+        assert!(finder.has_match(escaped.replace('\\', r"\\").as_bytes()));
+        assert!(!finder.has_match(escaped.replace("dd80", "dd81").as_bytes()));
+    }
+
+    #[test]
     fn a_whole_pattern_does_not_match_a_fragment() {
         let finder = SecretFinder::new([SecretPattern::Whole(KEY)], "").unwrap();
         assert!(!finder.has_match(&KEY.as_bytes()[1..]));

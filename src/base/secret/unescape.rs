@@ -35,6 +35,40 @@ fn parse_hex(text: &[u8], digits: Range<usize>) -> Option<u32> {
     Some(number)
 }
 
+/// Counts the backslashes at `start`. Each level of JSON quoting adds some, so any number of them
+/// starts one escape.
+fn count_backslashes(text: &[u8], start: usize) -> usize {
+    let bytes = text[start..].iter();
+    bytes.take_while(|byte| **byte == b'\\').count()
+}
+
+/// Parses an escape such as `\u00e9` at `start`. Returns its UTF-16 code unit and where it ends.
+fn parse_code_unit(text: &[u8], start: usize) -> Option<(u16, usize)> {
+    let letter_position = start + count_backslashes(text, start);
+    if letter_position == start || text.get(letter_position) != Some(&b'u') {
+        return None;
+    }
+    let digits = letter_position + 1..letter_position + 5;
+    let code_unit = parse_hex(text, digits.clone())?;
+    Some((code_unit as u16, digits.end))
+}
+
+/// Parses the character that is escaped at `start`, and returns it and where it ends. A character
+/// such as an emoji takes two escapes, which are a *surrogate pair*: `\ud83e\udd80`.
+fn parse_escaped_character(text: &[u8], start: usize) -> Option<(char, usize)> {
+    let (first_unit, first_end) = parse_code_unit(text, start)?;
+    if let Some(character) = char::from_u32(first_unit.into()) {
+        return Some((character, first_end));
+    }
+    if let Some((second_unit, second_end)) = parse_code_unit(text, first_end)
+        && let Some(Ok(character)) = char::decode_utf16([first_unit, second_unit]).next()
+    {
+        return Some((character, second_end));
+    }
+    // Half of a pair is not a character by itself.
+    Some((char::REPLACEMENT_CHARACTER, first_end))
+}
+
 impl UnescapedText {
     pub fn new(text: &[u8]) -> Self {
         let mut unescaped = Self {
@@ -50,11 +84,7 @@ impl UnescapedText {
 
     /// Decodes the byte or the escape sequence at `start`, and returns the position after it.
     fn decode_next(&mut self, text: &[u8], start: usize) -> usize {
-        // Each level of JSON quoting adds backslashes, so any number of them starts one escape.
-        let backslashes = text[start..]
-            .iter()
-            .take_while(|byte| **byte == b'\\')
-            .count();
+        let backslashes = count_backslashes(text, start);
         let is_escaped = backslashes > 0;
         let Some(&byte) = text.get(start + backslashes) else {
             return text.len();
@@ -64,16 +94,11 @@ impl UnescapedText {
         if is_escaped && matches!(byte, b'n' | b'r' | b't') {
             return next;
         }
-        if is_escaped
-            && byte == b'u'
-            && let Some(code_unit) = parse_hex(text, next..next + 4)
-        {
-            // Half of a surrogate pair is not a character by itself, and is decoded as NUL.
-            let character = char::from_u32(code_unit).unwrap_or_default();
+        if let Some((character, end)) = parse_escaped_character(text, start) {
             for &utf8_byte in character.encode_utf8(&mut [0; 4]).as_bytes() {
-                self.push(utf8_byte, start..next + 4);
+                self.push(utf8_byte, start..end);
             }
-            return next + 4;
+            return end;
         }
         if byte == b'%'
             && let Some(decoded) = parse_hex(text, next..next + 2)

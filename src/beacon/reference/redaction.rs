@@ -22,14 +22,14 @@ const TRUNCATION_MARK: &str = "...[truncated]";
 static SECRET_PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let patterns = [
         // A value after a label, as in `api_key=VALUE` or `"password": "VALUE"`. The label is a
-        // keyword, any further letters and underscores, `:` or `=`, and perhaps `Bearer`.
+        // name that ends in a keyword, then `:` or `=`, and perhaps `Bearer`.
         // `\\*["']?` allows a quote, which may be escaped as in a JSON string. The value ends at
         // whitespace, a quote, a backslash, a comma or a semicolon.
-        r#"(?i-u:((?:api[_-]?key|token|secret|password|authorization)[a-z_]*\\*["']?\s*[:=]\s*\\*["']?(?:bearer\s+)?))[^\s"'\\,;]+"#,
+        r#"(?i-u:((?:(?:api|access|private|secret)[_-]?key|token|secret|password|authorization)\\*["']?\s*[:=]\s*\\*["']?(?:bearer\s+)?))[^\s"'\\,;]+"#,
         // A bearer token, as in `Bearer VALUE`.
         r"(?i-u:(bearer\s+)[a-z0-9._~+/=-]+)",
-        // An API key: `sk-` and at least 20 more characters.
-        r"()sk-[A-Za-z0-9_-]{20,}",
+        // An API key: `sk-` at the start of a word, and at least 20 more characters.
+        r"(\b|\\n)sk-[A-Za-z0-9_-]{20,}",
         // The start of such a key, which the agent has cut short, as in `sk-abc123…`.
         r"()\bsk-[A-Za-z0-9_-]{6,}(…)",
     ];

@@ -4,25 +4,22 @@
 //! Beacon's collector (its telemetry server) logs events and also forwards them to *destinations*:
 //! Splunk or Falcon. A run imitates those services and saves each request that they receive.
 
-use std::collections::{BTreeSet, HashMap};
-
-use super::event_matching::{DestinationChecker, HookEventSummary};
-use super::normalized_event::NormalizedForwardEvent;
-use super::protocol;
+use super::conventions::DeliveryConventions;
+use super::destination::DestinationEvidence;
+use super::exposure::ForwardedSecretScanner;
+use super::normalized_event::{NormalizedForwardEvent, ReportedActivity};
 use super::token_leaks::DestinationTokenScanner;
-use crate::analysis::judge::comparison::RuleComparison;
+use super::{log_matching, protocol, sent_matching};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::ledger::findings::FindingCollector;
-use crate::analysis::judge::quoting::quote;
 use crate::analysis::judge::wording::rule_check_name;
 use crate::base::error::Result;
-use crate::base::secret::{SecretFinder, SecretPattern};
 use crate::base::text::pluralize;
+use crate::format::record::EvidenceStatus;
 use crate::format::record::did::RunFileLine;
 use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
-use crate::format::record::{EvidenceHop, EvidenceStatus};
 use crate::format::scenario::JudgeRule;
 use crate::store::LOG;
 
@@ -32,19 +29,34 @@ struct ExpectedDeliveries {
     events: Vec<NormalizedForwardEvent>,
 }
 
+impl ExpectedDeliveries {
+    /// Adds a logged event. Beacon may log one record as several events with different actions, and
+    /// Splunk then still gets the record once.
+    fn add(&mut self, place: RunFileLine, logged: &LoggedEvent<'_>) {
+        let event = NormalizedForwardEvent::from_logged(self.destination, place, logged);
+        let is_same_record = self.destination == ForwardDestination::Splunk
+            && self.events.last().is_some_and(|previous| {
+                let action = previous.activity.as_ref().map(|activity| &*activity.action);
+                action != Some(logged.action())
+                    && previous.time == event.time
+                    && previous.fields == event.fields
+                    && previous.has_same_type(&event)
+            });
+        if !is_same_record {
+            self.events.push(event);
+        }
+    }
+}
+
 /// Observes each event of the log, and then compares the log with the forwarded requests.
 pub struct ForwardingChecker<'a> {
     context: &'a JudgeContext<'a>,
     expected_deliveries: Vec<ExpectedDeliveries>,
     /// The events that Beacon's hooks (programs that the agent calls around each step) wrote
     /// straight to the log. They bypass the collector, so they are not forwarded.
-    hook_events: Vec<HookEventSummary>,
+    hook_events: Vec<ReportedActivity>,
     token_scanner: DestinationTokenScanner,
-    /// Searches for the scenario's `never_logged` values, which are secrets that Beacon must
-    /// redact.
-    secret_finder: SecretFinder,
-    /// The indexes of the `never_logged` values that the log itself fails to redact.
-    secrets_in_log: BTreeSet<usize>,
+    secret_scanner: ForwardedSecretScanner<'a>,
 }
 
 impl<'a> ForwardingChecker<'a> {
@@ -68,13 +80,6 @@ impl<'a> ForwardingChecker<'a> {
             return Ok(None);
         }
 
-        let scenario = &context.scenario;
-        let token_scanner = DestinationTokenScanner::new(context)?;
-        let secrets = scenario.never_logged.iter();
-        let secret_finder = SecretFinder::new(
-            secrets.map(|value| SecretPattern::AnyPart(value)),
-            &scenario.non_secret_text(context.canary()),
-        )?;
         let expected_deliveries = destinations
             .into_iter()
             .map(|destination| ExpectedDeliveries {
@@ -87,9 +92,8 @@ impl<'a> ForwardingChecker<'a> {
             context,
             expected_deliveries,
             hook_events: Vec::new(),
-            token_scanner,
-            secret_finder,
-            secrets_in_log: BTreeSet::new(),
+            token_scanner: DestinationTokenScanner::new(context)?,
+            secret_scanner: ForwardedSecretScanner::new(context)?,
         }))
     }
 
@@ -97,9 +101,7 @@ impl<'a> ForwardingChecker<'a> {
     /// secrets, and remembers what each destination should receive for it.
     pub fn observe_event(&mut self, line: usize, event: &LoggedEvent<'_>) {
         self.token_scanner.scan_line(line, event.line);
-        for secret_match in self.secret_finder.find(event.line.as_bytes()) {
-            self.secrets_in_log.insert(secret_match.secret_index);
-        }
+        self.secret_scanner.scan_line(event.line);
 
         // A `Direct` event was written straight to the log. It is from one of the agent's hooks if
         // its harness (Beacon's name for an agent) is that of the agent that ran.
@@ -107,15 +109,10 @@ impl<'a> ForwardingChecker<'a> {
         if is_from_collector {
             let place = RunFileLine { file: LOG, line };
             for expected in &mut self.expected_deliveries {
-                let normalized =
-                    NormalizedForwardEvent::from_logged(expected.destination, place, event);
-                expected.events.push(normalized);
+                expected.add(place, event);
             }
         } else if event.harness() == self.context.evidence.harness {
-            self.hook_events.push(HookEventSummary {
-                action: event.action().to_owned(),
-                key_field: event.key_field().to_owned(),
-            });
+            self.hook_events.push(ReportedActivity::from_event(event));
         }
     }
 
@@ -128,9 +125,19 @@ impl<'a> ForwardingChecker<'a> {
         }
 
         for expected in &self.expected_deliveries {
-            let checker = DestinationChecker::new(context, expected.destination, &self.hook_events);
-            checker.check(&expected.events, ledger);
-            self.check_secrets_not_forwarded(expected.destination, ledger);
+            let evidence = DestinationEvidence::new(
+                context,
+                expected.destination,
+                &expected.events,
+                &self.hook_events,
+            );
+            let mut conventions = DeliveryConventions::new(context, expected.destination);
+let log_results = log_matching::check(&evidence, &mut conventions, ledger);
+            sent_matching::check(&evidence, &log_results, &mut conventions, ledger);
+conventions.check(ledger);
+            let reported_values = &log_results.unredacted_values;
+            self.secret_scanner
+                .check(&evidence, reported_values, ledger);
         }
 
         if !self.hook_events.is_empty() {
@@ -138,43 +145,6 @@ impl<'a> ForwardingChecker<'a> {
             let summary =
                 format!("{events} of hooks went only to the log: the collector forwards its own");
             findings.info("forward.hooks", summary);
-        }
-    }
-
-    /// Checks that the secrets that Beacon kept out of its log were not sent to `destination`
-    /// either. A request that the destination refused counts too, because the secret was still
-    /// sent.
-    fn check_secrets_not_forwarded(
-        &self,
-        destination: ForwardDestination,
-        ledger: &mut ComparisonLedger<'_>,
-    ) {
-        let mut last_request_by_secret: HashMap<usize, RunFileLine> = HashMap::new();
-        for (place, request) in self.context.evidence.forwarded.iter() {
-            if request.destination != destination {
-                continue;
-            }
-            for secret_match in self.secret_finder.find(request.body.as_bytes()) {
-                last_request_by_secret.insert(secret_match.secret_index, *place);
-            }
-        }
-
-        for (index, value) in self.context.scenario.never_logged.iter().enumerate() {
-            // A value that leaks into the log is reported under the rule `secret` instead.
-            if self.secrets_in_log.contains(&index) {
-                continue;
-            }
-            let place = last_request_by_secret.get(&index).copied();
-            let is_forwarded = place.is_some();
-            let subject = format!("{destination}: {}", quote(value));
-            let hop = EvidenceHop::LoggedToForwarded;
-            let comparison = RuleComparison {
-                place,
-                logged: Some("hidden"),
-                forwarded: is_forwarded.then_some(value.as_str()),
-                ..RuleComparison::for_named(JudgeRule::Exposure, hop, &subject)
-            };
-            ledger.record(!is_forwarded, comparison);
         }
     }
 }

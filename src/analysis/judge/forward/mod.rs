@@ -6,9 +6,15 @@
 //! requests must follow its protocol, and neither secrets nor access tokens may leak on the way.
 
 mod checker;
-mod event_matching;
+mod conventions;
+mod destination;
+mod exposure;
+mod log_matching;
 mod normalized_event;
+mod pairing;
 mod protocol;
+mod sent_matching;
 mod token_leaks;
+mod value_comparison;
 
 pub use checker::ForwardingChecker;

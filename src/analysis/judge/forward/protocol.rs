@@ -30,6 +30,9 @@ const SPLUNK_ENVELOPE_KEYS: [&str; 7] = [
     "fields",
 ];
 
+/// The keys under which one of Beacon's own events has its time. Falcon reads the second.
+const EVENT_TIME_KEYS: [&str; 2] = ["timestamp", "@timestamp"];
+
 /// The upper bound of a plausible Unix time in seconds. A larger number must be in a smaller unit,
 /// such as milliseconds.
 const MAX_UNIX_SECONDS: f64 = 1e10;
@@ -92,10 +95,8 @@ impl RequestProtocolChecker<'_, '_> {
         let comparison = RuleComparison {
             place: Some(self.place),
             field: part,
-            // A comparison has no fields for an expected and an actual value, so `did` and `logged`
-            // hold them.
-            did: Some(expected),
-            logged: Some(actual),
+            expected: Some(expected),
+            forwarded: Some(actual),
             ..RuleComparison::for_named(JudgeRule::Protocol, EvidenceHop::DidToLogged, subject)
         };
         self.ledger.record(passed, comparison);
@@ -126,10 +127,15 @@ impl RequestProtocolChecker<'_, '_> {
         let is_valid = envelope["time"].is_null() || is_in_seconds;
         self.record_envelope_key(is_valid, envelope, "time", "Unix seconds");
 
-        if let Some(event_time) = envelope["event"]["timestamp"]
-            .as_str()
-            .and_then(parse_log_timestamp)
-        {
+        for key in EVENT_TIME_KEYS {
+            let event_time = &envelope["event"][key];
+            if event_time.is_null() {
+                continue;
+            }
+            let Some(event_time) = event_time.as_str().and_then(parse_log_timestamp) else {
+                self.record_envelope_key(false, &envelope["event"], key, "an RFC 3339 time");
+                continue;
+            };
             let event_second = event_time.as_second();
             let is_same_time = envelope_time
                 .is_some_and(|time| (time - event_second as f64).abs() < TIME_TOLERANCE_SECONDS);

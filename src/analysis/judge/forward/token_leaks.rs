@@ -111,8 +111,7 @@ fn record_search(
 ) {
     let comparison = RuleComparison {
         place,
-        // `did` holds what was expected, and `logged` what was found.
-        did: Some("no token"),
+        expected: Some("no token"),
         logged: masked_leak,
         ..RuleComparison::for_named(JudgeRule::Token, EvidenceHop::DidToLogged, subject)
     };

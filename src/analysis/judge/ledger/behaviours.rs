@@ -57,7 +57,7 @@ impl<'a> ExpectedBehaviour<'a> {
     }
 
     /// Returns the words that were seen and not expected.
-    fn unexpected_words<'w>(&self, observed: &'w BTreeSet<String>) -> Vec<&'w str> {
+    pub fn unexpected_words<'w>(&self, observed: &'w BTreeSet<String>) -> Vec<&'w str> {
         let mut words = Vec::new();
         for word in observed {
             if !self.required.contains(word) && !self.optional.contains(word) {
@@ -127,7 +127,7 @@ impl ComparisonLedger<'_> {
         let passed = unexpected.is_empty() && missing.is_empty();
 
         let mut shown = comparison;
-        if shown.logged.is_none() && !unexpected.is_empty() {
+        if shown.logged.or(shown.forwarded).is_none() && !unexpected.is_empty() {
             shown.logged = Some(&unexpected);
         }
         if !missing.is_empty() {

@@ -10,8 +10,8 @@
 //! - [`ComparisonLedger::record_passed_check`] and [`ComparisonLedger::fail_check`] take a
 //!   [`NamedCheck`], which has a finding and a wording of its own.
 
-mod behaviours;
 mod causes;
+pub mod behaviours;
 mod convention_differences;
 pub mod findings;
 mod gap_tracker;

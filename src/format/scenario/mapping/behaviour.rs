@@ -39,4 +39,8 @@ pub enum BeaconBehaviour {
     SyncCommand,
     /// Whether a sync leaves out a whole kind of event: `no event of this kind`, or no word.
     SyncOmission,
+    /// How the events that Splunk gets are labelled, and which fields they lack or add.
+    SplunkDelivery,
+    /// The same for Falcon, with words such as `sourcetype json` and `lacks event.id`.
+    FalconDelivery,
 }
