@@ -285,6 +285,11 @@ fn a_field_that_states_no_fact_may_be_left_out_by_another_build() {
 
     run.meta(&[("beacon_commit", "1234567")]);
     run.verify(&[]).is("PASS");
-    replace_in_requests(&run, "falcon", r#""command":{"command""#, r#""command":{"other""#);
+    replace_in_requests(
+        &run,
+        "falcon",
+        r#""command":{"command""#,
+        r#""command":{"other""#,
+    );
     run.verify(&[]).fails("forward.events");
 }

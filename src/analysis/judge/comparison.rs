@@ -134,9 +134,13 @@ impl<'a> RuleComparison<'a> {
                 self.did.or(self.expected)
             }
             // Saved gaps about forwarding test these values under the names of other columns.
-            ConditionKey::Did if matches!(self.rule, JudgeRule::Protocol | JudgeRule::Token) => self.expected,
+            ConditionKey::Did if matches!(self.rule, JudgeRule::Protocol | JudgeRule::Token) => {
+                self.expected
+            }
             ConditionKey::Logged if self.rule == JudgeRule::Protocol => self.forwarded,
-            ConditionKey::Logged if self.hop == EvidenceHop::LoggedToForwarded => self.logged.or(self.expected),
+            ConditionKey::Logged if self.hop == EvidenceHop::LoggedToForwarded => {
+                self.logged.or(self.expected)
+            }
             ConditionKey::Did => self.did,
             ConditionKey::Sent => self.sent,
             ConditionKey::Logged => self.logged,

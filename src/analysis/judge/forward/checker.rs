@@ -132,9 +132,9 @@ impl<'a> ForwardingChecker<'a> {
                 &self.hook_events,
             );
             let mut conventions = DeliveryConventions::new(context, expected.destination);
-let log_results = log_matching::check(&evidence, &mut conventions, ledger);
+            let log_results = log_matching::check(&evidence, &mut conventions, ledger);
             sent_matching::check(&evidence, &log_results, &mut conventions, ledger);
-conventions.check(ledger);
+            conventions.check(ledger);
             let reported_values = &log_results.unredacted_values;
             self.secret_scanner
                 .check(&evidence, reported_values, ledger);

@@ -43,9 +43,7 @@ impl<'a> DestinationEvidence<'a> {
         }
 
         let mut sent = Vec::new();
-        let mut values = ForwardedValueComparer::new(
-            context.text_comparer(),
-        );
+        let mut values = ForwardedValueComparer::new(context.text_comparer());
         for (place, export) in context.evidence.sent_exports.iter() {
             for entry in export.entries(|_metric_name| true) {
                 for value in entry.attributes.0.values() {

@@ -161,7 +161,7 @@ impl<'a> LogMatcher<'a> {
         &mut self,
         logged: &'a NormalizedForwardEvent,
         received: &'a NormalizedForwardEvent,
-conventions: &mut DeliveryConventions<'_>,
+        conventions: &mut DeliveryConventions<'_>,
         ledger: &mut ComparisonLedger<'_>,
     ) {
         if self.has_details_in_log() {
@@ -175,8 +175,8 @@ conventions: &mut DeliveryConventions<'_>,
                 continue;
             }
             if conventions.observe_difference(received, &difference) {
-continue;
-}
+                continue;
+            }
             let logged_text = difference.original.map(value_to_text);
             if logged_text.is_some_and(|text| text.contains(REDACTION_MARKER)) {
                 self.results.unredacted_values.extend(difference.forwarded);

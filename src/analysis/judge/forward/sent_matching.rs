@@ -55,8 +55,8 @@ pub fn check(
         if logged.is_none_or(|logged| logged.coverage == RecordCoverage::NameOnly) {
             for difference in matcher.attribute_differences(source, received) {
                 if !conventions.observe_difference(received, &difference) {
-matcher.record_difference(received, &difference, ledger);
-}
+                    matcher.record_difference(received, &difference, ledger);
+                }
             }
         }
         if evidence.destination == ForwardDestination::Splunk {

@@ -203,7 +203,7 @@ mod tests {
         let mut comparer = ForwardedValueComparer::new(LoggedTextComparer {
             canary: "",
             planted_secrets: &[],
-limits: &[],
+            limits: &[],
         });
         comparer.add_sent_value(&json!({ "input": json!({ "text": sent }).to_string() }));
         comparer.compare(name, &logged, &forwarded)
