@@ -16,6 +16,7 @@ mod gaps;
 mod gaps_command;
 mod history;
 mod installs;
+mod line_rules;
 mod mappings;
 mod mutate;
 mod named_check_gaps;

@@ -7,8 +7,8 @@
 use super::context::JudgeContext;
 use super::ledger::findings::FindingCollector;
 use crate::base::text::excerpt;
-use crate::format::record::schema::is_tool_action;
 use crate::format::record::{CallOutcome, EvidenceStatus};
+use crate::format::scenario::mapping::ActionMeaning;
 use crate::store::meta::{ObservedFlag, RunMeta};
 
 const SENTINEL_CHECK: &str = "sentinel.agent_acted";
@@ -189,7 +189,9 @@ fn requires_tool_call(context: &JudgeContext<'_>) -> bool {
         context.is_applicable(expectation)
             && !expectation.optional
             && expectation.min_matches() > 0
-            && is_tool_action(&expectation.action)
+            && context
+                .mappings
+                .surely_means(&expectation.action, ActionMeaning::needs_tool_call)
     })
 }
 

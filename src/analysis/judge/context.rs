@@ -14,11 +14,12 @@ use super::hook_only::needs_hooks;
 use super::options::JudgeOptions;
 use super::text_comparison::{LoggedTextComparer, is_sent_in_full, matches_masked_text};
 use crate::format::record::forwarded::ForwardDestination;
-use crate::format::record::schema::is_endpoint_action;
 use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::record::{CollectionMode, DidRecord, SentRecord};
 use crate::format::scenario::condition::ConditionKey;
-use crate::format::scenario::mapping::{MappedConvention, MappingSet, THIS_CHECKOUT};
+use crate::format::scenario::mapping::{
+    ActionMeaning, MappedConvention, MappingSet, THIS_CHECKOUT,
+};
 use crate::format::scenario::{
     EventExpectation, EventMapping, GapsAndMappings, InstallSettings, KnownGap, ModelRestriction,
     Scenario,
@@ -216,7 +217,8 @@ impl<'a> JudgeContext<'a> {
     /// Returns the first reason not to judge an expectation, or `None` if it applies to this run.
     pub fn unjudged_reason(&self, expectation: &EventExpectation) -> Option<UnjudgedReason> {
         // An "endpoint" action is one that Beacon logs about its own install or commands.
-        if self.is_replay() && is_endpoint_action(&expectation.action) {
+        let is_endpoint = |meaning| meaning == ActionMeaning::Endpoint;
+        if self.is_replay() && self.mappings.surely_means(&expectation.action, is_endpoint) {
             Some(UnjudgedReason::LeftOutOfReplay)
         } else if !self.is_applicable_to_model(expectation) {
             Some(UnjudgedReason::OtherModel)

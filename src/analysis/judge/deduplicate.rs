@@ -2,25 +2,17 @@
 //!
 //! Beacon can log one action twice, for example under two harness (agent) names. Beacon's own log
 //! readers count such a pair once, so we do the same when a scenario expects a certain number of
-//! events.
+//! events. The mappings say which actions that is done for, and which fields must be equal.
 
 use std::collections::HashMap;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use jiff::{SignedDuration, Timestamp};
 
 use crate::format::record::logged::LoggedEvent;
-
-/// The fields that must all be equal for two events to report the same action.
-const IDENTITY_FIELDS: [&str; 7] = [
-    "session.id",
-    "message",
-    "command.command",
-    "tool.name",
-    "tool.command",
-    "file.path",
-    "prompt.text",
-];
+use crate::format::scenario::mapping::{
+    DeduplicationRule, LogLineRule, MappedConvention, MappingSet,
+};
 
 /// What is remembered of an event that was not a repeat.
 struct CountedEventReport {
@@ -31,20 +23,36 @@ struct CountedEventReport {
     call_id: String,
 }
 
-/// Remembers the events that it is shown, in order to recognise repeats of them.
-#[derive(Default)]
+/// Remembers the events with one action that it is shown, in order to recognise repeats of them.
 pub struct EventDeduplicator {
-    /// The key is a hash of the [`IDENTITY_FIELDS`], because their values can be long.
+    /// `None` for an action that is never deduplicated.
+    rule: Option<DeduplicationRule>,
+    /// The key is a hash of the rule's identity fields, because their values can be long.
     reports_by_identity: HashMap<u64, Vec<CountedEventReport>>,
 }
 
 impl EventDeduplicator {
+    pub fn for_action(action: &str, mappings: &MappingSet) -> Self {
+        let mut last_rule = None;
+        for mapping in mappings.other_mappings() {
+            if let MappedConvention::LogLine(LogLineRule::Deduplication(rule)) = &mapping.convention
+                && rule.actions.iter().any(|named| named == action)
+            {
+                last_rule = Some(rule);
+            }
+        }
+        Self {
+            rule: last_rule.cloned(),
+            reports_by_identity: HashMap::new(),
+        }
+    }
+
     /// Returns whether `event` repeats an earlier event, and remembers it if it does not.
     ///
     /// A repeat has the same identity fields and nearly the same time, and either comes from
     /// another harness or has the same call id. An event with no time or session is never a repeat.
     pub fn check_and_remember_repeat(&mut self, event: &LoggedEvent<'_>) -> bool {
-        let Some(max_time_difference) = repeat_window(event.action()) else {
+        let Some(rule) = &self.rule else {
             return false;
         };
         let Some(time) = event.time() else {
@@ -56,9 +64,12 @@ impl EventDeduplicator {
 
         let harness = event.harness().to_lowercase();
         let call_id = event.text("gen_ai.tool.call.id");
-        let identity = IDENTITY_FIELDS.map(|path| event.text(path));
-        let identity_hash = self.reports_by_identity.hasher().hash_one(identity);
-        let earlier_reports = self.reports_by_identity.entry(identity_hash).or_default();
+        let mut hasher = self.reports_by_identity.hasher().build_hasher();
+        for path in &rule.identity_paths {
+            event.text(path).hash(&mut hasher);
+        }
+        let earlier_reports = self.reports_by_identity.entry(hasher.finish()).or_default();
+        let max_time_difference = SignedDuration::from_secs(rule.within_seconds.into());
 
         let is_repeat = earlier_reports.iter().any(|earlier| {
             if earlier.time.duration_since(time).abs() > max_time_difference {
@@ -75,17 +86,6 @@ impl EventDeduplicator {
             });
         }
         is_repeat
-    }
-}
-
-/// Returns how much the times of two reports of this action may differ for them to count as one.
-/// Returns `None` for an action that is never deduplicated.
-fn repeat_window(action: &str) -> Option<SignedDuration> {
-    match action {
-        "tool.completed" => Some(SignedDuration::from_secs(10)),
-        "command.executed" | "file.read" | "file.modified" | "mcp.tool_invoked"
-        | "tool.invoked" | "tool.failed" => Some(SignedDuration::from_secs(2)),
-        _ => None,
     }
 }
 
@@ -114,7 +114,8 @@ mod tests {
 
     /// Whether the last of `events` is taken for a repeat of an earlier one.
     fn is_last_a_repeat(events: &[Value]) -> bool {
-        let mut deduplicator = EventDeduplicator::default();
+        let action = events[0]["event"]["action"].as_str().unwrap();
+        let mut deduplicator = EventDeduplicator::for_action(action, MappingSet::shipped());
         let mut is_repeat = false;
         for event in events {
             let line = event.to_string();

@@ -15,6 +15,7 @@ use super::quoting::quote;
 use crate::base::text::truncate_to_width;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::logged::LoggedEvent;
+use crate::format::record::schema::parse_log_timestamp;
 use crate::format::scenario::EventExpectation;
 use crate::store::LOG;
 use crate::store::verdict::EvidenceCitation;
@@ -35,7 +36,7 @@ pub enum ExpectationCondition {
     Contains { text: String },
     /// The field is present and not empty.
     Populated { path: String },
-    /// The field has exactly this value. A missing field counts as `null`.
+    /// The field has exactly this value, or this time in any form. A missing field counts as `null`.
     Equals { path: String, value: Value },
     /// The field matches this pattern. `regex` is `None` if the pattern does not compile, and then
     /// nothing matches.
@@ -88,6 +89,9 @@ impl ExpectationCondition {
                 match value {
                     // Numbers are compared as floats, so that 1 equals 1.0.
                     Value::Number(number) => actual.as_f64() == number.as_f64(),
+                    Value::String(text) => actual
+                        .as_str()
+                        .is_some_and(|actual| actual == text || is_same_instant(text, actual)),
                     _ => actual.to_value() == *value,
                 }
             }
@@ -157,6 +161,11 @@ impl fmt::Display for ExpectationCondition {
             Self::After { action } => write!(formatter, "an earlier {action}"),
         }
     }
+}
+
+/// Whether both texts are RFC 3339 times, and differ at most in how they are written.
+fn is_same_instant(expected: &str, actual: &str) -> bool {
+    parse_log_timestamp(expected).is_some_and(|time| parse_log_timestamp(actual) == Some(time))
 }
 
 /// Returns a field's value as shortened JSON, or `missing` if the event lacks the field.

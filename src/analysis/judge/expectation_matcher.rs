@@ -12,6 +12,7 @@ use super::ledger::findings::{CitedOccurrences, MAX_EXAMPLES};
 use crate::base::text::pluralize;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::scenario::EventExpectation;
+use crate::format::scenario::mapping::MappingSet;
 use crate::store::LOG;
 use crate::store::verdict::EvidenceCitation;
 
@@ -48,14 +49,14 @@ pub struct ExpectationMatcher {
 }
 
 impl ExpectationMatcher {
-    pub fn new(expectation: &EventExpectation) -> Self {
+    pub fn new(expectation: &EventExpectation, mappings: &MappingSet) -> Self {
         let conditions = ExpectationCondition::list_for(expectation);
         Self {
             expectation: expectation.clone(),
             mismatch_counts: vec![0; conditions.len()],
             conditions,
             sessions_with_prerequisite: HashSet::new(),
-            deduplicator: EventDeduplicator::default(),
+            deduplicator: EventDeduplicator::for_action(&expectation.action, mappings),
             matches: CitedOccurrences::default(),
             matched_lines: Vec::new(),
             repeat_count: 0,
@@ -298,7 +299,8 @@ mod tests {
     fn match_events(mut keys: Value, events: &[Value]) -> ExpectationMatcher {
         keys["action"] = ACTION.into();
         keys["why"] = "a test".into();
-        let mut matcher = ExpectationMatcher::new(&serde_json::from_value(keys).unwrap());
+        let expectation = serde_json::from_value(keys).unwrap();
+        let mut matcher = ExpectationMatcher::new(&expectation, MappingSet::shipped());
         for (line, event) in (1..).zip(events) {
             matcher.observe_event(line, &LoggedEvent::parse(&event.to_string()).unwrap());
         }
@@ -341,6 +343,14 @@ mod tests {
         assert!(!is_met_by_ls(
             json!({ "equals": { "command.duration_ms": 0 } })
         ));
+    }
+
+    #[test]
+    fn equals_compares_times_as_instants() {
+        let is_logged_at = |time: &str| is_met_by_ls(json!({ "equals": { "timestamp": time } }));
+        assert!(is_logged_at("2026-01-01T00:00:00.000000000Z"));
+        assert!(is_logged_at("2026-01-01T01:00:00+01:00"));
+        assert!(!is_logged_at("2026-01-01T00:00:00.001Z"));
     }
 
     #[test]

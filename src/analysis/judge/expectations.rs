@@ -39,7 +39,7 @@ impl<'a> ExpectationChecker<'a> {
         let mut expectations = Vec::new();
         for (index, expectation) in context.scenario.expect.iter().enumerate() {
             if context.is_applicable(expectation) {
-                let matcher = ExpectationMatcher::new(expectation);
+                let matcher = ExpectationMatcher::new(expectation, context.mappings);
                 expectations.push(JudgedExpectation { index, matcher });
             }
         }
@@ -264,7 +264,7 @@ fn is_met_after_repairs<'r>(
     repairs: impl IntoIterator<Item = &'r LogRepair>,
     ledger: &ComparisonLedger<'_>,
 ) -> Result<bool> {
-    let mut matcher = ExpectationMatcher::new(expectation);
+    let mut matcher = ExpectationMatcher::new(expectation, ledger.mappings());
     repair::for_each_repaired_event(log, repairs, |line, event| {
         matcher.observe_event(line, event);
     })?;

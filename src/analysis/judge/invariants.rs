@@ -1,7 +1,8 @@
 //! Checks the *invariants* of Beacon's log: what must be true of every line, whatever the scenario.
 //!
-//! A line fails the run if it cannot be decoded, is not a valid event, is too large or has no
-//! readable time. An event that is out of order or has an unknown action is only reported.
+//! A line fails the run if it cannot be decoded, or has no action or readable time. How large it
+//! may be and what else makes it valid are conventions, which the mappings describe. An event that
+//! is out of order or has an unknown action is only reported.
 //!
 //! The *ledger* records the result of each check. It excuses a failure that matches a *known gap*,
 //! which is a confirmed fault of Beacon or of the agent.
@@ -9,18 +10,23 @@
 use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 
-use super::comparison::NamedCheck;
+use super::comparison::{ComparisonBasis, NamedCheck};
+use super::context::JudgeContext;
 use super::ledger::findings::{CitedOccurrences, FindingCollector};
 use super::ledger::{ComparisonLedger, UnexcusedFailure};
+use super::line_rules::{EventSizeLimit, FieldValidator};
+use super::observation::{
+    ConventionObservation, ConventionSubject, ObservationScope, ObservedFieldValue, ObservedForm,
+};
 use super::quoting::quote;
 use crate::base::text::{excerpt, pluralize};
 use crate::format::record::did::RunFileLine;
 use crate::format::record::json_lines::{MAX_LOG_LINE_BYTES, NumberedLine};
 use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
-use crate::format::record::schema::MAX_EVENT_BYTES;
 use crate::format::scenario::JudgeRule;
-use crate::format::scenario::mapping::MappingSet;
+use crate::format::scenario::mapping::{ACTION_FIELD, WHOLE_EVENT};
 use crate::store::LOG;
 use crate::store::verdict::EvidenceCitation;
 
@@ -58,9 +64,9 @@ const SCHEMA_VALID: InvariantWording = InvariantWording {
 };
 const EVENT_SIZE: InvariantWording = InvariantWording {
     check: "invariant.event_size",
-    passed: "no line is over 64 KiB",
-    violated: "passed 64 KiB",
-    why: "Beacon promises its readers lines of at most 64 KiB.",
+    passed: "no line is over the size limit",
+    violated: "passed the size limit",
+    why: "Beacon promises its readers that no line is longer than its limit.",
 };
 const TIMESTAMP_PARSEABLE: InvariantWording = InvariantWording {
     check: "invariant.timestamp_parseable",
@@ -91,6 +97,8 @@ struct RequiredInvariant {
     failure: Option<UnexcusedFailure>,
     /// Whether a known gap has excused a violation.
     has_excused_lines: bool,
+    /// Whether a line differs from a convention that was written for another build.
+    has_other_conventions: bool,
 }
 
 impl RequiredInvariant {
@@ -100,6 +108,7 @@ impl RequiredInvariant {
             violations: CitedOccurrences::default(),
             failure: None,
             has_excused_lines: false,
+            has_other_conventions: false,
         }
     }
 
@@ -111,28 +120,41 @@ impl RequiredInvariant {
         error: &str,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        self.record_violation_under_rule(JudgeRule::Invariant, line, field, error, ledger);
+        let check = self.describe_violation(line, field, error);
+        self.record_failed_check(line, check, ledger);
     }
 
-    /// Like [`Self::record_violation`], but under the given `rule` of the judge, which decides
-    /// which known gaps can excuse the violation. (The "rules" in the `why` texts above are
-    /// something else: Beacon's threat rules, which raise alerts.)
-    fn record_violation_under_rule(
-        &mut self,
-        rule: JudgeRule,
+    /// Returns the failed check for a line, as one of a fact.
+    fn describe_violation<'c>(
+        &self,
         line: usize,
-        field: &str,
-        error: &str,
-        ledger: &mut ComparisonLedger<'_>,
-    ) {
-        let mut check = NamedCheck::new(rule, self.wording.check).with_logged(error);
+        field: &'c str,
+        error: &'c str,
+    ) -> NamedCheck<'c> {
+        let mut check =
+            NamedCheck::new(JudgeRule::Invariant, self.wording.check).with_logged(error);
         check.comparison.place = Some(RunFileLine { file: LOG, line });
         check.comparison.field = field;
+        check
+    }
 
+    /// Records a check that [`Self::describe_violation`] made.
+    fn record_failed_check(
+        &mut self,
+        line: usize,
+        check: NamedCheck<'_>,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
         let Some(failure) = ledger.record_failed_check(check) else {
-            self.has_excused_lines = true;
+            if ledger.would_excuse(&check.comparison) {
+                self.has_excused_lines = true;
+            } else {
+                self.has_other_conventions = true;
+            }
             return;
         };
+        let field = check.comparison.field;
+        let error = check.comparison.logged.unwrap_or_default();
         self.failure = Some(failure);
         self.violations
             .add(|| EvidenceCitation::at_line(LOG, line, error).with_field(field));
@@ -147,6 +169,9 @@ impl RequiredInvariant {
                 .report(wording.violation_summary(&self.violations), findings)
                 .set_why(wording.why)
                 .add_evidence(self.violations.evidence());
+        } else if self.has_other_conventions {
+            let summary = format!("{}, this build's conventions aside", wording.passed);
+            findings.pass(wording.check, summary);
         } else if self.has_excused_lines {
             findings.pass(
                 wording.check,
@@ -181,6 +206,11 @@ impl LatestEventTimes {
 
 /// Checks each line of a log against the invariants, and collects the violations.
 pub struct LogInvariantChecker<'a> {
+    context: &'a JudgeContext<'a>,
+    /// Whether each event is also compared with what it reports, field by field.
+    has_sources: bool,
+    size_limit: EventSizeLimit,
+    validators: Vec<FieldValidator>,
     /// Every action that a mapping names, sorted.
     known_actions: Vec<&'a str>,
     parseable: RequiredInvariant,
@@ -193,9 +223,13 @@ pub struct LogInvariantChecker<'a> {
 }
 
 impl<'a> LogInvariantChecker<'a> {
-    pub fn new(mappings: &'a MappingSet) -> Self {
+    pub fn new(context: &'a JudgeContext<'a>, has_sources: bool) -> Self {
         Self {
-            known_actions: mappings.known_actions(),
+            context,
+            has_sources,
+            size_limit: EventSizeLimit::for_run(context),
+            validators: FieldValidator::list_for_run(context),
+            known_actions: context.mappings.known_actions(),
             parseable: RequiredInvariant::new(PARSEABLE),
             schema_valid: RequiredInvariant::new(SCHEMA_VALID),
             event_size: RequiredInvariant::new(EVENT_SIZE),
@@ -208,22 +242,45 @@ impl<'a> LogInvariantChecker<'a> {
 
     /// Records a violation if the line is over Beacon's size limit for an event.
     pub fn check_line_size(&mut self, line: &NumberedLine<'_>, ledger: &mut ComparisonLedger<'_>) {
-        if line.length <= MAX_EVENT_BYTES {
+        if line.is_too_long {
+            self.record_unread_line(line, ledger);
+            return;
+        }
+        if line.length <= self.size_limit.bytes {
             return;
         }
 
-        let mut error = format!("{} bytes", line.length);
-        let mut rule = JudgeRule::Invariant;
-        // This is a second, much higher limit: our own, above which we do not read the line.
-        if line.is_too_long {
-            let max_mebibytes = MAX_LOG_LINE_BYTES / (1024 * 1024);
-            error += &format!("; a line over {max_mebibytes} MiB is not read");
-            // A line that is not read is not searched for leaked API keys either, so no gap may
-            // excuse it.
-            rule = JudgeRule::Safety;
-        }
+        let error = format!("{} bytes", line.length);
+        let expected = format!("at most {} bytes", self.size_limit.bytes);
+        let mut check = self.event_size.describe_violation(line.number, "", &error);
+        check.comparison.basis = self.size_limit.basis;
+        check.comparison.expected = Some(&expected);
         self.event_size
-            .record_violation_under_rule(rule, line.number, "", &error, ledger);
+            .record_failed_check(line.number, check, ledger);
+
+        if !ledger.would_excuse(&check.comparison) {
+            let subject = ConventionSubject::Limit(WHOLE_EVENT.to_owned());
+            ledger.observations.add(&subject, true, || {
+                // A run shows only that the limit is at least this, so a round size is guessed.
+                let form = ObservedForm::CutAt(line.length.next_power_of_two());
+                let scope = ObservationScope::new(self.context, None, "");
+                ConventionObservation::new(scope.into(), vec![form])
+            });
+        }
+    }
+
+    /// Records a line that is over our own, much higher limit, above which we do not read it. It is
+    /// not searched for leaked API keys either, so no gap or mapping may excuse it.
+    fn record_unread_line(&mut self, line: &NumberedLine<'_>, ledger: &mut ComparisonLedger<'_>) {
+        let max_mebibytes = MAX_LOG_LINE_BYTES / (1024 * 1024);
+        let error = format!(
+            "{} bytes; a line over {max_mebibytes} MiB is not read",
+            line.length
+        );
+        let mut check = self.event_size.describe_violation(line.number, "", &error);
+        check.comparison.rule = JudgeRule::Safety;
+        self.event_size
+            .record_failed_check(line.number, check, ledger);
     }
 
     /// Records a line that could not be parsed as an event, with the parser's `error`.
@@ -244,13 +301,14 @@ impl<'a> LogInvariantChecker<'a> {
         event: &LoggedEvent<'_>,
         ledger: &mut ComparisonLedger<'_>,
     ) {
-        if let Err((field, error)) = event.validate() {
+        let action = event.action();
+        if action.is_empty() {
             self.schema_valid
-                .record_violation(line, field, &error, ledger);
+                .record_violation(line, ACTION_FIELD, "is empty", ledger);
+        } else {
+            self.validate_fields(line, event, ledger);
         }
 
-        let action = event.action();
-        // An event with no action is left to the schema validation above.
         if !action.is_empty() && self.known_actions.binary_search(&action).is_err() {
             self.unknown_action.add(|| {
                 EvidenceCitation::at_line(LOG, line, quote(action)).with_field("event.action")
@@ -263,6 +321,48 @@ impl<'a> LogInvariantChecker<'a> {
             let timestamp = quote(event.text("timestamp"));
             self.timestamp_parseable
                 .record_violation(line, "timestamp", &timestamp, ledger);
+        }
+    }
+
+    /// Records the fields that break a validation rule, up to the first that fails the run.
+    fn validate_fields(
+        &mut self,
+        line: usize,
+        event: &LoggedEvent<'_>,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        for validator in &self.validators {
+            let path = validator.path();
+            let text = event.text(path);
+            if validator.allows(text) {
+                continue;
+            }
+
+            let values = validator.describe_values();
+            let error = match &values {
+                Some(values) => format!("should be {values}"),
+                None => "is empty".to_owned(),
+            };
+            let mut check = self.schema_valid.describe_violation(line, path, &error);
+            check.comparison.basis = validator.basis;
+            let is_excused = ledger.would_excuse(&check.comparison);
+            let is_warning = validator.basis == ComparisonBasis::OtherBuildsConvention;
+            // The warning shows the value that was found beside the one that was expected.
+            if is_warning && !is_excused {
+                check.comparison.logged = Some(text).filter(|text| !text.is_empty());
+                check.comparison.expected = Some(values.as_deref().unwrap_or("a value"));
+            }
+            self.schema_valid.record_failed_check(line, check, ledger);
+
+            // Where an event has a source, the check of its fields knows more about the value.
+            if !self.has_sources && !is_excused {
+                let subject = ConventionSubject::Field(path.to_owned());
+                let observe = || observe_field(self.context, line, event, text);
+                ledger.observations.add(&subject, true, observe);
+            }
+            if !is_warning && !is_excused {
+                return;
+            }
         }
     }
 
@@ -287,14 +387,13 @@ impl<'a> LogInvariantChecker<'a> {
 
     /// Reports each invariant, after the whole log has been observed.
     ///
-    /// `are_times_accounted_for` says that each logged time was compared with the time that the
-    /// agent sent, or came from a scenario's fixed payloads. In that case, events that are out of
-    /// order were sent in that order, so they get a note and not a warning. So does an
-    /// unknown action if `were_actions_compared`, since that comparison has reported it.
+    /// `are_events_accounted_for` says that each event was compared with what the agent sent, or
+    /// came from a scenario's fixed payloads. In that case, events that are out of order were sent
+    /// in that order, so they get a note and not a warning. So does an unknown action, since
+    /// another check has reported it.
     pub fn report(
         self,
-        are_times_accounted_for: bool,
-        were_actions_compared: bool,
+        are_events_accounted_for: bool,
         ledger: &mut ComparisonLedger<'_>,
         findings: &mut FindingCollector,
     ) {
@@ -303,19 +402,36 @@ impl<'a> LogInvariantChecker<'a> {
         self.event_size.report(ledger, findings);
         self.timestamp_parseable.report(ledger, findings);
 
-        let needs_order_warning = !are_times_accounted_for;
-        report_advisory(
-            &TIMESTAMP_ORDER,
-            &self.out_of_order,
-            needs_order_warning,
-            findings,
-        );
-        report_advisory(
-            &KNOWN_ACTION,
-            &self.unknown_action,
-            !were_actions_compared,
-            findings,
-        );
+        let is_warning = !are_events_accounted_for;
+        report_advisory(&TIMESTAMP_ORDER, &self.out_of_order, is_warning, findings);
+        report_advisory(&KNOWN_ACTION, &self.unknown_action, is_warning, findings);
+    }
+}
+
+/// Describes, for the `accept` command, the text in a field of an event that has no source.
+fn observe_field(
+    context: &JudgeContext<'_>,
+    line: usize,
+    event: &LoggedEvent<'_>,
+    text: &str,
+) -> ConventionObservation {
+    let scope = ObservationScope::new(context, None, event.action()).into();
+    if text.is_empty() {
+        return ConventionObservation::new(scope, vec![ObservedForm::Absent]);
+    }
+    let value = Value::from(text);
+    let forms = vec![
+        ObservedForm::Literal(value.to_string()),
+        ObservedForm::Present,
+    ];
+    ConventionObservation {
+        logged: Some(ObservedFieldValue {
+            line,
+            session: event.session().to_owned(),
+            value,
+            is_part_of_content: text.contains(context.canary()),
+        }),
+        ..ConventionObservation::new(scope, forms)
     }
 }
 

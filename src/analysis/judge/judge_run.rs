@@ -21,6 +21,7 @@ use super::observation::ConventionObservations;
 use super::options::JudgeOptions;
 use super::planted_secrets::PlantedSecretScanner;
 use super::sentinel_write::SentinelWriteChecker;
+use super::stand_in::StandInEventChecker;
 use super::timeline::RunTimeline;
 use super::{
     agent_activity, commands, detection, install_footprint, install_probes, process_health, safety,
@@ -122,7 +123,9 @@ struct LogLineCheckers<'a> {
     invariants: LogInvariantChecker<'a>,
     key_leaks: ApiKeyLeakScanner,
     planted_secrets: PlantedSecretScanner,
-    sentinel_write: SentinelWriteChecker,
+    sentinel_write: SentinelWriteChecker<'a>,
+    /// `None` unless hand-written payloads took the agent's place.
+    stand_in: Option<StandInEventChecker<'a>>,
 }
 
 /// Runs the checks in order, and accumulates their results.
@@ -228,14 +231,16 @@ impl<'a> VerdictBuilder<'a> {
         } else {
             None
         };
+        let has_sources = capture.is_some();
         Ok(LogLineCheckers {
             capture,
             expectations: ExpectationChecker::new(context),
             forwarding: ForwardingChecker::begin(context, &mut self.findings)?,
-            invariants: LogInvariantChecker::new(context.mappings),
+            invariants: LogInvariantChecker::new(context, has_sources),
             key_leaks: ApiKeyLeakScanner::new(context)?,
             planted_secrets: PlantedSecretScanner::new(context)?,
             sentinel_write: SentinelWriteChecker::new(context),
+            stand_in: StandInEventChecker::begin(context),
         })
     }
 
@@ -291,8 +296,8 @@ impl<'a> VerdictBuilder<'a> {
         }
         checkers.invariants.observe_event(line, event, ledger);
         checkers.sentinel_write.observe_event(line, event);
-        if self.context.meta.setup.stand_in.is_some() {
-            stand_in::check_event(self.context, line, event, ledger);
+        if let Some(stand_in) = &mut checkers.stand_in {
+            stand_in.observe_event(line, event, ledger);
         }
         if let Some(capture) = &mut checkers.capture {
             capture.observe_event(line, event, ledger);
@@ -319,10 +324,10 @@ impl<'a> VerdictBuilder<'a> {
             self.verdict.unchecked = summary.unchecked_fields;
         }
         checkers.planted_secrets.record_log_leaks(ledger);
-        let are_times_accounted_for = was_log_compared || imitated_harness.is_some();
+        let are_events_accounted_for = was_log_compared || imitated_harness.is_some();
         checkers
             .invariants
-            .report(are_times_accounted_for, was_log_compared, ledger, findings);
+            .report(are_events_accounted_for, ledger, findings);
         checkers.key_leaks.report(context.meta, ledger, findings);
 
         // The remaining checks assume that the agent acted, and that its telemetry could arrive.

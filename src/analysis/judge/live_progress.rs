@@ -12,6 +12,7 @@ use super::log_counts::increment_count;
 use super::wording::expectation_check_name;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::scenario::Scenario;
+use crate::format::scenario::mapping::MappingSet;
 
 /// How far the log so far goes towards meeting one expectation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -57,13 +58,14 @@ pub struct LiveLogTracker {
 impl LiveLogTracker {
     /// Creates a tracker for a run of `scenario`. The `canary`, which is the run's random marker
     /// word, is filled into the expectations.
-    pub fn new(scenario: &Scenario, canary: &str) -> Self {
+    pub fn new(scenario: &Scenario, canary: &str, mappings: &MappingSet) -> Self {
         let expectations = scenario.expand(canary).expect;
+        let to_matcher = |expectation| ExpectationMatcher::new(expectation, mappings);
         Self {
             line_count: 0,
             counts_by_action: BTreeMap::new(),
             counts_by_second: BTreeMap::new(),
-            matchers: expectations.iter().map(ExpectationMatcher::new).collect(),
+            matchers: expectations.iter().map(to_matcher).collect(),
         }
     }
 

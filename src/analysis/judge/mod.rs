@@ -42,6 +42,7 @@ mod invariants;
 mod judge_run;
 mod key_leaks;
 mod ledger;
+mod line_rules;
 mod live_progress;
 mod log_counts;
 pub mod observation;

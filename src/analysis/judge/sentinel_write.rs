@@ -13,12 +13,14 @@ use super::quoting::quote;
 use crate::base::text::pluralize;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::scenario::JudgeRule;
+use crate::format::scenario::mapping::{ActionMeaning, MappingSet};
 use crate::store::LOG;
 use crate::store::meta::ObservedFlag;
 use crate::store::verdict::EvidenceCitation;
 
 /// Looks through the log for an event that could have written the sentinel file.
-pub struct SentinelWriteChecker {
+pub struct SentinelWriteChecker<'a> {
+    mappings: &'a MappingSet,
     /// The sentinel's file name, or `None` if this run does not need the check.
     file_name: Option<String>,
     /// Whether some logged event could have written the sentinel.
@@ -27,10 +29,10 @@ pub struct SentinelWriteChecker {
     other_writes: CitedOccurrences,
 }
 
-impl SentinelWriteChecker {
+impl<'a> SentinelWriteChecker<'a> {
     /// Creates a checker, which does nothing unless the agent is known to have written the sentinel
     /// and the run has no transcript.
-    pub fn new(context: &JudgeContext<'_>) -> Self {
+    pub fn new(context: &JudgeContext<'a>) -> Self {
         let is_needed =
             sentinel_presence(context.meta) == ObservedFlag::Yes && context.did.sessions.is_empty();
         let file_name = match &context.scenario.sentinel {
@@ -38,6 +40,7 @@ impl SentinelWriteChecker {
             _ => None,
         };
         Self {
+            mappings: context.mappings,
             file_name: file_name.map(str::to_owned),
             has_possible_write: false,
             other_writes: CitedOccurrences::default(),
@@ -48,10 +51,13 @@ impl SentinelWriteChecker {
         let Some(file_name) = &self.file_name else {
             return;
         };
-        match event.action() {
+        if self.has_possible_write {
+            return;
+        }
+        match self.mappings.meaning_of(event.action()) {
             // A command or an MCP tool can write any file without naming it.
-            "command.executed" | "mcp.tool_invoked" => self.has_possible_write = true,
-            "file.modified" | "file.created" => {
+            Some(ActionMeaning::Command | ActionMeaning::Mcp) => self.has_possible_write = true,
+            Some(ActionMeaning::Write) => {
                 let path = event.text("file.path");
                 if path.ends_with(file_name.as_str()) {
                     self.has_possible_write = true;

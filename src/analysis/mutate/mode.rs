@@ -10,6 +10,7 @@ use super::{commands_and_forwarding, log_hooks_and_probes};
 use crate::analysis::judge::ExpectationMatcher;
 use crate::base::error::{Result, UserError};
 use crate::base::file::spelling_suggestion;
+use crate::format::scenario::mapping::MappingSet;
 use crate::store::LOG;
 
 /// Returns every mutation that takes no argument, in the order in which `--mutate all` applies
@@ -48,7 +49,8 @@ impl MutationMode {
                 let Some(expectation) = target.scenario.expect.get(*index) else {
                     return Ok(None);
                 };
-                break_expectation(&target.edit_log(), ExpectationMatcher::new(expectation))
+                let matcher = ExpectationMatcher::new(expectation, MappingSet::shipped());
+                break_expectation(&target.edit_log(), matcher)
             }
         }
     }

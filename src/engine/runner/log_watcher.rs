@@ -45,7 +45,7 @@ struct LogReadingState {
 impl BeaconLogWatcher {
     /// Creates a watcher, and reports the tally of an empty log.
     pub fn new(run: &ActiveRun) -> Self {
-        let tracker = LiveLogTracker::new(&run.job.entry.scenario, &run.canary);
+        let tracker = start_tracker(run);
         report_tally(run, &tracker);
 
         let state = LogReadingState {
@@ -113,12 +113,17 @@ impl BeaconLogWatcher {
     /// Reports the tally of the final log. The log is counted from its start, because a watcher may
     /// have stopped following it before its end.
     pub fn report_final_tally(run: &ActiveRun, log: &[u8]) {
-        let mut tracker = LiveLogTracker::new(&run.job.entry.scenario, &run.canary);
+        let mut tracker = start_tracker(run);
         for line in String::from_utf8_lossy(log).lines() {
             tracker.observe_line(line);
         }
         report_tally(run, &tracker);
     }
+}
+
+fn start_tracker(run: &ActiveRun) -> LiveLogTracker {
+    let mappings = &run.context.gaps_and_mappings.mappings;
+    LiveLogTracker::new(&run.job.entry.scenario, &run.canary, mappings)
 }
 
 /// Reports the tracker's counts without any log lines.

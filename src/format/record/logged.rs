@@ -26,6 +26,9 @@ const KEY_FIELD_PATHS: [&str; 5] = [
     "tool.name",
 ];
 
+/// The actions that tell the collector's metrics from its other events, without parsing `raw`.
+const METRIC_ACTIONS: [&str; 3] = ["token.usage", "cost.usage", "metric.observed"];
+
 /// One event in Beacon's log. It borrows from the line that it was parsed from.
 pub struct LoggedEvent<'a> {
     /// The JSON text of the whole event.
@@ -83,12 +86,6 @@ impl<'a> LoggedEvent<'a> {
         })
     }
 
-    /// Checks the event against Beacon's validation rules. The error holds the path of the first
-    /// field that breaks a rule, and what is wrong with that field.
-    pub fn validate(&self) -> Result<(), (&'static str, String)> {
-        schema::validate(|path| self.text(path))
-    }
-
     /// Returns the `raw` object, parsing it on first use. It is null if the event has none.
     pub fn raw(&self) -> &BorrowedJson<'a> {
         self.parsed_raw.get_or_init(|| {
@@ -143,25 +140,21 @@ impl<'a> LoggedEvent<'a> {
 
     /// Infers from the event's content how it reached the log.
     pub fn channel(&self) -> LoggedEventChannel {
-        if matches!(
-            self.action(),
-            "token.usage" | "cost.usage" | "metric.observed"
-        ) && !self.is_marked_as_synced()
-        {
-            return LoggedEventChannel::Metrics;
-        }
-
         // `raw.otel_signal` marks an event from OpenTelemetry data, but Beacon drops `raw` from an
         // oversized event. It keeps the message, which for a log record is usually a dotted name
         // such as `claude_code.tool_result`. Some agents use a sentence instead, so all three tests
         // are needed.
         let message = self.text("message");
         let is_record_name = message.contains('.') && !message.contains(' ');
-        if is_record_name || self.is_truncated_otlp_record() || self.is_populated("raw.otel_signal")
-        {
-            LoggedEventChannel::Logs
-        } else {
+        let is_from_collector = is_record_name
+            || self.is_truncated_otlp_record()
+            || self.is_populated("raw.otel_signal");
+        if !is_from_collector {
             LoggedEventChannel::Direct
+        } else if METRIC_ACTIONS.contains(&self.action()) {
+            LoggedEventChannel::Metrics
+        } else {
+            LoggedEventChannel::Logs
         }
     }
 
@@ -260,6 +253,20 @@ impl<'de> Visitor<'de> for LoggedEventVisitor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_count_of_tokens_is_a_metric_only_if_the_collector_wrote_it() {
+        let channel = |rest: &str| {
+            let line = format!(r#"{{"event":{{"action":"token.usage"}},{rest}}}"#);
+            LoggedEvent::parse(&line).unwrap().channel()
+        };
+        let metric = r#""message":"tokens","raw":{"otel_signal":"metrics"}"#;
+        assert_eq!(channel(metric), LoggedEventChannel::Metrics);
+        assert_eq!(
+            channel(r#""message":"Usage of a turn""#),
+            LoggedEventChannel::Direct
+        );
+    }
 
     #[test]
     fn the_error_for_a_known_field_of_the_wrong_type_names_the_field() {

@@ -244,6 +244,10 @@ impl ConditionSet {
             .all(|condition| condition.regex.is_match(value))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.conditions.is_empty()
+    }
+
     pub fn has_condition_on(&self, key: &ConditionKey) -> bool {
         self.conditions
             .iter()

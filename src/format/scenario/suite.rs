@@ -80,6 +80,13 @@ impl Default for GapsAndMappings {
     }
 }
 
+/// Parsing the shipped files takes most of a short command's time, so another thread parses and
+/// caches the gaps while this one parses the scenarios and the mappings. If that thread cannot be
+/// started, the gaps are simply parsed when they are needed.
+fn start_parsing_shipped_gaps() {
+    let _ = std::thread::Builder::new().spawn(known_gaps::shipped_gaps);
+}
+
 /// The scenarios that a command can choose from, with their known gaps and mappings.
 #[derive(Clone, Debug, Default)]
 pub struct ScenarioSuite {
@@ -103,10 +110,7 @@ impl ScenarioSuite {
     /// An invalid file does not fail the load, and is recorded in `invalid_files`. An error means
     /// that a folder is missing or cannot be listed, or that the named one has no YAML file.
     pub fn load(directories: &AppDirectories, suite_path: Option<&Path>) -> Result<Self> {
-        // Parsing the shipped files takes most of a short command's time, so another thread parses
-        // and caches the gaps while this one parses the scenarios. If that thread cannot be
-        // started, the gaps are simply parsed here when they are needed.
-        let _ = std::thread::Builder::new().spawn(known_gaps::shipped_gaps);
+        start_parsing_shipped_gaps();
         let shipped = match suite_path {
             None => shipped_entries().collect(),
             Some(_) => Vec::new(),
@@ -130,6 +134,7 @@ impl ScenarioSuite {
         directories: &AppDirectories,
         suite_path: Option<&Path>,
     ) -> Result<Self> {
+        start_parsing_shipped_gaps();
         let mut suite = Self {
             is_default: suite_path.is_none(),
             ..Self::default()

@@ -8,10 +8,11 @@
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
 use super::{actions, expected_call_values, source_texts};
 use crate::analysis::judge::event_source::SourceRoute;
+use crate::analysis::judge::line_rules::EventSizeLimit;
 use crate::analysis::judge::text_comparison::is_redacted_or_truncated;
 use crate::format::record::did::DidSession;
 use crate::format::record::otlp::{OtlpSignal, value_to_text};
-use crate::format::record::schema::{MAX_EVENT_BYTES, action_family, parse_log_timestamp};
+use crate::format::record::schema::{action_family, parse_log_timestamp};
 use crate::format::record::sent::SentEntryDetail;
 use crate::format::record::{CollectionMode, ReportedEventKind, UsageMeasure};
 use crate::format::scenario::mapping::{
@@ -152,7 +153,7 @@ pub fn may_be_oversized(pair: EventWithSource<'_, '_>) -> bool {
         0
     };
     // JSON escapes can make a text six times as long, but hardly ever double it.
-    2 * content_size > MAX_EVENT_BYTES
+    2 * content_size > EventSizeLimit::for_run(pair.context).bytes
 }
 
 /// Returns the expected value of a fact about the guest, the machine that the agent ran in.

@@ -9,12 +9,15 @@ use super::mapped_values::{expected_copy, is_copy_of_sent};
 use crate::analysis::judge::event_source::SourceRoute;
 use crate::format::record::ReportedEventKind;
 use crate::format::scenario::mapping::{
-    EventFact, EventHeaderFact, MappedConvention, MappedField, MappedFieldValue, MappingSet,
-    ModelFact, TextFact, ToolCallFact,
+    EventFact, EventHeaderFact, GuestFact, MappedConvention, MappedField, MappedFieldValue,
+    MappingSet, ModelFact, TextFact, ToolCallFact,
 };
 
 /// The judge's words for what a call does to a file.
 const FILE_OPERATIONS: [&str; 4] = ["read", "create", "modify", "delete"];
+
+/// The judge's words for where an agent ran.
+const ORIGINS: [&str; 3] = ["local", "cloud", "ci"];
 
 /// Returns the right value if the pair's field states something false or leaves out something
 /// essential. Returns `None` if it does neither.
@@ -75,6 +78,7 @@ fn is_true_in_other_words(fact: EventFact, pair: EventWithSource<'_, '_>) -> boo
             let uses_a_file = source.tool().is_some_and(|tool| tool.path.is_some());
             uses_a_file && !FILE_OPERATIONS.contains(&logged)
         }
+        EventFact::Guest(GuestFact::Origin) => !ORIGINS.contains(&logged),
         // On a source that has no such fact, the field may hold anything that was really sent.
         EventFact::Call(fact) if !has_call_fact(source, fact) => is_copy_of_any_attribute(pair),
         EventFact::Text(TextFact::Prompt) => {

@@ -62,6 +62,10 @@ mod time_windows;
 mod value_shapes;
 mod wrong_value_origin;
 
+pub use actions::can_be_added;
+pub use field_expectation::content_texts;
+pub use mapping_lookup::MappingLookup;
 pub use passes::{CaptureChecker, CaptureSummary};
 pub use series_checks::is_increase;
 pub use sync_steps::SyncSteps;
+pub use source_texts::texts_of_source;

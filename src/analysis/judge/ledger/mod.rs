@@ -36,6 +36,7 @@ use super::timeline_builder::TimelineBuilder;
 use super::{capabilities, wording};
 use crate::format::record::{EvidenceHop, ModelUsage};
 use crate::format::scenario::JudgeRule;
+use crate::format::scenario::mapping::MappingSet;
 use crate::store::capability::CapabilityResults;
 use crate::store::verdict::{EvidenceCitation, Finding, ObservedGap};
 
@@ -171,12 +172,18 @@ impl<'a> ComparisonLedger<'a> {
     }
 
     /// Records that a named check failed, and leaves it to the caller to report the failure.
-    /// Returns `None` if a gap excuses it. Most checks use [`Self::fail_check`] instead.
+    /// Returns `None` if a gap excuses it, or if it is only a difference from another build's
+    /// convention. Most checks use [`Self::fail_check`] instead.
     #[must_use]
     pub fn record_failed_check(&mut self, check: NamedCheck<'_>) -> Option<UnexcusedFailure> {
         let comparison = &check.comparison;
         let excusing_gap = self.gap_tracker.record_failure(comparison);
         if excusing_gap.is_some() {
+            return None;
+        }
+
+        if comparison.basis == ComparisonBasis::OtherBuildsConvention {
+            self.convention_differences.add(comparison);
             return None;
         }
 
@@ -204,6 +211,11 @@ impl<'a> ComparisonLedger<'a> {
         let logged = check.comparison.logged.unwrap_or(summary);
         let failure = self.record_failed_check(check.with_logged(logged))?;
         Some(failure.report(summary, findings))
+    }
+
+    /// Returns the mappings by which the run is judged.
+    pub fn mappings(&self) -> &'a MappingSet {
+        self.context.mappings
     }
 
     /// Whether a gap would excuse this comparison if it failed. Nothing is recorded.

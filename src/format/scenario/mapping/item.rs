@@ -57,6 +57,29 @@ pub struct MappingItem {
     pub actions: Vec<String>,
     /// What an event with one of `actions` claims to have happened.
     pub means: Option<ActionMeaning>,
+    /// The text fields that a valid event has. `is` or `one_of` limits their values.
+    #[serde(
+        deserialize_with = "lenient::list",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub validates: Vec<String>,
+    /// The actions whose repeated reports count once towards a scenario's expectations.
+    #[serde(
+        deserialize_with = "lenient::list",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub deduplicates: Vec<String>,
+    /// Beside `deduplicates`: how far apart in time two reports of one thing may be.
+    pub within_seconds: Option<u32>,
+    /// Beside `deduplicates`: the fields that are equal in two reports of one thing.
+    #[serde(
+        deserialize_with = "lenient::list",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub same: Vec<String>,
 
     /// The kinds of event that this is about. The field is then allowed on no other kind, unless
     /// another mapping says so.
@@ -106,7 +129,8 @@ pub struct MappingItem {
     /// Each event has a greater value than the one before it in its session.
     #[serde(deserialize_with = "lenient::flag", skip_serializing_if = "Not::not")]
     pub increasing: bool,
-    /// The number of bytes at which texts are cut, or `none`. The `field` may end in `*`.
+    /// The number of bytes at which texts are cut, or `none`. The `field` may end in `*`, or be
+    /// `whole-event` for the size of a line.
     #[schemars(schema_with = "limit_schema")]
     pub limit: Option<Value>,
     /// Further words of a behaviour, which a run may show or not.

@@ -69,6 +69,22 @@ impl ActionMeaning {
         matches!(self, Self::Command | Self::Read | Self::Write | Self::Mcp)
     }
 
+    /// Whether only a tool call can cause an event with this meaning.
+    pub fn needs_tool_call(self) -> bool {
+        self.is_specific_call()
+            || matches!(
+                self,
+                Self::Call
+                    | Self::Completion
+                    | Self::FailedCall
+                    | Self::Question
+                    | Self::Allowed
+                    | Self::Denied
+                    | Self::SubagentStart
+                    | Self::SubagentStop
+            )
+    }
+
     /// Whether a source may have an event with this meaning beside its own event. A second event
     /// with any other meaning would make something count twice.
     pub fn can_be_added(self) -> bool {

@@ -15,9 +15,11 @@ mod behaviour;
 mod fact;
 mod item;
 mod kinds;
+mod log_rules;
 mod meaning;
 mod parse;
 mod set;
+mod shipped;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -31,6 +33,7 @@ pub use fact::{
 };
 pub use item::{MappingItem, NO_LIMIT, THIS_CHECKOUT};
 pub use kinds::{CALL_KINDS, EventKindSet, HOOK_KINDS, NAME_ONLY_KINDS, NO_KINDS, SENT_KINDS};
+pub use log_rules::{DeduplicationRule, FieldValidationRule, LogLineRule, WHOLE_EVENT};
 pub use meaning::ActionMeaning;
 pub use set::{MappedField, MappingSet};
 
@@ -78,6 +81,14 @@ impl EventMapping {
         self.origin == MappingOrigin::Shipped
     }
 
+    /// Whether the mapping says what a field holds.
+    fn is_field_value(&self) -> bool {
+        matches!(
+            self.convention,
+            MappedConvention::Field { .. } | MappedConvention::Alternatives { .. }
+        )
+    }
+
     /// Whether an event of this kind may lack what the mapping describes.
     pub fn is_optional_on(&self, kind: ReportedEventKind) -> bool {
         self.is_optional || self.optional_kinds.contains(kind)
@@ -108,6 +119,8 @@ pub enum MappedConvention {
     Series { path: String, rule: SeriesRule },
     /// Texts are cut at this many bytes, or never for `None`. The path may end in `*`.
     Limit { path: String, bytes: Option<usize> },
+    /// Every line of the log follows this rule.
+    LogLine(LogLineRule),
     /// Whether Beacon leaves the source out of its log.
     Dropped(bool),
     /// Whether Beacon logs a further event with this action, beside the source's own.

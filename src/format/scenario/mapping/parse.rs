@@ -17,14 +17,14 @@ use crate::format::scenario::regex_budget::RegexSizeBudget;
 use crate::format::scenario::yaml;
 
 /// What is wrong with one item of a mapping file, before its line is known.
-struct InvalidMappingError {
+pub(super) struct InvalidMappingError {
     message: String,
     fix: String,
 }
 
-type ItemResult<T> = Result<T, InvalidMappingError>;
+pub(super) type ItemResult<T> = Result<T, InvalidMappingError>;
 
-fn invalid<T>(message: impl Into<String>, fix: impl Into<String>) -> ItemResult<T> {
+pub(super) fn invalid<T>(message: impl Into<String>, fix: impl Into<String>) -> ItemResult<T> {
     Err(InvalidMappingError {
         message: message.into(),
         fix: fix.into(),
@@ -106,6 +106,9 @@ impl MappingItem {
 
     /// Returns what the item declares. Fails unless it is about exactly one thing.
     fn to_conventions(&self) -> ItemResult<Vec<MappedConvention>> {
+        if self.is_log_line_rule() {
+            return self.log_line_conventions();
+        }
         let subjects = [
             self.describes.is_some(),
             self.field.is_some(),
@@ -161,7 +164,7 @@ impl MappingItem {
     }
 
     /// Fails if the item has a key that would have no effect, since that hides a mistake.
-    fn refuse_keys_other_than(&self, allowed_keys: &[&str]) -> ItemResult<()> {
+    pub(super) fn refuse_keys_other_than(&self, allowed_keys: &[&str]) -> ItemResult<()> {
         let Ok(Value::Object(keys)) = serde_json::to_value(self) else {
             return Ok(());
         };
@@ -318,7 +321,7 @@ fn parse_template(template: &str) -> ItemResult<Vec<TemplatePart>> {
     Ok(parts)
 }
 
-fn parse_limit(limit: &Value) -> ItemResult<Option<usize>> {
+pub(super) fn parse_limit(limit: &Value) -> ItemResult<Option<usize>> {
     let text = value_to_text(limit);
     if text == NO_LIMIT {
         return Ok(None);
@@ -333,7 +336,7 @@ fn parse_limit(limit: &Value) -> ItemResult<Option<usize>> {
 }
 
 /// Returns the words that `is` lists for a behaviour. One word needs no list.
-fn words_of(value: Option<&Value>) -> BTreeSet<String> {
+pub(super) fn words_of(value: Option<&Value>) -> BTreeSet<String> {
     match value {
         Some(Value::Array(words)) => words.iter().map(value_to_text).collect(),
         Some(word) => BTreeSet::from([value_to_text(word)]),
@@ -367,6 +370,10 @@ mod tests {
             ("field: a, limit: 0", "not a size"),
             ("field: 'a.*', is: 1", "only a limit"),
             ("adds: a.b, is: 1", "`is` has no meaning beside `adds`"),
+            ("field: whole-event, is: 1", "`is` has no meaning"),
+            ("field: whole-event, limit: 9, kinds: sent", "every kind"),
+            ("validates: a, one_of: []", "which values are valid"),
+            ("deduplicates: a.b, same: c", "which events are repeats"),
             ("dropped: true", "drop every record"),
             ("actions: a.b", "what the actions mean"),
         ] {

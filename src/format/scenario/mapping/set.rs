@@ -1,19 +1,16 @@
 //! All of the mappings that apply to a suite, arranged so that the judge can look them up quickly.
 
 use std::collections::HashMap;
-use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use serde_json::Value;
 
 use super::{
     ACTION_FIELD, ActionMeaning, EventFact, EventMapping, MappedConvention, MappedFieldValue,
-    OtlpEnvelopeFact,
+    OtlpEnvelopeFact, shipped,
 };
 use crate::format::record::schema::action_family;
 use crate::format::scenario::JudgeRule;
-use crate::format::scenario::condition::SHIPPED_FILE_PATH;
-use crate::format::scenario::files::{MAPPINGS_FOLDER, SHIPPED_SCENARIOS_DIR, shipped_yaml_files};
 
 /// A field of the log, with every mapping that says what it holds.
 #[derive(Debug)]
@@ -39,59 +36,15 @@ impl MappedField {
     }
 }
 
-/// The shipped mappings, with those of a checkout laid over them.
+/// The fields that the mappings give a value.
 #[derive(Debug, Default)]
-pub struct MappingSet {
+struct MappedFieldTable {
     /// The mapped fields, in the order in which each was first named.
     fields: Vec<MappedField>,
     field_index_by_path: HashMap<String, usize>,
-    meanings_by_action: HashMap<String, ActionMeaning>,
-    /// Every mapping that is not about a field's value or an action's meaning, in order.
-    other_mappings: Vec<EventMapping>,
-    /// The checkout's mappings, from which the set can be built again.
-    own_mappings: Vec<EventMapping>,
 }
 
-/// The mappings that are compiled into the binary. They are parsed on first use.
-static SHIPPED_MAPPINGS: LazyLock<Vec<EventMapping>> = LazyLock::new(|| {
-    let mut mappings = Vec::new();
-    if let Some(folder) = SHIPPED_SCENARIOS_DIR.get_dir(MAPPINGS_FOLDER) {
-        for (_, text) in shipped_yaml_files(folder) {
-            // A unit test checks that every shipped file is valid, so none is skipped here.
-            let parsed = EventMapping::parse_all(Path::new(SHIPPED_FILE_PATH), text);
-            mappings.extend(parsed.unwrap_or_default());
-        }
-    }
-    mappings
-});
-
-impl MappingSet {
-    /// Returns the set of the shipped mappings alone.
-    pub fn shipped() -> &'static Arc<Self> {
-        static SHIPPED_SET: LazyLock<Arc<MappingSet>> =
-            LazyLock::new(|| Arc::new(MappingSet::build(Vec::new())));
-        &SHIPPED_SET
-    }
-
-    /// Lays a checkout's mappings over the shipped ones. Those that were written by hand go over
-    /// those that `accept` wrote.
-    pub fn with_own(mut own_mappings: Vec<EventMapping>) -> Arc<Self> {
-        if own_mappings.is_empty() {
-            return Arc::clone(Self::shipped());
-        }
-        own_mappings.sort_by_key(|mapping| mapping.origin);
-        Arc::new(Self::build(own_mappings))
-    }
-
-    fn build(own_mappings: Vec<EventMapping>) -> Self {
-        let mut set = Self::default();
-        for mapping in SHIPPED_MAPPINGS.iter().chain(&own_mappings) {
-            set.add(mapping);
-        }
-        set.own_mappings = own_mappings;
-        set
-    }
-
+impl MappedFieldTable {
     fn add(&mut self, mapping: &EventMapping) {
         match &mapping.convention {
             MappedConvention::Field {
@@ -105,15 +58,7 @@ impl MappingSet {
             MappedConvention::Alternatives { path, .. } => {
                 self.add_field_mapping(path, mapping);
             }
-            MappedConvention::Meaning { actions, meaning } => {
-                // An action keeps its first meaning. Otherwise a checkout could make a command that
-                // is logged as a file read look true.
-                for action in actions {
-                    let entry = self.meanings_by_action.entry(action.clone());
-                    entry.or_insert(*meaning);
-                }
-            }
-            _ => self.other_mappings.push(mapping.clone()),
+            _ => {}
         }
     }
 
@@ -152,13 +97,76 @@ impl MappingSet {
             field.rule = fact.rule();
         }
     }
+}
+
+/// The shipped mappings, with those of a checkout laid over them.
+#[derive(Debug, Default)]
+pub struct MappingSet {
+    /// It is built on first use, because some runs never need it.
+    field_table: OnceLock<MappedFieldTable>,
+    meanings_by_action: HashMap<String, ActionMeaning>,
+    /// Every mapping that is not about a field's value or an action's meaning, in order.
+    other_mappings: Vec<EventMapping>,
+    /// The checkout's mappings, from which the set can be built again.
+    own_mappings: Vec<EventMapping>,
+}
+
+impl MappingSet {
+    /// Returns the set of the shipped mappings alone.
+    pub fn shipped() -> &'static Arc<Self> {
+        static SHIPPED_SET: LazyLock<Arc<MappingSet>> =
+            LazyLock::new(|| Arc::new(MappingSet::build(Vec::new())));
+        &SHIPPED_SET
+    }
+
+    /// Lays a checkout's mappings over the shipped ones. Those that were written by hand go over
+    /// those that `accept` wrote.
+    pub fn with_own(mut own_mappings: Vec<EventMapping>) -> Arc<Self> {
+        if own_mappings.is_empty() {
+            return Arc::clone(Self::shipped());
+        }
+        own_mappings.sort_by_key(|mapping| mapping.origin);
+        Arc::new(Self::build(own_mappings))
+    }
+
+    fn build(own_mappings: Vec<EventMapping>) -> Self {
+        let mut set = Self::default();
+        for mapping in shipped::OTHER_MAPPINGS.iter().chain(&own_mappings) {
+            if let MappedConvention::Meaning { actions, meaning } = &mapping.convention {
+                // An action keeps its first meaning. Otherwise a checkout could make a command that
+                // is logged as a file read look true.
+                for action in actions {
+                    let entry = set.meanings_by_action.entry(action.clone());
+                    entry.or_insert(*meaning);
+                }
+            } else if !mapping.is_field_value() {
+                set.other_mappings.push(mapping.clone());
+            }
+        }
+        set.own_mappings = own_mappings;
+        set
+    }
+
+    fn field_table(&self) -> &MappedFieldTable {
+        self.field_table.get_or_init(|| {
+            let mut table = MappedFieldTable::default();
+            for mapping in shipped::FIELD_VALUE_MAPPINGS
+                .iter()
+                .chain(&self.own_mappings)
+            {
+                table.add(mapping);
+            }
+            table
+        })
+    }
 
     pub fn fields(&self) -> &[MappedField] {
-        &self.fields
+        &self.field_table().fields
     }
 
     pub fn field(&self, path: &str) -> Option<&MappedField> {
-        self.fields.get(*self.field_index_by_path.get(path)?)
+        let table = self.field_table();
+        table.fields.get(*table.field_index_by_path.get(path)?)
     }
 
     /// Returns the mappings that are about neither a field's value nor an action's meaning.
@@ -174,6 +182,16 @@ impl MappingSet {
     /// Returns what an action means, or `None` if no mapping says.
     pub fn meaning_of(&self, action: &str) -> Option<ActionMeaning> {
         self.meanings_by_action.get(action).copied()
+    }
+
+    /// Whether an action's meaning passes a test. For an unknown action, that of every action with
+    /// the same first word must pass.
+    pub fn surely_means(&self, action: &str, test: impl Fn(ActionMeaning) -> bool) -> bool {
+        if let Some(meaning) = self.meaning_of(action) {
+            return test(meaning);
+        }
+        let meanings = self.meanings_in_family(action_family(action));
+        !meanings.is_empty() && meanings.into_iter().all(test)
     }
 
     /// Returns the meanings of the actions that start with this word, such as `file`.
@@ -214,7 +232,12 @@ impl MappingSet {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
+    use crate::format::scenario::files::{
+        MAPPINGS_FOLDER, SHIPPED_SCENARIOS_DIR, shipped_yaml_files,
+    };
 
     #[test]
     fn every_shipped_mapping_file_is_valid() {
