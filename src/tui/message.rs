@@ -28,6 +28,7 @@ use crate::engine::events::{
     BatchPlanSummary, BisectProgress, ComparisonResult, ExploreProgress, FirstBadCommit, JobId,
     LiveLogBuffer, RunEvent, UncoveredSource,
 };
+use crate::engine::jobs::accept::AcceptancePlan;
 use crate::engine::jobs::gaps::GapListEntry;
 use crate::engine::jobs::request::ExplorePlan;
 use crate::engine::rules::ThreatRulesReport;
@@ -83,6 +84,8 @@ pub enum DashboardMessage {
     GapsLoaded(Result<Vec<GapListEntry>>),
     /// The ids of the known gaps that the user's build has fixed.
     FixedGapsFound(Result<Vec<String>>),
+    /// It is now known what accepting the conventions of some runs would write.
+    AcceptancePlanned(Result<Box<AcceptancePlan>>),
 
     // A `DashboardRunRequest`, from its start to its end.
     /// A request has started, or a round of watch mode (which builds and runs after each save). The
@@ -214,6 +217,8 @@ pub enum BackgroundWork {
     LoadGaps,
     /// Finds the known gaps that the user's build has fixed.
     FindFixedGaps,
+    /// Works out the mappings that would make the conventions of these runs the expected ones.
+    PlanAcceptance(Vec<PathBuf>),
     /// Hands a request to the engine. Each of its batches waits for [`BatchControl::Start`].
     StartRequest(DashboardRunRequest),
     ControlBatch(BatchControl),
@@ -282,6 +287,8 @@ pub enum WriteFileRequest {
     },
     /// Records the known gaps with these ids as fixed, so that they no longer excuse a failure.
     DropGaps(Vec<String>),
+    /// Writes the plan's mappings, and drops the known gaps that it found to be fixed.
+    Acceptance(Box<AcceptancePlan>),
     /// Drafts a known gap from a run's failure.
     DraftGap {
         run: PathBuf,

@@ -5,6 +5,7 @@
 //! matrix (the table of what Beacon captures of each agent). The terminal, the dashboard and the
 //! Markdown and JUnit writers only lay those views out.
 
+mod acceptance_view;
 mod change_coverage;
 pub mod diff;
 mod emphasis;
@@ -23,6 +24,7 @@ mod shared_findings;
 mod untested;
 mod verdict_view;
 
+pub use self::acceptance_view::{AcceptanceView, RefusalView};
 pub use self::change_coverage::ChangeCoverageReport;
 pub use self::emphasis::{DisplayProminence, DisplayTone};
 pub use self::finding_view::{EvidenceView, FindingView};

@@ -16,6 +16,7 @@ use super::verifier::{RunVerifier, RunWithScenario};
 use crate::analysis::accept::{ACCEPTED_FILE_NAMES, AcceptedMappings, learn_mappings};
 use crate::analysis::judge::observation::{ConventionObservations, ConventionSubject};
 use crate::analysis::judge::{JudgeOptions, judge};
+use crate::analysis::report::AcceptanceView;
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::file::read_text;
@@ -30,6 +31,8 @@ use crate::store::{JudgedRun, RunEvidence};
 const MAX_ROUNDS: usize = 9;
 
 /// What `accept` would change. Nothing is written until [`Self::write`].
+#[derive(Debug)]
+#[cfg_attr(test, derive(Default))]
 pub struct AcceptancePlan {
     /// The folder of mappings.
     pub folder: PathBuf,
@@ -46,8 +49,8 @@ pub struct AcceptancePlan {
 }
 
 impl AcceptancePlan {
-    /// Works out the mappings for these runs. Fails if they are not all of one build of Beacon, or
-    /// if a run or one of the suite's gap and mapping files cannot be read.
+    /// Works out the mappings for these runs. Fails if they are not all of one build of Beacon, if
+    /// none finished, or if a run or one of the suite's gap and mapping files cannot be read.
     pub fn for_runs(
         directories: &AppDirectories,
         suite_path: Option<&Path>,
@@ -75,6 +78,13 @@ impl AcceptancePlan {
             accepted: earlier.clone(),
         };
         let runs = learning.learn_until_settled()?;
+        if runs
+            .iter()
+            .all(|run| run.verdict.outcome == VerdictOutcome::Error)
+        {
+            let message = "none of these runs finished, so there is nothing to accept";
+            return Err(UserError::new(message).with_fix("run the scenarios again"));
+        }
         let accepted = learning.accepted;
         Ok(Self {
             new_mappings: find_new_mappings(&earlier, &accepted),
@@ -84,6 +94,11 @@ impl AcceptancePlan {
             folder,
             suite,
         })
+    }
+
+    /// Returns what the command line and the dashboard show of this plan.
+    pub fn view(&self) -> AcceptanceView<'_> {
+        AcceptanceView::new(&self.new_mappings, &self.runs)
     }
 
     /// Writes the mappings, and lists the fixed gaps as fixed. Returns the paths of the mapping

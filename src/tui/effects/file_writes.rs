@@ -1,5 +1,5 @@
 //! Writes the files that the user asks for in the dashboard: scenarios, expectations, known gaps,
-//! reports, archives and the config.
+//! mappings, reports, archives and the config.
 //!
 //! An expectation names an event that Beacon must log in a scenario. A known gap describes a fault
 //! of Beacon or of an agent, so that this fault does not fail a run.
@@ -11,6 +11,7 @@ use crate::base::app_directories::AppDirectories;
 use crate::base::error::{ErrorContext, Result};
 use crate::base::text::pluralize;
 use crate::base::user_file;
+use crate::engine::jobs::accept::AcceptancePlan;
 use crate::engine::jobs::gaps::{self, UserGapFolder};
 use crate::engine::jobs::{RunVerifier, expectation, saved_runs, scenarios};
 use crate::engine::settings::config::UserConfigFile;
@@ -60,6 +61,7 @@ pub fn write_requested_file(
             )))
         }
         WriteFileRequest::DropGaps(ids) => drop_gaps(&ids, environment),
+        WriteFileRequest::Acceptance(plan) => write_acceptance(&plan, directories),
         WriteFileRequest::DraftGap { run, check } => draft_gap(&run, check.as_deref(), environment),
         WriteFileRequest::Markdown { path, text } => {
             let path = directories.expand_path(Path::new(&path));
@@ -104,6 +106,31 @@ fn drop_gaps(ids: &[String], environment: &RunEnvironment) -> Result<WriteFileOu
         pluralize(ids.len(), "gap"),
         directories.abbreviate_path(&gap_folder.path)
     )))
+}
+
+/// Writes the mappings that state the accepted conventions, and drops the gaps that are fixed.
+fn write_acceptance(
+    plan: &AcceptancePlan,
+    directories: &AppDirectories,
+) -> Result<WriteFileOutcome> {
+    let changed_paths = plan.write(directories)?;
+
+    let folder = directories.abbreviate_path(&plan.folder);
+    let mut sentences = Vec::new();
+    if changed_paths.is_empty() {
+        sentences.push(format!("{folder} is up to date."));
+    } else {
+        let files = pluralize(changed_paths.len(), "file");
+        sentences.push(format!("Updated {files} in {folder}."));
+    }
+    if !plan.fixed_gap_ids.is_empty() {
+        let gaps = pluralize(plan.fixed_gap_ids.len(), "gap");
+        sentences.push(format!("Dropped {gaps}."));
+    }
+    if !changed_paths.is_empty() || !plan.fixed_gap_ids.is_empty() {
+        sentences.push("Commit this with your change.".to_owned());
+    }
+    Ok(outcome_with_message(sentences.join(" ")))
 }
 
 /// Writes a draft of a known gap for a run's failed check, or for its first failure.

@@ -14,6 +14,7 @@ use crate::analysis::mutate::MutationResult;
 use crate::analysis::report::matrix::CapabilityMatrix;
 use crate::base::error::{Result, UserError};
 use crate::engine::events::SessionTotals;
+use crate::engine::jobs::accept::AcceptancePlan;
 use crate::engine::jobs::gaps::{self, GapListEntry};
 use crate::engine::jobs::{self, RunVerifier, matrix};
 use crate::engine::settings::environment::RunEnvironment;
@@ -151,6 +152,15 @@ pub fn find_fixed_gap_ids(environment: &RunEnvironment) -> Result<Vec<String>> {
         .map(|gap| gap.id)
         .collect();
     Ok(ids)
+}
+
+/// Works out what accepting the conventions of these runs would write, and writes nothing.
+pub fn plan_acceptance(
+    dirs: &[PathBuf],
+    environment: &RunEnvironment,
+) -> Result<Box<AcceptancePlan>> {
+    let suite_path = environment.suite_path.as_deref();
+    AcceptancePlan::for_runs(&environment.directories, suite_path, dirs).map(Box::new)
 }
 
 /// Deletes each run that can be deleted, and returns the message that reports the result.

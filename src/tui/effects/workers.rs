@@ -140,6 +140,9 @@ impl BackgroundWorkers {
             Work::FindFixedGaps => tasks.replace_blocking(kind, move || {
                 Message::FixedGapsFound(saved_runs::find_fixed_gap_ids(&environment))
             }),
+            Work::PlanAcceptance(dirs) => tasks.replace_blocking(kind, move || {
+                Message::AcceptancePlanned(saved_runs::plan_acceptance(&dirs, &environment))
+            }),
             Work::LoadHistory => tasks.replace_blocking(kind, move || {
                 Message::HistoryLoaded(history::list_runs(&environment.runs_dir))
             }),

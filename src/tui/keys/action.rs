@@ -170,6 +170,8 @@ pub enum KeyAction {
     DraftGap,
     /// Drops the known gaps that the user's build has fixed, so that they are no longer excused.
     DropFixed,
+    /// Makes the conventions of the shown batch or the selected run the expected ones.
+    Accept,
 
     // Starting and stopping runs.
     /// Goes to the most severe failed check, or to a fixed gap, and offers its fix.

@@ -117,6 +117,7 @@ pub fn default_bindings() -> Vec<KeyBinding> {
         bind(Selected, &[Char('v')], A::Verify, "verify", "Judge it again"),
         bind(Selected, &[Char('m')], A::Mutate, "mutate", "Damage copies, to prove that the checks can fail"),
         bind(Selected, &[Char('L')], A::Log, "log", "List its whole log, also while it runs"),
+        bind(Selected, &[Char('A')], A::Accept, "accept", "Accept the conventions of the shown batch, or of this run"),
         bind(Selected, &[], A::Export, "", "Export it as an archive, with its secrets masked"),
         bind(Selected, &[], A::DraftScenario, "", "Draft a scenario from it"),
         bind(Selected, &[], A::DraftGap, "", "Draft a known gap from its failure"),

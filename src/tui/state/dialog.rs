@@ -11,6 +11,7 @@ use super::{
 use crate::base::error::UserError;
 use crate::engine::doctor::AutomaticRepair;
 use crate::engine::events::BatchPlanSummary;
+use crate::engine::jobs::accept::AcceptancePlan;
 use crate::store::SavedRun;
 use crate::tui::styling::{StyleRole, StyledLine};
 
@@ -76,6 +77,8 @@ pub enum ActionToConfirm {
     DeleteRuns(Vec<PathBuf>),
     /// Records the known gaps (faults that do not fail a run) with these ids as fixed.
     DropGaps(Vec<String>),
+    /// Writes the conventions of some runs into the checkout, as mappings.
+    Accept(Box<AcceptancePlan>),
     /// Cancels whatever is running, and exits.
     Quit,
 }

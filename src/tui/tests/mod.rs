@@ -1,6 +1,7 @@
 //! Tests of the dashboard that need no terminal. They send messages and keys to `update`, and check
 //! the effects that it returns and the frames that `view` draws.
 
+mod accept;
 mod frames;
 mod generated;
 mod samples;

@@ -88,6 +88,7 @@ fn perform_confirmed_action(context: &mut UpdateContext<'_>, action: ActionToCon
         ActionToConfirm::StartPaidBatch(plan) => batch::start_batch(context, plan),
         ActionToConfirm::DeleteRuns(dirs) => context.start_work(BackgroundWork::DeleteRuns(dirs)),
         ActionToConfirm::DropGaps(ids) => context.write_file(WriteFileRequest::DropGaps(ids)),
+        ActionToConfirm::Accept(plan) => context.write_file(WriteFileRequest::Acceptance(plan)),
         ActionToConfirm::Quit => exit::begin_exit(context, 0),
     }
 }

@@ -6,8 +6,8 @@ use crossterm::event::{KeyEvent, KeyEventKind};
 
 use super::context::UpdateContext;
 use super::{
-    dialog, dialog_input, diff, exit, explore, gaps, help, history, log_page, matrix, pages, rules,
-    run_screen, saved_runs, settings, workflows,
+    accept, dialog, dialog_input, diff, exit, explore, gaps, help, history, log_page, matrix,
+    pages, rules, run_screen, saved_runs, settings, workflows,
 };
 use crate::tui::keys::{KeyAction, KeyPress};
 use crate::tui::message::{BackgroundWork, DashboardEffect, WriteFileRequest};
@@ -113,6 +113,7 @@ fn dispatch_to_screen(context: &mut UpdateContext<'_>, action: KeyAction) {
         screen == DashboardScreen::History && !context.state.history.marks.is_empty();
     match action {
         KeyAction::Diff if has_marked_runs => history::diff_marked(context),
+        KeyAction::Accept => accept::request_plan(context),
         KeyAction::Verify
         | KeyAction::Mutate
         | KeyAction::Replay

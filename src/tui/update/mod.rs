@@ -4,6 +4,7 @@
 //! file routes each message to the module for its part of the dashboard, and `input` does the same
 //! for each key.
 
+mod accept;
 mod batch;
 mod context;
 mod dialog;
@@ -96,6 +97,7 @@ fn route_message(context: &mut UpdateContext<'_>, message: DashboardMessage) {
         Message::FileWritten(outcome) => prompts::on_file_written(context, outcome),
         Message::GapsLoaded(gaps) => context.state.gaps.load(gaps),
         Message::FixedGapsFound(ids) => gaps::on_fixed_gaps_found(context, ids),
+        Message::AcceptancePlanned(plan) => accept::on_planned(context, plan),
 
         // A request to run scenarios.
         Message::RequestStarted(task) => batch::on_request_started(context, task),
