@@ -28,7 +28,7 @@ mod saved_verdicts;
 mod scenario_files;
 mod selection;
 mod support;
-mod token_counts;
 mod synced_events;
+mod token_counts;
 mod user_files;
 mod verify;

@@ -17,9 +17,7 @@ use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::record::{CollectionMode, DidRecord, SentRecord};
 use crate::format::scenario::condition::ConditionKey;
-use crate::format::scenario::mapping::{
-    ActionMeaning, MappedConvention, MappingSet, THIS_CHECKOUT,
-};
+use crate::format::scenario::mapping::{MappedConvention, MappingSet, THIS_CHECKOUT};
 use crate::format::scenario::{
     EventExpectation, EventMapping, GapsAndMappings, InstallSettings, KnownGap, ModelRestriction,
     Scenario,
@@ -216,9 +214,7 @@ impl<'a> JudgeContext<'a> {
 
     /// Returns the first reason not to judge an expectation, or `None` if it applies to this run.
     pub fn unjudged_reason(&self, expectation: &EventExpectation) -> Option<UnjudgedReason> {
-        // An "endpoint" action is one that Beacon logs about its own install or commands.
-        let is_endpoint = |meaning| meaning == ActionMeaning::Endpoint;
-        if self.is_replay() && self.mappings.surely_means(&expectation.action, is_endpoint) {
+        if self.is_replay() && self.mappings.is_endpoint_action(&expectation.action) {
             Some(UnjudgedReason::LeftOutOfReplay)
         } else if !self.is_applicable_to_model(expectation) {
             Some(UnjudgedReason::OtherModel)

@@ -67,5 +67,5 @@ pub use field_expectation::content_texts;
 pub use mapping_lookup::MappingLookup;
 pub use passes::{CaptureChecker, CaptureSummary};
 pub use series_checks::is_increase;
-pub use sync_steps::SyncSteps;
 pub use source_texts::texts_of_source;
+pub use sync_steps::SyncSteps;

@@ -160,7 +160,7 @@ impl<'a> SyncedEventChecker<'a> {
         let results = check_event_fields(EventWithSource::new(self.context, &source, event));
         for field in results.fields {
             if field.is_false() && field.rule != JudgeRule::Usage {
-                ledger.record(false, field.to_comparison(&source, line));
+                ledger.record(false, field.to_comparison(&source, event, line));
             }
         }
     }

@@ -22,7 +22,6 @@ use crate::analysis::judge::repair::{LogRepair, for_each_repaired_event};
 use crate::analysis::judge::wording::{expectation_check_name, rule_check_name};
 use crate::base::error::Result;
 use crate::format::record::logged::LoggedEventChannel;
-use crate::format::record::schema::is_endpoint_action;
 use crate::format::record::usage::is_same_amount;
 use crate::format::record::{EvidenceHop, UsageMeasure};
 use crate::format::scenario::{EventExpectation, JudgeRule};
@@ -177,11 +176,14 @@ impl ComparisonLedger<'_> {
         let Some(loss) = find_loss_of_events(findings) else {
             return Ok(());
         };
+        let mappings = context.mappings;
+        let agent = context.meta.agent();
         for (check, expectation) in expectations {
-            let was_lost_with_collector =
-                loss == COLLECTOR_ALIVE_CHECK && !needs_hooks(expectation);
+            let is_from_hook =
+                expectation.needs_hooks || needs_hooks(expectation, mappings, agent.as_str());
+            let was_lost_with_collector = loss == COLLECTOR_ALIVE_CHECK && !is_from_hook;
             if as_logged.lacks_action_of(&check)
-                && !is_endpoint_action(&expectation.action)
+                && !mappings.is_endpoint_action(&expectation.action)
                 && (was_lost_with_collector || !as_logged.has_activity)
             {
                 causes.insert(check, loss.clone());
@@ -294,7 +296,7 @@ impl LogContents {
             usage_sums: HashMap::new(),
         };
         for (check, expectation) in expectations {
-            let matcher = ExpectationMatcher::new(expectation);
+            let matcher = ExpectationMatcher::new(expectation, context.mappings);
             contents.matchers.insert(check.clone(), matcher);
         }
         let Some(log) = &context.evidence.log else {
@@ -305,7 +307,7 @@ impl LogContents {
             for matcher in contents.matchers.values_mut() {
                 matcher.observe_event(line, event);
             }
-            contents.has_agent_event |= !is_endpoint_action(event.action());
+            contents.has_agent_event |= !context.mappings.is_endpoint_action(event.action());
             contents.has_activity |= ACTIVITY_FIELDS.iter().any(|path| event.is_populated(path));
             for field in UsageMeasure::iter().map(UsageMeasure::log_field) {
                 if let Some(amount) = event.get_path(field).and_then(|value| value.as_f64()) {

@@ -10,8 +10,8 @@
 //! - [`ComparisonLedger::record_passed_check`] and [`ComparisonLedger::fail_check`] take a
 //!   [`NamedCheck`], which has a finding and a wording of its own.
 
-mod causes;
 pub mod behaviours;
+mod causes;
 mod convention_differences;
 pub mod findings;
 mod gap_tracker;

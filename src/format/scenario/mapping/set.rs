@@ -194,6 +194,11 @@ impl MappingSet {
         !meanings.is_empty() && meanings.into_iter().all(test)
     }
 
+    /// Whether an action is one that Beacon logs about its own install or commands.
+    pub fn is_endpoint_action(&self, action: &str) -> bool {
+        self.surely_means(action, |meaning| meaning == ActionMeaning::Endpoint)
+    }
+
     /// Returns the meanings of the actions that start with this word, such as `file`.
     pub fn meanings_in_family(&self, family: &str) -> Vec<ActionMeaning> {
         let mut meanings = Vec::new();
