@@ -25,10 +25,10 @@
 - { field: gen_ai.tool.type, from: sent.gen_ai.tool.type, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.tool.type: '[a-zA-Z0-9]' } }
 - { field: server.address, from: sent.server.address, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.server.address: '.' } }
 - { field: server.port, from: sent.server.port, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.server.port: '.' } }
-- { field: gen_ai.input.messages, from: any.text, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.input.messages: '[a-z]' } }
-- { field: gen_ai.output.messages, from: any.text, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.output.messages: '[a-z]' } }
-- { field: gen_ai.system_instructions, from: any.text, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.system_instructions: '[a-z]' } }
-- { field: gen_ai.tool.definitions, from: any.text, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.tool.definitions: '[a-z]' } }
+- { field: gen_ai.input.messages, from: sent.gen_ai.input.messages, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.input.messages: '[a-z]' } }
+- { field: gen_ai.output.messages, from: sent.gen_ai.output.messages, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.output.messages: '[a-z]' } }
+- { field: gen_ai.system_instructions, from: sent.gen_ai.system_instructions, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.system_instructions: '[a-z]' } }
+- { field: gen_ai.tool.definitions, from: sent.gen_ai.tool.definitions, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.tool.definitions: '[a-z]' } }
 
 - { field: gen_ai.tool.call.arguments, from: call.input, kinds: result, when: { agent: ^(codex|gemini|copilot)$, collector: ^beacon$ } }
 - { field: gen_ai.tool.name, from: call.tool, kinds: repeat, when: &gemini { agent: ^gemini$, collector: ^beacon$, tool: . } }

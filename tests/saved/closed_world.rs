@@ -22,7 +22,7 @@ fn an_event_that_nothing_explains_is_invented() {
     let cases = [
         ("tool.invoked", "approval.allowed", "claude_code"),
         ("tool.invoked", "file.created", "claude_code"),
-        ("session.started", "session.started", "claude"),
+        ("session.started", "session.started", "cursor"),
         ("telemetry.enabled", "endpoint.validation", "endpoint"),
     ];
     for (original, as_action, harness) in cases {
@@ -149,17 +149,16 @@ fn hook_events_must_be_in_order() {
 }
 
 #[test]
-fn a_field_that_the_table_does_not_know_is_listed_and_fails_nothing() {
+fn a_field_that_no_mapping_names_fails_on_a_described_build_and_warns_on_another() {
     let desk = Desk::new();
     let run = desk.run(PLAIN, "run");
-    let verdict = run
-        .each(is_result, |event| event["command"]["shell"] = json!("bash"))
-        .verify(&["--strict", "--markdown", "r.md"]);
-    assert_eq!(
-        (verdict.is("PASS").code, &verdict.json["unchecked"]),
-        (0, &json!(["command.shell"]))
-    );
-    assert!(desk.read("r.md").contains("command.shell"));
+    run.each(is_result, |event| event["command"]["shell"] = json!("bash"));
+    let verdict = run.verify(&[]);
+    assert_eq!(verdict.fails("capture.field")["convention"], true);
+
+    let verdict = run.meta(&[("beacon_commit", "abcdef0")]).verify(&[]);
+    let warning = verdict.is("PASS").finding("conventions");
+    assert_eq!(warning["fields"], json!(["command.shell"]));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod accept;
 mod agents;
 mod blame;
 mod closed_world;

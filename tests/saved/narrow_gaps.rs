@@ -79,9 +79,7 @@ fn only_the_last_turn_may_be_lost_when_opencode_exits() {
     run.lines("hooks.jsonl", |calls| {
         calls.retain(|call| !text(&call["input"]).contains(r#""type":"message.updated""#));
     });
-    let verdict = run.verify(&[]);
-    verdict.fails("capture.hooks");
-    verdict.fails("commands.report");
+    run.verify(&[]).fails("capture.hooks");
 }
 
 #[test]
@@ -89,20 +87,24 @@ fn a_wrong_action_that_becomes_a_vague_one_is_not_a_fix() {
     let desk = Desk::new();
     let run = desk.run(GEMINI, "run");
     run.each(
-        |event| event["tool"]["name"] == "read_file",
+        |event| event["tool"]["name"].is_string(),
         |event| {
             event["event"]["action"] = json!("tool.invoked");
             event["event"]["category"] = json!("tool");
         },
     );
     let verdict = run.verify(&[]);
+    verdict.fails("capture.action");
     let fixed_gaps = verdict.gaps("fixed_gaps");
-    assert!(!fixed_gaps.contains(&"gemini-read-looks-like-a-write"));
+    assert!(!fixed_gaps.contains(&"gemini-calls-are-not-classified"));
 }
 
 /// Makes the hook for one of the agent's events print a message and log nothing.
 fn silence_hook(run: &Run<'_>, hook_event: &str, logged_action: &'static str, stderr: &str) {
     run.events(|events| events.retain(|event| !(is_hook(event) && action(logged_action)(event))));
+    if stderr.is_empty() {
+        return;
+    }
     run.lines("hooks.jsonl", |calls| {
         for call in calls {
             if text(&call["input"]).contains(&format!("\"{hook_event}\"")) {

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const CODEX_SESSION: &str = "01a2b3c9-058a-7c41-bbf1-4d77678051fb";
-/// The span runs from 2026-12-26T19:17:00Z to 19:17:07Z.
-const SPAN_START_SECONDS: i64 = 1_798_312_620;
+/// The span runs from 2026-12-26T19:17:06Z to 19:17:07Z.
+const SPAN_START_SECONDS: i64 = 1_798_312_626;
 const SPAN_END_SECONDS: i64 = 1_798_312_627;
 
 /// Makes the run one of a build that the shipped mappings do not describe, so only facts fail.
@@ -134,6 +134,23 @@ fn gemini_may_have_its_tokens_logged_from_its_response_record() {
             event["gen_ai"]["usage"] = usage;
         });
         run.verify(&[]).is(outcome);
+    }
+}
+
+#[test]
+fn a_count_of_gemini_may_leave_out_the_cached_tokens_that_another_point_has() {
+    let desk = Desk::new();
+    let is_input_point = |event: &Value| {
+        event["message"] == "gemini_cli.token.usage"
+            && event["raw"]["attributes"]["type"] == "input"
+    };
+    for (input_tokens, outcome) in [(1281, "PASS"), (1280, "FAIL")] {
+        as_later_build(&desk.run(GEMINI, outcome))
+            .each(is_input_point, |event| {
+                event["gen_ai"]["usage"]["input_tokens"] = json!(input_tokens);
+            })
+            .verify(&[])
+            .is(outcome);
     }
 }
 

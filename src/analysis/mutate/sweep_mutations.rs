@@ -251,7 +251,7 @@ fn choose_another(choices: &[&str], current: &Value, random: &mut Rng) -> Value 
 }
 
 /// Returns a value that has the field's type, but that no real run would log there. Returns `null`
-/// if the field takes no string, number or boolean.
+/// if the field takes no string, number, boolean or list of strings.
 fn made_up_value(field: &MappedField) -> Value {
     // Beacon's schema allows only a few words in `origin`.
     let text = if field.path == "origin" {
@@ -259,11 +259,8 @@ fn made_up_value(field: &MappedField) -> Value {
     } else {
         "foreign"
     };
-    // The field's type is found by trial: an event with a wrongly typed field does not parse.
-    for candidate in [json!(text), json!(77), json!(true)] {
-        let mut event = json!({});
-        set_at_path(&mut event, &field.path, candidate.clone());
-        if LoggedEvent::parse(&event.to_string()).is_ok() {
+    for candidate in [json!(text), json!(77), json!(true), json!([text])] {
+        if LoggedEvent::can_hold(&field.path, &candidate) {
             return candidate;
         }
     }

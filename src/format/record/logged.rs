@@ -86,6 +86,13 @@ impl<'a> LoggedEvent<'a> {
         })
     }
 
+    /// Whether the field at a dotted path may have a value of this type.
+    pub fn can_hold(path: &str, value: &serde_json::Value) -> bool {
+        let mut event = serde_json::json!({});
+        super::json::set_at_path(&mut event, path, value.clone());
+        LoggedEvent::parse(&event.to_string()).is_ok()
+    }
+
     /// Returns the `raw` object, parsing it on first use. It is null if the event has none.
     pub fn raw(&self) -> &BorrowedJson<'a> {
         self.parsed_raw.get_or_init(|| {

@@ -41,11 +41,11 @@ pub fn build_expected_event(context: &JudgeContext<'_>, source: &EventSource<'_>
                 continue;
             };
             let expectation = mapped_expectation(&convention, field, pair.at_field(&field.path));
-            let value = if expectation.is_optional {
-                Value::Null
-            } else {
-                expectation.value.example()
-            };
+            let mut value = expectation.value.example();
+            // An example may be only a description, which would make the whole event unreadable.
+            if expectation.is_optional || !LoggedEvent::can_hold(&field.path, &value) {
+                value = Value::Null;
+            }
             set_at_path(&mut expected_event, &field.path, value);
         }
     }

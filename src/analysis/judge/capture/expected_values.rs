@@ -6,6 +6,7 @@
 //! Beacon's hooks, or Beacon's install.
 
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
+use super::uncached_input::uncached_input;
 use super::{actions, expected_call_values, source_texts};
 use crate::analysis::judge::event_source::SourceRoute;
 use crate::analysis::judge::line_rules::EventSizeLimit;
@@ -51,17 +52,6 @@ fn expected_amount(amount: Option<f64>) -> FieldExpectation {
         Some(amount) => ExpectedValue::Amount(amount).optional_if(amount == 0.0),
         None => ExpectedValue::Absent.into(),
     }
-}
-
-/// Returns the source's input tokens, less the cached ones if the agent counts those among them.
-fn uncached_input(pair: EventWithSource<'_, '_>) -> Option<f64> {
-    let usage = pair.source.usage();
-    let mut input = usage.get(UsageMeasure::Input)?;
-    if pair.context.telemetry_profile().input_includes_cache {
-        input -= usage.get(UsageMeasure::CacheRead).unwrap_or(0.0);
-        input -= usage.get(UsageMeasure::CacheCreation).unwrap_or(0.0);
-    }
-    Some(input.max(0.0))
 }
 
 fn expected_header_value(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -> FieldExpectation {
@@ -200,19 +190,27 @@ fn expected_guest_value(fact: GuestFact, pair: EventWithSource<'_, '_>) -> Field
         GuestFact::BeaconVersion => ExpectedValue::one_of_or_unknown(&context.meta.build.version),
         GuestFact::AgentVersion => ExpectedValue::one_of_or_unknown(context.meta.agent_version()),
         GuestFact::Directory if hook_directory.is_some() => ExpectedValue::one_of(hook_directory),
-        // Only the session files, which the agent writes to disk, show a change of directory.
-        GuestFact::Directory => match source_session(pair) {
-            Some(session)
-                if context.evidence.coverage.session_files.is_complete()
-                    || !has_command_with_word(pair, &["cd", "pushd"]) =>
-            {
-                ExpectedValue::one_of_or_unknown(&session.directories)
-            }
-            _ => ExpectedValue::Unknown,
-        },
+        GuestFact::Directory => expected_directory(pair),
         GuestFact::Branch => return expected_branch(pair),
     };
     expected.into()
+}
+
+/// Returns the directories in which the source's session worked.
+fn expected_directory(pair: EventWithSource<'_, '_>) -> ExpectedValue {
+    let context = pair.context;
+    let Some(session) = source_session(pair) else {
+        return ExpectedValue::Unknown;
+    };
+    let may_have_moved = has_command_with_word(pair, &["cd", "pushd"]);
+    if session.directories.is_empty() && !may_have_moved {
+        return ExpectedValue::one_of([context.scenario.session_directory()]);
+    }
+    // Only the session files, which the agent writes to disk, show a change of directory.
+    if may_have_moved && !context.evidence.coverage.session_files.is_complete() {
+        return ExpectedValue::Unknown;
+    }
+    ExpectedValue::one_of_or_unknown(&session.directories)
 }
 
 /// Returns the source's session, or the main session if the source names none.

@@ -59,6 +59,7 @@ mod synced_events;
 mod synced_sources;
 mod text_limits;
 mod time_windows;
+mod uncached_input;
 mod value_shapes;
 mod wrong_value_origin;
 

@@ -20,6 +20,7 @@ use super::time_windows::arrival_window;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
 use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::format::record::ReportedEventKind;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::scenario::mapping::{ACTION_FIELD, EventFact};
 
@@ -225,7 +226,9 @@ impl MatchEvaluator<EventSource<'_>> for EventRecorder<'_, '_> {
     }
 
     fn has_accepted_action(&self, source: &EventSource<'_>, event: &LoggedEvent<'_>) -> bool {
-        actions::is_true_action(EventWithSource::new(self.context, source, event))
+        // A second report is often logged with the action of the first, which is a fault of its own.
+        source.kind == ReportedEventKind::Repeat
+            || actions::is_true_action(EventWithSource::new(self.context, source, event))
     }
 
     fn is_plausible_time(&self, source: &EventSource<'_>, time: Timestamp) -> bool {

@@ -7,7 +7,7 @@
 
 use super::field_expectation::{EventWithSource, ExpectedValue};
 use super::time_windows::arrival_window;
-use crate::analysis::judge::event_source::EventSource;
+use super::uncached_input::uncached_point_value;
 use crate::format::record::ReportedEventKind;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::usage::is_same_amount;
@@ -23,7 +23,7 @@ pub fn find_origin(
 ) -> Option<&'static str> {
     match rule {
         JudgeRule::Time => origin_of_time(pair),
-        JudgeRule::Usage => origin_of_amount(pair.source, logged.as_f64()?),
+        JudgeRule::Usage => origin_of_amount(pair, logged.as_f64()?),
         _ => origin_of_text(pair, rule, expected, logged.as_str().unwrap_or_default()),
     }
 }
@@ -37,11 +37,14 @@ fn origin_of_time(pair: EventWithSource<'_, '_>) -> Option<&'static str> {
 
 /// Recognises tokens that another record has already counted, and a metric's total so far that was
 /// logged in place of its increment.
-fn origin_of_amount(source: &EventSource<'_>, logged: f64) -> Option<&'static str> {
+fn origin_of_amount(pair: EventWithSource<'_, '_>, logged: f64) -> Option<&'static str> {
+    let source = pair.source;
     let point = source.sent_record?.envelope.point()?;
+    let is_value_of_point =
+        is_same_amount(point.value, logged) || is_same_amount(uncached_point_value(pair)?, logged);
     if source.kind == ReportedEventKind::Repeat && point.value == logged {
         Some("a second count")
-    } else if point.is_cumulative && is_same_amount(point.value, logged) {
+    } else if point.is_cumulative && is_value_of_point {
         Some("the running total")
     } else {
         None

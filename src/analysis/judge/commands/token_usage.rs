@@ -205,8 +205,12 @@ fn check_measure(
     for breakdown in BREAKDOWN_KEYS {
         let rows = array_items(&report[breakdown]);
         let sum: f64 = rows.iter().map(|row| amount_in_row(row, key)).sum();
-        // A breakdown that only repeats the total's error is not counted as a second failure.
-        let passed = is_same_amount(expected, sum) || is_same_amount(total, sum);
+        // A breakdown that only repeats the total's error is not counted as a second failure. A
+        // wrong total does not say which of the true amounts the report means to give.
+        let is_true_amount = true_amounts
+            .iter()
+            .any(|&amount| is_same_amount(amount, sum));
+        let passed = is_same_amount(total, sum) || (matching_amount.is_none() && is_true_amount);
         record(&format!("{breakdown}.*.{key}"), sum, passed);
     }
 }

@@ -1,0 +1,65 @@
+//! Works out how many of a source's input tokens did not come from the model's prompt cache. Some
+//! agents count the cached tokens as input too, and Beacon may log either count.
+
+use super::field_expectation::EventWithSource;
+use crate::format::record::UsageMeasure;
+use crate::format::record::sent::{SentEntry, SentEntryDetail};
+
+/// Returns the source's input tokens without the cached ones, as an increment.
+pub fn uncached_input(pair: EventWithSource<'_, '_>) -> Option<f64> {
+    let usage = pair.source.usage();
+    let mut input = usage.get(UsageMeasure::Input)?;
+    if pair.context.telemetry_profile().input_includes_cache {
+        input -= usage.cached_tokens();
+    }
+    for point in cache_points_beside(pair) {
+        input -= point.usage().cached_tokens();
+    }
+    Some(input.max(0.0))
+}
+
+/// Returns the value of the source's data point, without the cached tokens that it includes.
+pub fn uncached_point_value(pair: EventWithSource<'_, '_>) -> Option<f64> {
+    let mut value = pair.source.sent_record?.envelope.point()?.value;
+    for entry in cache_points_beside(pair) {
+        value -= entry.envelope.point()?.value;
+    }
+    Some(value.max(0.0))
+}
+
+/// Returns the data points that count the cached part of the source's point of input tokens.
+fn cache_points_beside<'a>(pair: EventWithSource<'a, '_>) -> Vec<&'a SentEntry> {
+    // The points add up to the agent's own count, so they include the cache only if that does.
+    let includes_cache = pair.context.telemetry_profile().did_input_includes_cache;
+    let Some(input_point) = pair.source.sent_record else {
+        return Vec::new();
+    };
+    if !includes_cache || counted_measure(input_point) != Some(UsageMeasure::Input) {
+        return Vec::new();
+    }
+
+    let is_cache_point = |entry: &&SentEntry| {
+        let counts_cache = matches!(
+            counted_measure(entry),
+            Some(UsageMeasure::CacheRead | UsageMeasure::CacheCreation)
+        );
+        counts_cache && differs_only_in_type(entry, input_point)
+    };
+    let entries = pair.context.sent.entries.iter();
+    entries.filter(is_cache_point).collect()
+}
+
+fn counted_measure(entry: &SentEntry) -> Option<UsageMeasure> {
+    match entry.interpreted.detail {
+        SentEntryDetail::UsageAmount(measure, _) => measure,
+        _ => None,
+    }
+}
+
+/// Whether two data points are of one metric and one moment, and have all but one attribute in
+/// common. That one names the type of token.
+fn differs_only_in_type(entry: &SentEntry, other: &SentEntry) -> bool {
+    let attributes = entry.attributes.iter();
+    let own_attributes = attributes.filter(|attribute| !other.attributes.contains(attribute));
+    entry.message == other.message && entry.time == other.time && own_attributes.count() == 1
+}
