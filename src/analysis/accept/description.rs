@@ -1,6 +1,7 @@
 //! Finds one mapping that describes every observation in a group, and that will hold in other runs
 //! too. It distrusts whatever may be a coincidence, such as a counter that once equals a token count.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
@@ -16,6 +17,9 @@ const MAX_ENUMERATED_VALUES: usize = 8;
 /// How many events must agree before a number counts as a constant, or as a copy of another.
 const MIN_NUMBER_SIGHTINGS: usize = 3;
 
+/// What stands between the words of a field's or an attribute's name.
+const WORD_SEPARATORS: [char; 2] = ['.', '_'];
+
 /// A group of observations of one subject.
 pub type ObservationGroup<'a> = [&'a ConventionObservation];
 
@@ -28,6 +32,8 @@ pub enum DescriptionStrength {
     Constant,
     /// It says of what the value is a copy.
     Copy,
+    /// It names the sent value that is copied, where the field has a fact that would say more.
+    IndirectCopy,
     /// It gives only the value's shape, or a choice of values.
     Loose,
 }
@@ -77,7 +83,7 @@ impl<'a> GroupDescriber<'a> {
                 candidates.push(form);
             }
         }
-        candidates.sort_by_key(|form| form.rank());
+        candidates.sort_by_key(|form| (form.rank(), Reverse(self.count_shared_words(form))));
 
         let form = candidates.into_iter().find(|form| {
             group.iter().all(|observation| holds_for(form, observation))
@@ -118,12 +124,31 @@ impl<'a> GroupDescriber<'a> {
             ObservedForm::Literal(_) | ObservedForm::Words(_) | ObservedForm::Present => {
                 DescriptionStrength::Constant
             }
+            ObservedForm::SentAttribute(_) | ObservedForm::HookInput(_)
+                if self.field.is_some_and(|field| field.fact.is_some()) =>
+            {
+                DescriptionStrength::IndirectCopy
+            }
             _ => DescriptionStrength::Copy,
         };
         GroupDescription {
             statement: form.to_mapping(self.subject),
             strength,
         }
+    }
+
+    /// Returns how many words of a copied value's name are also in the field's. Of several values
+    /// that are equal in every event, this picks the one that is meant.
+    fn count_shared_words(&self, form: &ObservedForm) -> usize {
+        let (ObservedForm::SentAttribute(name) | ObservedForm::HookInput(name)) = form else {
+            return 0;
+        };
+        let ConventionSubject::Field(path) = self.subject else {
+            return 0;
+        };
+        let name_words: BTreeSet<&str> = name.split(WORD_SEPARATORS).collect();
+        let path_words = path.split(WORD_SEPARATORS);
+        path_words.filter(|word| name_words.contains(word)).count()
     }
 
     /// Returns the values of a field that has only a few, all of which are constants.
@@ -231,12 +256,10 @@ fn find_constants<'a>(
             continue;
         }
 
-        // A number that varies at all is a count or a size, and not a choice among a few.
         let is_constant = if is_action {
             true
         } else if is_numeric(&field_value.value) {
-            logged.len() >= MIN_NUMBER_SIGHTINGS
-                && logged.iter().all(|other| other.forms.contains(literal))
+            is_constant_number(&field_value.value, literal, &logged)
         } else {
             !field_value.is_part_of_content
         };
@@ -245,6 +268,22 @@ fn find_constants<'a>(
         }
     }
     constants
+}
+
+/// Whether a numeric value is a constant, such as a version, rather than a count or a size.
+fn is_constant_number(
+    value: &Value,
+    literal: &ObservedForm,
+    logged: &ObservationGroup<'_>,
+) -> bool {
+    if logged.len() < MIN_NUMBER_SIGHTINGS
+        || !logged.iter().all(|other| other.forms.contains(literal))
+    {
+        return false;
+    }
+    // A count may be the same in every scripted run, but rarely on several kinds of event.
+    let kinds: BTreeSet<_> = logged.iter().map(|other| other.scope.kind).collect();
+    value.is_string() || (*value != 0 && kinds.len() > 1)
 }
 
 /// Whether a value is a number, or a text with a number in it as a word of its own.
@@ -270,7 +309,7 @@ fn is_particular_to_a_run(fact: EventFact) -> bool {
 }
 
 fn last_word(name: &str) -> &str {
-    name.rsplit(['.', '_']).next().unwrap_or(name)
+    name.rsplit(WORD_SEPARATORS).next().unwrap_or(name)
 }
 
 /// Returns a mapping that requires the words that a behaviour always showed, and allows the rest.

@@ -4,17 +4,16 @@
 //! other group is split by a condition that a mapping can have, such as the kind of event or the
 //! agent. The leaves in which something needs a mapping then become the mappings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::description::{DescriptionStrength, GroupDescriber, GroupDescription, ObservationGroup};
-use super::row::{MappingRow, MappingRowScope, merge_rows};
+use super::row::{MappingRow, MappingRowScope, simplify_rows};
 use super::series::learn_series_rules;
+use super::split::{ScopedGroup, SplitCriterion, split};
 use crate::analysis::judge::observation::{ConventionObservation, ConventionSubject, ObservedForm};
 use crate::format::record::ReportedEventKind;
 use crate::format::scenario::condition::ConditionKey;
-use crate::format::scenario::mapping::{
-    ACTION_FIELD, EventKindSet, HOOK_KINDS, MappingItem, MappingSet, SENT_KINDS,
-};
+use crate::format::scenario::mapping::{ACTION_FIELD, MappingItem, MappingSet};
 
 /// A constant that this many kinds of event share is taken to hold for the other kinds too.
 const MIN_KINDS_TO_GENERALISE: usize = 3;
@@ -22,8 +21,8 @@ const MIN_KINDS_TO_GENERALISE: usize = 3;
 /// The conditions that may explain why observations differ, with the likeliest first.
 const EXPLAINING_KEYS: [ConditionKey; 12] = [
     ConditionKey::Agent,
-    ConditionKey::Via,
     ConditionKey::Route,
+    ConditionKey::Via,
     ConditionKey::Signal,
     ConditionKey::Failed,
     ConditionKey::Decision,
@@ -35,27 +34,28 @@ const EXPLAINING_KEYS: [ConditionKey; 12] = [
     ConditionKey::Fate,
 ];
 
-/// A way of splitting a group of observations.
-#[derive(Clone, Debug, PartialEq)]
-enum SplitCriterion {
-    /// By whether the collector, a hook or the installer wrote the event.
-    Writer,
-    Kind,
-    Condition(ConditionKey),
-}
-
-/// Some of the observations, and the scope that selects them.
-#[derive(Clone)]
-struct ScopedGroup<'a> {
-    scope: MappingRowScope,
-    observations: Vec<&'a ConventionObservation>,
-}
+/// The conditions that may stand in place of the kind of event. A narrower one, such as the name of
+/// a tool, too often fits by chance.
+const BROAD_KEYS: [ConditionKey; 4] = [
+    ConditionKey::Agent,
+    ConditionKey::Route,
+    ConditionKey::Via,
+    ConditionKey::Failed,
+];
 
 /// A group that one mapping describes.
 struct DescribedGroup {
     scope: MappingRowScope,
     description: GroupDescription,
     needs_mapping: bool,
+    /// How many observations it decides, which leaves out those of its exceptions.
+    observation_count: usize,
+}
+
+impl DescribedGroup {
+    fn is_loose(&self) -> bool {
+        self.description.strength == DescriptionStrength::Loose
+    }
 }
 
 /// Returns the mappings to add to `mappings`, so that they describe what the runs showed of one
@@ -106,7 +106,7 @@ pub fn learn_mappings(
             statement: group.description.statement,
         });
     }
-    let mut rows = merge_rows(rows);
+    let mut rows = simplify_rows(rows, &root.observations);
     if learner.is_new_field {
         rows.extend(learn_series_rules(
             subject,
@@ -145,7 +145,11 @@ impl SubjectLearner<'_> {
                 Key::Decision,
             ],
         };
-        let mut splits = vec![SplitCriterion::Writer, SplitCriterion::Kind];
+        let mut splits = vec![
+            SplitCriterion::Writer,
+            SplitCriterion::Condition(Key::Route),
+            SplitCriterion::Kind,
+        ];
         splits.extend(keys.into_iter().map(SplitCriterion::Condition));
         splits
     }
@@ -183,20 +187,32 @@ impl SubjectLearner<'_> {
         }
 
         let parts = split(group, next_split);
-        let leaves: Vec<DescribedGroup> = parts
+        let mut leaves: Vec<DescribedGroup> = parts
             .iter()
             .flat_map(|part| self.learn(part, later_splits))
             .collect();
-        let says_more =
-            |leaf: &DescribedGroup| leaf.description.strength != DescriptionStrength::Loose;
         match description {
+            // The loose description is the rule, and the parts that say more are its exceptions.
             Some(loose)
                 if loose.strength == DescriptionStrength::Loose
-                    && !leaves.iter().any(says_more) =>
+                    && (self.is_new_field || leaves.iter().all(DescribedGroup::is_loose)) =>
             {
-                vec![to_leaf(group, loose)]
+                leaves.retain(|leaf| !leaf.is_loose());
+                let mut rule = to_leaf(group, loose);
+                for exception in &mut leaves {
+                    exception.needs_mapping |= rule.needs_mapping;
+                    rule.observation_count -= exception.observation_count;
+                }
+                leaves.push(rule);
+                leaves
             }
-            _ => leaves,
+            Some(_) => leaves,
+            None if parts.len() > 1 && *next_split != SplitCriterion::Writer => {
+                let other_leaves = self.explain_by_one_of(&BROAD_KEYS, group);
+                let better_leaves = other_leaves.filter(|other| is_shorter(other, &leaves));
+                better_leaves.unwrap_or(leaves)
+            }
+            None => leaves,
         }
     }
 
@@ -210,6 +226,9 @@ impl SubjectLearner<'_> {
         let is_field = matches!(self.subject, ConventionSubject::Field(_));
         match description.strength {
             DescriptionStrength::Copy => true,
+            DescriptionStrength::IndirectCopy => {
+                group.scope.kinds.is_none_or(|kinds| kinds.count() == 1)
+            }
             DescriptionStrength::Loose => false,
             DescriptionStrength::Absent | DescriptionStrength::Constant => {
                 self.is_new_field || (is_field && kinds.len() >= MIN_KINDS_TO_GENERALISE)
@@ -242,8 +261,17 @@ impl SubjectLearner<'_> {
     }
 
     fn explain_by_one_condition(&self, group: &ScopedGroup<'_>) -> Option<Vec<DescribedGroup>> {
-        for key in self.explaining_keys() {
-            let parts = split(group, &SplitCriterion::Condition(key));
+        self.explain_by_one_of(&self.explaining_keys(), group)
+    }
+
+    /// Splits a group by the first of these conditions that lets every part be described.
+    fn explain_by_one_of(
+        &self,
+        keys: &[ConditionKey],
+        group: &ScopedGroup<'_>,
+    ) -> Option<Vec<DescribedGroup>> {
+        for key in keys {
+            let parts = split(group, &SplitCriterion::Condition(key.clone()));
             let describe_part = |part: &ScopedGroup<'_>| {
                 Some(to_leaf(part, self.describer.describe(&part.observations)?))
             };
@@ -287,10 +315,12 @@ impl SubjectLearner<'_> {
             return leaves;
         };
         leaves.retain(|leaf| leaf.description != default);
+        let mut rule = to_leaf(group, default);
         for exception in &mut leaves {
             exception.needs_mapping = true;
+            rule.observation_count -= exception.observation_count;
         }
-        leaves.push(to_leaf(group, default));
+        leaves.push(rule);
         leaves
     }
 }
@@ -300,65 +330,26 @@ fn to_leaf(group: &ScopedGroup<'_>, description: GroupDescription) -> DescribedG
         scope: group.scope.clone(),
         description,
         needs_mapping: needs_mapping(&group.observations),
+        observation_count: group.observations.len(),
     }
+}
+
+/// Whether `leaves` need fewer mappings than `others`, and say as much.
+fn is_shorter(leaves: &[DescribedGroup], others: &[DescribedGroup]) -> bool {
+    let count_mappings =
+        |leaves: &[DescribedGroup]| leaves.iter().filter(|leaf| leaf.needs_mapping).count();
+    let count_loosely_described = |leaves: &[DescribedGroup]| -> usize {
+        let loose_leaves = leaves.iter().filter(|leaf| leaf.is_loose());
+        loose_leaves.map(|leaf| leaf.observation_count).sum()
+    };
+    count_mappings(leaves) < count_mappings(others)
+        && count_loosely_described(leaves) <= count_loosely_described(others)
 }
 
 fn needs_mapping(observations: &ObservationGroup<'_>) -> bool {
     observations
         .iter()
         .any(|observation| observation.needs_mapping)
-}
-
-/// Splits a group into parts, each with a narrower scope. A condition that has no value in any
-/// observation is left out of the scope.
-fn split<'a>(group: &ScopedGroup<'a>, criterion: &SplitCriterion) -> Vec<ScopedGroup<'a>> {
-    let mut observations_by_part: BTreeMap<
-        (Option<EventKindSet>, &str),
-        Vec<&ConventionObservation>,
-    > = BTreeMap::new();
-    for &observation in &group.observations {
-        let kind = observation.scope.kind;
-        let part = match criterion {
-            SplitCriterion::Writer => (kind.map(kinds_of_same_writer), ""),
-            SplitCriterion::Kind => (kind.map(EventKindSet::one), ""),
-            SplitCriterion::Condition(key) => (group.scope.kinds, observation.scope.value_of(key)),
-        };
-        observations_by_part
-            .entry(part)
-            .or_default()
-            .push(observation);
-    }
-
-    let has_values = observations_by_part
-        .keys()
-        .any(|(_, value)| !value.is_empty());
-    let mut parts = Vec::new();
-    for ((kinds, value), observations) in observations_by_part {
-        let mut scope = MappingRowScope {
-            kinds,
-            ..group.scope.clone()
-        };
-        if let SplitCriterion::Condition(key) = criterion
-            && has_values
-        {
-            scope
-                .conditions
-                .insert(key.clone(), BTreeSet::from([value.to_owned()]));
-        }
-        parts.push(ScopedGroup {
-            scope,
-            observations,
-        });
-    }
-    parts
-}
-
-/// Returns the kinds whose events the same part of Beacon writes as this one's.
-fn kinds_of_same_writer(kind: ReportedEventKind) -> EventKindSet {
-    let writers_kinds = [SENT_KINDS, HOOK_KINDS]
-        .into_iter()
-        .find(|kinds| kinds.contains(kind));
-    writers_kinds.unwrap_or(EventKindSet::one(kind))
 }
 
 /// Returns a limit for each writer: the length at which it cut texts, or none if it cut none.

@@ -10,6 +10,7 @@ mod description;
 mod learner;
 mod row;
 mod series;
+mod split;
 
 pub use accepted_files::{ACCEPTED_FILE_NAMES, AcceptedMappings};
 pub use learner::learn_mappings;

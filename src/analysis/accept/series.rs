@@ -5,25 +5,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::row::{MappingRow, MappingRowScope};
+use super::split::{ScopedGroup, SplitCriterion, split};
 use crate::analysis::judge::is_increase;
 use crate::analysis::judge::observation::{
     ConventionObservation, ConventionSubject, ObservedFieldValue, ObservedForm,
 };
-use crate::format::scenario::mapping::{
-    EventKindSet, HOOK_KINDS, MappingItem, SENT_KINDS, SeriesRule,
-};
+use crate::format::scenario::condition::ConditionKey;
+use crate::format::scenario::mapping::{MappingItem, SeriesRule};
 
 /// How many values some run must have before a rule counts as more than chance.
 const MIN_VALUES_IN_A_RUN: usize = 5;
 
 /// Returns a mapping for each rule that the field follows: on all of `scope` if it can, and
-/// otherwise on the events of the collector or of the hooks.
+/// otherwise on those parts of it where it does.
 pub fn learn_series_rules(
     subject: &ConventionSubject,
     observations_by_run: &[&[ConventionObservation]],
     scope: &MappingRowScope,
 ) -> Vec<MappingRow> {
-    let (ConventionSubject::Field(path), Some(all_kinds)) = (subject, scope.kinds) else {
+    let ConventionSubject::Field(path) = subject else {
         return Vec::new();
     };
     // Hashes and sizes are often all different too, but by chance.
@@ -34,21 +34,9 @@ pub fn learn_series_rules(
         if rule == SeriesRule::Unique && !is_an_id {
             continue;
         }
-        let is_followed =
-            |kinds: &EventKindSet| is_rule_followed(rule, *kinds, observations_by_run);
-        let mut kind_sets = vec![all_kinds];
-        if !is_followed(&all_kinds) {
-            kind_sets = [SENT_KINDS, HOOK_KINDS]
-                .into_iter()
-                .filter(is_followed)
-                .collect();
-        }
-        for kinds in kind_sets {
+        for scope in find_following_scopes(rule, scope, observations_by_run) {
             rows.push(MappingRow {
-                scope: MappingRowScope {
-                    kinds: Some(kinds),
-                    ..scope.clone()
-                },
+                scope,
                 statement: MappingItem {
                     field: Some(path.clone()),
                     unique: rule == SeriesRule::Unique,
@@ -61,30 +49,53 @@ pub fn learn_series_rules(
     rows
 }
 
+/// Returns the widest parts of `scope` in which the values follow the rule. Two reports of one
+/// thing may share an id, so the events of each writer are tried apart, and then of each agent.
+fn find_following_scopes(
+    rule: SeriesRule,
+    scope: &MappingRowScope,
+    observations_by_run: &[&[ConventionObservation]],
+) -> Vec<MappingRowScope> {
+    let splits = [
+        SplitCriterion::Writer,
+        SplitCriterion::Condition(ConditionKey::Route),
+        SplitCriterion::Condition(ConditionKey::Agent),
+    ];
+    let mut following_scopes = Vec::new();
+    let mut groups = vec![ScopedGroup {
+        scope: scope.clone(),
+        observations: observations_by_run.iter().copied().flatten().collect(),
+    }];
+    for criterion in splits.iter().map(Some).chain([None]) {
+        for group in std::mem::take(&mut groups) {
+            if is_rule_followed(rule, &group.scope, observations_by_run) {
+                following_scopes.push(group.scope);
+            } else if let Some(criterion) = criterion {
+                groups.extend(split(&group, criterion));
+            }
+        }
+    }
+    following_scopes
+}
+
 fn is_rule_followed(
     rule: SeriesRule,
-    kinds: EventKindSet,
+    scope: &MappingRowScope,
     observations_by_run: &[&[ConventionObservation]],
 ) -> bool {
     let mut has_enough_values = false;
     for observations in observations_by_run {
         let mut values = Vec::new();
         for observation in *observations {
-            // Whether a copy of a fact repeats is up to the agent, and not to Beacon.
-            let is_copy = observation
-                .forms
-                .iter()
-                .any(|form| matches!(form, ObservedForm::Fact(_)));
-            if is_copy && rule == SeriesRule::Unique {
+            if !scope.covers(&observation.scope) {
+                continue;
+            }
+            // Whether a copy repeats is up to the agent, and not to Beacon.
+            let mut forms = observation.forms.iter();
+            if rule == SeriesRule::Unique && forms.any(ObservedForm::is_copy) {
                 return false;
             }
-            if observation
-                .scope
-                .kind
-                .is_some_and(|kind| kinds.contains(kind))
-            {
-                values.extend(&observation.logged);
-            }
+            values.extend(&observation.logged);
         }
         values.sort_by_key(|logged| logged.line);
         has_enough_values |= values.len() >= MIN_VALUES_IN_A_RUN;

@@ -17,7 +17,9 @@ use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::record::{CollectionMode, DidRecord, SentRecord};
 use crate::format::scenario::condition::ConditionKey;
-use crate::format::scenario::mapping::{MappedConvention, MappingSet, THIS_CHECKOUT};
+use crate::format::scenario::mapping::{
+    MappedConvention, MappingOrigin, MappingSet, THIS_CHECKOUT,
+};
 use crate::format::scenario::{
     EventExpectation, EventMapping, GapsAndMappings, InstallSettings, KnownGap, ModelRestriction,
     Scenario,
@@ -111,10 +113,11 @@ impl<'a> JudgeContext<'a> {
     }
 
     /// Returns the basis of a comparison with a convention. `mapping` is the one that declares it,
-    /// or `None` if no mapping allows what was seen. A checkout's own mappings always hold.
+    /// or `None` if no mapping allows what was seen. A hand-written mapping always holds.
     pub fn convention_basis(&self, mapping: Option<&EventMapping>) -> ComparisonBasis {
-        let is_checkouts_own = mapping.is_some_and(|mapping| !mapping.is_shipped());
-        if is_checkouts_own || self.mappings_fit != MappingsFit::OtherBuild {
+        let is_hand_written =
+            mapping.is_some_and(|mapping| mapping.origin == MappingOrigin::HandWritten);
+        if is_hand_written || self.mappings_fit != MappingsFit::OtherBuild {
             ComparisonBasis::Convention
         } else {
             ComparisonBasis::OtherBuildsConvention
@@ -323,11 +326,22 @@ fn find_mappings_fit(mappings: &MappingSet, meta: &RunMeta) -> MappingsFit {
     };
 
     for mapping in mappings.other_mappings() {
-        let MappedConvention::Describes(described) = &mapping.convention else {
+        let MappedConvention::Describes {
+            build: described,
+            agents,
+        } = &mapping.convention
+        else {
             continue;
         };
         if described == THIS_CHECKOUT {
-            return MappingsFit::Accepted;
+            // Nobody has looked at what this build makes of an agent that has not run yet.
+            let is_accepted = agents.is_empty()
+                || meta.setup.stand_in.is_some()
+                || agents.iter().any(|agent| agent == meta.agent().as_str());
+            if is_accepted {
+                return MappingsFit::Accepted;
+            }
+            continue;
         }
         // Either hash may be abbreviated.
         let is_described = |commit: &&String| {

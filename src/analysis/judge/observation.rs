@@ -104,6 +104,14 @@ impl ObservedForm {
         }
     }
 
+    /// Whether the form says that the value was taken from the source.
+    pub fn is_copy(&self) -> bool {
+        matches!(
+            self,
+            Self::Fact(_) | Self::SentAttribute(_) | Self::HookInput(_)
+        )
+    }
+
     /// Returns the mapping that says that `subject` has this form. It has no conditions yet.
     pub fn to_mapping(&self, subject: &ConventionSubject) -> MappingItem {
         let mut item = MappingItem::default();

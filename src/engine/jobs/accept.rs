@@ -199,8 +199,7 @@ impl AcceptanceRounds<'_> {
             .filter_map(|run| Some(run.by_subject.get(subject)?.as_slice()))
             .collect();
         // What was accepted for agents that did not run this time must stay as it is.
-        let would_affect_others =
-            self.earlier.by_subject.contains_key(subject) && !self.earlier.agents.is_subset(agents);
+        let would_affect_others = !self.earlier.agents.is_subset(agents);
         let mappings = &self.gaps_and_mappings.mappings;
         let new_items = learn_mappings(
             subject,

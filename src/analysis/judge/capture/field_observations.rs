@@ -16,7 +16,7 @@ use crate::analysis::judge::observation::{
 };
 use crate::format::record::json::BorrowedJson;
 use crate::format::scenario::mapping::{
-    ACTION_FIELD, EventFact, EventHeaderFact, GuestFact, TextFact, ToolCallFact,
+    ACTION_FIELD, EventFact, EventHeaderFact, GuestFact, ModelFact, TextFact, ToolCallFact,
 };
 
 /// The facts that a template may hold. A directory comes first, since it may contain the others.
@@ -200,6 +200,7 @@ fn has_definite_value(fact: EventFact) -> bool {
     !matches!(
         fact,
         EventFact::Call(ToolCallFact::ErrorType)
+            | EventFact::Model(ModelFact::TokenType)
             | EventFact::Header(
                 EventHeaderFact::Action
                     | EventHeaderFact::ActionFamily

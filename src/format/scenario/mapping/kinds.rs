@@ -58,6 +58,15 @@ impl EventKindSet {
         self.includes(Self::one(kind))
     }
 
+    /// Returns the number of kinds in the set.
+    pub fn count(self) -> u32 {
+        self.0.count_ones()
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
     /// Whether every kind of `other` is in this set.
     pub fn includes(self, other: Self) -> bool {
         self.0 & other.0 == other.0

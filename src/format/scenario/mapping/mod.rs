@@ -103,8 +103,9 @@ impl EventMapping {
 #[derive(Clone, Debug)]
 pub enum MappedConvention {
     /// The mappings of this file are complete for the commit with this hash. For
-    /// [`THIS_CHECKOUT`], they are complete for whatever the checkout builds.
-    Describes(String),
+    /// [`THIS_CHECKOUT`], they are complete for whatever the checkout builds, with these
+    /// agents or, if none is listed, with any.
+    Describes { build: String, agents: Vec<String> },
     /// The field at this dotted path holds this value, whose text also matches the pattern.
     Field {
         path: String,

@@ -130,7 +130,10 @@ impl MappingItem {
 
         let convention = if let Some(build) = &self.describes {
             self.refuse_keys_other_than(&["describes", "agents"])?;
-            MappedConvention::Describes(build.clone())
+            MappedConvention::Describes {
+                build: build.clone(),
+                agents: self.agents.clone(),
+            }
         } else if let Some(action) = &self.adds {
             self.refuse_keys_other_than(&["adds", "absent", "optional"])?;
             MappedConvention::Adds {
