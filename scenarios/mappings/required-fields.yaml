@@ -30,12 +30,19 @@
 - { field: gen_ai.system_instructions, from: sent.gen_ai.system_instructions, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.system_instructions: '[a-z]' } }
 - { field: gen_ai.tool.definitions, from: sent.gen_ai.tool.definitions, kinds: sent, when: { agent: ^(gemini|copilot)$, collector: ^beacon$, sent.gen_ai.tool.definitions: '[a-z]' } }
 
+- { field: gen_ai.tool.call.arguments, from: call.input, kinds: decision, when: { sent.arguments: ., agent: ^codex$, collector: ^beacon$ } }
+- { field: gen_ai.tool.call.arguments, from: call.input, kinds: decision, when: { sent.function_args: ., agent: ^gemini$, collector: ^beacon$ } }
 - { field: gen_ai.tool.call.arguments, from: call.input, kinds: result, when: { agent: ^(codex|gemini|copilot)$, collector: ^beacon$ } }
 - { field: gen_ai.tool.name, from: call.tool, kinds: repeat, when: &gemini { agent: ^gemini$, collector: ^beacon$, tool: . } }
 - { field: tool.name, from: call.tool, kinds: repeat, when: *gemini }
+- { field: approval.decision, from: call.decision, kinds: result, when: &decided { agent: ^gemini$, collector: ^beacon$, decision: . } }
+- { field: approval.required, is: true, kinds: result, when: *decided }
+- { field: raw.metric_count, matches: '^[0-9]+$', kinds: [tokens, repeat], when: { collector: ^beacon$, record: '^(turn\.token_usage|gen_ai\.client\.token\.usage)$' } }
+- { field: gen_ai.usage.reasoning.output_tokens, matches: '^[0-9]+$', kinds: tokens, when: { collector: ^beacon$, sent.token_type: ^reasoning_output$ } }
+- { field: model, from: hook.model, kinds: hook-start, when: { agent: ^claude$, collector: ^beacon$, route: ^$ } }
 
 # OpenCode's plugin passes on every call in full.
-- { field: gen_ai.tool.name, from: call.tool, kinds: &calls [hook-before, hook-after], when: &opencode { agent: ^opencode$, collector: ^beacon$ } }
+- { field: gen_ai.tool.name, from: call.tool, kinds: &calls [hook-before, hook-decision, hook-effect, hook-after], when: &opencode { agent: ^opencode$, collector: ^beacon$ } }
 - { field: gen_ai.tool.call.id, from: call.id, kinds: *calls, when: *opencode }
 - { field: gen_ai.tool.call.arguments, from: call.input, kinds: *calls, when: *opencode }
 - { field: gen_ai.operation.name, is: execute_tool, kinds: *calls, when: *opencode }
@@ -43,8 +50,13 @@
 - { field: content.included, is: true, kinds: *calls, when: *opencode }
 - { field: content.hash, matches: '^[0-9a-f]{64}$', kinds: *calls, when: *opencode }
 - { field: content.bytes, matches: '^[0-9]+$', kinds: *calls, when: *opencode }
-- { field: tool.duration_ms, matches: '^[0-9]+$', kinds: hook-after, when: *opencode }
-- { field: gen_ai.tool.call.result, from: call.result, kinds: hook-after, when: { agent: ^opencode$, collector: ^beacon$, fate: ^succeeded$ } }
-- { field: model, from: model, kinds: [hook-prompt, hook-words, hook-turn], when: *opencode }
+- { field: tool.duration_ms, matches: '^[0-9]+$', kinds: [hook-decision, hook-effect, hook-after], when: *opencode }
+- { field: command.duration_ms, from: call.duration, kinds: hook-after, when: *opencode }
+- { field: command.output, from: call.output, kinds: hook-after, when: { agent: ^opencode$, collector: ^beacon$, action: ^command } }
+- { field: error.type, from: call.error, kinds: hook-after, when: *opencode }
+- { field: raw.opencode_tool_error, from: hook.part.state.error, kinds: [hook-decision, hook-after], when: *opencode }
+- { field: gen_ai.tool.call.result, from: call.result, kinds: [hook-effect, hook-after], when: { agent: ^opencode$, collector: ^beacon$, fate: ^succeeded$ } }
+- { field: model, from: model, kinds: [hook-prompt, hook-words, hook-thought, hook-turn, hook-decision], when: *opencode }
+- { field: model, from: model, kinds: hook-after, when: { agent: ^opencode$, collector: ^beacon$, action: ^tool\.failed$ } }
 - { field: gen_ai.response.finish_reasons, from: hook.properties.info.finish, kinds: hook-turn, when: *opencode }
 - { field: gen_ai.usage.reasoning.output_tokens, from: hook.properties.info.tokens.reasoning, kinds: hook-turn, when: *opencode }
