@@ -271,6 +271,7 @@ mod tests {
     use tempfile::TempDir;
 
     use super::*;
+    use crate::format::scenario::mapping::{MappedConvention, MappingSet};
 
     /// Runs git with these arguments, which are separated by spaces, and returns what it printed.
     fn git(checkout: &BeaconCheckout, arguments: &str) -> String {
@@ -341,5 +342,17 @@ mod tests {
             shallow.newest_main_commit("HEAD").unwrap(),
             DESCRIBED_COMMIT
         );
+    }
+
+    #[test]
+    fn the_described_commit_is_that_of_every_shipped_mapping_file() {
+        let mut described_builds = Vec::new();
+        for mapping in MappingSet::shipped().other_mappings() {
+            if let MappedConvention::Describes { build, .. } = &mapping.convention {
+                described_builds.push(build.as_str());
+            }
+        }
+        described_builds.dedup();
+        assert_eq!(described_builds, [DESCRIBED_COMMIT]);
     }
 }

@@ -160,3 +160,56 @@ fn a_file_of_the_users_with_the_name_of_an_accepted_one_is_not_overwritten() {
         .says("move them to a file of another name");
     assert_eq!(desk.read(FIELDS_FILE), mine);
 }
+
+#[test]
+fn a_new_event_about_the_answer_must_have_words_that_were_said() {
+    let desk = Desk::new();
+    for (index, (answer, outcome)) in [("Done.", "PASS"), ("Nobody said this.", "FAIL")]
+        .into_iter()
+        .enumerate()
+    {
+        let run = desk.run(INSTALL, &format!("run-{index}"));
+        run.meta(&LATER_BUILD).events(|events| {
+            let position = events.iter().position(action("tool.completed")).unwrap();
+            let mut added = events[position].clone();
+            added["event"]["action"] = json!("agent.message");
+            added["event"]["category"] = json!("session");
+            added["answer"] = json!({ "text": answer });
+            events.insert(position, added);
+        });
+        run.verify(&[]).is(outcome);
+    }
+}
+
+#[test]
+fn a_new_limit_is_accepted_and_then_required() {
+    let desk = Desk::new();
+    let cut_run = |name, limit: usize| {
+        let run = desk.run(INSTALL, name);
+        let has_prompt = |event: &Value| event["prompt"]["text"].is_string();
+        run.meta(&LATER_BUILD).each(has_prompt, |event| {
+            let marker = "...[truncated]";
+            let kept = &text(&event["prompt"]["text"])[..limit - marker.len()];
+            event["prompt"]["text"] = json!(format!("{kept}{marker}"));
+        });
+        run
+    };
+    let run = cut_run("cut", 128);
+    assert_eq!(run.verify(&[]).is("PASS").checks("warn"), ["conventions"]);
+    desk.call(&["accept", &run.dir]).exits(0).says("limit 128");
+    assert_eq!(run.verify(&["--strict"]).is("PASS").code, 0);
+
+    let uncut = desk.run(INSTALL, "uncut");
+    uncut.meta(&LATER_BUILD).verify(&[]).fails("capture.prompt");
+}
+
+#[test]
+fn an_agent_whose_runs_were_never_accepted_has_a_warning_and_not_a_failure() {
+    let desk = Desk::new();
+    let run = later_run(&desk, "run", "");
+    desk.call(&["accept", &run.dir]).exits(0);
+
+    let other_run = desk.run("codex", "other");
+    let verdict = other_run.meta(&LATER_BUILD).verify(&[]);
+    assert_eq!(verdict.is("PASS").checks("warn"), ["conventions"]);
+}

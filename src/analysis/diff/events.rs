@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::change::{ChangeDirection, ChangeTopic, DiffChangeCollector};
 use super::profile::{ANY_ACTION, CountsByName};
 use crate::base::text::pluralize;
-use crate::format::scenario::mapping::MappingSet;
+use crate::format::scenario::mapping::{ActionMeaning, MappingSet};
 
 /// Returns each name whose count differs, with its counts as `[before, after]`.
 fn differing_counts<'a>(
@@ -46,9 +46,9 @@ pub fn varies_with_timing(action: &str) -> bool {
 /// Whether an action is generic or unknown, so that Beacon's threat rules can do little with it.
 fn is_vague(action: &str) -> bool {
     matches!(
-        action,
-        "tool.invoked" | "session.activity" | "metric.observed" | "trace.unclassified"
-    ) || !MappingSet::shipped().known_actions().contains(&action)
+        MappingSet::shipped().meaning_of(action),
+        None | Some(ActionMeaning::Call | ActionMeaning::Note)
+    )
 }
 
 /// Adds the changes in how events are classified, and in the counts of actions, harnesses and
