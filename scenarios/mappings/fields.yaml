@@ -32,7 +32,7 @@
 - { field: gen_ai.usage.cache_read.input_tokens, from: usage.cache_read, kinds: *counts }
 - { field: gen_ai.usage.cache_creation.input_tokens, from: usage.cache_creation, kinds: *counts }
 - { field: gen_ai.usage.cost_usd, from: usage.cost, kinds: [cost, hook-turn], optional_kinds: [prompt, request] }
-- { field: gen_ai.usage.reasoning.output_tokens, matches: '^[0-9]+$', optional_kinds: *counts }
+- { field: gen_ai.usage.reasoning.output_tokens, from: usage.reasoning, optional_kinds: *counts }
 
 - { field: tool.name, from: call.tool, kinds: calls, optional_kinds: repeat }
 - { field: gen_ai.tool.name, from: call.tool, kinds: [decision, result], optional_kinds: [repeat, call-hooks] }

@@ -38,7 +38,7 @@
 - { field: approval.decision, from: call.decision, kinds: result, when: &decided { agent: ^gemini$, collector: ^beacon$, decision: . } }
 - { field: approval.required, is: true, kinds: result, when: *decided }
 - { field: raw.metric_count, matches: '^[0-9]+$', kinds: [tokens, repeat], when: { collector: ^beacon$, record: '^(turn\.token_usage|gen_ai\.client\.token\.usage)$' } }
-- { field: gen_ai.usage.reasoning.output_tokens, matches: '^[0-9]+$', kinds: tokens, when: { collector: ^beacon$, sent.token_type: ^reasoning_output$ } }
+- { field: gen_ai.usage.reasoning.output_tokens, from: otlp.value, kinds: tokens, when: { collector: ^beacon$, sent.token_type: ^reasoning_output$ } }
 - { field: model, from: hook.model, kinds: hook-start, when: { agent: ^claude$, collector: ^beacon$, route: ^$ } }
 
 # OpenCode's plugin passes on every call in full.

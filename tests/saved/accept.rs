@@ -186,21 +186,26 @@ fn a_new_limit_is_accepted_and_then_required() {
     let desk = Desk::new();
     let cut_run = |name, limit: usize| {
         let run = desk.run(INSTALL, name);
-        let has_prompt = |event: &Value| event["prompt"]["text"].is_string();
-        run.meta(&LATER_BUILD).each(has_prompt, |event| {
+        run.meta(&LATER_BUILD).events(|events| {
             let marker = "...[truncated]";
-            let kept = &text(&event["prompt"]["text"])[..limit - marker.len()];
-            event["prompt"]["text"] = json!(format!("{kept}{marker}"));
+            for event in events.iter_mut().filter(|event| event["raw"].is_object()) {
+                let attributes = event["raw"]["attributes"].as_object_mut();
+                for (_, value) in attributes.into_iter().flatten() {
+                    if let Some(long) = value.as_str().filter(|text| text.len() > limit) {
+                        *value = json!(format!("{}{marker}", &long[..limit - marker.len()]));
+                    }
+                }
+            }
         });
         run
     };
-    let run = cut_run("cut", 128);
+    let run = cut_run("cut", 100);
     assert_eq!(run.verify(&[]).is("PASS").checks("warn"), ["conventions"]);
-    desk.call(&["accept", &run.dir]).exits(0).says("limit 128");
+    desk.call(&["accept", &run.dir]).exits(0).says("limit 100");
     assert_eq!(run.verify(&["--strict"]).is("PASS").code, 0);
 
     let uncut = desk.run(INSTALL, "uncut");
-    uncut.meta(&LATER_BUILD).verify(&[]).fails("capture.prompt");
+    uncut.meta(&LATER_BUILD).verify(&[]).fails("capture.field");
 }
 
 #[test]

@@ -120,8 +120,8 @@ fn drop_retained_log(target: &mut MutationTarget<'_>) -> DamageResult {
 /// Records that the uninstall left one of Beacon's files behind.
 fn leave_file(target: &mut MutationTarget<'_>) -> DamageResult {
     let leftovers = &mut target.run.meta.probes.uninstall_leftovers;
-    leftovers.push("file: /etc/beacon/left-by-a-mutation".to_owned());
-    Ok(describe_uninstall_fault(target, "left a file"))
+    leftovers.push("file: /etc/systemd/system/left-by-a-mutation.service".to_owned());
+    Ok(describe_uninstall_fault(target, "left a unit file"))
 }
 
 /// Describes a falsified result of the uninstall probe. Returns `None` if the run had no uninstall.

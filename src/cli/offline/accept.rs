@@ -18,7 +18,8 @@ use crate::store::history;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  beacon-sandbox run --agent all --via all; beacon-sandbox accept
+  beacon-sandbox run --agent all --via all
+  beacon-sandbox accept
   beacon-sandbox accept latest
 
 It writes mappings to the `mappings` folder beside your scenarios, and drops the known gaps that

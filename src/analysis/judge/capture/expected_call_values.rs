@@ -328,7 +328,8 @@ fn expected_exit_code(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> Expected
     match known_code {
         Some(code) => ExpectedValue::Amount(code as f64),
         None if source.is_failed_call_end() => {
-            let is_failure_code = matches!(pair.logged(), Some(BorrowedJson::Int(code)) if *code != 0);
+            let is_failure_code =
+                matches!(pair.logged(), Some(BorrowedJson::Int(code)) if *code != 0);
             ExpectedValue::prechecked(is_failure_code, "not 0")
         }
         None if source

@@ -6,6 +6,7 @@
 //! Beacon's hooks, or Beacon's install.
 
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
+use super::reasoning_tokens::expected_reasoning_tokens;
 use super::uncached_input::uncached_input;
 use super::{actions, expected_call_values, source_texts};
 use crate::analysis::judge::event_source::SourceRoute;
@@ -41,6 +42,7 @@ pub fn expected_value(fact: EventFact, pair: EventWithSource<'_, '_>) -> FieldEx
         EventFact::Text(TextFact::AnyText) => source_texts::expected_any_text(pair).into(),
         EventFact::Model(ModelFact::TokenType) => expected_token_type(pair),
         EventFact::Model(ModelFact::UncachedInput) => expected_amount(uncached_input(pair)),
+        EventFact::Model(ModelFact::ReasoningTokens) => expected_reasoning_tokens(pair),
         EventFact::Model(fact) => expected_model(fact, pair).into(),
         EventFact::Usage(measure) => expected_amount(pair.source.usage().get(measure)),
     }

@@ -45,6 +45,7 @@ mod matching_tests;
 mod passes;
 mod plugin_steps;
 mod presence;
+mod reasoning_tokens;
 mod recorded_values;
 #[cfg(test)]
 mod saved_run_matching_tests;

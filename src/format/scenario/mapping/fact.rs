@@ -74,6 +74,9 @@ pub enum ModelFact {
     /// The input tokens, without those that were read from or written to the cache.
     #[strum(serialize = "usage.uncached_input")]
     UncachedInput,
+    /// The output tokens that the model spent on reasoning.
+    #[strum(serialize = "usage.reasoning")]
+    ReasoningTokens,
 }
 
 /// A fact about the guest, which is the machine that the agent ran in, or about its software.
@@ -305,7 +308,9 @@ impl EventFact {
             Self::Call(Call::ExitCode | Call::ErrorType) => JudgeRule::Failure,
             Self::Call(Call::McpServer | Call::McpTool) => JudgeRule::Mcp,
             Self::Usage(_)
-            | Self::Model(ModelFact::TokenType | ModelFact::UncachedInput)
+            | Self::Model(
+                ModelFact::TokenType | ModelFact::UncachedInput | ModelFact::ReasoningTokens,
+            )
             | Self::Envelope(OtlpEnvelopeFact::Value) => JudgeRule::Usage,
             _ => JudgeRule::Field,
         }
