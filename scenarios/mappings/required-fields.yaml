@@ -55,7 +55,7 @@
 - { field: command.output, from: call.output, kinds: hook-after, when: { agent: ^opencode$, collector: ^beacon$, action: ^command } }
 - { field: error.type, from: call.error, kinds: hook-after, when: *opencode }
 - { field: raw.opencode_tool_error, from: hook.part.state.error, kinds: [hook-decision, hook-after], when: *opencode }
-- { field: gen_ai.tool.call.result, from: call.result, kinds: [hook-effect, hook-after], when: { agent: ^opencode$, collector: ^beacon$, fate: ^succeeded$ } }
+- { field: gen_ai.tool.call.result, from: call.result, kinds: [hook-effect, hook-after], when: *opencode }
 - { field: model, from: model, kinds: [hook-prompt, hook-words, hook-thought, hook-turn, hook-decision], when: *opencode }
 - { field: model, from: model, kinds: hook-after, when: { agent: ^opencode$, collector: ^beacon$, action: ^tool\.failed$ } }
 - { field: gen_ai.response.finish_reasons, from: hook.properties.info.finish, kinds: hook-turn, when: *opencode }

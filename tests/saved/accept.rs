@@ -218,3 +218,12 @@ fn an_agent_whose_runs_were_never_accepted_has_a_warning_and_not_a_failure() {
     let verdict = other_run.meta(&LATER_BUILD).verify(&[]);
     assert_eq!(verdict.is("PASS").checks("warn"), ["conventions"]);
 }
+
+#[test]
+fn losing_one_of_two_reports_of_a_call_is_noticed_as_a_convention() {
+    let desk = Desk::new();
+    let run = later_run(&desk, "run", "");
+    run.expecting("[{ action: command.executed, fields: [command.duration_ms], why: A test. }]");
+    let mutated = desk.call(&["verify", &run.dir, "--mutate", "expect:0"]);
+    mutated.says("The damage was caught");
+}

@@ -63,6 +63,7 @@ mod timeline_builder;
 mod wording;
 
 pub use capture::is_increase;
+pub use commands::is_complete_usage_report;
 pub use comparison::{ComparisonOutcome, clip_around_difference};
 pub use expectation_matcher::ExpectationMatcher;
 pub use hook_behavior::HOOK_TIME_CHECK;

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::file_editor::RunFileEditor;
 use super::mutation::{DamageResult, MutationTarget, NamedMutation};
+use crate::analysis::judge::is_complete_usage_report;
 use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun, CommandPhase};
 use crate::format::record::did::RunFileLine;
 use crate::format::record::forwarded::{ForwardDestination, ForwardedRequest};
@@ -56,9 +57,11 @@ fn falsify_report(target: &mut MutationTarget<'_>) -> DamageResult {
                 json!(*running != true)
             })
         }
-        BeaconCommandKind::TokenUsage => edit_report(command, "totals.input_tokens", |tokens| {
-            json!(tokens.as_u64().unwrap_or_default() + 1)
-        }),
+        BeaconCommandKind::TokenUsage if is_complete_usage_report(command) => {
+            edit_report(command, "totals.input_tokens", |tokens| {
+                json!(tokens.as_u64().unwrap_or_default() + 1)
+            })
+        }
         _ => None,
     })
 }

@@ -173,13 +173,13 @@ fn lose_event(target: &mut MutationTarget<'_>) -> DamageResult {
             && let Ok(event) = LoggedEvent::parse(&line.text)
             && is_prompt(&event, target.evidence)
         {
-            lost_text = Some(event.text("prompt.text").to_owned());
+            lost_text = Some(event.text("prompt.text").trim().to_owned());
         }
     })?;
 
     log.drop_matching_events(|event| {
         event.action() == "prompt.submitted"
-            && lost_text.as_deref() == Some(event.text("prompt.text"))
+            && lost_text.as_deref() == Some(event.text("prompt.text").trim())
     })
 }
 

@@ -7,7 +7,9 @@ use super::log_hooks_and_probes::DROP_COMMANDS;
 use super::mode::{MutationMode, named_mutations};
 use super::mutation::MutationTarget;
 use super::run_copy::MutableRunCopy;
-use crate::analysis::judge::{JudgeOptions, expectation_check_name, judge, rule_check_name};
+use crate::analysis::judge::{
+    CONVENTIONS_CHECK, JudgeOptions, expectation_check_name, judge, rule_check_name,
+};
 use crate::base::error::{Result, UserError};
 use crate::format::scenario::{GapsAndMappings, JudgeRule, Scenario};
 use crate::store::verdict::{Finding, FindingSeverity, Verdict, VerdictOutcome};
@@ -22,7 +24,7 @@ pub struct MutationResult {
     pub mode: String,
     /// A description of what was done to the copy.
     pub damage: String,
-    /// Whether the targeted check has a new failure. If the mutation targets no particular check, a
+    /// Whether the targeted rule has a new failure. If the mutation targets no particular rule, a
     /// new failure of any check counts.
     pub caught: bool,
     /// The names of the checks that have a new failure, with the targeted one first.
@@ -142,13 +144,17 @@ impl UnmutatedRun<'_> {
         let verdict = self.judge_evidence(&damaged_evidence, &target.options)?;
 
         let mut caught_by = self.checks_with_new_failures(&verdict);
+        // `false` sorts before `true`, so this moves the targeted check to the front.
+        caught_by.sort_by_key(|check| Some(check) != target_check.as_ref());
+        // What an expectation asks for may be only a convention, such as a second report of a call.
+        let is_expectation = matches!(mode, MutationMode::Expectation(_));
+        if is_expectation && caught_by.is_empty() && self.has_new_convention_warning(&verdict) {
+            caught_by.push(CONVENTIONS_CHECK.to_owned());
+        }
         let caught = match &target_check {
-            Some(target_check) => {
-                // `false` sorts before `true`, so this moves the targeted check to the front.
-                caught_by.sort_by_key(|check| check != target_check);
-                caught_by.contains(target_check)
-            }
-            None => !caught_by.is_empty(),
+            // A known gap may excuse the missed expectation, while another check sees the loss.
+            Some(target_check) if !is_expectation => caught_by.contains(target_check),
+            _ => !caught_by.is_empty(),
         };
         let judged = JudgedRun {
             verdict,
@@ -164,7 +170,7 @@ impl UnmutatedRun<'_> {
         }))
     }
 
-    /// Returns the name of the check that must catch a mutation, or `None` if any check may.
+    /// Returns the name of the check that is meant to catch a mutation, if there is one.
     fn target_check(&self, mode: &MutationMode) -> Option<String> {
         match mode {
             MutationMode::Named(mutation) => mutation.target_rule.map(rule_check_name),
@@ -191,6 +197,17 @@ impl UnmutatedRun<'_> {
         }
         checks.dedup();
         checks
+    }
+
+    /// Whether the warning about another build's conventions lists one more than it did before the
+    /// damage.
+    fn has_new_convention_warning(&self, damaged_verdict: &Verdict) -> bool {
+        let count_conventions = |verdict: &Verdict| {
+            let mut warnings = verdict.findings_with_severity(FindingSeverity::Warn);
+            let warning = warnings.find(|warning| warning.check == CONVENTIONS_CHECK);
+            warning.map_or(0, |warning| warning.fields.len())
+        };
+        count_conventions(damaged_verdict) > count_conventions(&self.judged.verdict)
     }
 
     /// Whether the named check passed on the undamaged run.

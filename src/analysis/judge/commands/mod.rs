@@ -12,4 +12,4 @@ mod steps;
 mod token_usage;
 
 pub use checks::check;
-pub use token_usage::reported_usage_total;
+pub use token_usage::{is_complete_usage_report, reported_usage_total};

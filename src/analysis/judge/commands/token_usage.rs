@@ -160,7 +160,7 @@ fn reported_total(report: &Value, measure: UsageMeasure) -> f64 {
 }
 
 /// Whether this is a successful `token-usage --json` that ran after the session, with no filter.
-fn is_complete_usage_report(run: &BeaconCommandRun) -> bool {
+pub fn is_complete_usage_report(run: &BeaconCommandRun) -> bool {
     run.kind() == Some(BeaconCommandKind::TokenUsage)
         && run.has_flag("--json")
         && !FILTER_FLAGS.iter().any(|flag| run.has_flag(flag))
