@@ -104,6 +104,26 @@ fn codex_may_send_its_tokens_in_a_span() {
 }
 
 #[test]
+fn a_span_that_codex_never_ended_is_a_gap_only_if_its_child_was_sent() {
+    let desk = Desk::new();
+    let gap = "codex-last-span-is-lost";
+    for (child_name, outcome) in [("session_task.run", "PASS"), ("fs.read_file", "FAIL")] {
+        let mut child = span(child_name, "01", &json!({}));
+        child["parentSpanId"] = json!("02");
+        let run = desk.run("codex", outcome);
+        as_later_build(&run).lines("otlp.jsonl", |exports| {
+            exports[1]["path"] = json!("/v1/traces");
+            exports[1]["body"] =
+                json!({ "resourceSpans": [{ "scopeSpans": [{ "spans": [child] }] }] });
+        });
+        run.events(|events| events.retain(|event| !action("token.usage")(event)));
+        let verdict = run.verify(&[]);
+        let is_excused = verdict.is(outcome).gaps("known_gaps").contains(&gap);
+        assert_eq!(is_excused, outcome == "PASS");
+    }
+}
+
+#[test]
 fn codex_must_send_its_tokens_by_some_channel() {
     let desk = Desk::new();
     let run = desk.run("codex", "run");

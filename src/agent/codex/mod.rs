@@ -78,6 +78,7 @@ impl AgentDescription for CodexAgent {
                 UsageMeasure::Output,
                 UsageMeasure::CacheRead,
             ],
+            usage_span_child: Some("session_task.run"),
             input_includes_cache: true,
             metrics_have_sessions: false,
             hook_mechanism: HookMechanism::OnceTrusted,

@@ -18,6 +18,8 @@ pub struct TelemetryProfile {
     pub usage_in_requests: &'static [UsageMeasure],
     /// The measures that the agent adds up, and reports as metrics or in a span for each prompt.
     pub usage_in_metrics: &'static [UsageMeasure],
+    /// If the agent can report its tokens in a span, the name of a span that is always its child.
+    pub usage_span_child: Option<&'static str>,
     /// Whether the count of input tokens that the agent sends includes those that were read from
     /// the model's prompt cache or written to it.
     pub input_includes_cache: bool,
@@ -53,6 +55,7 @@ impl TelemetryProfile {
         decisions_have_commands: true,
         usage_in_requests: &[],
         usage_in_metrics: &[],
+        usage_span_child: None,
         input_includes_cache: false,
         did_input_includes_cache: false,
         metrics_have_sessions: true,

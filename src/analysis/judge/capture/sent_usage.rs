@@ -4,13 +4,17 @@
 //! The agent's own output reports it for each *turn* (one response of the model), and as a total.
 //! Results go to the ledger, which turns failed comparisons into findings.
 
+use std::collections::HashSet;
+
 use strum::IntoEnumIterator;
 
 use super::did_to_sent::with_rebuilt_value;
-use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
+use super::expected_event::build_expected_event;
+use crate::analysis::judge::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
 use crate::analysis::judge::ledger::ComparisonLedger;
+use crate::analysis::judge::repair::LogRepair;
 use crate::format::record::otlp::OtlpSignal;
 use crate::format::record::usage::{format_amount, is_same_amount};
 use crate::format::record::{EvidenceHop, ModelUsage, ReportedEventKind, UsageMeasure};
@@ -22,6 +26,9 @@ const REQUEST_KINDS: [ReportedEventKind; 2] =
 
 /// The kinds of metric data point that count usage.
 const METRIC_KINDS: [ReportedEventKind; 2] = [ReportedEventKind::Tokens, ReportedEventKind::Cost];
+
+/// What a finding calls the spans of an agent that left one with tokens unended.
+const UNENDED_SPANS: &str = "its spans, of which one never ended";
 
 /// The range in which a sum of sent amounts must lie. A bound is `None` if it is not known.
 struct UsageBounds {
@@ -42,7 +49,7 @@ pub fn check_session_usage(
     ledger: &mut ComparisonLedger<'_>,
 ) {
     let request_usage = sum_sent_usage(sent_sources, session, &REQUEST_KINDS);
-    let sent_totals = sum_sent_totals(sent_sources, session);
+    let sent_totals = sum_sent_totals(context, sent_sources, session);
     let turns = context.did.turns.iter();
     let turn_usage: ModelUsage = turns
         .filter(|turn| turn.session == session)
@@ -79,14 +86,65 @@ pub fn check_session_usage(
                 min: total.or(in_turns),
                 max: total,
             };
-            check_sum(context, measure, summed_records, sent_total, bounds, ledger);
+            let outcome = check_sum(context, measure, summed_records, sent_total, bounds, ledger);
+            if summed_records == UNENDED_SPANS
+                && let Some(outcome @ ComparisonOutcome::Excused(_)) = outcome
+            {
+                let counted = total_usage.unwrap_or(turn_usage);
+                note_unsent_usage(context, session, counted, sent_total, &outcome, ledger);
+            }
         }
     }
+}
+
+/// Notes the tokens that a known gap kept from Beacon, so that neither its report of them nor an
+/// expectation of their event fails.
+fn note_unsent_usage(
+    context: &JudgeContext<'_>,
+    session: &str,
+    counted: ModelUsage,
+    sent: ModelUsage,
+    outcome: &ComparisonOutcome,
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let unsent = ModelUsage::from_fn(|measure| {
+        Some(counted.get(measure)? - sent.get(measure).unwrap_or_default())
+    });
+    let earlier = ledger.lost_turn_usage.insert(session.to_owned(), unsent);
+    if earlier.is_none() {
+        let source = EventSource::from_kind(ReportedEventKind::Tokens);
+        ledger.add_repair(outcome, || {
+            LogRepair::AddEvent(build_expected_event(context, &source))
+        });
+    }
+}
+
+/// Whether the agent exited before it had ended a span with its tokens. The child of that span then
+/// names a parent that was never sent.
+fn has_unended_usage_span(context: &JudgeContext<'_>) -> bool {
+    let Some(child_name) = context.telemetry_profile().usage_span_child else {
+        return false;
+    };
+    let mut span_ids = HashSet::new();
+    let mut parent_ids = Vec::new();
+    for entry in &context.sent.entries {
+        if entry.envelope.signal == OtlpSignal::Traces
+            && let Some(trace) = &entry.envelope.trace
+        {
+            span_ids.insert(&trace.span_id);
+            if entry.message == child_name {
+                parent_ids.push(&trace.parent_span_id);
+            }
+        }
+    }
+    // Without the tap, only the spans that Beacon has logged are known.
+    context.is_tapped() && parent_ids.iter().any(|id| !span_ids.contains(id))
 }
 
 /// Returns the session's total by its metrics and by its spans, each with a name for a finding. The
 /// agent's settings may turn on either or both. With neither, the metrics add up to nothing.
 fn sum_sent_totals(
+    context: &JudgeContext<'_>,
     sent_sources: &[EventSource<'_>],
     session: &str,
 ) -> Vec<(&'static str, ModelUsage)> {
@@ -100,17 +158,24 @@ fn sum_sent_totals(
         .copied()
         .partition(is_span);
 
+    let has_unended_span = has_unended_usage_span(context);
+    let sends_spans = has_unended_span || !spans.is_empty();
     let mut totals = Vec::new();
-    if !points.is_empty() || spans.is_empty() {
+    if !points.is_empty() || !sends_spans {
         totals.push((
             "its metrics",
             sum_sent_usage(&points, session, &METRIC_KINDS),
         ));
     }
-    if !spans.is_empty() {
+    if sends_spans {
         // The input count of such a span includes the cache, and that of the "did" record does not.
         let usage = sum_sent_usage(&spans, session, &METRIC_KINDS);
-        totals.push(("its spans", usage.with_uncached_input()));
+        let name = if has_unended_span {
+            UNENDED_SPANS
+        } else {
+            "its spans"
+        };
+        totals.push((name, usage.with_uncached_input()));
     }
     totals
 }
@@ -136,10 +201,8 @@ fn check_sum(
     sent_usage: ModelUsage,
     bounds: UsageBounds,
     ledger: &mut ComparisonLedger<'_>,
-) {
-    let Some(counted) = bounds.max.or(bounds.min) else {
-        return;
-    };
+) -> Option<ComparisonOutcome> {
+    let counted = bounds.max.or(bounds.min)?;
     let sum = sent_usage.get(measure).unwrap_or(0.0);
     let passed = bounds.min.is_none_or(|min| is_at_most(min, sum))
         && bounds.max.is_none_or(|max| is_at_most(sum, max));
@@ -161,7 +224,7 @@ fn check_sum(
         expected: expected.as_deref(),
         ..RuleComparison::new(JudgeRule::Sent, EvidenceHop::DidToSent, subject)
     };
-    ledger.record(passed, with_rebuilt_value(context, passed, comparison));
+    Some(ledger.record(passed, with_rebuilt_value(context, passed, comparison)))
 }
 
 /// Returns whether `amount` is at most `limit`, allowing for rounding errors.

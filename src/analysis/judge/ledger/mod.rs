@@ -82,7 +82,8 @@ pub struct ComparisonLedger<'a> {
     /// `expectations.rs` can count each pair as one event. `capture/synced_events.rs` adds a pair
     /// for each event of a sync that repeats another, with the sync's line first.
     pub duplicate_line_pairs: Vec<[usize; 2]>,
-    /// The tokens and cost of each model turn that a known gap kept out of the log, by turn id.
+    /// The tokens and cost of each model turn that a known gap kept out of the log, by turn id,
+    /// or by session id where the turns are not known.
     /// `commands/token_usage.rs` subtracts them from the totals that it expects Beacon to report.
     pub lost_turn_usage: BTreeMap<String, ModelUsage>,
     /// The differences from conventions that were written for another build.
