@@ -10,7 +10,15 @@ const FIELDS_FILE: &str = "scenarios/mappings/accepted-fields.yaml";
 /// One of the ways in which a later Beacon logs differently.
 type Convention = fn(&mut Vec<Value>);
 
-const CONVENTIONS: [(&str, Convention); 6] = [
+const CONVENTIONS: [(&str, Convention); 7] = [
+    ("a copy of an attribute, under its name", |events| {
+        for event in events {
+            let id = event["raw"]["attributes"]["prompt.id"].clone();
+            if id.is_string() {
+                event["prompt"]["id"] = id;
+            }
+        }
+    }),
     ("a constant", |events| {
         for event in events {
             event["event"]["fidelity"] = json!("observed");
@@ -223,7 +231,11 @@ fn an_agent_whose_runs_were_never_accepted_has_a_warning_and_not_a_failure() {
 fn losing_one_of_two_reports_of_a_call_is_noticed_as_a_convention() {
     let desk = Desk::new();
     let run = later_run(&desk, "run", "");
-    run.expecting("[{ action: command.executed, fields: [command.duration_ms], why: A test. }]");
-    let mutated = desk.call(&["verify", &run.dir, "--mutate", "expect:0"]);
-    mutated.says("The damage was caught");
+    // This scenario's third expectation is met only by the collector's report of the command.
+    run.replace("meta.json", "scenario_file", "unused_key")
+        .meta(&[("scenario", "s02-bash-command")]);
+    let mutated = desk.call(&["verify", &run.dir, "--mutate", "expect:2"]);
+    mutated
+        .exits(0)
+        .says("The damage was caught by conventions");
 }

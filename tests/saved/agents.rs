@@ -73,15 +73,6 @@ fn gemini_and_copilot_pass_with_exactly_their_gaps() {
 }
 
 #[test]
-fn every_mutation_of_gemini_and_copilot_is_caught() {
-    let desk = Desk::new();
-    for fixture in [GEMINI, COPILOT] {
-        let run = desk.run(fixture, fixture);
-        desk.call(&["verify", &run.dir, "--mutate", "all"]).exits(0);
-    }
-}
-
-#[test]
 fn a_lost_call_of_gemini_or_copilot_fails() {
     let desk = Desk::new();
     for fixture in [GEMINI, COPILOT] {

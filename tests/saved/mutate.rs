@@ -101,11 +101,12 @@ fn a_sweep_catches_98_in_100_and_only_the_documented_kinds_survive() {
 }
 
 #[test]
+#[ignore = "takes two minutes; .ci/run has it"]
 fn so_does_a_sweep_of_each_other_agent() {
     let desk = Desk::new();
     for fixture in ["codex", COPILOT, "opencode", GEMINI] {
         desk.run(fixture, fixture);
-        desk.call(&["verify", fixture, "--mutate", "sweep:100"])
+        desk.call(&["verify", fixture, "--mutate", "sweep:300"])
             .exits(0);
     }
 }

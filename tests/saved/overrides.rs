@@ -136,7 +136,7 @@ fn a_key_that_we_lack_stops_only_its_own_scenario() {
         desk.call(&["run", "--scenario", "own"]).exits(1).says(hint);
         desk.call(&["list", "--scenario", "s02"])
             .exits(1)
-            .says("0.yaml:11: unknown");
+            .says("0.yaml:12: unknown");
 
         let run = desk.run(PLAIN, "run");
         run.verify(&[]).is("PASS");

@@ -104,6 +104,18 @@ fn codex_may_send_its_tokens_in_a_span() {
 }
 
 #[test]
+fn once_spans_are_accepted_codex_may_not_go_back_to_metrics() {
+    let desk = Desk::new();
+    let run = codex_run_with_span(&desk, "spans", 4314);
+    let accepted = desk.call(&["accept", &run.dir]);
+    accepted.exits(0).says("token-signal");
+    let earlier_way = desk.run("codex", "metrics");
+    let verdict = as_later_build(&earlier_way).verify(&[]);
+    let evidence = verdict.fails("capture.usage").to_string();
+    assert!(evidence.contains("set to send its tokens"), "{evidence}");
+}
+
+#[test]
 fn a_span_that_codex_never_ended_is_a_gap_only_if_its_child_was_sent() {
     let desk = Desk::new();
     let gap = "codex-last-span-is-lost";

@@ -196,10 +196,13 @@ impl<'a> EventFieldChecker<'a, '_> {
                 pair,
                 result.expected,
             );
-            checked.is_only_tolerated = is_logged
-                && !is_promoted
-                && convention
-                    .is_some_and(|convention| convention.mapping.optional_kinds.contains(kind));
+            checked.is_only_tolerated = match convention {
+                Some(convention) => {
+                    is_logged && !is_promoted && convention.mapping.optional_kinds.contains(kind)
+                }
+                // A promoted count repeats another, so Beacon may always stop logging it.
+                None => is_promoted && field.rule != JudgeRule::Usage,
+            };
             self.results.fields.push(checked);
         }
     }
@@ -313,6 +316,7 @@ impl<'a> EventFieldChecker<'a, '_> {
             pair,
             expectation.value.clone(),
         );
+        checked.is_only_tolerated = passed && self.attribute_promoted_to(&path).is_some();
         if !passed {
             checked.passed = false;
             checked.basis = basis;

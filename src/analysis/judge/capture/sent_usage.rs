@@ -4,7 +4,7 @@
 //! The agent's own output reports it for each *turn* (one response of the model), and as a total.
 //! Results go to the ledger, which turns failed comparisons into findings.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use strum::IntoEnumIterator;
 
@@ -19,6 +19,7 @@ use crate::format::record::otlp::OtlpSignal;
 use crate::format::record::usage::{format_amount, is_same_amount};
 use crate::format::record::{EvidenceHop, ModelUsage, ReportedEventKind, UsageMeasure};
 use crate::format::scenario::JudgeRule;
+use crate::format::scenario::mapping::BeaconBehaviour;
 
 /// The kinds of log record that say what one request to the model used.
 const REQUEST_KINDS: [ReportedEventKind; 2] =
@@ -27,8 +28,25 @@ const REQUEST_KINDS: [ReportedEventKind; 2] =
 /// The kinds of metric data point that count usage.
 const METRIC_KINDS: [ReportedEventKind; 2] = [ReportedEventKind::Tokens, ReportedEventKind::Cost];
 
-/// What a finding calls the spans of an agent that left one with tokens unended.
-const UNENDED_SPANS: &str = "its spans, of which one never ended";
+/// The records in which an agent has sent the totals of its usage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum UsageSignal {
+    Metrics,
+    Spans,
+    /// Spans, of which the agent left one with tokens unended.
+    IncompleteSpans,
+}
+
+impl UsageSignal {
+    /// Returns what a finding calls these records.
+    fn description(self) -> &'static str {
+        match self {
+            Self::Metrics => "its metrics",
+            Self::Spans => "its spans",
+            Self::IncompleteSpans => "its spans, of which one never ended",
+        }
+    }
+}
 
 /// The range in which a sum of sent amounts must lie. A bound is `None` if it is not known.
 struct UsageBounds {
@@ -50,6 +68,7 @@ pub fn check_session_usage(
 ) {
     let request_usage = sum_sent_usage(sent_sources, session, &REQUEST_KINDS);
     let sent_totals = sum_sent_totals(context, sent_sources, session);
+    check_signal_choice(context, &sent_totals, ledger);
     let turns = context.did.turns.iter();
     let turn_usage: ModelUsage = turns
         .filter(|turn| turn.session == session)
@@ -81,13 +100,14 @@ pub fn check_session_usage(
         if !profile.usage_in_metrics.contains(&measure) {
             continue;
         }
-        for &(summed_records, sent_total) in &sent_totals {
+        for &(signal, sent_total) in &sent_totals {
             let bounds = UsageBounds {
                 min: total.or(in_turns),
                 max: total,
             };
+            let summed_records = signal.description();
             let outcome = check_sum(context, measure, summed_records, sent_total, bounds, ledger);
-            if summed_records == UNENDED_SPANS
+            if signal == UsageSignal::IncompleteSpans
                 && let Some(outcome @ ComparisonOutcome::Excused(_)) = outcome
             {
                 let counted = total_usage.unwrap_or(turn_usage);
@@ -141,13 +161,13 @@ fn has_unended_usage_span(context: &JudgeContext<'_>) -> bool {
     context.is_tapped() && parent_ids.iter().any(|id| !span_ids.contains(id))
 }
 
-/// Returns the session's total by its metrics and by its spans, each with a name for a finding. The
-/// agent's settings may turn on either or both. With neither, the metrics add up to nothing.
+/// Returns the session's total by its metrics and by its spans. The agent's settings may turn on
+/// either or both. With neither, the metrics add up to nothing.
 fn sum_sent_totals(
     context: &JudgeContext<'_>,
     sent_sources: &[EventSource<'_>],
     session: &str,
-) -> Vec<(&'static str, ModelUsage)> {
+) -> Vec<(UsageSignal, ModelUsage)> {
     let is_span = |source: &EventSource<'_>| {
         let record = source.sent_record;
         record.is_some_and(|record| record.envelope.signal == OtlpSignal::Traces)
@@ -158,26 +178,53 @@ fn sum_sent_totals(
         .copied()
         .partition(is_span);
 
-    let has_unended_span = has_unended_usage_span(context);
-    let sends_spans = has_unended_span || !spans.is_empty();
+    let span_signal = if has_unended_usage_span(context) {
+        Some(UsageSignal::IncompleteSpans)
+    } else {
+        (!spans.is_empty()).then_some(UsageSignal::Spans)
+    };
     let mut totals = Vec::new();
-    if !points.is_empty() || !sends_spans {
-        totals.push((
-            "its metrics",
-            sum_sent_usage(&points, session, &METRIC_KINDS),
-        ));
+    if !points.is_empty() || span_signal.is_none() {
+        let usage = sum_sent_usage(&points, session, &METRIC_KINDS);
+        totals.push((UsageSignal::Metrics, usage));
     }
-    if sends_spans {
+    if let Some(signal) = span_signal {
         // The input count of such a span includes the cache, and that of the "did" record does not.
         let usage = sum_sent_usage(&spans, session, &METRIC_KINDS);
-        let name = if has_unended_span {
-            UNENDED_SPANS
-        } else {
-            "its spans"
-        };
-        totals.push((name, usage.with_uncached_input()));
+        totals.push((signal, usage.with_uncached_input()));
     }
     totals
+}
+
+/// Compares the signals by which the agent sent its tokens with the mappings, if it has a choice
+/// and Beacon's settings alone made that choice.
+fn check_signal_choice(
+    context: &JudgeContext<'_>,
+    sent_totals: &[(UsageSignal, ModelUsage)],
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let scenario = &context.scenario;
+    let has_own_settings = scenario.setup.is_some()
+        || !scenario.env.is_empty()
+        || context
+            .install_settings()
+            .is_some_and(|install| !install.args.is_empty() || !install.settings.is_empty());
+    let has_choice = context.telemetry_profile().usage_span_child.is_some();
+    if !has_choice || has_own_settings || context.is_replay() || !context.is_testing_beacon() {
+        return;
+    }
+
+    let mut words = BTreeSet::new();
+    for (signal, usage) in sent_totals {
+        match signal {
+            UsageSignal::Metrics if usage.total_tokens() == 0 => return,
+            UsageSignal::Metrics => words.insert("metrics".to_owned()),
+            UsageSignal::Spans | UsageSignal::IncompleteSpans => words.insert("spans".to_owned()),
+        };
+    }
+    let subject = "how the agent was set to send its tokens";
+    let comparison = RuleComparison::for_named(JudgeRule::Usage, EvidenceHop::DidToLogged, subject);
+    ledger.check_behaviour(BeaconBehaviour::TokenSignal, &words, comparison);
 }
 
 fn sum_sent_usage(

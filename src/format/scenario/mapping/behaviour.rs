@@ -35,6 +35,8 @@ pub enum BeaconBehaviour {
     FilesAfterUninstall,
     /// Whether `token-usage` reports input tokens as `uncached` or `with cache`.
     ReportedInputTokens,
+    /// How Beacon's settings make an agent send its tokens, if it has a choice: `metrics`, `spans`.
+    TokenSignal,
     /// Whether Beacon has the command that a `sync` step runs: `present`, or no word.
     SyncCommand,
     /// Whether a sync leaves out a whole kind of event: `no event of this kind`, or no word.
