@@ -228,14 +228,11 @@ fn an_agent_whose_runs_were_never_accepted_has_a_warning_and_not_a_failure() {
 }
 
 #[test]
-fn losing_one_of_two_reports_of_a_call_is_noticed_as_a_convention() {
+fn losing_one_of_two_reports_of_the_tokens_is_noticed_as_a_convention() {
     let desk = Desk::new();
     let run = later_run(&desk, "run", "");
-    // This scenario's third expectation is met only by the collector's report of the command.
-    run.replace("meta.json", "scenario_file", "unused_key")
-        .meta(&[("scenario", "s02-bash-command")]);
-    let mutated = desk.call(&["verify", &run.dir, "--mutate", "expect:2"]);
-    mutated
-        .exits(0)
-        .says("The damage was caught by conventions");
+    // Without its file, the run is judged by the shipped scenario, which asks for the token metric.
+    run.replace("meta.json", "scenario_file", "unused_key");
+    let mutated = desk.call(&["verify", &run.dir, "--mutate", "expect:1"]);
+    mutated.exits(0).says("caught by conventions");
 }

@@ -112,6 +112,7 @@ fn so_does_a_sweep_of_each_other_agent() {
 }
 
 #[test]
+#[ignore = "takes half a minute; .ci/run has it"]
 fn all_is_caught_for_each_other_agent_and_includes_its_tokens() {
     let desk = Desk::new();
     for fixture in ["codex", COPILOT, "opencode", GEMINI] {

@@ -9,39 +9,19 @@
 use std::borrow::Cow;
 
 use super::comparison::{ComparisonBasis, RuleComparison};
-use super::expected_hooks::ExpectedHooks;
-use super::hook_only::needs_hooks;
 use super::options::JudgeOptions;
 use super::text_comparison::{LoggedTextComparer, is_sent_in_full, matches_masked_text};
 use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::telemetry_profile::TelemetryProfile;
-use crate::format::record::{CollectionMode, DidRecord, SentRecord};
+use crate::format::record::{DidRecord, SentRecord};
 use crate::format::scenario::condition::ConditionKey;
 use crate::format::scenario::mapping::{
     MappedConvention, MappingOrigin, MappingSet, THIS_CHECKOUT,
 };
-use crate::format::scenario::{
-    EventExpectation, EventMapping, GapsAndMappings, InstallSettings, KnownGap, ModelRestriction,
-    Scenario,
-};
+use crate::format::scenario::{EventMapping, GapsAndMappings, InstallSettings, KnownGap, Scenario};
 use crate::store::RunEvidence;
-use crate::store::meta::{ModelKind, ObservedFlag, RunMeta};
+use crate::store::meta::{ObservedFlag, RunMeta};
 use crate::store::verdict::MappingsFit;
-
-/// The reason why one of a scenario's expectations (the events that it requires or forbids) is not
-/// judged in a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum UnjudgedReason {
-    /// The expectation is about Beacon's install or commands, which a replay does not repeat.
-    LeftOutOfReplay,
-    /// The expectation is only for the scripted model (our fake model API) or only for a live one,
-    /// and the run used the other kind.
-    OtherModel,
-    /// The expectation is only for agents other than the one that ran.
-    OtherAgent,
-    /// The expectation is only for other collection modes, or needs hooks that this mode lacks.
-    OtherCollectionMode,
-}
 
 /// Everything that the checks may read while they judge one run.
 pub struct JudgeContext<'a> {
@@ -170,11 +150,6 @@ impl<'a> JudgeContext<'a> {
         self.evidence.telemetry_profile
     }
 
-    /// Whether the run has hooks that must log its steps.
-    pub fn requires_hooks(&self) -> bool {
-        ExpectedHooks::for_run(self).has_any()
-    }
-
     /// Returns the destinations that Beacon was told to forward to in this run, in a fixed order.
     pub fn destinations(&self) -> Vec<ForwardDestination> {
         // The tap's part of the metadata also lists the services that the run imitated.
@@ -208,63 +183,6 @@ impl<'a> JudgeContext<'a> {
             (Some(did), Some(sent), Some(mask)) => matches_masked_text(did, sent, mask),
             _ => false,
         }
-    }
-
-    /// Whether an expectation is judged in this run.
-    pub fn is_applicable(&self, expectation: &EventExpectation) -> bool {
-        self.unjudged_reason(expectation).is_none()
-    }
-
-    /// Returns the first reason not to judge an expectation, or `None` if it applies to this run.
-    pub fn unjudged_reason(&self, expectation: &EventExpectation) -> Option<UnjudgedReason> {
-        if self.is_replay() && self.mappings.is_endpoint_action(&expectation.action) {
-            Some(UnjudgedReason::LeftOutOfReplay)
-        } else if !self.is_applicable_to_model(expectation) {
-            Some(UnjudgedReason::OtherModel)
-        } else if !self.is_applicable_to_agent(expectation) {
-            Some(UnjudgedReason::OtherAgent)
-        } else if !self.is_applicable_to_collection_mode(expectation) {
-            Some(UnjudgedReason::OtherCollectionMode)
-        } else {
-            None
-        }
-    }
-
-    fn is_applicable_to_model(&self, expectation: &EventExpectation) -> bool {
-        let is_scripted = self.meta.setup.model == Some(ModelKind::Scripted);
-        match expectation.only {
-            None => true,
-            Some(ModelRestriction::Scripted) => is_scripted,
-            Some(ModelRestriction::Live) => !is_scripted,
-        }
-    }
-
-    fn is_applicable_to_agent(&self, expectation: &EventExpectation) -> bool {
-        let agent = self.meta.agent().as_str();
-        expectation.agents.is_empty() || expectation.agents.iter().any(|name| name == agent)
-    }
-
-    /// Whether the run's collection mode is among those that the expectation lists under `via`. An
-    /// empty list allows every mode, unless the expectation relies on hooks that the run lacks.
-    fn is_applicable_to_collection_mode(&self, expectation: &EventExpectation) -> bool {
-        if expectation.needs_hooks && !self.requires_hooks() {
-            return false;
-        }
-        let modes = &expectation.via;
-        if modes.is_empty() {
-            // A system install sets up hooks, so a scenario that was written for one may rely on
-            // them without saying so. It may still be run in a mode without hooks.
-            let lacks_assumed_hooks =
-                self.scenario.default_mode() == CollectionMode::System && !self.requires_hooks();
-            let agent = self.meta.agent().as_str();
-            return !(lacks_assumed_hooks && needs_hooks(expectation, self.mappings, agent));
-        }
-
-        // What an agent sends depends on the collection mode. For a replay, the expectation must
-        // therefore also allow the mode of the original run.
-        let recorded_mode = self.meta.run.recorded_via;
-        modes.contains(&self.meta.collection_mode())
-            && recorded_mode.is_none_or(|mode| modes.contains(&mode))
     }
 
     /// Gaps and mappings have conditions, such as one on the agent's name. Returns this run's value

@@ -7,8 +7,9 @@
 
 use std::collections::BTreeMap;
 
+use super::applicable_expectations::UnjudgedReason;
 use super::comparison::NamedCheck;
-use super::context::{JudgeContext, UnjudgedReason};
+use super::context::JudgeContext;
 use super::expectation_matcher::ExpectationMatcher;
 use super::ledger::ComparisonLedger;
 use super::ledger::findings::FindingCollector;

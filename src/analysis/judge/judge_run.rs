@@ -7,6 +7,7 @@
 //! (a confirmed fault), and turns the other failures into *findings*, which the verdict lists.
 
 use super::capture::{CaptureChecker, CaptureSummary};
+use super::causes::CauseFinder;
 use super::comparison::NamedCheck;
 use super::context::JudgeContext;
 use super::expectations::ExpectationChecker;
@@ -213,7 +214,7 @@ impl<'a> VerdictBuilder<'a> {
         // Every check that calls `ComparisonLedger::record` must run before this.
         ledger.report(findings);
         process_health::check(context, ledger, findings);
-        ledger.mark_consequences(findings)?;
+        CauseFinder { context, ledger }.mark_consequences(findings)?;
 
         self.verdict.known_gaps = ledger.occurred_gaps();
         self.verdict.fixed_gaps = ledger.fixed_gaps();

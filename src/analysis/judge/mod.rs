@@ -18,12 +18,15 @@
 //! The judge has no code for any particular agent, and reads nothing but the evidence it is given.
 
 mod agent_activity;
+mod applicable_expectations;
 mod beacon_output;
 mod capabilities;
 mod capture;
+mod causes;
 mod commands;
 mod comparison;
 mod context;
+mod convention_subject;
 mod deduplicate;
 mod detection;
 mod event_source;

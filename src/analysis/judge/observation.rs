@@ -5,17 +5,17 @@
 //! command looks for a form that many observations share. A finding suggests the first form of one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::context::JudgeContext;
+pub use super::convention_subject::ConventionSubject;
 use super::event_source::EventSource;
 use crate::format::record::ReportedEventKind;
 use crate::format::scenario::condition::{ConditionKey, exact_pattern};
 use crate::format::scenario::mapping::{
-    ACTION_FIELD, BeaconBehaviour, EventFact, EventHeaderFact, MappingItem, NO_LIMIT, TextFact,
+    ACTION_FIELD, EventFact, EventHeaderFact, MappingItem, NO_LIMIT, TextFact,
 };
 use crate::format::scenario::yaml;
 
@@ -34,31 +34,6 @@ const SCOPE_KEYS: [ConditionKey; 12] = [
     ConditionKey::Destinations,
     ConditionKey::Scenario,
 ];
-
-/// The thing that a convention is about.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ConventionSubject {
-    /// Whether a source has an event at all.
-    Logged,
-    /// Whether a source has a further event with this action.
-    AddedAction(String),
-    /// What the field at this dotted path holds.
-    Field(String),
-    /// The length at which the field at this path is cut. The path may end in `*`.
-    Limit(String),
-    Behaviour(BeaconBehaviour),
-}
-
-impl fmt::Display for ConventionSubject {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Logged => write!(formatter, "which records are logged"),
-            Self::AddedAction(action) => write!(formatter, "the added event {action}"),
-            Self::Field(path) | Self::Limit(path) => write!(formatter, "{path}"),
-            Self::Behaviour(behaviour) => write!(formatter, "the behaviour {behaviour}"),
-        }
-    }
-}
 
 /// One way of describing what was observed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::observation::ConventionSubject;
+use super::convention_subject::ConventionSubject;
 use crate::base::secret::SecretKey;
 
 /// The user's choices for judging a run.

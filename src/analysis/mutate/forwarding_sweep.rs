@@ -8,8 +8,8 @@ use jiff::SignedDuration;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::sweep::{MutationSweepReport, SurvivingMutantGroup};
 use super::sweep_mutations::SweepOperation;
+use super::sweep_report::{MutationSweepReport, SurvivingMutantGroup};
 use super::unmutated_run::UnmutatedRun;
 use crate::base::error::Result;
 use crate::format::record::forwarded::{ForwardDestination, ForwardedRequest};

@@ -18,9 +18,11 @@ mod mutation;
 mod run_copy;
 mod sweep;
 mod sweep_mutations;
+mod sweep_report;
 mod sweep_spread_mutations;
 mod unmutated_run;
 
 pub use mode::MutationMode;
-pub use sweep::{MutationSweepReport, run_sweep};
+pub use sweep::run_sweep;
+pub use sweep_report::MutationSweepReport;
 pub use unmutated_run::{MutationResult, UnmutatedRun};

@@ -8,7 +8,6 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use serde::Serialize;
 use serde_json::Value;
 
 use super::forwarding_sweep::sweep_forwarded_events;
@@ -16,7 +15,8 @@ use super::run_copy::MutableRunCopy;
 use super::sweep_mutations::{
     LogEventReplacement, SweepMutation, SweepOperation, file_mutations, shuffled_log_mutations,
 };
-use super::sweep_spread_mutations::whole_log_mutations;
+use super::sweep_report::{MutationSweepReport, SurvivingMutantGroup};
+use super::sweep_spread_mutations::{spread_mutations, whole_log_mutations};
 use super::unmutated_run::UnmutatedRun;
 use crate::base::error::Result;
 use crate::base::file::read_text_up_to;
@@ -29,41 +29,6 @@ use crate::store::verdict::VerdictOutcome;
 /// The size of the largest log that can be swept. The log is held in memory, and is judged
 /// thousands of times.
 const MAX_SWEPT_LOG_BYTES: u64 = 4 << 20;
-
-/// The surviving mutants that have the same operation and subject.
-#[derive(Clone, Debug, Serialize)]
-pub struct SurvivingMutantGroup {
-    pub operation: SweepOperation,
-    /// What was damaged: a field's dotted path, an event's action, or a file's name.
-    pub subject: String,
-    /// The damaged lines of the log, counted from 1 and without blank lines. Empty if a whole
-    /// file was damaged.
-    pub lines: Vec<usize>,
-}
-
-/// The result of sweeping one run.
-#[derive(Clone, Debug, Serialize)]
-pub struct MutationSweepReport {
-    /// The name of the run.
-    pub run: String,
-    /// How many mutants were judged.
-    pub mutants: usize,
-    /// How many of them did not pass.
-    pub caught: usize,
-    /// The mutants that passed, sorted by operation and subject.
-    pub survivors: Vec<SurvivingMutantGroup>,
-}
-
-impl MutationSweepReport {
-    /// The share of mutants that the judge must catch. `docs/verdicts.md` lists the kinds that may
-    /// survive.
-    pub const REQUIRED_CATCH_RATE: f64 = 0.98;
-
-    /// Returns the share of mutants that were caught, from 0 to 1. It is 0 if there were none.
-    pub fn catch_rate(&self) -> f64 {
-        self.caught as f64 / self.mutants.max(1) as f64
-    }
-}
 
 /// Sweeps a run. With a `sample_size`, only that many mutants of the log are judged, chosen at
 /// random but the same each time. The mutants of the whole log and of whole files are
@@ -89,7 +54,7 @@ pub fn run_sweep(
     let canary = original.run.meta.run.canary.as_deref().unwrap_or_default();
     let secrets = original.scenario.expand(canary).never_logged;
 
-    let mut mutations = shuffled_log_mutations(&events, &secrets);
+    let mut mutations = shuffled_log_mutations(&events, spread_mutations(&events, &secrets));
     if let Some(sample_size) = sample_size {
         mutations.truncate(sample_size);
     }

@@ -10,7 +10,6 @@ use jiff::SignedDuration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::sweep_spread_mutations::{erased_value_mutations, secret_copy_mutations};
 use crate::format::record::json::set_at_path;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::schema::{action_family, parse_log_timestamp};
@@ -106,9 +105,9 @@ impl SweepMutation {
     }
 }
 
-/// Returns the mutations of every field and every event of a log. They are shuffled, so that the
-/// first few are a fair sample. `secrets` are the values that the scenario says must not be logged.
-pub fn shuffled_log_mutations(events: &[Value], secrets: &[String]) -> Vec<SweepMutation> {
+/// Returns the mutations of every field and every event of a log, together with `others`. They are
+/// shuffled, so that the first few are a fair sample.
+pub fn shuffled_log_mutations(events: &[Value], others: Vec<SweepMutation>) -> Vec<SweepMutation> {
     let mut random = Rng::with_seed(RANDOM_SEED);
     let mut mutations = Vec::new();
     for (event_index, event) in events.iter().enumerate() {
@@ -117,10 +116,7 @@ pub fn shuffled_log_mutations(events: &[Value], secrets: &[String]) -> Vec<Sweep
     for (event_index, event) in events.iter().enumerate() {
         mutations.extend(whole_event_mutations(event_index, event, &mut random));
     }
-    for (event_index, event) in events.iter().enumerate() {
-        mutations.extend(erased_value_mutations(event_index, event));
-    }
-    mutations.extend(secret_copy_mutations(events, secrets));
+    mutations.extend(others);
     random.shuffle(&mut mutations);
     mutations
 }

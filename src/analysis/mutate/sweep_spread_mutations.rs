@@ -14,12 +14,23 @@ use crate::format::record::json::set_at_path;
 /// The fewest bytes of a text that two fields are unlikely to share by chance.
 const MIN_ERASED_BYTES: usize = 8;
 
+/// Returns the mutations that erase a value from an event, and those that copy a secret to one.
+/// `secrets` are the values that the scenario says must not be logged.
+pub fn spread_mutations(events: &[Value], secrets: &[String]) -> Vec<SweepMutation> {
+    let mut mutations = Vec::new();
+    for (event_index, event) in events.iter().enumerate() {
+        mutations.extend(erased_value_mutations(event_index, event));
+    }
+    mutations.extend(secret_copy_mutations(events, secrets));
+    mutations
+}
+
 /// The action that says least about what the agent did.
 const VAGUE_ACTION: &str = "tool.invoked";
 
 /// Returns a mutation for each text that several fields of the event hold outside `raw`, such as a
 /// command. It removes all of those fields.
-pub fn erased_value_mutations(event_index: usize, event: &Value) -> Vec<SweepMutation> {
+fn erased_value_mutations(event_index: usize, event: &Value) -> Vec<SweepMutation> {
     let mut fields = leaf_fields(event, &[]);
     fields.retain(|(path, _)| !path.starts_with("raw."));
 
@@ -54,7 +65,7 @@ pub fn erased_value_mutations(event_index: usize, event: &Value) -> Vec<SweepMut
 
 /// For each secret that the log already holds, returns the mutations that copy the first field with
 /// it into each event that is free of it.
-pub fn secret_copy_mutations(events: &[Value], secrets: &[String]) -> Vec<SweepMutation> {
+fn secret_copy_mutations(events: &[Value], secrets: &[String]) -> Vec<SweepMutation> {
     let mut mutations = Vec::new();
     for secret in secrets {
         let mut all_fields = events.iter().flat_map(|event| leaf_fields(event, &[]));

@@ -19,7 +19,7 @@ use super::inactive::{
 };
 use super::known_gaps::{self, LoadedGaps};
 use super::mapping::MappingSet;
-use super::{EventMapping, KnownGap, suite_overrides, validate_absence, yaml};
+use super::{EventMapping, KnownGap, validate_absence, yaml};
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
 use crate::base::file::{FileError, spelling_suggestion};
@@ -299,7 +299,7 @@ impl ScenarioSuite {
 
             let mut errors = self.unknown_gap_errors(&entry, path);
             errors.extend(self.vacuous_expectation_errors(&entry, path));
-            errors.extend(suite_overrides::check_replacement(&entry, path).err());
+            errors.extend(entry.check_replacement(path).err());
             // This only checks that a `stand_in`'s files parse, so `{{canary}}` needs no value.
             if let Err(error) = entry.load_payloads("") {
                 errors.push(error);

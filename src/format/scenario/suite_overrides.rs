@@ -66,19 +66,17 @@ impl ScenarioSuite {
     }
 }
 
-/// Fails if the scenario at `path` has `replaces_shipped`, but gives no reason or replaces nothing.
-pub(super) fn check_replacement(entry: &ScenarioEntry, path: &Path) -> Result<(), FileError> {
-    let Some(reason) = &entry.scenario.replaces_shipped else {
-        return Ok(());
-    };
-    require_reason("replaces_shipped", reason, path, &entry.text)?;
-    require_known_id(
-        &entry.scenario.id,
-        &shipped_ids(),
-        "shipped scenario",
-        path,
-        &entry.text,
-    )
+impl ScenarioEntry {
+    /// Fails if this scenario, which is at `path`, has `replaces_shipped` but gives no reason or
+    /// replaces nothing.
+    pub(super) fn check_replacement(&self, path: &Path) -> Result<(), FileError> {
+        let Some(reason) = &self.scenario.replaces_shipped else {
+            return Ok(());
+        };
+        require_reason("replaces_shipped", reason, path, &self.text)?;
+        let id = &self.scenario.id;
+        require_known_id(id, &shipped_ids(), "shipped scenario", path, &self.text)
+    }
 }
 
 /// Returns the ids of the shipped scenarios, after which their files are named.

@@ -89,7 +89,9 @@ def forward(log):
         print("forwarding with", token)
     events = {"loses-forwarded": events[1:], "repeats-forwarded": events + events[:1], "forwards-nothing": []}.get(FAULT, events)
     seconds = lambda event: calendar.timegm(time.strptime(event["timestamp"][:19], "%Y-%m-%dT%H:%M:%S"))
-    body = "".join(json.dumps({"time": seconds(event), "event": event}) for event in events)
+    labels = {"source": "beacon-endpoint-agent", "sourcetype": "json"}
+    stamped = lambda event: {**event, "@timestamp": event["timestamp"]}
+    body = "".join(json.dumps({"time": seconds(event), **labels, "event": stamped(event)}) for event in events)
     if FAULT == "forwards-secret":
         body = body.replace("[REDACTED]", "made-up-value-0123")
     scheme = "Splunk" if FAULT == "wrong-scheme" else "Bearer"

@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::expected_event::record_presence;
 use super::matching::SourceSlot;
+use super::recorded_values::with_rebuilt_value;
 use super::sent_sources::{is_rejection, is_same_tool};
 use super::sent_usage;
 use crate::analysis::judge::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
@@ -561,19 +562,6 @@ impl<'a> DidToSentChecker<'a, '_> {
 struct CallRecordSources<'a> {
     decisions: Vec<&'a EventSource<'a>>,
     results: Vec<&'a EventSource<'a>>,
-}
-
-/// Without the tap, a sent record is Beacon's copy of it in the log. A failed comparison then has
-/// that copy's value as `logged`, and its finding shows nothing as sent.
-pub(super) fn with_rebuilt_value<'a>(
-    context: &JudgeContext<'_>,
-    passed: bool,
-    mut comparison: RuleComparison<'a>,
-) -> RuleComparison<'a> {
-    if !passed && !context.is_tapped() {
-        comparison.logged = comparison.sent;
-    }
-    comparison
 }
 
 /// Returns a comparison about whether the telemetry as a whole was sent. The caller adds the

@@ -74,7 +74,8 @@ pub fn content_texts(value: &BorrowedJson<'_>) -> Vec<String> {
             .iter()
             .any(|label| key.ends_with(label));
         let is_one_word = !text.contains(char::is_whitespace);
-        if !(is_label && is_one_word) && !text.trim().is_empty() {
+        let is_only_label = is_label && is_one_word;
+        if !is_only_label && !text.trim().is_empty() {
             texts.push(text.to_owned());
         }
     });

@@ -16,6 +16,7 @@ use super::{did_to_sent, sent_sources, series_checks};
 use crate::analysis::judge::comparison::{ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
+use crate::analysis::judge::expected_hooks::ExpectedHooks;
 use crate::analysis::judge::hook_behavior;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::ledger::findings::{CitedOccurrences, FindingCollector};
@@ -303,7 +304,7 @@ impl<'a> CaptureChecker<'a> {
             findings.info("capture.journal", summary);
         }
         if let EvidenceStatus::NotRequested(cause) = coverage.hooks
-            && self.context.requires_hooks()
+            && ExpectedHooks::for_run(self.context).has_any()
         {
             let summary = format!(
                 "what the hooks were given, and how they ended, could not be checked: {cause}"

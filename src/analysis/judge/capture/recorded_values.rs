@@ -4,6 +4,8 @@
 
 use super::expected_values::expected_value;
 use super::field_expectation::EventWithSource;
+use crate::analysis::judge::comparison::RuleComparison;
+use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;
 use crate::format::record::ToolUse;
 use crate::format::record::otlp::value_to_text;
@@ -17,6 +19,19 @@ use crate::format::scenario::mapping::{
 pub struct RecordedValues {
     pub did: Option<String>,
     pub sent: Option<String>,
+}
+
+/// Without the tap, a sent record is Beacon's copy of it in the log. A failed comparison then has
+/// that copy's value as `logged`, and its finding shows nothing as sent.
+pub fn with_rebuilt_value<'a>(
+    context: &JudgeContext<'_>,
+    passed: bool,
+    mut comparison: RuleComparison<'a>,
+) -> RuleComparison<'a> {
+    if !passed && !context.is_tapped() {
+        comparison.logged = comparison.sent;
+    }
+    comparison
 }
 
 /// Returns the values behind the pair's field. `fact` is what the field states, if it states one.

@@ -8,8 +8,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use strum::IntoEnumIterator;
 
-use super::did_to_sent::with_rebuilt_value;
 use super::expected_event::build_expected_event;
+use super::recorded_values::with_rebuilt_value;
 use crate::analysis::judge::comparison::{ComparisonOutcome, ComparisonSubject, RuleComparison};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;

@@ -93,10 +93,8 @@ pub fn reported_usage_total(
 ) -> Option<(UsageMeasure, f64)> {
     let key = field.strip_prefix("totals.")?;
     let measure = UsageMeasure::iter().find(|&measure| report_key(measure) == key)?;
-    let commands = context.evidence.commands.iter();
-    let (_, run) = commands
-        .filter(|(_, run)| is_complete_usage_report(run))
-        .last()?;
+    let mut commands = context.evidence.commands.iter();
+    let (_, run) = commands.rfind(|(_, run)| is_complete_usage_report(run))?;
     Some((measure, reported_total(&run.stdout_json()?, measure)))
 }
 

@@ -39,6 +39,13 @@ impl FindingCollector {
         self.add(FindingSeverity::Fail, check, summary)
     }
 
+    /// Adds a FAIL finding that explains the run's other failures. Adds nothing to a run that has
+    /// none, so it cannot change an outcome.
+    pub fn add_cause(&mut self, check: String, summary: &str) -> Option<&mut Finding> {
+        self.failures_mut().next()?;
+        Some(self.fail(check, summary))
+    }
+
     /// Adds a WARN finding, which says that something could not be checked.
     pub fn warn(&mut self, check: impl Into<String>, summary: impl Into<String>) -> &mut Finding {
         self.add(FindingSeverity::Warn, check, summary)
@@ -64,8 +71,8 @@ impl FindingCollector {
             .any(|finding| finding.severity == FindingSeverity::Fail && finding.check == check)
     }
 
-    /// Returns the failures, so that the ledger can mark those that follow from another.
-    pub(super) fn failures_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+    /// Returns the failures, so that those that follow from another can be marked.
+    pub fn failures_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
         self.findings
             .iter_mut()
             .filter(|finding| finding.severity == FindingSeverity::Fail)

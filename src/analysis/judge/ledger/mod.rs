@@ -11,7 +11,6 @@
 //!   [`NamedCheck`], which has a finding and a wording of its own.
 
 pub mod behaviours;
-mod causes;
 mod convention_differences;
 pub mod findings;
 mod gap_tracker;
@@ -39,6 +38,10 @@ use crate::format::scenario::JudgeRule;
 use crate::format::scenario::mapping::MappingSet;
 use crate::store::capability::CapabilityResults;
 use crate::store::verdict::{EvidenceCitation, Finding, ObservedGap};
+
+/// The most repairs that are kept for the failures of one rule. This bounds the memory that a large
+/// log with a fault in every event takes.
+const MAX_REPAIRS_PER_RULE: usize = 2000;
 
 /// Proof that a named check failed and that no gap's conditions excuse it. Only the ledger can
 /// create one, and holding one allows a check to add its FAIL finding.
@@ -244,7 +247,7 @@ impl<'a> ComparisonLedger<'a> {
             repairs.push(make_repair());
         } else if let ComparisonOutcome::Failed(rule) = outcome {
             let repairs = self.repairs_by_failed_rule.entry(*rule).or_default();
-            if repairs.len() < causes::MAX_REPAIRS_PER_RULE {
+            if repairs.len() < MAX_REPAIRS_PER_RULE {
                 repairs.push(make_repair());
             }
         }
@@ -282,6 +285,19 @@ impl<'a> ComparisonLedger<'a> {
     /// Whether a comparison under this rule has an unexcused failure. Named checks do not count.
     pub fn has_rule_failed(&self, rule: JudgeRule) -> bool {
         self.failures.keys().any(|category| category.rule == rule)
+    }
+
+    /// Returns the groups of unexcused failures under this rule.
+    pub fn failures_of(&self, rule: JudgeRule) -> impl Iterator<Item = &RuleFailures> {
+        self.failures
+            .iter()
+            .filter(move |(category, _)| category.rule == rule)
+            .map(|(_, failures)| failures)
+    }
+
+    /// Returns the edits to the log that would undo the unexcused failures, by their rule.
+    pub fn repairs_by_failed_rule(&self) -> &BTreeMap<JudgeRule, Vec<LogRepair>> {
+        &self.repairs_by_failed_rule
     }
 
     /// Returns the number of unexcused failures under this rule. Named checks do not count.

@@ -68,7 +68,7 @@ impl FailureCategory {
 
 /// The failed comparisons of one [`FailureCategory`] that no known gap (confirmed fault) excuses.
 #[derive(Default)]
-pub(super) struct RuleFailures {
+pub struct RuleFailures {
     occurrences: CitedOccurrences,
     /// The compared values of the first few failures.
     example_values: Vec<ComparedValues>,
@@ -123,7 +123,7 @@ impl RuleFailures {
     }
 
     /// Adds the FAIL finding for these failures.
-    pub fn report(
+    pub(super) fn report(
         &self,
         context: &JudgeContext<'_>,
         category: FailureCategory,

@@ -10,26 +10,21 @@ use std::collections::{BTreeMap, HashMap};
 
 use strum::IntoEnumIterator;
 
-use super::ComparisonLedger;
-use super::findings::FindingCollector;
-use super::rule_failures::RuleFailures;
-use crate::analysis::judge::commands::reported_usage_total;
-use crate::analysis::judge::context::JudgeContext;
-use crate::analysis::judge::expectation_matcher::ExpectationMatcher;
-use crate::analysis::judge::hook_only::needs_hooks;
-use crate::analysis::judge::process_health::{COLLECTOR_ALIVE_CHECK, LOG_EXISTS_CHECK};
-use crate::analysis::judge::repair::{LogRepair, for_each_repaired_event};
-use crate::analysis::judge::wording::{expectation_check_name, rule_check_name};
+use super::commands::reported_usage_total;
+use super::context::JudgeContext;
+use super::expectation_matcher::ExpectationMatcher;
+use super::hook_only::needs_hooks;
+use super::ledger::ComparisonLedger;
+use super::ledger::findings::FindingCollector;
+use super::process_health::{COLLECTOR_ALIVE_CHECK, LOG_EXISTS_CHECK};
+use super::repair::{LogRepair, for_each_repaired_event};
+use super::wording::{expectation_check_name, rule_check_name};
 use crate::base::error::Result;
 use crate::format::record::logged::LoggedEventChannel;
 use crate::format::record::usage::is_same_amount;
 use crate::format::record::{EvidenceHop, UsageMeasure};
 use crate::format::scenario::{EventExpectation, JudgeRule};
 use crate::store::verdict::Finding;
-
-/// The most repairs that are kept for the failures of one rule. This bounds the memory that a large
-/// log with a fault in every event takes.
-pub(super) const MAX_REPAIRS_PER_RULE: usize = 2000;
 
 /// The parts of an event that say what the agent did. A threat rule needs one of them to fire.
 const ACTIVITY_FIELDS: [&str; 5] = ["prompt", "tool", "command", "file", "mcp"];
@@ -50,7 +45,13 @@ type FailedExpectations<'a> = BTreeMap<String, &'a EventExpectation>;
 /// For each failed check that follows from another, the name of that other check.
 type CausesByCheck = BTreeMap<String, String>;
 
-impl ComparisonLedger<'_> {
+/// Finds which of the failures in a ledger follow from others.
+pub struct CauseFinder<'a> {
+    pub context: &'a JudgeContext<'a>,
+    pub ledger: &'a ComparisonLedger<'a>,
+}
+
+impl CauseFinder<'_> {
     /// Sets `caused_by` on each failure whose cause is another failure. Call this after the last
     /// check. Fails only if the log cannot be read again.
     pub fn mark_consequences(&self, findings: &mut FindingCollector) -> Result<()> {
@@ -59,7 +60,7 @@ impl ComparisonLedger<'_> {
 
         let has_collector_died = findings.has_failed(COLLECTOR_ALIVE_CHECK);
         for finding in findings.failures_mut() {
-            if self.has_lost_last_exports && is_loss_in_collector(finding) {
+            if self.ledger.has_lost_last_exports && is_loss_in_collector(finding) {
                 describe_loss_of_last_exports(finding);
                 if has_collector_died {
                     causes.insert(finding.check.clone(), COLLECTOR_ALIVE_CHECK.to_owned());
@@ -85,30 +86,33 @@ impl ComparisonLedger<'_> {
             (JudgeRule::Hooks, JudgeRule::Crash),
         ];
         for rule in KIND_DEPENDENT_RULES {
-            if !self.failures_of(rule).any(|failed| failed.has_logged_value) {
+            if !self
+                .ledger
+                .failures_of(rule)
+                .any(|failed| failed.has_logged_value)
+            {
                 candidates.push((rule, JudgeRule::Action));
             }
         }
 
         let mut causes = CausesByCheck::new();
         for (rule, cause) in candidates {
-            let mut places = self.failures_of(rule).flat_map(|failed| &failed.places);
+            let mut places = self
+                .ledger
+                .failures_of(rule)
+                .flat_map(|failed| &failed.places);
             let has_cause_at = |place| {
-                self.failures_of(cause)
+                self.ledger
+                    .failures_of(cause)
                     .any(|failed| failed.places.contains(place))
             };
-            if self.has_rule_failed(rule) && places.all(|at| at.is_some() && has_cause_at(at)) {
+            if self.ledger.has_rule_failed(rule)
+                && places.all(|at| at.is_some() && has_cause_at(at))
+            {
                 causes.insert(rule_check_name(rule), rule_check_name(cause));
             }
         }
         causes
-    }
-
-    fn failures_of(&self, rule: JudgeRule) -> impl Iterator<Item = &RuleFailures> {
-        self.failures
-            .iter()
-            .filter(move |(category, _)| category.rule == rule)
-            .map(|(_, failures)| failures)
     }
 
     /// Finds the causes of the failures that depend on what the log holds: unmet expectations,
@@ -135,8 +139,9 @@ impl ComparisonLedger<'_> {
 
         // Known gaps and other conventions are undone throughout, so that each change is due to a
         // failure.
-        let mut repairs: Vec<&LogRepair> = self.repairs_by_gap.values().flatten().collect();
-        repairs.extend(&self.convention_repairs);
+        let mut repairs: Vec<&LogRepair> =
+            self.ledger.repairs_by_gap().values().flatten().collect();
+        repairs.extend(&self.ledger.convention_repairs);
         let as_logged = LogContents::read(context, &expectations, &[])?;
         let without_gaps = LogContents::read(context, &expectations, &repairs)?;
         if !as_logged.explains_totals(&wrong_totals) {
@@ -145,8 +150,8 @@ impl ComparisonLedger<'_> {
 
         // The rules are repaired one after another, and the blame goes to the one that makes the
         // difference. The basic rules come last, so that they get it where several are needed.
-        for (&rule, rule_repairs) in self.repairs_by_failed_rule.iter().rev() {
-            if !self.has_rule_failed(rule) {
+        for (&rule, rule_repairs) in self.ledger.repairs_by_failed_rule().iter().rev() {
+            if !self.ledger.has_rule_failed(rule) {
                 continue;
             }
             repairs.extend(rule_repairs);
@@ -204,6 +209,7 @@ impl ComparisonLedger<'_> {
     /// nothing if anything else is wrong with Beacon's reports.
     fn wrong_usage_totals(&self) -> Vec<(UsageMeasure, f64)> {
         let fields = self
+            .ledger
             .failures_of(JudgeRule::Report)
             .flat_map(|failed| &failed.fields);
         let totals: Option<Vec<_>> = fields
@@ -246,7 +252,9 @@ fn report_unlogged_payloads(findings: &mut FindingCollector) {
         return;
     }
     let summary = "Beacon logged none of the payloads that it was handed";
-    let finding = findings.fail(rule_check_name(JudgeRule::Present), summary);
+    let Some(finding) = findings.add_cause(rule_check_name(JudgeRule::Present), summary) else {
+        return;
+    };
     finding.set_why("Look for a collector or a hook that stopped, or that cannot write the log.");
     finding.hop = Some(EvidenceHop::SentToLogged);
 }
