@@ -6,6 +6,7 @@
 - { field: message, kinds: sent, when: { agent: ^codex$, collector: ^beacon$, record: ^user_prompt$ }, is: Codex prompt submitted }
 - { field: message, kinds: sent, when: { agent: ^codex$, collector: ^beacon$, record: ^tool_decision$ }, is: Codex tool decision }
 - { field: message, kinds: sent, when: { agent: ^codex$, collector: ^beacon$, record: ^tool_result$ }, from: sent.tool_name }
+- { field: message, kinds: [start, prompt, decision, result], when: { agent: ^codex$, collector: ^reference$ }, one_of: [conversation_starts, user_prompt, tool_decision, tool_result] }
 - { field: message, kinds: install, is: Beacon endpoint local telemetry configured }
 - { field: message, kinds: hook-start, is: Agent session started }
 - { field: message, kinds: hook-end, is: Agent session ended }
