@@ -136,6 +136,10 @@ pub fn measure() -> Tested {
         shown(joined),
         format!("peak memory {memory}"),
     );
+    let padding_mapping = home.write(
+        "work/scenarios/mappings/padding.yaml",
+        "- { field: raw.padding, present: true, limit: none, reason: A benchmark. }",
+    );
     let padding = format!("\"raw\":{{\"padding\":\"{}\",", "x".repeat(10_000));
     repeat_sessions(
         &log,
@@ -148,6 +152,7 @@ pub fn measure() -> Tested {
         format!("peak memory {}", peak_memory(verify())),
     );
 
+    std::fs::remove_file(padding_mapping).expect("a removed file");
     std::fs::remove_file(large_run(&home, SESSIONS).with_file_name("otlp.jsonl"))
         .expect("a removed file");
     let (what, ours) = ("verify, 8 MB of 7,020 events in 540 sessions", || {
