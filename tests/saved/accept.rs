@@ -113,6 +113,19 @@ fn accepted_files_are_stable_and_hold_no_value_of_the_run() {
 }
 
 #[test]
+fn the_only_value_of_a_copied_attribute_is_not_taken_for_a_constant() {
+    let desk = Desk::new();
+    let run = desk.run(INSTALL, "run");
+    let is_registration = |event: &Value| event["raw"]["attributes"]["hook_type"].is_string();
+    run.meta(&LATER_BUILD).each(is_registration, |event| {
+        event["hook"] = json!({ "kind": event["raw"]["attributes"]["hook_type"] });
+    });
+    desk.call(&["accept", &run.dir])
+        .exits(0)
+        .says("hook.kind  from sent.hook_type");
+}
+
+#[test]
 fn a_false_fact_is_refused_and_the_true_conventions_are_still_written() {
     let desk = Desk::new();
     let run = later_run(&desk, "run", "");

@@ -178,6 +178,10 @@ impl<'a> GroupDescriber<'a> {
         {
             return true;
         }
+        // So `mcp.server` copies `server_name`, even if the runs have only one server.
+        if self.count_shared_words(form) > 0 {
+            return true;
+        }
 
         let matching = logged
             .iter()
