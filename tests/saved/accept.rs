@@ -244,8 +244,11 @@ fn an_agent_whose_runs_were_never_accepted_has_a_warning_and_not_a_failure() {
 fn losing_one_of_two_reports_of_the_tokens_is_noticed_as_a_convention() {
     let desk = Desk::new();
     let run = later_run(&desk, "run", "");
-    // Without its file, the run is judged by the shipped scenario, which asks for the token metric.
-    run.replace("meta.json", "scenario_file", "unused_key");
-    let mutated = desk.call(&["verify", &run.dir, "--mutate", "expect:1"]);
+    // A scenario with no file counts as shipped, and so assumes the shipped conventions.
+    run.replace("meta.json", "scenario_file", "unused_key")
+        .meta(&[("scenario", "tokens")])
+        .replace("scenario.yaml", "i02-install-systemd", "tokens")
+        .expecting("[{ action: token.usage, why: A test. }]");
+    let mutated = desk.call(&["verify", &run.dir, "--mutate", "expect:0"]);
     mutated.exits(0).says("caught by conventions");
 }
