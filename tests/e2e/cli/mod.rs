@@ -33,7 +33,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         endings::trials,
         extras::trials,
         freshness::trials,
-        generated::trials,
+        || crate::support::slow(generated::trials()),
         installs::trials,
         live::trials,
         manual::trials,

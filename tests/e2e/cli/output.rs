@@ -9,15 +9,16 @@ use rustix::fs::OFlags;
 use rustix::process::Signal;
 
 use super::endings::{send, until};
-use crate::support::{Home, Ran, Skip, Tested, named_trials};
+use crate::support::{Home, Ran, Skip, Tested, named_trials, slow};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![
+    let mut trials = named_trials![
         output_that_is_lost_fails_the_command_and_a_closed_pipe_does_not,
         a_signal_ends_a_batch_whose_events_nobody_reads,
-        a_signal_leaves_no_temporary_folder,
         a_usage_error_shows_no_escape_of_its_argument,
-    ]
+    ];
+    trials.extend(slow(named_trials![a_signal_leaves_no_temporary_folder]));
+    trials
 }
 
 fn output_that_is_lost_fails_the_command_and_a_closed_pipe_does_not() -> Tested {

@@ -1,6 +1,6 @@
 //! Sessions and Beacons that are out of the ordinary, and must still be judged rightly.
 
-use crate::support::{Home, Tested, named_trials};
+use crate::support::{Home, Tested, named_trials, slow};
 
 const ONE_CALL: &str = "script: [{ tool: Bash, input: { command: 'sleep 1; echo {{canary}}' } }]";
 
@@ -30,17 +30,20 @@ setup: |
   python3 flaky.py > /dev/null 2>&1"#;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![
+    let mut trials = named_trials![
         the_tap_and_the_reference_take_every_transport_and_signal,
         an_answer_that_broke_off_and_was_retried_is_no_fault,
         a_secret_that_holds_the_canary_may_be_redacted,
         a_collector_that_crashes_is_named_and_the_agent_is_not,
-        a_ci_exec_that_outlasts_a_good_session_fails,
         a_beacon_from_before_services_skips_what_needs_one,
         a_checkouts_weaker_file_takes_no_shipped_check_away,
         a_checkouts_disabled_or_newer_scenario_stops_only_itself,
         our_own_log_holds_no_secret,
-    ]
+    ];
+    trials.extend(slow(named_trials![
+        a_ci_exec_that_outlasts_a_good_session_fails
+    ]));
+    trials
 }
 
 fn the_tap_and_the_reference_take_every_transport_and_signal() -> Tested {

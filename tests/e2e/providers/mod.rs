@@ -57,9 +57,9 @@ pub fn trials() -> Vec<Trial> {
         modal_transport::trials,
         official::trials,
         sigkill::trials,
-        journeys::trials,
     ];
     trials.extend(particular.into_iter().flat_map(|trials| trials()));
+    trials.extend(crate::support::slow(journeys::trials()));
     trials
 }
 
