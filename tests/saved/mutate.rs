@@ -86,7 +86,8 @@ fn a_mode_that_proves_nothing_is_refused() {
 }
 
 /// The kinds that docs/verdicts.md lists, as an operation and its subject.
-const MAY_SURVIVE: [&str; 6] = [
+const MAY_SURVIVE: [&str; 7] = [
+    "add-field model",
     "add-field gen_ai.tool.call.result",
     "add-field command.duration_ms",
     "add-field error.type",
