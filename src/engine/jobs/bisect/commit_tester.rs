@@ -270,10 +270,11 @@ impl<'a> CommitTester<'a> {
         };
         let scenario_texts: Vec<&String> = self.entries.iter().map(|entry| &entry.text).collect();
         Ok(format!(
-            "{:?} {:?} {scenario_texts:?} {recipe_digest} {:?} {}",
+            "{:?} {:?} {scenario_texts:?} {recipe_digest} {:?} {:?} {}",
             self.launcher.choices,
             self.target_checks,
-            self.launcher.gaps_and_mappings,
+            self.launcher.gaps_and_mappings.gaps,
+            self.launcher.gaps_and_mappings.mappings.own_mappings(),
             self.launcher.options.judge.no_known_gaps
         ))
     }
