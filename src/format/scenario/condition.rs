@@ -141,10 +141,17 @@ pub(super) fn conditions_schema(_: &mut schemars::SchemaGenerator) -> schemars::
 
 /// A regular expression that is compiled when it is first needed. Most gaps are about an agent
 /// other than the one being run, so most patterns are never compiled. Clones share the result.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct LazyRegex {
     pattern: Arc<str>,
     compiled: Arc<OnceLock<Result<Regex, regex::Error>>>,
+}
+
+/// Shows only the pattern, so that the text is the same whether or not it has been compiled.
+impl std::fmt::Debug for LazyRegex {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{:?}", self.pattern)
+    }
 }
 
 impl LazyRegex {
