@@ -14,6 +14,9 @@ use crate::format::record::json::set_at_path;
 /// The fewest bytes of a text that two fields are unlikely to share by chance.
 const MIN_ERASED_BYTES: usize = 8;
 
+/// The action that says least about what the agent did.
+const VAGUE_ACTION: &str = "tool.invoked";
+
 /// Returns the mutations that erase a value from an event, and those that copy a secret to one.
 /// `secrets` are the values that the scenario says must not be logged.
 pub fn spread_mutations(events: &[Value], secrets: &[String]) -> Vec<SweepMutation> {
@@ -24,9 +27,6 @@ pub fn spread_mutations(events: &[Value], secrets: &[String]) -> Vec<SweepMutati
     mutations.extend(secret_copy_mutations(events, secrets));
     mutations
 }
-
-/// The action that says least about what the agent did.
-const VAGUE_ACTION: &str = "tool.invoked";
 
 /// Returns a mutation for each text that several fields of the event hold outside `raw`, such as a
 /// command. It removes all of those fields.

@@ -107,6 +107,12 @@ impl ModelUsage {
         })
     }
 
+    /// Returns this usage less `other`. A measure that `other` lacks stays as it is.
+    #[must_use]
+    pub fn without(self, other: Self) -> Self {
+        Self::from_fn(|measure| Some(self.get(measure)? - other.get(measure).unwrap_or_default()))
+    }
+
     /// Applies `combine` to the two amounts of each measure. If only one is known, it is kept.
     #[must_use]
     pub fn merge(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {

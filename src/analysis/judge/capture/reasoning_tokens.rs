@@ -31,16 +31,15 @@ pub fn expected_reasoning_tokens(pair: EventWithSource<'_, '_>) -> FieldExpectat
 fn sent_count(record: &SentEntry) -> Option<f64> {
     for attribute in &record.attributes {
         let (name, value) = attribute.as_ref();
-        let text = value_to_text(value);
         if let SentEntryDetail::UsageAmount(None, amount) = record.interpreted.detail
             && name.ends_with("type")
-            && mentions_reasoning(&text)
+            && mentions_reasoning(&value_to_text(value))
         {
             return Some(amount);
         }
         if name.contains("token")
             && mentions_reasoning(name)
-            && let Ok(count) = text.parse()
+            && let Ok(count) = value_to_text(value).parse()
         {
             return Some(count);
         }

@@ -110,8 +110,8 @@ pub fn check_session_usage(
             if signal == UsageSignal::IncompleteSpans
                 && let Some(outcome @ ComparisonOutcome::Excused(_)) = outcome
             {
-                let counted = total_usage.unwrap_or(turn_usage);
-                note_unsent_usage(context, session, counted, sent_total, &outcome, ledger);
+                let unsent = total_usage.unwrap_or(turn_usage).without(sent_total);
+                note_unsent_usage(context, session, unsent, &outcome, ledger);
             }
         }
     }
@@ -122,14 +122,10 @@ pub fn check_session_usage(
 fn note_unsent_usage(
     context: &JudgeContext<'_>,
     session: &str,
-    counted: ModelUsage,
-    sent: ModelUsage,
+    unsent: ModelUsage,
     outcome: &ComparisonOutcome,
     ledger: &mut ComparisonLedger<'_>,
 ) {
-    let unsent = ModelUsage::from_fn(|measure| {
-        Some(counted.get(measure)? - sent.get(measure).unwrap_or_default())
-    });
     let earlier = ledger.lost_turn_usage.insert(session.to_owned(), unsent);
     if earlier.is_none() {
         let source = EventSource::from_kind(ReportedEventKind::Tokens);
@@ -145,6 +141,10 @@ fn has_unended_usage_span(context: &JudgeContext<'_>) -> bool {
     let Some(child_name) = context.telemetry_profile().usage_span_child else {
         return false;
     };
+    // Without the tap, only the spans that Beacon has logged are known.
+    if !context.is_tapped() {
+        return false;
+    }
     let mut span_ids = HashSet::new();
     let mut parent_ids = Vec::new();
     for entry in &context.sent.entries {
@@ -157,8 +157,7 @@ fn has_unended_usage_span(context: &JudgeContext<'_>) -> bool {
             }
         }
     }
-    // Without the tap, only the spans that Beacon has logged are known.
-    context.is_tapped() && parent_ids.iter().any(|id| !span_ids.contains(id))
+    parent_ids.iter().any(|id| !span_ids.contains(id))
 }
 
 /// Returns the session's total by its metrics and by its spans. The agent's settings may turn on

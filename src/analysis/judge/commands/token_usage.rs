@@ -59,9 +59,7 @@ pub fn check(
         // A known gap (a confirmed fault) may have kept some of the model's turns out of the log.
         // The report is made from the log, so it cannot be expected to include them.
         let lost_usage: ModelUsage = ledger.lost_turn_usage.values().copied().sum();
-        let usage = ModelUsage::from_fn(|measure| {
-            Some(agent_usage.get(measure)? - lost_usage.get(measure).unwrap_or_default())
-        });
+        let usage = agent_usage.without(lost_usage);
         let input_counts = InputTokenCounts::new(usage, context.telemetry_profile());
         // Session files need not say what the tokens cost.
         let may_lack_cost = SyncSteps::new(context).replaces_telemetry()
