@@ -7,11 +7,13 @@ sentinel: /home/agent/work/a02.sentinel
 timeout_seconds: 300
 setup: |
   echo old > repo/old.txt
+  echo old > repo/indented.txt
   echo '{"permission": {"bash": {"*": "allow", "touch *": "deny"}}}' > repo/opencode.json
 script:
   - shell: touch refused.txt
   - read: absent.txt
   - shell: rm old.txt
+  - shell: "  rm indented.txt"
   - shell: rm -f never-made.txt
   - write: { path: "{{sentinel}}", content: "{{canary}}\n" }
   # Only the plugin tells what a subagent runs.
@@ -35,6 +37,10 @@ expect:
     equals: { file.operation: delete }
     matches: { file.path: old\.txt$ }
     why: The plugin reports what `rm` removes.
+  - action: file.modified
+    equals: { file.operation: delete }
+    matches: { file.path: indented\.txt$ }
+    why: A command that starts with spaces removes a file all the same.
   - action: file.modified
     matches: { file.path: never-made }
     max_count: 0

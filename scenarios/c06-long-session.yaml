@@ -19,4 +19,4 @@ expect:
   - action: command.executed
     contains: ["{{canary}}"]
     why: The last export must arrive as the earlier ones did.
-paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**", cli/beacon/internal/ci/harness.go, "cli/beacon/internal/endpoint/harness/{harness,copilot,gemini}.go"]

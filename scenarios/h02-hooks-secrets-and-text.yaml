@@ -51,4 +51,4 @@ expect:
   - action: policy.blocked
     max_count: 0
     why: Text that an agent writes must never become an event.
-paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**", pkg/asymptoteobserve/privacy.go]

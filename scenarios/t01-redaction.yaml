@@ -35,4 +35,4 @@ expect:
   - action: command.executed
     contains: ["true api_key=", "[REDACTED]"]
     why: A command with a secret must be masked, not dropped.
-paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**", pkg/asymptoteobserve/privacy.go]

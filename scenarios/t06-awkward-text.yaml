@@ -32,4 +32,4 @@ expect:
   - action: policy.blocked
     max_count: 0
     why: Text that an agent writes must never become an event.
-paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**", pkg/asymptoteobserve/privacy.go]

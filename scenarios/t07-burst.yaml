@@ -29,4 +29,4 @@ expect:
   - action: command.executed
     contains: ["{{canary}}"]
     why: The last call of a burst is the likeliest to be lost at shutdown.
-paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]
+paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**", cli/beacon/internal/endpoint/collector/collector.go]

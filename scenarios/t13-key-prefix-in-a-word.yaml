@@ -11,4 +11,4 @@ expect:
   - action: command.executed
     contains: ["{{canary}}"]
     why: The session must be logged.
-paths: [collector-builder/**, pkg/asymptoteobserve/**]
+paths: [collector-builder/**, pkg/asymptoteobserve/**, pkg/asymptoteobserve/privacy.go]

@@ -1,4 +1,4 @@
-//! The `compare` command, which gives two builds of Beacon the same input and diffs their logs.
+//! The `compare` command, which makes the same runs with two builds of Beacon and reports what differs.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -7,6 +7,7 @@ use super::args::SelectionArgs;
 use super::console::print_error;
 use super::context::{CommandContext, USAGE_EXIT_CODE};
 use super::offline::DiffReportArgs;
+use super::plan::print_plan;
 use super::replay::ReplayCompareArgs;
 use crate::agent::AgentChoice;
 use crate::base::error::{Result, UserError};
@@ -14,27 +15,36 @@ use crate::beacon::origin::BeaconChoice;
 use crate::engine::EngineRequest;
 use crate::engine::events::RequestOutcome;
 use crate::engine::jobs::request::{CompareInput, CompareRequest};
+use crate::engine::settings::choices::CollectionModeChoice;
 
-/// Give two builds identical input, and show how their logs differ
+/// Show what your change does: run it and its base, and report what got worse, better or different
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   beacon-sandbox compare --markdown evidence.md
+  beacon-sandbox compare --plan
+  beacon-sandbox compare --fail-on-change
   beacon-sandbox compare --beacon main --agent codex
   beacon-sandbox compare --beacon v1.2.2 --beacon . --scenario m01")]
 pub struct CompareArgs {
-    /// Saved runs to use as the input [default: record the scenarios now]
-    #[arg(value_name = "RUN", conflicts_with_all = ["scenario", "filter", "agent"])]
+    /// Saved runs to replay through both builds, in place of real agents
+    #[arg(value_name = "RUN", conflicts_with_all = ["scenario", "filter", "agent", "via", "plan"])]
     runs: Vec<PathBuf>,
     /// The build before, and then the build after [default: where your branch left the main one, and your work tree]
     #[arg(long, value_name = "BUILD")]
     beacon: Vec<BeaconChoice>,
     #[command(flatten)]
     selection: SelectionArgs,
-    /// The agent to record, or all; the flag may repeat
+    /// The agent to run, or all; the flag may repeat [default: each that reaches the change]
     #[arg(long, value_name = "AGENT[@VERSION]", value_delimiter = ',')]
     agent: Vec<AgentChoice>,
-    /// Do not measure which changed lines ran, which takes one more build
+    /// How Beacon collects; the flag may repeat [default: each way that reaches the change]
+    #[arg(long, value_name = "PATH", value_delimiter = ',')]
+    via: Vec<CollectionModeChoice>,
+    /// Print the chosen runs and their expected time, and stop
+    #[arg(long, conflicts_with_all = ["junit", "markdown"])]
+    plan: bool,
+    /// Build without Go's coverage, and so do not measure which changed lines ran
     #[arg(long)]
     no_coverage: bool,
     #[command(flatten)]
@@ -55,6 +65,8 @@ pub async fn execute(args: CompareArgs, context: &CommandContext) -> Result<Exit
         input,
         rebuild: args.shared.build,
         measure_coverage: !args.no_coverage,
+        modes: CollectionModeChoice::to_modes(&args.via),
+        is_plan_only: args.plan,
     };
     let mut request = args
         .shared
@@ -68,6 +80,10 @@ pub async fn execute(args: CompareArgs, context: &CommandContext) -> Result<Exit
         RequestOutcome::Compared(result) => {
             let report_code = args.diff.print_and_write(&result.diff, &result.context)?;
             Ok(exit.with_result(report_code))
+        }
+        RequestOutcome::PlanOnly(plan) => {
+            print_plan(&plan, args.diff.json);
+            Ok(exit.with_success(true))
         }
         RequestOutcome::MissingBuildToCompare => {
             let error = UserError::new(

@@ -23,6 +23,7 @@ mod list;
 #[cfg(test)]
 mod manual_tests;
 mod offline;
+mod plan;
 mod progress_bars;
 mod replay;
 mod report_files;

@@ -4,7 +4,8 @@
 use std::process::ExitCode;
 
 use super::batch_progress::{BatchProgressDisplay, BatchProgressFormat};
-use super::console::{DIM, paint, print_error, print_note, print_stderr};
+use super::console::{print_error, print_note};
+use super::plan::announce_plan;
 use super::progress_bars::PreparationDisplay;
 use super::signals::{InterruptSignal, SignalListener};
 use crate::base::error::Result;
@@ -86,9 +87,7 @@ impl ConsoleRequest {
             };
             match event {
                 EngineEvent::Note(text) => print_note(&text),
-                EngineEvent::SelectedByChanges(reason) => {
-                    print_stderr(paint(DIM, format!("--changed: {reason}")))
-                }
+                EngineEvent::Planned(plan) => announce_plan(&plan),
                 EngineEvent::Preparing(update) => preparation.show(update),
                 EngineEvent::BatchPlanned { plan, approval } => {
                     preparation.clear();

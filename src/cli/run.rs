@@ -9,6 +9,7 @@ use super::batch_progress::BatchProgressFormat;
 use super::batch_report::take_batch_report;
 use super::context::CommandContext;
 use super::offline::ReportArgs;
+use super::plan::print_plan;
 use super::report_files::ReportFile;
 use super::request::ConsoleRequest;
 use super::watch::show_watch_event;
@@ -40,9 +41,12 @@ pub struct RunArgs {
     /// Run the scenarios that did not pass in the last batch
     #[arg(long, conflicts_with_all = ["scenario", "filter", "changed"])]
     failed: bool,
-    /// Run the scenarios, agents and paths that the checkout's branch has changed; all of them when unsure
+    /// Make the fewest runs that reach what the checkout's branch has changed
     #[arg(long)]
     changed: bool,
+    /// With --changed, print the chosen runs and their expected time, and stop
+    #[arg(long, requires = "changed", conflicts_with_all = ["watch", "events", "junit", "markdown", "lcov"])]
+    plan: bool,
     /// Rebuild the checkout first, even if it is fresh
     #[arg(long, conflicts_with = "no_build")]
     build: bool,
@@ -108,7 +112,10 @@ impl RunArgs {
         let selection = if self.failed {
             RunSelection::LastFailures
         } else if self.changed {
-            RunSelection::Changed(self.selection.to_selection())
+            RunSelection::Changed {
+                scenarios: self.selection.to_selection(),
+                is_plan_only: self.plan,
+            }
         } else {
             RunSelection::Scenarios(self.selection.to_selection())
         };
@@ -165,13 +172,21 @@ pub async fn execute(args: RunArgs, context: &CommandContext) -> Result<ExitCode
         }
     };
     let (outcome, exit) = request.run_with(on_event).await?;
-    let RequestOutcome::Batch(mut result) = outcome else {
-        return Ok(exit.without_result());
+    let mut result = match outcome {
+        RequestOutcome::Batch(result) => result,
+        RequestOutcome::PlanOnly(plan) => {
+            print_plan(&plan, args.report.json);
+            return Ok(exit.with_success(true));
+        }
+        _ => return Ok(exit.without_result()),
     };
 
     let mut report = take_batch_report(&mut result.batch, &args.report);
     // `exercise` is how much of the user's change to Beacon the runs tested.
     report.summary.exercise = result.change_coverage;
+    if result.is_change_out_of_reach {
+        report.allow_no_runs();
+    }
     if args.fail_on_unexercised {
         report.require_changed_code_covered();
     }

@@ -153,6 +153,8 @@ declare_run_meta! {
         scenario_file: Option<String>,
         /// Why that file ran in place of the built-in scenario with the same id.
         replaces_shipped: Option<String>,
+        /// The names of the scenario's assertions that the tested branch adds or edits.
+        own_assertions: Vec<String>,
         /// The random word in this run's prompt and commands, which no other run's log can have.
         canary: Option<String>,
         /// The name shared by all the runs that one command started.

@@ -43,6 +43,13 @@ pub enum VerdictOutcome {
     Fail,
 }
 
+impl VerdictOutcome {
+    /// Whether the run passed or failed, so that it says something about Beacon.
+    pub fn is_conclusive(self) -> bool {
+        matches!(self, Self::Pass | Self::Fail)
+    }
+}
+
 /// How serious a finding is. The most severe sorts first.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,

@@ -19,13 +19,13 @@ export const Reference = async ({ directory }) => {
   return {
     "chat.message": async ({ sessionID }, output) => hand("chat.message", sessionID, { output }),
     "tool.execute.before": async (call, { args }) => {
-      const name = /^rm (?:-f )?([\w./]+)$/.exec(args.command ?? "")?.[1]
+      const name = /^ *rm (?:-f )?([\w./]+)$/.exec(args.command ?? "")?.[1]
       if (name && existsSync(resolve(directory, name))) doomed.set(call.callID, resolve(directory, name))
       hand("tool.execute.before", call.sessionID, ofCall(call, args))
     },
     "tool.execute.after": async (call, tool_response) => {
       const path = doomed.get(call.callID)
-      const file_mutations = path && !existsSync(path) ? [{ path }] : []
+      const file_mutations = path && !existsSync(path) ? [{ path, operation: "delete" }] : []
       hand("tool.execute.after", call.sessionID, { ...ofCall(call, call.args), tool_response, file_mutations })
     },
     event: async ({ event: { type, properties } }) => {

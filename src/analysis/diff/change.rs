@@ -1,8 +1,11 @@
 //! Defines one difference between two saved runs, and the list in which differences are collected.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::Serialize;
 
-use super::profile::RunDiffProfile;
+use crate::analysis::judge::clip_around_difference;
+use crate::analysis::judge::trace::RecordId;
 
 /// Whether a change is for the worse, for the better or neither. Changes are shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -11,7 +14,12 @@ use super::profile::RunDiffProfile;
 pub enum ChangeDirection {
     Regression,
     Improvement,
+    #[strum(serialize = "behaviour change")]
     Neutral,
+}
+
+impl ChangeDirection {
+    pub const ALL: [Self; 3] = [Self::Regression, Self::Improvement, Self::Neutral];
 }
 
 /// What kind of thing changed.
@@ -19,95 +27,150 @@ pub enum ChangeDirection {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum ChangeTopic {
-    /// The outcome of the verdict, such as PASS or FAIL.
+    /// Whether the run got far enough to be judged.
     Outcome,
-    /// A failure, in two runs that both fail.
-    Finding,
-    /// Whether a known gap (an excused fault) occurred or was fixed.
+    /// An assertion of the scenario's.
+    Assertion,
+    /// A fault that a known gap describes.
     Gap,
+    /// Any other fault, or a warning.
+    Finding,
     /// Whether one of Beacon's threat rules fired.
     Rule,
-    /// The action under which the same events were logged.
-    Reclassified,
-    /// The number of events with one action.
-    Action,
-    /// Whether any event was logged for a harness, which is Beacon's word for an agent.
-    Harness,
-    /// The number of events that have a value in one field.
+    /// A convention that is not about one event, such as which hooks an install sets up.
+    Convention,
+    /// Whether a record has an event.
+    Event,
+    /// A field of an event.
     Field,
-    /// A value that was logged for one tool call.
-    Call,
-    /// A total of tokens or cost.
-    Usage,
-    /// The values in one field, over all the events with one action.
-    Value,
 }
 
-/// Something that differs between two runs.
+/// Identifies a change across runs and agents, whichever record shows it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct DiffChange {
+pub struct ChangeKey {
     pub direction: ChangeDirection,
     pub topic: ChangeTopic,
-    /// What changed, such as the name of an action. Empty for a change of outcome.
+    /// What has happened, in words. Changes with the same cause are reported together.
+    pub cause: String,
+    /// The dotted path of the field that differs. Empty if the change is not about one field.
+    pub field: String,
+}
+
+/// Something that differs between two runs in the same way for one or more records.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct DiffChange {
+    #[serde(flatten)]
+    pub key: ChangeKey,
+    /// The first of those records, which serves as the example.
     pub subject: String,
-    /// The state in the earlier run, as text to show.
+    /// The example in the earlier run, as text to show.
     pub before: String,
-    /// The state in the later run, as text to show.
+    /// The example in the later run, as text to show.
     pub after: String,
+    #[serde(skip)]
+    pub records: BTreeSet<RecordId>,
+}
+
+impl DiffChange {
+    /// Returns a text such as `command.command of Bash "ls" (result): "ls" → missing`.
+    pub fn example(&self) -> String {
+        let field = match self.key.field.as_str() {
+            "" => String::new(),
+            path => format!("{path} of "),
+        };
+        format!("{field}{}: {} → {}", self.subject, self.before, self.after)
+    }
 }
 
 impl std::fmt::Display for DiffChange {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let subject = if self.subject.is_empty() {
-            String::new()
-        } else {
-            format!(" {}", self.subject)
-        };
-        write!(
-            formatter,
-            "{}{subject}: {} → {}",
-            self.topic, self.before, self.after
-        )
+        write!(formatter, "{}. {}", self.key.cause, self.example())
     }
 }
 
-/// Collects the changes between two runs.
-pub struct DiffChangeCollector<'a> {
-    pub before: &'a RunDiffProfile,
-    pub after: &'a RunDiffProfile,
-    /// The changes that have been found so far.
-    pub list: Vec<DiffChange>,
+/// One way in which one record differs.
+pub(super) struct RecordDifference {
+    pub key: ChangeKey,
+    pub record: RecordId,
+    /// What to show for the earlier and for the later run.
+    pub shown: [String; 2],
+    /// Whether the record has appeared, vanished or become another kind of event. Its other
+    /// differences then follow from this one.
+    pub changes_whole_record: bool,
 }
 
-impl DiffChangeCollector<'_> {
-    /// Adds a change, which may be downgraded to neutral.
-    ///
-    /// A run that neither passed nor failed may lack events only because its agent did nothing. A
-    /// regression therefore counts only if the later run passed or failed, and an improvement only
-    /// if the earlier one did. A change of outcome always keeps its direction.
-    pub fn add(
-        &mut self,
+impl RecordDifference {
+    /// Returns a difference that is not about one field.
+    pub fn new(
         direction: ChangeDirection,
         topic: ChangeTopic,
-        subject: impl Into<String>,
-        [before, after]: [String; 2],
-    ) {
-        let is_direction_reliable = match direction {
-            _ if topic == ChangeTopic::Outcome => true,
-            ChangeDirection::Regression => self.after.is_conclusive(),
-            _ => self.before.is_conclusive(),
-        };
-        let direction = if is_direction_reliable {
-            direction
-        } else {
-            ChangeDirection::Neutral
-        };
-        self.list.push(DiffChange {
-            direction,
-            topic,
-            subject: subject.into(),
+        cause: impl Into<String>,
+        record: RecordId,
+        shown: [String; 2],
+    ) -> Self {
+        Self {
+            key: ChangeKey {
+                direction,
+                topic,
+                cause: cause.into(),
+                field: String::new(),
+            },
+            record,
+            shown,
+            changes_whole_record: false,
+        }
+    }
+
+    /// Whether `other`, a difference of the same record, is a consequence of this one. Nothing but
+    /// another regression may stand for a regression.
+    fn explains(&self, other: &Self) -> bool {
+        self.changes_whole_record
+            && (other.key.direction == self.key.direction
+                || other.key.direction == ChangeDirection::Neutral)
+    }
+}
+
+/// Returns two values for display, each in quotes or as `missing`, with their difference in view.
+pub(super) fn show_values(values: [Option<&str>; 2]) -> [String; 2] {
+    clip_around_difference(values).map(|value| match value {
+        Some(value) => format!("\"{value}\""),
+        None => "missing".to_owned(),
+    })
+}
+
+/// Turns the differences of single records into changes, sorted with the regressions first. A
+/// difference that follows from another of its record takes the cause of that one.
+pub(super) fn merge_differences(mut differences: Vec<RecordDifference>) -> Vec<DiffChange> {
+    differences.sort_by_key(|difference| {
+        (
+            !difference.changes_whole_record,
+            difference.key.direction,
+            difference.key.topic,
+        )
+    });
+
+    let mut changes: BTreeMap<ChangeKey, DiffChange> = BTreeMap::new();
+    let mut earlier_by_record: BTreeMap<&RecordId, Vec<&RecordDifference>> = BTreeMap::new();
+    for difference in &differences {
+        let earlier = earlier_by_record.entry(&difference.record).or_default();
+        let mut key = difference.key.clone();
+        if let Some(origin) = earlier.iter().find(|origin| origin.explains(difference)) {
+            key = ChangeKey {
+                field: key.field,
+                ..origin.key.clone()
+            };
+        }
+        earlier.push(difference);
+
+        let [before, after] = difference.shown.clone();
+        let change = changes.entry(key.clone()).or_insert_with(|| DiffChange {
+            key,
+            subject: difference.record.to_string(),
             before,
             after,
+            records: BTreeSet::new(),
         });
+        change.records.insert(difference.record.clone());
     }
+    changes.into_values().collect()
 }

@@ -1,183 +1,260 @@
-//! Compares two runs by how many events Beacon logged with each action, harness and field. An
-//! action is the type of an event, such as `command.executed`. A harness is Beacon's word for an
-//! agent.
+//! Compares the events that two runs logged for the same record, field by field. This finds what
+//! the judge's checks do not: a true value that has changed, appeared or gone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::change::{ChangeDirection, ChangeTopic, DiffChangeCollector};
-use super::profile::{ANY_ACTION, CountsByName};
-use crate::base::text::pluralize;
-use crate::format::scenario::mapping::{ActionMeaning, MappingSet};
+use super::change::{ChangeDirection, ChangeKey, ChangeTopic, RecordDifference, show_values};
+use super::event_pairing::{PairedEvents, without_numbers};
+use super::traced_run::{ComparableEvent, TracedRun};
+use crate::analysis::judge::trace::{RecordId, RecordSubject};
+use crate::format::scenario::mapping::{ACTION_FIELD, MappedConvention, MappingSet};
 
-/// Returns each name whose count differs, with its counts as `[before, after]`.
-fn differing_counts<'a>(
-    before: &'a CountsByName,
-    after: &'a CountsByName,
-) -> impl Iterator<Item = (&'a str, [u64; 2])> {
-    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let counts = move |name: &'a String| {
-        (
-            name.as_str(),
-            [before, after].map(|counts| counts.get(name).copied().unwrap_or(0)),
-        )
+/// A shorter value, such as `0`, is too common for a copy elsewhere in the log to mean anything.
+const MIN_DISTINCTIVE_BYTES: usize = 4;
+
+/// Compares the events of an earlier and a later run.
+struct EventComparer<'a> {
+    before: &'a TracedRun,
+    after: &'a TracedRun,
+    mappings: &'a MappingSet,
+    /// Every value in the later run's log.
+    later_values: BTreeSet<&'a str>,
+    differences: Vec<RecordDifference>,
+}
+
+pub fn compare_events(runs: [&TracedRun; 2], mappings: &MappingSet) -> Vec<RecordDifference> {
+    let [before, after] = runs;
+    let later_values = after.all_events().flat_map(|event| event.fields.values());
+    let mut comparer = EventComparer {
+        before,
+        after,
+        mappings,
+        later_values: later_values.map(String::as_str).collect(),
+        differences: Vec::new(),
     };
-    names
-        .into_iter()
-        .map(counts)
-        .filter(|(_, [before, after])| before != after)
-}
 
-/// Returns the direction of a change of count, given as `[before, after]`. A fall to zero is a
-/// regression, a rise from zero is an improvement, and anything else is neutral.
-fn direction_of(counts: [u64; 2]) -> ChangeDirection {
-    match counts {
-        [_, 0] => ChangeDirection::Regression,
-        [0, _] => ChangeDirection::Improvement,
-        _ => ChangeDirection::Neutral,
-    }
-}
-
-/// Whether the number of events with this action depends on when the agent happened to send its
-/// metrics.
-pub fn varies_with_timing(action: &str) -> bool {
-    matches!(action, "token.usage" | "cost.usage" | "metric.observed")
-}
-
-/// Whether an action is generic or unknown, so that Beacon's threat rules can do little with it.
-fn is_vague(action: &str) -> bool {
-    matches!(
-        MappingSet::shipped().meaning_of(action),
-        None | Some(ActionMeaning::Call | ActionMeaning::Note)
-    )
-}
-
-/// Adds the changes in how events are classified, and in the counts of actions, harnesses and
-/// fields.
-pub(super) fn compare(changes: &mut DiffChangeCollector<'_>) {
-    let (before, after) = (changes.before, changes.after);
-    let format_counts = |counts: [u64; 2]| counts.map(|count| count.to_string());
-    let moves = count_reclassified_events(changes);
-    // These are the earlier counts, with each reclassified event counted under its new action.
-    let mut expected_counts = before.actions.clone();
-    for ((from, to), moved) in &moves {
-        expected_counts
-            .entry((*from).to_owned())
-            .and_modify(|count| *count -= moved);
-        *expected_counts.entry((*to).to_owned()).or_default() += moved;
-        let direction = match (is_vague(from), is_vague(to)) {
-            (false, true) => ChangeDirection::Regression,
-            (true, false) => ChangeDirection::Improvement,
-            _ => ChangeDirection::Neutral,
-        };
-        changes.add(
-            direction,
-            ChangeTopic::Reclassified,
-            pluralize(*moved as usize, "event"),
-            [from, to].map(ToString::to_string),
-        );
-        if !after.actions.contains_key(*from) {
-            compare_populated_fields(changes, from, to);
-        }
-    }
-    for (action, counts) in differing_counts(&expected_counts, &after.actions) {
-        if counts.contains(&0) || !varies_with_timing(action) {
-            changes.add(
-                direction_of(counts),
-                ChangeTopic::Action,
-                action,
-                format_counts(counts),
-            );
-        }
-    }
-    for (harness, counts) in differing_counts(&before.harnesses, &after.harnesses)
-        .filter(|(_, counts)| counts.contains(&0))
-    {
-        changes.add(
-            direction_of(counts),
-            ChangeTopic::Harness,
-            harness,
-            format_counts(counts),
-        );
-    }
-    if before.has_log && after.has_log {
-        before
-            .fields
-            .keys()
-            .for_each(|action| compare_populated_fields(changes, action, action));
-    } else {
-        // Without both logs, only the totals saved in each run's `fingerprint.json` can be
-        // compared.
-        for (field, counts) in
-            differing_counts(&before.tracked_field_counts, &after.tracked_field_counts)
-        {
-            changes.add(
-                direction_of(counts),
-                ChangeTopic::Field,
-                format!("{field} on {ANY_ACTION}"),
-                format_counts(counts),
-            );
-        }
-    }
-}
-
-/// Counts the reclassified events: those that have the same message and tool name in both runs, but
-/// a different action. The key is `(old action, new action)`.
-fn count_reclassified_events<'p>(
-    changes: &DiffChangeCollector<'p>,
-) -> BTreeMap<(&'p str, &'p str), u64> {
-    let (before, after) = (changes.before, changes.after);
-    let mut moves = BTreeMap::new();
-    for (old, new) in before
-        .actions_by_message_and_tool
+    let records: BTreeSet<&RecordId> = runs
         .iter()
-        .filter_map(|(label, old)| Some((old, after.actions_by_message_and_tool.get(label)?)))
-    {
-        // Events that one action lost are matched with events that another gained, until either
-        // side runs out.
-        let (mut lost, mut gained): (Vec<_>, Vec<_>) =
-            differing_counts(old, new).partition(|(_, [before, after])| before > after);
-        for (from, [from_before, from_after]) in &mut lost {
-            for (to, [to_before, to_after]) in &mut gained {
-                let moved = (*from_before - *from_after).min(*to_after - *to_before);
-                (*from_before, *to_before) = (*from_before - moved, *to_before + moved);
-                *moves.entry((*from, *to)).or_default() += moved;
+        .flat_map(|run| run.events_by_record.keys())
+        .collect();
+    for record in records {
+        comparer.compare_record(record);
+    }
+    comparer.compare_unmatched_events();
+    comparer.differences
+}
+
+impl EventComparer<'_> {
+    fn compare_record(&mut self, record: &RecordId) {
+        let [earlier, later] = [self.before, self.after].map(|run| {
+            let events = run.events_by_record.get(record);
+            events.map_or(&[][..], Vec::as_slice)
+        });
+        let mut paired = PairedEvents::by_content(earlier, later);
+        paired.pair_rest_in_order();
+        for pair in paired.pairs {
+            self.compare_fields(record, pair);
+        }
+
+        // The agent sends more or fewer records of a kind, such as metrics, as time passes.
+        let is_count_arbitrary = matches!(record.subject, RecordSubject::Session(_))
+            && !earlier.is_empty()
+            && !later.is_empty();
+        if is_count_arbitrary || self.has_fault_in(record, "") {
+            return;
+        }
+        for event in paired.only_before {
+            self.add_lost_event(record, event);
+        }
+        for event in paired.only_after {
+            self.add_new_event(record, event);
+        }
+    }
+
+    /// Compares the events that have no known source, which only their content can pair.
+    fn compare_unmatched_events(&mut self) {
+        let record_of = |event: &ComparableEvent| {
+            let name = format!("{} {}", event.text(ACTION_FIELD), event.key_field);
+            RecordId::named(name.trim_end())
+        };
+        let paired =
+            PairedEvents::by_content(&self.before.unmatched_events, &self.after.unmatched_events);
+        for pair in paired.pairs {
+            self.compare_fields(&record_of(pair[0]), pair);
+        }
+
+        // Beside a real agent's records, an event with no source is invented, which is a fault that
+        // the checks report.
+        if self.before.events_by_record.is_empty() && self.after.events_by_record.is_empty() {
+            for event in paired.only_before {
+                self.add_lost_event(&record_of(event), event);
+            }
+            for event in paired.only_after {
+                self.add_new_event(&record_of(event), event);
             }
         }
     }
-    moves.retain(|_, moved| *moved > 0);
-    moves
-}
 
-/// Compares which fields are populated in the earlier run's events with `old_action` and the later
-/// run's events with `new_action`.
-fn compare_populated_fields(
-    changes: &mut DiffChangeCollector<'_>,
-    old_action: &str,
-    new_action: &str,
-) {
-    let (before, after) = (changes.before, changes.after);
-    let (Some(old), Some(new)) = (before.fields.get(old_action), after.fields.get(new_action))
-    else {
-        return;
-    };
-    let totals = [
-        before.actions.get(old_action),
-        after.actions.get(new_action),
-    ]
-    .map(|count| count.copied().unwrap_or(0));
-    let are_counts_comparable = totals[0] == totals[1] && !varies_with_timing(new_action);
-    for (field, counts) in differing_counts(old, new)
-        .filter(|(_, counts)| are_counts_comparable || counts.contains(&0))
-    {
-        // A field that the new action already had in the earlier run is not a gain.
-        if old_action == new_action || counts[1] == 0 || !before.fields.contains_key(new_action) {
-            let shown = [0, 1].map(|side| format!("{} of {}", counts[side], totals[side]));
-            changes.add(
-                direction_of(counts),
-                ChangeTopic::Field,
-                format!("{field} on {new_action}"),
-                shown,
-            );
+    /// Whether either run has a fault in this field of the record, or for an empty `path`, in the
+    /// record as a whole. The comparison of the checks has then decided about it.
+    fn has_fault_in(&self, record: &RecordId, path: &str) -> bool {
+        let all_checks = [self.before, self.after]
+            .into_iter()
+            .filter_map(|run| run.checks_of(record));
+        all_checks.flatten().any(|(check, results)| {
+            let is_inside_field = !check.field.is_empty()
+                && path
+                    .strip_prefix(&check.field)
+                    .is_some_and(|rest| rest.starts_with('.'));
+            (check.field == path || is_inside_field)
+                && (!results.faults.is_empty() || results.has_intermittent_fault)
+        })
+    }
+
+    fn compare_fields(&mut self, record: &RecordId, pair: [&ComparableEvent; 2]) {
+        let paths: BTreeSet<&String> = pair.iter().flat_map(|event| event.fields.keys()).collect();
+        for path in paths {
+            let values = pair.map(|event| event.fields.get(path).map(String::as_str));
+            if values[0] == values[1] || self.has_fault_in(record, path) {
+                continue;
+            }
+            let (direction, cause) = match values {
+                [Some(old), Some(new)] if comes_from_input(path, [old, new], pair) => continue,
+                [Some(_), Some(_)] => (ChangeDirection::Neutral, "has another value"),
+                [None, _] => (ChangeDirection::Neutral, "is new"),
+                [Some(_), None] if self.is_value_lost(record, path, pair) => (
+                    ChangeDirection::Regression,
+                    "is gone, its value is not logged anywhere else, and no mapping says so",
+                ),
+                [Some(_), None] => (ChangeDirection::Neutral, "is gone"),
+            };
+            // The attributes in `raw` come and go together.
+            let name = match path.split_once('.') {
+                Some(("raw", _)) => "a field of raw",
+                _ => path,
+            };
+            self.differences.push(RecordDifference {
+                key: ChangeKey {
+                    direction,
+                    topic: ChangeTopic::Field,
+                    cause: format!("{name} {cause}"),
+                    field: path.clone(),
+                },
+                record: record.clone(),
+                shown: show_values(values),
+                changes_whole_record: path == ACTION_FIELD,
+            });
         }
     }
+
+    /// Whether the value of a field that the later event lacks has left the log undeclared.
+    fn is_value_lost(&self, record: &RecordId, path: &str, pair: [&ComparableEvent; 2]) -> bool {
+        let [earlier, later] = pair;
+        let value = earlier.text(path);
+        // Such a value described the kind of event that this no longer is.
+        let is_flag_of_old_action = earlier.text(ACTION_FIELD) != later.text(ACTION_FIELD)
+            && matches!(value, "true" | "false");
+        if is_flag_of_old_action || self.is_field_declared(path) {
+            return false;
+        }
+
+        let is_distinctive = value.len() >= MIN_DISTINCTIVE_BYTES && !value.starts_with("{{");
+        if is_distinctive && self.later_values.contains(value) {
+            return false;
+        }
+        // A common value, or the placeholder of an id, is known only by the company that it keeps.
+        let mut related_events = self.after.events_about(&record.subject);
+        related_events.push(later);
+        let last_name = |path: &str| path.rsplit(['.', '_']).next().map(str::to_owned);
+        for event in related_events {
+            for (other_path, other_value) in &event.fields {
+                let is_moved = other_value == value
+                    && (!earlier.fields.contains_key(other_path)
+                        || last_name(other_path) == last_name(path));
+                if is_moved || (is_distinctive && other_value.contains(value)) {
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    /// Whether the checkout's own mappings say something about this field, or one that holds it.
+    fn is_field_declared(&self, path: &str) -> bool {
+        self.mappings.own_mappings().iter().any(|mapping| {
+            let MappedConvention::Field { path: mapped, .. } = &mapping.convention else {
+                return false;
+            };
+            let rest = path.strip_prefix(mapped.as_str());
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        })
+    }
+
+    /// Whether the mappings say that a record has no event. The earlier run, which has one, then
+    /// differs from them. If the agent no longer reports the record at all, they must declare a
+    /// behaviour, such as which hooks are installed.
+    fn is_absence_declared(&self, record: &RecordId) -> bool {
+        if self.after.checks_of(record).is_none() && record.stage.is_some() {
+            let mut own_mappings = self.mappings.own_mappings().iter();
+            if own_mappings
+                .any(|mapping| matches!(mapping.convention, MappedConvention::Behaviour { .. }))
+            {
+                return true;
+            }
+        }
+        let mut checks = self.before.checks_of(record).into_iter().flatten();
+        checks
+            .any(|(check, results)| check.field.is_empty() && !results.other_conventions.is_empty())
+    }
+
+    fn add_lost_event(&mut self, record: &RecordId, event: &ComparableEvent) {
+        let action = event.text(ACTION_FIELD);
+        let is_still_reported = match &record.subject {
+            RecordSubject::Named(_) => self.later_values.contains(event.key_field.as_str()),
+            subject => !self.after.events_about(subject).is_empty(),
+        };
+        let (direction, cause) = if is_still_reported || self.is_absence_declared(record) {
+            (
+                ChangeDirection::Neutral,
+                format!("some {action} events are gone"),
+            )
+        } else {
+            let cause = format!("some {action} events are gone, and no mapping says so");
+            (ChangeDirection::Regression, cause)
+        };
+        let shown = [action.to_owned(), "not logged".to_owned()];
+        self.add_event_difference(direction, cause, record, shown);
+    }
+
+    fn add_new_event(&mut self, record: &RecordId, event: &ComparableEvent) {
+        let action = event.text(ACTION_FIELD);
+        let cause = format!("some {action} events are new");
+        let shown = ["not logged".to_owned(), action.to_owned()];
+        self.add_event_difference(ChangeDirection::Neutral, cause, record, shown);
+    }
+
+    fn add_event_difference(
+        &mut self,
+        direction: ChangeDirection,
+        cause: String,
+        record: &RecordId,
+        shown: [String; 2],
+    ) {
+        let difference =
+            RecordDifference::new(direction, ChangeTopic::Event, cause, record.clone(), shown);
+        self.differences.push(difference);
+    }
+}
+
+/// Whether a field differs only because the agent sent something else. In `raw`, which is a copy of
+/// what it sent, that holds for numbers. Any other field must be a copy of the same part of `raw`.
+fn comes_from_input(path: &str, values: [&str; 2], pair: [&ComparableEvent; 2]) -> bool {
+    if path.starts_with("raw.") {
+        return without_numbers(values[0]) == without_numbers(values[1]);
+    }
+    pair[0].fields.iter().any(|(raw_path, raw_value)| {
+        raw_path.starts_with("raw.")
+            && raw_value == values[0]
+            && pair[1].text(raw_path) == values[1]
+    })
 }

@@ -1,13 +1,23 @@
-//! Compares two saved runs, or two sets of runs, and lists what differs in their verdicts and in
-//! Beacon's logs. Each difference is classed as a regression, an improvement or neutral.
+//! Compares two saved runs, or two sets of runs, record by record.
+//!
+//! Both runs are judged again, by the same scenario and mappings. `checks` then follows each of the
+//! judge's comparisons from one run to the other, and `events` does so for each logged event. What
+//! differs is a regression, an improvement or a behaviour change, and `causes` groups it for reports.
 
-mod calls;
+mod assertions;
+mod causes;
 mod change;
+mod checks;
+mod event_pairing;
 mod events;
+mod outcomes;
 mod pairing;
-mod profile;
-mod values;
-mod verdicts;
+mod run_pair;
+mod run_set;
+mod traced_run;
 
-pub use change::{ChangeDirection, ChangeTopic, DiffChange};
-pub use pairing::{ComparedRun, RunPairDiff, RunSetDiff};
+pub use assertions::AssertionResult;
+pub use causes::ChangeCause;
+pub use change::{ChangeDirection, ChangeKey, ChangeTopic, DiffChange};
+pub use run_pair::{ComparedRun, RunPairDiff};
+pub use run_set::RunSetDiff;

@@ -1,188 +1,34 @@
-//! Pairs each run of an earlier set with the matching run of a later set, and compares each pair.
+//! Pairs each run of an earlier set with the matching run of a later set.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
-use rayon::prelude::*;
-use serde::Serialize;
-
-use super::change::{ChangeDirection, DiffChange, DiffChangeCollector};
-use super::profile::RunDiffProfile;
-use super::{calls, events, values, verdicts};
-use crate::base::error::{Result, UserError};
-use crate::store::history::TestedConfiguration;
+use super::run_pair::RunToCompare;
 use crate::store::meta::RunMeta;
-use crate::store::verdict::{FindingSeverity, Verdict, VerdictOutcome};
 
-/// A summary of one of the two runs in a comparison.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct ComparedRun {
-    /// The path of the run's directory or archive.
-    pub dir: String,
-    pub outcome: VerdictOutcome,
-    pub tested: TestedConfiguration,
-    /// How many events were logged with each action.
-    pub actions: BTreeMap<String, u64>,
-    /// The reasons to think that the run's build of Beacon was older than its sources.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub stale: Vec<String>,
-    /// One line for each of the run's failures and other warnings.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub findings: Vec<String>,
+/// The runs of two sets, paired as far as possible.
+pub struct PairedRuns<'a> {
+    /// Each is `[before, after]`.
+    pub pairs: Vec<[&'a RunToCompare; 2]>,
+    pub only_before: Vec<&'a RunToCompare>,
+    pub only_after: Vec<&'a RunToCompare>,
 }
 
-/// The comparison of two runs of one scenario.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct RunPairDiff {
-    pub scenario: String,
-    pub before: ComparedRun,
-    pub after: ComparedRun,
-    /// The differences between the runs, with regressions first.
-    pub changes: Vec<DiffChange>,
-}
-
-/// The comparison of two sets of runs.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct RunSetDiff {
-    /// The compared pairs of runs. Pairs with a regression come first.
-    pub scenarios: Vec<RunPairDiff>,
-    /// The ids of the scenarios that only the earlier set has.
-    pub only_before: BTreeSet<String>,
-    /// The ids of the scenarios that only the later set has.
-    pub only_after: BTreeSet<String>,
-}
-
-/// Returns a line for the verdict's reason and for each failure and warning. The warning about a
-/// stale build is left out, because [`ComparedRun::stale`] reports that.
-fn failure_and_warning_lines(verdict: &Verdict) -> Vec<String> {
-    let serious_findings = verdict.findings.iter().filter(|finding| {
-        finding.severity != FindingSeverity::Info && finding.check != "build.fresh"
-    });
-    let lines = serious_findings.map(|finding| {
-        format!(
-            "{} {}: {}",
-            finding.severity, finding.check, finding.summary
-        )
-    });
-    verdict
-        .standalone_reason()
-        .map(|reason| format!("{}: {reason}", verdict.outcome))
-        .into_iter()
-        .chain(lines)
-        .collect()
-}
-
-impl RunPairDiff {
-    /// Returns the scenario's id, followed by the agent unless that is the default one.
-    pub fn title(&self) -> String {
-        self.after.tested.agent.label_unless_default().map_or_else(
-            || self.scenario.clone(),
-            |agent| format!("{} {agent}", self.scenario),
-        )
-    }
-
-    /// Compares two runs of one scenario.
-    fn between(before: &RunDiffProfile, after: &RunDiffProfile) -> Self {
-        let mut changes = DiffChangeCollector {
-            before,
-            after,
-            list: Vec::new(),
-        };
-        verdicts::compare_outcomes(&mut changes);
-        verdicts::compare_failures(&mut changes);
-        verdicts::compare_gaps_and_threat_rules(&mut changes);
-        events::compare(&mut changes);
-        calls::compare(&mut changes);
-        values::compare_usage_totals(&mut changes);
-        values::compare_field_values(&mut changes);
-        changes
-            .list
-            .sort_by_key(|change| (change.direction, change.topic));
-        let summarise = |run: &RunDiffProfile| ComparedRun {
-            dir: run.dir.display().to_string(),
-            outcome: run.outcome,
-            tested: TestedConfiguration::from_meta(&run.meta),
-            actions: run.actions.clone(),
-            stale: run.meta.build.stale.clone(),
-            findings: run
-                .verdict
-                .iter()
-                .flat_map(failure_and_warning_lines)
-                .collect(),
-        };
-        Self {
-            scenario: before.meta.run.scenario.clone().unwrap_or_default(),
-            before: summarise(before),
-            after: summarise(after),
-            changes: changes.list,
+/// Pairs runs by scenario, agent and collection mode. Among repeats of a run, the one with the worst
+/// outcome is used.
+pub fn pair_runs<'a>(before: &'a [RunToCompare], after: &'a [RunToCompare]) -> PairedRuns<'a> {
+    let mut later_runs = worst_run_by_pairing_key(after, before);
+    let mut pairs = Vec::new();
+    let mut only_before = Vec::new();
+    for (key, earlier) in worst_run_by_pairing_key(before, after) {
+        match later_runs.remove(&key) {
+            Some(later) => pairs.push([earlier, later]),
+            None => only_before.push(earlier),
         }
     }
-
-    /// Returns how many changes have this direction.
-    pub fn count(&self, direction: ChangeDirection) -> usize {
-        self.changes
-            .iter()
-            .filter(|change| change.direction == direction)
-            .count()
-    }
-}
-
-impl RunSetDiff {
-    /// Reads the runs at these paths, pairs them by scenario, and compares each pair. Among repeats
-    /// of a run, the one with the worst outcome is used. Fails if no pair is found.
-    pub fn between(before: &[PathBuf], after: &[PathBuf]) -> Result<Self> {
-        let read_profiles = |paths: &[PathBuf]| {
-            paths
-                .par_iter()
-                .map(|path| RunDiffProfile::read(path))
-                .collect::<Result<Vec<_>>>()
-        };
-        let (before, after) = (read_profiles(before)?, read_profiles(after)?);
-        let (old, new) = (
-            worst_run_by_pairing_key(&before, &after),
-            worst_run_by_pairing_key(&after, &before),
-        );
-        let pairs = old
-            .iter()
-            .filter_map(|(key, old)| Some(RunPairDiff::between(old, new.get(key)?)));
-        let mut scenarios: Vec<RunPairDiff> = pairs.collect();
-        scenarios.sort_by_key(|pair| pair.count(ChangeDirection::Regression) == 0);
-        let unpaired_ids = |side: &BTreeMap<RunPairingKey<'_>, &RunDiffProfile>| {
-            let ids = side
-                .keys()
-                .map(|key| key.0)
-                .filter(|id| scenarios.iter().all(|pair| pair.scenario != *id));
-            ids.map(str::to_owned).collect::<BTreeSet<String>>()
-        };
-        let (only_before, only_after) = (unpaired_ids(&old), unpaired_ids(&new));
-        if scenarios.is_empty() {
-            let join_ids = |ids: &BTreeSet<String>| {
-                if ids.is_empty() {
-                    "nothing".to_owned()
-                } else {
-                    Vec::from_iter(ids.iter().cloned()).join(", ")
-                }
-            };
-            let message = format!(
-                "the two sides share no scenario: one has {}, the other {}",
-                join_ids(&only_before),
-                join_ids(&only_after)
-            );
-            return Err(UserError::new(message).with_fix("compare runs of the same scenario"));
-        }
-        Ok(Self {
-            scenarios,
-            only_before,
-            only_after,
-        })
-    }
-
-    /// Returns how many changes have this direction, over all the pairs.
-    pub fn count(&self, direction: ChangeDirection) -> usize {
-        self.scenarios
-            .iter()
-            .map(|pair| pair.count(direction))
-            .sum()
+    PairedRuns {
+        pairs,
+        only_before,
+        only_after: later_runs.into_values().collect(),
     }
 }
 
@@ -200,33 +46,33 @@ type RunPairingKey<'a> = (&'a str, [Option<String>; 3]);
 /// opposite set. For example, if the two sets used different versions of the agent, the version is
 /// left out.
 fn worst_run_by_pairing_key<'a>(
-    side: &'a [RunDiffProfile],
-    other: &[RunDiffProfile],
-) -> BTreeMap<RunPairingKey<'a>, &'a RunDiffProfile> {
-    let mut chosen: BTreeMap<RunPairingKey<'a>, &RunDiffProfile> = BTreeMap::new();
-    for profile in side {
-        let meta = &profile.meta;
-        let is_same_scenario = |run: &&RunDiffProfile| run.meta.run.scenario == meta.run.scenario;
-        let is_same_agent = |run: &&RunDiffProfile| run.meta.agent() == meta.agent();
-        let has_agent = |runs: &[RunDiffProfile], agent| {
+    side: &'a [RunToCompare],
+    other: &[RunToCompare],
+) -> BTreeMap<RunPairingKey<'a>, &'a RunToCompare> {
+    let mut chosen: BTreeMap<RunPairingKey<'a>, &RunToCompare> = BTreeMap::new();
+    for candidate in side {
+        let meta = &candidate.run.meta;
+        let is_same_scenario = |run: &&RunToCompare| run.run.meta.run.scenario == meta.run.scenario;
+        let is_same_agent = |run: &&RunToCompare| run.run.meta.agent() == meta.agent();
+        let has_agent = |runs: &[RunToCompare], agent| {
             runs.iter()
                 .filter(is_same_scenario)
-                .any(|run| run.meta.agent() == agent)
+                .any(|run| run.run.meta.agent() == agent)
         };
         let has_common_agent = side
             .iter()
             .filter(is_same_scenario)
-            .any(|run| has_agent(other, run.meta.agent()));
+            .any(|run| has_agent(other, run.run.meta.agent()));
         // The values of a property among the runs of this scenario. If the sets have an agent in
         // common, only the runs of this run's agent count.
-        let distinct_values = |runs: &[RunDiffProfile],
+        let distinct_values = |runs: &[RunToCompare],
                                property: fn(&RunMeta) -> Option<String>|
          -> BTreeSet<Option<String>> {
             let peers = runs
                 .iter()
                 .filter(is_same_scenario)
                 .filter(|run| !has_common_agent || is_same_agent(run));
-            peers.map(|run| property(&run.meta)).collect()
+            peers.map(|run| property(&run.run.meta)).collect()
         };
         // This run's value of a property, but only if both sets have exactly the same values of it.
         let value_if_shared = |property: fn(&RunMeta) -> Option<String>| {
@@ -247,11 +93,11 @@ fn worst_run_by_pairing_key<'a>(
         };
         let worst_run = chosen
             .entry((meta.run.scenario.as_deref().unwrap_or_default(), variant))
-            .or_insert(profile);
-        if (profile.outcome, meta.run.started_at)
-            > (worst_run.outcome, worst_run.meta.run.started_at)
+            .or_insert(candidate);
+        if (candidate.outcome, meta.run.started_at)
+            > (worst_run.outcome, worst_run.run.meta.run.started_at)
         {
-            *worst_run = profile;
+            *worst_run = candidate;
         }
     }
     chosen

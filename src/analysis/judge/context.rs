@@ -8,8 +8,9 @@
 
 use std::borrow::Cow;
 
-use super::comparison::{ComparisonBasis, RuleComparison};
+use super::comparison::{ComparisonBasis, ComparisonSubject, RuleComparison};
 use super::options::JudgeOptions;
+use super::quoting::quote;
 use super::text_comparison::{LoggedTextComparer, is_sent_in_full, matches_masked_text};
 use crate::format::record::forwarded::ForwardDestination;
 use crate::format::record::telemetry_profile::TelemetryProfile;
@@ -18,7 +19,10 @@ use crate::format::scenario::condition::ConditionKey;
 use crate::format::scenario::mapping::{
     MappedConvention, MappingOrigin, MappingSet, THIS_CHECKOUT,
 };
-use crate::format::scenario::{EventMapping, GapsAndMappings, InstallSettings, KnownGap, Scenario};
+use crate::format::scenario::{
+    EventMapping, GapsAndMappings, InstallSettings, JudgeRule, KnownGap, Scenario,
+    ScenarioAssertion,
+};
 use crate::store::RunEvidence;
 use crate::store::meta::{ObservedFlag, RunMeta};
 use crate::store::verdict::MappingsFit;
@@ -102,6 +106,46 @@ impl<'a> JudgeContext<'a> {
         } else {
             ComparisonBasis::OtherBuildsConvention
         }
+    }
+
+    /// Returns the name of the scenario's assertion that a comparison tests, if it tests one.
+    pub fn assertion_tested_by(&self, comparison: &RuleComparison<'_>) -> Option<String> {
+        let ComparisonSubject::Named(subject) = comparison.subject else {
+            return None;
+        };
+        let is_tested = |assertion: &ScenarioAssertion<'_>| match (comparison.rule, *assertion) {
+            (JudgeRule::Expectation, ScenarioAssertion::Expectation(..)) => {
+                assertion.name() == subject
+            }
+            (JudgeRule::Detection, ScenarioAssertion::Detects(rule)) => rule == subject,
+            (JudgeRule::Detection, ScenarioAssertion::NeverDetects(_)) => {
+                comparison.did.is_none() && assertion.forbids_detection(subject)
+            }
+            (JudgeRule::Secret, ScenarioAssertion::NeverLogged(_, value)) => {
+                subject.starts_with(&quote(value))
+            }
+            _ => false,
+        };
+        let assertions = self.scenario.assertions();
+        assertions
+            .into_iter()
+            .find(is_tested)
+            .map(ScenarioAssertion::name)
+    }
+
+    /// Whether a comparison tests an assertion that the tested branch adds or edits.
+    pub fn is_own_assertion(&self, comparison: &RuleComparison<'_>) -> bool {
+        let own_assertions = &self.meta.run.own_assertions;
+        !own_assertions.is_empty()
+            && self
+                .assertion_tested_by(comparison)
+                .is_some_and(|name| own_assertions.contains(&name))
+    }
+
+    /// Whether a gap may excuse a comparison at all. The author of an assertion says that Beacon
+    /// now meets it, so only a gap of their own can excuse it.
+    pub fn may_excuse(&self, gap: &KnownGap, comparison: &RuleComparison<'_>) -> bool {
+        !(gap.is_shipped() && self.is_own_assertion(comparison))
     }
 
     /// Returns the comparer that knows which redactions and truncations this run allows.

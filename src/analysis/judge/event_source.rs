@@ -60,7 +60,7 @@ impl TimeWindow {
 }
 
 /// How an event comes to report its source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SourceRoute {
     /// It is the source's own event, from the collector, a hook or the installer.
     Usual,

@@ -70,8 +70,13 @@ impl<'a> ExpectationChecker<'a> {
     ) -> Result<()> {
         self.report_unjudged(findings);
         for expectation in &mut self.expectations {
-            let duplicates = &ledger.duplicate_line_pairs;
-            expectation.matcher.discount_duplicates(duplicates);
+            let name =
+                expectation_check_name(expectation.index, &expectation.matcher.expectation.action);
+            // Only a known gap makes two events count as one.
+            if !self.context.meta.run.own_assertions.contains(&name) {
+                let duplicates = &ledger.duplicate_line_pairs;
+                expectation.matcher.discount_duplicates(duplicates);
+            }
         }
         for expectation in &self.expectations {
             self.report_expectation(expectation, log, was_log_compared, ledger, findings)?;
@@ -120,7 +125,8 @@ impl<'a> ExpectationChecker<'a> {
 
         // A gap may also cause the miss indirectly, for example by losing a field that the
         // expectation needs.
-        let causing_gap_ids = self.find_causing_gaps(matcher, log, was_log_compared, ledger)?;
+        let causing_gap_ids =
+            self.find_causing_gaps(matcher, check, log, was_log_compared, ledger)?;
         if !causing_gap_ids.is_empty() {
             let citation = EvidenceCitation::from_note(format!("{name}: {}", miss.summary));
             for gap_id in &causing_gap_ids {
@@ -170,12 +176,20 @@ impl<'a> ExpectationChecker<'a> {
     fn find_causing_gaps(
         &self,
         matcher: &ExpectationMatcher,
+        check: NamedCheck<'_>,
         log: &BeaconLog,
         was_log_compared: bool,
         ledger: &ComparisonLedger<'_>,
     ) -> Result<Vec<String>> {
         let expectation = &matcher.expectation;
-        let repairs_by_gap = ledger.repairs_by_gap();
+        let mut repairs_by_gap = BTreeMap::new();
+        for gap in &self.context.gaps {
+            if self.context.may_excuse(gap, &check.comparison)
+                && let Some(repairs) = ledger.repairs_by_gap().get(&gap.id)
+            {
+                repairs_by_gap.insert(gap.id.clone(), repairs);
+            }
+        }
 
         let convention_repairs: &[LogRepair] = if self.is_shipped_scenario() {
             &ledger.convention_repairs
@@ -184,15 +198,15 @@ impl<'a> ExpectationChecker<'a> {
         };
 
         // Try each gap alone, and then all of them together.
-        for (gap_id, repairs) in repairs_by_gap {
-            let repairs = convention_repairs.iter().chain(repairs);
+        for (gap_id, repairs) in &repairs_by_gap {
+            let repairs = convention_repairs.iter().chain(*repairs);
             if is_met_after_repairs(expectation, log, repairs, ledger)? {
                 return Ok(vec![gap_id.clone()]);
             }
         }
         let all_repairs = convention_repairs
             .iter()
-            .chain(repairs_by_gap.values().flatten());
+            .chain(repairs_by_gap.values().copied().flatten());
         if repairs_by_gap.len() > 1 && is_met_after_repairs(expectation, log, all_repairs, ledger)?
         {
             return Ok(repairs_by_gap.keys().cloned().collect());

@@ -24,6 +24,7 @@ use super::planted_secrets::PlantedSecretScanner;
 use super::sentinel_write::SentinelWriteChecker;
 use super::stand_in::StandInEventChecker;
 use super::timeline::RunTimeline;
+use super::trace::ComparisonTrace;
 use super::{
     agent_activity, commands, detection, install_footprint, install_probes, process_health, safety,
     stand_in,
@@ -44,6 +45,9 @@ use crate::store::{META, RunEvidence};
 /// become its notes.
 const MAX_STARTUP_ERROR_NOTES: usize = 20;
 
+/// The name of the check that Beacon started, or was installed.
+pub const STARTED_CHECK: &str = "beacon.started";
+
 /// Everything that the judge concludes about one run.
 pub struct RunJudgement {
     pub verdict: Verdict,
@@ -54,6 +58,8 @@ pub struct RunJudgement {
     pub gap_drafts: Vec<(String, GapDraft)>,
     /// What the run showed of Beacon's conventions. It is empty unless the options ask for it.
     pub observations: ConventionObservations,
+    /// Every comparison that was made. It is empty unless the options ask for it.
+    pub trace: ComparisonTrace,
 }
 
 /// Judges one run against its scenario, whose placeholders must not be filled in yet.
@@ -174,7 +180,7 @@ impl<'a> VerdictBuilder<'a> {
         let mut lines = startup_error.lines();
         let summary = lines.next().unwrap_or_default();
         // The rule is `Safety` so that no known gap can excuse this failure.
-        let check = NamedCheck::new(JudgeRule::Safety, "beacon.started");
+        let check = NamedCheck::new(JudgeRule::Safety, STARTED_CHECK);
         if let Some(finding) = self.ledger.fail_check(check, summary, &mut self.findings) {
             finding
                 .set_why("A Beacon that does not start or install records nothing.")
@@ -398,8 +404,7 @@ impl<'a> VerdictBuilder<'a> {
 
         // An unfinished or inconclusive run, or an empty log, does not show what Beacon can
         // capture.
-        let is_conclusive = matches!(verdict.outcome, VerdictOutcome::Pass | VerdictOutcome::Fail);
-        if is_conclusive && verdict.event_count > 0 {
+        if verdict.outcome.is_conclusive() && verdict.event_count > 0 {
             verdict.capabilities = ledger.capabilities;
         }
 
@@ -418,6 +423,7 @@ impl<'a> VerdictBuilder<'a> {
             timeline: ledger.timeline.finish(),
             gap_drafts,
             observations: ledger.observations,
+            trace: ledger.trace.unwrap_or_default(),
         }
     }
 }

@@ -16,4 +16,7 @@ pub struct JudgeOptions {
     /// For the `accept` command: the conventions of which every occurrence is to be reported in the
     /// judgement. `None` for any other command.
     pub watched_conventions: Option<BTreeSet<ConventionSubject>>,
+    /// Whether the judgement is to list every comparison, so that the run can be compared with
+    /// another.
+    pub keeps_trace: bool,
 }

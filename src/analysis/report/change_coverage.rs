@@ -13,10 +13,9 @@ const MAX_LIST_ITEMS: usize = 60;
 /// What a batch shows about whether the changed files and statements were tested.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct ChangeCoverageReport {
-    /// The changed files that no scenario of the batch claims to test. A scenario makes that claim
-    /// in its `paths` list.
+    /// The changed files that are not known to have run. Without coverage, that is all of them.
     #[serde(rename = "unclaimed_files", skip_serializing_if = "Vec::is_empty")]
-    pub unclaimed: Vec<String>,
+    pub untested_files: Vec<String>,
     /// Which of Beacon's statements ran, or `None` if coverage was not measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<CoverageSummary>,
@@ -25,18 +24,25 @@ pub struct ChangeCoverageReport {
 impl ChangeCoverageReport {
     /// Returns the blocks of Markdown for this report. There are none if it is empty.
     pub(super) fn markdown_sections(&self) -> Vec<String> {
-        let mut blocks = match &self.coverage {
-            Some(coverage) => coverage_blocks(coverage),
-            None => Vec::new(),
-        };
-        if !self.unclaimed.is_empty() {
-            let files = pluralize(self.unclaimed.len(), "changed file");
-            let list = markdown_list(self.unclaimed.clone());
-            blocks.push(format!(
-                "### {files} that no scenario here claims to test\n\n{list}"
-            ));
+        match (&self.coverage, self.unmeasured_note()) {
+            (Some(coverage), _) => coverage_blocks(coverage),
+            (None, Some(note)) => {
+                let list = markdown_list(self.untested_files.clone());
+                vec![format!("### {}\n\n{list}", escape_inline(&note))]
+            }
+            (None, None) => Vec::new(),
         }
-        blocks
+    }
+
+    /// Returns a sentence on the changed files if there are some and coverage was not measured.
+    pub fn unmeasured_note(&self) -> Option<String> {
+        if self.coverage.is_some() || self.untested_files.is_empty() {
+            return None;
+        }
+        let files = pluralize(self.untested_files.len(), "changed file");
+        Some(format!(
+            "It is not known whether {files} ran; --coverage measures that"
+        ))
     }
 }
 

@@ -1,218 +1,164 @@
 //! Writes the differences between two sets of runs, "before" and "after", as JSON, JUnit XML and
-//! Markdown. It also makes the summary lines that the terminal prints.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Markdown.
 
 use serde::Serialize;
 
-use super::change_coverage::{self, ChangeCoverageReport};
+use super::change_coverage::ChangeCoverageReport;
+use super::comparison_view::{ComparisonLine, ComparisonView, describe_counts};
 use super::junit::{JunitCaseStatus, render_document, test_case};
-use super::markdown_escape::{code_block, escape_inline, markdown_table};
-use crate::agent::AgentRelease;
-use crate::analysis::diff::{ChangeDirection, ChangeTopic, ComparedRun, RunPairDiff, RunSetDiff};
+use super::markdown_escape::{code_span, escape_inline};
+use crate::analysis::diff::{ChangeDirection, DiffChange, RunSetDiff};
 use crate::base::error::Result;
-use crate::base::text::{one_line, pluralize};
-use crate::format::record::CollectionMode;
-use crate::store::history::{TestedConfiguration, no_build_suffix};
+use crate::format::coverage::ChangedLineRange;
+use crate::store::history::no_build_suffix;
 
-/// The most changes that Markdown lists for one scenario. This keeps a report within the size of a
-/// pull request comment.
-const MAX_MARKDOWN_CHANGES: usize = 60;
+/// The most lines of one section that Markdown folds. This keeps a report within the size of a pull
+/// request comment.
+const MAX_FOLDED_LINES: usize = 30;
 
-/// Returns a line such as `1 regression, 4 improvements, 0 other changes`.
+/// What the `compare` command adds to a report besides the diff. It is empty for `diff`.
+#[derive(Clone, Debug, Default)]
+pub struct DiffReportContext {
+    /// Sentences on what was skipped or not tested.
+    pub notes: Vec<String>,
+    /// How much of the user's change to Beacon the runs exercised.
+    pub change_coverage: ChangeCoverageReport,
+    /// The changed code that ran, but in no run that differs.
+    pub invisible_changes: Vec<ChangedLineRange>,
+    pub uncompared: Vec<UncomparedRun>,
+    /// The flags with which `compare` would choose the same builds again. `None` for `diff`.
+    pub compare_flags: Option<Vec<String>>,
+}
+
+/// A run that only one build could make, or that could not be judged.
+#[derive(Clone, Debug, Serialize)]
+pub struct UncomparedRun {
+    pub name: String,
+    pub reason: String,
+    /// Whether it may hide a regression, and so fails the command.
+    #[serde(rename = "fails")]
+    pub is_failure: bool,
+    /// Whether it was made with the base, and whether with the changed build.
+    #[serde(skip)]
+    pub sides_that_ran: [bool; 2],
+}
+
+impl DiffReportContext {
+    pub fn failed_uncompared_count(&self) -> usize {
+        self.uncompared.iter().filter(|run| run.is_failure).count()
+    }
+}
+
+/// Whether the command exits 0. With `fail_on_change`, a behaviour change counts as a regression does.
+pub fn is_successful(diff: &RunSetDiff, context: &DiffReportContext, fail_on_change: bool) -> bool {
+    diff.count(ChangeDirection::Regression) == 0
+        && context.failed_uncompared_count() == 0
+        && !(fail_on_change && diff.count(ChangeDirection::Neutral) > 0)
+}
+
+/// Returns a line such as `1 regression, 4 improvements`.
 pub fn totals_line(diff: &RunSetDiff) -> String {
-    let counted = [
-        (ChangeDirection::Regression, "regression"),
-        (ChangeDirection::Improvement, "improvement"),
-        (ChangeDirection::Neutral, "other change"),
-    ];
-    counted
-        .map(|(direction, noun)| pluralize(diff.count(direction), noun))
-        .join(", ")
-        + no_build_suffix(is_no_build(diff))
+    let counts = ChangeDirection::ALL.map(|direction| diff.count(direction));
+    describe_counts(counts).to_lowercase() + no_build_suffix(is_no_build(diff))
 }
 
 /// Whether some run on either side used `--no-build`, and so tested binaries that may be stale.
-fn is_no_build(diff: &RunSetDiff) -> bool {
+pub(super) fn is_no_build(diff: &RunSetDiff) -> bool {
     diff.scenarios
         .iter()
         .any(|pair| pair.before.tested.no_build || pair.after.tested.no_build)
 }
 
-/// Returns lines on the scenarios that only one side ran, the build that each side tested, the
-/// agents and collection modes (`--via`) that were used, and the builds that may be stale.
-pub fn context_lines(diff: &RunSetDiff) -> Vec<String> {
-    // A configuration does not display the fields that are reset here, so only the provider and the
-    // build of Beacon remain.
-    let tested_builds = |side: fn(&RunPairDiff) -> &ComparedRun| {
-        diff.scenarios
-            .iter()
-            .map(|pair| {
-                TestedConfiguration {
-                    model: None,
-                    via: CollectionMode::Ci,
-                    agent: AgentRelease::default(),
-                    ..side(pair).tested.clone()
-                }
-                .to_string()
-            })
-            .collect()
-    };
-    // `tested` describes what a run was made with. Only its agent and its collection mode (`via`)
-    // are kept here. The text is empty for an agent of unknown version under `beacon ci exec`.
-    let sides = diff
-        .scenarios
-        .iter()
-        .flat_map(|pair| [&pair.before.tested, &pair.after.tested]);
-    let agents_and_modes = sides.map(|TestedConfiguration { agent, via, .. }| {
-        TestedConfiguration {
-            agent: agent.clone(),
-            via: *via,
-            ..TestedConfiguration::default()
-        }
-        .to_string()
+#[derive(Serialize)]
+struct DiffReportJson<'a> {
+    #[serde(flatten)]
+    diff: &'a RunSetDiff,
+    causes: Vec<CauseJson<'a>>,
+    summary: DiffSummaryJson<'a>,
+}
+
+/// One cause, with the change that serves as its example.
+#[derive(Serialize)]
+struct CauseJson<'a> {
+    #[serde(flatten)]
+    example: &'a DiffChange,
+    scenario: &'a str,
+    fields: Vec<&'a str>,
+    agents: Vec<&'a str>,
+    records: usize,
+    runs: usize,
+}
+
+#[derive(Serialize)]
+struct DiffSummaryJson<'a> {
+    ok: bool,
+    headline: String,
+    regressions: usize,
+    improvements: usize,
+    behaviour_changes: usize,
+    inherited: usize,
+    /// The number of neutral entries in the `changes` of all runs.
+    neutral: usize,
+    #[serde(flatten)]
+    change_coverage: &'a ChangeCoverageReport,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    no_visible_difference: &'a [ChangedLineRange],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    not_compared: &'a [UncomparedRun],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    notes: &'a [String],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    no_build: bool,
+}
+
+/// Returns the document that `--json` prints.
+pub fn to_json(
+    diff: &RunSetDiff,
+    context: &DiffReportContext,
+    fail_on_change: bool,
+) -> serde_json::Value {
+    let causes = diff.causes().into_iter().map(|cause| CauseJson {
+        example: cause.example,
+        scenario: &cause.example_pair.scenario,
+        records: cause.record_count(),
+        runs: cause.run_count(),
+        fields: cause.fields.into_iter().collect(),
+        agents: cause.agents.into_iter().collect(),
     });
-    let stale_reasons = |side: fn(&RunPairDiff) -> &ComparedRun| {
-        diff.scenarios
-            .iter()
-            .flat_map(|pair| side(pair).stale.clone())
-            .collect()
-    };
-    let lists: [(&str, BTreeSet<String>); 7] = [
-        ("run only before", diff.only_before.clone()),
-        ("run only after", diff.only_after.clone()),
-        ("before", tested_builds(|pair| &pair.before)),
-        ("after", tested_builds(|pair| &pair.after)),
-        (
-            "with",
-            agents_and_modes.filter(|text| !text.is_empty()).collect(),
-        ),
-        (
-            "WARNING, the build before may be stale",
-            stale_reasons(|pair| &pair.before),
-        ),
-        (
-            "WARNING, the build after may be stale",
-            stale_reasons(|pair| &pair.after),
-        ),
-    ];
-    let joined = lists
-        .into_iter()
-        .map(|(label, items)| (label, Vec::from_iter(items).join(", ")));
-    joined
-        .filter(|(_, items)| !items.is_empty())
-        .map(|(label, items)| format!("{label}: {items}"))
-        .collect()
-}
-
-/// What the `compare` command adds to a report besides the diff. It is empty for `diff`.
-#[derive(Clone, Debug, Default)]
-pub struct DiffReportContext {
-    /// Sentences on what was built, skipped or not tested.
-    pub notes: Vec<String>,
-    /// How much of the user's change to Beacon the runs exercised.
-    pub change_coverage: ChangeCoverageReport,
-}
-
-/// Returns a line for each failure and warning. Each line says on which side and in which scenarios
-/// it occurred.
-pub fn finding_lines(diff: &RunSetDiff) -> Vec<String> {
-    let mut titles_by_finding: BTreeMap<(&String, &str), Vec<String>> = BTreeMap::new();
-    for pair in &diff.scenarios {
-        for finding in pair
-            .before
-            .findings
-            .iter()
-            .chain(&pair.after.findings)
-            .collect::<BTreeSet<_>>()
-        {
-            let side = match [&pair.before, &pair.after].map(|side| side.findings.contains(finding))
-            {
-                [true, true] => "before and after",
-                [true, false] => "before",
-                [false, _] => "after",
-            };
-            titles_by_finding
-                .entry((finding, side))
-                .or_default()
-                .push(pair.title());
-        }
-    }
-    titles_by_finding
-        .into_iter()
-        .map(|((finding, side), titles)| format!("{finding} ({side}: {})", titles.join(", ")))
-        .collect()
-}
-
-/// Returns one line on the threat rules that began to fire and those that stopped firing.
-fn threat_rules_line(diff: &RunSetDiff) -> String {
-    let rules_that_became = |state: &str| {
-        let changes = diff
-            .scenarios
-            .iter()
-            .flat_map(|pair| &pair.changes)
-            .filter(|change| change.topic == ChangeTopic::Rule && change.after == state);
-        let ids: BTreeSet<&str> = changes.map(|change| change.subject.as_str()).collect();
-        if ids.is_empty() {
-            "none".to_owned()
-        } else {
-            Vec::from_iter(ids).join(", ")
-        }
-    };
-    format!(
-        "threat rules gained: {}; lost: {}",
-        rules_that_became("fired"),
-        rules_that_became("silent")
-    )
-}
-
-/// Returns the document that `--json` prints: the diff's own keys and a `summary`.
-pub fn to_json(diff: &RunSetDiff, context: &DiffReportContext) -> serde_json::Value {
-    #[derive(Serialize)]
-    struct DiffSummaryJson<'a> {
-        #[serde(flatten)]
-        change_coverage: &'a ChangeCoverageReport,
-        #[serde(skip_serializing_if = "<[_]>::is_empty")]
-        notes: &'a [String],
-        ok: bool,
-        #[serde(skip_serializing_if = "std::ops::Not::not")]
-        no_build: bool,
-        regressions: usize,
-        improvements: usize,
-        neutral: usize,
-    }
-    #[derive(Serialize)]
-    struct DiffReportJson<'a> {
-        #[serde(flatten)]
-        diff: &'a RunSetDiff,
-        summary: DiffSummaryJson<'a>,
-    }
-    let [regressions, improvements, neutral] = [
-        ChangeDirection::Regression,
-        ChangeDirection::Improvement,
-        ChangeDirection::Neutral,
-    ]
-    .map(|direction| diff.count(direction));
+    let all_changes = diff.scenarios.iter().flat_map(|pair| &pair.changes);
     serde_json::json!(DiffReportJson {
         diff,
+        causes: causes.collect(),
         summary: DiffSummaryJson {
+            ok: is_successful(diff, context, fail_on_change),
+            headline: ComparisonView::new(diff, context).headline,
+            regressions: diff.count(ChangeDirection::Regression),
+            improvements: diff.count(ChangeDirection::Improvement),
+            behaviour_changes: diff.count(ChangeDirection::Neutral),
+            inherited: diff.inherited().len(),
+            neutral: all_changes
+                .filter(|change| change.key.direction == ChangeDirection::Neutral)
+                .count(),
             change_coverage: &context.change_coverage,
+            no_visible_difference: &context.invisible_changes,
+            not_compared: &context.uncompared,
             notes: &context.notes,
-            ok: regressions == 0,
             no_build: is_no_build(diff),
-            regressions,
-            improvements,
-            neutral,
         },
     })
 }
 
-/// Returns the document that `--junit` writes, in which a scenario fails if it has a regression.
-pub fn to_junit(diff: &RunSetDiff) -> Result<String> {
+/// Returns the document that `--junit` writes, in which a run fails if it would fail the command.
+pub fn to_junit(
+    diff: &RunSetDiff,
+    context: &DiffReportContext,
+    fail_on_change: bool,
+) -> Result<String> {
     let mut cases = Vec::new();
     for pair in &diff.scenarios {
         let regressions = pair.count(ChangeDirection::Regression);
-        let status = if regressions == 0 {
+        let behaviour_changes = pair.count(ChangeDirection::Neutral);
+        let status = if regressions == 0 && !(fail_on_change && behaviour_changes > 0) {
             JunitCaseStatus::Passed
         } else {
             JunitCaseStatus::Failure
@@ -220,13 +166,21 @@ pub fn to_junit(diff: &RunSetDiff) -> Result<String> {
         let lines: Vec<String> = pair
             .changes
             .iter()
-            .map(|change| format!("{}: {change}", change.direction))
+            .map(|change| format!("{}: {change}", change.key.direction))
             .collect();
         cases.push(test_case(
             &pair.title(),
             status,
-            &pluralize(regressions, "regression"),
+            &describe_counts(ChangeDirection::ALL.map(|direction| pair.count(direction))),
             &lines.join("\n"),
+        ));
+    }
+    for run in context.uncompared.iter().filter(|run| run.is_failure) {
+        cases.push(test_case(
+            &run.name,
+            JunitCaseStatus::Failure,
+            &run.reason,
+            "",
         ));
     }
     for scenario in diff.only_before.union(&diff.only_after) {
@@ -243,77 +197,52 @@ pub fn to_junit(diff: &RunSetDiff) -> Result<String> {
     )
 }
 
-/// Returns the document that `--markdown` writes: the totals, a table of the scenarios, and then
-/// each scenario's changes.
+/// Returns the document that `--markdown` writes: the first lines of each section, and one fold with
+/// everything else.
 pub fn to_markdown(diff: &RunSetDiff, context: &DiffReportContext) -> String {
-    let notes: Vec<String> = [
-        context_lines(diff),
-        vec![threat_rules_line(diff)],
-        context.notes.clone(),
-    ]
-    .concat()
-    .iter()
-    .map(|note| format!("- {}", escape_inline(note)))
-    .collect();
-    let rows = diff.scenarios.iter().map(|pair| {
-        let counts = [ChangeDirection::Regression, ChangeDirection::Improvement]
-            .map(|direction| pair.count(direction).to_string());
-        [
-            pair.title(),
-            pair.before.outcome.to_string(),
-            pair.after.outcome.to_string(),
-        ]
-        .into_iter()
-        .chain(counts)
-        .collect()
-    });
-    let header = ["Scenario", "Before", "After", "Regressions", "Improvements"];
-    let mut blocks = vec![
-        format!("## beacon-sandbox diff: {}", totals_line(diff)),
-        notes.join("\n"),
-    ];
-    let findings = finding_lines(diff);
-    blocks.extend((!findings.is_empty()).then(|| {
-        format!(
-            "### Failures and warnings\n\n{}",
-            change_coverage::markdown_list(findings)
-        )
-    }));
-    blocks.extend(context.change_coverage.markdown_sections());
-    blocks.push(format!(
-        "### Scenarios\n\n{}",
-        markdown_table(&header, rows)
-    ));
-    for pair in diff
-        .scenarios
-        .iter()
-        .filter(|pair| !pair.changes.is_empty())
-    {
-        // A `diff` code block shows lines with `-` in red and lines with `+` in green.
-        let sign = |direction| match direction {
-            ChangeDirection::Regression => '-',
-            ChangeDirection::Improvement => '+',
-            ChangeDirection::Neutral => ' ',
-        };
-        let listed_changes = pair.changes.iter().take(MAX_MARKDOWN_CHANGES);
-        let mut lines: Vec<String> = listed_changes
-            .map(|change| {
-                format!(
-                    "{} {}",
-                    sign(change.direction),
-                    one_line(&change.to_string())
-                )
-            })
-            .collect();
-        lines.extend(
-            (pair.changes.len() > MAX_MARKDOWN_CHANGES)
-                .then(|| format!("  and {} more", pair.changes.len() - MAX_MARKDOWN_CHANGES)),
-        );
+    let view = ComparisonView::new(diff, context);
+    let mut blocks = vec![format!(
+        "## {}\n{}",
+        escape_inline(&view.headline),
+        escape_inline(&view.scope)
+    )];
+    let mut folded_blocks = Vec::new();
+    for section in view.sections.iter().chain(&view.details) {
+        let title = section.title;
+        let (shown, folded) = section.split_lines();
+        match (shown.len(), folded.len()) {
+            (_, 0) => blocks.push(markdown_section(title, shown)),
+            (0, _) => folded_blocks.push(markdown_section(title, folded)),
+            (shown_count, folded_count) => {
+                let shown_title =
+                    format!("{title} ({shown_count} of {})", shown_count + folded_count);
+                blocks.push(markdown_section(&shown_title, shown));
+                folded_blocks.push(markdown_section(&format!("{title}, continued"), folded));
+            }
+        }
+    }
+    if !folded_blocks.is_empty() {
+        let content = folded_blocks.join("\n\n");
         blocks.push(format!(
-            "### {}\n\n{}",
-            escape_inline(&pair.title()),
-            code_block("diff", &lines.join("\n"))
+            "<details><summary>Details</summary>\n\n{content}\n\n</details>"
         ));
     }
     blocks.join("\n\n") + "\n"
+}
+
+fn markdown_section(title: &str, lines: &[ComparisonLine]) -> String {
+    let mut text = format!("**{title}**");
+    for line in lines.iter().take(MAX_FOLDED_LINES) {
+        text += &format!("\n- {}", escape_inline(&line.text));
+        if let Some(command) = &line.command {
+            text += &format!("<br>{}", code_span(command));
+        }
+    }
+    if lines.len() > MAX_FOLDED_LINES {
+        text += &format!(
+            "\n- and {} more, which `--json` lists",
+            lines.len() - MAX_FOLDED_LINES
+        );
+    }
+    text
 }

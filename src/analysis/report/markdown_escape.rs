@@ -34,10 +34,25 @@ pub(super) fn escape_inline(text: &str) -> String {
 /// text cannot close the block.
 pub(super) fn code_block(language: &str, text: &str) -> String {
     let text = printable(text);
-    let backtick_runs = text.split(|character| character != '`');
-    let longest_run = backtick_runs.map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat((longest_run + 1).max(MIN_FENCE_LENGTH));
+    let fence = "`".repeat((longest_backtick_run(&text) + 1).max(MIN_FENCE_LENGTH));
     format!("{fence}{language}\n{text}\n{fence}")
+}
+
+/// Returns `text` on one line, as code that it cannot break out of.
+pub(super) fn code_span(text: &str) -> String {
+    let text = one_line(text);
+    match longest_backtick_run(&text) {
+        0 => format!("`{text}`"),
+        length => {
+            let fence = "`".repeat(length + 1);
+            format!("{fence} {text} {fence}")
+        }
+    }
+}
+
+fn longest_backtick_run(text: &str) -> usize {
+    let backtick_runs = text.split(|character| character != '`');
+    backtick_runs.map(str::len).max().unwrap_or(0)
 }
 
 /// Returns a table in which every cell, including those of the header, is escaped.

@@ -7,6 +7,7 @@
 
 mod acceptance_view;
 mod change_coverage;
+mod comparison_view;
 pub mod diff;
 mod emphasis;
 mod finding_view;
@@ -26,6 +27,7 @@ mod verdict_view;
 
 pub use self::acceptance_view::{AcceptanceView, RefusalView};
 pub use self::change_coverage::ChangeCoverageReport;
+pub use self::comparison_view::{ComparisonSection, ComparisonView};
 pub use self::emphasis::{DisplayProminence, DisplayTone};
 pub use self::finding_view::{EvidenceView, FindingView};
 pub use self::gap_view::GapView;

@@ -131,6 +131,13 @@ impl RunsReport {
         self.fail_with(format!("--fail-on-unexercised fails: {headline}"));
     }
 
+    /// Lets a report with no runs succeed, for a change that no run reaches.
+    pub fn allow_no_runs(&mut self) {
+        if self.runs.is_empty() && self.summary.unmet.is_empty() {
+            self.summary.ok = self.summary.strict_failures.is_empty();
+        }
+    }
+
     /// Fails the command because its batch was stopped. The runs that had not started are in no
     /// count, so the report could otherwise read as a pass.
     pub fn mark_as_stopped(&mut self) {

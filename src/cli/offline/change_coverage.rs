@@ -3,27 +3,26 @@
 use std::fmt::Display;
 
 use crate::analysis::report::ChangeCoverageReport;
-use crate::base::text::{one_line, pluralize};
+use crate::base::text::one_line;
 use crate::cli::console::{BOLD, CAUTION, DIM, GOOD, paint, print};
 use crate::format::coverage::CoverageSummary;
 
 /// The most items that are printed of each list. The JSON output has them all.
 const MAX_PRINTED_ITEMS: usize = 25;
 
-/// Prints the measured coverage and the changed files that no scenario covers, if there are any.
+/// Prints the measured coverage or else the changed files that are not known to have run.
 pub fn print_change_coverage(report: &ChangeCoverageReport) {
     if let Some(coverage) = &report.coverage {
         print_measured_coverage(coverage);
     }
-    let files = pluralize(report.unclaimed.len(), "changed file");
-    print_list(
-        &format!("{files} that no scenario here claims to test"),
-        &report.unclaimed,
-    );
+    if let Some(note) = report.unmeasured_note() {
+        print_list(&note, &report.untested_files);
+    }
 }
 
 fn print_measured_coverage(coverage: &CoverageSummary) {
-    print(format!("\n{}", paint(BOLD, "Statements that ran")));
+    let title = format!("Statements that ran: {}", coverage.statements);
+    print(format!("\n{}", paint(BOLD, title)));
     // The packages in which nothing ran share one line.
     let mut unexercised_packages = Vec::new();
     for (package, share) in coverage.coverage_by_folder() {

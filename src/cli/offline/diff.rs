@@ -4,24 +4,22 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anstyle::Style;
-
-use super::change_coverage::print_change_coverage;
-use super::render::{display_path, success_style};
+use super::render::tone_style;
 use super::shared::{RUNS_HELP, RunsFolderArgs, exit_code};
-use crate::analysis::diff::{ChangeDirection, RunPairDiff, RunSetDiff};
+use crate::analysis::diff::RunSetDiff;
 use crate::analysis::report::diff::{self as diff_report, DiffReportContext};
+use crate::analysis::report::{ComparisonSection, ComparisonView};
 use crate::base::error::Result;
 use crate::base::text::one_line;
 use crate::base::user_file;
-use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_json};
+use crate::cli::console::{DIM, paint, print, print_json};
 use crate::cli::context::CommandContext;
 use crate::cli::report_files::ReportFile;
+use crate::engine::jobs::saved_runs::diff_runs;
 use crate::store::history;
 
-/// The most changes that are printed for a scenario in each direction (regression, improvement or
-/// neutral). The JSON output has them all.
-const MAX_PRINTED_CHANGES: usize = 25;
+/// The most lines that are printed of one section. The JSON output has them all.
+const MAX_PRINTED_LINES: usize = 10;
 
 /// Show what changed between two runs, or two batches or folders of runs
 #[derive(clap::Args)]
@@ -48,7 +46,10 @@ pub struct DiffCommandArgs {
 pub struct DiffReportArgs {
     /// Print one JSON document instead of the report
     #[arg(long)]
-    json: bool,
+    pub json: bool,
+    /// Also exit 1 on a behaviour change, as for a refactoring
+    #[arg(long)]
+    fail_on_change: bool,
     /// Also write the results as JUnit XML, where a regression is a failure
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -62,7 +63,7 @@ pub fn execute(args: &DiffCommandArgs, context: &CommandContext) -> Result<ExitC
     let runs_folder = args.folder.path(context);
     let dirs_before = history::resolve_runs(&runs_folder, &args.before)?;
     let dirs_after = history::resolve_runs(&runs_folder, &args.after)?;
-    let diff = RunSetDiff::between(&dirs_before, &dirs_after)?;
+    let diff = diff_runs(&dirs_before, &dirs_after, &context.directories, None)?;
     args.report
         .print_and_write(&diff, &DiffReportContext::default())
 }
@@ -77,99 +78,62 @@ impl DiffReportArgs {
     pub fn print_and_write(
         &self,
         diff: &RunSetDiff,
-        report_context: &DiffReportContext,
+        context: &DiffReportContext,
     ) -> Result<ExitCode> {
         if self.json {
-            print_json(&diff_report::to_json(diff, report_context));
+            print_json(&diff_report::to_json(diff, context, self.fail_on_change));
         } else {
-            print_diff_report(diff, report_context);
+            print_comparison(&ComparisonView::new(diff, context));
         }
 
         if let Some(path) = &self.junit {
-            user_file::replace(path, diff_report::to_junit(diff)?.as_bytes())?;
+            let document = diff_report::to_junit(diff, context, self.fail_on_change)?;
+            user_file::replace(path, document.as_bytes())?;
         }
         if let Some(path) = &self.markdown {
-            user_file::replace(
-                path,
-                diff_report::to_markdown(diff, report_context).as_bytes(),
-            )?;
+            user_file::replace(path, diff_report::to_markdown(diff, context).as_bytes())?;
         }
-        Ok(exit_code(has_no_regression(diff)))
+        Ok(exit_code(diff_report::is_successful(
+            diff,
+            context,
+            self.fail_on_change,
+        )))
     }
 }
 
-fn has_no_regression(diff: &RunSetDiff) -> bool {
-    diff.count(ChangeDirection::Regression) == 0
-}
-
-/// Prints the changes, what was compared, the failures and warnings, the coverage and the totals.
-fn print_diff_report(diff: &RunSetDiff, report_context: &DiffReportContext) {
-    print_changes(diff);
-
-    let unchanged_titles: Vec<String> = diff
-        .scenarios
-        .iter()
-        .filter(|pair| pair.changes.is_empty())
-        .map(RunPairDiff::title)
-        .collect();
-    if !unchanged_titles.is_empty() {
-        print(paint(
-            DIM,
-            format!("unchanged: {}", unchanged_titles.join(", ")),
-        ));
-    }
-    for line in diff_report::context_lines(diff) {
-        print(paint(DIM, line));
-    }
-    for note in &report_context.notes {
-        print(paint(DIM, note));
-    }
-    for line in diff_report::finding_lines(diff) {
-        print(paint(CAUTION, one_line(&line)));
-    }
-
-    print_change_coverage(&report_context.change_coverage);
+fn print_comparison(view: &ComparisonView) {
     print(paint(
-        success_style(has_no_regression(diff)),
-        diff_report::totals_line(diff),
+        tone_style(view.tone).bold(),
+        one_line(&view.headline),
     ));
-}
-
-/// Prints each scenario that has changes. The diff lists those with regressions first, so it is
-/// printed in reverse to put them nearest to the shell's prompt.
-pub fn print_changes(diff: &RunSetDiff) {
-    for pair in diff.scenarios.iter().rev() {
-        if pair.changes.is_empty() {
-            continue;
-        }
-        let dir_before = display_path(pair.before.dir.as_ref());
-        let dir_after = display_path(pair.after.dir.as_ref());
-        let dirs = format!("{dir_before} → {dir_after}");
-        print(format!(
-            "{}  {}",
-            paint(BOLD, pair.title()),
-            paint(DIM, dirs)
-        ));
-
-        print_changes_in_direction(pair, ChangeDirection::Regression, BAD);
-        print_changes_in_direction(pair, ChangeDirection::Improvement, GOOD);
-        print_changes_in_direction(pair, ChangeDirection::Neutral, DIM);
+    print(paint(DIM, one_line(&view.scope)));
+    view.sections.iter().for_each(print_section);
+    if !view.notes.is_empty() {
         print("");
     }
+    for note in &view.notes {
+        print(paint(DIM, one_line(note)));
+    }
 }
 
-fn print_changes_in_direction(pair: &RunPairDiff, direction: ChangeDirection, style: Style) {
-    // The width is that of the longest label, "improvement".
-    let label = paint(style, format!("{direction:11}"));
-    let changes = pair
-        .changes
-        .iter()
-        .filter(|change| change.direction == direction);
-    for change in changes.take(MAX_PRINTED_CHANGES) {
-        print(format!("  {label} {}", one_line(&change.to_string())));
-    }
+/// Prints what differs between two sets of runs, with no headline.
+pub fn print_changes(diff: &RunSetDiff) {
+    let view = ComparisonView::new(diff, &DiffReportContext::default());
+    view.sections.iter().for_each(print_section);
+}
 
-    let omitted = pair.count(direction).saturating_sub(MAX_PRINTED_CHANGES);
+fn print_section(section: &ComparisonSection) {
+    print(format!(
+        "\n{}",
+        paint(tone_style(section.tone).bold(), section.title)
+    ));
+    for line in section.lines.iter().take(MAX_PRINTED_LINES) {
+        print(format!("  - {}", one_line(&line.text)));
+        if let Some(command) = &line.command {
+            print(paint(DIM, format!("    {}", one_line(command))));
+        }
+    }
+    let omitted = section.lines.len().saturating_sub(MAX_PRINTED_LINES);
     if omitted > 0 {
         print(paint(
             DIM,

@@ -4,6 +4,7 @@ use super::approval::StartApproval;
 use super::batch::{BatchPlanSummary, BatchResult};
 use super::bisect::BisectOutcome;
 use super::explore::ExploreProgress;
+use super::plan::RunPlan;
 use super::run::RunEvent;
 use super::watch::WatchEvent;
 use crate::analysis::diff::RunSetDiff;
@@ -20,8 +21,8 @@ use crate::store::JudgedRun;
 pub enum EngineEvent {
     /// Something that the user should know, such as a scenario file that was not read.
     Note(String),
-    /// Explains how scenarios were selected from the changes on the user's branch.
-    SelectedByChanges(String),
+    /// The runs that were chosen for the changes on the user's branch.
+    Planned(RunPlan),
     /// Progress of a build or a download.
     Preparing(ProgressUpdate),
     /// A batch is ready, and starts once `approval` is granted.
@@ -45,6 +46,8 @@ pub enum RequestOutcome {
     Stopped,
     /// The result of `run` or `replay`, which may be partial if the user stopped the batch.
     Batch(Box<BatchResult>),
+    /// The runs that would be made, for a request that asked for no more.
+    PlanOnly(RunPlan),
     Compared(Box<ComparisonResult>),
     /// `compare` was given fewer than two builds, and there is no checkout to supply the rest.
     MissingBuildToCompare,

@@ -1,182 +1,129 @@
-//! Works out how much of the user's change to Beacon a batch has tested.
-//!
-//! If Beacon was built with Go's coverage counters, those show which changed lines ran. Any other
-//! changed file counts as tested if a scenario that ran lists it in its `paths`, which are globs of
-//! the Beacon source files that the scenario tests.
+//! Works out how much of the user's change to Beacon some runs have tested, from the counters of a
+//! build with Go's coverage. Without those, no changed file is known to have run.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
-use super::coverage_cache::ReachedFilesCache;
-use super::launch::BatchLauncher;
+use super::plan::ReachIndex;
 use crate::analysis::report::ChangeCoverageReport;
 use crate::base::app_directories::AppDirectories;
-use crate::base::error::Result;
 use crate::beacon::BeaconProgram;
-use crate::beacon::changes::CheckoutChanges;
+use crate::beacon::changes::{CheckoutChanges, is_test_tooling};
 use crate::beacon::checkout::{BeaconCheckout, short_commit_id};
 use crate::beacon::coverage_counters::InstrumentedBuild;
 use crate::beacon::inputs::BuildInputs;
-use crate::engine::events::FinishedBatch;
-use crate::engine::runner::change_selection;
-use crate::engine::settings::choices::CheckoutBuildKind;
+use crate::beacon::origin::BuildOrigin;
 use crate::format::coverage::{
-    ChangedSourceFile, CoverageMeasurement, GoCoverageProfile, InstrumentedProgram,
+    ChangedLineRange, CoverageMeasurement, GoCoverageProfile, GoSourceTree, InstrumentedProgram,
+    SourceChange,
 };
-use crate::format::scenario::ScenarioEntry;
-use crate::store::verdict::VerdictOutcome;
 use crate::store::{self, JudgedRun};
 
-/// The user's change to Beacon, as it was when a batch began. The default is no change at all.
+/// The user's change to Beacon. The default is no change at all.
 #[derive(Default)]
 pub struct ChangeUnderTest {
     /// The checkout that the build comes from, or `None` for a build such as a release.
     checkout: Option<BeaconCheckout>,
     /// The changed files, or `None` if git cannot list them.
     changes: Option<CheckoutChanges>,
-    /// The changed lines of each file. They are read only for a batch that measures coverage.
-    changed_lines: Vec<ChangedSourceFile>,
-    /// Whether the build is of the work tree, and not of a git ref.
-    is_work_tree: bool,
-}
-
-/// How much of a change a batch has tested.
-pub struct ChangeCoverageAssessment {
-    pub report: ChangeCoverageReport,
-    /// The merged counters of all runs, or `None` if the build had no coverage counters.
-    pub measurement: Option<CoverageMeasurement>,
+    /// The changed lines. They are read when they are first needed.
+    source_change: OnceLock<SourceChange>,
 }
 
 impl ChangeUnderTest {
-    /// Asks git how the launcher's build differs from `base_commit`, or by default from the commit
-    /// where its branch left the main one.
-    pub fn read(launcher: &BatchLauncher, base_commit: Option<String>) -> Result<Self> {
-        let origin = launcher.choices.beacon_origin(&launcher.directories)?;
-        let Some((checkout, built_commit)) = origin.checkout_and_commit() else {
-            return Ok(Self::default());
-        };
-        let changes = match base_commit {
-            Some(base_commit) => CheckoutChanges::since(checkout, base_commit, built_commit),
-            None => origin.changes(),
-        };
-
-        let mut changed_lines = Vec::new();
-        if launcher.choices.build_kind == CheckoutBuildKind::WithCoverage
-            && let Some(changes) = &changes
-        {
-            changed_lines = changes.read_changed_lines();
-            // That folder of the checkout holds test tooling, which is not part of Beacon's
-            // binaries.
-            changed_lines.retain(|file| !file.path.starts_with("beacon-sandbox/"));
-        }
-        Ok(Self {
-            checkout: Some(checkout.clone()),
+    pub fn new(origin: &BuildOrigin, changes: Option<CheckoutChanges>) -> Self {
+        Self {
+            checkout: origin
+                .checkout_and_commit()
+                .map(|(checkout, _)| checkout.clone()),
             changes,
-            changed_lines,
-            is_work_tree: built_commit.is_none(),
+            source_change: OnceLock::new(),
+        }
+    }
+
+    pub fn changes(&self) -> Option<&CheckoutChanges> {
+        self.changes.as_ref()
+    }
+
+    pub fn source_change(&self) -> &SourceChange {
+        self.source_change.get_or_init(|| {
+            let changes = self.changes.as_ref();
+            changes
+                .map(CheckoutChanges::read_source_change)
+                .unwrap_or_default()
         })
     }
 
-    /// Whether Go source has changed. It is always false unless the batch measures coverage.
-    pub fn has_go_code(&self) -> bool {
-        self.changed_lines
-            .iter()
-            .any(ChangedSourceFile::has_go_source)
-    }
-
-    /// Returns how much of the change `batch` has tested. `entries` are the scenarios that it was
-    /// asked to run. If the batch measured the work tree, this also updates the
-    /// [`ReachedFilesCache`], which `run --changed` reads.
-    pub fn assess_coverage(
+    /// Adds up the coverage counters of some runs. Returns `None` if their build has none.
+    pub fn measure(
         &self,
-        entries: &[ScenarioEntry],
-        batch: &FinishedBatch,
-        directories: &AppDirectories,
-    ) -> ChangeCoverageAssessment {
-        let has_run = |entry: &&ScenarioEntry| {
-            let id = &entry.scenario.id;
-            batch.runs.iter().any(|run| run.verdict.scenario == *id)
-        };
-        let run_entries: Vec<ScenarioEntry> = entries.iter().filter(has_run).cloned().collect();
-        let measurement = batch
-            .coverage_instrumentation
-            .as_ref()
-            .map(|build| self.merge_counters(build, &batch.runs, &run_entries, directories));
-
-        let mut base_commit = None;
-        let mut uncovered_files = Vec::new();
-        if let Some(changes) = &self.changes {
-            base_commit = Some(short_commit_id(&changes.base).to_owned());
-            let root = &changes.checkout.root;
-            uncovered_files = change_selection::uncovered_files(&run_entries, root, &changes.files);
-        }
-
-        let mut coverage = None;
-        if let Some(measurement) = &measurement {
-            // For Go files, the counters are better evidence than a scenario's `paths`.
-            uncovered_files.retain(|file| !file.ends_with(".go"));
-            coverage = Some(measurement.summary(base_commit, &self.changed_lines));
-        }
-        ChangeCoverageAssessment {
-            report: ChangeCoverageReport {
-                unclaimed: uncovered_files,
-                coverage,
-            },
-            measurement,
-        }
-    }
-
-    /// Adds up the coverage counters of all runs. For a build of the work tree, it also saves which
-    /// files each run reached.
-    fn merge_counters(
-        &self,
-        build: &InstrumentedBuild,
-        runs: &[JudgedRun],
-        entries: &[ScenarioEntry],
-        directories: &AppDirectories,
-    ) -> CoverageMeasurement {
+        build: Option<&InstrumentedBuild>,
+        runs: &[&JudgedRun],
+    ) -> Option<CoverageMeasurement> {
+        let build = build?;
         let mut measurement = self.empty_measurement(build);
-        let is_fully_instrumented = measurement.missing_counters.is_empty();
-        let mut reached_files = match &self.changes {
-            Some(changes) if self.is_work_tree => {
-                Some(ReachedFilesCache::load(changes, directories))
-            }
-            _ => None,
-        };
-
         // A run has no `state` if it is only a placeholder for one that could not be saved.
-        let saved_runs = runs.iter().filter(|run| run.meta.run.state.is_some());
-        for run in saved_runs {
+        for run in runs.iter().filter(|run| run.meta.run.state.is_some()) {
             let counters = SavedRunCounters::read(run, build);
             for (program, reason) in &counters.missing_reasons {
                 let reasons = measurement.missing_counters.entry(*program).or_default();
                 reasons.insert(format!("in {}, {reason}", run.name()));
             }
             measurement.profile.merge(&counters.profile);
-
-            // Only a passing run of a real agent, with all its counters, is remembered. Any other
-            // run may have reached fewer files than its scenario normally does.
-            let is_representative = is_fully_instrumented
-                && counters.missing_reasons.is_empty()
-                && run.meta.run.replay_of.is_none()
-                && run.verdict.outcome == VerdictOutcome::Pass;
-            if is_representative
-                && let Some(reached_files) = &mut reached_files
-                && let Some(entry) = entries
-                    .iter()
-                    .find(|entry| entry.scenario.id == run.verdict.scenario)
-            {
-                reached_files.record_run(run, entry, &counters.profile);
-            }
+            measurement.run_count += 1;
+            measurement
+                .fired_rules
+                .extend(run.verdict.rules_fired.iter().flatten().cloned());
         }
+        Some(measurement)
+    }
 
-        if let Some(mut reached_files) = reached_files
-            && let Some(changes) = &self.changes
-        {
-            // The keys of a profile are the paths of source files.
-            reached_files.instrumented_files = measurement.profile.0.keys().cloned().collect();
-            reached_files.save(changes, directories);
+    /// Returns how much of the change is known to have run.
+    pub fn report(&self, measurement: Option<&CoverageMeasurement>) -> ChangeCoverageReport {
+        let Some(measurement) = measurement else {
+            let files = self.changes.iter().flat_map(|changes| &changes.files);
+            return ChangeCoverageReport {
+                untested_files: files
+                    .filter(|file| !is_test_tooling(file))
+                    .cloned()
+                    .collect(),
+                coverage: None,
+            };
+        };
+        let base = self
+            .changes
+            .as_ref()
+            .map(|changes| short_commit_id(&changes.base).to_owned());
+        let coverage = measurement.summary(base, self.source_change());
+        ChangeCoverageReport {
+            untested_files: coverage
+                .unused_files
+                .iter()
+                .map(|range| range.file.clone())
+                .collect(),
+            coverage: Some(coverage),
         }
-        measurement
+    }
+
+    /// Returns the parts of the change that ran according to `report`, but in none of these `runs`.
+    pub fn ran_only_without(
+        &self,
+        report: &ChangeCoverageReport,
+        build: Option<&InstrumentedBuild>,
+        runs: &[&JudgedRun],
+    ) -> Vec<ChangedLineRange> {
+        let (Some(coverage), Some(measurement)) = (&report.coverage, self.measure(build, runs))
+        else {
+            return Vec::new();
+        };
+        let ran_there = measurement.summary(None, self.source_change()).exercised;
+        let mut ranges = coverage.exercised.clone();
+        ranges.retain(|range| {
+            !ran_there
+                .iter()
+                .any(|other| (&other.file, &other.function) == (&range.file, &range.function))
+        });
+        ranges
     }
 
     /// Returns a measurement that lists every block of code in the build as not yet run, and says
@@ -231,6 +178,41 @@ impl ChangeUnderTest {
             measurement.unmeasured_packages.extend(packages);
         }
     }
+}
+
+/// Notes for later plans which lines these runs reached. `tree` is the code of their build.
+///
+/// Only a session that was judged and has all its counters counts. Any other run may have reached
+/// less than its scenario normally does.
+pub fn remember_reach(
+    build: &InstrumentedBuild,
+    tree: &GoSourceTree,
+    runs: &[&JudgedRun],
+    directories: &AppDirectories,
+) {
+    let mut measured_runs = Vec::new();
+    for &run in runs {
+        let counters = SavedRunCounters::read(run, build);
+        let is_representative = build.programs.len() == InstrumentedProgram::ALL.len()
+            && counters.missing_reasons.is_empty()
+            && run.meta.run.replay_of.is_none()
+            && run.meta.conduct.failure.is_none()
+            && run.verdict.outcome.is_conclusive();
+        if is_representative {
+            measured_runs.push((run, counters.profile));
+        }
+    }
+    if measured_runs.is_empty() {
+        return;
+    }
+
+    let mut all_blocks = GoCoverageProfile::default();
+    for program in build.programs.values() {
+        all_blocks.merge(&program.blocks);
+    }
+    let mut index = ReachIndex::load(directories);
+    index.record(tree, &all_blocks, &measured_runs);
+    index.save(directories);
 }
 
 /// The coverage counters that one run saved.

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use super::request::BuildStep;
 use super::verifier::RunVerifier;
+use crate::agent::AgentChoice;
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
 use crate::beacon::freshness;
 use crate::beacon::origin::{BeaconChoice, BuildOrigin};
+use crate::engine::events::RunPlan;
 use crate::engine::runner::{BatchEnvironment, PlannedBatch, ReplayRecording};
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::choices::RunChoices;
@@ -59,6 +61,24 @@ impl BatchLauncher {
         let mut launcher = self.clone();
         launcher.choices.beacon = Some(build);
         launcher
+    }
+
+    /// Limits the launcher to the runs of `plan`, and of any plan that it was given before. Where the
+    /// user has chosen no agents or collection modes, it gets those of the plans.
+    pub fn add_planned_runs(&mut self, plan: &RunPlan) {
+        let combinations = self.options.only_combinations.get_or_insert_default();
+        combinations.extend(plan.combinations());
+        for run in &plan.runs {
+            let releases = self.choices.agent_releases();
+            let is_chosen = !self.choices.agents.is_empty()
+                && releases.iter().any(|(agent, _)| *agent == run.agent);
+            if !is_chosen {
+                self.choices.agents.push(AgentChoice::One(run.agent, None));
+            }
+            if !self.choices.modes.contains(&run.via) {
+                self.choices.modes.push(run.via);
+            }
+        }
     }
 
     /// Returns the processor architecture that the guests (the runs' disposable machines) will

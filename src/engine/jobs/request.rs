@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::select::{ScenarioQuery, ScenarioSelection};
 use crate::base::error::UserError;
 use crate::beacon::origin::BeaconChoice;
+use crate::format::record::CollectionMode;
 
 /// One job for the engine. The build, the agents and the limits to use are separate arguments of
 /// `engine::start`.
@@ -42,7 +43,11 @@ pub enum RunSelection {
     /// All of the selected scenarios.
     Scenarios(ScenarioSelection),
     /// Those of the scenarios that the changes on the user's branch can affect.
-    Changed(ScenarioSelection),
+    Changed {
+        scenarios: ScenarioSelection,
+        /// Whether to stop once the runs are chosen.
+        is_plan_only: bool,
+    },
     /// The scenarios that did not pass in the last batch.
     LastFailures,
     /// These scenarios, with the agents and collection modes (the ways in which Beacon collects)
@@ -74,7 +79,7 @@ pub struct ReplayRequest {
     pub watch: bool,
 }
 
-/// Gives two builds identical input, and reports how their logs differ.
+/// Makes the same runs with two builds, and reports what differs.
 pub struct CompareRequest {
     /// The build before, then the build after. A missing second build is the work tree, and a
     /// missing first one is the commit where the user's branch left the main one.
@@ -82,15 +87,19 @@ pub struct CompareRequest {
     pub input: CompareInput,
     /// Whether to rebuild any checkout among the builds, even if it is fresh.
     pub rebuild: bool,
-    /// Whether to measure which changed lines ran, which takes one more build.
+    /// Whether to measure which changed lines ran.
     pub measure_coverage: bool,
+    /// The collection modes to compare in. If empty, the change or each scenario decides.
+    pub modes: Vec<CollectionMode>,
+    /// Whether to stop once the runs are chosen.
+    pub is_plan_only: bool,
 }
 
 /// The input that both builds of a comparison get.
 pub enum CompareInput {
     /// The directories of saved runs, whose recorded input is replayed.
     SavedRuns(Vec<PathBuf>),
-    /// Scenarios, which are recorded first.
+    /// Scenarios, which real agents play with each build.
     Scenarios(ScenarioSelection),
 }
 

@@ -6,21 +6,21 @@
 
 use std::path::Path;
 
-use super::change_coverage::ChangeUnderTest;
-use super::changed::select_changed_scenarios;
+use super::change_coverage::{ChangeUnderTest, remember_reach};
 use super::context::JobContext;
 use super::front_link::{FrontLink, JobResult};
+use super::launch::BatchLauncher;
+use super::plan::{RunPlanner, mark_own_assertions};
 use super::request::{RunRequest, RunSelection};
 use super::saved_runs::diff_against_previous_runs;
 use super::select::{ScenarioQuery, ScenarioSelection, SelectedScenarios};
 use crate::agent::AgentChoice;
-use crate::base::cache::run_blocking;
-use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::error::{Result, UserError};
 use crate::base::file::read_text;
-use crate::engine::events::{BatchResult, EngineEvent, RequestOutcome, UncoveredSource};
+use crate::engine::events::{BatchResult, EngineEvent, RequestOutcome, RunPlan, UncoveredSource};
 use crate::engine::settings::choices::{CheckoutBuildKind, RunChoices};
 use crate::format::coverage::CoverageSummary;
-use crate::format::scenario::ScenarioSuite;
+use crate::format::scenario::{ScenarioEntry, ScenarioSuite};
 use crate::store::history::{self, RunHistoryEntry};
 
 /// Builds Beacon if needed, and runs the selected scenarios. A broken scenario file that was asked
@@ -33,7 +33,25 @@ pub async fn run_scenarios(
     if request.measure_coverage {
         context.launcher.choices.build_kind = CheckoutBuildKind::WithCoverage;
     }
-    let selected = select_scenarios(request.selection, &mut context, link).await?;
+    let mut selected = select_scenarios(&request.selection, &mut context, link).await?;
+    let origin = context
+        .launcher
+        .choices
+        .beacon_origin(&context.launcher.directories)?;
+    let change = ChangeUnderTest::new(&origin, origin.changes());
+    if let Some(changes) = change.changes() {
+        mark_own_assertions(&mut selected.entries, changes);
+    }
+
+    let mut is_change_out_of_reach = false;
+    if let RunSelection::Changed { is_plan_only, .. } = request.selection {
+        let plan = plan_changed_runs(&selected.entries, &change, &mut context.launcher).await?;
+        if is_plan_only {
+            return Ok(RequestOutcome::PlanOnly(plan));
+        }
+        is_change_out_of_reach = plan.runs.is_empty() && selected.broken.is_empty();
+        link.send(EngineEvent::Planned(plan)).await;
+    }
     let launcher = &context.launcher;
 
     let progress = link.progress();
@@ -44,20 +62,26 @@ pub async fn run_scenarios(
         .await??;
     planned.skipped.extend(selected.skipped);
 
-    // The build is done by now. Git is asked what the user has changed in the background, so that
-    // the batch does not have to wait for it.
-    let git_launcher = launcher.clone();
-    let change_reading = tokio::spawn(run_blocking(move || {
-        ChangeUnderTest::read(&git_launcher, None)
-    }));
+    // The lines are read now, so that they are those of the build even if the user edits on.
+    if request.measure_coverage {
+        change.source_change();
+    }
     let mut batch = link.run_batch(planned).await?;
-    let change = change_reading
-        .await
-        .unexpected("a background task failed")??;
 
-    let assessment = change.assess_coverage(&selected.entries, &batch, &launcher.directories);
+    let runs = Vec::from_iter(&batch.runs);
+    let instrumented_build = batch.coverage_instrumentation.as_deref();
+    let measurement = change.measure(instrumented_build, &runs);
+    let change_coverage = change.report(measurement.as_ref());
+    if let Some(build) = instrumented_build.filter(|_| change.changes().is_some()) {
+        remember_reach(
+            build,
+            &change.source_change().tree,
+            &runs,
+            &launcher.directories,
+        );
+    }
     let mut uncovered_sources = Vec::new();
-    if let Some(summary) = &assessment.report.coverage
+    if let Some(summary) = &change_coverage.coverage
         && let Some(checkout) = launcher.choices.find_checkout(&launcher.directories)
     {
         uncovered_sources = read_uncovered_sources(summary, &checkout.root);
@@ -67,37 +91,52 @@ pub async fn run_scenarios(
         changes_since_last_run = Some(diff_against_previous_runs(
             &batch.runs,
             &context.environment.runs_dir,
+            &launcher.gaps_and_mappings,
         ));
     }
     batch.runs.extend(selected.broken);
 
     Ok(RequestOutcome::Batch(Box::new(BatchResult {
         batch,
-        change_coverage: assessment.report,
-        measurement: assessment.measurement,
+        change_coverage,
+        is_change_out_of_reach,
+        measurement,
         uncovered_sources,
         changes_since_last_run,
     })))
 }
 
+/// Chooses the runs of `entries` that reach the change, and limits the launcher to them. If there is
+/// no change to go by, the launcher is left to make every run.
+pub(super) async fn plan_changed_runs(
+    entries: &[ScenarioEntry],
+    change: &ChangeUnderTest,
+    launcher: &mut BatchLauncher,
+) -> Result<RunPlan> {
+    let planner = RunPlanner::new(entries, launcher).await?;
+    let Some(changes) = change.changes() else {
+        return Ok(
+            planner.plan_everything("every scenario, since git cannot tell what has changed")
+        );
+    };
+    if change.source_change().files.is_empty() {
+        return Ok(planner.plan_everything("every scenario, since no source file has changed"));
+    }
+    let plan = planner.plan_for_change(changes, change.source_change());
+    launcher.add_planned_runs(&plan);
+    Ok(plan)
+}
+
 /// Looks up the scenarios to run. Some selections also choose the agents and collection modes,
 /// where the user has left those open.
 async fn select_scenarios(
-    selection: RunSelection,
+    selection: &RunSelection,
     context: &mut JobContext,
     link: &FrontLink,
 ) -> Result<SelectedScenarios> {
     match selection {
-        RunSelection::Scenarios(scenarios) => context.select(&scenarios, link).await,
-        RunSelection::Changed(scenarios) => {
-            let selected = context.select(&scenarios, link).await?;
-            let affected = select_changed_scenarios(selected.entries, &mut context.launcher)?;
-            link.send(EngineEvent::SelectedByChanges(affected.reason))
-                .await;
-            Ok(SelectedScenarios {
-                entries: affected.entries,
-                ..selected
-            })
+        RunSelection::Scenarios(scenarios) | RunSelection::Changed { scenarios, .. } => {
+            context.select(scenarios, link).await
         }
         RunSelection::LastFailures => {
             let all_runs = history::list_runs(&context.environment.runs_dir)?;
@@ -125,7 +164,7 @@ async fn select_scenarios(
                 .collect();
             fill_choices_from_runs(&runs, &mut context.launcher.choices, &context.suite);
             context
-                .select(&ScenarioSelection::Listed(scenario_ids), link)
+                .select(&ScenarioSelection::Listed(scenario_ids.clone()), link)
                 .await
         }
     }

@@ -2,13 +2,14 @@
 //! earlier runs, and reading what the agent did.
 
 use std::path::{Path, PathBuf};
-use std::slice;
 
 use jiff::Timestamp;
 
 use super::session_runner::GENERATING_COMMANDS;
+use super::verifier::RunVerifier;
 use crate::analysis::diff::RunSetDiff;
 use crate::analysis::judge::{JudgeOptions, judge};
+use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
 use crate::base::secret::SecretKey;
 use crate::engine::events::{SessionActivity, SessionTotals};
@@ -160,18 +161,37 @@ pub fn plan_cleanup(runs_dir: &Path, policy: RetentionPolicy) -> Result<CleanupP
     Ok(plan)
 }
 
+/// Compares two sets of saved runs, by the gaps and mappings that `verify` would use for the later set.
+pub fn diff_runs(
+    before: &[PathBuf],
+    after: &[PathBuf],
+    directories: &AppDirectories,
+    suite_path: Option<&Path>,
+) -> Result<RunSetDiff> {
+    let verifier = RunVerifier::new(directories, suite_path, JudgeOptions::default())?;
+    let gaps_and_mappings = match after.first().map(|path| verifier.open_with_scenario(path)) {
+        Some(Ok(opened)) => opened.gaps_and_mappings,
+        // A run whose scenario cannot be found can still be compared.
+        _ => verifier.into_gaps_and_mappings()?,
+    };
+    RunSetDiff::between(before, after, &gaps_and_mappings)
+}
+
 /// Returns how each of `runs` differs from the previous comparable run in `runs_dir`. A run is left
 /// out if there is no such run, or if the two cannot be compared.
-pub fn diff_against_previous_runs(runs: &[JudgedRun], runs_dir: &Path) -> RunSetDiff {
+pub fn diff_against_previous_runs(
+    runs: &[JudgedRun],
+    runs_dir: &Path,
+    gaps_and_mappings: &GapsAndMappings,
+) -> RunSetDiff {
     let all_runs = history::list_runs(runs_dir).unwrap_or_default();
     let mut combined_diff = RunSetDiff::default();
     for run in runs {
         if let Some(entry) = all_runs.iter().find(|entry| entry.name == run.name())
             && let Some(previous) = history::previous_comparable_run(&all_runs, entry)
-            && let Ok(diff) =
-                RunSetDiff::between(slice::from_ref(&previous.dir), slice::from_ref(&run.dir))
+            && let Ok(pair) = RunSetDiff::of_one_pair(&previous.dir, &run.dir, gaps_and_mappings)
         {
-            combined_diff.scenarios.extend(diff.scenarios);
+            combined_diff.scenarios.push(pair);
         }
     }
     combined_diff

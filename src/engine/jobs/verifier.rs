@@ -84,6 +84,12 @@ impl RunVerifier {
         &self.suite.gaps_and_mappings.notes
     }
 
+    /// Returns the suite's gaps and mappings. Fails if one of their files is broken.
+    pub fn into_gaps_and_mappings(self) -> Result<GapsAndMappings> {
+        self.suite.require_valid_gaps_and_mappings()?;
+        Ok(self.suite.gaps_and_mappings)
+    }
+
     /// Opens a run and finds its scenario. That is normally the current version of the scenario's
     /// file, and otherwise the copy that was saved with the run.
     ///

@@ -79,18 +79,26 @@ impl BatchEnvironment {
         choices.require_model_supports_agents()?;
         let model = ModelBackend::from_choices(choices).await?;
         let without_agents = Self::for_replays(choices, directories, progress).await?;
-
-        let downloads = choices
-            .agent_programs(without_agents.arch)
-            .into_iter()
-            .map(|program| CachedAgent::find_or_download(program, directories, progress));
-        let agents = try_join_all(downloads).await?;
-
-        Ok(Self {
+        Self {
             model,
-            agents,
-            collection_modes: choices.unique_modes(),
             ..without_agents
+        }
+        .with_agents(choices)
+        .await
+    }
+
+    /// Sets the agents and collection modes to those of `choices`, and downloads what is missing.
+    pub async fn with_agents(self, choices: &RunChoices) -> Result<Self> {
+        let downloads = choices
+            .agent_programs(self.arch)
+            .into_iter()
+            .map(|program| {
+                CachedAgent::find_or_download(program, &self.directories, &self.progress)
+            });
+        Ok(Self {
+            agents: try_join_all(downloads).await?,
+            collection_modes: choices.unique_modes(),
+            ..self
         })
     }
 

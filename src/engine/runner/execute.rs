@@ -231,6 +231,7 @@ fn initial_meta(run: &ActiveRun) -> RunMeta {
         scenario: Some(run.scenario.id.clone()),
         scenario_file: scenario_path.map(|path| path.display().to_string()),
         replaces_shipped: run.scenario.replaces_shipped.clone(),
+        own_assertions: job.entry.own_assertions.clone(),
         canary: Some(run.canary.clone()),
         batch: Some(run.context.batch_name.clone()),
         started_at: Some(Timestamp::now()),

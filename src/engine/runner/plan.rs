@@ -51,7 +51,7 @@ impl PlannedBatch {
 
         let context = BatchContext {
             environment,
-            batch_name: new_batch_name(),
+            batch_name: options.batch_name.clone().unwrap_or_else(new_batch_name),
             gaps_and_mappings: gaps_and_mappings.clone(),
             options,
             idle_runs: IdleRunCounter::default(),
@@ -67,6 +67,11 @@ impl PlannedBatch {
     /// Returns the environment that the batch will run in.
     pub fn environment(&self) -> &BatchEnvironment {
         &self.context.environment
+    }
+
+    /// Returns the gaps and mappings by which the batch's runs are judged.
+    pub fn gaps_and_mappings(&self) -> &GapsAndMappings {
+        &self.context.gaps_and_mappings
     }
 
     /// Returns the name that is saved with each of the batch's runs.

@@ -28,7 +28,7 @@ type BranchByDirectory = BTreeMap<String, Option<String>>;
 /// Everything that a replay needs from one saved run.
 pub struct ReplayRecording {
     /// The name of the recorded run.
-    name: String,
+    pub(super) name: String,
     /// The metadata of the recorded run.
     pub(super) meta: RunMeta,
     /// The scenario that the replay is judged by.
@@ -87,11 +87,6 @@ impl ReplayRecording {
             directories,
             files,
         })
-    }
-
-    /// Returns the scenario that the replay is judged by.
-    pub fn entry(&self) -> &ScenarioEntry {
-        &self.entry
     }
 
     /// Returns the collection mode (a way of running Beacon) in which to repeat the recorded hook

@@ -5,6 +5,7 @@
 //! for the system.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::batch_environment::{BatchEnvironment, CachedAgent};
@@ -14,7 +15,7 @@ use super::planned_job::{JobInput, PlannedJob, guest_requirement_for, skipped_sc
 use super::skip_reason;
 use crate::agent::{AgentName, ScenarioCompatibility};
 use crate::base::error::{Result, UserError};
-use crate::engine::settings::batch_options::BatchOptions;
+use crate::engine::settings::batch_options::{BatchOptions, RunCombination};
 use crate::format::record::CollectionMode;
 use crate::format::scenario::{
     GapsAndMappings, InstallSettings, ResolvedScript, Scenario, ScenarioEntry, ScriptStep,
@@ -86,14 +87,14 @@ impl PlannedBatch {
         impossible: &mut ImpossibleCombinations,
     ) -> Vec<JobCandidate> {
         let scenario = &entry.scenario;
+        if let Some(combinations) = &self.context.options.only_combinations {
+            return self.list_named_candidates(scenario, combinations);
+        }
 
         // A stand-in runs once, whichever agents and modes were chosen. It has no agent, so it is
         // listed under the default one, and it always uses an install for one user.
         if let Some(stand_in) = &scenario.stand_in {
             let mode = CollectionMode::User;
-            if self.is_excluded(scenario, AgentName::default(), mode) {
-                return Vec::new();
-            }
             let performer = ScenarioPerformer::StandIn(stand_in.clone());
             return vec![JobCandidate { performer, mode }];
         }
@@ -111,10 +112,8 @@ impl PlannedBatch {
                 }
                 ScenarioCompatibility::Compatible => {
                     for mode in collection_modes_for(environment, name, scenario, impossible) {
-                        if !self.is_excluded(scenario, name, mode) {
-                            let performer = ScenarioPerformer::Agent(agent.clone());
-                            candidates.push(JobCandidate { performer, mode });
-                        }
+                        let performer = ScenarioPerformer::Agent(agent.clone());
+                        candidates.push(JobCandidate { performer, mode });
                     }
                 }
             }
@@ -137,9 +136,27 @@ impl PlannedBatch {
         candidates
     }
 
-    fn is_excluded(&self, scenario: &Scenario, agent: AgentName, mode: CollectionMode) -> bool {
-        let excluded = &self.context.options.excluded_combinations;
-        excluded.contains(&(scenario.id.clone(), agent, mode))
+    /// Returns those of `combinations` that are of this scenario, once for each version of the agent.
+    fn list_named_candidates(
+        &self,
+        scenario: &Scenario,
+        combinations: &BTreeSet<RunCombination>,
+    ) -> Vec<JobCandidate> {
+        let mut candidates = Vec::new();
+        for &(_, name, mode) in combinations.iter().filter(|(id, ..)| *id == scenario.id) {
+            if let Some(stand_in) = &scenario.stand_in {
+                let performer = ScenarioPerformer::StandIn(stand_in.clone());
+                candidates.push(JobCandidate { performer, mode });
+                continue;
+            }
+            for agent in &self.context.environment.agents {
+                if agent.program.agent == name {
+                    let performer = ScenarioPerformer::Agent(agent.clone());
+                    candidates.push(JobCandidate { performer, mode });
+                }
+            }
+        }
+        candidates
     }
 
     /// Turns a candidate into a job. An error is the reason to skip the candidate.

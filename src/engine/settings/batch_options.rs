@@ -34,9 +34,11 @@ pub struct BatchOptions {
     pub keep_sandbox: bool,
     /// The options of the judge, which checks each saved run and gives its verdict.
     pub judge: JudgeOptions,
-    /// The combinations to leave out, even though the user's choices include them. For example,
-    /// coverage may have shown that they do not reach the changed code.
-    pub excluded_combinations: BTreeSet<RunCombination>,
+    /// The only combinations to run, such as those that reach the changed code. `None` means all
+    /// that the user's choices include.
+    pub only_combinations: Option<BTreeSet<RunCombination>>,
+    /// The name to save with each run. `None` gives each batch a new one.
+    pub batch_name: Option<String>,
     /// A token that cancels every batch which uses these options or a clone of them.
     pub cancel: CancellationToken,
 }
@@ -54,7 +56,8 @@ impl BatchOptions {
             tap: true,
             keep_sandbox: false,
             judge: JudgeOptions::default(),
-            excluded_combinations: BTreeSet::new(),
+            only_combinations: None,
+            batch_name: None,
             cancel: CancellationToken::new(),
         }
     }

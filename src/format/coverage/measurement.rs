@@ -5,8 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::change::ChangedSourceFile;
-use super::profile::{GoCoverageProfile, InstrumentedProgram};
+use super::change::SourceChange;
+use super::change_summary::ChangeSummaryBuilder;
+use super::go_tree::GoSourceTree;
+use super::profile::{FileCoverageBlocks, GoCoverageProfile, InstrumentedProgram};
 use super::summary::{ChangedLineRange, CoverageSummary, PackageCoverage};
 
 /// The combined coverage counters of a batch of runs.
@@ -22,6 +24,10 @@ pub struct CoverageMeasurement {
     pub unmeasured_packages: BTreeSet<String>,
     /// The source files of each program that has counters.
     pub files_by_program: BTreeMap<InstrumentedProgram, BTreeSet<String>>,
+    /// How many runs were measured.
+    pub run_count: usize,
+    /// The ids of the threat rules that fired in those runs.
+    pub fired_rules: BTreeSet<String>,
 }
 
 /// The running totals of one package, while its files are added up.
@@ -33,6 +39,15 @@ struct PackageStatementTotals {
 }
 
 impl PackageStatementTotals {
+    fn add_blocks(&mut self, blocks: &FileCoverageBlocks) {
+        for (block, has_run) in blocks {
+            self.total_statements += block.statement_count;
+            if *has_run {
+                self.executed_statements += block.statement_count;
+            }
+        }
+    }
+
     fn to_coverage(&self) -> PackageCoverage {
         // Reporting 0% would claim that nothing ran, which is not known.
         if self.executed_statements == 0 && self.may_lack_counters {
@@ -47,10 +62,11 @@ impl PackageStatementTotals {
 
 impl CoverageMeasurement {
     /// Summarises the coverage of each package and of the changed lines. `base` names the commit
-    /// that `changes` are counted from, and is `None` if git cannot tell.
-    pub fn summary(&self, base: Option<String>, changes: &[ChangedSourceFile]) -> CoverageSummary {
+    /// that `change` is counted from, and is `None` if git cannot tell.
+    pub fn summary(&self, base: Option<String>, change: &SourceChange) -> CoverageSummary {
         let mut summary = CoverageSummary {
             packages: self.coverage_by_import_path(),
+            statements: self.total_coverage(),
             base,
             module: self.module.clone(),
             ..CoverageSummary::default()
@@ -60,15 +76,38 @@ impl CoverageMeasurement {
                 summary.missing.push(format!("{program}: {reason}"));
             }
         }
-        for file in changes {
-            if file.has_go_source() {
-                self.add_changed_lines(file, &mut summary);
-                add_removed_lines(file, &mut summary);
-            } else {
-                add_file_without_go_source(file, &mut summary);
-            }
+        let mut builder = ChangeSummaryBuilder {
+            measurement: self,
+            change,
+            summary: &mut summary,
+        };
+        for file in &change.files {
+            builder.add_file(file);
         }
         summary
+    }
+
+    /// Whether any run entered the function that holds these changed lines of `tree`.
+    pub fn has_entered_function_of(&self, range: &ChangedLineRange, tree: &GoSourceTree) -> bool {
+        let (Some(file), Some(blocks), Some([line, _])) = (
+            tree.file(&range.file),
+            self.profile.0.get(&range.file),
+            range.lines,
+        ) else {
+            return false;
+        };
+        let declaration = file.declaration_at(line);
+        declaration.is_some_and(|found| file.has_line_run(found.first_line, blocks) == Some(true))
+    }
+
+    /// Returns the share of all of Beacon's statements that ran.
+    fn total_coverage(&self) -> PackageCoverage {
+        let mut totals = PackageStatementTotals::default();
+        for blocks in self.profile.0.values() {
+            totals.add_blocks(blocks);
+        }
+        totals.may_lack_counters = totals.total_statements == 0;
+        totals.to_coverage()
     }
 
     /// Whether a statement of this file may have run without being counted.
@@ -97,12 +136,7 @@ impl CoverageMeasurement {
         for (file, blocks) in &self.profile.0 {
             let folder = file.rsplit_once('/').map_or("", |(folder, _)| folder);
             let totals = totals_by_folder.entry(folder).or_default();
-            for (block, has_run) in blocks {
-                totals.total_statements += block.statement_count;
-                if *has_run {
-                    totals.executed_statements += block.statement_count;
-                }
-            }
+            totals.add_blocks(blocks);
             totals.may_lack_counters |= self.may_lack_counters(file);
         }
 
@@ -122,83 +156,6 @@ impl CoverageMeasurement {
     fn import_path(&self, folder: &str) -> String {
         format!("{}/{folder}", self.module)
     }
-
-    /// Adds a Go file's changed lines to the counts in `summary`, and lists there those that are
-    /// not known to have been executed. Neighbouring lines of one function with the same result are
-    /// merged into a range.
-    fn add_changed_lines(&self, file: &ChangedSourceFile, summary: &mut CoverageSummary) {
-        let blocks = self.profile.0.get(&file.path);
-        let may_lack_counters = self.may_lack_counters(&file.path);
-
-        // The number of the previous changed line, and its value of `has_run`.
-        let mut previous = None;
-        for line in file.changed_code_lines() {
-            let function = file.function_at(line);
-            let has_run = match blocks {
-                Some(blocks) => file.has_line_run(line, blocks),
-                // No measured program includes this file, so its functions count as not run.
-                None if function.is_some() => Some(false),
-                None => None,
-            };
-            summary.changed_lines += usize::from(has_run.is_some());
-            summary.exercised_lines += usize::from(has_run == Some(true));
-
-            // Blank lines and comments do not end a range, but a line with another result does.
-            let continues_previous = previous.is_some_and(|(previous_line, has_previous_run)| {
-                has_previous_run == has_run && file.has_no_code_between(previous_line, line)
-            });
-            previous = Some((line, has_run));
-
-            let (ranges, why) = match has_run {
-                Some(true) => continue,
-                Some(false) if may_lack_counters => {
-                    (&mut summary.unknown, Some("its counters are missing"))
-                }
-                Some(false) => (&mut summary.not_exercised, None),
-                None => (&mut summary.not_measurable, Some("a declaration")),
-            };
-            if continues_previous
-                && let Some(range) = ranges.last_mut()
-                && range.function == function
-                && let Some([_, last_line]) = &mut range.lines
-            {
-                *last_line = line;
-            } else {
-                ranges.push(ChangedLineRange {
-                    file: file.path.clone(),
-                    lines: Some([line, line]),
-                    function,
-                    why,
-                });
-            }
-        }
-    }
-}
-
-/// Lists each removal as not measurable, at the line just before it.
-fn add_removed_lines(file: &ChangedSourceFile, summary: &mut CoverageSummary) {
-    for &line in &file.removed_after {
-        summary.not_measurable.push(ChangedLineRange {
-            file: file.path.clone(),
-            lines: Some([line, line]),
-            function: file.function_at(line),
-            why: Some("lines after it were removed"),
-        });
-    }
-}
-
-fn add_file_without_go_source(file: &ChangedSourceFile, summary: &mut CoverageSummary) {
-    let why = if file.path.ends_with(".go") {
-        "deleted"
-    } else {
-        "no Go code"
-    };
-    summary.not_measurable.push(ChangedLineRange {
-        file: file.path.clone(),
-        lines: None,
-        function: None,
-        why: Some(why),
-    });
 }
 
 #[cfg(test)]
@@ -206,6 +163,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::format::coverage::{ChangedFileRole, ChangedSourceFile, DiffHunk};
 
     const FILE: &str = "collector-builder/a.go";
     const SOURCE: &str = "\
@@ -247,8 +205,17 @@ func (c *Thing) Name(n int) string {
         }
     }
 
-    fn changed_file(diff: &str) -> ChangedSourceFile {
-        ChangedSourceFile::from_go_diff(FILE, SOURCE, diff)
+    /// Returns a change from `base` to [`SOURCE`] that has the hunks of `diff`.
+    fn change_from(base: &str, diff: &str) -> SourceChange {
+        SourceChange {
+            files: vec![ChangedSourceFile {
+                path: FILE.to_owned(),
+                role: ChangedFileRole::GoCode,
+                hunks: DiffHunk::parse_all(diff),
+            }],
+            base_tree: GoSourceTree::from_texts(&[(FILE, base)]),
+            tree: GoSourceTree::from_texts(&[(FILE, SOURCE)]),
+        }
     }
 
     fn display_without_file(ranges: &[ChangedLineRange]) -> Vec<String> {
@@ -260,33 +227,68 @@ func (c *Thing) Name(n int) string {
 
     #[test]
     fn an_if_condition_counts_separately_from_its_body_but_a_case_does_not() {
-        let summary = sample_measurement().summary(Some("base".into()), &[changed_file("")]);
+        let summary =
+            sample_measurement().summary(Some("base".into()), &change_from("", "@@ -0,0 +1,15 @@"));
 
-        assert_eq!(summary.exercised_lines, 4);
-        assert_eq!(summary.changed_lines, 7);
+        assert_eq!(summary.exercised_lines, 5);
+        assert_eq!(summary.changed_lines, 8);
         assert_eq!(
             display_without_file(&summary.not_exercised),
             [":8 in Thing.Name", ":11-12 in Thing.Name"]
         );
-        assert_eq!(
-            display_without_file(&summary.not_measurable),
-            [":3 (a declaration)"]
-        );
+        assert_eq!(display_without_file(&summary.exercised)[0], ":3 in limit");
+        assert_eq!(summary.statements.to_string(), "60.0%");
         assert_eq!(summary.packages["m/collector-builder"].to_string(), "60.0%");
     }
 
     #[test]
-    fn only_lines_in_the_diff_count_and_a_removal_is_listed() {
-        let file = changed_file("@@ -6 +6 @@ func\n+\tif n > limit {\n@@ -14,2 +13,0 @@\n");
-        assert!(file.is_inside_functions());
-        assert!(!changed_file("@@ -3 +3 @@\n").is_inside_functions());
+    fn a_deletion_goes_by_the_block_around_it() {
+        let summarise_deletion = |before_line: &str, deleted: &str, diff: &str| {
+            let base = SOURCE.replacen(before_line, &format!("{deleted}\n{before_line}"), 1);
+            sample_measurement().summary(Some("base".into()), &change_from(&base, diff))
+        };
 
-        let summary = sample_measurement().summary(Some("base".into()), &[file]);
-        assert!(summary.is_all_exercised());
-        assert_eq!(summary.changed_lines, 1);
+        let in_taken_block = summarise_deletion("\tswitch n {", "\tn++", "@@ -10 +9,0 @@");
         assert_eq!(
-            display_without_file(&summary.not_measurable),
-            [":13 in Thing.Name (lines after it were removed)"]
+            (in_taken_block.exercised_lines, in_taken_block.changed_lines),
+            (1, 1)
+        );
+
+        let in_other_block = summarise_deletion("\t\treturn \"one\"", "\t\tn++", "@@ -12 +11,0 @@");
+        assert_eq!(
+            display_without_file(&in_other_block.not_exercised),
+            [":12 in Thing.Name (lines beside it were deleted)"]
+        );
+
+        let comment = summarise_deletion("\tswitch n {", "\t// Gone.", "@@ -10 +9,0 @@");
+        assert_eq!(comment.changed_lines, 0);
+    }
+
+    #[test]
+    fn an_embedded_file_counts_as_used_only_if_a_line_that_uses_it_ran() {
+        let source = "package a\n//go:embed used.ts\nvar used string\n//go:embed assets\nvar unused string\n\
+            func F() {\n\tif ok(used) {\n\t\twrite(unused)\n\t}\n}\n";
+        let profile = format!("m/{FILE}:6.10,7.14 1 1\nm/{FILE}:7.14,9.3 1 0\n");
+        let measurement = CoverageMeasurement {
+            profile: GoCoverageProfile::parse(&profile, "m"),
+            ..CoverageMeasurement::default()
+        };
+        let embedded = ["used.ts", "assets/deep/other.ts"].map(|name| ChangedSourceFile {
+            path: format!("collector-builder/{name}"),
+            role: ChangedFileRole::Embedded,
+            hunks: Vec::new(),
+        });
+        let change = SourceChange {
+            files: embedded.into(),
+            tree: GoSourceTree::from_texts(&[(FILE, source)]),
+            ..SourceChange::default()
+        };
+
+        let summary = measurement.summary(Some("base".into()), &change);
+        assert_eq!(summary.other_changed_files, 2);
+        assert_eq!(
+            display_without_file(&summary.unused_files),
+            ["collector-builder/assets/deep/other.ts (no run used it)"]
         );
     }
 
@@ -299,7 +301,7 @@ func (c *Thing) Name(n int) string {
             BTreeSet::from(["it was killed".to_owned()]),
         );
 
-        let summary = measurement.summary(Some("base".into()), &[changed_file("@@ -8 +8 @@\n")]);
+        let summary = measurement.summary(Some("base".into()), &change_from(SOURCE, "@@ -8 +8 @@"));
         assert_eq!(
             json!(summary.packages),
             json!({ "m/collector-builder": null })

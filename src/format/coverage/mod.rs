@@ -3,12 +3,17 @@
 //! coverage profiles and of git's diffs.
 
 mod change;
+mod change_summary;
+mod go_file;
+mod go_tree;
 mod lcov;
 mod measurement;
 mod profile;
 mod summary;
 
-pub use change::ChangedSourceFile;
+pub use change::{ChangedFileRole, ChangedSourceFile, DiffHunk, SourceChange};
+pub use go_file::{DeclarationKind, GoDeclaration, GoSourceFile};
+pub use go_tree::{GoSourceTree, SourceLine};
 pub use measurement::CoverageMeasurement;
 pub use profile::{GoCoverageProfile, InstrumentedProgram};
 pub use summary::{ChangedLineRange, CoverageSummary};

@@ -213,6 +213,13 @@ impl Scenario {
         matches_any_glob(file, &self.paths)
     }
 
+    /// Whether `paths` names this very file, with no wildcard.
+    pub fn names_source_file(&self, file: &str) -> bool {
+        let mut exact_paths = self.paths.clone();
+        exact_paths.retain(|path| !path.contains(['*', '?']));
+        matches_any_glob(file, &exact_paths)
+    }
+
     /// Whether the threat rule with this id must not fire. `detects` wins over `never_detects`.
     pub fn forbids_detection(&self, rule_id: &String) -> bool {
         !self.detects.contains(rule_id) && matches_any_glob(rule_id, &self.never_detects)
@@ -326,7 +333,7 @@ pub fn scenario_template(id: &str) -> String {
 }
 
 /// Whether any of `globs` matches `text`. An invalid glob matches nothing.
-fn matches_any_glob(text: &str, globs: &[String]) -> bool {
+pub(super) fn matches_any_glob(text: &str, globs: &[String]) -> bool {
     globs.iter().any(|pattern| {
         globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(text))
     })

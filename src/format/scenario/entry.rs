@@ -14,7 +14,7 @@ use crate::base::file::{FileError, read_text};
 
 /// The Beacon checkout may have a scenario with the same id as a shipped one. If it lacks any of
 /// the shipped one's checks, both run, and the shipped one gets this suffix on its id.
-pub(super) const SHIPPED_SUFFIX: &str = ".shipped";
+pub const SHIPPED_SUFFIX: &str = ".shipped";
 
 /// Where a scenario comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,6 +50,8 @@ pub struct ScenarioEntry {
     pub source: ScenarioSource,
     /// The YAML text, which each run saves a copy of.
     pub text: String,
+    /// The names of the assertions that the user's branch adds or edits. No shipped gap excuses those.
+    pub own_assertions: Vec<String>,
 }
 
 impl ScenarioEntry {
@@ -60,6 +62,7 @@ impl ScenarioEntry {
             scenario: Scenario::parse(path, &text)?,
             source: ScenarioSource::File(path.to_owned()),
             text,
+            own_assertions: Vec::new(),
         })
     }
 
@@ -77,6 +80,7 @@ impl ScenarioEntry {
             scenario,
             source: ScenarioSource::Shipped,
             text,
+            own_assertions: Vec::new(),
         })
     }
 
@@ -192,7 +196,7 @@ impl ScenarioEntry {
 }
 
 /// Returns the scenarios that are compiled into the binary. They are parsed on first use.
-pub(super) fn shipped_entries() -> impl Iterator<Item = Result<ScenarioEntry, Vec<FileError>>> {
+pub fn shipped_entries() -> impl Iterator<Item = Result<ScenarioEntry, Vec<FileError>>> {
     static PARSED: LazyLock<Vec<Result<ScenarioEntry, Vec<FileError>>>> = LazyLock::new(|| {
         shipped_yaml_files(&SHIPPED_SCENARIOS_DIR)
             .map(|(path, text)| parse_shipped(path, text))
@@ -206,6 +210,7 @@ pub(super) fn shipped_entries() -> impl Iterator<Item = Result<ScenarioEntry, Ve
 pub(super) fn parse_shipped(path: &Path, text: &str) -> Result<ScenarioEntry, Vec<FileError>> {
     let scenario = yaml::parse(path, text).map_err(|error| vec![error])?;
     Ok(ScenarioEntry {
+        own_assertions: Vec::new(),
         scenario,
         source: ScenarioSource::Shipped,
         text: text.to_owned(),

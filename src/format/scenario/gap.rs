@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::condition::{ConditionKey, ConditionSet};
+use super::condition::{ConditionKey, ConditionSet, SHIPPED_FILE_PATH};
 use super::gap_instead::InsteadCondition;
 use super::validate::is_safe_id;
 use super::{lenient, yaml};
@@ -184,6 +184,11 @@ struct KnownGapYaml {
 }
 
 impl KnownGap {
+    /// Whether the gap comes with this program, and is not the user's own.
+    pub fn is_shipped(&self) -> bool {
+        self.path == Path::new(SHIPPED_FILE_PATH)
+    }
+
     /// Parses and validates the `text` of the gap file at `path`. Fails with the first error.
     pub fn parse(path: &Path, text: &str) -> Result<Self, FileError> {
         let file: KnownGapYaml = yaml::parse(path, text)?;

@@ -6,6 +6,7 @@
 //! purpose). This module parses, validates and loads all of them. Start at [`Scenario`] and
 //! [`ScenarioSuite`].
 
+mod assertion;
 pub mod check_report;
 pub mod condition;
 mod conversation;
@@ -41,11 +42,12 @@ mod validate_script;
 mod validator;
 pub mod yaml;
 
+pub use assertion::ScenarioAssertion;
 pub use conversation::PromptExchange;
 pub use definition::{Scenario, ScenarioPlatform, scenario_template};
-pub use entry::ScenarioEntry;
+pub use entry::{SHIPPED_SUFFIX, ScenarioEntry};
 #[cfg(test)]
-pub use entry::ScenarioSource;
+pub use entry::{ScenarioSource, shipped_entries};
 pub use expectation::{EventExpectation, ModelRestriction};
 pub use feature::AgentFeature;
 pub use gap::{JudgeRule, KnownGap};

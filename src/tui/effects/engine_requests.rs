@@ -35,7 +35,10 @@ pub fn to_engine_request(request: DashboardRunRequest) -> EngineRequest {
         }),
         DashboardRunRequest::ChangedScenarios => {
             // The empty list lets the engine choose among all scenarios.
-            let selection = RunSelection::Changed(ScenarioSelection::Listed(Vec::new()));
+            let selection = RunSelection::Changed {
+                scenarios: ScenarioSelection::Listed(Vec::new()),
+                is_plan_only: false,
+            };
             EngineRequest::Run(RunRequest {
                 diff_against_previous: true,
                 ..plain_run(selection)
@@ -65,6 +68,8 @@ pub fn to_engine_request(request: DashboardRunRequest) -> EngineRequest {
             input: CompareInput::Scenarios(ScenarioSelection::Listed(ids)),
             rebuild: false,
             measure_coverage: true,
+            modes: Vec::new(),
+            is_plan_only: false,
         }),
         DashboardRunRequest::Bisect { good, bad, ids } => EngineRequest::Bisect(BisectRequest {
             good,

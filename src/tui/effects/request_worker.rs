@@ -185,8 +185,12 @@ impl RequestWorker {
 
     async fn relay_event(&self, event: EngineEvent, active: &mut ActiveRequest) {
         match event {
-            EngineEvent::Note(note) | EngineEvent::SelectedByChanges(note) => {
-                active.selection_notes.push(note)
+            EngineEvent::Note(note) => active.selection_notes.push(note),
+            EngineEvent::Planned(plan) => {
+                active.selection_notes.push(plan.headline());
+                for line in plan.lines() {
+                    self.send_progress_line(line).await;
+                }
             }
             EngineEvent::Preparing(update) => {
                 self.send(DashboardMessage::PreparationProgress(update))

@@ -11,8 +11,8 @@ use super::task_pool::{LatestTaskPool, spawn_abort_on_drop, spawn_blocking_to_co
 use super::{
     DashboardSender, doctor, engine_requests, file_watching, file_writes, log, saved_runs,
 };
-use crate::analysis::diff::RunSetDiff;
 use crate::base::error::Result;
+use crate::engine::jobs::saved_runs::diff_runs;
 use crate::store::history::{self, RunHistoryEntry};
 use crate::tui::message::{BackgroundWork, DashboardMessage};
 use crate::tui::settings::{DashboardSettings, LaunchConfigLoader};
@@ -173,7 +173,12 @@ impl BackgroundWorkers {
                 Message::MatrixLoaded(saved_runs::build_matrix(&environment, options.judge))
             }),
             Work::DiffRuns { before, after } => tasks.replace_blocking(kind, move || {
-                Message::DiffLoaded(RunSetDiff::between(&before, &after))
+                Message::DiffLoaded(diff_runs(
+                    &before,
+                    &after,
+                    &environment.directories,
+                    environment.suite_path.as_deref(),
+                ))
             }),
             Work::IndexLog(query) => tasks.replace_blocking(kind, move || {
                 Message::LogIndexed(log::build_line_index(&query))

@@ -228,7 +228,7 @@ impl JobDisplayState {
     /// Returns ` ↓ worse` or ` ↑ better` than the scenario's last run, or else an empty line.
     pub fn trend_label(&self) -> StyledLine {
         // Regressions sort first, so one regression outweighs any number of improvements.
-        match self.changes.iter().map(|change| change.direction).min() {
+        match self.changes.iter().map(|change| change.key.direction).min() {
             Some(ChangeDirection::Regression) => StyledLine::new(StyleRole::Fail, " ↓ worse"),
             Some(ChangeDirection::Improvement) => StyledLine::new(StyleRole::Pass, " ↑ better"),
             Some(ChangeDirection::Neutral) | None => StyledLine::default(),

@@ -9,11 +9,12 @@ use jiff::Timestamp;
 
 use crate::agent::AgentRelease;
 use crate::analysis::diff::{
-    ChangeDirection, ChangeTopic, ComparedRun, DiffChange, RunPairDiff, RunSetDiff,
+    ChangeDirection, ChangeKey, ChangeTopic, ComparedRun, DiffChange, RunPairDiff, RunSetDiff,
 };
 use crate::analysis::judge::timeline::{
     RunTimeline, RunTimelineEntry, RunTimelineRow, TimelineFieldOutcome,
 };
+use crate::analysis::judge::trace::RecordId;
 use crate::analysis::judge::{ComparisonOutcome, ExpectationProgress, LiveLogProgress};
 use crate::engine::doctor::{
     AutomaticRepair, DoctorCheck, DoctorCheckName, DoctorCheckStatus, DoctorFix,
@@ -50,6 +51,7 @@ pub fn suite() -> ScenarioSuite {
              expect: [{{ action: command.executed, contains: \"{{{{canary}}}}\", why: Rules need it. }}]\n"
         );
         ScenarioEntry {
+            own_assertions: Vec::new(),
             scenario: Scenario::parse(Path::new(id), &text).unwrap(),
             source: ScenarioSource::Shipped,
             text,
@@ -324,9 +326,14 @@ pub fn diff() -> RunSetDiff {
             findings: Vec::new(),
         }
     };
-    let change = |direction, topic, [subject, before, after]: [&str; 3]| DiffChange {
-        direction,
-        topic,
+    let change = |direction, topic, [cause, subject, before, after]: [&str; 4]| DiffChange {
+        key: ChangeKey {
+            direction,
+            topic,
+            cause: cause.into(),
+            field: String::new(),
+        },
+        records: [RecordId::named(subject)].into(),
         subject: subject.into(),
         before: before.into(),
         after: after.into(),
@@ -334,8 +341,9 @@ pub fn diff() -> RunSetDiff {
     let changes = vec![
         change(
             ChangeDirection::Regression,
-            ChangeTopic::Call,
+            ChangeTopic::Finding,
             [
+                "a logged command is not the one that ran",
                 "1 (Bash) command.command",
                 "echo 日本語 | tee /home/agent/work/out",
                 "echo 日本",
@@ -344,7 +352,12 @@ pub fn diff() -> RunSetDiff {
         change(
             ChangeDirection::Improvement,
             ChangeTopic::Rule,
-            ["curl-pipe-to-shell", "silent", "fired"],
+            [
+                "fixed: the check detects.curl-pipe-to-shell fails",
+                "curl-pipe-to-shell",
+                "silent",
+                "fired",
+            ],
         ),
     ];
     let pair = |index: usize, changes| RunPairDiff {
@@ -352,6 +365,10 @@ pub fn diff() -> RunSetDiff {
         before: side(0, "v1.2.2"),
         after: side(index, "0f3a369"),
         changes,
+        replay_of: None,
+        unconfirmed: Vec::new(),
+        inherited: ["known gap mcp-names-empty".to_owned()].into(),
+        own_assertions: Vec::new(),
     };
     RunSetDiff {
         scenarios: vec![pair(1, changes), pair(0, Vec::new())],

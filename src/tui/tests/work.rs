@@ -79,9 +79,9 @@ pub fn with_a_fixed_gap() -> TestDashboard {
     let mut changes = samples::diff();
     changes.scenarios.truncate(1);
     changes.scenarios[0].after.dir = samples::judged_run(0).dir.display().to_string();
-    changes.scenarios[0]
-        .changes
-        .retain(|change| change.direction == crate::analysis::diff::ChangeDirection::Improvement);
+    changes.scenarios[0].changes.retain(|change| {
+        change.key.direction == crate::analysis::diff::ChangeDirection::Improvement
+    });
     let gap = ObservedGap {
         id: "mcp-names-empty".into(),
         reason: String::new(),
@@ -102,6 +102,7 @@ pub fn with_coverage() -> TestDashboard {
     let range = ChangedLineRange {
         file: "exporter/codex.go".into(),
         lines: Some([7, 8]),
+        line_count: 2,
         function: Some("name".into()),
         why: None,
     };

@@ -109,7 +109,7 @@ fn clipboard_text(diff: &RunSetDiff) -> String {
             pair.scenario, pair.before.outcome, pair.after.outcome
         ));
         for change in &pair.changes {
-            lines.push(format!("  {} {change}", change.direction));
+            lines.push(format!("  {} {change}", change.key.direction));
         }
     }
     printable(&lines.join("\n"))

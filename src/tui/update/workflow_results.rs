@@ -56,7 +56,7 @@ fn attach_changes(jobs: &mut [JobDisplayState], diff: &RunSetDiff) {
             job.changes = pair
                 .changes
                 .iter()
-                .filter(|change| change.direction != ChangeDirection::Neutral)
+                .filter(|change| change.key.direction != ChangeDirection::Neutral)
                 .cloned()
                 .collect();
         }

@@ -83,7 +83,12 @@ fn build_and_run(context: &mut UpdateContext<'_>) {
 fn ask_for_build_to_compare(context: &mut UpdateContext<'_>, scenario_ids: &[String]) {
     let help = "A git ref, a release or a folder. \
                 Empty means the point where your branch left the main one.";
-    let help_lines = [help, &describe_scenario_choice(scenario_ids)];
+    let choice = match scenario_ids {
+        [] => "It takes the runs that reach your change. Mark or filter scenarios to take those."
+            .to_owned(),
+        _ => describe_scenario_choice(scenario_ids),
+    };
+    let help_lines = [help, &choice];
     let title = "Compare your work tree with";
     dialog::open_prompt(context, title, &help_lines, PromptKind::CompareWith, "");
 }

@@ -1,5 +1,5 @@
-//! Draws the Diff screen, which compares two runs or two batches side by side. Scenarios that got
-//! worse come first.
+//! Draws the Diff screen, which compares two runs or two batches side by side. The summary comes
+//! first, and then each run, those that got worse first.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -10,13 +10,14 @@ use ratatui::layout::{Constraint, Rect};
 use super::bars::bar_length;
 use super::build_label::short_build_label;
 use super::canvas::{DashboardCanvas, PaneBorder, saturating_u16, split_off_top};
+use super::comparison::{note_lines, summary_lines};
 use crate::analysis::diff::{ChangeDirection, ChangeTopic, DiffChange, RunPairDiff, RunSetDiff};
-use crate::analysis::report::diff::DiffReportContext;
+use crate::analysis::report::ComparisonView;
 use crate::base::text::pluralize;
 use crate::store::history::{TestedConfiguration, run_name};
 use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::DiffScreenState;
-use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
+use crate::tui::styling::{StyleRole, StyledLine};
 
 /// The widest that the table gets. In a wider one it is hard to follow a label to its values.
 const MAX_TABLE_WIDTH: usize = 148;
@@ -56,8 +57,12 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
         canvas.draw_rows(split_off_top(&mut table_area, heading.len()), heading);
     }
 
-    let mut lines = body_lines(table, diff, diff_screen.show_unchanged);
-    lines.extend(note_lines(&diff_screen.context, table_area.width.into()));
+    let view = ComparisonView::new(diff, &diff_screen.context);
+    let width = usize::from(table_area.width);
+    let mut lines = summary_lines(&view, width);
+    lines.push(StyledLine::default());
+    lines.extend(body_lines(table, diff, diff_screen.show_unchanged));
+    lines.extend(note_lines(&view, width));
     let height = usize::from(table_area.height);
     let line_count = lines.len();
     let first_visible = diff_screen.scroll.first_visible_line(height, line_count);
@@ -94,7 +99,11 @@ fn change_counts_label(count_changes: impl Fn(ChangeDirection) -> usize) -> Styl
     for (direction, role, noun) in [
         (ChangeDirection::Regression, StyleRole::Fail, "regression"),
         (ChangeDirection::Improvement, StyleRole::Pass, "improvement"),
-        (ChangeDirection::Neutral, StyleRole::Muted, "other change"),
+        (
+            ChangeDirection::Neutral,
+            StyleRole::Muted,
+            "behaviour change",
+        ),
     ] {
         let count = count_changes(direction);
         if count == 0 {
@@ -279,7 +288,7 @@ fn body_lines(table: DiffTableLayout, diff: &RunSetDiff, show_unchanged: bool) -
 
 /// Adds one scenario in full: its title, outcomes, changes and event counts.
 fn push_scenario_section(lines: &mut Vec<StyledLine>, table: DiffTableLayout, pair: &RunPairDiff) {
-    let name = StyledLine::new(StyleRole::Strong, &pair.scenario);
+    let name = StyledLine::new(StyleRole::Strong, pair.title());
     let counts = change_counts_label(|direction| pair.count(direction));
     // A horizontal line fills the title's row, except for one space on each side of it.
     let rule_width = table
@@ -296,7 +305,7 @@ fn push_scenario_section(lines: &mut Vec<StyledLine>, table: DiffTableLayout, pa
     lines.push(outcome_line(table, outcome_label, pair));
     for change in &pair.changes {
         // A change of outcome is already shown by the line above.
-        if change.topic != ChangeTopic::Outcome {
+        if change.key.topic != ChangeTopic::Outcome {
             lines.extend(change_lines(table, change));
         }
     }
@@ -314,7 +323,7 @@ fn push_unchanged_section(
     push_section_title(lines, title.append(StyleRole::Border, rule));
 
     for pair in pairs {
-        let label = StyledLine::new(StyleRole::Text, &pair.scenario);
+        let label = StyledLine::new(StyleRole::Text, pair.title());
         lines.push(outcome_line(table, label, pair));
     }
 }
@@ -350,16 +359,19 @@ fn unpaired_scenario_line(
 }
 
 fn change_lines(table: DiffTableLayout, change: &DiffChange) -> Vec<StyledLine> {
-    let (role, direction) = match change.direction {
+    let (role, direction) = match change.key.direction {
         ChangeDirection::Regression => (StyleRole::Fail, "worse"),
         ChangeDirection::Improvement => (StyleRole::Pass, "better"),
         ChangeDirection::Neutral => (StyleRole::Text, "other"),
     };
+    let field_label = match change.key.field.as_str() {
+        "" => String::new(),
+        path => format!("{path} of "),
+    };
     let label = StyledLine::new(role, direction)
         .fit_to_width(DIRECTION_WIDTH)
         .indent_wrapped_here()
-        .append(StyleRole::Muted, change.topic)
-        .append_spaces(1)
+        .append(StyleRole::Muted, field_label)
         .append(StyleRole::Text, &change.subject);
     table.wrapped_lines(
         &label,
@@ -443,28 +455,4 @@ fn action_bar_lines(table: DiffTableLayout, pair: &RunPairDiff) -> Vec<StyledLin
         lines.push(table.line(StyledLine::new(text_role, action), before_cell, after_cell));
     }
     lines
-}
-
-/// Returns the wrapped notes under the table: the code coverage of the user's change if it was
-/// measured, and then the comparison's other notes.
-fn note_lines(context: &DiffReportContext, width: usize) -> Vec<StyledLine> {
-    let mut lines = Vec::new();
-    // `coverage` says which of the changed lines of Beacon's code the runs executed.
-    if let Some(coverage) = &context.change_coverage.coverage {
-        lines.extend(wrap_note(&coverage.headline(), width));
-        for code_range in &coverage.not_exercised {
-            lines.extend(wrap_note(&format!("not exercised: {code_range}"), width));
-        }
-    }
-    for note in &context.notes {
-        lines.extend(wrap_note(note, width));
-    }
-    lines
-}
-
-fn wrap_note(note: &str, width: usize) -> Vec<StyledLine> {
-    StyledLine::new(StyleRole::Warn, "note ")
-        .indent_wrapped_here()
-        .append(StyleRole::Muted, replace_flags_with_settings(note))
-        .wrap(width)
 }

@@ -10,6 +10,7 @@
 mod bars;
 mod build_label;
 mod canvas;
+mod comparison;
 mod dialog;
 mod diff;
 mod doctor;

@@ -178,7 +178,7 @@ impl AddedEvents {
         ledger
             .convention_repairs
             .push(LogRepair::RemoveLine { line });
-        ledger.timeline.add_logged(&source, line, event);
+        ledger.add_logged(&source, line, event);
         ledger
             .leaked_line_sources
             .add_source(context, line, &source);

@@ -63,7 +63,7 @@ impl<'a, 'ledger> EventRecorder<'a, 'ledger> {
     /// source may have one event for each time that it was sent.
     pub fn record_event(&mut self, slot: &SourceSlot<'_>, line: usize, event: &LoggedEvent<'_>) {
         let source = &slot.source;
-        self.ledger.timeline.add_logged(source, line, event);
+        self.ledger.add_logged(source, line, event);
         self.ledger
             .leaked_line_sources
             .add_source(self.context, line, source);

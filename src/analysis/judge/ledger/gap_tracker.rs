@@ -210,6 +210,7 @@ fn is_gap_applicable(
     gap.rules.contains(&comparison.rule)
         && gap.applies_to_hop(comparison.hop)
         && are_conditions_met(context, &gap.when, comparison)
+        && context.may_excuse(gap, comparison)
 }
 
 /// Whether a failed comparison looks as the gap's `excuses` and `instead` sections say.

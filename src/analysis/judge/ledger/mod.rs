@@ -26,13 +26,17 @@ use self::gap_tracker::KnownGapTracker;
 use self::rule_failures::{FailureCategory, RuleFailures};
 use super::comparison::{ComparisonBasis, ComparisonOutcome, NamedCheck, RuleComparison};
 use super::context::JudgeContext;
+use super::event_source::EventSource;
 use super::gap_draft::GapDraft;
+use super::noise::NoiseMask;
 use super::observation::ConventionObservations;
 use super::repair::LogRepair;
 use super::rule_table::{CapabilityRole, rule_spec};
 use super::sent_texts::LeakedLineSources;
 use super::timeline_builder::TimelineBuilder;
+use super::trace::{ComparisonTrace, TracedOutcome};
 use super::{capabilities, wording};
+use crate::format::record::logged::LoggedEvent;
 use crate::format::record::{EvidenceHop, ModelUsage};
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::mapping::MappingSet;
@@ -103,6 +107,8 @@ pub struct ComparisonLedger<'a> {
     pub timeline: TimelineBuilder,
     /// The results, added up by capability, such as commands or file reads.
     pub capabilities: CapabilityResults,
+    /// The results, filed by record. `None` unless the options ask for it.
+    pub trace: Option<ComparisonTrace>,
 }
 
 impl<'a> ComparisonLedger<'a> {
@@ -125,6 +131,31 @@ impl<'a> ComparisonLedger<'a> {
             leaked_line_sources: LeakedLineSources::default(),
             timeline: TimelineBuilder::from_did(context.did),
             capabilities: capabilities::used_capabilities(context),
+            trace: context
+                .options
+                .keeps_trace
+                .then(|| ComparisonTrace::new(NoiseMask::for_run(context.meta))),
+        }
+    }
+
+    fn add_to_trace(
+        &mut self,
+        comparison: &RuleComparison<'_>,
+        check_name: Option<&str>,
+        outcome: TracedOutcome<'_>,
+    ) {
+        if let Some(trace) = &mut self.trace {
+            let results = trace.add_comparison(comparison, outcome);
+            results.check_name = check_name.map(str::to_owned);
+            results.assertion = self.context.assertion_tested_by(comparison);
+        }
+    }
+
+    /// Notes that the event on this line of the log reports `source`.
+    pub fn add_logged(&mut self, source: &EventSource<'_>, line: usize, event: &LoggedEvent<'_>) {
+        self.timeline.add_logged(source, line, event);
+        if let Some(trace) = &mut self.trace {
+            trace.add_logged(source, line);
         }
     }
 
@@ -137,10 +168,18 @@ impl<'a> ComparisonLedger<'a> {
         let rule = category.rule;
         *self.comparison_counts.entry(rule).or_default() += 1;
 
-        let outcome = if passed {
+        let mut excusing_gap = None;
+        if passed {
             self.gap_tracker.record_pass(&comparison);
+            self.add_to_trace(&comparison, None, TracedOutcome::Passed);
+        } else {
+            excusing_gap = self.gap_tracker.record_failure(&comparison);
+            self.add_to_trace(&comparison, None, TracedOutcome::Failed(excusing_gap));
+        }
+
+        let outcome = if passed {
             ComparisonOutcome::Passed
-        } else if let Some(gap) = self.gap_tracker.record_failure(&comparison) {
+        } else if let Some(gap) = excusing_gap {
             ComparisonOutcome::Excused(gap.id.clone())
         } else if comparison.basis == ComparisonBasis::OtherBuildsConvention {
             self.convention_differences.add(&comparison);
@@ -173,6 +212,7 @@ impl<'a> ComparisonLedger<'a> {
     /// not add the check to the verdict's list of passed checks.
     pub fn record_passed_check(&mut self, check: NamedCheck<'_>) {
         self.gap_tracker.record_pass(&check.comparison);
+        self.add_to_trace(&check.comparison, Some(check.name), TracedOutcome::Passed);
     }
 
     /// Records that a named check failed, and leaves it to the caller to report the failure.
@@ -182,6 +222,8 @@ impl<'a> ComparisonLedger<'a> {
     pub fn record_failed_check(&mut self, check: NamedCheck<'_>) -> Option<UnexcusedFailure> {
         let comparison = &check.comparison;
         let excusing_gap = self.gap_tracker.record_failure(comparison);
+        let outcome = TracedOutcome::Failed(excusing_gap);
+        self.add_to_trace(comparison, Some(check.name), outcome);
         if excusing_gap.is_some() {
             return None;
         }

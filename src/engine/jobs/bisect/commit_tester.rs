@@ -11,7 +11,6 @@
 use std::collections::BTreeSet;
 
 use super::range::CommitStatus;
-use crate::agent::AgentName;
 use crate::base::error::{Result, UserError};
 use crate::base::text::{excerpt, one_line};
 use crate::beacon::checkout::{BeaconCheckout, short_commit_id};
@@ -21,7 +20,6 @@ use crate::engine::jobs::front_link::{FrontLink, JobResult};
 use crate::engine::jobs::launch::{BatchLauncher, LoadedRecordings, load_recordings};
 use crate::engine::jobs::verifier::RunVerifier;
 use crate::engine::settings::batch_options::RunCombination;
-use crate::format::record::CollectionMode;
 use crate::format::scenario::ScenarioEntry;
 use crate::store::JudgedRun;
 use crate::store::verdict::{FindingSeverity, VerdictOutcome};
@@ -168,19 +166,7 @@ impl<'a> CommitTester<'a> {
                 .any(|run| run.verdict.scenario == entry.scenario.id)
         });
 
-        let kept_combinations: BTreeSet<_> = runs.iter().map(combination_of).collect();
-        let excluded_combinations = &mut self.launcher.options.excluded_combinations;
-        excluded_combinations.clear();
-        for entry in &self.entries {
-            for agent in AgentName::all() {
-                for mode in CollectionMode::ALL {
-                    let combination = (entry.scenario.id.clone(), agent, mode);
-                    if !kept_combinations.contains(&combination) {
-                        excluded_combinations.insert(combination);
-                    }
-                }
-            }
-        }
+        self.launcher.options.only_combinations = Some(runs.iter().map(combination_of).collect());
     }
 
     /// Builds a commit and tests it. A commit whose sources do not build is skipped, and any other

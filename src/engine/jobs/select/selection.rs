@@ -51,11 +51,11 @@ pub struct SelectedScenarios {
 }
 
 impl ScenarioSelection {
-    /// Whether the user named particular scenarios by their ids.
-    pub fn names_scenarios(&self) -> bool {
+    /// Whether the user has left every scenario in.
+    pub fn is_everything(&self) -> bool {
         match self {
-            Self::Query(query) => !query.ids.is_empty(),
-            Self::Listed(ids) => !ids.is_empty(),
+            Self::Query(query) => query.ids.is_empty() && query.filters.is_empty(),
+            Self::Listed(ids) => ids.is_empty(),
         }
     }
 

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use crate::analysis::diff::{ChangeTopic, RunSetDiff};
 use crate::engine::events::WatchStage;
 use crate::engine::settings::batch_options::RunCombination;
+use crate::format::scenario::GapsAndMappings;
 use crate::store::JudgedRun;
 use crate::store::verdict::VerdictOutcome;
 
@@ -38,28 +39,37 @@ impl WatchRunHistory {
     }
 
     /// Remembers the runs of one stage, and returns how they differ from those before.
-    pub fn record_stage(&mut self, stage: WatchStage, runs: &[JudgedRun]) -> RunSetDiff {
+    pub fn record_stage(
+        &mut self,
+        stage: WatchStage,
+        runs: &[JudgedRun],
+        gaps_and_mappings: &GapsAndMappings,
+    ) -> RunSetDiff {
         let mut changes = RunSetDiff::default();
         for run in runs {
             // A run has no `state` if it is only a placeholder for one that could not be saved.
             let was_saved = run.meta.run.state.is_some();
             if was_saved
                 && let Some(previous_dir) = self.record_run(stage, run)
-                && let Ok(diff) =
-                    RunSetDiff::between(&[previous_dir], std::slice::from_ref(&run.dir))
+                && let Ok(pair) =
+                    RunSetDiff::of_one_pair(&previous_dir, &run.dir, gaps_and_mappings)
             {
-                changes.scenarios.extend(diff.scenarios);
+                changes.scenarios.push(pair);
             }
         }
 
-        // A replay's log always differs from a session's in details such as its file paths. So only
-        // changes in the outcome, the findings, the known gaps and the threat rules are kept.
+        // A replay has no install and no work folder, so its log always differs from a session's in
+        // some details. Only what became wrong or right is kept.
         if stage == WatchStage::Replay {
-            // Those four topics are the first in the order of `ChangeTopic`, ending with `Rule`.
-            for scenario in &mut changes.scenarios {
-                scenario
-                    .changes
-                    .retain(|change| change.topic <= ChangeTopic::Rule);
+            for pair in &mut changes.scenarios {
+                pair.changes.retain(|change| {
+                    ![
+                        ChangeTopic::Convention,
+                        ChangeTopic::Event,
+                        ChangeTopic::Field,
+                    ]
+                    .contains(&change.key.topic)
+                });
             }
         }
         changes

@@ -5,7 +5,7 @@
 //! gives Beacon what the agent sent in such a session.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::pin::pin;
 
 use tokio_util::sync::CancellationToken;
@@ -13,13 +13,16 @@ use tokio_util::sync::CancellationToken;
 use super::recorded_runs::WatchRunHistory;
 use super::save_watcher::{BinaryStamps, FileSaveWatcher};
 use crate::base::error::{Result, UserError};
+use crate::engine::events::RunPlan;
 use crate::engine::events::{EngineEvent, RequestOutcome, WatchEvent, WatchStage};
-use crate::engine::jobs::changed::{self, AffectedScenarios};
+use crate::engine::jobs::change_coverage::ChangeUnderTest;
 use crate::engine::jobs::context::JobContext;
 use crate::engine::jobs::front_link::{FrontLink, JobError, JobResult};
 use crate::engine::jobs::launch::{BatchLauncher, load_recordings};
+use crate::engine::jobs::plan::mark_own_assertions;
 use crate::engine::jobs::request::WatchRequest;
-use crate::engine::runner::{PlannedBatch, change_selection};
+use crate::engine::jobs::run::plan_changed_runs;
+use crate::engine::runner::PlannedBatch;
 use crate::format::scenario::ScenarioEntry;
 use crate::store::meta::RunState;
 use crate::store::{JudgedRun, clean};
@@ -172,14 +175,16 @@ impl WatchLoop<'_> {
             .query
             .select(&context.suite, &context.environment.directories)?;
         let mut notes = selected.skip_notes();
-        let AffectedScenarios { entries, reason } =
-            self.narrow_to_round(selected.entries, round, &mut context.launcher)?;
         notes.extend(selected.notes);
-        notes.push(reason);
+        let mut entries = selected.entries;
+        if let Some(plan) = self
+            .narrow_to_round(&mut entries, round, &mut context.launcher)
+            .await?
+        {
+            notes.extend(plan.lines());
+        }
         for note in notes {
-            if !note.is_empty() {
-                link.send_watch_event(WatchEvent::SelectionNote(note)).await;
-            }
+            link.send_watch_event(WatchEvent::SelectionNote(note)).await;
         }
 
         let launcher = &context.launcher;
@@ -217,6 +222,9 @@ impl WatchLoop<'_> {
                 .await?;
         }
 
+        if entries.is_empty() && selected.broken.is_empty() {
+            return Ok(());
+        }
         let planning = async {
             let mut planned = launcher.plan_sessions(&entries, &progress).await?;
             planned.skipped.extend(selected.skipped);
@@ -231,43 +239,49 @@ impl WatchLoop<'_> {
         .await
     }
 
-    /// Returns the scenarios that this round has to run, and a sentence on how they were selected.
-    /// It may also set the launcher's agents and collection modes to those that the changes affect.
-    fn narrow_to_round(
+    /// Cuts `entries` and the launcher down to the runs that this round has to make. Returns their
+    /// plan, or `None` if the round makes every run.
+    async fn narrow_to_round(
         &self,
-        entries: Vec<ScenarioEntry>,
+        entries: &mut Vec<ScenarioEntry>,
         round: &WatchRound<'_>,
         launcher: &mut BatchLauncher,
-    ) -> Result<AffectedScenarios> {
+    ) -> Result<Option<RunPlan>> {
         let origin = launcher.choices.beacon_origin(&launcher.directories)?;
+        let mut changes = origin.changes();
+        if let Some(changes) = &changes {
+            mark_own_assertions(entries, changes);
+        }
 
         // After a switch of branch, scenarios are selected as they were for the first round.
-        if round.saved_files.is_empty() || round.is_new_branch {
-            if self.request.first_round_changed_only {
-                return changed::select_changed_scenarios(entries, launcher);
+        let is_first_round = round.saved_files.is_empty() || round.is_new_branch;
+        if is_first_round && !self.request.first_round_changed_only {
+            return Ok(None);
+        }
+        if !is_first_round {
+            let is_saved = |entry: &ScenarioEntry| {
+                entry
+                    .source
+                    .path()
+                    .is_some_and(|path| round.saved_files.contains(path))
+            };
+            if entries.iter().filter(|entry| is_saved(entry)).count() == round.saved_files.len() {
+                entries.retain(is_saved);
+                return Ok(None);
             }
-            return Ok(AffectedScenarios {
-                entries,
-                reason: String::new(),
-            });
+            changes = changes.and_then(|changes| changes.limited_to(round.saved_files));
         }
 
-        // A scenario's `paths` are relative to the checkout. Without a checkout, `/` serves as the
-        // root, because every saved file is below it.
-        let root = match origin.checkout_and_commit() {
-            Some((checkout, _)) => &checkout.root,
-            None => Path::new("/"),
-        };
-        let mut relative_paths = Vec::new();
-        for path in round.saved_files {
-            let relative_path = path.strip_prefix(root).unwrap_or(path);
-            relative_paths.push(relative_path.to_string_lossy().into_owned());
+        let change = ChangeUnderTest::new(&origin, changes);
+        let plan = plan_changed_runs(entries, &change, launcher).await?;
+        if launcher.options.only_combinations.is_some() {
+            entries.retain(|entry| {
+                plan.runs
+                    .iter()
+                    .any(|run| run.scenario == entry.scenario.id)
+            });
         }
-        let selection = change_selection::select_for_changes(entries, root, &relative_paths);
-        Ok(changed::apply_selection_to_choices(
-            selection,
-            &mut launcher.choices,
-        ))
+        Ok(Some(plan))
     }
 
     /// Plans, runs and reports one batch of a round. Its runs are added to the history, except that
@@ -285,6 +299,7 @@ impl WatchLoop<'_> {
             Some(Err(error)) if !cancel.is_cancelled() => return Err(error.into()),
             _ => return Err(self.cancellation_reason()),
         };
+        let gaps_and_mappings = planned.gaps_and_mappings().clone();
         let mut batch = self.link.run_whole_batch(async { Ok(planned) }).await?;
 
         // A run that a save cut short proves nothing, and would only clutter the history.
@@ -294,7 +309,9 @@ impl WatchLoop<'_> {
             let _ = clean::delete_run(&run.dir);
         }
 
-        let changes = self.history.record_stage(stage, &batch.runs);
+        let changes = self
+            .history
+            .record_stage(stage, &batch.runs, &gaps_and_mappings);
         let has_changes = changes
             .scenarios
             .iter()

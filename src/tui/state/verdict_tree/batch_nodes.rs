@@ -12,9 +12,6 @@ use crate::store::verdict::VerdictOutcome;
 use crate::tui::state::{JobDisplayState, JobDisplayStatus, RunListState, VerdictNodeSegment};
 use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
 
-/// Each changed file of Beacon that no scenario claims to test gets a note, up to this many.
-const MAX_UNCOVERED_FILE_NOTES: usize = 8;
-
 impl RunListState {
     /// Builds the visible nodes of the Verdict pane's tree, from top to bottom.
     pub fn verdict_nodes(&self) -> Vec<VerdictTreeNode> {
@@ -92,11 +89,7 @@ impl RunListState {
         if let Some(coverage) = &self.change_coverage.coverage {
             notes.push(format!("coverage: {}", coverage.headline()));
         }
-        // `unclaimed` has the changed files that match the `paths` of no scenario in the batch.
-        let uncovered_files = &self.change_coverage.unclaimed;
-        for file in uncovered_files.iter().take(MAX_UNCOVERED_FILE_NOTES) {
-            notes.push(format!("no scenario here claims to test {file}"));
-        }
+        notes.extend(self.change_coverage.unmeasured_note());
         notes
     }
 }

@@ -201,7 +201,7 @@ fn add_changes(tree: &mut VerdictTreeBuilder<'_>, changes: &[DiffChange]) {
 
 fn change_row(change: &DiffChange) -> StyledLine {
     // `attach_changes` leaves out neutral changes, so any other change is an improvement.
-    let arrow = if change.direction == ChangeDirection::Regression {
+    let arrow = if change.key.direction == ChangeDirection::Regression {
         StyledLine::new(StyleRole::Fail, "↓ ")
     } else {
         StyledLine::new(StyleRole::Pass, "↑ ")

@@ -1,0 +1,88 @@
+//! The runs that were chosen for a change, as they are shown before any of them is made.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::agent::AgentName;
+use crate::base::text::{format_duration, pluralize};
+use crate::engine::settings::batch_options::RunCombination;
+use crate::format::record::CollectionMode;
+
+/// One run of a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct PlannedRun {
+    pub scenario: String,
+    pub agent: AgentName,
+    pub via: CollectionMode,
+    /// How long it took when it was last measured.
+    pub seconds: u64,
+}
+
+/// The runs that were chosen for a change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct RunPlan {
+    pub runs: Vec<PlannedRun>,
+    /// Why these runs were chosen, in words that complete a sentence.
+    pub reason: String,
+    /// How long the runs should take on one build, without building it.
+    pub expected_seconds: u64,
+    /// Whether they are made on the base too, unless they are in the cache.
+    #[serde(skip)]
+    pub includes_base: bool,
+}
+
+impl RunPlan {
+    /// Returns the plan for making `runs`, at most `job_count` at a time.
+    pub fn new(runs: Vec<PlannedRun>, reason: &str, job_count: NonZeroUsize) -> Self {
+        let total_seconds: u64 = runs.iter().map(|run| run.seconds).sum();
+        let longest_seconds = runs.iter().map(|run| run.seconds).max().unwrap_or(0);
+        let shared_seconds = total_seconds.div_ceil(job_count.get() as u64);
+        Self {
+            runs,
+            reason: reason.to_owned(),
+            expected_seconds: shared_seconds.max(longest_seconds),
+            includes_base: false,
+        }
+    }
+
+    pub fn combinations(&self) -> BTreeSet<RunCombination> {
+        let runs = self.runs.iter();
+        runs.map(|run| (run.scenario.clone(), run.agent, run.via))
+            .collect()
+    }
+
+    /// Returns a line such as `Plan: 3 runs, the fewest that reach the change. About 12s, builds aside.`
+    pub fn headline(&self) -> String {
+        if self.runs.is_empty() {
+            return format!("Plan: nothing to run, because {}.", self.reason);
+        }
+        let mut time = format_duration(Duration::from_secs(self.expected_seconds));
+        if self.includes_base {
+            time += ", and as long again for runs of the base that are not cached";
+        }
+        let runs = pluralize(self.runs.len(), "run");
+        format!(
+            "Plan: {runs} ({}). Builds aside, about {time}.",
+            self.reason
+        )
+    }
+
+    /// Returns the headline, and then a line of scenarios for each agent and collection mode.
+    pub fn lines(&self) -> Vec<String> {
+        let mut scenarios_by_agent: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+        for run in &self.runs {
+            scenarios_by_agent
+                .entry((run.agent, run.via))
+                .or_default()
+                .push(&run.scenario);
+        }
+        let mut lines = vec![self.headline()];
+        for ((agent, mode), scenarios) in scenarios_by_agent {
+            lines.push(format!("  {agent} via {mode}: {}", scenarios.join(", ")));
+        }
+        lines
+    }
+}

@@ -1,0 +1,293 @@
+//! The `compare` job: makes the same runs with two builds, the *base* and the changed one, and
+//! reports what differs.
+//!
+//! It plans the runs that reach the change, makes them on both sides, and makes more if some new
+//! lines were missed. Each difference is then confirmed by making its runs again.
+
+mod base_cache;
+mod builds;
+mod confirm;
+mod side;
+
+use std::collections::BTreeSet;
+
+use self::builds::ComparedBuilds;
+use self::confirm::confirm_differences;
+use self::side::{ComparisonSide, SideInput};
+use super::change_coverage::ChangeUnderTest;
+use super::context::JobContext;
+use super::front_link::{FrontLink, JobResult};
+use super::launch::load_recordings;
+use super::plan::{RunPlanner, mark_own_assertions};
+use super::request::{CompareInput, CompareRequest};
+use super::select::ScenarioSelection;
+use crate::analysis::diff::{RunPairDiff, RunSetDiff};
+use crate::analysis::report::diff::{DiffReportContext, UncomparedRun};
+use crate::base::error::UserError;
+use crate::engine::events::{ComparisonResult, EngineEvent, RequestOutcome, RunPlan};
+use crate::engine::runner::RunIdentity;
+use crate::format::coverage::ChangedLineRange;
+use crate::store::verdict::VerdictOutcome;
+use crate::store::{JudgedRun, SkippedScenario};
+
+/// Compares the builds that the request names or implies.
+pub async fn compare_builds(
+    request: CompareRequest,
+    context: JobContext,
+    link: &FrontLink,
+) -> JobResult<RequestOutcome> {
+    let Some(builds) = ComparedBuilds::find(&request, &context.launcher)? else {
+        return Ok(RequestOutcome::MissingBuildToCompare);
+    };
+    let change = builds.read_change()?;
+    let comparison = Comparison {
+        request: &request,
+        context: &context,
+        builds: &builds,
+        change: &change,
+        link,
+    };
+    match &request.input {
+        CompareInput::Scenarios(selection) => comparison.compare_sessions(selection).await,
+        CompareInput::SavedRuns(dirs) => {
+            let recordings = load_recordings(&context.verifier()?, dirs)?;
+            let mut sides = comparison
+                .prepare_sides(SideInput::Recordings(&recordings))
+                .await?;
+            for side in &mut sides {
+                side.make_planned_runs(None, link).await?;
+            }
+            let note = "Saved runs were replayed, which tests the collector, the hooks and the rules, but no setting, plugin or install";
+            comparison.conclude(sides, vec![note.to_owned()]).await
+        }
+    }
+}
+
+/// What all the steps of one comparison need.
+struct Comparison<'a> {
+    request: &'a CompareRequest,
+    context: &'a JobContext,
+    builds: &'a ComparedBuilds,
+    change: &'a ChangeUnderTest,
+    link: &'a FrontLink,
+}
+
+impl Comparison<'_> {
+    /// Plans sessions with real agents, and makes them with both builds.
+    async fn compare_sessions(&self, selection: &ScenarioSelection) -> JobResult<RequestOutcome> {
+        let link = self.link;
+        let mut selected = self.context.select(selection, link).await?;
+        selected.require_none_broken()?;
+        if let Some(changes) = self
+            .change
+            .changes()
+            .filter(|_| self.builds.changed_side == 1)
+        {
+            mark_own_assertions(&mut selected.entries, changes);
+        }
+
+        let planner = RunPlanner::new(&selected.entries, &self.builds.launchers[1]).await?;
+        let is_chosen_by_user = !selection.is_everything();
+        let known_changes = self
+            .change
+            .changes()
+            .filter(|_| self.builds.is_change_known && !is_chosen_by_user);
+        let plan = match known_changes {
+            Some(changes) => planner.plan_for_change(changes, self.change.source_change()),
+            None if is_chosen_by_user => planner.plan_everything("the scenarios that you chose"),
+            None => planner
+                .plan_everything("every scenario, since the sources of both builds are not known"),
+        };
+        let plan = RunPlan {
+            includes_base: true,
+            ..plan
+        };
+        if self.request.is_plan_only {
+            return Ok(RequestOutcome::PlanOnly(plan));
+        }
+        link.send(EngineEvent::Planned(plan.clone())).await;
+
+        let mut sides = self
+            .prepare_sides(SideInput::Scenarios(&selected.entries))
+            .await?;
+        let only_planned = known_changes.map(|_| &plan);
+        for side in &mut sides {
+            side.make_planned_runs(only_planned, link).await?;
+        }
+        if known_changes.is_some() {
+            let missed = self.missed_lines(&sides[self.builds.changed_side]);
+            let further_plan =
+                planner.plan_for_missed_lines(self.change.source_change(), &missed, &plan);
+            if !further_plan.runs.is_empty() {
+                let further_plan = RunPlan {
+                    includes_base: true,
+                    ..further_plan
+                };
+                link.send(EngineEvent::Planned(further_plan.clone())).await;
+                for side in &mut sides {
+                    side.make_planned_runs(Some(&further_plan), link).await?;
+                }
+            }
+        } else if sides.iter().all(|side| side.identities().is_empty()) {
+            let reasons = skip_notes(&sides[1].skipped).join("; ");
+            let error = UserError::new(format!("there is nothing to compare. {reasons}"));
+            return Err(error
+                .with_fix("choose other scenarios, or another --agent or --via")
+                .into());
+        }
+
+        let mut notes = skip_notes(&selected.skipped);
+        if known_changes.is_none() && self.builds.launchers[1].choices.agents.is_empty() {
+            notes.push("Only the default agent ran. --agent all adds the others".to_owned());
+        }
+        self.conclude(sides, notes).await
+    }
+
+    /// Builds both sides before any run, so that a build that fails is known at once.
+    async fn prepare_sides<'i>(&self, input: SideInput<'i>) -> JobResult<[ComparisonSide<'i>; 2]> {
+        let [before, after] = self.builds.launchers.clone();
+        let should_rebuild = self.request.rebuild;
+        let after = ComparisonSide::prepare(after, input, should_rebuild, self.link).await?;
+        let before = ComparisonSide::prepare(before, input, should_rebuild, self.link).await?;
+        Ok([before.into_base(), after])
+    }
+
+    /// Returns the changed lines that did not run, in functions that did.
+    fn missed_lines(&self, side: &ComparisonSide<'_>) -> Vec<ChangedLineRange> {
+        let Some(measurement) = self
+            .change
+            .measure(side.instrumented_build(), &side.all_runs())
+        else {
+            return Vec::new();
+        };
+        let source_change = self.change.source_change();
+        let mut missed = measurement.summary(None, source_change).not_exercised;
+        missed.retain(|range| measurement.has_entered_function_of(range, &source_change.tree));
+        missed
+    }
+
+    /// Compares the runs of both sides, confirms the differences and measures the coverage.
+    async fn conclude(
+        &self,
+        mut sides: [ComparisonSide<'_>; 2],
+        mut notes: Vec<String>,
+    ) -> JobResult<RequestOutcome> {
+        let gaps_and_mappings = &self.context.launcher.gaps_and_mappings;
+        let pairs = confirm_differences(&mut sides, gaps_and_mappings, self.link).await?;
+        let [before, after] = &sides;
+        let uncompared = list_uncompared_runs(&sides);
+
+        let changed_side = &sides[self.builds.changed_side];
+        let change_coverage = self.change.report(
+            self.change
+                .measure(changed_side.instrumented_build(), &changed_side.all_runs())
+                .as_ref(),
+        );
+        let has_changes = |identity: &&RunIdentity| {
+            pairs
+                .get(*identity)
+                .is_some_and(|pair| !pair.changes.is_empty())
+        };
+        let differing_runs: Vec<&JudgedRun> = pairs
+            .keys()
+            .filter(has_changes)
+            .flat_map(|identity| changed_side.runs_of(identity))
+            .collect();
+        let invisible_changes = self.change.ran_only_without(
+            &change_coverage,
+            changed_side.instrumented_build(),
+            &differing_runs,
+        );
+        // The base is a commit, so what its runs reach holds for the next change too.
+        if self.builds.is_change_known && self.builds.changed_side == 1 {
+            let base_tree = &self.change.source_change().base_tree;
+            before.remember_reach(base_tree);
+        }
+
+        notes.extend(self.builds.notes.clone());
+        notes.extend(skip_notes(&after.skipped));
+        let mut diff = RunSetDiff {
+            scenarios: pairs.into_values().collect::<Vec<RunPairDiff>>(),
+            ..RunSetDiff::default()
+        };
+        diff.put_regressions_first();
+        for run in &uncompared {
+            match run.sides_that_ran {
+                [true, false] => diff.only_before.insert(run.name.clone()),
+                [false, true] => diff.only_after.insert(run.name.clone()),
+                _ => continue,
+            };
+        }
+        let context = DiffReportContext {
+            notes,
+            change_coverage,
+            invisible_changes,
+            uncompared,
+            compare_flags: Some(self.builds.flags.clone()),
+        };
+        Ok(RequestOutcome::Compared(Box::new(ComparisonResult {
+            diff,
+            context,
+        })))
+    }
+}
+
+/// Returns the runs that only one side could make, and those that neither could judge.
+fn list_uncompared_runs(sides: &[ComparisonSide<'_>; 2]) -> Vec<UncomparedRun> {
+    let identities: BTreeSet<RunIdentity> =
+        sides.iter().flat_map(ComparisonSide::identities).collect();
+    let mut uncompared = Vec::new();
+    for identity in identities {
+        let runs = [&sides[0], &sides[1]].map(|side| side.runs_of(&identity).first().copied());
+        let reason_of = |run: &JudgedRun| run.verdict.reason.clone().unwrap_or_default();
+        let (reason, is_failure) = match runs {
+            [Some(_), None] => ("only the base can run it".to_owned(), true),
+            [None, Some(after)] if after.verdict.outcome == VerdictOutcome::Pass => (
+                "the base cannot run it, and now it passes".to_owned(),
+                false,
+            ),
+            [None, Some(after)] => {
+                let outcome = after.verdict.outcome;
+                (
+                    format!(
+                        "the base cannot run it, and now it is a {outcome}: {}",
+                        reason_of(after)
+                    ),
+                    true,
+                )
+            }
+            [Some(before), Some(after)] if before.verdict.outcome == VerdictOutcome::Error => {
+                let is_failure = after.verdict.outcome != VerdictOutcome::Pass;
+                (
+                    format!("it is an ERROR on the base: {}", reason_of(before)),
+                    is_failure,
+                )
+            }
+            [Some(before), Some(after)]
+                if !before.verdict.outcome.is_conclusive()
+                    && !after.verdict.outcome.is_conclusive() =>
+            {
+                (
+                    format!("neither side can be judged: {}", reason_of(after)),
+                    true,
+                )
+            }
+            _ => continue,
+        };
+        uncompared.push(UncomparedRun {
+            name: identity.to_string(),
+            reason,
+            is_failure,
+            sides_that_ran: runs.map(|run| run.is_some()),
+        });
+    }
+    uncompared
+}
+
+/// Returns a note for each reason why scenarios were skipped.
+fn skip_notes(skipped: &[SkippedScenario]) -> Vec<String> {
+    let groups = SkippedScenario::merge_by_reason(skipped).into_iter();
+    groups
+        .map(|group| format!("Skipped {}: {}", group.scenario, group.reason))
+        .collect()
+}

@@ -1,0 +1,433 @@
+//! Turns a change into *goals*. A goal is a set of runs, any one of which would show one aspect of
+//! the change, such as one branch of a changed function or what one agent makes of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::branch_scenarios::{changed_gaps, changed_mappings, is_scenario_changed};
+use super::reach_estimate::ReachEstimator;
+use super::reach_index::{ReachIndex, package_prefix};
+use super::run_numbers::RunNumbers;
+use crate::agent::AgentName;
+use crate::beacon::changes::CheckoutChanges;
+use crate::engine::settings::batch_options::RunCombination;
+use crate::format::coverage::{
+    ChangedFileRole, ChangedSourceFile, DiffHunk, SourceChange, SourceLine,
+};
+use crate::format::record::CollectionMode;
+use crate::format::scenario::condition::{ConditionKey, ConditionSet};
+use crate::format::scenario::{GapsAndMappings, SHIPPED_SUFFIX, ScenarioEntry};
+
+/// A shorter word of a string literal is too common to point at a scenario.
+const MIN_LITERAL_WORD_LENGTH: usize = 4;
+
+/// Matches a string literal of Go's that stands on one line.
+static STRING_LITERAL: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|`[^`]*`"#).ok());
+
+/// A run that could be made here.
+pub(super) struct CandidateRun<'a> {
+    pub entry: &'a ScenarioEntry,
+    pub combination: RunCombination,
+    /// Whether it is in the collection mode that its agent would use without `--via`.
+    pub is_default_mode: bool,
+    /// Its number in the index. `None` if it was never measured, or if a shipped namesake stands for it.
+    pub number: Option<u16>,
+}
+
+impl CandidateRun<'_> {
+    pub fn agent(&self) -> AgentName {
+        self.combination.1
+    }
+
+    pub fn mode(&self) -> CollectionMode {
+        self.combination.2
+    }
+
+    /// Whether a gap's or a mapping's conditions could hold in this run.
+    fn can_meet(&self, conditions: &ConditionSet) -> bool {
+        let scenario = &self.entry.scenario;
+        let agent = match &scenario.stand_in {
+            Some(stand_in) => &stand_in.harness,
+            None => self.combination.1.as_str(),
+        };
+        conditions.can_match_value(&ConditionKey::Agent, agent)
+            && conditions.can_match_value(&ConditionKey::Via, &self.mode().to_string())
+            && conditions.can_match_value(&ConditionKey::Scenario, &scenario.id)
+    }
+}
+
+/// The positions of some runs in the list of candidates.
+pub(super) type Goal = BTreeSet<usize>;
+
+/// Collects the goals for one change.
+pub(super) struct GoalFinder<'a> {
+    candidates: &'a [CandidateRun<'a>],
+    index: &'a ReachIndex,
+    before: ReachEstimator<'a>,
+    after: ReachEstimator<'a>,
+    pub goals: BTreeSet<Goal>,
+}
+
+impl<'a> GoalFinder<'a> {
+    pub fn new(
+        candidates: &'a [CandidateRun<'a>],
+        index: &'a ReachIndex,
+        change: &'a SourceChange,
+    ) -> Self {
+        Self {
+            candidates,
+            index,
+            before: ReachEstimator::new(index, &change.base_tree),
+            after: ReachEstimator::new(index, &change.tree),
+            goals: BTreeSet::new(),
+        }
+    }
+
+    /// Returns the candidates that `is_wanted`.
+    fn select(&self, is_wanted: impl Fn(&CandidateRun<'_>) -> bool) -> Goal {
+        let positions = 0..self.candidates.len();
+        positions
+            .filter(|position| is_wanted(&self.candidates[*position]))
+            .collect()
+    }
+
+    fn candidates_among(&self, runs: &RunNumbers) -> Goal {
+        self.select(|run| run.number.is_some_and(|number| runs.0.contains(&number)))
+    }
+
+    fn add_goal(&mut self, goal: Goal) {
+        if !goal.is_empty() {
+            self.goals.insert(goal);
+        }
+    }
+
+    /// Splits `runs` into groups with the same key, and makes a goal of each.
+    fn add_goal_for_each<K: Ord>(&mut self, runs: &Goal, key_of: impl Fn(&CandidateRun<'a>) -> K) {
+        let mut groups: BTreeMap<K, Goal> = BTreeMap::new();
+        for &position in runs {
+            groups
+                .entry(key_of(&self.candidates[position]))
+                .or_default()
+                .insert(position);
+        }
+        self.goals.extend(groups.into_values());
+    }
+
+    fn add_each_agent_and_mode(&mut self, runs: &Goal) {
+        // A stand-in has no agent, and is listed under the default one.
+        self.add_goal_for_each(runs, |run| {
+            let harness = run
+                .entry
+                .scenario
+                .stand_in
+                .as_ref()
+                .map(|stand_in| &stand_in.harness);
+            (run.agent(), run.mode(), harness)
+        });
+    }
+
+    /// Makes a goal of the usual ones among `runs`: those in their default mode if there are any,
+    /// and of those, the ones of the first agent.
+    fn add_usual_run(&mut self, runs: Goal) {
+        let rank = |position: &usize| {
+            let run = &self.candidates[*position];
+            (!run.is_default_mode, run.agent())
+        };
+        let best_rank = runs.iter().map(rank).min();
+        let usual_runs = runs
+            .iter()
+            .copied()
+            .filter(|position| Some(rank(position)) == best_rank);
+        self.add_goal(usual_runs.collect());
+    }
+
+    /// Adds the goals for the changed scenarios, gaps and mappings.
+    pub fn add_suite_changes(
+        &mut self,
+        gaps_and_mappings: &GapsAndMappings,
+        changes: &CheckoutChanges,
+    ) {
+        let changed_runs = self.select(|run| is_scenario_changed(run.entry, changes));
+        self.add_changed_scenarios(&changed_runs);
+
+        for gap in changed_gaps(gaps_and_mappings, changes) {
+            let shipped_id = format!("{}{SHIPPED_SUFFIX}", gap.scenario_id);
+            let runs_of = |id: &str| {
+                self.select(|run| run.entry.scenario.id == id && run.can_meet(&gap.when))
+            };
+            let shipped_runs = runs_of(&shipped_id);
+            let runs = if shipped_runs.is_empty() {
+                runs_of(&gap.scenario_id)
+            } else {
+                shipped_runs
+            };
+            self.add_usual_run(runs);
+        }
+        for mapping in changed_mappings(gaps_and_mappings, changes) {
+            self.add_usual_run(self.select(|run| run.can_meet(&mapping.when)));
+        }
+    }
+
+    /// Adds each changed scenario with each of its agents, and a run in which each expectation applies.
+    fn add_changed_scenarios(&mut self, changed_runs: &Goal) {
+        let candidates = self.candidates;
+        let mut runs_by_scenario_and_agent: BTreeMap<_, Goal> = BTreeMap::new();
+        for &position in changed_runs {
+            let run = &candidates[position];
+            let key = (&run.entry.scenario.id, run.agent());
+            runs_by_scenario_and_agent
+                .entry(key)
+                .or_default()
+                .insert(position);
+        }
+
+        for runs in runs_by_scenario_and_agent.into_values() {
+            let expectations = runs
+                .first()
+                .map(|first| &candidates[*first].entry.scenario.expect);
+            for expectation in expectations.into_iter().flatten() {
+                let applies = |position: &usize| {
+                    let mode = candidates[*position].mode();
+                    (expectation.via.is_empty() || expectation.via.contains(&mode))
+                        && (!expectation.needs_hooks || mode != CollectionMode::Ci)
+                };
+                self.add_usual_run(runs.iter().copied().filter(applies).collect());
+            }
+            self.add_usual_run(runs);
+        }
+    }
+
+    /// Adds the goals for one changed file of Beacon's.
+    pub fn add_file(&mut self, file: &ChangedSourceFile) {
+        let reaching_runs = match &file.role {
+            ChangedFileRole::TestTooling | ChangedFileRole::OutsideBuild => return,
+            ChangedFileRole::ThreatRule(id) => return self.add_threat_rule(id),
+            ChangedFileRole::BuildSetting | ChangedFileRole::OtherSource => {
+                let all_runs = self.select(|_| true);
+                self.add_each_agent_and_mode(&all_runs);
+                all_runs
+            }
+            ChangedFileRole::Embedded => self.add_embedded_file(&file.path),
+            ChangedFileRole::GoCode => {
+                let mut runs = Goal::new();
+                for hunk in &file.hunks {
+                    runs.extend(self.add_hunk(&file.path, hunk));
+                }
+                runs
+            }
+        };
+
+        // Coverage cannot tell which run shows what a setting or a pattern does, so a scenario may say so.
+        let naming_runs = self.select(|run| run.entry.scenario.names_source_file(&file.path));
+        let naming_runs = &naming_runs & &reaching_runs;
+        self.add_goal_for_each(&naming_runs, |run| {
+            (
+                run.entry.scenario.id.trim_end_matches(SHIPPED_SUFFIX),
+                run.agent(),
+            )
+        });
+        self.add_unmeasured_scenarios(&file.path);
+    }
+
+    /// Adds the scenarios whose reach is unknown, unless their `paths` rule out this file.
+    fn add_unmeasured_scenarios(&mut self, path: &str) {
+        let id_of = |run: &CandidateRun<'a>| run.entry.scenario.id.trim_end_matches(SHIPPED_SUFFIX);
+        let measured_runs = self.candidates.iter().filter(|run| run.number.is_some());
+        let measured_ids: BTreeSet<&str> = measured_runs.map(id_of).collect();
+        let unmeasured_ids: BTreeSet<&str> = self
+            .candidates
+            .iter()
+            .filter(|run| {
+                let scenario = &run.entry.scenario;
+                scenario.paths.is_empty() || scenario.covers_source_file(path)
+            })
+            .map(id_of)
+            .filter(|id| !measured_ids.contains(id))
+            .collect();
+        for id in unmeasured_ids {
+            self.add_usual_run(
+                self.select(|run| run.entry.scenario.id.trim_end_matches(SHIPPED_SUFFIX) == id),
+            );
+        }
+    }
+
+    /// Adds each scenario that says whether the rule must fire.
+    fn add_threat_rule(&mut self, rule_id: &String) {
+        let scenario_ids: BTreeSet<&str> = self
+            .candidates
+            .iter()
+            .map(|run| &run.entry.scenario)
+            .filter(|scenario| {
+                scenario.detects.contains(rule_id) || scenario.forbids_detection(rule_id)
+            })
+            .map(|scenario| scenario.id.as_str())
+            .collect();
+        for id in scenario_ids {
+            self.add_usual_run(self.select(|run| run.entry.scenario.id == id));
+        }
+    }
+
+    /// Nothing counts what runs inside an embedded file. So this adds every way through Beacon that
+    /// only the runs which use the file take. Returns those runs.
+    fn add_embedded_file(&mut self, path: &str) -> Goal {
+        let mut using_runs = RunNumbers::default();
+        for estimator in [&self.before, &self.after] {
+            for embedder in estimator.tree.embedders_of(path) {
+                using_runs.add_all(&estimator.runs_reaching(embedder));
+            }
+        }
+        // Every install may write a plugin, but only its own agent runs it.
+        let agents_in_path = self.select(|run| path.contains(run.agent().as_str()));
+        let own_runs: RunNumbers = agents_in_path
+            .iter()
+            .filter_map(|run| self.candidates[*run].number)
+            .collect();
+        if !own_runs.shared_with(&using_runs).is_empty() {
+            using_runs = own_runs.shared_with(&using_runs);
+        }
+
+        let ways: BTreeSet<&RunNumbers> = self.index.line_sets("").collect();
+        for way in ways
+            .into_iter()
+            .filter(|way| way.0.is_subset(&using_runs.0))
+        {
+            self.add_goal(self.candidates_among(way));
+        }
+        let runs = self.candidates_among(&using_runs);
+        self.add_each_agent_and_mode(&runs);
+        runs
+    }
+
+    /// Adds the goals for one changed part of a Go file, and returns the runs that reach it.
+    fn add_hunk(&mut self, path: &str, hunk: &DiffHunk) -> Goal {
+        let places_of = |estimator: &ReachEstimator<'_>, lines| -> Vec<SourceLine<'_>> {
+            let code_lines = estimator.tree.code_lines(path, lines);
+            code_lines
+                .into_iter()
+                .map(|line| SourceLine { path, line })
+                .collect()
+        };
+        let old_places = places_of(&self.before, &hunk.old_lines);
+        let new_places = places_of(&self.after, &hunk.new_lines);
+
+        let mut reaching = RunNumbers::default();
+        let mut ways = BTreeSet::new();
+        let mut words = BTreeSet::new();
+        for &place in &old_places {
+            reaching.add_all(&self.before.runs_reaching(place));
+        }
+        for &place in &new_places {
+            if !self.only_replaces(&old_places, place) {
+                reaching.add_all(&self.after.runs_reaching(place));
+            }
+        }
+        for (estimator, places) in [(&self.before, &old_places), (&self.after, &new_places)] {
+            let mut last_declaration = None;
+            for &place in places {
+                words.extend(literal_words(estimator, place));
+                let declaration = estimator.tree.declaration_at(place);
+                if declaration != last_declaration {
+                    ways.extend(ways_to_and_through(estimator, place));
+                }
+                last_declaration = declaration;
+            }
+        }
+
+        let runs = self.candidates_among(&reaching);
+        self.add_each_agent_and_mode(&runs);
+        for way in ways {
+            self.add_goal(self.candidates_among(&way.shared_with(&reaching)));
+        }
+        // A scenario that has a word of a changed literal, such as a tool's name, may be its input.
+        for word in words {
+            self.add_goal(&runs & &self.select(|run| run.entry.text.contains(&word)));
+        }
+        runs
+    }
+
+    /// Whether a new line can run only where the lines that it replaces did. A new label of a switch,
+    /// or a line outside their block, may be reached by other runs.
+    fn only_replaces(&self, old_places: &[SourceLine<'_>], new_place: SourceLine<'_>) -> bool {
+        let (Some(old_file), Some(new_file)) = (
+            self.before.tree.file(new_place.path),
+            self.after.tree.file(new_place.path),
+        ) else {
+            return false;
+        };
+        !new_file.is_case_label(new_place.line)
+            && old_places.iter().any(|old| {
+                old_file.indent(old.line) <= new_file.indent(new_place.line)
+                    && old_file.function_at(old.line).is_some()
+                    && old_file.function_at(old.line) == new_file.function_at(new_place.line)
+                    && !old_file.is_case_label(old.line)
+            })
+    }
+
+    /// Adds a run of each agent and mode that reaches a Go file. It is for a file whose code is the
+    /// same as before, where comments or imports differ.
+    pub fn add_go_file_as_a_whole(&mut self, path: &str) {
+        let Some(file) = self.after.tree.file(path) else {
+            return;
+        };
+        let mut reaching = RunNumbers::default();
+        for line in file
+            .line_numbers()
+            .filter(|line| file.line_text(*line).starts_with("func "))
+        {
+            reaching.add_all(&self.after.runs_reaching(SourceLine { path, line }));
+        }
+        self.add_each_agent_and_mode(&self.candidates_among(&reaching));
+    }
+
+    /// Adds the goals for a new line that the first runs missed. Nothing says which input takes it,
+    /// so these are the ways through its whole package, among the runs that may reach it.
+    pub fn add_missed_line(&mut self, place: SourceLine<'_>) {
+        if self.after.is_known(place) {
+            return;
+        }
+        let reaching = self.after.runs_reaching(place);
+        let prefix = package_prefix(place);
+        let ways: BTreeSet<&RunNumbers> = self.index.line_sets(&prefix).collect();
+        for way in ways {
+            self.add_goal(self.candidates_among(&way.shared_with(&reaching)));
+        }
+    }
+}
+
+/// Returns the runs for each way through the declaration at `place`, and for each line that uses
+/// it. Data has no ways of its own, so it has those of the functions that use it.
+fn ways_to_and_through(estimator: &ReachEstimator<'_>, place: SourceLine<'_>) -> Vec<RunNumbers> {
+    let mut ways = estimator.ways_through(place);
+    let is_data = estimator
+        .tree
+        .declaration_at(place)
+        .is_some_and(|found| !found.is_function());
+    for used_at in estimator.tree.uses_of(place) {
+        ways.push(estimator.runs_reaching(used_at));
+        if is_data {
+            ways.extend(estimator.ways_through(used_at));
+        }
+    }
+    ways
+}
+
+/// Returns the words in the string literals of a line.
+fn literal_words(estimator: &ReachEstimator<'_>, place: SourceLine<'_>) -> Vec<String> {
+    let (Some(file), Some(pattern)) = (estimator.tree.file(place.path), STRING_LITERAL.as_ref())
+    else {
+        return Vec::new();
+    };
+    pattern
+        .find_iter(file.line_text(place.line))
+        .flat_map(|literal| {
+            literal
+                .as_str()
+                .split(|character: char| !character.is_alphanumeric() && character != '_')
+        })
+        .filter(|word| word.len() >= MIN_LITERAL_WORD_LENGTH)
+        .map(str::to_owned)
+        .collect()
+}

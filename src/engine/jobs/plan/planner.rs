@@ -1,0 +1,235 @@
+//! Picks runs until every goal of a change has one, and says how long they should take.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
+
+use super::goals::{CandidateRun, Goal, GoalFinder};
+use super::reach_index::{ReachIndex, package_prefix};
+use crate::agent::{AgentChoice, AgentName};
+use crate::base::error::Result;
+use crate::base::host::cpu_count;
+use crate::beacon::changes::CheckoutChanges;
+use crate::engine::events::{PlannedRun, RunPlan};
+use crate::engine::jobs::launch::BatchLauncher;
+use crate::engine::runner::list_possible_runs;
+use crate::engine::settings::batch_options::RunCombination;
+use crate::format::coverage::{ChangedFileRole, ChangedLineRange, SourceChange, SourceLine};
+use crate::format::scenario::{SHIPPED_SUFFIX, ScenarioEntry};
+use crate::store::meta::ModelKind;
+
+/// The time that is assumed for a run which was never measured.
+const UNMEASURED_RUN_SECONDS: u64 = 6;
+
+/// Added to each run's time when runs are weighed, so that fewer runs win over quicker ones.
+const SECONDS_FOR_ONE_MORE_RUN: u64 = 6;
+
+/// Chooses among the runs that can be made of some scenarios.
+pub struct RunPlanner<'a> {
+    launcher: &'a BatchLauncher,
+    index: ReachIndex,
+    candidates: Vec<CandidateRun<'a>>,
+}
+
+impl<'a> RunPlanner<'a> {
+    /// Lists the runs to choose from. Where the user has chosen no agents or collection modes, all of
+    /// them are open. The live model costs money and drives one agent, so it keeps the defaults.
+    pub async fn new(entries: &'a [ScenarioEntry], launcher: &'a BatchLauncher) -> Result<Self> {
+        let mut choices = launcher.choices.clone();
+        let is_scripted = choices.model() == ModelKind::Scripted;
+        if choices.agents.is_empty() && is_scripted {
+            choices.agents.push(AgentChoice::All);
+        }
+        let provider = choices.open_provider(&launcher.directories).await?;
+        let index = ReachIndex::load(&launcher.directories);
+
+        let mut candidates = Vec::new();
+        for entry in entries {
+            let shipped_id = format!("{}{SHIPPED_SUFFIX}", entry.scenario.id);
+            let has_shipped_namesake = entries.iter().any(|other| other.scenario.id == shipped_id);
+            for possible in list_possible_runs(&entry.scenario, &choices, &provider).await {
+                if is_scripted || possible.is_default_mode || !choices.modes.is_empty() {
+                    let number = index.number_of(&possible.combination);
+                    candidates.push(CandidateRun {
+                        entry,
+                        number: number.filter(|_| !has_shipped_namesake),
+                        combination: possible.combination,
+                        is_default_mode: possible.is_default_mode,
+                    });
+                }
+            }
+        }
+        Ok(Self {
+            launcher,
+            index,
+            candidates,
+        })
+    }
+
+    /// Returns the fewest runs that reach a change, by each agent and collection mode that can.
+    pub fn plan_for_change(&self, changes: &CheckoutChanges, change: &SourceChange) -> RunPlan {
+        let mut finder = GoalFinder::new(&self.candidates, &self.index, change);
+        finder.add_suite_changes(&self.launcher.gaps_and_mappings, changes);
+        for file in &change.files {
+            finder.add_file(file);
+        }
+        // Comments alone should change nothing, which is worth a few runs if there is no more to test.
+        let has_changed_code = change.files.iter().any(|file| {
+            file.hunks.iter().any(|hunk| {
+                !change
+                    .tree
+                    .code_lines(&file.path, &hunk.new_lines)
+                    .is_empty()
+                    || !change
+                        .base_tree
+                        .code_lines(&file.path, &hunk.old_lines)
+                        .is_empty()
+            })
+        });
+        for file in change.files.iter().filter(|_| !has_changed_code) {
+            finder.add_go_file_as_a_whole(&file.path);
+        }
+
+        let reason = if finder.goals.is_empty() {
+            "no run reaches the change"
+        } else {
+            "the fewest that reach the change"
+        };
+        self.plan_of(&self.cover(finder.goals, change), reason)
+    }
+
+    /// Returns further runs that may reach the new lines which those of `earlier` missed.
+    pub fn plan_for_missed_lines(
+        &self,
+        change: &SourceChange,
+        missed: &[ChangedLineRange],
+        earlier: &RunPlan,
+    ) -> RunPlan {
+        let mut finder = GoalFinder::new(&self.candidates, &self.index, change);
+        for range in missed {
+            if let Some([line, _]) = range.lines {
+                finder.add_missed_line(SourceLine {
+                    path: &range.file,
+                    line,
+                });
+            }
+        }
+        let made_runs = earlier.combinations();
+        let mut goals = finder.goals;
+        goals.retain(|goal| {
+            let mut combinations = goal
+                .iter()
+                .map(|position| &self.candidates[*position].combination);
+            !combinations.any(|combination| made_runs.contains(combination))
+        });
+        self.plan_of(
+            &self.cover(goals, change),
+            "they may reach the changed lines that have not run yet",
+        )
+    }
+
+    /// Returns the runs that `run` would make: every scenario, with the chosen or default agents and modes.
+    pub fn plan_everything(&self, reason: &str) -> RunPlan {
+        let choices = &self.launcher.choices;
+        let mut positions = Goal::new();
+        for (position, run) in self.candidates.iter().enumerate() {
+            let has_agent = !choices.agents.is_empty() || run.agent() == AgentName::default();
+            if has_agent && (run.is_default_mode || !choices.modes.is_empty()) {
+                positions.insert(position);
+            }
+        }
+        self.plan_of(&positions, reason)
+    }
+
+    /// Picks one run after another, each time the one that is worth most for its time, and then
+    /// leaves out those that the later ones made needless.
+    fn cover(&self, goals: BTreeSet<Goal>, change: &SourceChange) -> Goal {
+        let line_counts = self.count_nearby_lines(change);
+        let mut open_goals: Vec<&Goal> = goals.iter().collect();
+        let mut picked = Vec::new();
+        loop {
+            let mut goal_counts: BTreeMap<usize, u64> = BTreeMap::new();
+            for &position in open_goals.iter().copied().flatten() {
+                *goal_counts.entry(position).or_default() += 1;
+            }
+            // Of two runs that meet the same goals, the one that does more nearby shows more.
+            let worth = |(position, goal_count): &(usize, u64)| {
+                let run = &self.candidates[*position];
+                let line_count = run
+                    .number
+                    .and_then(|number| line_counts.get(&number))
+                    .unwrap_or(&0);
+                1000 * goal_count * (line_count + 1)
+                    / (self.seconds_of(run) + SECONDS_FOR_ONE_MORE_RUN)
+            };
+            let Some((best, _)) = goal_counts.into_iter().max_by_key(worth) else {
+                break;
+            };
+            picked.push(best);
+            open_goals.retain(|goal| !goal.contains(&best));
+        }
+
+        let mut chosen = Goal::from_iter(picked.iter().copied());
+        for position in picked {
+            chosen.remove(&position);
+            if goals.iter().any(|goal| goal.is_disjoint(&chosen)) {
+                chosen.insert(position);
+            }
+        }
+        chosen
+    }
+
+    /// Returns how many lines each run reaches in the changed packages, or in all of Beacon if no Go
+    /// code has changed.
+    fn count_nearby_lines(&self, change: &SourceChange) -> BTreeMap<u16, u64> {
+        let go_files = change
+            .files
+            .iter()
+            .filter(|file| file.role == ChangedFileRole::GoCode);
+        let mut prefixes: BTreeSet<String> = go_files
+            .map(|file| {
+                package_prefix(SourceLine {
+                    path: &file.path,
+                    line: 1,
+                })
+            })
+            .collect();
+        if prefixes.is_empty() {
+            prefixes.insert(String::new());
+        }
+
+        let mut line_counts = BTreeMap::new();
+        for prefix in &prefixes {
+            for &number in self.index.line_sets(prefix).flat_map(|set| &set.0) {
+                *line_counts.entry(number).or_default() += 1;
+            }
+        }
+        line_counts
+    }
+
+    fn seconds_of(&self, run: &CandidateRun<'_>) -> u64 {
+        let number = self.index.number_of(&run.combination);
+        let measured = number.and_then(|number| self.index.runs.get(usize::from(number)));
+        measured.map_or(UNMEASURED_RUN_SECONDS, |measured| measured.seconds)
+    }
+
+    fn plan_of(&self, positions: &Goal, reason: &str) -> RunPlan {
+        let mut runs = Vec::new();
+        for &position in positions {
+            let run = &self.candidates[position];
+            let (scenario, agent, via): RunCombination = run.combination.clone();
+            let seconds = self.seconds_of(run);
+            runs.push(PlannedRun {
+                scenario,
+                agent,
+                via,
+                seconds,
+            });
+        }
+        let job_count: NonZeroUsize = self
+            .launcher
+            .options
+            .max_parallel_jobs
+            .unwrap_or_else(cpu_count);
+        RunPlan::new(runs, reason, job_count)
+    }
+}
