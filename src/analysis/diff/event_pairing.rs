@@ -3,18 +3,27 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use super::input_noise::without_numbers;
 use super::traced_run::ComparableEvent;
 use crate::format::scenario::mapping::ACTION_FIELD;
 
 /// The ways to recognise an event in another run, from the surest to the least sure.
-const PAIRING_KEYS: [fn(&ComparableEvent) -> Option<String>; 6] = [
+const PAIRING_KEYS: [fn(&ComparableEvent) -> Option<String>; 7] = [
     |event| Some(format!("{:?}", event.fields)),
+    own_content,
     |event| Some(without_numbers(&format!("{:?}", event.fields))),
     raw_content,
     |event| Some(format!("{} {}", event.text(ACTION_FIELD), event.key_field)),
     |event| (!event.key_field.is_empty()).then(|| event.key_field.clone()),
     |event| event.fields.get("message").cloned(),
 ];
+
+/// Returns the fields of an event apart from the copy of its input.
+fn own_content(event: &ComparableEvent) -> Option<String> {
+    let mut fields = event.fields.clone();
+    fields.retain(|path, _| !path.starts_with("raw."));
+    Some(format!("{fields:?}"))
+}
 
 /// Returns the copy of its input that an event holds, which no change of its other fields affects.
 fn raw_content(event: &ComparableEvent) -> Option<String> {
@@ -23,14 +32,6 @@ fn raw_content(event: &ComparableEvent) -> Option<String> {
         .filter(|(path, _)| path.starts_with("raw."))
         .collect();
     (!raw_fields.is_empty()).then(|| without_numbers(&format!("{raw_fields:?}")))
-}
-
-/// Returns `text` without its digits and decimal points.
-pub fn without_numbers(text: &str) -> String {
-    text.replace(
-        |character: char| character.is_ascii_digit() || character == '.',
-        "",
-    )
 }
 
 /// The events of two runs, paired as far as possible.

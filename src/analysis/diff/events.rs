@@ -4,7 +4,8 @@
 use std::collections::BTreeSet;
 
 use super::change::{ChangeDirection, ChangeKey, ChangeTopic, RecordDifference, show_values};
-use super::event_pairing::{PairedEvents, without_numbers};
+use super::event_pairing::PairedEvents;
+use super::input_noise::comes_from_input;
 use super::traced_run::{ComparableEvent, TracedRun};
 use crate::analysis::judge::trace::{RecordId, RecordSubject};
 use crate::format::scenario::mapping::{ACTION_FIELD, MappedConvention, MappingSet};
@@ -119,7 +120,7 @@ impl EventComparer<'_> {
                 continue;
             }
             let (direction, cause) = match values {
-                [Some(old), Some(new)] if comes_from_input(path, [old, new], pair) => continue,
+                [Some(_), Some(_)] if comes_from_input(path, pair) => continue,
                 [Some(_), Some(_)] => (ChangeDirection::Neutral, "has another value"),
                 [None, _] => (ChangeDirection::Neutral, "is new"),
                 [Some(_), None] if self.is_value_lost(record, path, pair) => (
@@ -244,17 +245,4 @@ impl EventComparer<'_> {
             RecordDifference::new(direction, ChangeTopic::Event, cause, record.clone(), shown);
         self.differences.push(difference);
     }
-}
-
-/// Whether a field differs only because the agent sent something else. In `raw`, which is a copy of
-/// what it sent, that holds for numbers. Any other field must be a copy of the same part of `raw`.
-fn comes_from_input(path: &str, values: [&str; 2], pair: [&ComparableEvent; 2]) -> bool {
-    if path.starts_with("raw.") {
-        return without_numbers(values[0]) == without_numbers(values[1]);
-    }
-    pair[0].fields.iter().any(|(raw_path, raw_value)| {
-        raw_path.starts_with("raw.")
-            && raw_value == values[0]
-            && pair[1].text(raw_path) == values[1]
-    })
 }

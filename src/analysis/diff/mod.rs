@@ -10,6 +10,7 @@ mod change;
 mod checks;
 mod event_pairing;
 mod events;
+mod input_noise;
 mod outcomes;
 mod pairing;
 mod run_pair;

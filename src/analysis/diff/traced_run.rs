@@ -21,6 +21,8 @@ const VARYING_NUMBER: &str = "{{number}}";
 pub struct ComparableEvent {
     /// Each field that has a value, `raw` included, by its dotted path.
     pub fields: BTreeMap<String, String>,
+    /// What the judge expected in each field that it checked.
+    pub expected: BTreeMap<String, String>,
     /// The value that best identifies the event, such as its command. It may be empty.
     pub key_field: String,
 }
@@ -29,6 +31,7 @@ impl ComparableEvent {
     fn new(event: &LoggedEvent<'_>, mask: &NoiseMask) -> Self {
         let mut comparable = Self {
             fields: BTreeMap::new(),
+            expected: BTreeMap::new(),
             key_field: mask.apply(event.key_field()),
         };
         comparable.add_fields(&event.fields, "", mask);
@@ -114,7 +117,8 @@ impl TracedRun {
         Ok(traced)
     }
 
-    fn add_event(&mut self, line: usize, event: ComparableEvent) {
+    fn add_event(&mut self, line: usize, mut event: ComparableEvent) {
+        event.expected = self.trace.expected_by_log_line.remove(&line).unwrap_or_default();
         match self.trace.records_by_log_line.get(&line) {
             Some(record) => {
                 let events = self.events_by_record.entry(record.clone()).or_default();

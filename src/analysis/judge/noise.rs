@@ -14,7 +14,7 @@ static TIMES_AND_IDS: LazyLock<Option<Regex>> = LazyLock::new(|| {
         (?<time> \d{4}-\d\d-\d\dT\d\d[:-]\d\d[:-]\d\d [\d.]* (?: Z | [+-]\d\d:\d\d )? )
       | [0-9a-f]{8} (?: -[0-9a-f]{4} ){3} -[0-9a-f]{12}
       | \b [0-9a-f]{16,} \b
-      | \b [a-z]{3,8} _ [0-9A-Za-z]{22,} \b";
+      | [a-z]{3,8} _ [0-9A-Za-z]{22,} \b";
     Regex::new(pattern).ok()
 });
 

@@ -11,6 +11,7 @@ use super::noise::NoiseMask;
 use crate::base::text::excerpt;
 use crate::format::record::{EvidenceHop, ReportedEventKind};
 use crate::format::scenario::{JudgeRule, KnownGap};
+use crate::store::LOG;
 
 /// A long subject was cut, perhaps in the middle of a canary, so only its start identifies it.
 const MAX_IDENTIFYING_CHARS: usize = 160;
@@ -143,6 +144,8 @@ pub struct ComparisonTrace {
     pub checks_by_record: BTreeMap<RecordId, RecordChecks>,
     /// A line whose source is unknown has no entry.
     pub records_by_log_line: BTreeMap<usize, RecordId>,
+    /// For each line of the log, what each of its checked fields should hold, with its noise masked.
+    pub expected_by_log_line: BTreeMap<usize, BTreeMap<String, String>>,
 }
 
 impl ComparisonTrace {
@@ -163,6 +166,12 @@ impl ComparisonTrace {
             ComparisonSubject::Source(source) => self.record_id(source),
             ComparisonSubject::Named(name) => RecordId::named(self.mask.apply(name)),
         };
+        if let Some(place) = comparison.place.filter(|place| place.file == LOG)
+            && let Some(expected) = comparison.expected
+        {
+            let fields = self.expected_by_log_line.entry(place.line).or_default();
+            fields.insert(comparison.field.to_owned(), self.mask.apply(expected));
+        }
         let checks = self.checks_by_record.entry(record).or_default();
         let results = checks.entry(CheckId::of(comparison)).or_default();
 

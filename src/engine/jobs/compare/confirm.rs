@@ -51,12 +51,19 @@ pub async fn confirm_differences(
         repeated: BTreeSet::new(),
     };
     loop {
-        let tests = progress.choose_tests(&sides[1]);
+        let mut tests = progress.choose_tests(&sides[1]);
         if tests.is_empty() {
             return Ok(progress.into_confirmed_pairs());
         }
+        // The base goes first, because its runs may be cached and may explain the differences.
+        sides[0].make_runs(&tests, RUNS_TO_CONFIRM, link).await?;
+        for test in &tests {
+            progress.add_noise(&RepeatedRuns::compare(sides, test, gaps_and_mappings)?);
+        }
+        tests.retain(|test| progress.has_open_differences(test));
+        sides[1].make_runs(&tests, RUNS_TO_CONFIRM, link).await?;
+
         let mut racing_tests = BTreeSet::new();
-        repeat_on_both_sides(sides, &tests, RUNS_TO_CONFIRM, link).await?;
         for test in tests {
             let repeats = RepeatedRuns::compare(sides, &test, gaps_and_mappings)?;
             if repeats.may_show_race() {
@@ -65,24 +72,14 @@ pub async fn confirm_differences(
                 progress.add_repeats(test, &repeats);
             }
         }
-        repeat_on_both_sides(sides, &racing_tests, RUNS_TO_CONFIRM_A_RACE, link).await?;
+        for side in &mut *sides {
+            side.make_runs(&racing_tests, RUNS_TO_CONFIRM_A_RACE, link).await?;
+        }
         for test in racing_tests {
             let repeats = RepeatedRuns::compare(sides, &test, gaps_and_mappings)?;
             progress.add_repeats(test, &repeats);
         }
     }
-}
-
-async fn repeat_on_both_sides(
-    sides: &mut [ComparisonSide<'_>; 2],
-    tests: &BTreeSet<RunIdentity>,
-    run_count: usize,
-    link: &FrontLink,
-) -> JobResult<()> {
-    for side in sides {
-        side.make_runs(tests, run_count, link).await?;
-    }
-    Ok(())
 }
 
 fn compare_runs(
@@ -238,6 +235,18 @@ impl ConfirmationProgress {
             for keys in open_by_test.values_mut() {
                 keys.retain(|key| !shown_keys.contains(key));
             }
+        }
+    }
+
+    fn has_open_differences(&self, test: &RunIdentity) -> bool {
+        self.pairs.get(test).is_some_and(|pair| !self.open_differences(pair).is_empty())
+    }
+
+    /// Gives up the behaviour changes that the base shows by itself. A fault that it has at times in
+    /// one test may still be new in another.
+    fn add_noise(&mut self, repeats: &RepeatedRuns) {
+        for key in repeats.noise.iter().filter(|key| key.direction == ChangeDirection::Neutral) {
+            self.failed_tries.insert(key.clone(), MAX_TESTS_FOR_A_DIFFERENCE);
         }
     }
 
