@@ -1,15 +1,23 @@
 name: beacon-sandbox
-description: Run real coding agents against an already built Beacon, and check that its log matches what the agent did
+description: Run real coding agents against Beacon, and check its log. On a pull request, report what the change does
 
 inputs:
   beacon:
-    description: A Beacon checkout that was built in this job, a folder with beacon and beacon-otelcol, or a release such as v1.2.2
+    description: A Beacon checkout, a folder with beacon and beacon-otelcol, or a release such as v1.2.2
     required: true
+  command:
+    description: >-
+      `compare` with the merge base, or `run` the suite. By default a pull request is compared if `beacon` is a
+      checkout and there is a `collector-build-command`
+    default: ""
+  collector-build-command:
+    description: A shell command that builds the collector at the root of a fresh copy of the checkout
+    default: ""
   agent:
-    description: The agents to drive, such as claude,codex or all
-    default: claude
+    description: The agents to drive, such as claude,codex or all. By default `run` drives claude, and `compare` each agent that reaches the change
+    default: ""
   via:
-    description: How Beacon collects, such as ci,system or all. By default each scenario takes its own path
+    description: How Beacon collects, such as ci,system or all. By default the scenario or the change decides
     default: ""
   claude-version:
     description: The Claude Code to drive
@@ -21,7 +29,7 @@ inputs:
     description: Lifts the rate limit when `beacon` is a release
     default: ${{ github.token }}
   arguments:
-    description: More flags for `beacon-sandbox run`, split at white space
+    description: More flags for the command, split at white space
     default: ""
 
 outputs:
@@ -44,7 +52,7 @@ runs:
       id: source
       shell: bash
       env:
-        AGENTS: ${{ inputs.agent }} ${{ inputs.claude-version }}
+        AGENTS: ${{ inputs.agent }} ${{ inputs.claude-version }} ${{ github.event_name }}
       run: |
         cd "$GITHUB_ACTION_PATH"
         digest=$(find Cargo.* build.rs src scenarios themes skill -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)
@@ -81,13 +89,45 @@ runs:
         path: |
           ${{ runner.temp }}/beacon-sandbox/cache/*
           !${{ runner.temp }}/beacon-sandbox/cache/builds
+          !${{ runner.temp }}/beacon-sandbox/cache/base-runs
+          !${{ runner.temp }}/beacon-sandbox/cache/workshops
         key: beacon-sandbox-agents-${{ steps.source.outputs.agents }}
 
-    - name: Run the suite
+    - name: Find the merge base
+      id: base
+      shell: bash
+      env:
+        BEACON: ${{ inputs.beacon }}
+        COMMAND: ${{ inputs.command }}
+        COLLECTOR_COMMAND: ${{ inputs.collector-build-command }}
+      run: |
+        if [ -z "$COMMAND" ] && [ -n "$GITHUB_BASE_REF" ] && [ -e "$BEACON/.git" ]; then
+          if [ -n "$COLLECTOR_COMMAND" ]; then
+            COMMAND=compare
+          else
+            echo "::notice::Set collector-build-command to compare this pull request with its merge base."
+          fi
+        fi
+        case "$COMMAND" in
+          "" | run) exit 0 ;;
+          compare) ;;
+          *) echo "::error::command must be compare or run"; exit 2 ;;
+        esac
+
+        cd "$BEACON"
+        unshallow=()
+        if [ "$(git rev-parse --is-shallow-repository)" = true ]; then unshallow=(--unshallow); fi
+        git fetch --quiet --no-tags "${unshallow[@]}" origin "${GITHUB_BASE_REF:-HEAD}"
+        commit=$(git merge-base HEAD FETCH_HEAD)
+        echo "commit=$commit" >> "$GITHUB_OUTPUT"
+
+    - name: Run the agents
       shell: bash
       # Through variables, so that an input is never read as shell code.
       env:
         BEACON: ${{ inputs.beacon }}
+        MERGE_BASE: ${{ steps.base.outputs.commit }}
+        COLLECTOR_COMMAND: ${{ inputs.collector-build-command }}
         AGENT: ${{ inputs.agent }}
         VIA: ${{ inputs.via }}
         CLAUDE_VERSION: ${{ inputs.claude-version }}
@@ -104,10 +144,22 @@ runs:
 
         results=$RUNNER_TEMP/beacon-sandbox/results
         read -r -d '' -a more <<< "$ARGUMENTS" || :
+        if [ -n "$COLLECTOR_COMMAND$MERGE_BASE" ]; then
+          # JSON is YAML, and keeps the command as text.
+          export XDG_CONFIG_HOME=$RUNNER_TEMP/beacon-sandbox/config
+          mkdir -p "$XDG_CONFIG_HOME/beacon-sandbox"
+          jq -n '{claude_version: env.CLAUDE_VERSION, collector_build_command: env.COLLECTOR_COMMAND} | del(.[] | select(. == ""))' \
+            > "$XDG_CONFIG_HOME/beacon-sandbox/config.yaml"
+        fi
+        command=(run --strict --beacon="$BEACON" --claude-version="$CLAUDE_VERSION")
+        if [ -n "$MERGE_BASE" ]; then
+          command=(compare --beacon="git:$MERGE_BASE")
+          SUITE=${SUITE:+$(realpath "$SUITE")}
+          cd "$BEACON"
+        fi
         status=0
-        "$RUNNER_TEMP/beacon-sandbox/bin/beacon-sandbox" run --strict --provider native \
-          --beacon="$BEACON" --agent="$AGENT" --claude-version="$CLAUDE_VERSION" \
-          ${VIA:+--via="$VIA"} ${SUITE:+--suite="$SUITE"} \
+        "$RUNNER_TEMP/beacon-sandbox/bin/beacon-sandbox" "${command[@]}" --provider native \
+          ${AGENT:+--agent="$AGENT"} ${VIA:+--via="$VIA"} ${SUITE:+--suite="$SUITE"} \
           --out "$results/runs" --markdown "$results/summary.md" --junit "$results/junit.xml" "${more[@]}" || status=$?
         if [ -f "$results/summary.md" ]; then cat "$results/summary.md" >> "$GITHUB_STEP_SUMMARY"; fi
         exit "$status"
@@ -119,4 +171,6 @@ runs:
         path: |
           ${{ runner.temp }}/beacon-sandbox/cache/*
           !${{ runner.temp }}/beacon-sandbox/cache/builds
+          !${{ runner.temp }}/beacon-sandbox/cache/base-runs
+          !${{ runner.temp }}/beacon-sandbox/cache/workshops
         key: ${{ steps.agents.outputs.cache-primary-key }}

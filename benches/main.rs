@@ -4,6 +4,7 @@
 //! binary. What needs one of them is skipped without it.
 
 mod agents;
+mod compare;
 mod dashboard;
 mod floor;
 mod providers;
@@ -35,6 +36,7 @@ const GROUPS: &[Group] = &[
     ("runs", runs::measure),
     ("agents", agents::measure),
     ("watch", watch::measure),
+    ("compare", compare::measure),
     ("saved", saved::measure),
     ("providers", providers::measure),
     ("dashboard", dashboard::measure),

@@ -4,134 +4,223 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Each change between `runs/before` and `runs/after`, as `direction topic subject`.
-fn changes(desk: &Desk, code: i32) -> Vec<String> {
+/// Returns each cause of a change from `runs/FROM` to `runs/TO`, as `direction: cause`.
+fn causes_between(desk: &Desk, [from, to]: [&str; 2], code: i32) -> Vec<String> {
     desk.call(&["verify", "runs"]);
-    let document = desk
-        .call(&["diff", "before", "after", "--json"])
-        .exits(code)
-        .json();
-    let line = |change: &Value| {
-        ["direction", "topic", "subject"]
-            .map(|key| text(&change[key]))
-            .join(" ")
-            .trim()
-            .to_owned()
-    };
-    items(&document["scenarios"][0]["changes"])
-        .iter()
-        .map(line)
-        .collect()
+    let document = desk.call(&["diff", from, to, "--json"]).exits(code).json();
+    let describe =
+        |cause: &Value| format!("{}: {}", text(&cause["direction"]), text(&cause["cause"]));
+    items(&document["causes"]).iter().map(describe).collect()
+}
+
+fn causes(desk: &Desk, code: i32) -> Vec<String> {
+    causes_between(desk, ["before", "after"], code)
+}
+
+fn reverse_causes(desk: &Desk, code: i32) -> Vec<String> {
+    causes_between(desk, ["after", "before"], code)
+}
+
+/// Returns a desk with two copies of a fixture, of which `edit` has changed the second.
+fn with_edited_copy(fixture: &str, edit: impl FnOnce(&Run<'_>)) -> Desk {
+    let desk = Desk::new();
+    desk.run(fixture, "before");
+    edit(&desk.run(fixture, "after"));
+    desk
 }
 
 #[test]
 fn runs_that_differ_only_in_their_canary_have_no_changes() {
-    let desk = Desk::new();
-    desk.run(MIXED, "before");
-    let after = desk.run(MIXED, "after");
-    let canary = after.note("canary");
-    for file in [
-        "meta.json",
-        "runtime.jsonl",
-        "otlp.jsonl",
-        "transcript.jsonl",
-    ] {
-        after.replace(file, &canary, "BEACON_SANDBOX_ffffffffffff");
-    }
-    assert_eq!(changes(&desk, 0), [""; 0]);
+    let desk = with_edited_copy(MIXED, |after| {
+        let canary = after.note("canary");
+        for file in [
+            "meta.json",
+            "runtime.jsonl",
+            "otlp.jsonl",
+            "transcript.jsonl",
+        ] {
+            after.replace(file, &canary, "BEACON_SANDBOX_ffffffffffff");
+        }
+    });
+    assert_eq!(causes(&desk, 0), [""; 0]);
 }
 
 #[test]
-fn any_field_that_an_action_loses_is_a_regression() {
-    let desk = Desk::new();
-    desk.run(PLAIN, "before").as_go_tool_run();
-    desk.run(PLAIN, "after")
-        .as_go_tool_run()
-        .each(action("approval.allowed"), |event| {
-            event["user"] = Value::Null
-        });
+fn a_value_that_the_agent_sent_differently_is_no_change() {
+    let desk = with_edited_copy(GEMINI, |after| {
+        for file in ["runtime.jsonl", "otlp.jsonl"] {
+            after.replace(
+                file,
+                "Success: true. Duration: ",
+                "Success: true. It took: ",
+            );
+        }
+    });
+    assert_eq!(causes(&desk, 0), [""; 0]);
+}
+
+#[test]
+fn a_fixed_gap_is_one_improvement_and_its_return_one_regression() {
+    let desk = with_edited_copy(MIXED, name_mcp_calls);
     assert_eq!(
-        changes(&desk, 1),
-        ["regression field user.name on approval.allowed"]
+        causes(&desk, 0),
+        ["improvement: fixed: known gap mcp-names-empty"]
+    );
+    assert_eq!(
+        reverse_causes(&desk, 1),
+        ["regression: known gap mcp-names-empty"]
     );
 }
 
 #[test]
-fn fixing_a_gap_shows_as_fields_values_and_rules_gained() {
-    let desk = Desk::new();
-    desk.run(MIXED, "before").write("scan.json", "[]");
-    let after = desk.run(MIXED, "after");
-    name_mcp_calls(&after);
-    after
-        .write("scan.json", r#"[{"rule_id":"mcp-rule"}]"#)
-        .each(action("command.executed"), |event| {
-            let whole = parameter(event, "full_command");
-            set_command(event, |command| {
-                if command.ends_with("chars]") {
-                    whole.clone()
-                } else {
-                    command.to_owned()
-                }
-            });
+fn fields_that_move_with_their_event_to_another_action_are_one_cause() {
+    let desk = with_edited_copy(PLAIN, |after| {
+        after.each(is_result, |event| {
+            event["event"]["action"] = json!("tool.invoked");
+            event["event"]["category"] = json!("tool");
+            event["command"] = Value::Null;
         });
-    let found = changes(&desk, 0);
+    });
+    let fault = "an event has the wrong action, category or operation";
+    assert_eq!(causes(&desk, 1), [format!("regression: {fault}")]);
+    assert_eq!(
+        reverse_causes(&desk, 0),
+        [format!("improvement: fixed: {fault}")]
+    );
+}
+
+#[test]
+fn a_fault_of_both_sides_is_inherited_and_hides_no_other() {
+    let desk = Desk::new();
+    let [_, after] = ["before", "after"].map(|name| {
+        let run = desk.run(MIXED, name);
+        run.events(|events| events.retain(|event| event["event"]["action"] != "prompt.submitted"));
+        run
+    });
+    assert_eq!(causes(&desk, 0), [""; 0]);
+    let document = desk.call(&["diff", "before", "after", "--json"]).json();
+    let inherited = items(&document["scenarios"][0]["inherited"]);
     assert!(
-        found.contains(&"neutral rule mcp-rule".to_owned()),
-        "no scenario expects it: {found:#?}"
+        inherited.contains(&json!("something that happened was never logged")),
+        "{inherited:?}"
     );
-    for gain in [
-        "gap long-command-cut",
-        "gap mcp-names-empty",
-        "field mcp.server on mcp.tool_invoked",
-        "call Bash `true xxx",
-    ] {
-        assert!(
-            found
-                .iter()
-                .any(|change| change.starts_with(&format!("improvement {gain}"))),
-            "no {gain} in {found:#?}"
-        );
-    }
-    desk.call(&["diff", "after", "before"])
-        .exits(1)
-        .says("mcp.server of its tool_result: \"notes\" → missing");
-}
 
-#[test]
-fn a_reclassification_is_called_one() {
-    let desk = Desk::new();
-    desk.run(PLAIN, "before").as_go_tool_run();
-    desk.run(PLAIN, "after")
-        .as_go_tool_run()
-        .each(is_result, |event| {
-            event["event"]["action"] = json!("tool.invoked")
-        });
+    after.events(|events| events.retain(|event| event["event"]["action"] != "mcp.tool_invoked"));
     assert_eq!(
-        changes(&desk, 1),
-        ["regression outcome", "regression reclassified 1 event"]
+        causes(&desk, 1),
+        ["regression: something that happened was never logged"]
     );
-    desk.call(&["diff", "after", "before"])
-        .exits(0)
-        .says("tool.invoked → command.executed");
 }
 
 #[test]
-fn an_idle_agent_is_no_regression() {
+fn a_lost_record_that_is_now_logged_wrongly_is_progress() {
+    let desk = with_edited_copy(PLAIN, |after| {
+        after.each(is_result, |event| {
+            set_command(event, |_| "another command".to_owned())
+        });
+    });
+    desk.run(PLAIN, "before")
+        .events(|events| events.retain(|event| !is_result(event)));
+    assert_eq!(
+        causes(&desk, 0),
+        ["improvement: fixed: something that happened was never logged"]
+    );
+    desk.call(&["diff", "before", "after"])
+        .says("command.command");
+    assert_eq!(
+        reverse_causes(&desk, 1),
+        ["regression: something that happened was never logged"]
+    );
+}
+
+#[test]
+fn a_missing_value_that_becomes_false_is_a_regression() {
+    let desk = with_edited_copy(MIXED, |after| {
+        after.each(action("mcp.tool_invoked"), |event| {
+            event["mcp"] = json!({ "server": "other", "tool": "other" })
+        });
+    });
+    assert_eq!(
+        causes(&desk, 1),
+        ["regression: an MCP call has the wrong server or tool"]
+    );
+}
+
+#[test]
+fn a_changed_convention_fails_only_on_request() {
+    let desk = with_edited_copy(PLAIN, |after| {
+        after.each(|_| true, |event| event["severity"] = json!("critical"));
+    });
+    assert_eq!(causes(&desk, 0), ["neutral: severity has another value"]);
+    let ran = desk.call(&["diff", "before", "after", "--fail-on-change", "--json"]);
+    let summary = &ran.exits(1).json()["summary"];
+    assert!(
+        summary["behaviour_changes"] == 1 && summary["ok"] == false,
+        "{summary}"
+    );
+}
+
+#[test]
+fn a_value_that_leaves_the_log_is_a_regression_unless_a_mapping_says_so() {
+    let desk = Desk::new();
+    desk.run(PLAIN, "before").each(is_result, |event| {
+        event["tool"]["origin"] = json!("built-in")
+    });
+    let after = desk.run(PLAIN, "after");
+    assert_eq!(reverse_causes(&desk, 0), ["neutral: tool.origin is new"]);
+    assert!(causes(&desk, 1)[0].starts_with("regression: tool.origin is gone"));
+
+    after.each(is_result, |event| {
+        event["tool"]["source"] = json!("built-in")
+    });
+    assert_eq!(causes(&desk, 0), ["neutral: tool.origin is gone"]);
+
+    desk.run(PLAIN, "after");
+    desk.write(
+        "scenarios/mappings/origin.yaml",
+        "- { field: tool.origin, absent: true }",
+    );
+    assert_eq!(causes(&desk, 0), ["neutral: tool.origin is gone"]);
+}
+
+#[test]
+fn a_threat_rule_that_no_scenario_names_is_a_behaviour_change() {
+    let desk = with_edited_copy(MIXED, |after| {
+        after.write("scan.json", r#"[{"rule_id":"mcp-rule"}]"#);
+    });
+    desk.run(MIXED, "before").write("scan.json", "[]");
+    assert_eq!(
+        causes(&desk, 0),
+        ["neutral: the threat rule mcp-rule now fires"]
+    );
+}
+
+#[test]
+fn runs_of_the_go_tool_are_compared_record_by_record_too() {
     let desk = Desk::new();
     desk.run(PLAIN, "before").as_go_tool_run();
     let after = desk.run(PLAIN, "after");
-    after
+    after.as_go_tool_run();
+    assert_eq!(causes(&desk, 0), [""; 0]);
+
+    after.each(is_result, |event| {
+        event["event"]["action"] = json!("tool.invoked")
+    });
+    causes(&desk, 1);
+    desk.call(&["diff", "after", "before"])
+        .exits(0)
+        .says("\"tool.invoked\" → \"command.executed\"");
+}
+
+#[test]
+fn an_idle_live_agent_is_no_regression() {
+    let desk = Desk::new();
+    desk.run(PLAIN, "before").as_go_tool_run();
+    desk.run(PLAIN, "after")
         .as_go_tool_run()
         .meta(&[("sentinel_present", "false")])
         .events(|events| events.retain(|event| event["tool"].is_null()));
-    assert_eq!(
-        changes(&desk, 0),
-        [
-            "neutral outcome",
-            "neutral action approval.allowed",
-            "neutral action command.executed"
-        ]
-    );
+    assert_eq!(causes(&desk, 0), ["neutral: a run has another outcome"]);
 }
 
 #[test]
@@ -142,7 +231,8 @@ fn batches_are_paired_by_scenario_and_a_failed_repeat_counts() {
     desk.run(PLAIN, "c").meta(&[("batch", "new")]);
     desk.call(&["diff", "old", "new"])
         .exits(0)
-        .says("run only before: mixed");
+        .says("Run only before: mixed");
+
     desk.run(PLAIN, "d")
         .meta(&[("batch", "new"), ("secret_in_argv", "true")])
         .verify(&[]);
@@ -156,68 +246,36 @@ fn batches_are_paired_by_scenario_and_a_failed_repeat_counts() {
         "d.md",
     ])
     .exits(1);
-    assert!(
-        desk.read("d.md").contains("- outcome: PASS → FAIL")
-            && desk.read("d.xml").contains("failures=\"1\"")
-    );
+    assert!(desk.read("d.md").starts_with("## 1 regression"));
+    assert!(desk.read("d.xml").contains("failures=\"1\""));
     desk.call(&["diff", "a", "b"])
         .exits(1)
         .says("share no scenario");
 }
 
 #[test]
-fn every_changed_value_and_each_total_of_tokens_is_shown() {
-    let desk = Desk::new();
-    desk.run(PLAIN, "before").as_go_tool_run();
-    let after = desk.run(PLAIN, "after");
-    after
-        .as_go_tool_run()
-        .each(|_| true, |event| event["severity"] = json!("critical"));
-    after.each(
-        |event| event["gen_ai"]["token"]["type"] == "input",
-        |event| event["gen_ai"]["usage"]["input_tokens"] = json!(846),
-    );
-    desk.call(&["verify", "runs"]);
-    desk.call(&["diff", "before", "after"])
-        .says("value severity on token.usage (4 events): \"info\" → \"critical\"")
-        .says("usage input tokens on token.usage: 423 → 846");
-}
-
-#[test]
-fn ids_times_and_durations_are_noise() {
-    let desk = Desk::new();
-    desk.run(PLAIN, "before").as_go_tool_run();
-    desk.run(PLAIN, "after")
-        .as_go_tool_run()
-        .each(is_result, |event| {
-            event["timestamp"] = json!(text(&event["timestamp"]).replace('Z', ".5Z"));
-            event["command"]["duration_ms"] = json!(1);
-            event["raw"]["attributes"]["tool_use_id"] = json!("toolu_01A09q90qw90lq917835lq9X");
-            event["raw"]["attributes"]["prompt.id"] = json!("00000000-0000-4000-8000-000000000000");
-        });
-    assert_eq!(changes(&desk, 0), [""; 0]);
-}
-
-#[test]
-fn of_two_failures_the_one_with_more_wrong_is_a_regression() {
-    let desk = Desk::new();
-    let [_, after] = ["before", "after"].map(|name| {
-        let run = desk.run(MIXED, name);
-        run.each(action("prompt.submitted"), |event| {
-            event["severity"] = json!("high")
-        });
-        run
+fn markdown_stays_short_and_inert_however_much_differs() {
+    let desk = with_edited_copy(GEMINI, |after| {
+        let mut number = 0;
+        after.each(
+            |_| true,
+            |event| {
+                number += 1;
+                event[format!("note{number}")] = json!("</details> @someone");
+            },
+        );
     });
-    assert_eq!(changes(&desk, 0), [""; 0]);
-    after.each(action("cost.usage"), |event| {
-        (event["note"], event["severity"]) = (json!("made-up-1111"), json!("high"))
-    });
-    let found = changes(&desk, 1);
+    desk.call(&["diff", "before", "after", "--markdown", "d.md"])
+        .exits(0);
+    let markdown = desk.read("d.md");
+    let (unfolded, folded) = markdown.split_once("<details>").unwrap();
     assert!(
-        ["capture.field", "capture.secret"]
-            .iter()
-            .all(|check| found.contains(&format!("regression finding {check}"))),
-        "{found:#?}"
+        unfolded.lines().count() < 15 && folded.contains("Behaviour changes, continued"),
+        "{markdown}"
+    );
+    assert!(
+        markdown.matches("</details>").count() == 1 && !markdown.contains("@someone"),
+        "{markdown}"
     );
 }
 

@@ -119,6 +119,14 @@ impl EventComparer<'_> {
             if values[0] == values[1] || self.has_fault_in(record, path) {
                 continue;
             }
+            // The judge reports a fault once, though a second field may repeat the wrong value.
+            let repeats_fault = pair[0].fields.iter().any(|(other_path, value)| {
+                values == [Some(value.as_str()), Some(pair[1].text(other_path))]
+                    && self.has_fault_in(record, other_path)
+            });
+            if repeats_fault {
+                continue;
+            }
             let (direction, cause) = match values {
                 [Some(_), Some(_)] if comes_from_input(path, pair) => continue,
                 [Some(_), Some(_)] => (ChangeDirection::Neutral, "has another value"),

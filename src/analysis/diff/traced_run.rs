@@ -118,7 +118,11 @@ impl TracedRun {
     }
 
     fn add_event(&mut self, line: usize, mut event: ComparableEvent) {
-        event.expected = self.trace.expected_by_log_line.remove(&line).unwrap_or_default();
+        event.expected = self
+            .trace
+            .expected_by_log_line
+            .remove(&line)
+            .unwrap_or_default();
         match self.trace.records_by_log_line.get(&line) {
             Some(record) => {
                 let events = self.events_by_record.entry(record.clone()).or_default();

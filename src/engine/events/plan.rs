@@ -1,7 +1,6 @@
 //! The runs that were chosen for a change, as they are shown before any of them is made.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -35,11 +34,11 @@ pub struct RunPlan {
 }
 
 impl RunPlan {
-    /// Returns the plan for making `runs`, at most `job_count` at a time.
-    pub fn new(runs: Vec<PlannedRun>, reason: &str, job_count: NonZeroUsize) -> Self {
+    /// Returns the plan for making `runs`, about `job_count` at a time.
+    pub fn new(runs: Vec<PlannedRun>, reason: &str, job_count: f64) -> Self {
         let total_seconds: u64 = runs.iter().map(|run| run.seconds).sum();
         let longest_seconds = runs.iter().map(|run| run.seconds).max().unwrap_or(0);
-        let shared_seconds = total_seconds.div_ceil(job_count.get() as u64);
+        let shared_seconds = (total_seconds as f64 / job_count).ceil() as u64;
         Self {
             runs,
             reason: reason.to_owned(),
@@ -54,7 +53,7 @@ impl RunPlan {
             .collect()
     }
 
-    /// Returns a line such as `Plan: 3 runs, the fewest that reach the change. About 12s, builds aside.`
+    /// Returns a line such as `Plan: 3 runs (the fewest that reach the change). Builds aside, about 12s.`
     pub fn headline(&self) -> String {
         if self.runs.is_empty() {
             return format!("Plan: nothing to run, because {}.", self.reason);

@@ -12,7 +12,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_collector_from_another_folder_is_refused,
         bisect_names_the_bad_commit_past_one_that_does_not_build,
         a_save_is_built_and_checked_and_a_broken_one_is_survived,
-        a_changed_file_that_no_scenario_claims_is_named,
+        no_glob_vouches_for_a_changed_file,
         a_build_without_counters_is_missing_and_never_zero,
     ]
 }
@@ -42,13 +42,8 @@ fn a_ref_is_built_apart_and_once_and_never_looks_like_the_work_tree() -> Tested 
     );
     let evidence = std::fs::read_to_string(home.path("evidence.md")).expect("the Markdown");
     assert!(
-        [
-            "was made from the work tree",
-            "threat rules gained",
-            "FAIL capture.present"
-        ]
-        .iter()
-        .all(|words| evidence.contains(words)),
+        evidence.contains("something that happened was never logged")
+            && evidence.contains("compare --scenario s02-bash-command --agent claude --via ci"),
         "{evidence}"
     );
     assert!(before == repository.state());
@@ -126,7 +121,7 @@ fn a_save_is_built_and_checked_and_a_broken_one_is_survived() -> Tested {
     for (round, (fault, words)) in [
         ("none", "run: 1 passed"),
         ("", "error: `make"),
-        ("drops-commands", "outcome: PASS → FAIL"),
+        ("drops-commands", "since the last round: 1 regression"),
     ]
     .into_iter()
     .enumerate()
@@ -149,7 +144,7 @@ fn a_save_is_built_and_checked_and_a_broken_one_is_survived() -> Tested {
     Ok(())
 }
 
-fn a_changed_file_that_no_scenario_claims_is_named() -> Tested {
+fn no_glob_vouches_for_a_changed_file() -> Tested {
     let home = Repository::new()?.0;
     for file in [
         "packaging/install.sh",
@@ -169,7 +164,7 @@ fn a_changed_file_that_no_scenario_claims_is_named() -> Tested {
     ]);
     assert_eq!(
         ran.expect(0, &[]).json()["summary"]["unclaimed_files"],
-        serde_json::json!(["packaging/install.sh"])
+        serde_json::json!(["collector-builder/exporter/two.go", "packaging/install.sh"])
     );
     assert!(
         std::fs::read_to_string(home.path("evidence.md"))

@@ -3,6 +3,7 @@
 mod agents;
 mod changes;
 mod commands;
+mod comparing;
 mod conversations;
 mod doctor;
 mod downloads;
@@ -26,6 +27,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [
         agents::trials,
         changes::trials,
+        comparing::trials,
         commands::trials,
         conversations::trials,
         doctor::trials,

@@ -73,7 +73,8 @@ pub async fn confirm_differences(
             }
         }
         for side in &mut *sides {
-            side.make_runs(&racing_tests, RUNS_TO_CONFIRM_A_RACE, link).await?;
+            side.make_runs(&racing_tests, RUNS_TO_CONFIRM_A_RACE, link)
+                .await?;
         }
         for test in racing_tests {
             let repeats = RepeatedRuns::compare(sides, &test, gaps_and_mappings)?;
@@ -239,14 +240,21 @@ impl ConfirmationProgress {
     }
 
     fn has_open_differences(&self, test: &RunIdentity) -> bool {
-        self.pairs.get(test).is_some_and(|pair| !self.open_differences(pair).is_empty())
+        self.pairs
+            .get(test)
+            .is_some_and(|pair| !self.open_differences(pair).is_empty())
     }
 
     /// Gives up the behaviour changes that the base shows by itself. A fault that it has at times in
     /// one test may still be new in another.
     fn add_noise(&mut self, repeats: &RepeatedRuns) {
-        for key in repeats.noise.iter().filter(|key| key.direction == ChangeDirection::Neutral) {
-            self.failed_tries.insert(key.clone(), MAX_TESTS_FOR_A_DIFFERENCE);
+        for key in repeats
+            .noise
+            .iter()
+            .filter(|key| key.direction == ChangeDirection::Neutral)
+        {
+            self.failed_tries
+                .insert(key.clone(), MAX_TESTS_FOR_A_DIFFERENCE);
         }
     }
 

@@ -229,6 +229,9 @@ impl<'a> GoalFinder<'a> {
                 run.agent(),
             )
         });
+        // For code that is new to the index, the scenarios that list the file are the best guess.
+        let listing_runs = self.select(|run| run.entry.scenario.covers_source_file(&file.path));
+        self.add_goal(&listing_runs & &reaching_runs);
         self.add_unmeasured_scenarios(&file.path);
     }
 

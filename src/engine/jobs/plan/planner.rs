@@ -1,7 +1,6 @@
 //! Picks runs until every goal of a change has one, and says how long they should take.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::num::NonZeroUsize;
 
 use super::goals::{CandidateRun, Goal, GoalFinder};
 use super::reach_index::{ReachIndex, package_prefix};
@@ -22,6 +21,9 @@ const UNMEASURED_RUN_SECONDS: u64 = 6;
 
 /// Added to each run's time when runs are weighed, so that fewer runs win over quicker ones.
 const SECONDS_FOR_ONE_MORE_RUN: u64 = 6;
+
+/// How many runs share a core on average, since one that only waits holds none.
+const RUNS_PER_CORE: f64 = 1.5;
 
 /// Chooses among the runs that can be made of some scenarios.
 pub struct RunPlanner<'a> {
@@ -225,11 +227,10 @@ impl<'a> RunPlanner<'a> {
                 seconds,
             });
         }
-        let job_count: NonZeroUsize = self
-            .launcher
-            .options
-            .max_parallel_jobs
-            .unwrap_or_else(cpu_count);
+        let job_count = match self.launcher.options.max_parallel_jobs {
+            Some(limit) => limit.get() as f64,
+            None => cpu_count().get() as f64 * RUNS_PER_CORE,
+        };
         RunPlan::new(runs, reason, job_count)
     }
 }
