@@ -27,6 +27,19 @@ impl ChangeCause<'_> {
         self.example.key.direction
     }
 
+    /// Whether `other` is only another sign of this cause: it affects exactly the same records in the
+    /// same direction, or it is a behaviour change in records that became right or wrong.
+    fn includes(&self, other: &Self) -> bool {
+        let other_key = &other.example.key;
+        if other_key.topic == ChangeTopic::Gap {
+            return false;
+        }
+        if self.direction() == other_key.direction {
+            return self.records == other.records;
+        }
+        other_key.direction == ChangeDirection::Neutral && other.records.is_subset(&self.records)
+    }
+
     pub fn record_count(&self) -> usize {
         self.records.len()
     }
@@ -38,8 +51,7 @@ impl ChangeCause<'_> {
 }
 
 impl RunSetDiff {
-    /// Returns the causes of all changes: first by direction, then the most telling first. Changes
-    /// that affect exactly the same records have one cause.
+    /// Returns the causes of all changes: first by direction, then the most telling first.
     pub fn causes(&self) -> Vec<ChangeCause<'_>> {
         let mut by_description: BTreeMap<_, ChangeCause<'_>> = BTreeMap::new();
         for (pair_index, pair) in self.scenarios.iter().enumerate() {
@@ -70,12 +82,7 @@ impl RunSetDiff {
 
         let mut causes: Vec<ChangeCause<'_>> = Vec::new();
         for cause in by_description.into_values() {
-            let same_cause = causes.iter_mut().find(|earlier| {
-                earlier.direction() == cause.direction()
-                    && earlier.records == cause.records
-                    // Each gap is a cause of its own.
-                    && cause.example.key.topic != ChangeTopic::Gap
-            });
+            let same_cause = causes.iter_mut().find(|earlier| earlier.includes(&cause));
             match same_cause {
                 Some(earlier) => earlier.fields.extend(cause.fields),
                 None => causes.push(cause),

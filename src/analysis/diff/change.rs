@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::analysis::judge::clip_around_difference;
-use crate::analysis::judge::trace::RecordId;
+use crate::analysis::judge::trace::{RecordId, RecordSubject};
 
 /// Whether a change is for the worse, for the better or neither. Changes are shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -121,12 +121,20 @@ impl RecordDifference {
         }
     }
 
-    /// Whether `other`, a difference of the same record, is a consequence of this one. Nothing but
-    /// another regression may stand for a regression.
+    /// Whether `other`, a difference with the same subject, is a consequence of this one.
     fn explains(&self, other: &Self) -> bool {
-        self.changes_whole_record
-            && (other.key.direction == self.key.direction
-                || other.key.direction == ChangeDirection::Neutral)
+        let is_same_record = self.record == other.record;
+        let is_caused = match (self.key.direction, other.key.direction) {
+            (ChangeDirection::Neutral, ChangeDirection::Neutral) => is_same_record,
+            // The other reports of a call change with the one that became right or wrong.
+            (_, ChangeDirection::Neutral) => true,
+            // The field described the wrong kind of event.
+            (ChangeDirection::Improvement, ChangeDirection::Regression) => {
+                is_same_record && other.key.topic == ChangeTopic::Field
+            }
+            (direction, other_direction) => is_same_record && direction == other_direction,
+        };
+        self.changes_whole_record && is_caused
     }
 }
 
@@ -139,7 +147,7 @@ pub(super) fn show_values(values: [Option<&str>; 2]) -> [String; 2] {
 }
 
 /// Turns the differences of single records into changes, sorted with the regressions first. A
-/// difference that follows from another of its record takes the cause of that one.
+/// difference that follows from another takes the cause of that one.
 pub(super) fn merge_differences(mut differences: Vec<RecordDifference>) -> Vec<DiffChange> {
     differences.sort_by_key(|difference| {
         (
@@ -150,9 +158,11 @@ pub(super) fn merge_differences(mut differences: Vec<RecordDifference>) -> Vec<D
     });
 
     let mut changes: BTreeMap<ChangeKey, DiffChange> = BTreeMap::new();
-    let mut earlier_by_record: BTreeMap<&RecordId, Vec<&RecordDifference>> = BTreeMap::new();
+    let mut earlier_by_subject: BTreeMap<&RecordSubject, Vec<&RecordDifference>> = BTreeMap::new();
     for difference in &differences {
-        let earlier = earlier_by_record.entry(&difference.record).or_default();
+        let earlier = earlier_by_subject
+            .entry(&difference.record.subject)
+            .or_default();
         let mut key = difference.key.clone();
         if let Some(origin) = earlier.iter().find(|origin| origin.explains(difference)) {
             key = ChangeKey {
@@ -160,7 +170,9 @@ pub(super) fn merge_differences(mut differences: Vec<RecordDifference>) -> Vec<D
                 ..origin.key.clone()
             };
         }
-        earlier.push(difference);
+        if difference.changes_whole_record {
+            earlier.push(difference);
+        }
 
         let [before, after] = difference.shown.clone();
         let change = changes.entry(key.clone()).or_insert_with(|| DiffChange {

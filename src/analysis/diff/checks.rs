@@ -35,6 +35,8 @@ enum CheckChange<'a> {
     Better(&'a TracedFault),
     /// The later run has this fault, in a record that the earlier one lost or misread altogether.
     Uncovered(&'a TracedFault),
+    /// The later run has this known gap, in a record that the earlier one does not have at all.
+    NewWithGap(&'a TracedFault),
     Inherited(&'a TracedFault),
 }
 
@@ -104,6 +106,10 @@ impl<'a> FollowedCheck<'a> {
                 let cause = format!("{progress}: {}", self.describe(fault));
                 (ChangeDirection::Improvement, fault, cause)
             }
+            CheckChange::NewWithGap(fault) => {
+                let cause = format!("something new has the {}", self.describe(fault));
+                (ChangeDirection::Neutral, fault, cause)
+            }
             CheckChange::Uncovered(fault) if fault.gap.is_some() => {
                 found.inherited.insert(self.describe(fault));
                 return;
@@ -142,6 +148,9 @@ impl<'a> FollowedCheck<'a> {
             // The other run did not make this check.
             [None, Some(new)] if self.is_hidden_in(0, new) => CheckChange::Uncovered(new),
             [None, Some(new)] if self.occurs_elsewhere_in(0, new) => CheckChange::Inherited(new),
+            [None, Some(new)] if new.gap.is_some() && self.is_new_record() => {
+                CheckChange::NewWithGap(new)
+            }
             [None, Some(new)] => CheckChange::Worse(new),
             [Some(old), None] if self.is_hidden_in(1, old) || self.occurs_elsewhere_in(1, old) => {
                 CheckChange::Same
@@ -199,6 +208,14 @@ impl<'a> FollowedCheck<'a> {
                 concerns_whole_record(check) || hop_order(earlier.hop) < hop_order(fault.hop);
             comes_first && !is_on_both_sides
         })
+    }
+
+    /// Whether the earlier run lacks the record, and so was neither right nor wrong about it. Other
+    /// checks, such as the one for invented events, record only their failures.
+    fn is_new_record(&self) -> bool {
+        let records_its_passes =
+            self.record.stage.is_some() || self.check.rule == JudgeRule::Report;
+        records_its_passes && self.runs[0].checks_of(self.record).is_none()
     }
 
     /// Whether the run on this side lacks the record, and has the same fault in another. Timing
@@ -295,7 +312,9 @@ impl<'a> FollowedCheck<'a> {
         });
         let mut shown = show_values(values);
         for side in [0, 1] {
-            if faults[side].is_none() && (values[side].is_none() || values[0] == values[1]) {
+            if self.runs[side].checks_of(self.record).is_none() {
+                shown[side] = "none".to_owned();
+            } else if faults[side].is_none() && (values[side].is_none() || values[0] == values[1]) {
                 shown[side] = "right".to_owned();
             }
         }

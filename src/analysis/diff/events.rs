@@ -7,6 +7,7 @@ use super::change::{ChangeDirection, ChangeKey, ChangeTopic, RecordDifference, s
 use super::event_pairing::PairedEvents;
 use super::input_noise::comes_from_input;
 use super::traced_run::{ComparableEvent, TracedRun};
+use crate::analysis::judge::is_redacted_or_truncated;
 use crate::analysis::judge::trace::{RecordId, RecordSubject};
 use crate::format::scenario::mapping::{ACTION_FIELD, MappedConvention, MappingSet};
 
@@ -128,6 +129,7 @@ impl EventComparer<'_> {
                 continue;
             }
             let (direction, cause) = match values {
+                _ if follows_from_leak(path, pair) => continue,
                 [Some(_), Some(_)] if comes_from_input(path, pair) => continue,
                 [Some(_), Some(_)] => (ChangeDirection::Neutral, "has another value"),
                 [None, _] => (ChangeDirection::Neutral, "is new"),
@@ -253,4 +255,13 @@ impl EventComparer<'_> {
             RecordDifference::new(direction, ChangeTopic::Event, cause, record.clone(), shown);
         self.differences.push(difference);
     }
+}
+
+/// Whether a field differs because a secret leaks into only one of the events, which the checks report.
+fn follows_from_leak(path: &str, pair: [&ComparableEvent; 2]) -> bool {
+    pair[0].leak_count != pair[1].leak_count
+        && (path.starts_with("content.")
+            || pair
+                .iter()
+                .any(|event| is_redacted_or_truncated(event.text(path))))
 }

@@ -23,6 +23,8 @@ pub struct ComparableEvent {
     pub fields: BTreeMap<String, String>,
     /// What the judge expected in each field that it checked.
     pub expected: BTreeMap<String, String>,
+    /// How many times it holds a secret that must not be logged.
+    pub leak_count: usize,
     /// The value that best identifies the event, such as its command. It may be empty.
     pub key_field: String,
 }
@@ -32,6 +34,7 @@ impl ComparableEvent {
         let mut comparable = Self {
             fields: BTreeMap::new(),
             expected: BTreeMap::new(),
+            leak_count: 0,
             key_field: mask.apply(event.key_field()),
         };
         comparable.add_fields(&event.fields, "", mask);
@@ -123,6 +126,11 @@ impl TracedRun {
             .expected_by_log_line
             .remove(&line)
             .unwrap_or_default();
+        event.leak_count = self
+            .trace
+            .leak_counts_by_log_line
+            .remove(&line)
+            .unwrap_or(0);
         match self.trace.records_by_log_line.get(&line) {
             Some(record) => {
                 let events = self.events_by_record.entry(record.clone()).or_default();

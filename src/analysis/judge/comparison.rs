@@ -56,6 +56,8 @@ pub struct RuleComparison<'a> {
     /// Which two records were compared, such as sent → logged.
     pub hop: EvidenceHop,
     pub subject: ComparisonSubject<'a>,
+    /// Which of several statements of one subject this is, such as one check of `doctor`.
+    pub statement: &'a str,
     /// The line of the run's files that a finding should cite.
     pub place: Option<RunFileLine>,
     /// The dotted path of the compared field. Empty if the comparison is of a whole event.
@@ -88,6 +90,7 @@ impl<'a> RuleComparison<'a> {
             basis: ComparisonBasis::Fact,
             hop,
             subject,
+            statement: "",
             place: None,
             field: "",
             did: None,

@@ -146,6 +146,8 @@ pub struct ComparisonTrace {
     pub records_by_log_line: BTreeMap<usize, RecordId>,
     /// For each line of the log, what each of its checked fields should hold, with its noise masked.
     pub expected_by_log_line: BTreeMap<usize, BTreeMap<String, String>>,
+    /// For each line of the log, how many times it holds a secret that must not be logged.
+    pub leak_counts_by_log_line: BTreeMap<usize, usize>,
 }
 
 impl ComparisonTrace {
@@ -164,13 +166,18 @@ impl ComparisonTrace {
     ) -> &mut CheckResults {
         let record = match &comparison.subject {
             ComparisonSubject::Source(source) => self.record_id(source),
-            ComparisonSubject::Named(name) => RecordId::named(self.mask.apply(name)),
+            ComparisonSubject::Named(name) => match comparison.statement {
+                "" => RecordId::named(self.mask.apply(name)),
+                statement => RecordId::named(self.mask.apply(&format!("{name} ({statement})"))),
+            },
         };
-        if let Some(place) = comparison.place.filter(|place| place.file == LOG)
-            && let Some(expected) = comparison.expected
-        {
-            let fields = self.expected_by_log_line.entry(place.line).or_default();
-            fields.insert(comparison.field.to_owned(), self.mask.apply(expected));
+        if let Some(place) = comparison.place.filter(|place| place.file == LOG) {
+            if comparison.rule == JudgeRule::Secret {
+                *self.leak_counts_by_log_line.entry(place.line).or_default() += 1;
+            } else if let Some(expected) = comparison.expected {
+                let fields = self.expected_by_log_line.entry(place.line).or_default();
+                fields.insert(comparison.field.to_owned(), self.mask.apply(expected));
+            }
         }
         let checks = self.checks_by_record.entry(record).or_default();
         let results = checks.entry(CheckId::of(comparison)).or_default();

@@ -101,7 +101,7 @@ impl ComparisonView {
                 "Assertions that this branch adds or edits",
                 DisplayTone::Muted,
                 2,
-                assertion_lines(diff),
+                assertion_lines(diff, context),
             ),
             section(
                 "Changed code that did not run",
@@ -197,6 +197,10 @@ fn headline(diff: &RunSetDiff, context: &DiffReportContext, counts: [usize; 3]) 
             pluralize(failed_count, "run")
         ));
     }
+    if !context.unchecked_scenarios.is_empty() {
+        let scenarios = pluralize(context.unchecked_scenarios.len(), "changed scenario");
+        parts.push(format!("{scenarios} could not be run"));
+    }
     match &context.change_coverage.coverage {
         Some(coverage) if coverage.is_mostly_unexercised() => {
             parts.push(format!(
@@ -235,7 +239,7 @@ fn headline_tone(
 /// Returns a line such as `Compared 12 runs of 0f3a369 and 0f3a369+, with claude. …`.
 fn scope_line(diff: &RunSetDiff, context: &DiffReportContext) -> String {
     if diff.scenarios.is_empty() {
-        return "No run reaches the change.".to_owned();
+        return "No run that can be made here reaches the change.".to_owned();
     }
     let builds_of = |side: fn(&RunPairDiff) -> &ComparedRun| {
         let labels = diff
@@ -247,7 +251,10 @@ fn scope_line(diff: &RunSetDiff, context: &DiffReportContext) -> String {
     let agents = diff
         .scenarios
         .iter()
-        .map(|pair| pair.after.tested.agent.label().to_owned());
+        .map(|pair| match pair.after.tested.agent.real_agent() {
+            Some(agent) => agent.to_string(),
+            None => "stand-ins for other agents".to_owned(),
+        });
     let mut line = format!(
         "Compared {} of {} and {}, with {}.",
         pluralize(diff.scenarios.len(), "run"),
@@ -358,7 +365,7 @@ fn reproducing_command(pair: &RunPairDiff, context: &DiffReportContext) -> Strin
 }
 
 /// Returns a line for each scenario with assertions of the branch's own, which says what they prove.
-fn assertion_lines(diff: &RunSetDiff) -> Vec<String> {
+fn assertion_lines(diff: &RunSetDiff, context: &DiffReportContext) -> Vec<String> {
     let mut results_by_scenario: BTreeMap<&str, BTreeMap<&str, [AssertionResult; 2]>> =
         BTreeMap::new();
     for pair in &diff.scenarios {
@@ -394,6 +401,11 @@ fn assertion_lines(diff: &RunSetDiff) -> Vec<String> {
         ),
     ];
     let mut lines = Vec::new();
+    for scenario in &context.unchecked_scenarios {
+        lines.push(format!(
+            "In {scenario}, none was checked, because it could not be run here"
+        ));
+    }
     for (scenario, by_name) in results_by_scenario {
         let mut parts = Vec::new();
         for (results, meaning) in meanings {

@@ -26,6 +26,8 @@ pub struct DiffReportContext {
     /// The changed code that ran, but in no run that differs.
     pub invisible_changes: Vec<ChangedLineRange>,
     pub uncompared: Vec<UncomparedRun>,
+    /// The ids of the scenarios that the branch adds assertions to, and that could not be run.
+    pub unchecked_scenarios: Vec<String>,
     /// The flags with which `compare` would choose the same builds again. `None` for `diff`.
     pub compare_flags: Option<Vec<String>>,
 }

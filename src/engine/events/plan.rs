@@ -1,12 +1,11 @@
 //! The runs that were chosen for a change, as they are shown before any of them is made.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use serde::Serialize;
 
 use crate::agent::AgentName;
-use crate::base::text::{format_duration, pluralize};
+use crate::base::text::pluralize;
 use crate::engine::settings::batch_options::RunCombination;
 use crate::format::record::CollectionMode;
 
@@ -30,7 +29,7 @@ pub struct RunPlan {
     pub expected_seconds: u64,
     /// Whether they are made on the base too, unless they are in the cache.
     #[serde(skip)]
-    pub includes_base: bool,
+    includes_base: bool,
 }
 
 impl RunPlan {
@@ -47,18 +46,26 @@ impl RunPlan {
         }
     }
 
+    /// Returns the same plan for a comparison, whose time includes that of the base.
+    pub fn for_both_builds(&self) -> Self {
+        Self {
+            includes_base: true,
+            ..self.clone()
+        }
+    }
+
     pub fn combinations(&self) -> BTreeSet<RunCombination> {
         let runs = self.runs.iter();
         runs.map(|run| (run.scenario.clone(), run.agent, run.via))
             .collect()
     }
 
-    /// Returns a line such as `Plan: 3 runs (the fewest that reach the change). Builds aside, about 12s.`
+    /// Returns a line such as `Plan: 3 runs (the fewest that reach the change). Builds aside, about 12 s.`
     pub fn headline(&self) -> String {
         if self.runs.is_empty() {
             return format!("Plan: nothing to run, because {}.", self.reason);
         }
-        let mut time = format_duration(Duration::from_secs(self.expected_seconds));
+        let mut time = format!("{} s", self.expected_seconds);
         if self.includes_base {
             time += ", and as long again for runs of the base that are not cached";
         }

@@ -118,6 +118,9 @@ pub trait MatchEvaluator<Source> {
     /// Returns whether an event of this source could have this timestamp.
     fn is_plausible_time(&self, source: &Source, time: Timestamp) -> bool;
 
+    /// Returns when a source began to be reported, if that is known.
+    fn start_time(&self, source: &Source) -> Option<Timestamp>;
+
     /// Receives a final match. The slot's `logged_lines` already end with `line`.
     fn record_match(&mut self, slot: &MatchSlot<Source>, line: usize, event: &LoggedEvent<'_>);
 
@@ -254,9 +257,47 @@ impl<'a, Source> SlotMatcher<'a, Source> {
 
         confirmed.append(&mut self.reservations);
         confirmed.sort_by_key(|reservation| reservation.event.line);
+        self.order_lookalikes_by_time(&mut confirmed, evaluator);
         for SlotReservation { event, slot_index } in confirmed {
             if let Ok(parsed) = LoggedEvent::parse(&event.text) {
                 self.assign(slot_index, event.line, &parsed, evaluator);
+            }
+        }
+    }
+
+    /// Redaction can make the events of different calls the same. Such events get their slots in the
+    /// order in which the sources were reported, which for parallel calls is not that of the slots.
+    fn order_lookalikes_by_time(
+        &self,
+        reservations: &mut [SlotReservation],
+        evaluator: &impl MatchEvaluator<Source>,
+    ) {
+        let mut positions_by_look: HashMap<[String; 2], Vec<usize>> = HashMap::new();
+        for (position, reservation) in reservations.iter().enumerate() {
+            if let Ok(event) = LoggedEvent::parse(&reservation.event.text) {
+                let look = [event.action(), event.key_field()].map(str::to_owned);
+                positions_by_look.entry(look).or_default().push(position);
+            }
+        }
+
+        for positions in positions_by_look.into_values() {
+            let mut slot_indexes: Vec<usize> = positions
+                .iter()
+                .map(|position| reservations[*position].slot_index)
+                .collect();
+            slot_indexes.sort_by_key(|index| evaluator.start_time(&self.slots[*index].source));
+            let fits_as_well = |(position, slot_index): (&usize, &usize)| {
+                let reservation = &reservations[*position];
+                reservation.slot_index == *slot_index
+                    || LoggedEvent::parse(&reservation.event.text).is_ok_and(|event| {
+                        evaluator.score(&self.slots[*slot_index], &event)
+                            <= evaluator.score(&self.slots[reservation.slot_index], &event)
+                    })
+            };
+            if positions.iter().zip(&slot_indexes).all(fits_as_well) {
+                for (position, slot_index) in positions.into_iter().zip(slot_indexes) {
+                    reservations[position].slot_index = slot_index;
+                }
             }
         }
     }

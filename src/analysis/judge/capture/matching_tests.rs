@@ -41,6 +41,7 @@ struct TestCall {
     is_required: bool,
     /// The index of the slot that the event's id names, if the event has an id.
     id: Option<usize>,
+    start_time: Option<Timestamp>,
 }
 
 fn call(command: &str) -> TestCall {
@@ -50,6 +51,7 @@ fn call(command: &str) -> TestCall {
         command: command.to_owned(),
         is_required: true,
         id: None,
+        start_time: None,
     }
 }
 
@@ -125,6 +127,10 @@ impl MatchEvaluator<TestCall> for MatchReport {
 
     fn is_plausible_time(&self, _: &TestCall, _: Timestamp) -> bool {
         true
+    }
+
+    fn start_time(&self, source: &TestCall) -> Option<Timestamp> {
+        source.start_time
     }
 
     fn record_match(&mut self, slot: &MatchSlot<TestCall>, line: usize, event: &LoggedEvent<'_>) {
@@ -379,4 +385,16 @@ fn a_log_that_is_too_far_out_of_order_is_reported_as_wrong() {
     };
     assert!(is_matched_in_reverse(2 * MAX_REQUIRED_CANDIDATES));
     assert!(!is_matched_in_reverse(2 * MAX_REQUIRED_CANDIDATES + 1));
+}
+
+#[test]
+fn events_that_redaction_made_the_same_are_paired_in_the_order_of_their_reports() {
+    let started_at = |command, second| TestCall {
+        start_time: Timestamp::from_second(second).ok(),
+        ..call(command)
+    };
+    let parallel_calls = [started_at("true one", 2), started_at("true two", 1)];
+    let redacted = call(&format!("true {REDACTED}"));
+    let report = match_log(&parallel_calls, &[redacted.clone(), redacted]);
+    assert_eq!(report.lines_by_slot, [[1], [0]]);
 }

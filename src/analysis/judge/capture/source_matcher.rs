@@ -242,6 +242,13 @@ impl MatchEvaluator<EventSource<'_>> for EventRecorder<'_, '_> {
             .is_some_and(|window| window.contains(time))
     }
 
+    fn start_time(&self, source: &EventSource<'_>) -> Option<Timestamp> {
+        source
+            .hook_call
+            .and(source.window)
+            .map(|window| window.from)
+    }
+
     fn record_match(&mut self, slot: &SourceSlot<'_>, line: usize, event: &LoggedEvent<'_>) {
         self.record_event(slot, line, event);
     }

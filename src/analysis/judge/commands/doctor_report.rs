@@ -87,22 +87,11 @@ pub fn check(
             expected: &format!("a complaint of {}", defect.description()),
             actual: &describe_checks(&complaints),
         };
-        command.record_check(JudgeRule::Report, is_reported, assertion, ledger);
+        command.record_statement(defect.description(), is_reported, assertion, ledger);
     }
 
     if defects.is_empty() {
-        let actual = if doctor_checks.is_empty() {
-            "no checks".to_owned()
-        } else {
-            describe_checks(&failed_checks)
-        };
-        let assertion = CommandAssertion {
-            field: "checks",
-            expected: "checks, and no failure of a healthy install",
-            actual: &actual,
-        };
-        let passed = !doctor_checks.is_empty() && failed_checks.is_empty();
-        command.record_check(JudgeRule::Report, passed, assertion, ledger);
+        check_healthy_report(command, doctor_checks, &failed_checks, ledger);
     }
 
     // Only a stopped collector has to make `doctor` fail. For the other defects, a warning is
@@ -111,6 +100,40 @@ pub fn check(
     let has_failed = command.run.code != Some(0);
     let expected = if must_fail { "a failure" } else { "exit 0" };
     command.record_exit_check(JudgeRule::Report, has_failed == must_fail, expected, ledger);
+}
+
+/// Records that doctor has checks, and that none of them fails a healthy install. Each check is a
+/// statement of its own, so that a comparison of two builds can tell a new one from one that broke.
+fn check_healthy_report(
+    command: &JudgedCommand<'_>,
+    doctor_checks: &[Value],
+    failed_checks: &[&Value],
+    ledger: &mut ComparisonLedger<'_>,
+) {
+    let mut record = |statement: &str, passed: bool, actual: &str| {
+        let assertion = CommandAssertion {
+            field: "checks",
+            expected: "checks, and no failure of a healthy install",
+            actual,
+        };
+        command.record_statement(statement, passed, assertion, ledger);
+    };
+    if doctor_checks.is_empty() {
+        record("", false, "no checks");
+    }
+    for doctor_check in doctor_checks
+        .iter()
+        .filter(|other| !failed_checks.contains(other))
+    {
+        record(string_member(doctor_check, "name"), true, "no failure");
+    }
+    if !failed_checks.is_empty() {
+        let names: Vec<&str> = failed_checks
+            .iter()
+            .map(|failed| string_member(failed, "name"))
+            .collect();
+        record(&names.join(", "), false, &describe_checks(failed_checks));
+    }
 }
 
 /// Whether a doctor check says that something is wrong with the install. The check named

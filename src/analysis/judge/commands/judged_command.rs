@@ -56,14 +56,41 @@ impl JudgedCommand<'_> {
     ) {
         let label = self.run.label();
         let comparison = RuleComparison {
+            copy_of,
+            ..self.comparison_of(rule, assertion, &label)
+        };
+        ledger.record(passed, comparison);
+    }
+
+    /// Records whether one of several statements in the command's report is true.
+    pub fn record_statement(
+        &self,
+        statement: &str,
+        passed: bool,
+        assertion: CommandAssertion<'_>,
+        ledger: &mut ComparisonLedger<'_>,
+    ) {
+        let label = self.run.label();
+        let comparison = RuleComparison {
+            statement,
+            ..self.comparison_of(JudgeRule::Report, assertion, &label)
+        };
+        ledger.record(passed, comparison);
+    }
+
+    fn comparison_of<'c>(
+        &self,
+        rule: JudgeRule,
+        assertion: CommandAssertion<'c>,
+        label: &'c str,
+    ) -> RuleComparison<'c> {
+        RuleComparison {
             place: Some(self.place),
             field: assertion.field,
             expected: Some(assertion.expected),
             logged: Some(assertion.actual),
-            copy_of,
-            ..RuleComparison::for_named(rule, EvidenceHop::DidToLogged, &label)
-        };
-        ledger.record(passed, comparison);
+            ..RuleComparison::for_named(rule, EvidenceHop::DidToLogged, label)
+        }
     }
 
     /// Records a check that passes if the expected and the actual text are equal.

@@ -8,12 +8,12 @@ mod base_cache;
 mod builds;
 mod confirm;
 mod side;
-
-use std::collections::BTreeSet;
+mod uncompared;
 
 use self::builds::ComparedBuilds;
 use self::confirm::confirm_differences;
 use self::side::{ComparisonSide, SideInput};
+use self::uncompared::list_uncompared_runs;
 use super::change_coverage::ChangeUnderTest;
 use super::context::JobContext;
 use super::front_link::{FrontLink, JobResult};
@@ -22,12 +22,12 @@ use super::plan::{RunPlanner, mark_own_assertions};
 use super::request::{CompareInput, CompareRequest};
 use super::select::ScenarioSelection;
 use crate::analysis::diff::{RunPairDiff, RunSetDiff};
-use crate::analysis::report::diff::{DiffReportContext, UncomparedRun};
+use crate::analysis::report::diff::DiffReportContext;
 use crate::base::error::UserError;
+use crate::beacon::changes::CheckoutChanges;
 use crate::engine::events::{ComparisonResult, EngineEvent, RequestOutcome, RunPlan};
 use crate::engine::runner::RunIdentity;
 use crate::format::coverage::ChangedLineRange;
-use crate::store::verdict::VerdictOutcome;
 use crate::store::{JudgedRun, SkippedScenario};
 
 /// Compares the builds that the request names or implies.
@@ -86,7 +86,7 @@ impl Comparison<'_> {
             mark_own_assertions(&mut selected.entries, changes);
         }
 
-        let planner = RunPlanner::new(&selected.entries, &self.builds.launchers[1]).await?;
+        let mut planner = RunPlanner::new(&selected.entries, &self.builds.launchers[1]).await?;
         let is_chosen_by_user = !selection.is_everything();
         let known_changes = self
             .change
@@ -98,14 +98,11 @@ impl Comparison<'_> {
             None => planner
                 .plan_everything("every scenario, since the sources of both builds are not known"),
         };
-        let plan = RunPlan {
-            includes_base: true,
-            ..plan
-        };
         if self.request.is_plan_only {
-            return Ok(RequestOutcome::PlanOnly(plan));
+            return Ok(RequestOutcome::PlanOnly(plan.for_both_builds()));
         }
-        link.send(EngineEvent::Planned(plan.clone())).await;
+        link.send(EngineEvent::Planned(plan.for_both_builds()))
+            .await;
 
         let mut sides = self
             .prepare_sides(SideInput::Scenarios(&selected.entries))
@@ -114,20 +111,9 @@ impl Comparison<'_> {
         for side in &mut sides {
             side.make_planned_runs(only_planned, link).await?;
         }
-        if known_changes.is_some() {
-            let missed = self.missed_lines(&sides[self.builds.changed_side]);
-            let further_plan =
-                planner.plan_for_missed_lines(self.change.source_change(), &missed, &plan);
-            if !further_plan.runs.is_empty() {
-                let further_plan = RunPlan {
-                    includes_base: true,
-                    ..further_plan
-                };
-                link.send(EngineEvent::Planned(further_plan.clone())).await;
-                for side in &mut sides {
-                    side.make_planned_runs(Some(&further_plan), link).await?;
-                }
-            }
+        if let Some(changes) = known_changes {
+            self.add_further_runs(&mut planner, changes, &plan, &mut sides)
+                .await?;
         } else if sides.iter().all(|side| side.identities().is_empty()) {
             let reasons = skip_notes(&sides[1].skipped).join("; ");
             let error = UserError::new(format!("there is nothing to compare. {reasons}"));
@@ -141,6 +127,48 @@ impl Comparison<'_> {
             notes.push("Only the default agent ran. --agent all adds the others".to_owned());
         }
         self.conclude(sides, notes).await
+    }
+
+    /// Replaces the runs of `plan` that a build could not make, and then looks for the new lines that
+    /// have not run.
+    async fn add_further_runs(
+        &self,
+        planner: &mut RunPlanner<'_>,
+        changes: &CheckoutChanges,
+        plan: &RunPlan,
+        sides: &mut [ComparisonSide<'_>; 2],
+    ) -> JobResult<()> {
+        let source_change = self.change.source_change();
+        let made_runs =
+            |sides: &[ComparisonSide<'_>; 2]| &sides[0].combinations() & &sides[1].combinations();
+
+        let refused_runs = &plan.combinations() - &made_runs(sides);
+        if !refused_runs.is_empty() {
+            planner.leave_out(&refused_runs, &made_runs(sides));
+            let plan = planner.plan_replacements(changes, source_change, &made_runs(sides));
+            self.make_further_runs(plan, sides).await?;
+        }
+
+        let missed = self.missed_lines(&sides[self.builds.changed_side]);
+        let plan = planner.plan_for_missed_lines(source_change, &missed, &made_runs(sides));
+        self.make_further_runs(plan, sides).await
+    }
+
+    async fn make_further_runs(
+        &self,
+        plan: RunPlan,
+        sides: &mut [ComparisonSide<'_>; 2],
+    ) -> JobResult<()> {
+        if plan.runs.is_empty() {
+            return Ok(());
+        }
+        self.link
+            .send(EngineEvent::Planned(plan.for_both_builds()))
+            .await;
+        for side in sides {
+            side.make_planned_runs(Some(&plan), self.link).await?;
+        }
+        Ok(())
     }
 
     /// Builds both sides before any run, so that a build that fails is known at once.
@@ -223,6 +251,7 @@ impl Comparison<'_> {
             change_coverage,
             invisible_changes,
             uncompared,
+            unchecked_scenarios: after.scenarios_with_unchecked_assertions(),
             compare_flags: Some(self.builds.flags.clone()),
         };
         Ok(RequestOutcome::Compared(Box::new(ComparisonResult {
@@ -230,58 +259,6 @@ impl Comparison<'_> {
             context,
         })))
     }
-}
-
-/// Returns the runs that only one side could make, and those that neither could judge.
-fn list_uncompared_runs(sides: &[ComparisonSide<'_>; 2]) -> Vec<UncomparedRun> {
-    let identities: BTreeSet<RunIdentity> =
-        sides.iter().flat_map(ComparisonSide::identities).collect();
-    let mut uncompared = Vec::new();
-    for identity in identities {
-        let runs = [&sides[0], &sides[1]].map(|side| side.runs_of(&identity).first().copied());
-        let reason_of = |run: &JudgedRun| run.verdict.reason.clone().unwrap_or_default();
-        let (reason, is_failure) = match runs {
-            [Some(_), None] => ("only the base can run it".to_owned(), true),
-            [None, Some(after)] if after.verdict.outcome == VerdictOutcome::Pass => (
-                "the base cannot run it, and now it passes".to_owned(),
-                false,
-            ),
-            [None, Some(after)] => {
-                let outcome = after.verdict.outcome;
-                (
-                    format!(
-                        "the base cannot run it, and now it is a {outcome}: {}",
-                        reason_of(after)
-                    ),
-                    true,
-                )
-            }
-            [Some(before), Some(after)] if before.verdict.outcome == VerdictOutcome::Error => {
-                let is_failure = after.verdict.outcome != VerdictOutcome::Pass;
-                (
-                    format!("it is an ERROR on the base: {}", reason_of(before)),
-                    is_failure,
-                )
-            }
-            [Some(before), Some(after)]
-                if !before.verdict.outcome.is_conclusive()
-                    && !after.verdict.outcome.is_conclusive() =>
-            {
-                (
-                    format!("neither side can be judged: {}", reason_of(after)),
-                    true,
-                )
-            }
-            _ => continue,
-        };
-        uncompared.push(UncomparedRun {
-            name: identity.to_string(),
-            reason,
-            is_failure,
-            sides_that_ran: runs.map(|run| run.is_some()),
-        });
-    }
-    uncompared
 }
 
 /// Returns a note for each reason why scenarios were skipped.

@@ -11,6 +11,7 @@ use crate::engine::jobs::change_coverage::remember_reach;
 use crate::engine::jobs::front_link::{FrontLink, JobResult};
 use crate::engine::jobs::launch::{BatchLauncher, LoadedRecordings};
 use crate::engine::runner::{BatchEnvironment, PlannedBatch, RunIdentity};
+use crate::engine::settings::batch_options::RunCombination;
 use crate::format::coverage::GoSourceTree;
 use crate::format::scenario::ScenarioEntry;
 use crate::store::{JudgedRun, SkippedScenario};
@@ -34,6 +35,8 @@ pub struct ComparisonSide<'a> {
     /// Where the runs are kept for later comparisons. Only the base has one.
     cache: Option<BaseRunCache>,
     is_base: bool,
+    /// The tests that have been tried, whether or not they could be made.
+    planned: BTreeSet<RunIdentity>,
     runs: BTreeMap<RunIdentity, Vec<JudgedRun>>,
     /// The names of the runs that were made now, and did not come from the cache.
     new_run_names: BTreeSet<String>,
@@ -62,6 +65,7 @@ impl<'a> ComparisonSide<'a> {
             input,
             cache: None,
             is_base: false,
+            planned: BTreeSet::new(),
             runs: BTreeMap::new(),
             new_run_names: BTreeSet::new(),
             skipped: Vec::new(),
@@ -90,6 +94,40 @@ impl<'a> ComparisonSide<'a> {
         self.runs.keys().cloned().collect()
     }
 
+    /// Returns the ids of the scenarios that have assertions of the branch's own, and no run.
+    pub fn scenarios_with_unchecked_assertions(&self) -> Vec<String> {
+        let SideInput::Scenarios(entries) = self.input else {
+            return Vec::new();
+        };
+        let runs = self.all_runs();
+        let mut ids = Vec::new();
+        for entry in entries
+            .iter()
+            .filter(|entry| !entry.own_assertions.is_empty())
+        {
+            if runs
+                .iter()
+                .all(|run| run.verdict.scenario != entry.scenario.id)
+            {
+                ids.push(entry.scenario.id.clone());
+            }
+        }
+        ids
+    }
+
+    /// Returns the scenario, agent and collection mode of each run.
+    pub fn combinations(&self) -> BTreeSet<RunCombination> {
+        let runs = self.all_runs().into_iter();
+        runs.map(|run| {
+            (
+                run.verdict.scenario.clone(),
+                run.meta.agent(),
+                run.meta.collection_mode(),
+            )
+        })
+        .collect()
+    }
+
     /// Returns the runs of one test in the order in which they were made, those that could be judged first.
     pub fn runs_of(&self, identity: &RunIdentity) -> Vec<&JudgedRun> {
         let mut runs = Vec::from_iter(self.runs.get(identity).into_iter().flatten());
@@ -111,8 +149,10 @@ impl<'a> ComparisonSide<'a> {
             self.launcher.add_planned_runs(plan);
         }
         let batch = link.unless_stopped(self.plan_batch()).await??;
-        self.skipped.clone_from(&batch.skipped);
-        self.make_runs(&batch.run_identities(), 1, link).await
+        let mut identities = batch.run_identities();
+        identities.retain(|identity| self.planned.insert(identity.clone()));
+        self.add_skipped(batch.skipped);
+        self.make_runs(&identities, 1, link).await
     }
 
     /// Makes runs until each of these tests has `wanted_count` that could be judged, or too many tries.
@@ -142,7 +182,7 @@ impl<'a> ComparisonSide<'a> {
 
             // A run that was skipped once it had begun would be skipped again.
             let mut tried = BTreeSet::new();
-            self.skipped.extend(finished.skipped);
+            self.add_skipped(finished.skipped);
             for run in finished.runs {
                 tried.insert(self.add_run(run)?);
             }
@@ -150,6 +190,14 @@ impl<'a> ComparisonSide<'a> {
         }
         self.runs.retain(|_, runs| !runs.is_empty());
         Ok(())
+    }
+
+    fn add_skipped(&mut self, skipped: Vec<SkippedScenario>) {
+        for scenario in skipped {
+            if !self.skipped.contains(&scenario) {
+                self.skipped.push(scenario);
+            }
+        }
     }
 
     fn count_missing_runs(

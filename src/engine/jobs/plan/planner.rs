@@ -67,8 +67,61 @@ impl<'a> RunPlanner<'a> {
         })
     }
 
+    /// Takes the `refused` runs out of the choice, and with them each collection mode in which no run
+    /// is among the `made` ones. An older Beacon cannot be installed at all, for example.
+    pub fn leave_out(
+        &mut self,
+        refused: &BTreeSet<RunCombination>,
+        made: &BTreeSet<RunCombination>,
+    ) {
+        let has_mode =
+            |runs: &BTreeSet<RunCombination>, mode| runs.iter().any(|(_, _, other)| *other == mode);
+        self.candidates.retain(|run| {
+            let is_mode_refused = has_mode(refused, run.mode()) && !has_mode(made, run.mode());
+            !refused.contains(&run.combination) && !is_mode_refused
+        });
+    }
+
     /// Returns the fewest runs that reach a change, by each agent and collection mode that can.
     pub fn plan_for_change(&self, changes: &CheckoutChanges, change: &SourceChange) -> RunPlan {
+        let goals = self.find_goals(changes, change);
+        let reason = if goals.is_empty() {
+            "no run reaches the change"
+        } else {
+            "the fewest that reach the change"
+        };
+        self.plan_of(&self.cover(goals, change), reason)
+    }
+
+    /// Returns the runs that a change still needs, besides the `made_runs`.
+    pub fn plan_replacements(
+        &self,
+        changes: &CheckoutChanges,
+        change: &SourceChange,
+        made_runs: &BTreeSet<RunCombination>,
+    ) -> RunPlan {
+        let goals = self.unmet_goals(self.find_goals(changes, change), made_runs);
+        self.plan_of(
+            &self.cover(goals, change),
+            "in place of those that a build cannot make",
+        )
+    }
+
+    fn unmet_goals(
+        &self,
+        mut goals: BTreeSet<Goal>,
+        made_runs: &BTreeSet<RunCombination>,
+    ) -> BTreeSet<Goal> {
+        goals.retain(|goal| {
+            let mut combinations = goal
+                .iter()
+                .map(|position| &self.candidates[*position].combination);
+            !combinations.any(|combination| made_runs.contains(combination))
+        });
+        goals
+    }
+
+    fn find_goals(&self, changes: &CheckoutChanges, change: &SourceChange) -> BTreeSet<Goal> {
         let mut finder = GoalFinder::new(&self.candidates, &self.index, change);
         finder.add_suite_changes(&self.launcher.gaps_and_mappings, changes);
         for file in &change.files {
@@ -90,21 +143,15 @@ impl<'a> RunPlanner<'a> {
         for file in change.files.iter().filter(|_| !has_changed_code) {
             finder.add_go_file_as_a_whole(&file.path);
         }
-
-        let reason = if finder.goals.is_empty() {
-            "no run reaches the change"
-        } else {
-            "the fewest that reach the change"
-        };
-        self.plan_of(&self.cover(finder.goals, change), reason)
+        finder.goals
     }
 
-    /// Returns further runs that may reach the new lines which those of `earlier` missed.
+    /// Returns further runs that may reach the new lines which the `made_runs` missed.
     pub fn plan_for_missed_lines(
         &self,
         change: &SourceChange,
         missed: &[ChangedLineRange],
-        earlier: &RunPlan,
+        made_runs: &BTreeSet<RunCombination>,
     ) -> RunPlan {
         let mut finder = GoalFinder::new(&self.candidates, &self.index, change);
         for range in missed {
@@ -115,14 +162,7 @@ impl<'a> RunPlanner<'a> {
                 });
             }
         }
-        let made_runs = earlier.combinations();
-        let mut goals = finder.goals;
-        goals.retain(|goal| {
-            let mut combinations = goal
-                .iter()
-                .map(|position| &self.candidates[*position].combination);
-            !combinations.any(|combination| made_runs.contains(combination))
-        });
+        let goals = self.unmet_goals(finder.goals, made_runs);
         self.plan_of(
             &self.cover(goals, change),
             "they may reach the changed lines that have not run yet",
