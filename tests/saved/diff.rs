@@ -178,7 +178,7 @@ fn a_value_that_leaves_the_log_is_a_regression_unless_a_mapping_says_so() {
     desk.run(PLAIN, "after");
     desk.write(
         "scenarios/mappings/origin.yaml",
-        "- { field: tool.origin, absent: true }",
+        "- { field: tool.origin, absent: true, reason: It was dropped. }",
     );
     assert_eq!(causes(&desk, 0), ["neutral: tool.origin is gone"]);
 }

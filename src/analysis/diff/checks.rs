@@ -10,7 +10,9 @@ use std::collections::BTreeSet;
 use super::change::{ChangeDirection, ChangeKey, ChangeTopic, RecordDifference, show_values};
 use super::traced_run::TracedRun;
 use crate::analysis::judge::rule_messages;
-use crate::analysis::judge::trace::{CheckId, CheckResults, RecordId, RecordSubject, TracedFault};
+use crate::analysis::judge::trace::{
+    CheckId, CheckResults, RecordId, RecordSubject, TracedFault, hop_order,
+};
 use crate::format::record::EvidenceHop;
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::mapping::ACTION_FIELD;
@@ -134,7 +136,7 @@ impl<'a> FollowedCheck<'a> {
                 field: self.check.field.clone(),
             },
             record: self.record.clone(),
-            shown: self.show_results(),
+            shown: self.show_results(fault.hop),
             changes_whole_record: concerns_whole_record(self.check),
         });
     }
@@ -143,8 +145,12 @@ impl<'a> FollowedCheck<'a> {
         match self.results.map(earliest_fault) {
             [None, None] => CheckChange::Same,
             [Some(old), Some(new)] => self.compare_faults(old, new),
-            [None, Some(new)] if self.results[0].passed_count > 0 => CheckChange::Worse(new),
-            [Some(old), None] if self.results[1].passed_count > 0 => CheckChange::Better(old),
+            [None, Some(new)] if self.results[0].passes_at(new.hop).count > 0 => {
+                CheckChange::Worse(new)
+            }
+            [Some(old), None] if self.results[1].passes_at(old.hop).count > 0 => {
+                CheckChange::Better(old)
+            }
             // The other run did not make this check.
             [None, Some(new)] if self.is_hidden_in(0, new) => CheckChange::Uncovered(new),
             [None, Some(new)] if self.occurs_elsewhere_in(0, new) => CheckChange::Inherited(new),
@@ -162,11 +168,24 @@ impl<'a> FollowedCheck<'a> {
     /// Decides between two runs in which the check fails.
     fn compare_faults(&self, old: &'a TracedFault, new: &'a TracedFault) -> CheckChange<'a> {
         let [before, after] = self.results;
+        // A fault that both runs have must not hide a change at a later hop.
+        if old.hop == new.hop {
+            if let Some(fault) = fault_at_sound_hop(after, before) {
+                return CheckChange::Worse(fault);
+            }
+            if let Some(fault) = fault_at_sound_hop(before, after) {
+                return CheckChange::Better(fault);
+            }
+        }
+
         let first_unexcused =
             |results: &'a CheckResults| results.faults.iter().find(|fault| fault.gap.is_none());
         // Records that share an id are told apart only by how many are right and how many wrong.
         let fault_counts = before.faults.len().cmp(&after.faults.len());
-        let passed_counts = after.passed_count.cmp(&before.passed_count);
+        let passed_counts = after
+            .passes_at(old.hop)
+            .count
+            .cmp(&before.passes_at(old.hop).count);
 
         let progress = hop_order(new.hop)
             .cmp(&hop_order(old.hop))
@@ -254,7 +273,7 @@ impl<'a> FollowedCheck<'a> {
         let is_checked_twice = self
             .results
             .iter()
-            .all(|results| results.passed_count > 0 || !results.other_conventions.is_empty());
+            .all(|results| results.has_any_pass() || !results.other_conventions.is_empty());
         if differences[0] == differences[1] || !is_checked_twice {
             return None;
         }
@@ -296,7 +315,7 @@ impl<'a> FollowedCheck<'a> {
         }
     }
 
-    fn show_results(&self) -> [String; 2] {
+    fn show_results(&self, hop: EvidenceHop) -> [String; 2] {
         let faults = self.results.map(earliest_fault);
         if self.check.is_presence() {
             return faults.map(|fault| match fault.map(|fault| fault.hop) {
@@ -308,7 +327,7 @@ impl<'a> FollowedCheck<'a> {
 
         let values = [0, 1].map(|side| match faults[side] {
             Some(fault) => fault.found.as_deref(),
-            None => self.results[side].passed_value.as_deref(),
+            None => self.results[side].passes_at(hop).value.as_deref(),
         });
         let mut shown = show_values(values);
         for side in [0, 1] {
@@ -327,18 +346,21 @@ fn concerns_whole_record(check: &CheckId) -> bool {
     check.is_presence() || check.field == ACTION_FIELD
 }
 
+/// Returns a fault of `results` at a hop where the check only passes in the `other` run.
+fn fault_at_sound_hop<'a>(
+    results: &'a CheckResults,
+    other: &CheckResults,
+) -> Option<&'a TracedFault> {
+    results.faults.iter().find(|fault| {
+        other.passes_at(fault.hop).count > 0
+            && other.faults.iter().all(|known| known.hop != fault.hop)
+    })
+}
+
 /// Returns the fault at the earliest hop. Of several, one that no gap excuses comes first.
 fn earliest_fault(results: &CheckResults) -> Option<&TracedFault> {
     let faults = results.faults.iter();
     faults.min_by_key(|fault| (hop_order(fault.hop), fault.gap.is_some()))
-}
-
-fn hop_order(hop: EvidenceHop) -> u8 {
-    match hop {
-        EvidenceHop::DidToSent => 0,
-        EvidenceHop::SentToLogged | EvidenceHop::DidToLogged => 1,
-        EvidenceHop::LoggedToForwarded => 2,
-    }
 }
 
 /// Returns `Greater` if the `new` wrong value is better than the `old` one. A longer start of the

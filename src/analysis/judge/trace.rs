@@ -110,9 +110,8 @@ pub struct TracedFault {
 /// The results of one check of the records that share an id.
 #[derive(Clone, Debug, Default)]
 pub struct CheckResults {
-    pub passed_count: usize,
-    /// The value that the first passed comparison found.
-    pub passed_value: Option<String>,
+    /// The comparisons that passed, by the [`hop_order`] of their hop.
+    passes: [PassedComparisons; 3],
     /// The comparisons that contradict a fact.
     pub faults: Vec<TracedFault>,
     /// The comparisons that only differ from a convention.
@@ -124,6 +123,33 @@ pub struct CheckResults {
     pub check_name: Option<String>,
     /// The name of the scenario's assertion that this check tests, if it tests one.
     pub assertion: Option<String>,
+}
+
+/// The comparisons of one check that passed at one hop.
+#[derive(Clone, Debug, Default)]
+pub struct PassedComparisons {
+    pub count: usize,
+    /// The value that the first of them found.
+    pub value: Option<String>,
+}
+
+impl CheckResults {
+    pub fn passes_at(&self, hop: EvidenceHop) -> &PassedComparisons {
+        &self.passes[hop_order(hop)]
+    }
+
+    pub fn has_any_pass(&self) -> bool {
+        self.passes.iter().any(|passes| passes.count > 0)
+    }
+}
+
+/// Returns how late in a record's way a hop ends: when it is sent, logged or forwarded.
+pub fn hop_order(hop: EvidenceHop) -> usize {
+    match hop {
+        EvidenceHop::DidToSent => 0,
+        EvidenceHop::SentToLogged | EvidenceHop::DidToLogged => 1,
+        EvidenceHop::LoggedToForwarded => 2,
+    }
 }
 
 /// The checks of one record.
@@ -189,10 +215,11 @@ impl ComparisonTrace {
             EvidenceHop::LoggedToForwarded => comparison.forwarded,
         };
         let TracedOutcome::Failed(gap) = outcome else {
-            if results.passed_count == 0 {
-                results.passed_value = mask(found);
+            let passes = &mut results.passes[hop_order(comparison.hop)];
+            if passes.count == 0 {
+                passes.value = mask(found);
             }
-            results.passed_count += 1;
+            passes.count += 1;
             return results;
         };
 
