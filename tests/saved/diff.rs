@@ -134,6 +134,21 @@ fn a_lost_record_that_is_now_logged_wrongly_is_progress() {
 }
 
 #[test]
+fn a_known_gap_that_a_fix_uncovers_is_no_regression() {
+    let desk = with_edited_copy(REDACTION, |_| {});
+    desk.run(REDACTION, "before")
+        .events(|events| events.retain(|event| !is_hook(event)));
+    assert_eq!(
+        causes(&desk, 0),
+        ["improvement: fixed: a hook was called and logged nothing"]
+    );
+    assert_eq!(
+        reverse_causes(&desk, 1),
+        ["regression: a hook was called and logged nothing"]
+    );
+}
+
+#[test]
 fn a_missing_value_that_becomes_false_is_a_regression() {
     let desk = with_edited_copy(MIXED, |after| {
         after.each(action("mcp.tool_invoked"), |event| {

@@ -134,7 +134,12 @@ impl RecordDifference {
             }
             (direction, other_direction) => is_same_record && direction == other_direction,
         };
-        self.changes_whole_record && is_caused
+        // So does the same field of another report.
+        let is_same_field = !self.key.field.is_empty() && self.key.field == other.key.field;
+        let is_repeated = is_same_field
+            && self.key.direction != other.key.direction
+            && other.key.direction == ChangeDirection::Neutral;
+        (self.changes_whole_record && is_caused) || is_repeated
     }
 }
 
@@ -164,13 +169,20 @@ pub(super) fn merge_differences(mut differences: Vec<RecordDifference>) -> Vec<D
             .entry(&difference.record.subject)
             .or_default();
         let mut key = difference.key.clone();
-        if let Some(origin) = earlier.iter().find(|origin| origin.explains(difference)) {
+        let origins = earlier.iter().filter(|origin| origin.explains(difference));
+        let nearest_origin = origins.min_by_key(|origin| {
+            (
+                origin.key.direction == ChangeDirection::Neutral,
+                origin.record != difference.record,
+            )
+        });
+        if let Some(origin) = nearest_origin {
             key = ChangeKey {
                 field: key.field,
                 ..origin.key.clone()
             };
         }
-        if difference.changes_whole_record {
+        if difference.changes_whole_record || difference.key.direction != ChangeDirection::Neutral {
             earlier.push(difference);
         }
 

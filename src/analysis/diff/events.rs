@@ -220,10 +220,13 @@ impl EventComparer<'_> {
 
     fn add_lost_event(&mut self, record: &RecordId, event: &ComparableEvent) {
         let action = event.text(ACTION_FIELD);
-        let is_still_reported = match &record.subject {
-            RecordSubject::Named(_) => self.later_values.contains(event.key_field.as_str()),
+        let has_other_event = match &record.subject {
+            RecordSubject::Named(_) => !event.key_field.is_empty(),
             subject => !self.after.events_about(subject).is_empty(),
         };
+        let is_key_field_kept =
+            event.key_field.is_empty() || self.later_values.contains(event.key_field.as_str());
+        let is_still_reported = has_other_event && is_key_field_kept;
         let (direction, cause) = if is_still_reported || self.is_absence_declared(record) {
             (
                 ChangeDirection::Neutral,

@@ -9,6 +9,7 @@ use crate::base::error::Result;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::json_lines::{MAX_LOG_LINE_BYTES, for_each_file_line};
 use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
+use crate::format::scenario::mapping::ACTION_FIELD;
 use crate::format::scenario::{GapsAndMappings, Scenario};
 use crate::store::verdict::Verdict;
 use crate::store::{self, RunEvidence, SavedRun};
@@ -142,6 +143,16 @@ impl TracedRun {
 
     pub fn checks_of(&self, record: &RecordId) -> Option<&RecordChecks> {
         self.trace.checks_by_record.get(record)
+    }
+
+    /// Returns the action of a record's first event, if it has one.
+    pub fn action_of(&self, record: &RecordId) -> Option<&str> {
+        Some(
+            self.events_by_record
+                .get(record)?
+                .first()?
+                .text(ACTION_FIELD),
+        )
     }
 
     pub fn all_events(&self) -> impl Iterator<Item = &ComparableEvent> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
+use super::compare::BASE_RUNS_FOLDER;
 use super::session_runner::GENERATING_COMMANDS;
 use super::verifier::RunVerifier;
 use crate::analysis::diff::RunSetDiff;
@@ -128,7 +129,7 @@ pub struct CleanupPlan {
     pub deletable_runs: Vec<RunHistoryEntry>,
     /// The folders that are not runs, and are left alone.
     pub non_run_folders: Vec<PathBuf>,
-    /// The subfolders in which the `rules` and `explore` commands save their runs.
+    /// The subfolders in which `rules` and `explore` save their runs, and `compare` those of its base.
     pub generated_run_folders: Vec<PathBuf>,
 }
 
@@ -136,8 +137,8 @@ pub struct CleanupPlan {
 /// separately, so that the many runs of `rules` and `explore` never push out the user's own.
 pub fn plan_cleanup(runs_dir: &Path, policy: RetentionPolicy) -> Result<CleanupPlan> {
     let mut plan = CleanupPlan::default();
-    for command in GENERATING_COMMANDS {
-        let folder = runs_dir.join(command);
+    for name in GENERATING_COMMANDS.into_iter().chain([BASE_RUNS_FOLDER]) {
+        let folder = runs_dir.join(name);
         // A folder with that name may itself be a saved run, and is then treated like any other.
         if folder.is_dir() && !folder.is_symlink() && RunHistoryEntry::read(&folder).is_none() {
             plan.generated_run_folders.push(folder);

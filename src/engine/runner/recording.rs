@@ -46,9 +46,10 @@ pub struct ReplayRecording {
 impl ReplayRecording {
     /// Reads a saved run, whose replay will be judged by the scenario `entry`. Fails if the run did
     /// not finish, or if its record of what the agent sent is missing or damaged.
-    pub fn load(run: &SavedRun, entry: ScenarioEntry) -> Result<Self> {
+    pub fn load(run: &SavedRun, mut entry: ScenarioEntry) -> Result<Self> {
         let name = history::run_name(&run.path);
         let meta = run.meta.clone();
+        entry.own_assertions.clone_from(&meta.run.own_assertions);
         let agent = meta.agent().adapter();
         let otlp_path = run.file_path(store::OTLP);
         let has_exports = otlp_path.is_file();

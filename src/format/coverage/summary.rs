@@ -67,7 +67,12 @@ impl CoverageSummary {
         let mut parts = Vec::new();
         if self.changed_lines > 0 {
             let lines = pluralize(self.changed_lines, "changed line");
-            parts.push(format!("{} of {lines} ran", self.exercised_lines));
+            let verb = if self.unknown.is_empty() {
+                "ran"
+            } else {
+                "are known to have run"
+            };
+            parts.push(format!("{} of {lines} {verb}", self.exercised_lines));
         }
         if self.other_changed_files > 0 {
             let noun = if parts.is_empty() {

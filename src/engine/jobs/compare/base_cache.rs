@@ -34,13 +34,12 @@ impl BaseRunCache {
         let mut meta = RunMeta::default();
         environment.build.record_in_meta(&mut meta);
         // Another version of this program may set up the guest, or record the run, in another way.
-        let own_program = std::env::current_exe()
-            .and_then(fs::read)
-            .map(cache::sha256);
+        let own_program = std::env::current_exe().and_then(fs::metadata).ok();
+        let own_program = own_program.map(|file| (file.len(), file.modified().ok()));
         let build_hash = cache::sha256(format!(
             "{:?}",
             (
-                own_program.unwrap_or_default(),
+                own_program,
                 [
                     meta.build.beacon_sha256,
                     meta.build.collector_sha256,

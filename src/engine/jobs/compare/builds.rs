@@ -13,6 +13,9 @@ use crate::format::record::CollectionMode;
 use crate::store::meta::ModelKind;
 use crate::store::new_batch_name;
 
+/// The subfolder of the user's folder of runs in which those of the base are saved.
+pub const BASE_RUNS_FOLDER: &str = "base";
+
 /// The two builds of a comparison.
 pub struct ComparedBuilds {
     /// The launchers for the base and for the build with the change.
@@ -54,12 +57,14 @@ impl ComparedBuilds {
         if choices.contains(&BeaconChoice::Reference) && request.modes.is_empty() {
             launcher.choices.modes = vec![CollectionMode::Ci];
         }
-        let launchers = choices.map(|choice| {
+        let mut launchers = choices.map(|choice| {
             let mut side = launcher.with_build(choice);
             // All the runs of one side are one batch, which `accept` and `diff` can then name.
             side.options.batch_name = Some(new_batch_name());
             side
         });
+        // So `latest` and the history are always of the changed build.
+        launchers[0].options.output_dir.push(BASE_RUNS_FOLDER);
         let origins = [origin_of(&launchers[0])?, origin_of(&launchers[1])?];
 
         let mut flags = Vec::new();

@@ -10,6 +10,7 @@ mod confirm;
 mod side;
 mod uncompared;
 
+pub use self::builds::BASE_RUNS_FOLDER;
 use self::builds::ComparedBuilds;
 use self::confirm::confirm_differences;
 use self::side::{ComparisonSide, SideInput};

@@ -1,24 +1,16 @@
-//! Turns a change into *goals*. A goal is a set of runs, any one of which would show one aspect of
-//! the change, such as one branch of a changed function or what one agent makes of it.
+//! The goals for a change to Beacon itself: its Go code, the files that it embeds, and its rules.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::branch_scenarios::{changed_gaps, changed_mappings, is_scenario_changed};
-use super::reach_estimate::ReachEstimator;
-use super::reach_index::{ReachIndex, package_prefix};
-use super::run_numbers::RunNumbers;
-use crate::agent::AgentName;
-use crate::beacon::changes::CheckoutChanges;
-use crate::engine::settings::batch_options::RunCombination;
-use crate::format::coverage::{
-    ChangedFileRole, ChangedSourceFile, DiffHunk, SourceChange, SourceLine,
-};
-use crate::format::record::CollectionMode;
-use crate::format::scenario::condition::{ConditionKey, ConditionSet};
-use crate::format::scenario::{GapsAndMappings, SHIPPED_SUFFIX, ScenarioEntry};
+use super::{CandidateRun, Goal, GoalFinder};
+use crate::engine::jobs::plan::reach_estimate::ReachEstimator;
+use crate::engine::jobs::plan::reach_index::package_prefix;
+use crate::engine::jobs::plan::run_numbers::RunNumbers;
+use crate::format::coverage::{ChangedFileRole, ChangedSourceFile, DiffHunk, SourceLine};
+use crate::format::scenario::SHIPPED_SUFFIX;
 
 /// A shorter word of a string literal is too common to point at a scenario.
 const MIN_LITERAL_WORD_LENGTH: usize = 4;
@@ -27,179 +19,7 @@ const MIN_LITERAL_WORD_LENGTH: usize = 4;
 static STRING_LITERAL: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|`[^`]*`"#).ok());
 
-/// A run that could be made here.
-pub(super) struct CandidateRun<'a> {
-    pub entry: &'a ScenarioEntry,
-    pub combination: RunCombination,
-    /// Whether it is in the collection mode that its agent would use without `--via`.
-    pub is_default_mode: bool,
-    /// Its number in the index. `None` if it was never measured, or if a shipped namesake stands for it.
-    pub number: Option<u16>,
-}
-
-impl CandidateRun<'_> {
-    pub fn agent(&self) -> AgentName {
-        self.combination.1
-    }
-
-    pub fn mode(&self) -> CollectionMode {
-        self.combination.2
-    }
-
-    /// Whether a gap's or a mapping's conditions could hold in this run.
-    fn can_meet(&self, conditions: &ConditionSet) -> bool {
-        let scenario = &self.entry.scenario;
-        let agent = match &scenario.stand_in {
-            Some(stand_in) => &stand_in.harness,
-            None => self.combination.1.as_str(),
-        };
-        conditions.can_match_value(&ConditionKey::Agent, agent)
-            && conditions.can_match_value(&ConditionKey::Via, &self.mode().to_string())
-            && conditions.can_match_value(&ConditionKey::Scenario, &scenario.id)
-    }
-}
-
-/// The positions of some runs in the list of candidates.
-pub(super) type Goal = BTreeSet<usize>;
-
-/// Collects the goals for one change.
-pub(super) struct GoalFinder<'a> {
-    candidates: &'a [CandidateRun<'a>],
-    index: &'a ReachIndex,
-    before: ReachEstimator<'a>,
-    after: ReachEstimator<'a>,
-    pub goals: BTreeSet<Goal>,
-}
-
 impl<'a> GoalFinder<'a> {
-    pub fn new(
-        candidates: &'a [CandidateRun<'a>],
-        index: &'a ReachIndex,
-        change: &'a SourceChange,
-    ) -> Self {
-        Self {
-            candidates,
-            index,
-            before: ReachEstimator::new(index, &change.base_tree),
-            after: ReachEstimator::new(index, &change.tree),
-            goals: BTreeSet::new(),
-        }
-    }
-
-    /// Returns the candidates that `is_wanted`.
-    fn select(&self, is_wanted: impl Fn(&CandidateRun<'_>) -> bool) -> Goal {
-        let positions = 0..self.candidates.len();
-        positions
-            .filter(|position| is_wanted(&self.candidates[*position]))
-            .collect()
-    }
-
-    fn candidates_among(&self, runs: &RunNumbers) -> Goal {
-        self.select(|run| run.number.is_some_and(|number| runs.0.contains(&number)))
-    }
-
-    fn add_goal(&mut self, goal: Goal) {
-        if !goal.is_empty() {
-            self.goals.insert(goal);
-        }
-    }
-
-    /// Splits `runs` into groups with the same key, and makes a goal of each.
-    fn add_goal_for_each<K: Ord>(&mut self, runs: &Goal, key_of: impl Fn(&CandidateRun<'a>) -> K) {
-        let mut groups: BTreeMap<K, Goal> = BTreeMap::new();
-        for &position in runs {
-            groups
-                .entry(key_of(&self.candidates[position]))
-                .or_default()
-                .insert(position);
-        }
-        self.goals.extend(groups.into_values());
-    }
-
-    fn add_each_agent_and_mode(&mut self, runs: &Goal) {
-        // A stand-in has no agent, and is listed under the default one.
-        self.add_goal_for_each(runs, |run| {
-            let harness = run
-                .entry
-                .scenario
-                .stand_in
-                .as_ref()
-                .map(|stand_in| &stand_in.harness);
-            (run.agent(), run.mode(), harness)
-        });
-    }
-
-    /// Makes a goal of the usual ones among `runs`: those in their default mode if there are any,
-    /// and of those, the ones of the first agent.
-    fn add_usual_run(&mut self, runs: Goal) {
-        let rank = |position: &usize| {
-            let run = &self.candidates[*position];
-            (!run.is_default_mode, run.agent())
-        };
-        let best_rank = runs.iter().map(rank).min();
-        let usual_runs = runs
-            .iter()
-            .copied()
-            .filter(|position| Some(rank(position)) == best_rank);
-        self.add_goal(usual_runs.collect());
-    }
-
-    /// Adds the goals for the changed scenarios, gaps and mappings.
-    pub fn add_suite_changes(
-        &mut self,
-        gaps_and_mappings: &GapsAndMappings,
-        changes: &CheckoutChanges,
-    ) {
-        let changed_runs = self.select(|run| is_scenario_changed(run.entry, changes));
-        self.add_changed_scenarios(&changed_runs);
-
-        for gap in changed_gaps(gaps_and_mappings, changes) {
-            let shipped_id = format!("{}{SHIPPED_SUFFIX}", gap.scenario_id);
-            let runs_of = |id: &str| {
-                self.select(|run| run.entry.scenario.id == id && run.can_meet(&gap.when))
-            };
-            let shipped_runs = runs_of(&shipped_id);
-            let runs = if shipped_runs.is_empty() {
-                runs_of(&gap.scenario_id)
-            } else {
-                shipped_runs
-            };
-            self.add_usual_run(runs);
-        }
-        for mapping in changed_mappings(gaps_and_mappings, changes) {
-            self.add_usual_run(self.select(|run| run.can_meet(&mapping.when)));
-        }
-    }
-
-    /// Adds each changed scenario with each of its agents, and a run in which each expectation applies.
-    fn add_changed_scenarios(&mut self, changed_runs: &Goal) {
-        let candidates = self.candidates;
-        let mut runs_by_scenario_and_agent: BTreeMap<_, Goal> = BTreeMap::new();
-        for &position in changed_runs {
-            let run = &candidates[position];
-            let key = (&run.entry.scenario.id, run.agent());
-            runs_by_scenario_and_agent
-                .entry(key)
-                .or_default()
-                .insert(position);
-        }
-
-        for runs in runs_by_scenario_and_agent.into_values() {
-            let expectations = runs
-                .first()
-                .map(|first| &candidates[*first].entry.scenario.expect);
-            for expectation in expectations.into_iter().flatten() {
-                let applies = |position: &usize| {
-                    let mode = candidates[*position].mode();
-                    (expectation.via.is_empty() || expectation.via.contains(&mode))
-                        && (!expectation.needs_hooks || mode != CollectionMode::Ci)
-                };
-                self.add_usual_run(runs.iter().copied().filter(applies).collect());
-            }
-            self.add_usual_run(runs);
-        }
-    }
-
     /// Adds the goals for one changed file of Beacon's.
     pub fn add_file(&mut self, file: &ChangedSourceFile) {
         let reaching_runs = match &file.role {
