@@ -139,7 +139,11 @@ impl RecordDifference {
         let is_repeated = is_same_field
             && self.key.direction != other.key.direction
             && other.key.direction == ChangeDirection::Neutral;
-        (self.changes_whole_record && is_caused) || is_repeated
+        let is_lost_with_fault = is_same_record
+            && [self.key.direction, other.key.direction] == [ChangeDirection::Regression; 2]
+            && self.key.topic != ChangeTopic::Field
+            && other.key.topic == ChangeTopic::Field;
+        (self.changes_whole_record && is_caused) || is_repeated || is_lost_with_fault
     }
 }
 

@@ -119,9 +119,12 @@ impl ChangeUnderTest {
         let ran_there = measurement.summary(None, self.source_change()).exercised;
         let mut ranges = coverage.exercised.clone();
         ranges.retain(|range| {
-            !ran_there
-                .iter()
-                .any(|other| (&other.file, &other.function) == (&range.file, &range.function))
+            let is_same_code = |other: &ChangedLineRange| {
+                (&other.file, &other.function) == (&range.file, &range.function)
+            };
+            // A changed condition makes a difference also where it keeps a line from running.
+            !ran_there.iter().any(is_same_code)
+                && !measurement.has_entered_function_of(range, &self.source_change().tree)
         });
         ranges
     }

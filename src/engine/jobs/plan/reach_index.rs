@@ -216,11 +216,12 @@ impl ReachIndex {
 
     fn replace_lines(&mut self, measured: BTreeMap<String, BTreeMap<String, RunNumbers>>) {
         for (name, mut lines) in measured {
+            // The lines of a function's other versions stay, for a branch that starts from one of those.
+            let known_lines = self.declarations.entry(name).or_default();
             if lines.get(ENTRY_KEY).is_some_and(RunNumbers::is_empty) {
                 lines.retain(|key, _| key == ENTRY_KEY);
+                known_lines.clear();
             }
-            let known_lines = self.declarations.entry(name).or_default();
-            known_lines.clear();
             for (key, set) in lines {
                 known_lines.insert(key, self.sets.len());
                 self.sets.push(set);

@@ -12,6 +12,10 @@ use crate::engine::jobs::plan::run_numbers::RunNumbers;
 use crate::format::coverage::{ChangedFileRole, ChangedSourceFile, DiffHunk, SourceLine};
 use crate::format::scenario::SHIPPED_SUFFIX;
 
+/// The shipped scenario in which every agent makes each kind of call, and one that fails. Two runs
+/// that take the same branches may still differ in their values, and this one has the most usual ones.
+const EVERYDAY_SCENARIO: &str = "p01-portable-calls";
+
 /// A shorter word of a string literal is too common to point at a scenario.
 const MIN_LITERAL_WORD_LENGTH: usize = 4;
 
@@ -41,7 +45,10 @@ impl<'a> GoalFinder<'a> {
         };
 
         // Coverage cannot tell which run shows what a setting or a pattern does, so a scenario may say so.
-        let naming_runs = self.select(|run| run.entry.scenario.names_source_file(&file.path));
+        let naming_runs = self.select(|run| {
+            let scenario = &run.entry.scenario;
+            scenario.id == EVERYDAY_SCENARIO || scenario.names_source_file(&file.path)
+        });
         let naming_runs = &naming_runs & &reaching_runs;
         self.add_goal_for_each(&naming_runs, |run| {
             (
