@@ -12,7 +12,7 @@ use crate::engine::jobs::plan::run_numbers::RunNumbers;
 use crate::format::coverage::{ChangedFileRole, ChangedSourceFile, DiffHunk, SourceLine};
 use crate::format::scenario::SHIPPED_SUFFIX;
 
-/// The shipped scenario in which every agent makes each kind of call, and one that fails. Two runs
+/// The shipped scenario in which every agent makes the everyday kinds of call, and one that fails. Two runs
 /// that take the same branches may still differ in their values, and this one has the most usual ones.
 const EVERYDAY_SCENARIO: &str = "p01-portable-calls";
 
