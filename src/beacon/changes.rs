@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::BeaconProgram;
 use super::checkout::{BeaconCheckout, split_path_list};
 use super::inputs::may_be_source;
-use crate::base::file::read_text;
+use crate::base::file::{decoding_reader, read_text};
 use crate::format::coverage::{
     ChangedFileRole, ChangedSourceFile, DiffHunk, GoSourceFile, GoSourceTree, SourceChange,
 };
@@ -165,8 +165,15 @@ impl CheckoutChanges {
 
     fn read_committed_file(&self, commit: &str, path: &str) -> Option<String> {
         let object = format!("{commit}:{path}");
-        let text = self.checkout.run_git(&["cat-file", "blob", &object])?;
-        Some(text.trim_start_matches('\u{feff}').to_owned())
+        let output = self
+            .checkout
+            .git_command(&["cat-file", "blob", &object])
+            .output()
+            .ok()?;
+        if !output.status.success() {
+            return None;
+        }
+        std::io::read_to_string(decoding_reader(output.stdout.as_slice())).ok()
     }
 }
 

@@ -123,27 +123,23 @@ impl RecordDifference {
 
     /// Whether `other`, a difference with the same subject, is a consequence of this one.
     fn explains(&self, other: &Self) -> bool {
+        use ChangeDirection::{Improvement, Neutral, Regression};
         let is_same_record = self.record == other.record;
-        let is_caused = match (self.key.direction, other.key.direction) {
-            (ChangeDirection::Neutral, ChangeDirection::Neutral) => is_same_record,
-            // The other reports of a call change with the one that became right or wrong.
-            (_, ChangeDirection::Neutral) => true,
-            // The field described the wrong kind of event.
-            (ChangeDirection::Improvement, ChangeDirection::Regression) => {
-                is_same_record && other.key.topic == ChangeTopic::Field
-            }
-            (direction, other_direction) => is_same_record && direction == other_direction,
-        };
-        // So does the same field of another report.
         let is_same_field = !self.key.field.is_empty() && self.key.field == other.key.field;
-        let is_repeated = is_same_field
-            && self.key.direction != other.key.direction
-            && other.key.direction == ChangeDirection::Neutral;
-        let is_lost_with_fault = is_same_record
-            && [self.key.direction, other.key.direction] == [ChangeDirection::Regression; 2]
-            && self.key.topic != ChangeTopic::Field
-            && other.key.topic == ChangeTopic::Field;
-        (self.changes_whole_record && is_caused) || is_repeated || is_lost_with_fault
+        let is_lost_value = is_same_record && other.key.topic == ChangeTopic::Field;
+        let changes_its_record = self.changes_whole_record && is_same_record;
+
+        match (self.key.direction, other.key.direction) {
+            // The other reports of a call change with the one that became right or wrong.
+            (Regression | Improvement, Neutral) => self.changes_whole_record || is_same_field,
+            // The lost value described the wrong kind of event.
+            (Improvement, Regression) => self.changes_whole_record && is_lost_value,
+            (Regression, Regression) => {
+                changes_its_record || (is_lost_value && self.key.topic != ChangeTopic::Field)
+            }
+            (Improvement, Improvement) | (Neutral, Neutral) => changes_its_record,
+            (Regression, Improvement) | (Neutral, Regression | Improvement) => false,
+        }
     }
 }
 

@@ -147,7 +147,7 @@ pub enum KeyAction {
     RunChanged,
     /// Runs scenarios, and reports the changed lines of Beacon that they did not execute.
     Coverage,
-    /// Compares the logs of the user's build with those of a git ref.
+    /// Compares the user's build with its base, or with a git ref.
     Compare,
     /// Searches the git history for the commit that broke a scenario.
     Bisect,

@@ -218,7 +218,7 @@ pub fn default_bindings() -> Vec<KeyBinding> {
         bind(Work, &[Char('w')], A::Watch, "watch", "Watch: build and run on every save, or stop that"),
         bind(Work, &[], A::RunChanged, "", "Run what my branch has changed"),
         bind(Work, &[Char('C')], A::Coverage, "", "Coverage: run, and show the changed lines that did not"),
-        bind(Work, &[Char('c')], A::Compare, "", "Compare the log with that of a git ref"),
+        bind(Work, &[Char('c')], A::Compare, "", "Compare your change with its base"),
         bind(Work, &[], A::Bisect, "", "Bisect: find the commit that broke a scenario"),
         bind(Work, &[Char('M')], A::CopyMarkdown, "markdown", "Copy the Markdown for a pull request"),
         bind(Work, &[], A::SaveMarkdown, "", "Save the Markdown for a pull request to a file"),

@@ -94,10 +94,8 @@ impl<'a> FollowedCheck<'a> {
             }
             CheckChange::Worse(fault) => (ChangeDirection::Regression, fault, self.describe(fault)),
             CheckChange::Better(fault) => {
-                let progress = match self.results[1].faults.is_empty() {
-                    true => "fixed",
-                    false => "partly fixed",
-                };
+                let is_fixed = self.results[1].faults.is_empty();
+                let progress = if is_fixed { "fixed" } else { "partly fixed" };
                 let cause = format!("{progress}: {}", self.describe(fault));
                 (ChangeDirection::Improvement, fault, cause)
             }

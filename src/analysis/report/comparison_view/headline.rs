@@ -31,10 +31,12 @@ pub(super) fn headline(
     context: &DiffReportContext,
     counts: [usize; 3],
 ) -> String {
-    let mut parts = vec![match diff.scenarios.is_empty() {
-        true => "Nothing was compared".to_owned(),
-        false => describe_counts(counts),
-    }];
+    let mut parts = Vec::new();
+    if diff.scenarios.is_empty() {
+        parts.push("Nothing was compared".to_owned());
+    } else {
+        parts.push(describe_counts(counts));
+    }
     let failed_count = context.failed_uncompared_count();
     if failed_count > 0 {
         parts.push(format!(

@@ -266,8 +266,10 @@ impl<'a> ComparisonSide<'a> {
             SideInput::Scenarios(entries) => {
                 let mut entries = entries.to_vec();
                 // The base makes no claim to meet them.
-                for entry in entries.iter_mut().filter(|_| self.is_base) {
-                    entry.own_assertions.clear();
+                if self.is_base {
+                    for entry in &mut entries {
+                        entry.own_assertions.clear();
+                    }
                 }
                 let environment = self
                     .environment

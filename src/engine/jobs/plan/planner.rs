@@ -140,8 +140,10 @@ impl<'a> RunPlanner<'a> {
                         .is_empty()
             })
         });
-        for file in change.files.iter().filter(|_| !has_changed_code) {
-            finder.add_go_file_as_a_whole(&file.path);
+        if !has_changed_code {
+            for file in &change.files {
+                finder.add_go_file_as_a_whole(&file.path);
+            }
         }
         finder.goals
     }
