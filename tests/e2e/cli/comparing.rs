@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::repository::{FAULT, Repository};
-use crate::support::{Tested, named_trials};
+use crate::support::{Skip, Tested, named_trials};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
@@ -21,7 +21,7 @@ script: [{ mcp: { server: notes, tool: save, input: { text: hello } } }]
 expect: [{ action: mcp.tool_invoked, fields: [mcp.server], why: Rules match on it. }]";
 
 /// Returns a repository whose main branch builds a fake Beacon with this fault.
-fn with_fault_on_main(fault: &str) -> Result<Repository, crate::support::Skip> {
+fn with_fault_on_main(fault: &str) -> Result<Repository, Skip> {
     let repository = Repository::new()?;
     repository.commit(fault, "The base");
     repository.git(&["branch", "--force", "main"]);
