@@ -90,6 +90,13 @@ impl RunSetDiff {
         names
     }
 
+    /// Whether some run on either side used `--no-build`, and so tested binaries that may be stale.
+    pub fn is_no_build(&self) -> bool {
+        self.scenarios
+            .iter()
+            .any(|pair| pair.before.tested.no_build || pair.after.tested.no_build)
+    }
+
     pub fn put_regressions_first(&mut self) {
         self.scenarios
             .sort_by_key(|pair| pair.count(ChangeDirection::Regression) == 0);

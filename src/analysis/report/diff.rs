@@ -4,6 +4,7 @@
 use serde::Serialize;
 
 use super::change_coverage::ChangeCoverageReport;
+use super::comparison_context::{DiffReportContext, UncomparedRun};
 use super::comparison_view::{ComparisonLine, ComparisonView, describe_counts};
 use super::junit::{JunitCaseStatus, render_document, test_case};
 use super::markdown_escape::{code_span, escape_inline};
@@ -16,41 +17,6 @@ use crate::store::history::no_build_suffix;
 /// request comment.
 const MAX_FOLDED_LINES: usize = 30;
 
-/// What the `compare` command adds to a report besides the diff. It is empty for `diff`.
-#[derive(Clone, Debug, Default)]
-pub struct DiffReportContext {
-    /// Sentences on what was skipped or not tested.
-    pub notes: Vec<String>,
-    /// How much of the user's change to Beacon the runs exercised.
-    pub change_coverage: ChangeCoverageReport,
-    /// The changed code that ran, but in no run that differs.
-    pub invisible_changes: Vec<ChangedLineRange>,
-    pub uncompared: Vec<UncomparedRun>,
-    /// The ids of the scenarios that the branch adds assertions to, and that could not be run.
-    pub unchecked_scenarios: Vec<String>,
-    /// The flags with which `compare` would choose the same builds again. `None` for `diff`.
-    pub compare_flags: Option<Vec<String>>,
-}
-
-/// A run that only one build could make, or that could not be judged.
-#[derive(Clone, Debug, Serialize)]
-pub struct UncomparedRun {
-    pub name: String,
-    pub reason: String,
-    /// Whether it may hide a regression, and so fails the command.
-    #[serde(rename = "fails")]
-    pub is_failure: bool,
-    /// Whether it was made with the base, and whether with the changed build.
-    #[serde(skip)]
-    pub sides_that_ran: [bool; 2],
-}
-
-impl DiffReportContext {
-    pub fn failed_uncompared_count(&self) -> usize {
-        self.uncompared.iter().filter(|run| run.is_failure).count()
-    }
-}
-
 /// Whether the command exits 0. With `fail_on_change`, a behaviour change counts as a regression does.
 pub fn is_successful(diff: &RunSetDiff, context: &DiffReportContext, fail_on_change: bool) -> bool {
     diff.count(ChangeDirection::Regression) == 0
@@ -61,14 +27,7 @@ pub fn is_successful(diff: &RunSetDiff, context: &DiffReportContext, fail_on_cha
 /// Returns a line such as `1 regression, 4 improvements`.
 pub fn totals_line(diff: &RunSetDiff) -> String {
     let counts = ChangeDirection::ALL.map(|direction| diff.count(direction));
-    describe_counts(counts).to_lowercase() + no_build_suffix(is_no_build(diff))
-}
-
-/// Whether some run on either side used `--no-build`, and so tested binaries that may be stale.
-pub(super) fn is_no_build(diff: &RunSetDiff) -> bool {
-    diff.scenarios
-        .iter()
-        .any(|pair| pair.before.tested.no_build || pair.after.tested.no_build)
+    describe_counts(counts).to_lowercase() + no_build_suffix(diff.is_no_build())
 }
 
 #[derive(Serialize)]
@@ -145,7 +104,7 @@ pub fn to_json(
             no_visible_difference: &context.invisible_changes,
             not_compared: &context.uncompared,
             notes: &context.notes,
-            no_build: is_no_build(diff),
+            no_build: diff.is_no_build(),
         },
     })
 }
@@ -194,7 +153,7 @@ pub fn to_junit(
         ));
     }
     render_document(
-        &format!("diff{}", no_build_suffix(is_no_build(diff))),
+        &format!("diff{}", no_build_suffix(diff.is_no_build())),
         &cases,
     )
 }

@@ -7,6 +7,7 @@
 
 mod acceptance_view;
 mod change_coverage;
+mod comparison_context;
 mod comparison_view;
 pub mod diff;
 mod emphasis;
@@ -27,6 +28,7 @@ mod verdict_view;
 
 pub use self::acceptance_view::{AcceptanceView, RefusalView};
 pub use self::change_coverage::ChangeCoverageReport;
+pub use self::comparison_context::{DiffReportContext, UncomparedRun};
 pub use self::comparison_view::{ComparisonSection, ComparisonView};
 pub use self::emphasis::{DisplayProminence, DisplayTone};
 pub use self::finding_view::{EvidenceView, FindingView};

@@ -8,7 +8,7 @@ use super::plan::RunPlan;
 use super::run::RunEvent;
 use super::watch::WatchEvent;
 use crate::analysis::diff::RunSetDiff;
-use crate::analysis::report::diff::DiffReportContext;
+use crate::analysis::report::DiffReportContext;
 use crate::base::error::Result;
 use crate::base::progress::ProgressUpdate;
 use crate::engine::rules::ThreatRulesReport;

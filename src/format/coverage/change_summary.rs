@@ -11,15 +11,43 @@ use super::go_tree::SourceLine;
 use super::measurement::CoverageMeasurement;
 use super::summary::{ChangedLineRange, CoverageSummary};
 
+impl CoverageMeasurement {
+    /// Summarises the coverage of each package and of the changed lines. `base` names the commit
+    /// that `change` is counted from, and is `None` if git cannot tell.
+    pub fn summary(&self, base: Option<String>, change: &SourceChange) -> CoverageSummary {
+        let mut summary = CoverageSummary {
+            packages: self.coverage_by_import_path(),
+            statements: self.total_coverage(),
+            base,
+            module: self.module.clone(),
+            ..CoverageSummary::default()
+        };
+        for (program, reasons) in &self.missing_counters {
+            for reason in reasons {
+                summary.missing.push(format!("{program}: {reason}"));
+            }
+        }
+        let mut builder = ChangeSummaryBuilder {
+            measurement: self,
+            change,
+            summary: &mut summary,
+        };
+        for file in &change.files {
+            builder.add_file(file);
+        }
+        summary
+    }
+}
+
 /// Adds the parts of a change to a summary.
-pub(super) struct ChangeSummaryBuilder<'a> {
-    pub measurement: &'a CoverageMeasurement,
-    pub change: &'a SourceChange,
-    pub summary: &'a mut CoverageSummary,
+struct ChangeSummaryBuilder<'a> {
+    measurement: &'a CoverageMeasurement,
+    change: &'a SourceChange,
+    summary: &'a mut CoverageSummary,
 }
 
 impl<'a> ChangeSummaryBuilder<'a> {
-    pub fn add_file(&mut self, file: &'a ChangedSourceFile) {
+    fn add_file(&mut self, file: &'a ChangedSourceFile) {
         let has_any_run = self.measurement.run_count > 0;
         let (is_used, why_not) = match &file.role {
             ChangedFileRole::TestTooling => return,
@@ -146,7 +174,10 @@ impl<'a> ChangeSummaryBuilder<'a> {
 
         let (ranges, why) = match has_run {
             Some(true) => (&mut summary.exercised, remark),
-            Some(false) if self.measurement.may_lack_counters(place.path) => {
+            Some(false)
+                if self.measurement.run_count > 0
+                    && self.measurement.may_lack_counters(place.path) =>
+            {
                 (&mut summary.unknown, Some("its counters are missing"))
             }
             Some(false) => (&mut summary.not_exercised, remark),

@@ -5,11 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::change::SourceChange;
-use super::change_summary::ChangeSummaryBuilder;
 use super::go_tree::GoSourceTree;
 use super::profile::{FileCoverageBlocks, GoCoverageProfile, InstrumentedProgram};
-use super::summary::{ChangedLineRange, CoverageSummary, PackageCoverage};
+use super::summary::{ChangedLineRange, PackageCoverage};
 
 /// The combined coverage counters of a batch of runs.
 #[derive(Clone, Debug, Default)]
@@ -61,32 +59,6 @@ impl PackageStatementTotals {
 }
 
 impl CoverageMeasurement {
-    /// Summarises the coverage of each package and of the changed lines. `base` names the commit
-    /// that `change` is counted from, and is `None` if git cannot tell.
-    pub fn summary(&self, base: Option<String>, change: &SourceChange) -> CoverageSummary {
-        let mut summary = CoverageSummary {
-            packages: self.coverage_by_import_path(),
-            statements: self.total_coverage(),
-            base,
-            module: self.module.clone(),
-            ..CoverageSummary::default()
-        };
-        for (program, reasons) in &self.missing_counters {
-            for reason in reasons {
-                summary.missing.push(format!("{program}: {reason}"));
-            }
-        }
-        let mut builder = ChangeSummaryBuilder {
-            measurement: self,
-            change,
-            summary: &mut summary,
-        };
-        for file in &change.files {
-            builder.add_file(file);
-        }
-        summary
-    }
-
     /// Whether any run entered the function that holds these changed lines of `tree`.
     pub fn has_entered_function_of(&self, range: &ChangedLineRange, tree: &GoSourceTree) -> bool {
         let (Some(file), Some(blocks), Some([line, _])) = (
@@ -101,7 +73,7 @@ impl CoverageMeasurement {
     }
 
     /// Returns the share of all of Beacon's statements that ran.
-    fn total_coverage(&self) -> PackageCoverage {
+    pub(super) fn total_coverage(&self) -> PackageCoverage {
         let mut totals = PackageStatementTotals::default();
         for blocks in self.profile.0.values() {
             totals.add_blocks(blocks);
@@ -131,7 +103,7 @@ impl CoverageMeasurement {
 
     /// Adds up the files of each package, which is one folder. Measured packages that have no
     /// statements are left out.
-    fn coverage_by_import_path(&self) -> BTreeMap<String, PackageCoverage> {
+    pub(super) fn coverage_by_import_path(&self) -> BTreeMap<String, PackageCoverage> {
         let mut totals_by_folder: BTreeMap<&str, PackageStatementTotals> = BTreeMap::new();
         for (file, blocks) in &self.profile.0 {
             let folder = file.rsplit_once('/').map_or("", |(folder, _)| folder);
@@ -163,7 +135,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::format::coverage::{ChangedFileRole, ChangedSourceFile, DiffHunk};
+    use crate::format::coverage::{ChangedFileRole, ChangedSourceFile, DiffHunk, SourceChange};
 
     const FILE: &str = "collector-builder/a.go";
     const SOURCE: &str = "\
@@ -200,6 +172,7 @@ func (c *Thing) Name(n int) string {
             .collect();
         CoverageMeasurement {
             module: "m".into(),
+            run_count: 1,
             profile: GoCoverageProfile::parse(&text, "m"),
             ..CoverageMeasurement::default()
         }

@@ -70,7 +70,7 @@ impl CoverageSummary {
             let verb = if self.unknown.is_empty() {
                 "ran"
             } else {
-                "are known to have run"
+                "known to have run"
             };
             parts.push(format!("{} of {lines} {verb}", self.exercised_lines));
         }

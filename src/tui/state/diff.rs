@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{DashboardScreen, PendingResult, ScrollState};
 use crate::analysis::diff::RunSetDiff;
-use crate::analysis::report::diff::DiffReportContext;
+use crate::analysis::report::DiffReportContext;
 
 /// A diff and the user's position in it.
 pub struct DiffScreenState {

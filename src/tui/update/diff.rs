@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::context::UpdateContext;
 use super::dialog;
 use crate::analysis::diff::RunSetDiff;
-use crate::analysis::report::diff::DiffReportContext;
+use crate::analysis::report::DiffReportContext;
 use crate::base::error::Result;
 use crate::base::text::printable;
 use crate::engine::events::ComparisonResult;

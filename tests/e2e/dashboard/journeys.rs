@@ -133,7 +133,7 @@ fn a_failure_leads_to_its_log_line_and_to_a_diff() -> Tested {
     escape(&mut terminal, "› Verdict")
         .press("d")
         .see("PASS │ FAIL")
-        .see("worse  action command.executed");
+        .see("command.executed │ not logged");
     Ok(())
 }
 

@@ -55,7 +55,7 @@ fn fix_a_gap(columns: u16, rows: u16) -> Tested {
         .until("the round's end", is_idle)
         .press("f")
         .see("mcp-names-empty")
-        .see("known gap");
+        .see("Drop 2 known gaps?");
     terminal
         .press("y")
         .see("Dropped")

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::analysis::diff::{ComparedRun, RunPairDiff, RunSetDiff};
-use crate::analysis::report::diff::{DiffReportContext, is_no_build};
+use crate::analysis::report::comparison_context::DiffReportContext;
 use crate::analysis::report::emphasis::DisplayTone;
 use crate::base::text::pluralize;
 use crate::store::history::no_build_suffix;
@@ -61,7 +61,7 @@ pub(super) fn headline(
         }
         None => {}
     }
-    parts.join("; ") + no_build_suffix(is_no_build(diff))
+    parts.join("; ") + no_build_suffix(diff.is_no_build())
 }
 
 pub(super) fn headline_tone(

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::ComparisonLine;
 use super::headline::join_distinct;
 use crate::analysis::diff::{
     AssertionResult, ChangeCause, ChangeDirection, RunPairDiff, RunSetDiff,
 };
-use crate::analysis::report::diff::DiffReportContext;
+use crate::analysis::report::comparison_context::DiffReportContext;
 use crate::base::text::{excerpt, pluralize, shell_quote};
 use crate::format::coverage::ChangedLineRange;
 use crate::store::history::run_name;
@@ -16,6 +15,23 @@ use crate::store::history::run_name;
 const MAX_EXAMPLE_WIDTH: usize = 200;
 /// The most fields, or functions of one file, that a line names.
 const MAX_NAMES_IN_A_LINE: usize = 3;
+
+/// One line of a section.
+#[derive(Clone, Debug)]
+pub struct ComparisonLine {
+    pub text: String,
+    /// The command that shows a regression again.
+    pub command: Option<String>,
+}
+
+impl From<String> for ComparisonLine {
+    fn from(text: String) -> Self {
+        Self {
+            text,
+            command: None,
+        }
+    }
+}
 
 /// Returns the first few names, and says how many more there are.
 fn list_some(names: &[&str]) -> String {

@@ -6,30 +6,14 @@ mod lines;
 
 pub(super) use self::headline::describe_counts;
 use self::headline::{headline, headline_tone, scope_line};
+pub use self::lines::ComparisonLine;
 use self::lines::{
     assertion_lines, cause_line, lines_by_file, note_lines, outcome_line, uncompared_lines,
     unconfirmed_lines, unexercised_lines,
 };
-use super::diff::DiffReportContext;
+use super::comparison_context::DiffReportContext;
 use super::emphasis::DisplayTone;
 use crate::analysis::diff::{ChangeDirection, RunSetDiff};
-
-/// One line of a section.
-#[derive(Clone, Debug)]
-pub struct ComparisonLine {
-    pub text: String,
-    /// The command that shows a regression again.
-    pub command: Option<String>,
-}
-
-impl From<String> for ComparisonLine {
-    fn from(text: String) -> Self {
-        Self {
-            text,
-            command: None,
-        }
-    }
-}
 
 /// A titled list, the most important line first.
 #[derive(Clone, Debug)]

@@ -20,6 +20,8 @@ pub const BASE_RUNS_FOLDER: &str = "base";
 pub struct ComparedBuilds {
     /// The launchers for the base and for the build with the change.
     pub launchers: [BatchLauncher; 2],
+    /// Whether each side is to be built with coverage counters, in place of what its launcher says.
+    pub wants_coverage: [bool; 2],
     /// The side whose changed lines are counted. It is 0 only if a work tree is compared with a
     /// commit the other way round.
     pub changed_side: usize,
@@ -75,6 +77,7 @@ impl ComparedBuilds {
         let mut builds = Self {
             is_change_known: other_commit.is_some() && !launcher.choices.no_build,
             launchers,
+            wants_coverage: [false; 2],
             changed_side,
             other_commit,
             flags,
@@ -84,31 +87,29 @@ impl ComparedBuilds {
         Ok(Some(builds))
     }
 
-    /// Gives coverage counters to both sides where that is possible, so that they differ in nothing
-    /// but their sources. Otherwise an implied work tree is built in a separate copy, which leaves
-    /// the user's binaries alone.
+    /// Has an implied work tree built in a separate copy, which leaves the user's binaries alone, and
+    /// decides which sides get coverage counters. Both do where that is possible, so that they differ
+    /// in nothing but their sources.
     fn choose_build_kinds(&mut self, request: &CompareRequest, origins: &[BuildOrigin; 2]) {
         let no_build = self.launchers[1].choices.no_build;
-        let refusal = match (no_build, request.measure_coverage) {
-            (true, _) => Some("--no-build"),
-            (false, false) => Some("--no-coverage"),
-            (false, true) => None,
-        };
-        for (side, origin) in origins.iter().enumerate() {
-            let Some((checkout, _)) = origin.checkout_and_commit() else {
-                continue;
+        let is_work_tree_implied = request.builds.len() < 2;
+        if is_work_tree_implied && !no_build && !request.rebuild {
+            self.launchers[1].choices.build_kind = CheckoutBuildKind::SeparateCopy;
+        }
+
+        let has_sources = origins
+            .each_ref()
+            .map(|origin| origin.checkout_and_commit().is_some());
+        if request.measure_coverage && !no_build {
+            self.wants_coverage = has_sources;
+        } else if has_sources[self.changed_side] {
+            let flag = if no_build {
+                "--no-build"
+            } else {
+                "--no-coverage"
             };
-            let is_implied = side == 1 && request.builds.len() < 2;
-            let build_kind = &mut self.launchers[side].choices.build_kind;
-            if refusal.is_none() && checkout.go_module_path().is_some() {
-                *build_kind = CheckoutBuildKind::WithCoverage;
-            } else if is_implied && !no_build && !request.rebuild {
-                *build_kind = CheckoutBuildKind::SeparateCopy;
-            }
-            if let Some(flag) = refusal.filter(|_| side == self.changed_side) {
-                self.notes
-                    .push(format!("Which changed lines ran was not measured: {flag}"));
-            }
+            self.notes
+                .push(format!("Which changed lines ran was not measured: {flag}"));
         }
     }
 

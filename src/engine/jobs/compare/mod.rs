@@ -17,17 +17,18 @@ use self::side::{ComparisonSide, SideInput};
 use self::uncompared::list_uncompared_runs;
 use super::change_coverage::ChangeUnderTest;
 use super::context::JobContext;
-use super::front_link::{FrontLink, JobResult};
+use super::front_link::{FrontLink, JobError, JobResult};
 use super::launch::load_recordings;
 use super::plan::{RunPlanner, mark_own_assertions};
 use super::request::{CompareInput, CompareRequest};
 use super::select::ScenarioSelection;
 use crate::analysis::diff::{RunPairDiff, RunSetDiff};
-use crate::analysis::report::diff::DiffReportContext;
+use crate::analysis::report::DiffReportContext;
 use crate::base::error::UserError;
 use crate::beacon::changes::CheckoutChanges;
 use crate::engine::events::{ComparisonResult, EngineEvent, RequestOutcome, RunPlan};
 use crate::engine::runner::RunIdentity;
+use crate::engine::settings::choices::CheckoutBuildKind;
 use crate::format::coverage::ChangedLineRange;
 use crate::store::{JudgedRun, SkippedScenario};
 
@@ -174,11 +175,33 @@ impl Comparison<'_> {
 
     /// Builds both sides before any run, so that a build that fails is known at once.
     async fn prepare_sides<'i>(&self, input: SideInput<'i>) -> JobResult<[ComparisonSide<'i>; 2]> {
-        let [before, after] = self.builds.launchers.clone();
-        let should_rebuild = self.request.rebuild;
-        let after = ComparisonSide::prepare(after, input, should_rebuild, self.link).await?;
-        let before = ComparisonSide::prepare(before, input, should_rebuild, self.link).await?;
+        let after = self.prepare_side(1, input).await?;
+        let before = self.prepare_side(0, input).await?;
         Ok([before.into_base(), after])
+    }
+
+    /// Builds one side. If that fails with coverage, the usual build may still work, or say better
+    /// what is wrong.
+    async fn prepare_side<'i>(
+        &self,
+        side: usize,
+        input: SideInput<'i>,
+    ) -> JobResult<ComparisonSide<'i>> {
+        let launcher = self.builds.launchers[side].clone();
+        let should_rebuild = self.request.rebuild;
+        let mut coverage_error = None;
+        if self.builds.wants_coverage[side] {
+            let mut instrumented = launcher.clone();
+            instrumented.choices.build_kind = CheckoutBuildKind::WithCoverage;
+            match ComparisonSide::prepare(instrumented, input, should_rebuild, self.link).await {
+                Err(JobError::Failed(error)) => coverage_error = Some(error),
+                result => return result,
+            }
+        }
+        let mut prepared =
+            ComparisonSide::prepare(launcher, input, should_rebuild, self.link).await?;
+        prepared.coverage_error = coverage_error;
+        Ok(prepared)
     }
 
     /// Returns the changed lines that did not run, in functions that did.
@@ -234,6 +257,12 @@ impl Comparison<'_> {
         }
 
         notes.extend(self.builds.notes.clone());
+        if let Some(error) = &changed_side.coverage_error {
+            notes.push(format!(
+                "Which changed lines ran could not be measured: {}",
+                error.what
+            ));
+        }
         notes.extend(skip_notes(&after.skipped));
         let mut diff = RunSetDiff {
             scenarios: pairs.into_values().collect::<Vec<RunPairDiff>>(),

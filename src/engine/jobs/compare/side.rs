@@ -41,6 +41,8 @@ pub struct ComparisonSide<'a> {
     /// The names of the runs that were made now, and did not come from the cache.
     new_run_names: BTreeSet<String>,
     pub skipped: Vec<SkippedScenario>,
+    /// Why the build has no coverage counters, if it was meant to.
+    pub coverage_error: Option<UserError>,
 }
 
 impl<'a> ComparisonSide<'a> {
@@ -69,6 +71,7 @@ impl<'a> ComparisonSide<'a> {
             runs: BTreeMap::new(),
             new_run_names: BTreeSet::new(),
             skipped: Vec::new(),
+            coverage_error: None,
         })
     }
 

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::side::ComparisonSide;
-use crate::analysis::report::diff::UncomparedRun;
+use crate::analysis::report::UncomparedRun;
 use crate::engine::runner::RunIdentity;
 use crate::store::JudgedRun;
 use crate::store::verdict::VerdictOutcome;

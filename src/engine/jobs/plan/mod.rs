@@ -10,6 +10,7 @@ mod goals;
 mod planner;
 mod reach_estimate;
 mod reach_index;
+mod reach_recording;
 mod run_numbers;
 
 pub use branch_scenarios::mark_own_assertions;

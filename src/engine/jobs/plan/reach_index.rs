@@ -9,15 +9,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::reach_estimate::ReachEstimator;
 use super::run_numbers::RunNumbers;
 use crate::agent::AgentName;
 use crate::base::app_directories::AppDirectories;
 use crate::base::cache;
 use crate::engine::settings::batch_options::RunCombination;
-use crate::format::coverage::{
-    GoCoverageProfile, GoDeclaration, GoSourceFile, GoSourceTree, SourceLine,
-};
+use crate::format::coverage::{GoDeclaration, GoSourceFile, SourceLine};
 use crate::format::record::CollectionMode;
 use crate::format::scenario::SHIPPED_SUFFIX;
 use crate::store::JudgedRun;
@@ -153,68 +150,11 @@ impl ReachIndex {
             .filter_map(|position| self.sets.get(*position))
     }
 
-    /// Takes in what some runs reached. `tree` is the code of their build, and `all_blocks` lists
-    /// every block of it that has a counter. A line that is new to the index is assumed to be reached
-    /// by the runs that were not measured here as far as its neighbours are.
-    pub fn record(
+    /// Sets the runs of the `measured` lines, which are listed by declaration.
+    pub(super) fn replace_lines(
         &mut self,
-        tree: &GoSourceTree,
-        all_blocks: &GoCoverageProfile,
-        runs: &[(&JudgedRun, GoCoverageProfile)],
+        measured: BTreeMap<String, BTreeMap<String, RunNumbers>>,
     ) {
-        let mut profiles_by_number = BTreeMap::new();
-        for (run, profile) in runs {
-            // Of a shipped scenario and its namesake, the shipped one is the one that plans choose.
-            let shipped_id = format!("{}{SHIPPED_SUFFIX}", run.verdict.scenario);
-            if runs
-                .iter()
-                .all(|(other, _)| other.verdict.scenario != shipped_id)
-                && let Some(number) = self.add_run(run)
-            {
-                profiles_by_number.insert(number, profile);
-            }
-        }
-
-        let estimator = ReachEstimator::new(self, tree);
-        let mut measured: BTreeMap<String, BTreeMap<String, RunNumbers>> = BTreeMap::new();
-        for (path, blocks) in &all_blocks.0 {
-            let Some(file) = tree.file(path) else {
-                continue;
-            };
-            for line in file.line_numbers().filter(|line| file.is_code_line(*line)) {
-                let place = SourceLine { path, line };
-                let line_blocks = file.blocks_of_line(line, blocks);
-                let Some(declaration) = file
-                    .declaration_at(line)
-                    .filter(|_| !line_blocks.is_empty())
-                else {
-                    continue;
-                };
-
-                let mut reaching = estimator.runs_reaching(place);
-                for (&number, profile) in &profiles_by_number {
-                    let executed = profile.0.get(path);
-                    if executed.is_some_and(|executed| {
-                        line_blocks.iter().all(|block| executed.contains_key(block))
-                    }) {
-                        reaching.0.insert(number);
-                    } else {
-                        reaching.0.remove(&number);
-                    }
-                }
-                let lines = measured
-                    .entry(declaration_key(place, &declaration))
-                    .or_default();
-                lines
-                    .entry(line_key(file, line, &declaration))
-                    .or_default()
-                    .add_all(&reaching);
-            }
-        }
-        self.replace_lines(measured);
-    }
-
-    fn replace_lines(&mut self, measured: BTreeMap<String, BTreeMap<String, RunNumbers>>) {
         for (name, mut lines) in measured {
             // The lines of a function's other versions stay, for a branch that starts from one of those.
             let known_lines = self.declarations.entry(name).or_default();
@@ -230,7 +170,7 @@ impl ReachIndex {
     }
 
     /// Adds a run to the list unless it is there, notes how long it took, and returns its number.
-    fn add_run(&mut self, run: &JudgedRun) -> Option<u16> {
+    pub(super) fn add_run(&mut self, run: &JudgedRun) -> Option<u16> {
         let measured = MeasuredRun {
             scenario: run
                 .verdict
