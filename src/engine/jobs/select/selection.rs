@@ -54,7 +54,7 @@ impl ScenarioSelection {
     /// Whether the user has left every scenario in.
     pub fn is_everything(&self) -> bool {
         match self {
-            Self::Query(query) => query.ids.is_empty() && query.filters.is_empty(),
+            Self::Query(query) => query.is_empty(),
             Self::Listed(ids) => ids.is_empty(),
         }
     }
@@ -120,6 +120,11 @@ impl SelectedScenarios {
 }
 
 impl ScenarioQuery {
+    /// Whether it has no id and no filter, and so matches every scenario.
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty() && self.filters.is_empty()
+    }
+
     /// Returns a query with no filters.
     pub fn from_ids(ids: Vec<String>) -> Self {
         Self {

@@ -274,6 +274,11 @@ impl WatchLoop<'_> {
 
         let change = ChangeUnderTest::new(&origin, changes);
         let plan = plan_changed_runs(entries, &change, launcher).await?;
+        // Whoever watches a few scenarios wants to see them after every save.
+        if plan.runs.is_empty() && !self.request.query.is_empty() {
+            launcher.options.only_combinations = None;
+            return Ok(None);
+        }
         if launcher.options.only_combinations.is_some() {
             entries.retain(|entry| {
                 plan.runs
