@@ -10,7 +10,9 @@ use super::history::run_name;
 use super::meta::RunMeta;
 use super::saved_run::SavedRun;
 use super::verdict::{Verdict, VerdictOutcome};
+use crate::agent::AgentName;
 use crate::base::error::{Result, UserError};
+use crate::format::record::CollectionMode;
 
 /// A run and its verdict, as the command line, the dashboard and reports show them.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +40,15 @@ impl JudgedRun {
             meta: run.meta,
             scenario_source: None,
         })
+    }
+
+    /// Returns the run's scenario, agent and collection mode, which together say what it tests.
+    pub fn combination(&self) -> (String, AgentName, CollectionMode) {
+        (
+            self.verdict.scenario.clone(),
+            self.meta.agent(),
+            self.meta.collection_mode(),
+        )
     }
 
     /// Creates a result with the outcome ERROR, for a run that could not be started, saved or read.

@@ -37,8 +37,9 @@ impl RunSetDiff {
                 .map(|path| RunToCompare::open(path))
                 .collect()
         };
-        let (before, after) = (open_all(before)?, open_all(after)?);
-        let paired = pair_runs(&before, &after);
+        let earlier_runs = open_all(before)?;
+        let later_runs = open_all(after)?;
+        let paired = pair_runs(&earlier_runs, &later_runs);
 
         let scenarios = paired
             .pairs

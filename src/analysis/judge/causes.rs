@@ -18,11 +18,12 @@ use super::ledger::ComparisonLedger;
 use super::ledger::findings::FindingCollector;
 use super::process_health::{COLLECTOR_ALIVE_CHECK, LOG_EXISTS_CHECK};
 use super::repair::{LogRepair, for_each_repaired_event};
-use super::wording::{expectation_check_name, rule_check_name};
+use super::wording::rule_check_name;
 use crate::base::error::Result;
 use crate::format::record::logged::LoggedEventChannel;
 use crate::format::record::usage::is_same_amount;
 use crate::format::record::{EvidenceHop, UsageMeasure};
+use crate::format::scenario::expectation_check_name;
 use crate::format::scenario::{EventExpectation, JudgeRule};
 use crate::store::verdict::Finding;
 

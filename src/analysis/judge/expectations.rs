@@ -14,12 +14,11 @@ use super::expectation_matcher::ExpectationMatcher;
 use super::ledger::ComparisonLedger;
 use super::ledger::findings::FindingCollector;
 use super::repair::{self, LogRepair};
-use super::wording::expectation_check_name;
 use crate::base::error::Result;
 use crate::base::text::pluralize;
 use crate::format::record::logged::LoggedEvent;
 use crate::format::record::{BeaconLog, EvidenceHop};
-use crate::format::scenario::{EventExpectation, JudgeRule};
+use crate::format::scenario::{EventExpectation, JudgeRule, expectation_check_name};
 use crate::store::verdict::EvidenceCitation;
 
 /// An expectation that applies to this run.

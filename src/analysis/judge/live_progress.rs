@@ -9,10 +9,9 @@ use serde::Serialize;
 
 use super::expectation_matcher::ExpectationMatcher;
 use super::log_counts::increment_count;
-use super::wording::expectation_check_name;
 use crate::format::record::logged::LoggedEvent;
-use crate::format::scenario::Scenario;
 use crate::format::scenario::mapping::MappingSet;
+use crate::format::scenario::{Scenario, expectation_check_name};
 
 /// How far the log so far goes towards meeting one expectation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -67,6 +67,7 @@ mod timeline_builder;
 pub mod trace;
 mod wording;
 
+pub use crate::format::scenario::expectation_check_name;
 pub use capture::is_increase;
 pub use commands::is_complete_usage_report;
 pub use comparison::{ComparisonOutcome, clip_around_difference};
@@ -79,4 +80,4 @@ pub use live_progress::{ExpectationProgress, LiveLogProgress, LiveLogTracker};
 pub use noise::NoiseMask;
 pub use options::JudgeOptions;
 pub use text_comparison::is_redacted_or_truncated;
-pub use wording::{expectation_check_name, rule_check_name, rule_messages};
+pub use wording::{rule_check_name, rule_messages};

@@ -15,11 +15,6 @@ pub fn rule_check_name(rule: JudgeRule) -> String {
     format!("{}.{rule}", rule_spec(rule).check_group)
 }
 
-/// Returns the name of an expectation's check, such as `expect[1].command.executed`.
-pub fn expectation_check_name(index: usize, action: &str) -> String {
-    format!("expect[{index}].{action}")
-}
-
 /// Describes what a comparison is about, such as `tool_result of call 3 (Edit)`.
 fn describe_subject(comparison: &RuleComparison<'_>) -> String {
     let source = match &comparison.subject {

@@ -15,7 +15,6 @@ use crate::analysis::report::matrix::CapabilityMatrix;
 use crate::store::JudgedRun;
 use crate::store::history::RunHistoryEntry;
 use crate::store::meta::ObservedFlag;
-use crate::store::verdict::VerdictOutcome;
 
 /// Returns the matrix of the build that was tested last among these runs. For each scenario, agent
 /// and collection mode, only the newest run counts. Runs that cannot be read, or that
@@ -81,10 +80,7 @@ pub fn build_from_history(history: &[RunHistoryEntry], verifier: &RunVerifier) -
 /// must have tested Beacon, and must have ended in a PASS or a FAIL.
 fn is_usable_for_matrix(run: &JudgedRun) -> bool {
     let is_session = run.meta.run.replay_of.is_none() && run.verdict.real_agent;
-    let is_conclusive = matches!(
-        run.verdict.outcome,
-        VerdictOutcome::Pass | VerdictOutcome::Fail
-    );
+    let is_conclusive = run.verdict.outcome.is_conclusive();
     // `build.tested` is `No` if our own substitute collector took Beacon's place. A run that did
     // not record this is taken to have tested Beacon.
     is_session && run.meta.build.tested != ObservedFlag::No && is_conclusive

@@ -4,6 +4,11 @@
 use super::definition::matches_any_glob;
 use super::{EventExpectation, Scenario};
 
+/// Returns the name of an expectation's check, such as `expect[1].command.executed`.
+pub fn expectation_check_name(index: usize, action: &str) -> String {
+    format!("expect[{index}].{action}")
+}
+
 /// One entry of a scenario's `expect`, `detects`, `never_detects` or `never_logged`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ScenarioAssertion<'a> {
@@ -22,7 +27,7 @@ impl ScenarioAssertion<'_> {
     pub fn name(self) -> String {
         match self {
             Self::Expectation(index, expectation) => {
-                format!("expect[{index}].{}", expectation.action)
+                expectation_check_name(index, &expectation.action)
             }
             Self::Detects(rule) => format!("detects.{rule}"),
             Self::NeverDetects(rule) => format!("never_detects.{rule}"),

@@ -42,7 +42,7 @@ mod validate_script;
 mod validator;
 pub mod yaml;
 
-pub use assertion::ScenarioAssertion;
+pub use assertion::{ScenarioAssertion, expectation_check_name};
 pub use conversation::PromptExchange;
 pub use definition::{Scenario, ScenarioPlatform, scenario_template};
 pub use entry::{SHIPPED_SUFFIX, ScenarioEntry};

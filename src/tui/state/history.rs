@@ -343,10 +343,7 @@ fn annotate_runs(runs: &[RunHistoryEntry]) -> HashMap<usize, HistoryAnnotation> 
     let mut repeats: HashMap<HistoryRepeatKey<'_>, Vec<usize>> = HashMap::new();
 
     for (index, run) in runs.iter().enumerate().rev() {
-        let passed_or_failed = matches!(
-            run.outcome(),
-            Some(VerdictOutcome::Pass | VerdictOutcome::Fail)
-        );
+        let passed_or_failed = run.outcome().is_some_and(VerdictOutcome::is_conclusive);
         if !passed_or_failed || run.replay_of.is_some() {
             continue;
         }

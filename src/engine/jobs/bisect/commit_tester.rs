@@ -114,8 +114,9 @@ impl<'a> CommitTester<'a> {
         });
         passing_runs.truncate(MAX_RUNS_PER_COMMIT);
         self.restrict_to(&passing_runs);
-        let kept_combinations: BTreeSet<_> = passing_runs.iter().map(combination_of).collect();
-        failing_runs.retain(|run| kept_combinations.contains(&combination_of(run)));
+        let kept_combinations: BTreeSet<_> =
+            passing_runs.iter().map(JudgedRun::combination).collect();
+        failing_runs.retain(|run| kept_combinations.contains(&run.combination()));
 
         self.use_replays_if_possible(&passing_runs, good, bad)
             .await?;
@@ -166,7 +167,8 @@ impl<'a> CommitTester<'a> {
                 .any(|run| run.verdict.scenario == entry.scenario.id)
         });
 
-        self.launcher.options.only_combinations = Some(runs.iter().map(combination_of).collect());
+        self.launcher.options.only_combinations =
+            Some(runs.iter().map(JudgedRun::combination).collect());
     }
 
     /// Builds a commit and tests it. A commit whose sources do not build is skipped, and any other
@@ -293,11 +295,11 @@ fn keep_passing_combinations(
     let unreliable_combinations: BTreeSet<RunCombination> = runs
         .iter()
         .filter(|run| !has_passed(run))
-        .map(combination_of)
+        .map(JudgedRun::combination)
         .collect();
     let first_reason = runs.iter().find_map(|run| run.verdict.reason.clone());
 
-    runs.retain(|run| !unreliable_combinations.contains(&combination_of(run)));
+    runs.retain(|run| !unreliable_combinations.contains(&run.combination()));
     if runs.is_empty() {
         let message = format!(
             "what fails at {} does not pass at {} either: {}",
@@ -309,18 +311,10 @@ fn keep_passing_combinations(
     }
 
     runs.sort_by_key(|run| {
-        let (scenario, agent, mode) = combination_of(run);
+        let (scenario, agent, mode) = run.combination();
         (mode, scenario, agent)
     });
     Ok(runs)
-}
-
-fn combination_of(run: &JudgedRun) -> RunCombination {
-    (
-        run.verdict.scenario.clone(),
-        run.meta.agent(),
-        run.meta.collection_mode(),
-    )
 }
 
 fn has_passed(run: &JudgedRun) -> bool {
@@ -346,10 +340,10 @@ fn failed_checks(run: &JudgedRun) -> BTreeSet<String> {
 /// Picks the `failing_runs` that have the same combination as `run`, and returns the checks that
 /// they fail.
 fn failed_checks_of_combination(failing_runs: &[JudgedRun], run: &JudgedRun) -> BTreeSet<String> {
-    let combination = combination_of(run);
+    let combination = run.combination();
     failing_runs
         .iter()
-        .filter(|failing_run| combination_of(failing_run) == combination)
+        .filter(|failing_run| failing_run.combination() == combination)
         .flat_map(failed_checks)
         .collect()
 }

@@ -121,14 +121,7 @@ impl<'a> ComparisonSide<'a> {
     /// Returns the scenario, agent and collection mode of each run.
     pub fn combinations(&self) -> BTreeSet<RunCombination> {
         let runs = self.all_runs().into_iter();
-        runs.map(|run| {
-            (
-                run.verdict.scenario.clone(),
-                run.meta.agent(),
-                run.meta.collection_mode(),
-            )
-        })
-        .collect()
+        runs.map(JudgedRun::combination).collect()
     }
 
     /// Returns the runs of one test in the order in which they were made, those that could be judged first.

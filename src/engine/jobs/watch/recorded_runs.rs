@@ -106,10 +106,6 @@ impl WatchRunHistory {
                 return combination.clone();
             }
         }
-        (
-            run.verdict.scenario.clone(),
-            run.meta.agent(),
-            run.meta.collection_mode(),
-        )
+        run.combination()
     }
 }
