@@ -67,6 +67,17 @@ fn compare_shows_what_a_build_loses_or_gains() -> Tested {
     .expect(1, &["regression", "command.executed"]);
     home.run(&["compare", "latest", "--beacon", &broken, "--beacon", &sound])
         .expect(0, &["improvement"]);
+    home.run(&["run", "--scenario", "s01", "--repeat", "2", "--no-tap"])
+        .expect(0, &[]);
+    home.run(&[
+        "compare",
+        "latest-batch",
+        "--beacon",
+        &sound,
+        "--beacon",
+        &broken,
+    ])
+    .expect(1, &["nothing to compare", "no recording"]);
     home.run(&["compare", "--beacon", &sound])
         .expect(2, &["twice"]);
     Ok(())

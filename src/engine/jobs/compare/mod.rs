@@ -59,6 +59,7 @@ pub async fn compare_builds(
             for side in &mut sides {
                 side.make_planned_runs(None, link).await?;
             }
+            require_some_run(&sides, "name finished runs that were made without --no-tap")?;
             let note = "Saved runs were replayed, which tests the collector, the hooks and the rules, but no setting, plugin or install";
             comparison.conclude(sides, vec![note.to_owned()]).await
         }
@@ -116,12 +117,11 @@ impl Comparison<'_> {
         if let Some(changes) = known_changes {
             self.add_further_runs(&mut planner, changes, &plan, &mut sides)
                 .await?;
-        } else if sides.iter().all(|side| side.identities().is_empty()) {
-            let reasons = skip_notes(&sides[1].skipped).join("; ");
-            let error = UserError::new(format!("there is nothing to compare. {reasons}"));
-            return Err(error
-                .with_fix("choose other scenarios, or another --agent or --via")
-                .into());
+        } else {
+            require_some_run(
+                &sides,
+                "choose other scenarios, or another --agent or --via",
+            )?;
         }
 
         let mut notes = skip_notes(&selected.skipped);
@@ -289,6 +289,15 @@ impl Comparison<'_> {
             context,
         })))
     }
+}
+
+/// Fails if none of the runs that the user asked for could be made, which must not read as a pass.
+fn require_some_run(sides: &[ComparisonSide<'_>; 2], fix: &str) -> Result<(), UserError> {
+    if sides.iter().any(|side| !side.identities().is_empty()) {
+        return Ok(());
+    }
+    let reasons = skip_notes(&sides[1].skipped).join("; ");
+    Err(UserError::new(format!("there is nothing to compare. {reasons}")).with_fix(fix))
 }
 
 /// Returns a note for each reason why scenarios were skipped.
