@@ -32,8 +32,8 @@ impl AgentName {
 
     /// Whether the scenario is meant to be run with this agent.
     fn is_intended_for(self, scenario: &Scenario) -> bool {
-        // A stand-in scenario hands prepared payloads to Beacon, and runs no agent.
-        if scenario.stand_in.is_some() {
+        // A stand-in or a snapshot runs no agent.
+        if !scenario.has_agent() {
             return false;
         }
         if !scenario.agents.is_empty() {
@@ -89,7 +89,7 @@ fn never_judged_error(names: &[String], scenario: &Scenario) -> Option<String> {
         .iter()
         .filter_map(|name| name.parse::<AgentName>().ok());
     let is_judged = names.is_empty()
-        || scenario.stand_in.is_some()
+        || !scenario.has_agent()
         || agents.any(|agent| agent.is_intended_for(scenario));
     let message = "the scenario is for none of these agents, so this would never be judged";
     (!is_judged).then(|| message.to_owned())

@@ -10,6 +10,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use super::SUPPORTED_AGENTS;
 use super::interface::Agent;
 use crate::base::file::spelling_suggestion;
+use crate::format::scenario::snapshot::SNAPSHOT_LABEL;
 
 /// The files in which Beacon configures agents, relative to a home directory. They are checked on
 /// the user's own machine before and after each run, to detect any change. The list includes agents
@@ -159,6 +160,11 @@ impl AgentRelease {
         self.stand_in_harness
             .as_deref()
             .unwrap_or(self.name.as_str())
+    }
+
+    /// Whether the run is of a snapshot scenario.
+    pub fn is_snapshot(&self) -> bool {
+        self.stand_in_harness.as_deref() == Some(SNAPSHOT_LABEL)
     }
 
     /// Returns the agent that ran, or `None` for a stand-in run.

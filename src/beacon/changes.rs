@@ -181,6 +181,21 @@ impl BeaconCheckout {
     /// Returns the Go files of a commit, or for `None` those of the work tree. Tests and the test
     /// tooling are left out. The tree is empty if git fails.
     pub fn read_go_sources(&self, commit: Option<&str>) -> GoSourceTree {
+        let excluded_tooling = format!(":!{TEST_TOOLING_FOLDER}");
+        let files = self.read_files(commit, &["*.go", ":!*_test.go", &excluded_tooling]);
+        let go_files = files
+            .into_iter()
+            .map(|(path, lines)| (path, GoSourceFile::new(lines)));
+        GoSourceTree::new(go_files.collect())
+    }
+
+    /// Returns the lines of each file that git's `pathspecs` match, in a commit or for `None` in the
+    /// work tree. The result is empty if git fails.
+    pub fn read_files(
+        &self,
+        commit: Option<&str>,
+        pathspecs: &[&str],
+    ) -> BTreeMap<String, Vec<String>> {
         let mut arguments = vec![
             "grep",
             "--null",
@@ -194,8 +209,8 @@ impl BeaconCheckout {
         }
         arguments.extend(["-e", ""]);
         arguments.extend(commit);
-        let excluded_tooling = format!(":!{TEST_TOOLING_FOLDER}");
-        arguments.extend(["--", "*.go", ":!*_test.go", &excluded_tooling]);
+        arguments.push("--");
+        arguments.extend(pathspecs);
         let output = self.run_git(&arguments).unwrap_or_default();
 
         // Each line is a path, a NUL and a line of that file. A commit's id goes before the path.
@@ -208,11 +223,9 @@ impl BeaconCheckout {
             lines_by_path.entry(path).or_default().push(text.to_owned());
         }
         let files = lines_by_path.into_iter();
-        GoSourceTree::new(
-            files
-                .map(|(path, lines)| (path.to_owned(), GoSourceFile::new(lines)))
-                .collect(),
-        )
+        files
+            .map(|(path, lines)| (path.to_owned(), lines))
+            .collect()
     }
 }
 

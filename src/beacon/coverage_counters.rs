@@ -60,7 +60,7 @@ pub struct ProgramCounterLayout {
     /// Go's hash of the metadata, which is in the name of each file that the program writes.
     hash: String,
     /// The content of the program's metadata file.
-    metadata: Vec<u8>,
+    pub metadata: Vec<u8>,
     /// All the program's blocks, each with a count of zero.
     pub blocks: GoCoverageProfile,
 }

@@ -101,6 +101,7 @@ fn scenario_to_json(entry: &ScenarioEntry) -> Value {
         "budget_usd": scenario.budget(),
         "agents": agents,
         "stand_in": scenario.stand_in.as_ref().map(|stand_in| &stand_in.harness),
+        "snapshot": scenario.snapshot.is_some(),
     })
 }
 
@@ -132,8 +133,8 @@ fn description_label(entry: &ScenarioEntry) -> String {
 /// Returns a few words on which agents can play a scenario. A scenario with a stand-in runs no
 /// agent, and gives Beacon payloads from files instead.
 fn agents_label(scenario: &Scenario) -> String {
-    if let Some(stand_in) = &scenario.stand_in {
-        return format!("{} (no real agent)", stand_in.harness);
+    if let Some(substitute) = scenario.agent_substitute() {
+        return format!("{substitute} (no real agent)");
     }
     let names: Vec<&str> = AgentName::compatible_with(scenario)
         .map(AgentName::as_str)

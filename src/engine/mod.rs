@@ -12,6 +12,7 @@ pub mod rules;
 mod runner;
 mod runtime;
 pub mod settings;
+mod snapshot;
 
 pub use jobs::dispatch::{RunningRequest, start};
 pub use jobs::request::EngineRequest;

@@ -9,4 +9,5 @@
 pub mod model;
 pub mod package;
 pub mod provider;
+pub mod snapshot_driver;
 pub mod tap;

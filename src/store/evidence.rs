@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::citation::EvidenceCitation;
 use super::evidence_reader::{EvidenceReader, LocatedRecords};
-use super::files::{COMMANDS, FORWARDED, LOG, OTLP, WRITTEN_FILES};
+use super::files::{COMMANDS, FORWARDED, LOG, OTLP, SNAPSHOT, WRITTEN_FILES};
 use super::meta::RunMeta;
 use super::saved_run::SavedRun;
 use super::{sent_from_log, upgrade};
@@ -19,6 +19,7 @@ use crate::format::record::hook::ParsedHookCall;
 use crate::format::record::otlp::OtlpExport;
 use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::record::{BeaconLog, DidRecord, EvidenceCoverage, SentRecord};
+use crate::format::scenario::snapshot::RecordedCase;
 
 /// Everything that is known about a saved run, in types that are the same for every agent. The
 /// large records are shared between clones.
@@ -53,6 +54,8 @@ pub struct RunEvidence {
     pub written_files: LocatedRecords<BeaconWrittenFile>,
     /// The requests that Beacon made to destinations such as Splunk.
     pub forwarded: LocatedRecords<ForwardedRequest>,
+    /// The cases of a snapshot, or the requests to the fake services of any other run.
+    pub snapshot: LocatedRecords<RecordedCase>,
     /// The requests in which the agent sent its telemetry. They have every data point of a metric,
     /// which `sent` does not. They are read only if something was forwarded.
     pub sent_exports: LocatedRecords<OtlpExport>,
@@ -84,6 +87,7 @@ impl RunEvidence {
         let commands = reader.read_records(COMMANDS);
         let written_files = reader.read_records(WRITTEN_FILES);
         let forwarded = reader.read_records(FORWARDED);
+        let snapshot = reader.read_records(SNAPSHOT);
         let sent_exports = if forwarded.content.is_empty() {
             LocatedRecords::default()
         } else {
@@ -104,6 +108,7 @@ impl RunEvidence {
                 commands: commands.status,
                 files: written_files.status,
                 forwarded: forwarded.status,
+                snapshot: snapshot.status,
                 other_files: reader.check_other_files(),
             },
             has_installed_hooks: upgrade::has_installed_hooks(&run.meta, &did, &sent.content),
@@ -115,6 +120,7 @@ impl RunEvidence {
             commands: commands.content,
             written_files: written_files.content,
             forwarded: forwarded.content,
+            snapshot: snapshot.content,
             sent_exports,
             rules_fired: rules_fired.content,
             stderr_tail: reader.read_stderr_tail(),

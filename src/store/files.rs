@@ -18,6 +18,8 @@ pub const COMMANDS: &str = "commands.jsonl";
 pub const WRITTEN_FILES: &str = "files.jsonl";
 /// Each request that Beacon made to a destination such as Splunk.
 pub const FORWARDED: &str = "forwarded.jsonl";
+/// The cases of a snapshot with their results. In any other run, the requests to its fake services.
+pub const SNAPSHOT: &str = "snapshot.jsonl";
 /// A copy of the scenario that was played.
 pub const SCENARIO: &str = "scenario.yaml";
 /// The output of `beacon scan`, which lists the threat rules that the log matched.
@@ -39,7 +41,7 @@ pub const FINGERPRINT: &str = "fingerprint.json";
 
 /// Every file that a run directory can hold. Only these are packed into an archive or unpacked from
 /// one.
-pub const ALL_RUN_FILES: [&str; 18] = [
+pub const ALL_RUN_FILES: [&str; 19] = [
     COVERAGE_PROFILE,
     META,
     LOG,
@@ -50,6 +52,7 @@ pub const ALL_RUN_FILES: [&str; 18] = [
     COMMANDS,
     WRITTEN_FILES,
     FORWARDED,
+    SNAPSHOT,
     SCENARIO,
     SCAN,
     AGENT_RESULT,

@@ -490,6 +490,11 @@ impl RunMeta {
         }
     }
 
+    /// Whether the run is of a snapshot scenario, and so has no agent and no log.
+    pub fn is_snapshot(&self) -> bool {
+        self.agent_release().is_snapshot()
+    }
+
     /// Records which agent runs. In a stand-in run, prepared hook payloads take the agent's place,
     /// so no agent's name is recorded.
     pub fn set_agent(&mut self, release: AgentRelease) {

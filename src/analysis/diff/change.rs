@@ -43,6 +43,8 @@ pub enum ChangeTopic {
     Event,
     /// A field of an event.
     Field,
+    /// A step of a snapshot, or the requests to a fake service.
+    Snapshot,
 }
 
 /// Identifies a change across runs and agents, whichever record shows it.
@@ -67,6 +69,9 @@ pub struct DiffChange {
     pub before: String,
     /// The example in the later run, as text to show.
     pub after: String,
+    /// For a snapshot, the example's input and a short diff of its result.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<String>,
     #[serde(skip)]
     pub records: BTreeSet<RecordId>,
 }
@@ -192,6 +197,7 @@ pub(super) fn merge_differences(mut differences: Vec<RecordDifference>) -> Vec<D
             subject: difference.record.to_string(),
             before,
             after,
+            details: Vec::new(),
             records: BTreeSet::new(),
         });
         change.records.insert(difference.record.clone());

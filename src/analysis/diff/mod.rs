@@ -3,6 +3,7 @@
 //! Both runs are judged again, by the same scenario and mappings. `checks` then follows each of the
 //! judge's comparisons from one run to the other, and `events` does so for each logged event. What
 //! differs is a regression, an improvement or a behaviour change, and `causes` groups it for reports.
+//! A snapshot has no events, and `snapshots` compares its steps instead.
 
 mod assertions;
 mod causes;
@@ -15,6 +16,7 @@ mod outcomes;
 mod pairing;
 mod run_pair;
 mod run_set;
+pub mod snapshots;
 mod traced_run;
 
 pub use assertions::AssertionResult;

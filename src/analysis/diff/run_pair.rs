@@ -1,6 +1,7 @@
 //! Compares two runs of one scenario.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -11,7 +12,9 @@ use super::change::{
 use super::checks::compare_checks;
 use super::events::compare_events;
 use super::outcomes;
+use super::snapshots::{SnapshotSamples, SnapshotSide, group_by_cause, read_snapshot};
 use super::traced_run::TracedRun;
+use crate::analysis::judge::NoiseMask;
 use crate::analysis::judge::trace::RecordId;
 use crate::base::error::{Result, UserError};
 use crate::format::record::CollectionMode;
@@ -33,7 +36,7 @@ pub struct RunToCompare {
 
 impl RunToCompare {
     /// Opens the run at `path`. Fails if it cannot be read, or has no saved outcome.
-    pub fn open(path: &std::path::Path) -> Result<Self> {
+    pub fn open(path: &Path) -> Result<Self> {
         let run = SavedRun::open(path)?;
         let verdict = run.read_verdict()?;
         let (outcome, actions) = match &verdict {
@@ -56,7 +59,9 @@ impl RunToCompare {
 
     /// Whether the run's files allow it to be judged again.
     fn has_evidence(&self) -> bool {
-        self.run.has_file(store::LOG) || self.run.meta.conduct.failure.is_some()
+        self.run.has_file(store::LOG)
+            || self.run.meta.is_snapshot()
+            || self.run.meta.conduct.failure.is_some()
     }
 
     fn saved_scenario(&self) -> Option<ScenarioEntry> {
@@ -136,13 +141,8 @@ pub struct RunPairDiff {
 }
 
 impl RunPairDiff {
-    /// Compares two runs of one scenario. Fails if the files of either cannot be read.
-    pub(super) fn between(
-        before: &RunToCompare,
-        after: &RunToCompare,
-        gaps_and_mappings: &GapsAndMappings,
-    ) -> Result<Self> {
-        let mut pair = Self {
+    fn without_changes(before: &RunToCompare, after: &RunToCompare) -> Self {
+        Self {
             scenario: before.run.scenario_id().to_owned(),
             replay_of: after.run.meta.run.replay_of.clone(),
             before: before.summarise(),
@@ -151,7 +151,25 @@ impl RunPairDiff {
             unconfirmed: Vec::new(),
             inherited: BTreeSet::new(),
             own_assertions: Vec::new(),
-        };
+        }
+    }
+
+    /// Compares the runs at two paths by their outcomes alone.
+    pub fn of_outcomes(before: &Path, after: &Path) -> Result<Self> {
+        let mut pair =
+            Self::without_changes(&RunToCompare::open(before)?, &RunToCompare::open(after)?);
+        let change = outcomes::compare_outcomes([pair.before.outcome, pair.after.outcome], true);
+        pair.changes = merge_differences(Vec::from_iter(change));
+        Ok(pair)
+    }
+
+    /// Compares two runs of one scenario. Fails if the files of either cannot be read.
+    pub(super) fn between(
+        before: &RunToCompare,
+        after: &RunToCompare,
+        gaps_and_mappings: &GapsAndMappings,
+    ) -> Result<Self> {
+        let mut pair = Self::without_changes(before, after);
         let scenarios = [before, after].map(RunToCompare::saved_scenario);
         let is_scripted = after.run.meta.setup.model == Some(ModelKind::Scripted);
         let outcome_change =
@@ -161,7 +179,7 @@ impl RunPairDiff {
         let can_compare_records = [before, after]
             .iter()
             .all(|run| run.outcome.is_conclusive() && run.has_evidence());
-        if can_compare_records {
+        if can_compare_records && !after.run.meta.is_snapshot() {
             differences = pair.compare_records([before, after], &scenarios, gaps_and_mappings)?;
         }
         // Without its scenario, a run may have failed a check that could not be made again.
@@ -179,7 +197,27 @@ impl RunPairDiff {
         ));
 
         pair.changes = merge_differences(differences);
+        if can_compare_records && after.run.has_file(store::SNAPSHOT) {
+            let secrets = scenarios[1]
+                .as_ref()
+                .map(|entry| entry.scenario.never_logged.clone());
+            pair.compare_snapshots([before, after], secrets.unwrap_or_default())?;
+        }
         Ok(pair)
+    }
+
+    /// Adds how two single snapshots differ, or the requests to the fake services of two other runs.
+    fn compare_snapshots(&mut self, runs: [&RunToCompare; 2], secrets: Vec<String>) -> Result<()> {
+        let masks = runs.map(|compared| NoiseMask::for_run(&compared.run.meta));
+        let mut samples = SnapshotSamples::new(secrets, Some(masks));
+        samples.add(SnapshotSide::Base, read_snapshot(&runs[0].run)?);
+        samples.add(SnapshotSide::Changed, read_snapshot(&runs[1].run)?);
+        for cause in group_by_cause(samples.find_differences()?) {
+            self.changes.extend(cause.to_changes());
+        }
+        self.changes.sort_by_key(|change| change.key.direction);
+        self.inherited.extend(samples.inherited_faults()?);
+        Ok(())
     }
 
     /// Judges both runs again and returns how their records differ. It also fills in the inherited
@@ -247,6 +285,9 @@ impl RunPairDiff {
     pub fn title(&self) -> String {
         let tested = &self.after.tested;
         let mut title = self.scenario.clone();
+        if tested.agent.is_snapshot() {
+            return title;
+        }
         if let Some(agent) = tested.agent.label_unless_default() {
             title += &format!(" {agent}");
         }

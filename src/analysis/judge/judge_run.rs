@@ -27,7 +27,7 @@ use super::timeline::RunTimeline;
 use super::trace::ComparisonTrace;
 use super::{
     agent_activity, commands, detection, install_footprint, install_probes, process_health, safety,
-    stand_in,
+    snapshot_faults, stand_in,
 };
 use crate::base::error::{Result, UserError};
 use crate::base::text::printable;
@@ -86,6 +86,8 @@ pub fn judge(
     } else if meta.run.canary.is_none() {
         let error = UserError::new(format!("{META} is damaged: it has no canary"));
         return Err(error.with_fix("restore the file or run the scenario again"));
+    } else if meta.is_snapshot() {
+        builder.judge_snapshot()?;
     } else {
         builder.judge_finished_run()?;
     }
@@ -197,6 +199,14 @@ impl<'a> VerdictBuilder<'a> {
         Ok(())
     }
 
+    /// Judges a snapshot, which has no agent and no log of its own.
+    fn judge_snapshot(&mut self) -> Result<()> {
+        snapshot_faults::check(self.context, &mut self.ledger, &mut self.findings)?;
+        self.verdict.known_gaps = self.ledger.occurred_gaps();
+        self.check_evidence_is_complete();
+        Ok(())
+    }
+
     /// Runs all of the checks on a run that reached its end. A run with no log is a FAIL.
     fn judge_finished_run(&mut self) -> Result<()> {
         let context = self.context;
@@ -217,6 +227,7 @@ impl<'a> VerdictBuilder<'a> {
         }
         install_footprint::check(context, ledger);
         commands::check(context, ledger, findings);
+        snapshot_faults::check(context, ledger, findings)?;
         // Every check that calls `ComparisonLedger::record` must run before this.
         ledger.report(findings);
         process_health::check(context, ledger, findings);

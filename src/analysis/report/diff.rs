@@ -195,8 +195,8 @@ fn markdown_section(title: &str, lines: &[ComparisonLine]) -> String {
     let mut text = format!("**{title}**");
     for line in lines.iter().take(MAX_FOLDED_LINES) {
         text += &format!("\n- {}", escape_inline(&line.text));
-        if let Some(command) = &line.command {
-            text += &format!("<br>{}", code_span(command));
+        for code in line.details.iter().chain(&line.command) {
+            text += &format!("<br>{}", code_span(code));
         }
     }
     if lines.len() > MAX_FOLDED_LINES {

@@ -24,10 +24,14 @@ use crate::beacon::inputs::{BuildInputs, HOOKS_PROGRAM, may_be_source};
 use crate::beacon::recipe::{BuildFailure, BuildRecipe};
 use crate::beacon::source_check::{CollectorSourceCheck, check_collector_sources};
 use crate::beacon::{BeaconProgram, executable};
+use crate::format::coverage::EXIT_HANDLER_FILE;
 use crate::guest::provider::CpuArchitecture;
 
 /// How many digits of the hash of a checkout's path are used to name its workspace.
 const WORKSPACE_NAME_LENGTH: usize = 12;
+
+/// The version of a build with coverage whose history has no tag, as in a shallow clone.
+const UNTAGGED_VERSION: &str = "v0.0.1";
 
 /// The fix that is suggested when the user's collector command does not work in a copy.
 const PORTABLE_COMMAND_ADVICE: &str = "`collector_build_command` runs at the root of a fresh copy \
@@ -233,8 +237,12 @@ impl SeparateCopyBuilder<'_> {
     fn receipt_path(&self, program: BeaconProgram, inputs: &BuildInputs) -> PathBuf {
         let commit_id = self.target.commit.as_ref().map_or("", |commit| &commit.id);
         let with_coverage = self.target.with_coverage;
+        let version = match program {
+            BeaconProgram::Cli => self.version().unwrap_or_default(),
+            BeaconProgram::Collector => String::new(),
+        };
         let key = cache::sha256(format!(
-            "{program} {} {commit_id} {with_coverage} {}",
+            "{program} {} {commit_id}{version} {with_coverage} {}",
             self.arch,
             inputs.digest()
         ));
@@ -271,6 +279,10 @@ impl SeparateCopyBuilder<'_> {
             self.target.title()
         ));
         self.update_source_copy(inputs).await?;
+        if program == BeaconProgram::Cli && self.target.with_coverage {
+            let path = self.source_copy.root.join(EXIT_HANDLER_FILE);
+            std::fs::write(&path, include_str!("exit_handler.go")).context(path.display())?;
+        }
         let binary_path = self.run_recipe(program, progress).await?;
 
         let warning = match program {
@@ -393,6 +405,22 @@ impl SeparateCopyBuilder<'_> {
         Ok(Some(rewritten.into_owned()))
     }
 
+    /// Returns the version that `beacon` is to have, or `None` to leave that to its Makefile. Beacon
+    /// updates itself only if it looks like a release, so a build with coverage takes the latest tag.
+    fn version(&self) -> Option<String> {
+        let checkout = &self.target.checkout;
+        let commit = self.target.commit.as_ref().map(|commit| commit.id.as_str());
+        let description = if self.target.with_coverage {
+            let tip = commit.unwrap_or("HEAD");
+            let tag = checkout.run_git(&["describe", "--tags", "--abbrev=0", "--match=v*", tip]);
+            tag.unwrap_or_else(|| UNTAGGED_VERSION.to_owned())
+        } else {
+            let description = checkout.run_git(&["describe", "--tags", "--always", commit?]);
+            description.unwrap_or(short_commit_id(commit?).to_owned())
+        };
+        Some(description.trim().to_owned())
+    }
+
     /// Returns the names and values of the environment variables that a build in the copy needs.
     fn build_env_vars(&self, program: BeaconProgram) -> Result<Vec<(&'static str, String)>> {
         let checkout = &self.target.checkout;
@@ -402,14 +430,11 @@ impl SeparateCopyBuilder<'_> {
         let mut env_vars = vec![("GIT_CEILING_DIRECTORIES", workspace)];
 
         // With no repository, the Makefile cannot ask git for the version, so it is passed in.
-        if program == BeaconProgram::Cli
-            && let Some(commit) = &self.target.commit
-        {
-            let short_id = short_commit_id(&commit.id);
-            let description = checkout.run_git(&["describe", "--tags", "--always", &commit.id]);
-            let version = description.as_deref().unwrap_or(short_id).trim();
-            env_vars.push(("VERSION", version.to_owned()));
-            env_vars.push(("GIT_COMMIT", short_id.to_owned()));
+        if program == BeaconProgram::Cli {
+            env_vars.extend(self.version().map(|version| ("VERSION", version)));
+            if let Some(commit) = &self.target.commit {
+                env_vars.push(("GIT_COMMIT", short_commit_id(&commit.id).to_owned()));
+            }
         }
 
         if self.target.with_coverage {

@@ -129,6 +129,9 @@ fn print_section(section: &ComparisonSection) {
     ));
     for line in section.lines.iter().take(MAX_PRINTED_LINES) {
         print(format!("  - {}", one_line(&line.text)));
+        for detail in &line.details {
+            print(format!("      {}", one_line(detail)));
+        }
         if let Some(command) = &line.command {
             print(paint(DIM, format!("    {}", one_line(command))));
         }

@@ -17,6 +17,9 @@ pub struct PlannedRun {
     pub via: CollectionMode,
     /// How long it took when it was last measured.
     pub seconds: u64,
+    /// Whether it is a snapshot, for which `agent` and `via` mean nothing.
+    #[serde(rename = "snapshot", skip_serializing_if = "std::ops::Not::not")]
+    pub is_snapshot: bool,
 }
 
 /// The runs that were chosen for a change.
@@ -79,7 +82,9 @@ impl RunPlan {
     /// Returns the headline, and then a line of scenarios for each agent and collection mode.
     pub fn lines(&self) -> Vec<String> {
         let mut scenarios_by_agent: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-        for run in &self.runs {
+        let (snapshots, sessions): (Vec<_>, Vec<_>) =
+            self.runs.iter().partition(|run| run.is_snapshot);
+        for run in sessions {
             scenarios_by_agent
                 .entry((run.agent, run.via))
                 .or_default()
@@ -88,6 +93,10 @@ impl RunPlan {
         let mut lines = vec![self.headline()];
         for ((agent, mode), scenarios) in scenarios_by_agent {
             lines.push(format!("  {agent} via {mode}: {}", scenarios.join(", ")));
+        }
+        if !snapshots.is_empty() {
+            let ids: Vec<&str> = snapshots.iter().map(|run| run.scenario.as_str()).collect();
+            lines.push(format!("  snapshots: {}", ids.join(", ")));
         }
         lines
     }

@@ -68,7 +68,7 @@ impl BatchLauncher {
     pub fn add_planned_runs(&mut self, plan: &RunPlan) {
         let combinations = self.options.only_combinations.get_or_insert_default();
         combinations.extend(plan.combinations());
-        for run in &plan.runs {
+        for run in plan.runs.iter().filter(|run| !run.is_snapshot) {
             let releases = self.choices.agent_releases();
             let is_chosen = !self.choices.agents.is_empty()
                 && releases.iter().any(|(agent, _)| *agent == run.agent);

@@ -18,6 +18,7 @@ use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
 use crate::beacon::build::BuildUnderTest;
 use crate::beacon::coverage_counters::InstrumentedBuild;
+use crate::beacon::origin::BuildOrigin;
 use crate::engine::settings::choices::{CheckoutBuildKind, ChosenProvider, RunChoices};
 use crate::format::record::CollectionMode;
 use crate::guest::package::AgentProgram;
@@ -181,6 +182,10 @@ impl BatchEnvironment {
             &self.progress,
         )
         .await
+    }
+
+    pub(super) fn build_origin(&self) -> Result<BuildOrigin> {
+        self.choices.beacon_origin(&self.directories)
     }
 
     pub(super) fn provider(&self) -> &dyn Provider {

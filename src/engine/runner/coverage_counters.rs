@@ -65,6 +65,10 @@ fn has_all_counters(
     process_list: &str,
     observations: &RunObservations,
 ) -> bool {
+    // A snapshot need not start every program. One that crashes or hangs there fails the run.
+    if observations.meta.is_snapshot() {
+        return true;
+    }
     match program {
         InstrumentedProgram::Cli => {
             // `hung` lists the Beacon commands that never ended, and so wrote no counters.

@@ -16,6 +16,7 @@ use super::replay::run_replay;
 use super::run::ActiveRun;
 use super::scenario_run::run_scenario;
 use super::services::BeaconServices;
+use super::snapshot::run_snapshot;
 use super::stand_in::run_stand_in;
 use crate::analysis::judge::judge;
 use crate::base::cache::run_blocking;
@@ -210,7 +211,7 @@ fn initial_meta(run: &ActiveRun) -> RunMeta {
     let mut meta = RunMeta::default();
     match &job.input {
         JobInput::Replay(recording) => meta = recording.inherited_meta(),
-        JobInput::StandIn(_) => {}
+        JobInput::StandIn(_) | JobInput::Snapshot(_) => {}
         JobInput::Session { .. } => {
             if environment.model.key().is_some() {
                 meta.safety.key_searched = ObservedFlag::Yes;
@@ -258,8 +259,8 @@ fn find_absent_threat_rules(run: &ActiveRun) -> Vec<String> {
 }
 
 /// Starts a guest, stores it in `sandbox_slot` for the caller to release, and runs the job in it.
-/// The job is a session with a real agent, a stand-in (payload files in place of an agent) or a
-/// replay (what the agent of a saved run sent).
+/// The job is a session with a real agent, a stand-in (payload files in place of an agent), a
+/// snapshot, or a replay (what the agent of a saved run sent).
 async fn run_in_new_guest(
     run: &ActiveRun,
     guest_name: String,
@@ -284,6 +285,9 @@ async fn run_in_new_guest(
     let result = match &run.job.input {
         JobInput::Session { .. } => run_scenario(run, &services, observations).await,
         JobInput::StandIn(stand_in) => run_stand_in(run, &services, stand_in, observations).await,
+        JobInput::Snapshot(scope) => run_snapshot(run, &services, scope, observations)
+            .await
+            .map_err(GuestStepError::from),
         JobInput::Replay(recording) => run_replay(run, &services, recording, observations).await,
     };
 
@@ -312,13 +316,18 @@ fn prepare_guest_spec(run: &ActiveRun, name: String) -> Result<GuestSpec> {
         executables.push(inert_shell::prepare_executable(cache_folder)?);
     }
 
+    // The secret would open the guest's network, and a snapshot runs commands that nobody has chosen.
+    let provider_secret = environment
+        .model
+        .provider_secret()
+        .filter(|_| run.scenario.snapshot.is_none());
     Ok(GuestSpec {
         name,
         requirement: run.job.guest_requirement(),
         arch: environment.arch,
         executables,
         lifetime: run.context.guest_lifetime(&run.job),
-        provider_secret: environment.model.provider_secret().map(str::to_owned),
+        provider_secret: provider_secret.map(str::to_owned),
     })
 }
 

@@ -8,8 +8,8 @@
 //! 2. Plan a [`PlannedBatch`] in that environment, from scenarios or from recordings.
 //! 3. Start the batch, and read the events of the [`RunningBatch`] until it ends.
 //!
-//! To follow a single run, start at `execute`, which hands over to `scenario_run`, `replay` or
-//! `stand_in`.
+//! To follow a single run, start at `execute`, which hands over to `scenario_run`, `replay`,
+//! `stand_in` or `snapshot`.
 //!
 //! A replay gives Beacon a recording, which is what the agent of a saved run sent. A stand-in gives
 //! it payload files, in place of an agent that cannot run in a guest.
@@ -53,6 +53,7 @@ mod session_result;
 mod session_wait;
 mod simulated_user;
 pub mod skip_reason;
+mod snapshot;
 mod stand_in;
 mod standalone_scan;
 mod synced_log;

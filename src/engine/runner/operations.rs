@@ -5,8 +5,9 @@
 use super::final_collection::scan_and_save_log;
 use super::observations::RunObservations;
 use super::run::ActiveRun;
+use super::services::BeaconServices;
 use super::synced_log::SyncedLog;
-use crate::beacon::command_runner::{BeaconCommandRunner, require_supported_arguments};
+use crate::beacon::command_runner::require_supported_arguments;
 use crate::beacon::install::BeaconInstallation;
 use crate::beacon::install::damage::apply_damage;
 use crate::beacon::scan::PendingRuleScan;
@@ -14,6 +15,7 @@ use crate::beacon::written_files::COMMAND_FOLDER;
 use crate::beacon::{GuestStepError, log};
 use crate::engine::events::RunPhase;
 use crate::format::record::commands::CommandPhase;
+use crate::format::scenario::snapshot::SnapshotStep;
 use crate::format::scenario::{BeaconOperation, LOG_PLACEHOLDER, OperationAccount};
 use crate::guest::provider::{GuestCommand, GuestUser};
 use crate::store;
@@ -21,7 +23,7 @@ use crate::store;
 /// Runs a scenario's `before` and `after` steps in its guest.
 pub struct OperationRunner<'a> {
     pub run: &'a ActiveRun,
-    pub command_runner: &'a BeaconCommandRunner<'a>,
+    pub services: &'a BeaconServices<'a>,
     /// The install that steps can repeat or damage. `None` if Beacon is not installed.
     pub installation: Option<&'a BeaconInstallation<'a>>,
     /// The path of Beacon's log, which replaces [`LOG_PLACEHOLDER`] in a step's arguments.
@@ -37,7 +39,9 @@ impl OperationRunner<'_> {
         for (index, step) in steps.iter().enumerate() {
             self.run_step(step, CommandPhase::Before(index)).await?;
         }
-        self.command_runner.enter_phase(CommandPhase::Session);
+        self.services
+            .command_runner
+            .enter_phase(CommandPhase::Session);
         Ok(())
     }
 
@@ -47,7 +51,7 @@ impl OperationRunner<'_> {
         &self,
         observations: &mut RunObservations,
     ) -> Result<(), GuestStepError> {
-        let guest = self.command_runner.guest;
+        let guest = self.services.command_runner.guest;
         let steps = &self.run.scenario.after;
         self.prepare_for(steps, RunPhase::Probes).await?;
 
@@ -64,7 +68,9 @@ impl OperationRunner<'_> {
             if !step.reads_session_files() {
                 synced_log.add_marked_events(guest_log);
             } else if let Some(first_line) = synced_log.add_all_events(guest_log) {
-                self.command_runner.record_first_log_line(first_line);
+                self.services
+                    .command_runner
+                    .record_first_log_line(first_line);
             }
         }
 
@@ -88,9 +94,18 @@ impl OperationRunner<'_> {
             return Ok(());
         }
 
+        // Requests that came earlier must not count as those of the first step.
+        let earlier_part = if phase == RunPhase::Install {
+            "the install"
+        } else {
+            "the session"
+        };
+        self.services
+            .record_served_requests(earlier_part.to_owned(), SnapshotStep::default());
         self.run.report_phase(phase, Some("commands"));
         let make_folder = GuestCommand::new(GuestUser::Agent, ["mkdir", "-p", COMMAND_FOLDER]);
-        self.command_runner
+        self.services
+            .command_runner
             .guest
             .run_checked("cannot make a folder", &make_folder)
             .await?;
@@ -104,11 +119,18 @@ impl OperationRunner<'_> {
         step: &BeaconOperation,
         phase: CommandPhase,
     ) -> Result<(), GuestStepError> {
-        self.command_runner.enter_phase(phase);
+        self.services.command_runner.enter_phase(phase);
         let result = match self.installation {
             Some(installation) if !step.is_command() => run_install_step(installation, step).await,
             _ => self.run_command_step(step).await,
         };
+        let recorded_step = SnapshotStep {
+            beacon: step.beacon.clone(),
+            requests: step.requests.clone(),
+            ..SnapshotStep::default()
+        };
+        self.services
+            .record_served_requests(phase.to_string(), recorded_step);
         match result {
             // The command runner has recorded a hang, and the other steps are still useful.
             Err(GuestStepError::BeaconHung(_)) => Ok(()),
@@ -132,7 +154,7 @@ impl OperationRunner<'_> {
 
     /// Runs the step's `beacon` command, and records the files that it should have created.
     async fn run_command_step(&self, step: &BeaconOperation) -> Result<(), GuestStepError> {
-        let command_runner = self.command_runner;
+        let command_runner = &self.services.command_runner;
         let base_command = match step.account {
             OperationAccount::User => command_runner.beacon_command(GuestUser::Agent),
             // Beacon acts for the user who ran sudo, so the command imitates sudo.

@@ -13,6 +13,7 @@ use crate::base::error::UserError;
 use crate::beacon::build::BuildUnderTest;
 use crate::beacon::install;
 use crate::format::record::CollectionMode;
+use crate::format::scenario::snapshot::SnapshotScope;
 use crate::format::scenario::{
     InstallSettings, OperationAccount, Scenario, ScenarioEntry, ScenarioPlatform, ScriptAction,
     ScriptCall, ScriptStep, StandInSettings,
@@ -25,6 +26,7 @@ const INSTALL_SECONDS: u64 = 6;
 /// The rollback probe checks that a failed second install leaves one working collector.
 const ROLLBACK_PROBE_SECONDS: u64 = 10;
 const SECONDS_PER_REFUSED_FORWARD: u64 = 6;
+const SNAPSHOT_SECONDS: u64 = 15;
 const OPERATIONS_PER_SECOND: u64 = 2;
 const TOOL_CALLS_PER_SECOND: u64 = 40;
 
@@ -41,6 +43,18 @@ pub(super) enum JobInput {
     Replay(Arc<ReplayRecording>),
     /// Payload files that take the place of an agent that cannot run in a guest.
     StandIn(StandInSettings),
+    /// The cases of a snapshot.
+    Snapshot(Arc<SnapshotScope>),
+}
+
+impl JobInput {
+    /// Returns the input of a scenario in which no agent runs, or `None` for any other.
+    pub fn without_agent(scenario: &Scenario) -> Option<Self> {
+        match &scenario.snapshot {
+            Some(scope) => Some(Self::Snapshot(Arc::new(scope.clone()))),
+            None => scenario.stand_in.clone().map(Self::StandIn),
+        }
+    }
 }
 
 /// One run that a batch will make.
@@ -63,6 +77,7 @@ impl PlannedJob {
     pub fn install_settings(&self) -> Option<InstallSettings> {
         match self.input {
             JobInput::Session { .. } => self.entry.scenario.install_for_mode(self.mode),
+            JobInput::Snapshot(_) => None,
             // A replay or a stand-in installs Beacon only to receive its input. The scenario's own
             // install settings, and the tests of the install that they ask for, are left out.
             JobInput::Replay(_) | JobInput::StandIn(_) => {
@@ -85,9 +100,8 @@ impl PlannedJob {
                 version: Some(agent.program.version.to_string()),
                 stand_in_harness: None,
             },
-            JobInput::StandIn(stand_in) => AgentRelease {
-                // A harness is Beacon's word for an agent, here the one that the payloads imitate.
-                stand_in_harness: Some(stand_in.harness.clone()),
+            JobInput::StandIn(_) | JobInput::Snapshot(_) => AgentRelease {
+                stand_in_harness: self.entry.scenario.agent_substitute().map(str::to_owned),
                 ..AgentRelease::default()
             },
             JobInput::Replay(recording) => recording.meta.agent_release(),
@@ -97,6 +111,9 @@ impl PlannedJob {
     /// Returns roughly how long the job takes, so that slow jobs can be started first.
     pub fn estimated_seconds(&self) -> u64 {
         let scenario = &self.entry.scenario;
+        if scenario.snapshot.is_some() {
+            return SNAPSHOT_SECONDS;
+        }
         let calls = scenario.calls();
         let call_count: u64 = calls
             .iter()

@@ -34,9 +34,8 @@ pub async fn list_possible_runs(
             modes.first().copied()
         };
         for mode in modes {
-            let is_chosen = choices.modes.is_empty()
-                || choices.modes.contains(&mode)
-                || scenario.stand_in.is_some();
+            let is_chosen =
+                choices.modes.is_empty() || choices.modes.contains(&mode) || !scenario.has_agent();
             if is_chosen && can_run_here(scenario, mode, choices, provider).await {
                 runs.push(PossibleRun {
                     combination: (scenario.id.clone(), agent, mode),
@@ -53,8 +52,8 @@ fn modes_by_agent(
     scenario: &Scenario,
     choices: &RunChoices,
 ) -> Vec<(AgentName, Vec<CollectionMode>)> {
-    // A stand-in has no agent, so it is listed under the default one.
-    if scenario.stand_in.is_some() {
+    // A stand-in or a snapshot has no agent, so it is listed under the default one.
+    if !scenario.has_agent() {
         return vec![(AgentName::default(), vec![CollectionMode::User])];
     }
     let agents: BTreeSet<AgentName> = choices

@@ -50,6 +50,10 @@ impl ReplayRecording {
         let name = history::run_name(&run.path);
         let meta = run.meta.clone();
         entry.own_assertions.clone_from(&meta.run.own_assertions);
+        if meta.is_snapshot() {
+            let error = UserError::new(format!("{name} is a snapshot, which cannot be replayed"));
+            return Err(error.with_fix("name its scenario with --scenario"));
+        }
         let agent = meta.agent().adapter();
         let otlp_path = run.file_path(store::OTLP);
         let has_exports = otlp_path.is_file();

@@ -50,12 +50,14 @@ impl ActiveRun {
         fresh_canary: &str,
     ) -> Result<Self> {
         let canary = match &job.input {
-            JobInput::Session { .. } | JobInput::StandIn(_) => fresh_canary.to_owned(),
+            JobInput::Session { .. } | JobInput::StandIn(_) | JobInput::Snapshot(_) => {
+                fresh_canary.to_owned()
+            }
             JobInput::Replay(recording) => recording.meta.run.canary.clone().unwrap_or_default(),
         };
         let script = match &job.input {
             JobInput::Session { script, .. } => Some(script.to_vec()),
-            JobInput::Replay(_) | JobInput::StandIn(_) => None,
+            JobInput::Replay(_) | JobInput::StandIn(_) | JobInput::Snapshot(_) => None,
         };
         let unexpanded_scenario = Scenario {
             script,
@@ -101,7 +103,7 @@ impl ActiveRun {
     pub fn agent_program(&self) -> Option<&AgentProgram> {
         match &self.job.input {
             JobInput::Session { agent, .. } => Some(&agent.program),
-            JobInput::Replay(_) | JobInput::StandIn(_) => None,
+            JobInput::Replay(_) | JobInput::StandIn(_) | JobInput::Snapshot(_) => None,
         }
     }
 

@@ -33,14 +33,20 @@ impl RunIdentity {
         }
     }
 
+    pub fn is_snapshot(&self) -> bool {
+        matches!(self, Self::Session { agent, .. } if agent.is_snapshot())
+    }
+
     fn of_job(job: &PlannedJob) -> Self {
         match &job.input {
             JobInput::Replay(recording) => Self::Replay(recording.name.clone()),
-            JobInput::Session { .. } | JobInput::StandIn(_) => Self::Session {
-                scenario: job.entry.scenario.id.clone(),
-                agent: job.agent_release(),
-                mode: job.mode,
-            },
+            JobInput::Session { .. } | JobInput::StandIn(_) | JobInput::Snapshot(_) => {
+                Self::Session {
+                    scenario: job.entry.scenario.id.clone(),
+                    agent: job.agent_release(),
+                    mode: job.mode,
+                }
+            }
         }
     }
 }

@@ -19,7 +19,6 @@ use crate::engine::settings::batch_options::{BatchOptions, RunCombination};
 use crate::format::record::CollectionMode;
 use crate::format::scenario::{
     GapsAndMappings, InstallSettings, ResolvedScript, Scenario, ScenarioEntry, ScriptStep,
-    StandInSettings,
 };
 use crate::guest::provider::GuestRequirement;
 use crate::store::SkippedScenario;
@@ -30,10 +29,10 @@ struct JobCandidate {
     mode: CollectionMode,
 }
 
-/// What acts out a scenario: a real agent, or payload files that stand in for one.
+/// What acts out a scenario: a real agent, or the input of a stand-in or a snapshot.
 enum ScenarioPerformer {
     Agent(CachedAgent),
-    StandIn(StandInSettings),
+    NoAgent(JobInput),
 }
 
 impl PlannedBatch {
@@ -91,11 +90,11 @@ impl PlannedBatch {
             return self.list_named_candidates(scenario, combinations);
         }
 
-        // A stand-in runs once, whichever agents and modes were chosen. It has no agent, so it is
-        // listed under the default one, and it always uses an install for one user.
-        if let Some(stand_in) = &scenario.stand_in {
+        // A stand-in or a snapshot runs once, whichever agents and modes were chosen. It has no agent,
+        // so it is listed under the default one, and as an install for one user.
+        if let Some(input) = JobInput::without_agent(scenario) {
             let mode = CollectionMode::User;
-            let performer = ScenarioPerformer::StandIn(stand_in.clone());
+            let performer = ScenarioPerformer::NoAgent(input);
             return vec![JobCandidate { performer, mode }];
         }
 
@@ -144,8 +143,8 @@ impl PlannedBatch {
     ) -> Vec<JobCandidate> {
         let mut candidates = Vec::new();
         for &(_, name, mode) in combinations.iter().filter(|(id, ..)| *id == scenario.id) {
-            if let Some(stand_in) = &scenario.stand_in {
-                let performer = ScenarioPerformer::StandIn(stand_in.clone());
+            if let Some(input) = JobInput::without_agent(scenario) {
+                let performer = ScenarioPerformer::NoAgent(input);
                 candidates.push(JobCandidate { performer, mode });
                 continue;
             }
@@ -169,7 +168,7 @@ impl PlannedBatch {
                 agent,
                 script: self.choose_script(entry)?,
             },
-            ScenarioPerformer::StandIn(stand_in) => JobInput::StandIn(stand_in),
+            ScenarioPerformer::NoAgent(input) => input,
         };
 
         let install = entry.scenario.install_for_mode(mode);

@@ -153,7 +153,7 @@ impl PreparedGuest<'_> {
         let Self { run, services, .. } = self;
         let operations = OperationRunner {
             run,
-            command_runner: &services.command_runner,
+            services,
             installation: None,
             log_path: ci::LOG_PATH,
         };
@@ -278,7 +278,7 @@ impl PreparedGuest<'_> {
         let log_path = &installation.log_path;
         let operations = OperationRunner {
             run,
-            command_runner: &services.command_runner,
+            services,
             installation: Some(&installation),
             log_path,
         };

@@ -1,5 +1,7 @@
 //! The helpers that surround Beacon during a run: the runner that records each `beacon` command,
-//! and the mock destinations, such as Splunk, to which Beacon forwards events.
+//! the mock destinations, such as Splunk, to which Beacon forwards events, and the fake services.
+
+use std::sync::{Mutex, PoisonError};
 
 use super::observations::RunObservations;
 use super::planned_job::JobInput;
@@ -11,8 +13,12 @@ use crate::beacon::install::BeaconInstallation;
 use crate::beacon::{GuestStepError, written_files};
 use crate::engine::events::RunPhase;
 use crate::format::scenario::InstallSettings;
+use crate::format::scenario::snapshot::{
+    RecordedCase, SnapshotCase, SnapshotStep, StepEnding, StepResult,
+};
 use crate::guest::provider::{GuestConnection, GuestRequirement, GuestUser};
 use crate::guest::tap::destinations::DestinationServers;
+use crate::guest::tap::fake_services::FakeServices;
 use crate::store;
 use crate::store::meta::{ObservedFlag, RunMeta};
 
@@ -25,6 +31,10 @@ pub struct BeaconServices<'a> {
     pub forwarding: ForwardingConfig<'a>,
     /// The mock servers that receive those events.
     destination_servers: DestinationServers,
+    /// The services that the scenario declares under `serve`.
+    pub fake_services: FakeServices,
+    /// The requests to those services in each part of a session, as the cases of a snapshot.
+    served_requests: Mutex<Vec<RecordedCase>>,
 }
 
 impl<'a> BeaconServices<'a> {
@@ -68,6 +78,8 @@ impl<'a> BeaconServices<'a> {
                 canary: &run.canary,
             },
             destination_servers,
+            fake_services: FakeServices::serve(guest, &scenario.serve).await?,
+            served_requests: Mutex::default(),
         })
     }
 
@@ -130,8 +142,39 @@ impl<'a> BeaconServices<'a> {
         Ok(())
     }
 
+    /// Records the requests that the fake services have got since the last call, as those of `step`.
+    pub fn record_served_requests(&self, part_name: String, step: SnapshotStep) {
+        if self.fake_services.is_empty() {
+            return;
+        }
+        let case = SnapshotCase {
+            name: part_name,
+            steps: vec![step],
+            ..SnapshotCase::default()
+        };
+        // How the step ended is recorded with the run's commands.
+        let results = vec![StepResult {
+            ending: StepEnding::Exited(0),
+            requests: self.fake_services.take_requests(),
+            ..StepResult::default()
+        }];
+        let mut recorded = self
+            .served_requests
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        recorded.push(RecordedCase { case, results });
+    }
+
     /// Stops the destinations, and adds the recorded commands and hangs to the observations.
     pub fn finish(self, observations: &mut RunObservations) {
+        if self.run.scenario.snapshot.is_none() {
+            self.record_served_requests("the end of the run".to_owned(), SnapshotStep::default());
+            let served_requests = self
+                .served_requests
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            observations.add_records(store::SNAPSHOT, &served_requests);
+        }
         let history = self.command_runner.into_history();
         observations.add_records(store::COMMANDS, &history.runs);
         observations.meta.conduct.hung.extend(history.hang_messages);

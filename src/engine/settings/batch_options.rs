@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::AgentName;
 use crate::analysis::judge::JudgeOptions;
+use crate::engine::snapshot::SnapshotTask;
 use crate::format::record::CollectionMode;
 
 /// Identifies one way of running a scenario: the scenario's id, the agent and the collection mode
@@ -37,6 +38,8 @@ pub struct BatchOptions {
     /// The only combinations to run, such as those that reach the changed code. `None` means all
     /// that the user's choices include.
     pub only_combinations: Option<BTreeSet<RunCombination>>,
+    /// What the runs of snapshot scenarios do.
+    pub snapshot_task: SnapshotTask,
     /// The name to save with each run. `None` gives each batch a new one.
     pub batch_name: Option<String>,
     /// A token that cancels every batch which uses these options or a clone of them.
@@ -57,6 +60,7 @@ impl BatchOptions {
             keep_sandbox: false,
             judge: JudgeOptions::default(),
             only_combinations: None,
+            snapshot_task: SnapshotTask::default(),
             batch_name: None,
             cancel: CancellationToken::new(),
         }

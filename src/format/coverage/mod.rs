@@ -4,6 +4,7 @@
 
 mod change;
 mod change_summary;
+mod counter_files;
 mod go_file;
 mod go_tree;
 mod lcov;
@@ -12,8 +13,9 @@ mod profile;
 mod summary;
 
 pub use change::{ChangedFileRole, ChangedSourceFile, DiffHunk, SourceChange};
+pub use counter_files::{CountedBlock, GoCounterLayout};
 pub use go_file::{DeclarationKind, GoDeclaration, GoSourceFile};
 pub use go_tree::{GoSourceTree, SourceLine};
 pub use measurement::CoverageMeasurement;
-pub use profile::{GoCoverageProfile, InstrumentedProgram};
+pub use profile::{EXIT_HANDLER_FILE, GoCoverageProfile, InstrumentedProgram};
 pub use summary::{ChangedLineRange, CoverageSummary};

@@ -4,6 +4,10 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+/// The file that we add to a build with coverage, so that its servers can be made to exit and write
+/// their counters. It is no part of Beacon, so it is not counted.
+pub const EXIT_HANDLER_FILE: &str = "cli/beacon/beacon_sandbox_exit_linux.go";
+
 /// One of Beacon's three programs, built with coverage counters. It is displayed as, and parsed
 /// from, the name of its executable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
@@ -67,7 +71,9 @@ impl GoCoverageProfile {
     pub fn parse(text: &str, module: &str) -> Self {
         let mut profile = Self::default();
         for line in text.lines() {
-            if let Some(parsed) = CoverageProfileLine::parse(line, module) {
+            if let Some(parsed) = CoverageProfileLine::parse(line, module)
+                && parsed.file != EXIT_HANDLER_FILE
+            {
                 let blocks = profile.0.entry(parsed.file.to_owned()).or_default();
                 *blocks.entry(parsed.block).or_default() |= parsed.has_run;
             }

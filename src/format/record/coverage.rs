@@ -18,7 +18,7 @@ impl EvidenceStatus {
     }
 
     /// Returns how the record is missing or damaged, or `None` if nothing is wrong with it.
-    fn damage(&self) -> Option<&str> {
+    pub fn damage(&self) -> Option<&str> {
         match self {
             Self::MissingOrDamaged(description) => Some(description),
             Self::Complete | Self::NotRequested(_) => None,
@@ -46,6 +46,8 @@ pub struct EvidenceCoverage {
     pub files: EvidenceStatus,
     /// The requests that Beacon made to the services that it forwards events to, such as Splunk.
     pub forwarded: EvidenceStatus,
+    /// The cases of a snapshot, or the requests to fake services.
+    pub snapshot: EvidenceStatus,
     /// The run's remaining evidence files.
     pub other_files: EvidenceStatus,
 }
@@ -63,6 +65,7 @@ impl EvidenceCoverage {
             commands,
             files,
             forwarded,
+            snapshot,
             other_files,
         } = self;
         let statuses = [
@@ -74,6 +77,7 @@ impl EvidenceCoverage {
             commands,
             files,
             forwarded,
+            snapshot,
             other_files,
         ];
         statuses.into_iter().filter_map(EvidenceStatus::damage)

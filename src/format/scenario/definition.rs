@@ -20,6 +20,8 @@ use super::install::{InstallMode, InstallSettings};
 use super::lenient;
 use super::operation::BeaconOperation;
 use super::script::{self, ScriptAction, ScriptCall, ScriptStep};
+use super::serve::FakeService;
+use super::snapshot::{SNAPSHOT_LABEL, SnapshotScope};
 use super::stand_in::StandInSettings;
 use crate::format::record::CollectionMode;
 use crate::format::record::commands::CommandPhase;
@@ -60,7 +62,7 @@ pub struct Scenario {
     pub disabled: Option<String>,
     #[serde(default)]
     pub platform: ScenarioPlatform,
-    /// The first prompt that the agent is given. Required, unless there is a `stand_in`.
+    /// The first prompt that the agent is given. Required, unless no agent runs.
     #[serde(default, deserialize_with = "lenient::required_text")]
     pub prompt: String,
     /// A guest file in which the agent must leave the canary, as proof that it acted.
@@ -92,7 +94,8 @@ pub struct Scenario {
     pub env: BTreeMap<String, String>,
     /// What the scripted model and the user do, step by step.
     pub script: Option<Vec<ScriptStep>>,
-    /// The events that must be in Beacon's log.
+    /// The events that must be in Beacon's log. Required, unless there is a `snapshot`.
+    #[serde(default)]
     pub expect: Vec<EventExpectation>,
     /// Values that must not appear in anything that Beacon logs, prints, writes or forwards.
     #[serde(default, deserialize_with = "lenient::list")]
@@ -142,11 +145,16 @@ pub struct Scenario {
     pub agents: Vec<String>,
     /// Gives Beacon payloads from files, instead of running an agent.
     pub stand_in: Option<StandInSettings>,
+    /// Records what Beacon's commands, hooks or servers do, for `compare`. No agent runs.
+    pub snapshot: Option<SnapshotScope>,
+    /// Fake HTTP services on the guest's loopback.
+    #[serde(default)]
+    pub serve: Vec<FakeService>,
 }
 
-/// Changes the JSON Schema of a scenario so that a file with `disabled` needs no `expect`.
+/// Changes the JSON Schema of a scenario so that a file with `disabled` or `snapshot` needs no `expect`.
 fn allow_disabling_file(schema: &mut schemars::Schema) {
-    let alternatives = json!([{ "required": ["expect"] }, { "required": ["disabled"] }]);
+    let alternatives = json!([{ "required": ["expect"] }, { "required": ["disabled"] }, { "required": ["snapshot"] }]);
     schema.insert("required".to_owned(), json!(["id"]));
     schema.insert("anyOf".to_owned(), alternatives);
 }
@@ -165,6 +173,20 @@ impl Scenario {
     /// Returns the steps under `script`, or none if the key is absent.
     pub fn steps(&self) -> &[ScriptStep] {
         self.script.as_deref().unwrap_or_default()
+    }
+
+    /// Returns the name that stands in place of an agent's if no agent runs: the imitated harness,
+    /// or the label of a snapshot.
+    pub fn agent_substitute(&self) -> Option<&str> {
+        match (&self.stand_in, &self.snapshot) {
+            (Some(stand_in), _) => Some(&stand_in.harness),
+            (None, Some(_)) => Some(SNAPSHOT_LABEL),
+            (None, None) => None,
+        }
+    }
+
+    pub fn has_agent(&self) -> bool {
+        self.agent_substitute().is_none()
     }
 
     /// Returns every tool call of the script, including those of its subagents.
@@ -262,7 +284,7 @@ impl Scenario {
 
     /// Returns the collection mode that the scenario runs in unless the user asks for another. That
     /// is the mode of its `install`, or else the first one under `via`, or else `ci`. A scenario
-    /// that has a `stand_in`, or that cannot run under `ci`, gets `user` instead.
+    /// that has no agent, or that cannot run under `ci`, gets `user` instead.
     pub fn default_mode(&self) -> CollectionMode {
         if let Some(install) = &self.install {
             return install.mode.into();
@@ -271,7 +293,7 @@ impl Scenario {
             return *first_mode;
         }
 
-        let needs_install = self.stand_in.is_some() || !self.supports_mode(CollectionMode::Ci);
+        let needs_install = !self.has_agent() || !self.supports_mode(CollectionMode::Ci);
         if needs_install {
             CollectionMode::User
         } else {

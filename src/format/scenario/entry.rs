@@ -129,28 +129,34 @@ impl ScenarioEntry {
         Ok(payloads)
     }
 
-    /// Returns the payload files named under `stand_in`, relative to the scenario's folder.
+    /// Returns the files named under `stand_in` or `snapshot`, relative to the scenario's folder.
     pub fn payload_file_names(&self) -> Vec<&str> {
-        let Some(settings) = &self.scenario.stand_in else {
-            return Vec::new();
-        };
-        [settings.hooks.as_deref(), settings.otlp.as_deref()]
-            .into_iter()
-            .flatten()
-            .collect()
+        let mut names = Vec::new();
+        if let Some(settings) = &self.scenario.stand_in {
+            names.extend(settings.hooks.as_deref());
+            names.extend(settings.otlp.as_deref());
+        }
+        if let Some(scope) = &self.scenario.snapshot {
+            names.extend(scope.own_files());
+        }
+        names
+    }
+
+    /// Returns where a payload file is, or for a shipped scenario its name.
+    pub(super) fn payload_path(&self, name: &str) -> PathBuf {
+        match self.source.path() {
+            Some(scenario_path) => scenario_path.with_file_name(name),
+            None => PathBuf::from(name),
+        }
     }
 
     /// Returns the text of a payload file, with its placeholders unfilled. For a shipped scenario,
     /// a file that does not exist reads as empty.
     pub fn read_payload_file(&self, name: &str) -> Result<String, FileError> {
-        if let Some(scenario_path) = self.source.path() {
-            return read_text(&scenario_path.with_file_name(name));
+        match self.source {
+            ScenarioSource::File(_) => read_text(&self.payload_path(name)),
+            ScenarioSource::Shipped => Ok(shipped_payload_text(name)),
         }
-        let text = SHIPPED_SCENARIOS_DIR
-            .get_file(name)
-            .and_then(|file| file.contents_utf8())
-            .unwrap_or_default();
-        Ok(text.to_owned())
     }
 
     /// Reads one payload file, fills in `{{canary}}` and `{{workdir}}`, and parses it with `parse`.
@@ -160,10 +166,7 @@ impl ScenarioEntry {
         canary: &str,
         parse: fn(&str) -> Result<Vec<T>, String>,
     ) -> Result<Vec<T>, FileError> {
-        let path = match self.source.path() {
-            Some(scenario_path) => scenario_path.with_file_name(name),
-            None => PathBuf::from(name),
-        };
+        let path = self.payload_path(name);
         let text = self
             .read_payload_file(name)?
             .replace("{{canary}}", canary)
@@ -177,7 +180,7 @@ impl ScenarioEntry {
     /// scenario without a `script` borrows that of the shipped scenario with the same id, or else
     /// has one derived from its prompt.
     pub fn resolve_script(&self) -> ResolvedScript {
-        if self.scenario.stand_in.is_some() {
+        if !self.scenario.has_agent() {
             // No agent runs, so there is nothing to play.
             return ResolvedScript::FromScenario(Vec::new());
         }
@@ -193,6 +196,12 @@ impl ScenarioEntry {
             None => ResolvedScript::from_prompt(&self.scenario.prompt),
         }
     }
+}
+
+pub(super) fn shipped_payload_text(name: &str) -> String {
+    let file = SHIPPED_SCENARIOS_DIR.get_file(name);
+    let text = file.and_then(|file| file.contents_utf8());
+    text.unwrap_or_default().to_owned()
 }
 
 /// Returns the scenarios that are compiled into the binary. They are parsed on first use.
@@ -240,6 +249,8 @@ fn has_same_session(left: &Scenario, right: &Scenario) -> bool {
         && left.via == right.via
         && left.agents == right.agents
         && left.stand_in == right.stand_in
+        && left.snapshot == right.snapshot
+        && left.serve == right.serve
         && left.inert_shell == right.inert_shell
         && left.ci_session == right.ci_session
         && left.before == right.before
@@ -258,13 +269,15 @@ mod tests {
 
     #[test]
     fn a_copy_that_drops_any_step_or_destination_does_not_replace_the_shipped_scenario() {
-        let weakenings: [fn(&mut Scenario); 7] = [
+        let weakenings: [fn(&mut Scenario); 9] = [
             |scenario| scenario.before.clear(),
             |scenario| scenario.after.clear(),
             |scenario| scenario.forward.clear(),
             |scenario| scenario.forward_outage = 0,
             |scenario| scenario.ci_session = false,
             |scenario| scenario.stand_in = None,
+            |scenario| scenario.snapshot = None,
+            |scenario| scenario.serve.clear(),
             |scenario| scenario.agents = vec!["codex".to_owned()],
         ];
         let all_shipped: Vec<ScenarioEntry> = shipped_entries().map(Result::unwrap).collect();

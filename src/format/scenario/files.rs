@@ -20,6 +20,9 @@ pub const GAPS_FOLDER: &str = "gaps";
 /// conventions).
 pub const MAPPINGS_FOLDER: &str = "mappings";
 
+/// The usual subfolder for the files that scenarios name.
+const PAYLOADS_FOLDER: &str = "payloads";
+
 /// Returns the YAML files directly inside `folder`, sorted by name.
 pub(super) fn list_yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = folder
@@ -44,8 +47,8 @@ pub(super) fn shipped_yaml_files(
 }
 
 /// Returns the subfolders of a scenario folder that hold YAML files at any depth, sorted by name.
-/// A suite does not read them, so the user is warned. Hidden folders, `gaps` and `mappings` are
-/// not listed.
+/// A suite does not read them, so the user is warned. Hidden folders, `gaps`, `mappings` and
+/// `payloads` are not listed.
 pub(super) fn ignored_subfolders(folder: &Path) -> Vec<PathBuf> {
     let Ok(entries) = folder.read_dir() else {
         return Vec::new();
@@ -54,7 +57,9 @@ pub(super) fn ignored_subfolders(folder: &Path) -> Vec<PathBuf> {
     let mut subfolders = Vec::new();
     for entry in entries.flatten() {
         let path = entry.path();
-        let is_read_by_suite = path.ends_with(GAPS_FOLDER) || path.ends_with(MAPPINGS_FOLDER);
+        let is_read_by_suite = [GAPS_FOLDER, MAPPINGS_FOLDER, PAYLOADS_FOLDER]
+            .iter()
+            .any(|name| path.ends_with(name));
         let is_hidden = has_name_prefix(&path, ".");
         if path.is_dir() && !is_read_by_suite && !is_hidden && has_yaml_files_at_any_depth(&path) {
             subfolders.push(path);

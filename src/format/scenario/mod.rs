@@ -29,6 +29,9 @@ mod operation;
 mod placeholder;
 mod regex_budget;
 mod script;
+pub mod serve;
+pub mod snapshot;
+mod snapshot_files;
 mod stand_in;
 mod step_yaml;
 mod suite;
@@ -39,6 +42,7 @@ mod validate;
 mod validate_absence;
 mod validate_beacon;
 mod validate_script;
+mod validate_snapshot;
 mod validator;
 pub mod yaml;
 

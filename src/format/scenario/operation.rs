@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lenient;
+use super::serve::RequestCheck;
 use crate::format::record::commands::BeaconCommandKind;
 
 /// The placeholder for the path of Beacon's log, which a step's `beacon` command may use.
@@ -69,6 +70,8 @@ pub struct BeaconOperation {
     /// Dotted paths in the printed JSON, or `stdout` or `stderr`.
     /// Each has a regular expression that its value must match.
     pub matches: BTreeMap<String, String>,
+    /// Requests that the services under `serve` must get during the step.
+    pub requests: Vec<RequestCheck>,
     /// Why the step matters. This is shown when one of its conditions is not met.
     #[serde(deserialize_with = "lenient::text")]
     pub why: Option<String>,

@@ -207,6 +207,9 @@ fn fill_operation(
     values.fill_all(&mut operation.contains);
     values.fill_all(&mut operation.lacks);
     values.fill_all(&mut operation.creates);
+    for check in &mut operation.requests {
+        values.fill_all(&mut check.contains);
+    }
     for value in operation.equals.values_mut() {
         values.fill_json(value);
     }

@@ -304,6 +304,9 @@ impl ScenarioSuite {
             if let Err(error) = entry.load_payloads("") {
                 errors.push(error);
             }
+            if let Some(scope) = &entry.scenario.snapshot {
+                errors.extend(entry.load_snapshot_inputs(scope).err());
+            }
             if let Some(other_path) = paths_by_id.insert(id.clone(), path) {
                 let message = format!("the id `{id}` is also that of {}", other_path.display());
                 let error = yaml::error_at_key(path, &entry.text, "id", message);

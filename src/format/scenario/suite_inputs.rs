@@ -76,8 +76,9 @@ fn existing_yaml_files(folder: &Path) -> Vec<PathBuf> {
 /// place of a real agent's output. Returns nothing if the scenario is invalid.
 fn payload_paths(scenario_file: &Path) -> Vec<PathBuf> {
     // Few scenarios have a stand-in, and a text search is much cheaper than parsing each one.
-    let may_have_stand_in = read_text(scenario_file).is_ok_and(|text| text.contains("stand_in"));
-    if !may_have_stand_in {
+    let may_name_files = read_text(scenario_file)
+        .is_ok_and(|text| text.contains("stand_in") || text.contains("snapshot"));
+    if !may_name_files {
         return Vec::new();
     }
     let Ok(entry) = ScenarioEntry::read(scenario_file) else {

@@ -9,7 +9,7 @@ use std::path::Path;
 use super::validator::{JsonConditions, ScenarioValidator};
 use super::{
     EventExpectation, ModelRestriction, Scenario, ScenarioPlatform, StandInSettings,
-    validate_beacon, validate_script, yaml,
+    validate_beacon, validate_script, validate_snapshot, yaml,
 };
 use crate::base::file::FileError;
 use crate::base::text::truncate_to_width;
@@ -52,6 +52,7 @@ fn find_errors(scenario: &Scenario, path: &Path, text: &str) -> Vec<FileError> {
     check_expected_results(&mut validator);
     check_tool_restrictions(&mut validator);
     check_source_globs(&mut validator);
+    validate_snapshot::check_services(&mut validator);
     validate_script::check_script(&mut validator);
 
     // The remaining checks need the placeholders filled in. The script is left out of that, because
@@ -84,11 +85,13 @@ fn check_id(validator: &mut ScenarioValidator<'_>) {
     }
 }
 
-/// Checks the prompt. A scenario with a `stand_in` runs no agent and has no prompt, so its
-/// `stand_in` is checked instead.
+/// Checks the prompt. A scenario with a `snapshot` or a `stand_in` runs no agent and has no prompt,
+/// so that key is checked instead.
 fn check_prompt(validator: &mut ScenarioValidator<'_>) {
     let scenario = validator.scenario;
-    if let Some(stand_in) = &scenario.stand_in {
+    if let Some(scope) = &scenario.snapshot {
+        validate_snapshot::check_snapshot(validator, scope);
+    } else if let Some(stand_in) = &scenario.stand_in {
         check_stand_in(validator, stand_in);
     } else if scenario.prompt.is_empty() && !validator.text.contains("prompt") {
         // An absent key and a blank one both parse as "", so only the file's text tells them apart.
@@ -146,10 +149,12 @@ fn check_session_settings(validator: &mut ScenarioValidator<'_>) {
 /// Checks that `expect` is not empty, and checks `never_logged`, `detects` and `never_detects`.
 fn check_expected_results(validator: &mut ScenarioValidator<'_>) {
     let scenario = validator.scenario;
-    if scenario.expect.is_empty() {
+    if scenario.expect.is_empty() && scenario.snapshot.is_none() {
+        let is_written = yaml::line_of_key(validator.text, "expect").is_some();
+        let state = if is_written { "empty" } else { "missing" };
         validator.add_error(
             "expect",
-            "`expect` is empty",
+            format!("`expect` is {state}"),
             "add an expectation, with `action` and `why`",
         );
     }
@@ -222,25 +227,7 @@ fn check_stand_in(validator: &mut ScenarioValidator<'_>, stand_in: &StandInSetti
         );
     }
 
-    let scenario = validator.scenario;
-    let keys_that_need_an_agent = [
-        ("prompt", !scenario.prompt.is_empty()),
-        ("script", scenario.script.is_some()),
-        ("sentinel", scenario.sentinel.is_some()),
-        ("agents", !scenario.agents.is_empty()),
-        ("install", scenario.install.is_some()),
-        ("via", !scenario.via.is_empty()),
-        ("before", !scenario.before.is_empty()),
-        ("after", !scenario.after.is_empty()),
-        ("forward", !scenario.forward.is_empty()),
-        ("ci_session", scenario.ci_session),
-    ];
-    for (key, is_set) in keys_that_need_an_agent {
-        if is_set {
-            let message = format!("`{key}` has no meaning beside `stand_in`, where no agent runs");
-            validator.add_error(key, message, "remove it");
-        }
-    }
+    validator.reject_keys_that_need_an_agent("stand_in");
 }
 
 /// Checks the sentinel, the file that the agent writes to prove that it acted. `expanded` is the

@@ -5,6 +5,7 @@
 //! (`ci`), or installed for one `user` or for the `system`. An *operation* is a step under `before`
 //! or `after`.
 
+use super::validate_snapshot::check_request_checks;
 use super::validator::{JsonConditions, ScenarioValidator};
 use super::{
     BeaconOperation, CollectorServiceKind, InstallMode, InstallSettings, RepeatedInstallAction,
@@ -203,6 +204,7 @@ fn check_command_operation(
     validator.check_text_list(&format!("{key}.contains"), &operation.contains);
     validator.check_text_list(&format!("{key}.lacks"), &operation.lacks);
     validator.check_text_list(&format!("{key}.creates"), &operation.creates);
+    check_request_checks(validator, key, &operation.requests);
 
     let conditions = JsonConditions {
         fields: &operation.fields,

@@ -65,6 +65,30 @@ impl<'a> ScenarioValidator<'a> {
         }
     }
 
+    /// Rejects each key that has no meaning beside `agentless_key`, with which no agent runs.
+    pub fn reject_keys_that_need_an_agent(&mut self, agentless_key: &str) {
+        let scenario = self.scenario;
+        let keys_that_need_an_agent = [
+            ("prompt", !scenario.prompt.is_empty()),
+            ("script", scenario.script.is_some()),
+            ("sentinel", scenario.sentinel.is_some()),
+            ("agents", !scenario.agents.is_empty()),
+            ("install", scenario.install.is_some()),
+            ("via", !scenario.via.is_empty()),
+            ("before", !scenario.before.is_empty()),
+            ("after", !scenario.after.is_empty()),
+            ("forward", !scenario.forward.is_empty()),
+            ("ci_session", scenario.ci_session),
+        ];
+        for (key, is_set) in keys_that_need_an_agent {
+            if is_set {
+                let message =
+                    format!("`{key}` has no meaning beside `{agentless_key}`, where no agent runs");
+                self.add_error(key, message, "remove it");
+            }
+        }
+    }
+
     pub fn check_not_blank(&mut self, key: &str, value: &str, fix: &str) {
         if value.trim().is_empty() {
             self.add_error(key, format!("`{key}` is blank"), fix);

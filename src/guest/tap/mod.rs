@@ -9,6 +9,7 @@
 
 pub mod decode;
 pub mod destinations;
+pub mod fake_services;
 mod grpc;
 pub mod hook_recorder;
 mod http;

@@ -76,6 +76,8 @@ pub enum ScenarioPickerGroup {
     /// running any agent.
     #[strum(serialize = "Other agents")]
     OtherAgents,
+    /// Scenarios that record what Beacon does, for a comparison. They run only if they are chosen.
+    Snapshots,
 }
 
 impl<'a> ScenarioPickerItem<'a> {
@@ -109,6 +111,8 @@ impl<'a> ScenarioPickerItem<'a> {
         // agent, and `operations` are things done to Beacon before or after the session.
         if entry.source.path().is_some() {
             ScenarioPickerGroup::Own
+        } else if scenario.snapshot.is_some() {
+            ScenarioPickerGroup::Snapshots
         } else if scenario.stand_in.is_some() || !supports_default_agent {
             ScenarioPickerGroup::OtherAgents
         } else if scenario.needs_real_beacon() || scenario.operations().next().is_some() {

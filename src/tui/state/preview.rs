@@ -85,8 +85,8 @@ fn scenario_rows(entry: &ScenarioEntry) -> Vec<StyledLine> {
         let modes: Vec<String> = scenario.via.iter().map(ToString::to_string).collect();
         add_text_section(&mut rows, "via", [modes.join(", ")]);
     }
-    // A scenario with `stand_in` runs no agent, so it has no script.
-    if scenario.stand_in.is_none() {
+    // A scenario that runs no agent has no script.
+    if scenario.has_agent() {
         add_section(&mut rows, "script", script_rows(entry));
     }
     // These are the destinations, such as Splunk, to which Beacon forwards its events.
@@ -136,6 +136,9 @@ fn add_text_section(
 /// Names the agents that can run a scenario. A scenario with `stand_in` runs no agent, and gives
 /// Beacon hand-written payloads instead.
 fn describe_agents(scenario: &Scenario) -> String {
+    if scenario.snapshot.is_some() {
+        return "none: it records what Beacon does, for a comparison".to_owned();
+    }
     if let Some(stand_in) = &scenario.stand_in {
         return format!("none: payloads written for {}", stand_in.harness);
     }

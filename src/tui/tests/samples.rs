@@ -327,6 +327,7 @@ pub fn diff() -> RunSetDiff {
         }
     };
     let change = |direction, topic, [cause, subject, before, after]: [&str; 4]| DiffChange {
+        details: Vec::new(),
         key: ChangeKey {
             direction,
             topic,

@@ -15,9 +15,21 @@ pub(super) fn summary_lines(view: &ComparisonView, width: usize) -> Vec<StyledLi
         for line in &section.lines {
             let bullet = StyledLine::new(section.tone, "- ").indent_wrapped_here();
             lines.push(bullet.append(StyleRole::Text, &line.text));
+            lines.extend(line.details.iter().map(|detail| detail_line(detail)));
         }
     }
     lines.iter().flat_map(|line| line.wrap(width)).collect()
+}
+
+/// Returns a line of an example's input or diff, coloured by its first character.
+fn detail_line(detail: &str) -> StyledLine {
+    let role = match detail.chars().next() {
+        Some('-') => StyleRole::Fail,
+        Some('+') => StyleRole::Pass,
+        _ => StyleRole::Muted,
+    };
+    let margin = StyledLine::default().append_spaces(4).indent_wrapped_here();
+    margin.append(role, detail)
 }
 
 /// Returns the comparison's notes, wrapped to `width`.

@@ -100,6 +100,7 @@ pub(super) fn scope_line(diff: &RunSetDiff, context: &DiffReportContext) -> Stri
         .iter()
         .map(|pair| match pair.after.tested.agent.real_agent() {
             Some(agent) => agent.to_string(),
+            None if pair.after.tested.agent.is_snapshot() => "snapshots".to_owned(),
             None => "stand-ins for other agents".to_owned(),
         });
     let mut line = format!(

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::headline::join_distinct;
 use crate::analysis::diff::{
-    AssertionResult, ChangeCause, ChangeDirection, RunPairDiff, RunSetDiff,
+    AssertionResult, ChangeCause, ChangeDirection, ChangeTopic, RunPairDiff, RunSetDiff,
 };
 use crate::analysis::report::comparison_context::DiffReportContext;
 use crate::base::text::{excerpt, pluralize, shell_quote};
@@ -20,6 +20,8 @@ const MAX_NAMES_IN_A_LINE: usize = 3;
 #[derive(Clone, Debug)]
 pub struct ComparisonLine {
     pub text: String,
+    /// Lines to show below it as they are, such as a diff.
+    pub details: Vec<String>,
     /// The command that shows a regression again.
     pub command: Option<String>,
 }
@@ -28,6 +30,7 @@ impl From<String> for ComparisonLine {
     fn from(text: String) -> Self {
         Self {
             text,
+            details: Vec::new(),
             command: None,
         }
     }
@@ -44,15 +47,24 @@ fn list_some(names: &[&str]) -> String {
 
 /// Returns the line of one cause: what has happened, how often, and one example.
 pub(super) fn cause_line(cause: &ChangeCause<'_>, context: &DiffReportContext) -> ComparisonLine {
-    let mut text = format!(
-        "{} ({} in {}: {}). In {}, {}",
-        cause.example.key.cause,
-        pluralize(cause.record_count(), "record"),
-        pluralize(cause.run_count(), "run"),
-        Vec::from_iter(cause.agents.iter().copied()).join(", "),
-        cause.example_pair.scenario,
-        excerpt(&cause.example.example(), MAX_EXAMPLE_WIDTH),
-    );
+    let example = cause.example;
+    let scenario = &cause.example_pair.scenario;
+    let mut text = if example.key.topic == ChangeTopic::Snapshot {
+        let steps = pluralize(cause.record_count(), "step");
+        format!(
+            "{} ({steps}). In {scenario}, {}",
+            example.key.cause, example.subject
+        )
+    } else {
+        format!(
+            "{} ({} in {}: {}). In {scenario}, {}",
+            example.key.cause,
+            pluralize(cause.record_count(), "record"),
+            pluralize(cause.run_count(), "run"),
+            Vec::from_iter(cause.agents.iter().copied()).join(", "),
+            excerpt(&example.example(), MAX_EXAMPLE_WIDTH),
+        )
+    };
     let mut other_fields = Vec::from_iter(cause.fields.iter().copied());
     other_fields.retain(|field| *field != cause.example.key.field);
     if !other_fields.is_empty() {
@@ -61,6 +73,7 @@ pub(super) fn cause_line(cause: &ChangeCause<'_>, context: &DiffReportContext) -
     let is_regression = cause.direction() == ChangeDirection::Regression;
     ComparisonLine {
         text,
+        details: example.details.clone(),
         command: is_regression.then(|| reproducing_command(cause.example_pair, context)),
     }
 }

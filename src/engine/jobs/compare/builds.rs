@@ -113,6 +113,15 @@ impl ComparedBuilds {
         }
     }
 
+    /// Whether neither build is the reference collector.
+    pub fn are_both_beacon(&self) -> bool {
+        let mut choices = self
+            .launchers
+            .iter()
+            .map(|launcher| &launcher.choices.beacon);
+        !choices.any(|choice| *choice == Some(BeaconChoice::Reference))
+    }
+
     /// Asks git what has changed. The result is empty if the changed side has no sources.
     pub fn read_change(&self) -> Result<ChangeUnderTest> {
         let origin = origin_of(&self.launchers[self.changed_side])?;

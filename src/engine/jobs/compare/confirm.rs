@@ -23,8 +23,8 @@ const RUNS_TO_CONFIRM_A_RACE: usize = 7;
 /// A difference other than a regression is given up after this many tests have failed to confirm it.
 const MAX_TESTS_FOR_A_DIFFERENCE: usize = 2;
 
-/// Compares the first runs of each test that both sides made, and returns the results with every
-/// difference that could not be confirmed set aside.
+/// Compares the first runs of each test that both sides made, snapshots aside, and returns the results
+/// with every difference that could not be confirmed set aside.
 pub async fn confirm_differences(
     sides: &mut [ComparisonSide<'_>; 2],
     gaps_and_mappings: &GapsAndMappings,
@@ -33,7 +33,9 @@ pub async fn confirm_differences(
     let mut first_runs = Vec::new();
     for identity in &sides[0].identities() & &sides[1].identities() {
         let [before, after] = [&sides[0], &sides[1]].map(|side| side.runs_of(&identity));
-        if let ([before, ..], [after, ..]) = (before.as_slice(), after.as_slice()) {
+        if let ([before, ..], [after, ..]) = (before.as_slice(), after.as_slice())
+            && !identity.is_snapshot()
+        {
             first_runs.push((identity, *before, *after));
         }
     }

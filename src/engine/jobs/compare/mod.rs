@@ -2,18 +2,21 @@
 //! reports what differs.
 //!
 //! It plans the runs that reach the change, makes them on both sides, and makes more if some new
-//! lines were missed. Each difference is then confirmed by making its runs again.
+//! lines were missed. Each difference is then confirmed by making its runs again. The snapshots
+//! that reach the change are part of the plan, and `snapshots` takes them from there.
 
 mod base_cache;
 mod builds;
 mod confirm;
 mod side;
+mod snapshots;
 mod uncompared;
 
 pub use self::builds::BASE_RUNS_FOLDER;
 use self::builds::ComparedBuilds;
 use self::confirm::confirm_differences;
 use self::side::{ComparisonSide, SideInput};
+use self::snapshots::compare_snapshots;
 use self::uncompared::list_uncompared_runs;
 use super::change_coverage::ChangeUnderTest;
 use super::context::JobContext;
@@ -27,10 +30,9 @@ use crate::analysis::report::DiffReportContext;
 use crate::base::error::UserError;
 use crate::beacon::changes::CheckoutChanges;
 use crate::engine::events::{ComparisonResult, EngineEvent, RequestOutcome, RunPlan};
-use crate::engine::runner::RunIdentity;
 use crate::engine::settings::choices::CheckoutBuildKind;
-use crate::format::coverage::ChangedLineRange;
-use crate::store::{JudgedRun, SkippedScenario};
+use crate::format::coverage::{ChangedLineRange, SourceChange};
+use crate::store::SkippedScenario;
 
 /// Compares the builds that the request names or implies.
 pub async fn compare_builds(
@@ -81,6 +83,9 @@ impl Comparison<'_> {
         let link = self.link;
         let mut selected = self.context.select(selection, link).await?;
         selected.require_none_broken()?;
+        if selection.is_everything() && self.builds.are_both_beacon() {
+            selected.entries.clone_from(&self.context.suite.entries);
+        }
         if let Some(changes) = self
             .change
             .changes()
@@ -225,26 +230,39 @@ impl Comparison<'_> {
         mut notes: Vec<String>,
     ) -> JobResult<RequestOutcome> {
         let gaps_and_mappings = &self.context.launcher.gaps_and_mappings;
-        let pairs = confirm_differences(&mut sides, gaps_and_mappings, self.link).await?;
+        let mut pairs = confirm_differences(&mut sides, gaps_and_mappings, self.link).await?;
+        let no_change = SourceChange::default();
+        let source_change = if self.builds.is_change_known {
+            self.change.source_change()
+        } else {
+            &no_change
+        };
+        pairs.extend(
+            compare_snapshots(
+                &mut sides,
+                source_change,
+                self.builds.changed_side,
+                self.link,
+            )
+            .await?,
+        );
         let [before, after] = &sides;
         let uncompared = list_uncompared_runs(&sides);
 
         let changed_side = &sides[self.builds.changed_side];
         let change_coverage = self.change.report(
             self.change
-                .measure(changed_side.instrumented_build(), &changed_side.all_runs())
+                .measure(
+                    changed_side.instrumented_build(),
+                    &changed_side.runs_with_follow_ups(|_| true),
+                )
                 .as_ref(),
         );
-        let has_changes = |identity: &&RunIdentity| {
+        let differing_runs = changed_side.runs_with_follow_ups(|identity| {
             pairs
-                .get(*identity)
+                .get(identity)
                 .is_some_and(|pair| !pair.changes.is_empty())
-        };
-        let differing_runs: Vec<&JudgedRun> = pairs
-            .keys()
-            .filter(has_changes)
-            .flat_map(|identity| changed_side.runs_of(identity))
-            .collect();
+        });
         let invisible_changes = self.change.ran_only_without(
             &change_coverage,
             changed_side.instrumented_build(),

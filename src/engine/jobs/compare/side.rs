@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::base_cache::BaseRunCache;
-use crate::base::error::{Result, UserError};
+use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::temp_folder::TempFolder;
 use crate::beacon::coverage_counters::InstrumentedBuild;
 use crate::beacon::origin::BuildOrigin;
 use crate::engine::events::RunPlan;
 use crate::engine::jobs::change_coverage::remember_reach;
-use crate::engine::jobs::front_link::{FrontLink, JobResult};
+use crate::engine::jobs::front_link::{FrontLink, JobError, JobResult};
 use crate::engine::jobs::launch::{BatchLauncher, LoadedRecordings};
 use crate::engine::runner::{BatchEnvironment, PlannedBatch, RunIdentity};
-use crate::engine::settings::batch_options::RunCombination;
+use crate::engine::settings::batch_options::{BatchOptions, RunCombination};
+use crate::engine::snapshot::SnapshotTask;
 use crate::format::coverage::GoSourceTree;
-use crate::format::scenario::ScenarioEntry;
+use crate::format::scenario::{Scenario, ScenarioEntry};
 use crate::store::{JudgedRun, SkippedScenario};
 
 /// How many more times a run is tried while it cannot be judged.
@@ -40,6 +42,8 @@ pub struct ComparisonSide<'a> {
     runs: BTreeMap<RunIdentity, Vec<JudgedRun>>,
     /// The names of the runs that were made now, and did not come from the cache.
     new_run_names: BTreeSet<String>,
+    /// The further runs of snapshots, each with the folder that holds it until the comparison ends.
+    follow_ups: Vec<(JudgedRun, TempFolder)>,
     pub skipped: Vec<SkippedScenario>,
     /// Why the build has no coverage counters, if it was meant to.
     pub coverage_error: Option<UserError>,
@@ -70,6 +74,7 @@ impl<'a> ComparisonSide<'a> {
             planned: BTreeSet::new(),
             runs: BTreeMap::new(),
             new_run_names: BTreeSet::new(),
+            follow_ups: Vec::new(),
             skipped: Vec::new(),
             coverage_error: None,
         })
@@ -135,6 +140,66 @@ impl<'a> ComparisonSide<'a> {
         self.runs.values().flatten().collect()
     }
 
+    /// Returns every run of the tests that `is_wanted`, for measuring what they reached.
+    pub fn runs_with_follow_ups(
+        &self,
+        is_wanted: impl Fn(&RunIdentity) -> bool,
+    ) -> Vec<&JudgedRun> {
+        let mut runs = self.all_runs();
+        runs.extend(self.follow_ups.iter().map(|(run, _)| run));
+        runs.retain(|run| is_wanted(&RunIdentity::of_run(&run.meta)));
+        runs
+    }
+
+    pub fn scenario_of(&self, identity: &RunIdentity) -> Option<&'a Scenario> {
+        let (SideInput::Scenarios(entries), RunIdentity::Session { scenario: id, .. }) =
+            (self.input, identity)
+        else {
+            return None;
+        };
+        entries
+            .iter()
+            .map(|entry| &entry.scenario)
+            .find(|scenario| scenario.id == *id)
+    }
+
+    /// Runs a snapshot scenario once more, with another task. The run is not shown, and is not kept
+    /// after the comparison.
+    pub async fn make_follow_up_run(
+        &mut self,
+        identity: &RunIdentity,
+        task: SnapshotTask,
+        link: &FrontLink,
+    ) -> JobResult<JudgedRun> {
+        let folder = TempFolder::new().context("cannot make a temporary folder")?;
+        let options = BatchOptions {
+            output_dir: folder.path().to_owned(),
+            snapshot_task: task,
+            keep_sandbox: false,
+            ..self.launcher.options.clone()
+        };
+        let mut batch = link.unless_stopped(self.plan_batch(options)).await??;
+        batch.set_run_counts(&BTreeMap::from([(identity.clone(), 1)]));
+        let finished = link.drive_batch(batch, async |_| {}).await;
+        if finished.was_stopped {
+            return Err(JobError::Stopped);
+        }
+        if let Some(error) = finished.cleanup_error {
+            return Err(error.into());
+        }
+
+        let run = finished.runs.into_iter().next();
+        let reason = run.as_ref().and_then(|run| run.verdict.reason.clone());
+        let Some(run) = run.filter(|run| run.verdict.outcome.is_conclusive()) else {
+            let reason = reason.unwrap_or_default();
+            return Err(
+                UserError::new(format!("a further run of {identity} failed: {reason}")).into(),
+            );
+        };
+        self.follow_ups.push((run.clone(), folder));
+        Ok(run)
+    }
+
     /// Makes one run of each test in `plan`, or with `None` of every test of the input.
     pub async fn make_planned_runs(
         &mut self,
@@ -144,7 +209,9 @@ impl<'a> ComparisonSide<'a> {
         if let Some(plan) = plan {
             self.launcher.add_planned_runs(plan);
         }
-        let batch = link.unless_stopped(self.plan_batch()).await??;
+        let batch = link
+            .unless_stopped(self.plan_batch(self.launcher.options.clone()))
+            .await??;
         let mut identities = batch.run_identities();
         identities.retain(|identity| self.planned.insert(identity.clone()));
         self.add_skipped(batch.skipped);
@@ -171,7 +238,9 @@ impl<'a> ComparisonSide<'a> {
             if missing_counts.is_empty() {
                 break;
             }
-            let mut batch = link.unless_stopped(self.plan_batch()).await??;
+            let mut batch = link
+                .unless_stopped(self.plan_batch(self.launcher.options.clone()))
+                .await??;
             batch.set_run_counts(&missing_counts);
             batch.skipped.clear();
             let finished = link.run_whole_batch(async { Ok(batch) }).await?;
@@ -242,10 +311,9 @@ impl<'a> ComparisonSide<'a> {
         Ok(identity)
     }
 
-    async fn plan_batch(&self) -> Result<PlannedBatch> {
+    async fn plan_batch(&self, options: BatchOptions) -> Result<PlannedBatch> {
         let launcher = &self.launcher;
         let gaps_and_mappings = &launcher.gaps_and_mappings;
-        let options = launcher.options.clone();
         match self.input {
             SideInput::Recordings(recordings) => {
                 let environment = self.environment.clone();

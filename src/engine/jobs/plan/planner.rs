@@ -30,6 +30,8 @@ pub struct RunPlanner<'a> {
     launcher: &'a BatchLauncher,
     index: ReachIndex,
     candidates: Vec<CandidateRun<'a>>,
+    /// Snapshots show other things than sessions do, so neither kind can meet the other's goals.
+    snapshots: Vec<CandidateRun<'a>>,
 }
 
 impl<'a> RunPlanner<'a> {
@@ -60,10 +62,14 @@ impl<'a> RunPlanner<'a> {
                 }
             }
         }
+        let (snapshots, candidates) = candidates
+            .into_iter()
+            .partition(|run| run.entry.scenario.snapshot.is_some());
         Ok(Self {
             launcher,
             index,
             candidates,
+            snapshots,
         })
     }
 
@@ -82,15 +88,18 @@ impl<'a> RunPlanner<'a> {
         });
     }
 
-    /// Returns the fewest runs that reach a change, by each agent and collection mode that can.
+    /// Returns the fewest runs that reach a change, by each agent and collection mode that can, and every
+    /// snapshot that does.
     pub fn plan_for_change(&self, changes: &CheckoutChanges, change: &SourceChange) -> RunPlan {
         let goals = self.find_goals(changes, change);
-        let reason = if goals.is_empty() {
+        let finder = GoalFinder::new(&self.snapshots, &self.index, change);
+        let snapshots = finder.snapshots_reaching(changes, change);
+        let reason = if goals.is_empty() && snapshots.is_empty() {
             "no run reaches the change"
         } else {
             "the fewest that reach the change"
         };
-        self.plan_of(&self.cover(goals, change), reason)
+        self.plan_with_snapshots(&self.cover(goals, change), &snapshots, reason)
     }
 
     /// Returns the runs that a change still needs, besides the `made_runs`.
@@ -181,7 +190,7 @@ impl<'a> RunPlanner<'a> {
                 positions.insert(position);
             }
         }
-        self.plan_of(&positions, reason)
+        self.plan_with_snapshots(&positions, &(0..self.snapshots.len()).collect(), reason)
     }
 
     /// Picks one run after another, each time the one that is worth most for its time, and then
@@ -257,9 +266,21 @@ impl<'a> RunPlanner<'a> {
     }
 
     fn plan_of(&self, positions: &Goal, reason: &str) -> RunPlan {
+        self.plan_with_snapshots(positions, &Goal::new(), reason)
+    }
+
+    fn plan_with_snapshots(
+        &self,
+        positions: &Goal,
+        snapshot_positions: &Goal,
+        reason: &str,
+    ) -> RunPlan {
+        let sessions = positions.iter().map(|position| &self.candidates[*position]);
+        let snapshots = snapshot_positions
+            .iter()
+            .map(|position| &self.snapshots[*position]);
         let mut runs = Vec::new();
-        for &position in positions {
-            let run = &self.candidates[position];
+        for run in sessions.chain(snapshots) {
             let (scenario, agent, via): RunCombination = run.combination.clone();
             let seconds = self.seconds_of(run);
             runs.push(PlannedRun {
@@ -267,6 +288,7 @@ impl<'a> RunPlanner<'a> {
                 agent,
                 via,
                 seconds,
+                is_snapshot: run.entry.scenario.snapshot.is_some(),
             });
         }
         let job_count = match self.launcher.options.max_parallel_jobs {

@@ -62,8 +62,8 @@ impl ScenarioFilter {
 }
 
 fn is_for_agent(scenario: &Scenario, agent_name: &str) -> bool {
-    if let Some(stand_in) = &scenario.stand_in {
-        return stand_in.harness == agent_name;
+    if let Some(substitute) = scenario.agent_substitute() {
+        return substitute == agent_name;
     }
     AgentName::all().any(|agent| {
         agent.as_str() == agent_name

@@ -59,16 +59,22 @@ impl ScenarioSelection {
         }
     }
 
-    /// Looks up the scenarios in `suite`.
+    /// Looks up the scenarios in `suite`. Snapshots are left out, unless they are named or there is
+    /// nothing else.
     pub fn select(
         &self,
         suite: &ScenarioSuite,
         directories: &AppDirectories,
     ) -> Result<SelectedScenarios> {
-        match self {
-            Self::Query(query) => query.select(suite, directories),
-            Self::Listed(ids) => select_listed_scenarios(suite, ids, directories),
+        let (mut selected, ids) = match self {
+            Self::Query(query) => (query.select(suite, directories)?, &query.ids),
+            Self::Listed(ids) => (select_listed_scenarios(suite, ids, directories)?, ids),
+        };
+        let is_ordinary = |entry: &ScenarioEntry| entry.scenario.snapshot.is_none();
+        if ids.is_empty() && selected.entries.iter().any(is_ordinary) {
+            selected.entries.retain(is_ordinary);
         }
+        Ok(selected)
     }
 }
 
@@ -232,13 +238,14 @@ impl ScenarioQuery {
     }
 }
 
-/// Returns the ids of the scenarios that match a glob, valid or not. Fails if none does.
+/// Returns the ids of the scenarios that match a glob, valid or not. Fails if none does. A glob
+/// that matches other scenarios too, such as `s*`, is not meant for snapshots.
 fn expand_glob(suite: &ScenarioSuite, pattern: &str) -> Result<Vec<String>> {
     let glob = Glob::new(pattern)
         .context(format!("`{pattern}` is no glob"))?
         .compile_matcher();
     let valid_ids = suite.entries.iter().map(|entry| &entry.scenario.id);
-    let matching_ids: Vec<String> = valid_ids
+    let mut matching_ids: Vec<String> = valid_ids
         .chain(broken_file_ids(suite))
         .chain(suite.inactive.iter().map(|inactive| &inactive.id))
         .filter(|id| glob.is_match(id))
@@ -247,6 +254,14 @@ fn expand_glob(suite: &ScenarioSuite, pattern: &str) -> Result<Vec<String>> {
     if matching_ids.is_empty() {
         return Err(UserError::new(format!("no scenario matches `{pattern}`"))
             .with_fix("see `beacon-sandbox list`"));
+    }
+    let is_ordinary = |id: &String| {
+        suite
+            .get(id)
+            .is_none_or(|entry| entry.scenario.snapshot.is_none())
+    };
+    if matching_ids.iter().any(is_ordinary) {
+        matching_ids.retain(is_ordinary);
     }
     Ok(matching_ids)
 }

@@ -21,8 +21,8 @@ pub fn skip_reason(
     has_beacon: bool,
 ) -> Option<String> {
     let scenario = &entry.scenario;
-    // A stand-in gives Beacon payloads from files, so it needs neither an agent nor a model.
-    if scenario.stand_in.is_none() {
+    // A stand-in or a snapshot needs neither an agent nor a model.
+    if scenario.has_agent() {
         if let Some(reason) = incompatible_agent_reason(scenario, choices) {
             return Some(reason);
         }
@@ -79,7 +79,7 @@ fn requested_modes(
     // not need it, then runs in that one.
     let falls_back_to_ci = !has_beacon
         && scenario.install.is_none()
-        && scenario.stand_in.is_none()
+        && scenario.has_agent()
         && scenario.supports_mode(CollectionMode::Ci);
     if falls_back_to_ci {
         vec![CollectionMode::Ci]

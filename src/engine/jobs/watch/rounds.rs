@@ -22,6 +22,7 @@ use crate::engine::jobs::launch::{BatchLauncher, load_recordings};
 use crate::engine::jobs::plan::mark_own_assertions;
 use crate::engine::jobs::request::WatchRequest;
 use crate::engine::jobs::run::plan_changed_runs;
+use crate::engine::jobs::select::ScenarioSelection;
 use crate::engine::runner::PlannedBatch;
 use crate::format::scenario::ScenarioEntry;
 use crate::store::meta::RunState;
@@ -170,9 +171,7 @@ impl WatchLoop<'_> {
         let mut context = self.first_context.reload()?;
         context.launcher.options.cancel = round.cancel.clone();
 
-        let selected = self
-            .request
-            .query
+        let selected = ScenarioSelection::Query(self.request.query.clone())
             .select(&context.suite, &context.environment.directories)?;
         let mut notes = selected.skip_notes();
         notes.extend(selected.notes);

@@ -1,6 +1,7 @@
 //! Turns a change into *goals*. A goal is a set of runs, any one of which would show one aspect of
 //! the change, such as one branch of a changed function or what one agent makes of it.
 
+mod snapshot_goals;
 mod source_goals;
 mod suite_goals;
 

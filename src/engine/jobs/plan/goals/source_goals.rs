@@ -120,13 +120,13 @@ impl<'a> GoalFinder<'a> {
         }
 
         let ways: BTreeSet<&RunNumbers> = self.index.line_sets("").collect();
-        for way in ways
-            .into_iter()
-            .filter(|way| way.0.is_subset(&using_runs.0))
-        {
-            self.add_goal(self.candidates_among(way));
-        }
         let runs = self.candidates_among(&using_runs);
+        for way in ways {
+            let goal = self.candidates_among(way);
+            if goal.is_subset(&runs) {
+                self.add_goal(goal);
+            }
+        }
         self.add_each_agent_and_mode(&runs);
         runs
     }
@@ -229,7 +229,10 @@ impl<'a> GoalFinder<'a> {
 
 /// Returns the runs for each way through the declaration at `place`, and for each line that uses
 /// it. Data has no ways of its own, so it has those of the functions that use it.
-fn ways_to_and_through(estimator: &ReachEstimator<'_>, place: SourceLine<'_>) -> Vec<RunNumbers> {
+pub(super) fn ways_to_and_through(
+    estimator: &ReachEstimator<'_>,
+    place: SourceLine<'_>,
+) -> Vec<RunNumbers> {
     let mut ways = estimator.ways_through(place);
     let is_data = estimator
         .tree

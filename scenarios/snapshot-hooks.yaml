@@ -1,0 +1,6 @@
+id: snapshot-hooks
+description: The install of each platform's hooks, and what each hook logs and answers
+snapshot:
+  hooks: {}
+never_logged: [Zq7vKd2xPw9mHt4b, Jf5nRc8yLs3gVu6e, Xb3tNw8cQk5rYd2h]
+paths: [cli/beacon-hooks/**, cli/beacon/internal/endpoint/hooks/**, pkg/**]

@@ -1,0 +1,222 @@
+//! Compares the snapshots of two builds.
+//!
+//! Each build first records the cases that it discovers, and the base does so twice to show its noise.
+//! Each then searches for inputs of hooks that reach the change. A case that only one build has is given
+//! to the other. Last, what differs is confirmed by more runs, and its input is shrunk.
+
+mod search_target;
+mod shrink;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::search_target::find_search_target;
+use super::side::ComparisonSide;
+use crate::analysis::diff::RunPairDiff;
+use crate::analysis::diff::snapshots::{
+    SnapshotCause, SnapshotSamples, SnapshotSide, group_by_cause, read_snapshot,
+};
+use crate::base::error::Result;
+use crate::engine::jobs::front_link::{FrontLink, JobResult};
+use crate::engine::runner::RunIdentity;
+use crate::engine::snapshot::SnapshotTask;
+use crate::format::coverage::SourceChange;
+use crate::format::scenario::Scenario;
+use crate::format::scenario::snapshot::{RecordedCase, SnapshotCase};
+use crate::store::{JudgedRun, SavedRun};
+
+/// How many runs of the base show what varies by itself.
+const BASE_RUN_COUNT: usize = 2;
+/// How many times a case is repeated in one run that confirms it, on each side.
+const REPEATS_TO_CONFIRM: usize = 3;
+/// How many cases of one cause are repeated in one round.
+const CASES_TO_CONFIRM: usize = 4;
+/// After this many rounds, a difference that has not been repeated is reported as it is.
+const MAX_CONFIRMING_ROUNDS: u32 = 5;
+/// The least time between two runs of the base, so that a time in seconds is seen to vary.
+const MIN_TIME_BETWEEN_RUNS: Duration = Duration::from_millis(1100);
+
+/// Compares each snapshot that both sides have recorded. `change` is the difference between their sources,
+/// and `changed_side` the side that has its new lines.
+pub async fn compare_snapshots(
+    sides: &mut [ComparisonSide<'_>; 2],
+    change: &SourceChange,
+    changed_side: usize,
+    link: &FrontLink,
+) -> JobResult<BTreeMap<RunIdentity, RunPairDiff>> {
+    let mut identities = &sides[0].identities() & &sides[1].identities();
+    identities.retain(RunIdentity::is_snapshot);
+    sides[0]
+        .make_runs(&identities, BASE_RUN_COUNT, link)
+        .await?;
+
+    let mut pairs = BTreeMap::new();
+    for identity in identities {
+        let [before, after] = [&sides[0], &sides[1]].map(|side| side.runs_of(&identity));
+        let (Some(first_before), Some(first_after), Some(scenario)) = (
+            before.first(),
+            after.first(),
+            sides[1].scenario_of(&identity),
+        ) else {
+            continue;
+        };
+        let mut pair = RunPairDiff::of_outcomes(&first_before.dir, &first_after.dir)?;
+        if pair.is_conclusive() {
+            let mut samples = SnapshotSamples::new(scenario.never_logged.clone(), None);
+            for (side, runs) in [(SnapshotSide::Base, before), (SnapshotSide::Changed, after)] {
+                for run in runs
+                    .into_iter()
+                    .filter(|run| run.verdict.outcome.is_conclusive())
+                {
+                    samples.add(side, cases_of(run)?);
+                }
+            }
+            let mut runner = FollowUpRunner {
+                sides,
+                identity: &identity,
+                link,
+            };
+            runner
+                .search(scenario, change, changed_side, &mut samples)
+                .await?;
+            runner.exchange_cases(&mut samples).await?;
+            let mut causes = runner.confirm(&mut samples).await?;
+            shrink::shrink_examples(&mut runner, scenario, &mut causes).await?;
+
+            pair.changes = causes.iter().flat_map(SnapshotCause::to_changes).collect();
+            pair.changes.sort_by_key(|change| change.key.direction);
+            pair.inherited = samples.inherited_faults()?;
+        }
+        pairs.insert(identity, pair);
+    }
+    Ok(pairs)
+}
+
+fn cases_of(run: &JudgedRun) -> Result<Vec<RecordedCase>> {
+    read_snapshot(&SavedRun::open(&run.dir)?)
+}
+
+/// Makes further runs of one snapshot scenario.
+struct FollowUpRunner<'a, 'i> {
+    sides: &'a mut [ComparisonSide<'i>; 2],
+    identity: &'a RunIdentity,
+    link: &'a FrontLink,
+}
+
+impl FollowUpRunner<'_, '_> {
+    async fn run(
+        &mut self,
+        side: SnapshotSide,
+        task: SnapshotTask,
+    ) -> JobResult<Vec<RecordedCase>> {
+        let run = self.sides[side as usize]
+            .make_follow_up_run(self.identity, task, self.link)
+            .await?;
+        Ok(cases_of(&run)?)
+    }
+
+    /// Searches on both sides, since a branch that the change removes is only in the base.
+    async fn search(
+        &mut self,
+        scenario: &Scenario,
+        change: &SourceChange,
+        changed_side: usize,
+        samples: &mut SnapshotSamples,
+    ) -> JobResult<()> {
+        if scenario
+            .snapshot
+            .as_ref()
+            .is_none_or(|scope| scope.hooks.is_none())
+        {
+            return Ok(());
+        }
+        for side in [SnapshotSide::Base, SnapshotSide::Changed] {
+            let target = find_search_target(change, side as usize == changed_side);
+            if !target.functions.is_empty()
+                && self.sides[side as usize].instrumented_build().is_some()
+            {
+                let task = SnapshotTask::Search(Arc::new(target));
+                samples.add(side, self.run(side, task).await?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each side the cases that it has not discovered or found itself.
+    async fn exchange_cases(&mut self, samples: &mut SnapshotSamples) -> JobResult<()> {
+        let for_base = samples.cases_with_too_few_runs(SnapshotSide::Base, 1);
+        let for_changed = samples.cases_with_too_few_runs(SnapshotSide::Changed, 1);
+        let for_noise = samples.cases_with_too_few_runs(SnapshotSide::Base, BASE_RUN_COUNT);
+        self.run_in_turn([for_base, for_changed, for_noise], samples)
+            .await
+    }
+
+    /// Runs cases on the base, on the changed build, and on the base again. So anything that depends on
+    /// the time, such as a date, is seen to vary on the base if it has changed meanwhile.
+    async fn run_in_turn(
+        &mut self,
+        cases: [Vec<SnapshotCase>; 3],
+        samples: &mut SnapshotSamples,
+    ) -> JobResult<()> {
+        let [first, second, third] = cases;
+        self.repeat(SnapshotSide::Base, first, samples).await?;
+        let pause = tokio::time::sleep(MIN_TIME_BETWEEN_RUNS);
+        self.repeat(SnapshotSide::Changed, second, samples).await?;
+        if !third.is_empty() {
+            pause.await;
+        }
+        self.repeat(SnapshotSide::Base, third, samples).await
+    }
+
+    async fn repeat(
+        &mut self,
+        side: SnapshotSide,
+        cases: Vec<SnapshotCase>,
+        samples: &mut SnapshotSamples,
+    ) -> JobResult<()> {
+        if !cases.is_empty() {
+            samples.add(
+                side,
+                self.run(side, SnapshotTask::Repeat(cases.into())).await?,
+            );
+        }
+        Ok(())
+    }
+
+    /// Repeats some cases of each cause until every cause has one that still differs, and makes that
+    /// its example.
+    async fn confirm(&mut self, samples: &mut SnapshotSamples) -> JobResult<Vec<SnapshotCause>> {
+        let mut repeated = BTreeSet::new();
+        let mut round = 0;
+        loop {
+            let mut causes = group_by_cause(samples.find_differences()?);
+            let mut cases = BTreeMap::new();
+            for cause in &mut causes {
+                match cause
+                    .steps
+                    .iter()
+                    .find(|step| repeated.contains(&step.case.identity()))
+                {
+                    Some(confirmed) => cause.example = confirmed.clone(),
+                    None => {
+                        // Each round that fails to confirm a cause tries more of its cases.
+                        let steps = cause.steps.iter().take(CASES_TO_CONFIRM.pow(round + 1));
+                        cases.extend(steps.map(|step| (step.case.identity(), step.case.clone())));
+                    }
+                }
+            }
+            if cases.is_empty() || round == MAX_CONFIRMING_ROUNDS {
+                return Ok(causes);
+            }
+            let repeats = cases
+                .values()
+                .flat_map(|case| std::iter::repeat_n(case.clone(), REPEATS_TO_CONFIRM));
+            let repeats: Vec<SnapshotCase> = repeats.collect();
+            self.run_in_turn([repeats.clone(), repeats.clone(), repeats], samples)
+                .await?;
+            repeated.extend(cases.into_keys());
+            round += 1;
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Records a snapshot in a guest: discovers its cases from the build and its checkout, and runs them.
+//!
+//! `commands`, `hooks` and `servers` each discover one kind of case, and `session` runs cases. Nothing
+//! here knows a command or a platform by name. That comes from the scenario's settings file.
+
+mod commands;
+mod examples;
+mod go_literal;
+mod help_text;
+mod hook_commands;
+mod hooks;
+mod search;
+mod servers;
+mod session;
+mod task;
+mod variations;
+
+use std::collections::BTreeMap;
+
+pub use self::go_literal::find_string_literals;
+pub use self::session::SnapshotSession;
+pub use self::task::{SearchTarget, SnapshotTask};
+pub use self::variations::{field_paths, without_fields};
+use crate::base::error::Result;
+use crate::beacon::checkout::BeaconCheckout;
+use crate::format::coverage::GoCounterLayout;
+use crate::format::scenario::snapshot::{
+    FailingRequest, SnapshotCase, SnapshotScope, SnapshotStep, VERSION_CASE,
+};
+
+/// What is known about the build besides its programs.
+#[derive(Default)]
+pub struct SnapshotBuild {
+    /// The checkout with the build's sources, and their commit unless they are the work tree.
+    pub sources: Option<(BeaconCheckout, Option<String>)>,
+    /// The layout of the hook program's counters, in a build with coverage.
+    pub hook_counters: Option<GoCounterLayout>,
+}
+
+impl SnapshotBuild {
+    /// Returns the text of each source file that these globs match. A release has none.
+    fn read_files(&self, globs: &[String]) -> BTreeMap<String, String> {
+        let Some((checkout, commit)) = self.sources.as_ref().filter(|_| !globs.is_empty()) else {
+            return BTreeMap::new();
+        };
+        let pathspecs: Vec<String> = globs.iter().map(|glob| format!(":(glob){glob}")).collect();
+        let pathspecs: Vec<&str> = pathspecs.iter().map(String::as_str).collect();
+        let files = checkout
+            .read_files(commit.as_deref(), &pathspecs)
+            .into_iter();
+        files
+            .map(|(path, lines)| (path, lines.join("\n")))
+            .collect()
+    }
+}
+
+/// Carries out `task`, and leaves what was recorded in `session`.
+pub async fn record_snapshot(
+    session: &mut SnapshotSession<'_>,
+    scope: &SnapshotScope,
+    build: &SnapshotBuild,
+    task: &SnapshotTask,
+) -> Result<()> {
+    let version_step = SnapshotStep::beacon_command(&session.inputs.settings.version_command);
+    let version_case = SnapshotCase {
+        name: VERSION_CASE.to_owned(),
+        steps: vec![version_step],
+        ..SnapshotCase::default()
+    };
+    session.record(vec![version_case]).await?;
+
+    match task {
+        SnapshotTask::Discover => record_scope(session, scope, build).await?,
+        SnapshotTask::Repeat(cases) => {
+            session.record(cases.to_vec()).await?;
+        }
+        SnapshotTask::Search(target) => {
+            if let (Some(platforms), Some(layout)) = (&scope.hooks, &build.hook_counters) {
+                let examples = hooks::example_cases(session, platforms, build).await?;
+                search::search_for_inputs(session, examples, layout, target).await?;
+            }
+        }
+    }
+    session.stop_processes().await
+}
+
+async fn record_scope(
+    session: &mut SnapshotSession<'_>,
+    scope: &SnapshotScope,
+    build: &SnapshotBuild,
+) -> Result<()> {
+    if let Some(filter) = &scope.commands {
+        commands::record_commands(session, filter).await?;
+    }
+    if let Some(filter) = &scope.hooks {
+        hooks::record_hooks(session, filter, build).await?;
+    }
+    if scope.servers {
+        servers::record_web_dashboard(session, build).await?;
+        servers::record_mcp_server(session).await?;
+    }
+
+    for recorded in session.record(scope.cases.clone()).await? {
+        let mut case = recorded.case;
+        // What a step must ask for is stated for services that work.
+        for step in &mut case.steps {
+            step.requests.clear();
+        }
+        let requests = recorded.results.iter().flat_map(|result| &result.requests);
+        for number in 1..=requests.count() {
+            for &status in &scope.failures {
+                case.failing_request = Some(FailingRequest { number, status });
+                session.record(vec![case.clone()]).await?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! Defines a scenario's `snapshot` key, which says what part of Beacon it records.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::case::SnapshotCase;
+use crate::format::scenario::lenient;
+
+/// What a snapshot's run has in place of an agent's name.
+pub const SNAPSHOT_LABEL: &str = "snapshot";
+
+/// What a snapshot records.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "a snapshot, with `commands`, `hooks`, `servers` or `cases`"
+)]
+pub struct SnapshotScope {
+    /// Runs the commands that `--help` leads to. `{}` means all of them.
+    pub commands: Option<NameFilter>,
+    /// Installs each platform's hooks and calls them. `{}` means every platform.
+    pub hooks: Option<NameFilter>,
+    /// Whether to ask the web dashboard and the MCP server about the known log.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub servers: bool,
+    /// Cases that are written out.
+    pub cases: Vec<SnapshotCase>,
+    /// HTTP statuses. For each, a case is made again for each of its requests, which then gets it.
+    pub failures: Vec<u16>,
+    /// A file next to the scenario, in place of the shipped settings.
+    pub settings: Option<String>,
+    /// A file next to the scenario, in place of the shipped known log.
+    pub log: Option<String>,
+    /// A file next to the scenario, in place of the shipped inputs of hooks.
+    pub payloads: Option<String>,
+}
+
+impl SnapshotScope {
+    /// Returns the scenario's own files, which replace shipped ones.
+    pub fn own_files(&self) -> impl Iterator<Item = &str> {
+        let names = [&self.settings, &self.log, &self.payloads].into_iter();
+        names.filter_map(Option::as_deref)
+    }
+}
+
+/// Chooses commands or platforms by their first words.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "`{}` for all, or `only` or `except` with a list"
+)]
+pub struct NameFilter {
+    #[serde(deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub only: Vec<String>,
+    #[serde(deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub except: Vec<String>,
+}
+
+impl NameFilter {
+    pub fn includes(&self, name: &str) -> bool {
+        let is_listed = |start: &String| format!("{name} ").starts_with(&format!("{start} "));
+        (self.only.is_empty() || self.only.iter().any(is_listed))
+            && !self.except.iter().any(is_listed)
+    }
+}
