@@ -7,7 +7,7 @@ serve:
       - request: POST /api/cli/auth/exchange
         replies:
           - json: { token: made-up, token_prefix: made, expires_at: "2099-01-01T00:00:00Z", user_id: someone, email: someone@example.com, org_id: team, org_name: Team }
-      - { request: POST /events, replies: [{ json: { accepted: 2, rejected: 1 } }, { json: { accepted: 1 } }] }
+      - { request: POST /events, replies: [{ json: { accepted: 2, rejected: 1 } }, { json: { accepted: 1 } }, { json: { accepted: 2 } }] }
       - { request: POST /signup, replies: [{ json: { ok: true } }] }
 snapshot:
   failures: [401, 503]
@@ -17,7 +17,7 @@ snapshot:
       steps:
         - files:
             # A browser whose user approves at once.
-            .local/bin/program: |
+            .local/bin/xdg-open: |
               #!/usr/bin/python3
               import sys, time, urllib.parse, urllib.request
               query = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(sys.argv[1]).query))
@@ -25,6 +25,7 @@ snapshot:
             .beacon/endpoint/config.json: |
               {"user_mode": true, "log_path": "/home/agent/.beacon/endpoint/logs/runtime.jsonl",
                "managed_upload": {"enabled": true, "managed": true, "ingest_url": "http://127.0.0.1:9803/events"}}
+        - shell: head -n 3 /var/tmp/snapshot/log.jsonl > ~/.beacon/endpoint/logs/runtime.jsonl
         - &upload { beacon: ingest endpoint upload --json }
         - beacon: login --dashboard-url http://127.0.0.1:9803
         - beacon: login --dashboard-url http://127.0.0.1:9803
@@ -46,7 +47,7 @@ snapshot:
           beacon: endpoint install --no-start
           env: &signup
             BEACON_SIGNUP_ENDPOINT: http://127.0.0.1:9803/signup
-            BEACON_ONBOARDING_EMAIL: someone@team.dev.invalid
+            BEACON_ONBOARDING_EMAIL: someone@beacon-sandbox.dev
             BEACON_ONBOARDING_USAGE: work
         - { beacon: endpoint onboarding --resend, env: *signup }
         - *install

@@ -49,9 +49,8 @@ snapshot:
             echo '{"session_id": "first"}' | BEACON_ORIGIN=cloud BEACON_RUN_ID=run-1 \
               ~/.beacon/endpoint/hooks/beacon-hooks --log /tmp/cloud/runtime.jsonl stop
         - shell: *gcs-stop
-    # These two call `aws` and `gcloud`, in whose place the home has a program that notes its arguments.
+    # These two call `aws` and `gcloud`, in whose place the guest has a program that notes its arguments.
     - name: a CI job's upload
-      home: lived-in
       steps:
         - beacon: &upload >-
             ci exec --upload s3 --upload gcs --require-telemetry=false --json --log-path /tmp/ci/runtime.jsonl
@@ -65,7 +64,7 @@ snapshot:
             GITHUB_REF: refs/pull/7/merge
             GITHUB_RUN_ID: "12"
             RUNNER_TEMP: /tmp/runner
-        - files: { .local/bin/program: "#!/bin/sh\necho Refused >&2\nexit 1\n" }
+        - files: { .local/bin/aws: "#!/bin/sh\necho Refused >&2\nexit 1\n" }
         - { beacon: *upload, env: *ci }
 never_logged: [Wm4hTq9zBv6kNc3p]
 paths: [cli/beacon-hooks/**, cli/beacon/internal/ci/**]

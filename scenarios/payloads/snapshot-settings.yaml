@@ -6,7 +6,15 @@ version_command: version
 # A step that prints one of these is not compared.
 declined_when: [is a dev build, dev build; skipping, cannot be compared to releases]
 
-# The steps that make each home out of an empty one. A file that starts with #! is made executable.
+# Variables for every step, and steps to run first. A file that starts with #! is made executable.
+env:
+  PATH: /home/agent/.local/bin:/var/tmp/snapshot/bin:/opt/beacon/bin:/usr/sbin:/usr/bin:/sbin:/bin
+setup:
+  # In place of the programs that Beacon calls, one that notes how it was called.
+  - files: { /var/tmp/snapshot/bin/program: "#!/bin/sh\necho \"${0##*/} $*\" >> ~/calls.txt\n" }
+  - shell: cd /var/tmp/snapshot/bin && for name in aws gcloud docker xdg-open; do ln -s program $name; done
+
+# The steps that make each home out of an empty one.
 homes:
   # A developer's machine before Beacon: agents, their settings with made-up secrets, and a repository.
   lived-in:
@@ -57,18 +65,18 @@ homes:
             - {name: fires, verdict: match, events: [{event: {action: command.executed}, command: {command: echo done}}]}
             - {name: quiet, verdict: no_match, events: [{event: {action: command.executed}, command: {command: ls}}]}
         .local/bin/agent: "#!/bin/sh\necho 1.0.0\n"
-        # In place of the programs that Beacon calls. It notes how it was called.
-        .local/bin/program: "#!/bin/sh\necho \"${0##*/} $*\" >> ~/calls.txt\n"
     - &own-programs
       shell: |
         cd ~/.local/bin
         for name in claude codex gemini copilot opencode droid cursor code hermes devin grok pi; do ln -s agent $name; done
-        for name in aws gcloud docker xdg-open; do ln -s program $name; done
   # The same with an install, a log and rules.
   used:
     - *own-files
     - *own-programs
-    - beacon: endpoint install --harness claude,codex,gemini --no-start
+    - beacon: >-
+        endpoint install --harness claude,codex,gemini --no-start
+        --splunk-hec-endpoint http://127.0.0.1:9702 --splunk-hec-token made-up-for-splunk
+        --falcon-hec-endpoint http://127.0.0.1:9703 --falcon-hec-token made-up-for-falcon
     - beacon: endpoint hooks install --harness claude,cursor,opencode
     - shell: cp /var/tmp/snapshot/log.jsonl ~/.beacon/endpoint/logs/runtime.jsonl
     - beacon: rules add own.rule.yaml
@@ -120,6 +128,8 @@ values:
   endpoint: ["https://collector.example:4318"]
   otlp-grpc-port: ["14317"]
   otlp-http-port: ["14318"]
+  splunk-hec-endpoint: ["https://splunk.example/services/collector"]
+  falcon-hec-endpoint: ["https://falcon.example/api/v1/ingest/hec"]
   log-path: [/tmp/other/events.jsonl]
   version: [v1.0.0]
   forward: [splunk]
@@ -139,11 +149,13 @@ commands:
     cloud claude-web print-setup: --version v1.0.0
     cloud cursor print-hooks: --binary-path /opt/beacon-hooks
     cloud cursor print-setup: --version v1.0.0
-    cloud gcs setup: --project project --bucket bucket
-    cloud s3 setup: --bucket bucket
+    cloud gcs setup: --project project --bucket bucket --apply
+    cloud s3 setup: --bucket bucket --apply
     docs: --output docs
     endpoint install: --no-start
+    endpoint integrations validate: --all
     endpoint repair: --no-start
+    endpoint wazuh install-pack: --output pack
     rules add: own.rule.yaml
     rules remove: own-rule
   undo: { install: uninstall, add: remove, enable: disable, start: finish, up: down }

@@ -33,8 +33,8 @@ struct TestedScenarioCombination<'a> {
 }
 
 impl UntestedCombinations {
-    /// Returns what `runs` left out, or `None` if each of them is outside any batch or is a replay,
-    /// which runs no agent.
+    /// Returns what `runs` left out, or `None` if each of them is outside any batch or is a replay
+    /// or a snapshot, which run no agent.
     pub fn from_runs(runs: &[JudgedRun]) -> Option<Self> {
         if !runs.iter().any(is_session_in_batch) {
             return None;
@@ -109,7 +109,7 @@ impl fmt::Display for UntestedCombinations {
 
 /// Whether the run belongs to a batch and is not a replay.
 fn is_session_in_batch(run: &JudgedRun) -> bool {
-    run.meta.run.replay_of.is_none() && run.meta.run.batch.is_some()
+    !run.meta.is_snapshot() && run.meta.run.replay_of.is_none() && run.meta.run.batch.is_some()
 }
 
 fn tested_combinations(runs: &[JudgedRun]) -> BTreeSet<TestedScenarioCombination<'_>> {

@@ -89,10 +89,14 @@ impl<'a> VerdictView<'a> {
     }
 
     /// Returns the agent and the collection mode (`--via`), such as `codex via user`, leaving out
-    /// whichever is the default. It is `None` for the default agent under `beacon ci exec`.
+    /// whichever is the default. It is `None` for the default agent under `beacon ci exec`, and for a
+    /// snapshot.
     pub fn non_default_agent_and_mode(self) -> Option<String> {
         let release = self.run.meta.agent_release();
         let mode = self.run.meta.collection_mode();
+        if release.is_snapshot() {
+            return None;
+        }
         match (release.label_unless_default(), mode) {
             (None, CollectionMode::Ci) => None,
             (None, mode) => Some(format!("via {mode}")),

@@ -27,7 +27,9 @@ pub async fn run_snapshot(
     let build = describe_build(run)?;
 
     run.report_phase(RunPhase::Session, None);
-    let driver = SnapshotDriver::start(guest, &run.scenario.env).await?;
+    let mut variables = inputs.settings.env.clone();
+    variables.extend(run.scenario.env.clone());
+    let driver = SnapshotDriver::start(guest, &variables).await?;
     let mut session = SnapshotSession::new(driver, &inputs, &services.fake_services);
     let recording = record_snapshot(
         &mut session,

@@ -114,6 +114,16 @@ impl CommandPlanner<'_> {
                 cases.push(self.case_of(command, &flags, used_home));
             }
         }
+        // Flags that share their first word, such as an address and its token, may work only together.
+        let mut families: BTreeMap<&str, Vec<&FlagUse<'_>>> = BTreeMap::new();
+        for flag_use in &flag_uses {
+            if let Some((first_word, _)) = flag_use.name.split_once('-') {
+                families.entry(first_word).or_default().push(flag_use);
+            }
+        }
+        for flags in families.values().filter(|flags| flags.len() > 1) {
+            cases.push(self.case_of(command, flags, used_home));
+        }
         // Without its arguments, a command shows how it refuses.
         if !self.arguments_of(command).is_empty() {
             cases.push(SnapshotCase {

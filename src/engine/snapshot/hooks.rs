@@ -16,6 +16,9 @@ use crate::format::scenario::snapshot::{NameFilter, SnapshotCase, SnapshotStep};
 /// How many variations each payload gets.
 const VARIATION_COUNT: usize = 2;
 
+/// How many hooks get an example that names none.
+const HOOKS_FOR_OTHER_EXAMPLES: usize = 2;
+
 /// The subcommands of each platform's hooks.
 type HooksByPlatform = BTreeMap<String, Vec<String>>;
 
@@ -129,7 +132,7 @@ pub(super) async fn example_cases(
     Ok(without_repeats(cases))
 }
 
-/// Returns the platform's hooks that are named near the example, or else all of them.
+/// Returns the platform's hooks that are named near the example, or else some at random.
 fn hooks_for_example<'a>(
     example: &PayloadExample,
     platform: &str,
@@ -139,10 +142,10 @@ fn hooks_for_example<'a>(
     let mut named_hooks = all_hooks.clone();
     named_hooks.retain(|hook| example.is_near(hook));
     if named_hooks.is_empty() {
-        all_hooks
-    } else {
-        named_hooks
+        let mut random = generator_for(&example.payload.to_string());
+        return random.choose_multiple(all_hooks, HOOKS_FOR_OTHER_EXAMPLES);
     }
+    named_hooks
 }
 
 fn hook_case(platform: &str, hook: &str, payload: Value) -> SnapshotCase {

@@ -61,12 +61,18 @@ pub async fn record_snapshot(
     build: &SnapshotBuild,
     task: &SnapshotTask,
 ) -> Result<()> {
-    let version_step = SnapshotStep::beacon_command(&session.inputs.settings.version_command);
-    let version_case = SnapshotCase {
-        name: VERSION_CASE.to_owned(),
-        steps: vec![version_step],
+    let settings = &session.inputs.settings;
+    let setup_case = SnapshotCase {
+        name: "the set-up".to_owned(),
+        steps: settings.setup.clone(),
         ..SnapshotCase::default()
     };
+    let version_case = SnapshotCase {
+        name: VERSION_CASE.to_owned(),
+        steps: vec![SnapshotStep::beacon_command(&settings.version_command)],
+        ..SnapshotCase::default()
+    };
+    session.try_cases(vec![setup_case], false).await?;
     session.record(vec![version_case]).await?;
 
     match task {

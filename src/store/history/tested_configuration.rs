@@ -84,7 +84,7 @@ impl fmt::Display for TestedConfiguration {
         if self.agent.version.is_some() || self.agent.stand_in_harness.is_some() {
             parts.push(self.agent.to_string());
         }
-        if self.via != CollectionMode::Ci {
+        if self.via != CollectionMode::Ci && !self.agent.is_snapshot() {
             parts.push(format!("via {}", self.via));
         }
         formatter.write_str(&parts.join(" · "))

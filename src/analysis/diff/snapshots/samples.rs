@@ -273,13 +273,13 @@ impl StepComparer<'_> {
     }
 }
 
-/// Returns the first run's difference, without the fields that some other run has no difference in.
+/// Returns the first run's difference, without the fields that some other run does not lose or gain too.
 fn keep_repeated_lines(differences: Vec<LineDifference>) -> Option<LineDifference> {
     let mut differences = differences.into_iter();
     let mut first = differences.next()?;
     for other in differences {
-        let fields: BTreeSet<&String> = other.iter().flatten().map(|line| &line.field).collect();
-        for lines in &mut first {
+        for (lines, other_lines) in first.iter_mut().zip(&other) {
+            let fields: BTreeSet<&String> = other_lines.iter().map(|line| &line.field).collect();
             lines.retain(|line| fields.contains(&line.field));
         }
     }

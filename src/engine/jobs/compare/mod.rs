@@ -130,7 +130,11 @@ impl Comparison<'_> {
         }
 
         let mut notes = skip_notes(&selected.skipped);
-        if known_changes.is_none() && self.builds.launchers[1].choices.agents.is_empty() {
+        let has_sessions = plan.runs.iter().any(|run| !run.is_snapshot);
+        if known_changes.is_none()
+            && has_sessions
+            && self.builds.launchers[1].choices.agents.is_empty()
+        {
             notes.push("Only the default agent ran. --agent all adds the others".to_owned());
         }
         self.conclude(sides, notes).await

@@ -28,6 +28,12 @@ pub enum SideInput<'a> {
     Recordings(&'a LoadedRecordings),
 }
 
+/// A further run of a snapshot, which is removed when this value is dropped.
+pub struct FollowUpRun {
+    pub run: JudgedRun,
+    _folder: TempFolder,
+}
+
 /// A build that is ready, and its runs so far.
 pub struct ComparisonSide<'a> {
     launcher: BatchLauncher,
@@ -42,8 +48,7 @@ pub struct ComparisonSide<'a> {
     runs: BTreeMap<RunIdentity, Vec<JudgedRun>>,
     /// The names of the runs that were made now, and did not come from the cache.
     new_run_names: BTreeSet<String>,
-    /// The further runs of snapshots, each with the folder that holds it until the comparison ends.
-    follow_ups: Vec<(JudgedRun, TempFolder)>,
+    pub follow_ups: Vec<FollowUpRun>,
     pub skipped: Vec<SkippedScenario>,
     /// Why the build has no coverage counters, if it was meant to.
     pub coverage_error: Option<UserError>,
@@ -146,7 +151,7 @@ impl<'a> ComparisonSide<'a> {
         is_wanted: impl Fn(&RunIdentity) -> bool,
     ) -> Vec<&JudgedRun> {
         let mut runs = self.all_runs();
-        runs.extend(self.follow_ups.iter().map(|(run, _)| run));
+        runs.extend(self.follow_ups.iter().map(|follow_up| &follow_up.run));
         runs.retain(|run| is_wanted(&RunIdentity::of_run(&run.meta)));
         runs
     }
@@ -166,11 +171,11 @@ impl<'a> ComparisonSide<'a> {
     /// Runs a snapshot scenario once more, with another task. The run is not shown, and is not kept
     /// after the comparison.
     pub async fn make_follow_up_run(
-        &mut self,
+        &self,
         identity: &RunIdentity,
         task: SnapshotTask,
         link: &FrontLink,
-    ) -> JobResult<JudgedRun> {
+    ) -> JobResult<FollowUpRun> {
         let folder = TempFolder::new().context("cannot make a temporary folder")?;
         let options = BatchOptions {
             output_dir: folder.path().to_owned(),
@@ -196,8 +201,10 @@ impl<'a> ComparisonSide<'a> {
                 UserError::new(format!("a further run of {identity} failed: {reason}")).into(),
             );
         };
-        self.follow_ups.push((run.clone(), folder));
-        Ok(run)
+        Ok(FollowUpRun {
+            run,
+            _folder: folder,
+        })
     }
 
     /// Makes one run of each test in `plan`, or with `None` of every test of the input.

@@ -33,6 +33,10 @@ pub struct SnapshotSettings {
     pub version_command: String,
     /// Output by which a command says that it does nothing in this kind of build.
     pub declined_when: Vec<String>,
+    /// Variables for every step.
+    pub env: BTreeMap<String, String>,
+    /// Steps to run first. What they write outside the home directory and `/tmp` stays.
+    pub setup: Vec<SnapshotStep>,
     /// The steps that make each home out of an empty one.
     pub homes: BTreeMap<String, Vec<SnapshotStep>>,
     /// The values to try for a flag, an argument or a parameter, by its name or else by its type.

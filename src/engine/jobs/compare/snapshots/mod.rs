@@ -11,13 +11,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
+
 use self::search_target::find_search_target;
-use super::side::ComparisonSide;
+use super::side::{ComparisonSide, FollowUpRun};
 use crate::analysis::diff::RunPairDiff;
 use crate::analysis::diff::snapshots::{
     SnapshotCause, SnapshotSamples, SnapshotSide, group_by_cause, read_snapshot,
 };
 use crate::base::error::Result;
+use crate::base::host::cpu_count;
 use crate::engine::jobs::front_link::{FrontLink, JobResult};
 use crate::engine::runner::RunIdentity;
 use crate::engine::snapshot::SnapshotTask;
@@ -51,44 +54,39 @@ pub async fn compare_snapshots(
         .make_runs(&identities, BASE_RUN_COUNT, link)
         .await?;
 
+    let mut runners = Vec::new();
+    for identity in &identities {
+        runners.extend(
+            sides[1]
+                .scenario_of(identity)
+                .map(|scenario| FollowUpRunner {
+                    sides,
+                    identity,
+                    scenario,
+                    link,
+                    runs: Default::default(),
+                }),
+        );
+    }
     let mut pairs = BTreeMap::new();
-    for identity in identities {
-        let [before, after] = [&sides[0], &sides[1]].map(|side| side.runs_of(&identity));
-        let (Some(first_before), Some(first_after), Some(scenario)) = (
-            before.first(),
-            after.first(),
-            sides[1].scenario_of(&identity),
-        ) else {
-            continue;
-        };
-        let mut pair = RunPairDiff::of_outcomes(&first_before.dir, &first_after.dir)?;
-        if pair.is_conclusive() {
-            let mut samples = SnapshotSamples::new(scenario.never_logged.clone(), None);
-            for (side, runs) in [(SnapshotSide::Base, before), (SnapshotSide::Changed, after)] {
-                for run in runs
-                    .into_iter()
-                    .filter(|run| run.verdict.outcome.is_conclusive())
-                {
-                    samples.add(side, cases_of(run)?);
-                }
-            }
-            let mut runner = FollowUpRunner {
-                sides,
-                identity: &identity,
-                link,
-            };
-            runner
-                .search(scenario, change, changed_side, &mut samples)
-                .await?;
-            runner.exchange_cases(&mut samples).await?;
-            let mut causes = runner.confirm(&mut samples).await?;
-            shrink::shrink_examples(&mut runner, scenario, &mut causes).await?;
-
-            pair.changes = causes.iter().flat_map(SnapshotCause::to_changes).collect();
-            pair.changes.sort_by_key(|change| change.key.direction);
-            pair.inherited = samples.inherited_faults()?;
+    for group in runners.chunks_mut(cpu_count().get()) {
+        // All of them are awaited even if one fails, so that no guest is left.
+        let results = join_all(
+            group
+                .iter_mut()
+                .map(|runner| runner.compare(change, changed_side)),
+        )
+        .await;
+        for (runner, result) in group.iter().zip(results) {
+            pairs.extend(result?.map(|pair| (runner.identity.clone(), pair)));
         }
-        pairs.insert(identity, pair);
+    }
+
+    let follow_ups: Vec<_> = runners.into_iter().map(|runner| runner.runs).collect();
+    for runs in follow_ups {
+        for (side, runs_of_side) in sides.iter_mut().zip(runs) {
+            side.follow_ups.extend(runs_of_side);
+        }
     }
     Ok(pairs)
 }
@@ -97,48 +95,92 @@ fn cases_of(run: &JudgedRun) -> Result<Vec<RecordedCase>> {
     read_snapshot(&SavedRun::open(&run.dir)?)
 }
 
-/// Makes further runs of one snapshot scenario.
+/// Compares one snapshot scenario, and makes the further runs that this takes.
 struct FollowUpRunner<'a, 'i> {
-    sides: &'a mut [ComparisonSide<'i>; 2],
+    sides: &'a [ComparisonSide<'i>; 2],
     identity: &'a RunIdentity,
+    scenario: &'a Scenario,
     link: &'a FrontLink,
+    /// The further runs of each side so far.
+    runs: [Vec<FollowUpRun>; 2],
 }
 
 impl FollowUpRunner<'_, '_> {
-    async fn run(
+    /// Returns `None` if a side has no run of the scenario.
+    async fn compare(
+        &mut self,
+        change: &SourceChange,
+        changed_side: usize,
+    ) -> JobResult<Option<RunPairDiff>> {
+        let [before, after] = self
+            .sides
+            .each_ref()
+            .map(|side| side.runs_of(self.identity));
+        let (Some(first_before), Some(first_after)) = (before.first(), after.first()) else {
+            return Ok(None);
+        };
+        let mut pair = RunPairDiff::of_outcomes(&first_before.dir, &first_after.dir)?;
+        if !pair.is_conclusive() {
+            return Ok(Some(pair));
+        }
+
+        let mut samples = self.new_samples();
+        for (side, mut runs) in [(SnapshotSide::Base, before), (SnapshotSide::Changed, after)] {
+            runs.retain(|run| run.verdict.outcome.is_conclusive());
+            for run in runs {
+                samples.add(side, cases_of(run)?);
+            }
+        }
+        self.search(change, changed_side, &mut samples).await?;
+        self.exchange_cases(&mut samples).await?;
+        let mut causes = self.confirm(&mut samples).await?;
+        shrink::shrink_examples(self, &mut causes).await?;
+
+        pair.changes = causes.iter().flat_map(SnapshotCause::to_changes).collect();
+        pair.changes.sort_by_key(|change| change.key.direction);
+        pair.inherited = samples.inherited_faults()?;
+        Ok(Some(pair))
+    }
+
+    fn new_samples(&self) -> SnapshotSamples {
+        SnapshotSamples::new(self.scenario.never_logged.clone(), None)
+    }
+
+    fn add_run(
         &mut self,
         side: SnapshotSide,
-        task: SnapshotTask,
-    ) -> JobResult<Vec<RecordedCase>> {
-        let run = self.sides[side as usize]
-            .make_follow_up_run(self.identity, task, self.link)
-            .await?;
-        Ok(cases_of(&run)?)
+        follow_up: FollowUpRun,
+        samples: &mut SnapshotSamples,
+    ) -> Result<()> {
+        samples.add(side, cases_of(&follow_up.run)?);
+        self.runs[side as usize].push(follow_up);
+        Ok(())
     }
 
     /// Searches on both sides, since a branch that the change removes is only in the base.
     async fn search(
         &mut self,
-        scenario: &Scenario,
         change: &SourceChange,
         changed_side: usize,
         samples: &mut SnapshotSamples,
     ) -> JobResult<()> {
-        if scenario
+        let has_hooks = self
+            .scenario
             .snapshot
             .as_ref()
-            .is_none_or(|scope| scope.hooks.is_none())
-        {
-            return Ok(());
-        }
+            .is_some_and(|scope| scope.hooks.is_some());
+        let mut searches = Vec::new();
         for side in [SnapshotSide::Base, SnapshotSide::Changed] {
+            let build = &self.sides[side as usize];
             let target = find_search_target(change, side as usize == changed_side);
-            if !target.functions.is_empty()
-                && self.sides[side as usize].instrumented_build().is_some()
-            {
+            if has_hooks && !target.functions.is_empty() && build.instrumented_build().is_some() {
                 let task = SnapshotTask::Search(Arc::new(target));
-                samples.add(side, self.run(side, task).await?);
+                let search = build.make_follow_up_run(self.identity, task, self.link);
+                searches.push(async move { (side, search.await) });
             }
+        }
+        for (side, result) in join_all(searches).await {
+            self.add_run(side, result?, samples)?;
         }
         Ok(())
     }
@@ -176,10 +218,11 @@ impl FollowUpRunner<'_, '_> {
         samples: &mut SnapshotSamples,
     ) -> JobResult<()> {
         if !cases.is_empty() {
-            samples.add(
-                side,
-                self.run(side, SnapshotTask::Repeat(cases.into())).await?,
-            );
+            let task = SnapshotTask::Repeat(cases.into());
+            let run = self.sides[side as usize]
+                .make_follow_up_run(self.identity, task, self.link)
+                .await?;
+            self.add_run(side, run, samples)?;
         }
         Ok(())
     }

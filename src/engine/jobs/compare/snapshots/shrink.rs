@@ -1,10 +1,9 @@
 //! Shrinks the payload in the example of each cause, so that a report shows only the fields that matter.
 
 use super::FollowUpRunner;
-use crate::analysis::diff::snapshots::{SnapshotCause, SnapshotSamples, StepDifference};
+use crate::analysis::diff::snapshots::{SnapshotCause, StepDifference};
 use crate::engine::jobs::front_link::JobResult;
 use crate::engine::snapshot::{field_paths, without_fields};
-use crate::format::scenario::Scenario;
 use crate::format::scenario::snapshot::SnapshotCase;
 
 /// The most causes whose examples are shrunk. A report shows no more at first.
@@ -15,7 +14,6 @@ const MAX_FIELDS_TRIED: usize = 40;
 /// not matter. Each round is one run on each side, whatever the number of causes.
 pub(super) async fn shrink_examples(
     runner: &mut FollowUpRunner<'_, '_>,
-    scenario: &Scenario,
     causes: &mut [SnapshotCause],
 ) -> JobResult<()> {
     let mut shrinking = Vec::new();
@@ -33,7 +31,7 @@ pub(super) async fn shrink_examples(
     for (cause, paths) in &shrinking {
         cases.extend(paths.chunks(1).map(|path| example_without(cause, path)));
     }
-    let differences = try_cases(runner, scenario, cases).await?;
+    let differences = try_cases(runner, cases).await?;
 
     let mut cases = Vec::new();
     for (cause, paths) in &mut shrinking {
@@ -41,7 +39,7 @@ pub(super) async fn shrink_examples(
             .retain(|path| find_showing(cause, std::slice::from_ref(path), &differences).is_some());
         cases.extend((1..=paths.len()).map(|count| example_without(cause, &paths[..count])));
     }
-    let differences = try_cases(runner, scenario, cases).await?;
+    let differences = try_cases(runner, cases).await?;
 
     for (cause, paths) in shrinking {
         let mut counts = (1..=paths.len()).rev();
@@ -77,10 +75,9 @@ fn find_showing<'a>(
 /// These cases have samples of their own, so that they add nothing to the report's counts.
 async fn try_cases(
     runner: &mut FollowUpRunner<'_, '_>,
-    scenario: &Scenario,
     cases: Vec<SnapshotCase>,
 ) -> JobResult<Vec<StepDifference>> {
-    let mut samples = SnapshotSamples::new(scenario.never_logged.clone(), None);
+    let mut samples = runner.new_samples();
     runner
         .run_in_turn([cases.clone(), cases.clone(), cases], &mut samples)
         .await?;
