@@ -1,4 +1,4 @@
-//! `compare` after a one-line edit, in a copy of the checkout, beside plain `run`.
+//! All snapshots, and `compare` after a one-line edit, in a copy of the checkout, beside plain `run`.
 
 use std::path::Path;
 use std::process::Command;
@@ -41,6 +41,15 @@ pub fn measure() -> Tested {
     build(&[]);
     let plain_run = time_in_copy(&["run"]);
     row("plain `run`", shown(plain_run), "");
+    let snapshots = time_in_copy(&["run", "--scenario", "snapshot-*"]);
+    row(
+        "all snapshots",
+        shown(snapshots),
+        format!(
+            "{:.2} of plain `run`",
+            snapshots.div_duration_f64(plain_run)
+        ),
+    );
     build(&["--coverage", "--beacon", "HEAD"]);
 
     for (name, file, function_start) in EDITS {

@@ -28,6 +28,7 @@ mod reports;
 mod saved_verdicts;
 mod scenario_files;
 mod selection;
+mod snapshot_files;
 mod support;
 mod synced_events;
 mod token_counts;

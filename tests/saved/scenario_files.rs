@@ -5,6 +5,7 @@ use std::path::Path;
 use beacon_sandbox::internals::Scenario;
 use serde_json::{Value, json};
 
+use crate::snapshot_files::SNAPSHOT_KEYS;
 use crate::support::*;
 
 pub const EVERY_KEY: &str = include_str!("every-key.yaml");
@@ -345,8 +346,13 @@ fn the_schema_and_the_manual_name_every_key() {
     assert_eq!(schema["required"], json!(["id"]));
     assert_eq!(
         schema["anyOf"],
-        json!([{ "required": ["expect"] }, { "required": ["disabled"] }])
+        json!([{ "required": ["expect"] }, { "required": ["disabled"] }, { "required": ["snapshot"] }])
     );
+    let manual = [
+        include_str!("../../docs/scenarios.md"),
+        include_str!("../../docs/snapshots.md"),
+    ]
+    .concat();
     let kinds = schema["definitions"]
         .as_object()
         .unwrap()
@@ -357,7 +363,7 @@ fn the_schema_and_the_manual_name_every_key() {
         .flat_map(|keys| keys.keys())
     {
         assert!(
-            include_str!("../../docs/scenarios.md").contains(&format!("`{key}`")),
+            manual.contains(&format!("`{key}`")),
             "the manual lacks {key}"
         );
         assert!(
@@ -368,7 +374,8 @@ fn the_schema_and_the_manual_name_every_key() {
                 STAND_IN_KEYS,
                 RULE_KEYS,
                 OVERRIDE_KEYS,
-                COMMAND_KEYS
+                COMMAND_KEYS,
+                SNAPSHOT_KEYS
             ]
             .concat()
             .contains(&format!("{key}:")),

@@ -432,7 +432,13 @@ impl SeparateCopyBuilder<'_> {
         // With no repository, the Makefile cannot ask git for the version, so it is passed in.
         if program == BeaconProgram::Cli {
             env_vars.extend(self.version().map(|version| ("VERSION", version)));
-            if let Some(commit) = &self.target.commit {
+            // Two builds with coverage should differ in as little as possible.
+            if let Some(commit) = self
+                .target
+                .commit
+                .as_ref()
+                .filter(|_| !self.target.with_coverage)
+            {
                 env_vars.push(("GIT_COMMIT", short_commit_id(&commit.id).to_owned()));
             }
         }

@@ -20,6 +20,7 @@ mod replays;
 mod runs;
 mod safety;
 mod situations;
+mod snapshots;
 mod stopping;
 mod watching;
 
@@ -45,6 +46,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         runs::trials,
         safety::trials,
         situations::trials,
+        snapshots::trials,
         stopping::trials,
         watching::trials,
     ];
