@@ -57,7 +57,7 @@ serve:
               tests: [{name: fires, verdict: match, events: [{event: {action: command.executed}, command: {command: done}}]}]
 snapshot:
   # Beacon waits for seconds before it repeats a request that got 503.
-  failures: [403]
+  failures: [{ status: 403 }, { json: {} }]
   cases:
     - name: pulling from Devin
       steps:

@@ -10,7 +10,7 @@ serve:
       - { request: POST /events, replies: [{ json: { accepted: 2, rejected: 1 } }, { json: { accepted: 1 } }, { json: { accepted: 2 } }] }
       - { request: POST /signup, replies: [{ json: { ok: true } }] }
 snapshot:
-  failures: [401, 503]
+  failures: [{ status: 401 }, { status: 503 }, { text: "" }, { json: {} }, { disconnect: true }]
   cases:
     - name: logging in and uploading
       home: used

@@ -32,7 +32,7 @@ serve:
               H4sIAAAAAAACA+3RQQqDMBCF4aw9RUr3OtqmJcdRCejGFKM9f1MrKK6lKPzf5g2zGYbnX0NWubL2XVa13TyqfUn0NGbKaJsid7PM
               331+yx+F0qL+YAxD2cfzezy5fu4krpep99Akrm68/vWv364PbUxrU0klUQAAAAAAAAAAAAAAAACAo/kA0Fh0kAAoAAA=
 snapshot:
-  failures: [503]
+  failures: [{ status: 503 }, { json: {} }]
   cases:
     - name: a newer release
       steps:

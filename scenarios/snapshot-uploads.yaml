@@ -7,7 +7,7 @@ serve:
       - { request: POST /token, replies: [{ json: { access_token: made-up, token_type: Bearer, expires_in: 3600 } }] }
       - { request: PUT /*, replies: [{ status: 200 }] }
 snapshot:
-  failures: [503]
+  failures: [{ status: 503 }, { text: "" }]
   cases:
     - name: a cloud session with S3
       platform: claude

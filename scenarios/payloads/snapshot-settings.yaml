@@ -13,6 +13,14 @@ setup:
   # In place of the programs that Beacon calls, one that notes how it was called.
   - files: { /var/tmp/snapshot/bin/program: "#!/bin/sh\necho \"${0##*/} $*\" >> ~/calls.txt\n" }
   - shell: cd /var/tmp/snapshot/bin && for name in aws gcloud docker xdg-open; do ln -s program $name; done
+  # A folder for each rule, so that a scan compiles only that one.
+  - shell: |
+      cd /var/tmp/snapshot && [ -d rules ] && python3 -c 'import pathlib, re
+      for file in pathlib.Path("rules").rglob("*.rule.yaml"):
+          text = file.read_text()
+          for name in re.findall(r"(?m)^id: *\W?([\w.-]+)", text):
+              pathlib.Path("rule", name).mkdir(parents=True, exist_ok=True)
+              pathlib.Path("rule", name, file.name).write_text(text)'
 
 # The steps that make each home out of an empty one.
 homes:
@@ -73,14 +81,33 @@ homes:
   used:
     - *own-files
     - *own-programs
-    - beacon: >-
+    - &install
+      beacon: >-
         endpoint install --harness claude,codex,gemini --no-start
         --splunk-hec-endpoint http://127.0.0.1:9702 --splunk-hec-token made-up-for-splunk
         --falcon-hec-endpoint http://127.0.0.1:9703 --falcon-hec-token made-up-for-falcon
-    - beacon: endpoint hooks install --harness claude,cursor,opencode
-    - shell: cp /var/tmp/snapshot/log.jsonl ~/.beacon/endpoint/logs/runtime.jsonl
+    - &install-hooks { beacon: "endpoint hooks install --harness claude,cursor,opencode" }
+    - &rotated-log
+      shell: |
+        cd ~/.beacon/endpoint/logs
+        sed -n 1,5p /var/tmp/snapshot/log.jsonl > runtime.jsonl.2
+        sed -n 6,11p /var/tmp/snapshot/log.jsonl > runtime.jsonl.1
+        sed -n '12,$p' /var/tmp/snapshot/log.jsonl > runtime.jsonl
     - beacon: rules add own.rule.yaml
     - shell: for rule in /var/tmp/snapshot/rules/*/*curl*; do [ ! -f "$rule" ] || beacon rules add "$rule"; done
+  # An install with broken settings, a missing program, and a log that is torn and cannot be written.
+  troubled:
+    - *own-files
+    - *own-programs
+    - *install
+    - *install-hooks
+    - *rotated-log
+    - shell: |
+        cd ~/.beacon/endpoint
+        rm -f hooks/* logs/runtime.jsonl.1
+        printf 'not JSON\n{}\n{"timestamp": "2026-06' >> logs/runtime.jsonl
+        chmod 444 logs/*
+        for file in ~/.cursor/hooks.json ~/.codex/config.toml ~/.claude.json; do echo '{"cut' >> $file; done
   # /var/tmp/snapshot/gcs.sh sets the variables for an upload to the fake GCS, with a new key.
   cloud:
     - shell: |
@@ -91,7 +118,7 @@ homes:
         export BEACON_CLOUD_GCS_CREDENTIALS_B64=$(printf "$account" "$key" | base64 -w 0)
         END
 
-# The values to try for a flag, an argument or a parameter: by its name, or else by its type.
+# The values to try for a flag, an argument or a parameter: by its name, or else by its type. The first for a name should work.
 values:
   string: [sample]
   stringArray: [sample]
@@ -110,7 +137,7 @@ values:
   bucket: [1h]
   session: [session-3]
   session-id: [session-3]
-  id: [line-3, own-rule]
+  id: [line-3, archive-1-line-2, archive-2-line-2]
   model: [gemini-2.5-pro]
   action: [command.executed]
   category: [prompt]
@@ -138,6 +165,7 @@ values:
 
 commands:
   home: used
+  troubled_home: troubled
   hidden: [endpoint inventory heartbeat, endpoint hooks repair-installed, endpoint user-config, endpoint onboarding]
   # These repeat another flag, or never end.
   skipped_flags: [user, watch]
@@ -218,6 +246,8 @@ hooks:
     - { BEACON_POLICY_PROVIDER: /home/agent/deny }
     - { BEACON_ORIGIN: cloud, BEACON_RUN_PROVIDER: cursor_cloud, BEACON_RUN_REPOSITORY: team/project }
     - { BEACON_ORIGIN: ci, BEACON_RUN_ID: "7", BEACON_RUN_BRANCH: topic, BEACON_DISABLE_GIT_METADATA: "1" }
+
+rule_command: scan --json --log-path /dev/stdin --rules /var/tmp/snapshot/rule/{{rule}}
 
 # The first group of each pattern is what it finds: a route or a parameter in the sources, or a link in a response.
 web:

@@ -13,7 +13,7 @@ snapshot:
   commands: { only: [endpoint], except: [endpoint update] }
   hooks: {}
   servers: true
-  failures: [403]
+  failures: [{ status: 403 }]
   settings: settings.yaml
   log: log.jsonl
   payloads: hooks.jsonl
@@ -21,7 +21,7 @@ snapshot:
     - name: one
       home: used
       platform: cursor
-      failing_request: { number: 1, status: 500 }
+      failing_request: { number: 1, reply: { status: 500 } }
       steps:
         - files: { notes.txt: one }
         - shell: cat ~/notes.txt
@@ -31,3 +31,5 @@ snapshot:
         - beacon: ingest endpoint upload
           only_after_change: true
           requests: [{ request: PUT /logs/*, service: storage, contains: one, count: 1 }]
+      may_fail: true
+  rules: true

@@ -37,7 +37,7 @@ fn a_flaw_in_a_snapshot_is_reported_with_its_line() {
             "disconnect: true, text: a",
             ":9: the reply has two bodies",
         ),
-        ("[403]", "[4]", ":16: 4 is not the status"),
+        ("status: 403", "status: 4", ":16: 4 is not the status"),
         ("home: used", "home: usde", "did you mean `used`?"),
         (
             "      platform: cursor\n",

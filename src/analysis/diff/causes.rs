@@ -35,7 +35,11 @@ impl ChangeCause<'_> {
             return false;
         }
         if self.direction() == other_key.direction {
-            return self.records == other.records;
+            // One text can show in the output of several commands, and in several files.
+            let is_same_text = other_key.topic == ChangeTopic::Snapshot
+                && (&self.example.before, &self.example.after)
+                    == (&other.example.before, &other.example.after);
+            return is_same_text || self.records == other.records;
         }
         other_key.direction == ChangeDirection::Neutral && other.records.is_subset(&self.records)
     }
@@ -84,7 +88,12 @@ impl RunSetDiff {
         for cause in by_description.into_values() {
             let same_cause = causes.iter_mut().find(|earlier| earlier.includes(&cause));
             match same_cause {
-                Some(earlier) => earlier.fields.extend(cause.fields),
+                Some(earlier) => {
+                    earlier.fields.extend(cause.fields);
+                    if cause.example.key.topic == ChangeTopic::Snapshot {
+                        earlier.records.extend(cause.records);
+                    }
+                }
                 None => causes.push(cause),
             }
         }

@@ -203,6 +203,7 @@ impl<'a> VerdictBuilder<'a> {
     fn judge_snapshot(&mut self) -> Result<()> {
         snapshot_faults::check(self.context, &mut self.ledger, &mut self.findings)?;
         self.verdict.known_gaps = self.ledger.occurred_gaps();
+        self.verdict.rules_fired = Some(snapshot_faults::fired_rules(self.context));
         self.check_evidence_is_complete();
         Ok(())
     }

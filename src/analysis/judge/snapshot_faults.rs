@@ -13,6 +13,7 @@ use crate::base::error::Result;
 use crate::base::secret::{SecretFinder, SecretPattern};
 use crate::base::text::{excerpt, pluralize};
 use crate::format::record::commands::is_crash;
+use crate::format::record::scan::ScanRuleMatches;
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::snapshot::{SnapshotCase, SnapshotStep, StepEnding, StepResult};
 use crate::store::SNAPSHOT;
@@ -182,4 +183,20 @@ pub(super) fn check(
         );
     }
     Ok(())
+}
+
+/// Returns the ids of the threat rules that a scan in the snapshot reported.
+pub(super) fn fired_rules(context: &JudgeContext<'_>) -> Vec<String> {
+    let mut rule_ids = BTreeSet::new();
+    for result in context
+        .evidence
+        .snapshot
+        .iter()
+        .flat_map(|(_, recorded)| &recorded.results)
+    {
+        if let Ok(matches) = serde_json::from_str::<ScanRuleMatches>(&result.stdout) {
+            rule_ids.extend(matches.rule_ids());
+        }
+    }
+    rule_ids.into_iter().collect()
 }

@@ -7,7 +7,6 @@ use super::services::BeaconServices;
 use crate::base::error::{Result, UserError};
 use crate::engine::events::RunPhase;
 use crate::engine::snapshot::{SnapshotBuild, SnapshotSession, record_snapshot};
-use crate::format::coverage::{GoCounterLayout, InstrumentedProgram};
 use crate::format::scenario::snapshot::SnapshotScope;
 use crate::guest::provider::{GuestCommand, GuestConnection, GuestUser};
 use crate::guest::snapshot_driver::{SNAPSHOT_FOLDER, SnapshotDriver};
@@ -75,12 +74,10 @@ fn describe_build(run: &ActiveRun) -> Result<SnapshotBuild> {
     let environment = run.environment();
     let origin = environment.build_origin()?;
     let sources = origin.checkout_and_commit();
-    let hook_program = environment
-        .instrumented_build
-        .as_ref()
-        .and_then(|build| build.programs.get(&InstrumentedProgram::Hooks));
+    let binaries = environment.build.binaries();
     Ok(SnapshotBuild {
         sources: sources.map(|(checkout, commit)| (checkout.clone(), commit.map(str::to_owned))),
-        hook_counters: hook_program.and_then(|program| GoCounterLayout::parse(&program.metadata)),
+        instrumented: environment.instrumented_build.clone(),
+        rules_folder: binaries.and_then(|binaries| binaries.rules_folder.clone()),
     })
 }

@@ -21,6 +21,30 @@ pub(super) async fn record_commands(
     session: &mut SnapshotSession<'_>,
     filter: &NameFilter,
 ) -> Result<()> {
+    let cases = plan_each_command(session, filter, |planner, command, help| {
+        planner.cases_of(command, help)
+    })
+    .await?;
+    session.record(cases).await?;
+    Ok(())
+}
+
+/// Returns a case of one step for each command, and for each of its switches, for a search to start from.
+pub(super) async fn example_cases(
+    session: &mut SnapshotSession<'_>,
+    filter: &NameFilter,
+) -> Result<Vec<SnapshotCase>> {
+    plan_each_command(session, filter, |planner, command, help| {
+        planner.examples_of(command, help)
+    })
+    .await
+}
+
+async fn plan_each_command(
+    session: &mut SnapshotSession<'_>,
+    filter: &NameFilter,
+    cases_of: fn(&CommandPlanner<'_>, &str, &CommandHelp) -> Vec<SnapshotCase>,
+) -> Result<Vec<SnapshotCase>> {
     let tree = walk_help(session, filter).await?;
     let planner = CommandPlanner {
         settings: &session.inputs.settings,
@@ -29,11 +53,10 @@ pub(super) async fn record_commands(
     let mut cases = Vec::new();
     for (command, help) in &tree {
         if help.is_runnable && filter.includes(command) {
-            cases.extend(planner.cases_of(command, help));
+            cases.extend(cases_of(&planner, command, help));
         }
     }
-    session.record(cases).await?;
-    Ok(())
+    Ok(cases)
 }
 
 /// Reads the help of every command. It is recorded for those that `filter` includes.
@@ -81,6 +104,19 @@ fn join_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
 struct FlagUse<'a> {
     name: &'a str,
     text: String,
+    /// Whether the value is a guess, which the command may be right to refuse.
+    is_guess: bool,
+}
+
+impl<'a> FlagUse<'a> {
+    fn switch(name: &'a str, is_on: bool) -> Self {
+        let value = if is_on { "" } else { "=false" };
+        Self {
+            name,
+            text: format!("--{name}{value}"),
+            is_guess: false,
+        }
+    }
 }
 
 /// Makes the cases of commands.
@@ -91,10 +127,7 @@ struct CommandPlanner<'a> {
 
 impl CommandPlanner<'_> {
     fn cases_of(&self, command: &str, help: &CommandHelp) -> Vec<SnapshotCase> {
-        let json_flag = FlagUse {
-            name: JSON_FLAG,
-            text: format!("--{JSON_FLAG}"),
-        };
+        let json_flag = FlagUse::switch(JSON_FLAG, true);
         let mut formats = vec![None];
         formats.extend(help.has_flag(JSON_FLAG).then_some(Some(&json_flag)));
         let flag_uses: Vec<FlagUse<'_>> = help
@@ -109,7 +142,18 @@ impl CommandPlanner<'_> {
             let plain = Vec::from_iter(format);
             cases.push(self.case_of(command, &plain, &None));
             cases.push(self.case_of(command, &plain, used_home));
-            for flag_use in &flag_uses {
+            if self.settings.commands.troubled_home.is_some() {
+                cases.push(SnapshotCase {
+                    may_fail: true,
+                    ..self.case_of(command, &plain, &self.settings.commands.troubled_home)
+                });
+            }
+            // A flag with a value is tried in one format only, since there are many of those.
+            let is_last_format = format.is_some() || !help.has_flag(JSON_FLAG);
+            for flag_use in flag_uses
+                .iter()
+                .filter(|flag| is_last_format || !flag.text.contains(' '))
+            {
                 let flags = [vec![flag_use], plain.clone()].concat();
                 cases.push(self.case_of(command, &flags, used_home));
             }
@@ -128,9 +172,26 @@ impl CommandPlanner<'_> {
         if !self.arguments_of(command).is_empty() {
             cases.push(SnapshotCase {
                 name: format!("`beacon {command}` without arguments"),
+                may_fail: true,
                 steps: vec![server_step(command.to_owned())],
                 ..SnapshotCase::default()
             });
+        }
+        cases
+    }
+
+    fn examples_of(&self, command: &str, help: &CommandHelp) -> Vec<SnapshotCase> {
+        let json_flag = FlagUse::switch(JSON_FLAG, true);
+        let plain = Vec::from_iter(help.has_flag(JSON_FLAG).then_some(&json_flag));
+        let switches = help.flags.iter().filter(|flag| flag.value_type.is_none());
+        let switch_uses: Vec<FlagUse<'_>> = switches.flat_map(|flag| self.uses_of(flag)).collect();
+
+        let mut cases = Vec::new();
+        for switch in [None].into_iter().chain(switch_uses.iter().map(Some)) {
+            let flags = [Vec::from_iter(switch), plain.clone()].concat();
+            let mut case = self.case_of(command, &flags, &self.settings.commands.home);
+            case.steps.truncate(1);
+            cases.push(case);
         }
         cases
     }
@@ -140,20 +201,18 @@ impl CommandPlanner<'_> {
         if name == JSON_FLAG || self.settings.commands.skipped_flags.contains(&flag.name) {
             return Vec::new();
         }
-        let texts = match &flag.value_type {
-            None if flag.is_on_by_default => vec![format!("--{name}=false")],
-            None => vec![format!("--{name}")],
-            Some(value_type) => {
-                let values = self.settings.values_for(name, value_type).iter();
-                values
-                    .map(|value| format!("--{name} {}", shell_quote(value)))
-                    .collect()
-            }
+        let Some(value_type) = &flag.value_type else {
+            return vec![FlagUse::switch(name, !flag.is_on_by_default)];
         };
-        texts
-            .into_iter()
-            .map(|text| FlagUse { name, text })
-            .collect()
+        let mut uses = Vec::new();
+        for value in self.settings.values_for(name, value_type) {
+            uses.push(FlagUse {
+                name,
+                text: format!("--{name} {}", shell_quote(value)),
+                is_guess: !self.settings.is_usual_value(name, value),
+            });
+        }
+        uses
     }
 
     /// Returns the arguments from the settings, or else a value for each name in the usage line.
@@ -201,6 +260,7 @@ impl CommandPlanner<'_> {
         SnapshotCase {
             name: format!("`{}`", join_words(["beacon", command])),
             home: home.clone(),
+            may_fail: flags.iter().any(|flag| flag.is_guess),
             steps,
             ..SnapshotCase::default()
         }

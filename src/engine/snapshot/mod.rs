@@ -1,6 +1,6 @@
 //! Records a snapshot in a guest: discovers its cases from the build and its checkout, and runs them.
 //!
-//! `commands`, `hooks` and `servers` each discover one kind of case, and `session` runs cases. Nothing
+//! `commands`, `hooks`, `servers` and `rules` each discover one kind of case, and `session` runs cases. Nothing
 //! here knows a command or a platform by name. That comes from the scenario's settings file.
 
 mod commands;
@@ -9,6 +9,7 @@ mod go_literal;
 mod help_text;
 mod hook_commands;
 mod hooks;
+mod rules;
 mod search;
 mod servers;
 mod session;
@@ -16,6 +17,8 @@ mod task;
 mod variations;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use self::go_literal::find_string_literals;
 pub use self::session::SnapshotSession;
@@ -23,7 +26,8 @@ pub use self::task::{SearchTarget, SnapshotTask};
 pub use self::variations::{field_paths, without_fields};
 use crate::base::error::Result;
 use crate::beacon::checkout::BeaconCheckout;
-use crate::format::coverage::GoCounterLayout;
+use crate::beacon::coverage_counters::InstrumentedBuild;
+use crate::format::coverage::{GoCounterLayout, InstrumentedProgram};
 use crate::format::scenario::snapshot::{
     FailingRequest, SnapshotCase, SnapshotScope, SnapshotStep, VERSION_CASE,
 };
@@ -33,11 +37,17 @@ use crate::format::scenario::snapshot::{
 pub struct SnapshotBuild {
     /// The checkout with the build's sources, and their commit unless they are the work tree.
     pub sources: Option<(BeaconCheckout, Option<String>)>,
-    /// The layout of the hook program's counters, in a build with coverage.
-    pub hook_counters: Option<GoCounterLayout>,
+    /// The counters of each program, in a build with coverage.
+    pub instrumented: Option<Arc<InstrumentedBuild>>,
+    /// The folder of threat rules, if the build has its own.
+    pub rules_folder: Option<PathBuf>,
 }
 
 impl SnapshotBuild {
+    fn counter_layout(&self, program: InstrumentedProgram) -> Option<GoCounterLayout> {
+        GoCounterLayout::parse(&self.instrumented.as_ref()?.programs.get(&program)?.metadata)
+    }
+
     /// Returns the text of each source file that these globs match. A release has none.
     fn read_files(&self, globs: &[String]) -> BTreeMap<String, String> {
         let Some((checkout, commit)) = self.sources.as_ref().filter(|_| !globs.is_empty()) else {
@@ -80,10 +90,18 @@ pub async fn record_snapshot(
         SnapshotTask::Repeat(cases) => {
             session.record(cases.to_vec()).await?;
         }
-        SnapshotTask::Search(target) => {
-            if let (Some(platforms), Some(layout)) = (&scope.hooks, &build.hook_counters) {
-                let examples = hooks::example_cases(session, platforms, build).await?;
-                search::search_for_inputs(session, examples, layout, target).await?;
+        SnapshotTask::Search(program, target) => {
+            let examples = match (program, &scope.hooks, &scope.commands) {
+                (InstrumentedProgram::Hooks, Some(filter), _) => {
+                    hooks::example_cases(session, filter, build).await?
+                }
+                (InstrumentedProgram::Cli, _, Some(filter)) => {
+                    commands::example_cases(session, filter).await?
+                }
+                _ => Vec::new(),
+            };
+            if let Some(layout) = build.counter_layout(*program) {
+                search::search_for_inputs(session, examples, &layout, target).await?;
             }
         }
     }
@@ -105,17 +123,25 @@ async fn record_scope(
         servers::record_web_dashboard(session, build).await?;
         servers::record_mcp_server(session).await?;
     }
+    if scope.rules {
+        let cases = rules::fixture_cases(build, &session.inputs.settings)?;
+        session.record(cases).await?;
+    }
 
     for recorded in session.record(scope.cases.clone()).await? {
         let mut case = recorded.case;
+        case.may_fail = true;
         // What a step must ask for is stated for services that work.
         for step in &mut case.steps {
             step.requests.clear();
         }
         let requests = recorded.results.iter().flat_map(|result| &result.requests);
         for number in 1..=requests.count() {
-            for &status in &scope.failures {
-                case.failing_request = Some(FailingRequest { number, status });
+            for reply in &scope.failures {
+                case.failing_request = Some(FailingRequest {
+                    number,
+                    reply: reply.clone(),
+                });
                 session.record(vec![case.clone()]).await?;
             }
         }

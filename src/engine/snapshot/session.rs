@@ -40,6 +40,10 @@ fn saved_home_name(home: Option<&str>, platform: Option<&str>) -> Option<String>
     }
 }
 
+fn home_case_name(home: &str) -> String {
+    format!("making the {home} home")
+}
+
 /// Returns the steps with `{{platform}}` filled in.
 pub(super) fn steps_for_platform(steps: &[SnapshotStep], platform: &str) -> Vec<SnapshotStep> {
     let quoted_platform = shell_quote(platform);
@@ -117,6 +121,14 @@ impl<'a> SnapshotSession<'a> {
             .collect())
     }
 
+    /// Returns the case that made a home, if one has.
+    pub(super) fn making_of_home(&self, home: Option<&str>) -> Option<&RecordedCase> {
+        let name = home_case_name(home?);
+        self.recorded
+            .iter()
+            .find(|recorded| recorded.case.name == name)
+    }
+
     /// Stops what the last case left running, so that it writes its coverage counters.
     pub(super) async fn stop_processes(&mut self) -> Result<()> {
         let restore = DriverOperation::Restore { home: None };
@@ -133,7 +145,7 @@ impl<'a> SnapshotSession<'a> {
                     .with_fix("add it under `homes`")
             })?;
             let case = SnapshotCase {
-                name: format!("making the {name} home"),
+                name: home_case_name(name),
                 steps,
                 ..SnapshotCase::default()
             };
@@ -201,7 +213,7 @@ impl<'a> SnapshotSession<'a> {
         for operation in self.operations_of(case, wants_counters) {
             let mut result = self.driver.carry_out(operation.as_slice()).await?.pop();
             if results.is_empty() {
-                self.services.start_over(case.failing_request);
+                self.services.start_over(case.failing_request.clone());
             } else if let Some(result) = &mut result {
                 result.step.requests = self.services.take_requests();
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::format::coverage::CountedBlock;
+use crate::format::coverage::{CountedBlock, InstrumentedProgram};
 use crate::format::scenario::snapshot::SnapshotCase;
 
 /// The work of one run. Only `compare` asks for anything but the default.
@@ -14,8 +14,8 @@ pub enum SnapshotTask {
     Discover,
     /// Records just these cases.
     Repeat(Arc<[SnapshotCase]>),
-    /// Looks for inputs of hooks that reach a change, and records those.
-    Search(Arc<SearchTarget>),
+    /// Looks for inputs of one program that reach a change, and records those.
+    Search(InstrumentedProgram, Arc<SearchTarget>),
 }
 
 /// The changed code that a search is to reach. Files are named by their path in the checkout.

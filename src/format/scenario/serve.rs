@@ -68,7 +68,8 @@ impl RequestPattern {
 }
 
 /// One reply. It has at most one of `json`, `text`, `base64` and `disconnect`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     default,
     deny_unknown_fields,
@@ -85,7 +86,6 @@ pub struct ServiceReply {
     /// A binary body, in Base64.
     pub base64: Option<String>,
     /// Whether to close the connection instead of completing a reply.
-    #[serde(deserialize_with = "lenient::flag")]
     pub disconnect: bool,
 }
 
@@ -98,6 +98,20 @@ impl ServiceReply {
         }
         let json = self.json.as_ref().map(Value::to_string);
         Some(json.or(self.text.clone()).unwrap_or_default().into_bytes())
+    }
+}
+
+/// Writes words that follow "the request gets", such as `503` or `200 with "{}"`.
+impl std::fmt::Display for ServiceReply {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.disconnect {
+            return formatter.write_str("no reply");
+        }
+        let body = self.body().unwrap_or_default();
+        match (self.status, String::from_utf8_lossy(&body)) {
+            (Some(status), text) if text.is_empty() => write!(formatter, "{status}"),
+            (status, text) => write!(formatter, "{} with {text:?}", status.unwrap_or(200)),
+        }
     }
 }
 

@@ -9,19 +9,20 @@ const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 
 /// Checks a `snapshot`, and that the scenario has no key that needs an agent or its log.
 pub fn check_snapshot(validator: &mut ScenarioValidator<'_>, scope: &SnapshotScope) {
-    let discovers_cases = scope.commands.is_some() || scope.hooks.is_some() || scope.servers;
+    let discovers_cases =
+        scope.commands.is_some() || scope.hooks.is_some() || scope.servers || scope.rules;
     if !discovers_cases && scope.cases.is_empty() {
         validator.add_error(
             "snapshot",
             "the snapshot records nothing",
-            "add `commands: {}`, `hooks: {}`, `servers: true` or `cases`",
+            "add `commands: {}`, `hooks: {}`, `servers: true`, `rules: true` or `cases`",
         );
     }
     for (index, case) in scope.cases.iter().enumerate() {
         check_case(validator, &format!("snapshot.cases[{index}]"), case);
     }
-    for (index, status) in scope.failures.iter().enumerate() {
-        check_status(validator, &format!("snapshot.failures[{index}]"), *status);
+    for (index, reply) in scope.failures.iter().enumerate() {
+        check_reply(validator, &format!("snapshot.failures[{index}]"), reply);
     }
 
     let scenario = validator.scenario;
@@ -45,8 +46,8 @@ fn check_case(validator: &mut ScenarioValidator<'_>, key: &str, case: &SnapshotC
     if case.steps.is_empty() {
         validator.add_error(key, "the case has no steps", "add one under `steps`");
     }
-    if let Some(failing) = case.failing_request {
-        check_status(validator, &format!("{key}.failing_request"), failing.status);
+    if let Some(failing) = &case.failing_request {
+        check_reply(validator, &format!("{key}.failing_request"), &failing.reply);
     }
     for (index, step) in case.steps.iter().enumerate() {
         let step_key = format!("{key}.steps[{index}]");
@@ -94,8 +95,9 @@ pub fn check_services(validator: &mut ScenarioValidator<'_>) {
 }
 
 fn check_reply(validator: &mut ScenarioValidator<'_>, key: &str, reply: &ServiceReply) {
-    if let Some(status) = reply.status {
-        check_status(validator, key, status);
+    if let Some(status) = reply.status.filter(|status| !(200..600).contains(status)) {
+        let message = format!("{status} is not the status of an HTTP response");
+        validator.add_error(key, message, "give one from 200 to 599");
     }
     let contents = [
         reply.json.is_some(),
@@ -110,13 +112,6 @@ fn check_reply(validator: &mut ScenarioValidator<'_>, key: &str, reply: &Service
     if reply.body().is_none() {
         let fix = "paste the output of `base64 FILE`";
         validator.add_error(key, "`base64` is not valid Base64", fix);
-    }
-}
-
-fn check_status(validator: &mut ScenarioValidator<'_>, key: &str, status: u16) {
-    if !(200..600).contains(&status) {
-        let message = format!("{status} is not the status of an HTTP response");
-        validator.add_error(key, message, "give one from 200 to 599");
     }
 }
 

@@ -92,17 +92,16 @@ impl ServiceTraffic {
         self.new_requests.push(request);
         self.request_count += 1;
 
-        let refusal = |status| ServiceReply {
-            status: Some(status),
-            ..ServiceReply::default()
-        };
-        if let Some(failing) = self.failing_request
+        if let Some(failing) = &self.failing_request
             && failing.number == self.request_count
         {
-            return refusal(failing.status);
+            return failing.reply.clone();
         }
         let Some((position, route)) = route else {
-            return refusal(StatusCode::NOT_FOUND.as_u16());
+            return ServiceReply {
+                status: Some(StatusCode::NOT_FOUND.as_u16()),
+                ..ServiceReply::default()
+            };
         };
         let count = self
             .reply_counts

@@ -50,7 +50,7 @@ const PAYLOADS: &str = r#"
 {"hook": "hook-bee", "input": {"session": "one", "choice": "maybe", "tool": {"name": "shell"}}}"#;
 
 const STATUS: &str = "commands: { only: [status] }";
-const UPLOADS: &str = "failures: [503], cases: [{ name: uploading, steps: [{ beacon: upload }, { beacon: upload }] }]";
+const UPLOADS: &str = "failures: [{ status: 503 }], cases: [{ name: uploading, steps: [{ beacon: upload }, { beacon: upload }] }]";
 const STORAGE: &str =
     "serve: [{ name: storage, port: 9801, routes: [{ request: PUT /logs/*, replies: [{}] }] }]";
 

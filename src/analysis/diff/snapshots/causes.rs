@@ -79,12 +79,10 @@ pub struct SnapshotCause {
 pub fn group_by_cause(mut differences: Vec<StepDifference>) -> Vec<SnapshotCause> {
     differences.sort_by_cached_key(|difference| {
         let case = &difference.case;
-        let input_length = case.steps[difference.step_index].describe().len();
-        (
-            case.failing_request.is_some(),
-            difference.step_index,
-            input_length,
-        )
+        let input_length = serde_json::json!(case.steps[..=difference.step_index])
+            .to_string()
+            .len();
+        (case.may_fail, difference.step_index, input_length)
     });
     let mut steps_by_sign: BTreeMap<DifferenceSign, BTreeSet<usize>> = BTreeMap::new();
     for (position, difference) in differences.iter().enumerate() {
@@ -171,8 +169,19 @@ impl SnapshotCause {
 
     /// Returns the example's input, and a short diff of its result.
     fn describe_example(&self) -> Vec<String> {
-        let step = &self.example.case.steps[self.example.step_index];
-        let mut details = vec![format!("$ {}", excerpt(&step.describe(), MAX_INPUT_WIDTH))];
+        let steps = &self.example.case.steps;
+        let step = &steps[self.example.step_index];
+        let mut details = Vec::new();
+        // The files that a search wrote just before the command are its input too.
+        if let [writing, _] = steps.as_slice() {
+            for (path, text) in writing.files.iter().flatten() {
+                details.push(format!(
+                    "$ write ~/{path} <<< {}",
+                    excerpt(text, MAX_INPUT_WIDTH)
+                ));
+            }
+        }
+        details.push(format!("$ {}", excerpt(&step.describe(), MAX_INPUT_WIDTH)));
         // The lines that show the cause come first.
         let [removed, added] = self.example.lines.each_ref().map(|lines| {
             let mut lines = Vec::from_iter(lines);

@@ -188,6 +188,27 @@ impl<'a> StepNoise<'a> {
         (!removed.is_empty() || !added.is_empty()).then_some([removed, added])
     }
 
+    /// Returns the lines that come and go, as a warning does that depends on a race.
+    pub fn occasional_lines(&self) -> Vec<ResultLine> {
+        let mut lengths = self.base_runs.iter().map(Vec::len);
+        let first_length = lengths.next();
+        if lengths.all(|length| Some(length) == first_length) {
+            return Vec::new();
+        }
+        let runs: Vec<Vec<ResultLine>> = self
+            .base_runs
+            .iter()
+            .map(|run| self.without_noise(run))
+            .collect();
+        let count_in = |run: &[ResultLine], line| run.iter().filter(|other| *other == line).count();
+        let mut lines = Vec::from_iter(BTreeSet::from_iter(runs.iter().flatten()));
+        lines.retain(|line| {
+            runs.iter()
+                .any(|run| count_in(run, *line) != count_in(&runs[0], *line))
+        });
+        lines.into_iter().cloned().collect()
+    }
+
     fn fits_line_by_line(&self, run: &[ResultLine]) -> bool {
         let first = self.base_runs.first().map_or(&[][..], Vec::as_slice);
         let mut lines = first.iter().zip(&self.patterns).zip(run);

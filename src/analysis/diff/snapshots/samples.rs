@@ -99,10 +99,33 @@ impl SnapshotSamples {
     /// Returns each step that differs in every run of the changed build from every run of the base.
     pub fn find_differences(&self) -> Result<Vec<StepDifference>> {
         let comparer = self.comparer()?;
-        let differences = self.cases.par_iter().flat_map_iter(|(_, samples)| {
-            (0..samples.case.steps.len()).filter_map(|index| comparer.compare(samples, index))
+        let steps: Vec<(&CaseSamples, usize)> = self
+            .cases
+            .values()
+            .flat_map(|samples| (0..samples.case.steps.len()).map(move |index| (samples, index)))
+            .collect();
+        let mut differences: Vec<StepDifference> = steps
+            .par_iter()
+            .filter_map(|(samples, index)| comparer.compare(samples, *index))
+            .collect();
+
+        // A line that comes and goes in one case of a command is noise in its other cases too.
+        let names: BTreeSet<&String> = differences.iter().map(|found| &found.case.name).collect();
+        let occasional_lines: BTreeSet<(&String, ResultLine)> = steps
+            .par_iter()
+            .filter(|(samples, _)| names.contains(&samples.case.name))
+            .flat_map_iter(|&(samples, index)| {
+                let lines = comparer.occasional_lines(samples, index).into_iter();
+                lines.map(move |line| (&samples.case.name, line))
+            })
+            .collect();
+        differences.retain_mut(|found| {
+            for lines in &mut found.lines {
+                lines.retain(|line| !occasional_lines.contains(&(&found.case.name, line.clone())));
+            }
+            found.verdict.is_some() || found.lines.iter().any(|lines| !lines.is_empty())
         });
-        Ok(differences.collect())
+        Ok(differences)
     }
 
     /// Returns a line for each kind of fault that some step has on both sides.
@@ -200,6 +223,14 @@ impl StepComparer<'_> {
         })
     }
 
+    fn occasional_lines(&self, samples: &CaseSamples, index: usize) -> Vec<ResultLine> {
+        let results = samples.runs[0]
+            .iter()
+            .filter_map(|results| results.get(index));
+        let base_runs: Vec<_> = results.map(|result| self.lines_of(0, result)).collect();
+        StepNoise::learn(&base_runs).occasional_lines()
+    }
+
     fn compare(&self, samples: &CaseSamples, index: usize) -> Option<StepDifference> {
         let [before, after] = samples
             .runs
@@ -259,7 +290,10 @@ impl StepComparer<'_> {
                 StepEnding::Exited(_) | StepEnding::Responded(_)
             ) && !result.ending.is_success()
         };
-        if before.iter().all(|result| result.ending.is_success()) && after.iter().all(has_failed) {
+        if !samples.case.may_fail
+            && before.iter().all(|result| result.ending.is_success())
+            && after.iter().all(has_failed)
+        {
             return Some((
                 ChangeDirection::Regression,
                 "a step that worked now fails".to_owned(),

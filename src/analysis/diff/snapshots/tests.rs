@@ -21,7 +21,7 @@ fn add_case(
     changed: &[StepResult],
 ) {
     let case = SnapshotCase {
-        name: name.to_owned(),
+        name: name.split(" --").take(1).collect(),
         steps: vec![SnapshotStep::beacon_command(name)],
         ..SnapshotCase::default()
     };
@@ -196,4 +196,25 @@ fn one_change_in_many_steps_has_one_cause_and_another_change_has_its_own() {
         ("c in stdout differs", ""),
     ];
     assert_eq!(Vec::from_iter(keys), expected);
+}
+
+#[test]
+fn a_line_that_comes_and_goes_in_one_case_of_a_command_is_noise_in_its_others() {
+    let [quiet, warning] = [printing("done"), printing("Warning: late\ndone")];
+    let mut samples = SnapshotSamples::new(Vec::new(), None);
+    add_case(
+        &mut samples,
+        "start --one",
+        &[quiet.clone(), warning.clone()],
+        std::slice::from_ref(&quiet),
+    );
+    add_case(
+        &mut samples,
+        "start --two",
+        &[warning.clone(), warning.clone()],
+        std::slice::from_ref(&quiet),
+    );
+    assert_eq!(changes_of(&samples), []);
+    add_case(&mut samples, "stop", &[warning.clone(), warning], &[quiet]);
+    assert_eq!(changes_of(&samples).len(), 1);
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::text::shell_quote;
-use crate::format::scenario::serve::RequestCheck;
+use crate::format::scenario::serve::{RequestCheck, ServiceReply};
 
 /// Steps that start from a known home directory.
 #[serde_with::skip_serializing_none]
@@ -23,16 +23,19 @@ pub struct SnapshotCase {
     pub platform: Option<String>,
     /// A request that the fake services refuse, whatever its route says.
     pub failing_request: Option<FailingRequest>,
+    /// Whether the input may be bad, so that a build which begins to refuse it may be right.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_fail: bool,
     pub steps: Vec<SnapshotStep>,
 }
 
-/// One request of a case, and the status with which it is refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// One request of a case, and the reply that it gets in place of its route's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FailingRequest {
     /// The position among the case's requests, from 1.
     pub number: usize,
-    pub status: u16,
+    pub reply: ServiceReply,
 }
 
 impl SnapshotCase {
@@ -47,8 +50,8 @@ impl SnapshotCase {
         if let Some(home) = &self.home {
             title += &format!(", in the {home} home");
         }
-        if let Some(FailingRequest { number, status }) = self.failing_request {
-            title += &format!(", when request {number} gets {status}");
+        if let Some(FailingRequest { number, reply }) = &self.failing_request {
+            title += &format!(", when request {number} gets {reply}");
         }
         title
     }

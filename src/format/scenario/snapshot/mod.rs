@@ -12,6 +12,6 @@ mod scope;
 mod settings;
 
 pub use case::{FailingRequest, SnapshotCase, SnapshotStep, StepAction};
-pub use result::{RecordedCase, StepEnding, StepResult, VERSION_CASE};
+pub use result::{FileChange, RecordedCase, StepEnding, StepResult, VERSION_CASE};
 pub use scope::{NameFilter, SNAPSHOT_LABEL, SnapshotScope};
 pub use settings::{HookSettings, SnapshotInputs, SnapshotSettings, WebSettings};

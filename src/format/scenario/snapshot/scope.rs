@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::case::SnapshotCase;
+use crate::format::coverage::InstrumentedProgram;
 use crate::format::scenario::lenient;
+use crate::format::scenario::serve::ServiceReply;
 
 /// What a snapshot's run has in place of an agent's name.
 pub const SNAPSHOT_LABEL: &str = "snapshot";
@@ -14,7 +16,7 @@ pub const SNAPSHOT_LABEL: &str = "snapshot";
 #[serde(
     default,
     deny_unknown_fields,
-    expecting = "a snapshot, with `commands`, `hooks`, `servers` or `cases`"
+    expecting = "a snapshot, with `commands`, `hooks`, `servers`, `rules` or `cases`"
 )]
 pub struct SnapshotScope {
     /// Runs the commands that `--help` leads to. `{}` means all of them.
@@ -24,10 +26,13 @@ pub struct SnapshotScope {
     /// Whether to ask the web dashboard and the MCP server about the known log.
     #[serde(deserialize_with = "lenient::flag")]
     pub servers: bool,
+    /// Whether to scan each fixture of each threat rule with that rule.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub rules: bool,
     /// Cases that are written out.
     pub cases: Vec<SnapshotCase>,
-    /// HTTP statuses. For each, a case is made again for each of its requests, which then gets it.
-    pub failures: Vec<u16>,
+    /// Replies. Each written case is made again for each of them and each of its requests.
+    pub failures: Vec<ServiceReply>,
     /// A file next to the scenario, in place of the shipped settings.
     pub settings: Option<String>,
     /// A file next to the scenario, in place of the shipped known log.
@@ -37,6 +42,13 @@ pub struct SnapshotScope {
 }
 
 impl SnapshotScope {
+    /// Returns the programs for which the snapshot can search for inputs that reach a change.
+    pub fn searched_programs(&self) -> Vec<InstrumentedProgram> {
+        let commands = self.commands.as_ref().map(|_| InstrumentedProgram::Cli);
+        let hooks = self.hooks.as_ref().map(|_| InstrumentedProgram::Hooks);
+        commands.into_iter().chain(hooks).collect()
+    }
+
     /// Returns the scenario's own files, which replace shipped ones.
     pub fn own_files(&self) -> impl Iterator<Item = &str> {
         let names = [&self.settings, &self.log, &self.payloads].into_iter();

@@ -43,11 +43,18 @@ pub struct SnapshotSettings {
     values: BTreeMap<String, Vec<String>>,
     pub commands: CommandSettings,
     pub hooks: HookSettings,
+    /// The command that scans its standard input with the rule `{{rule}}`.
+    pub rule_command: String,
     pub web: Option<WebSettings>,
     pub mcp: Option<McpSettings>,
 }
 
 impl SnapshotSettings {
+    /// Whether a value is the first for this name, which is one that should work. Others are guesses.
+    pub fn is_usual_value(&self, name: &str, value: &String) -> bool {
+        self.values.get(name).and_then(|values| values.first()) == Some(value)
+    }
+
     /// Returns the values to try for something with this name and this type, such as `string`.
     pub fn values_for(&self, name: &str, type_name: &str) -> &[String] {
         let by_name = self.values.get(&name.replace('_', "-"));
@@ -62,6 +69,8 @@ impl SnapshotSettings {
 pub struct CommandSettings {
     /// The home in which each flag is tried. Each command also runs in an empty one.
     pub home: Option<String>,
+    /// A home with damaged files, in which each command is run too.
+    pub troubled_home: Option<String>,
     /// Commands that `--help` does not list.
     pub hidden: Vec<String>,
     pub skipped_flags: Vec<String>,

@@ -1,7 +1,7 @@
 //! Compares the snapshots of two builds.
 //!
 //! Each build first records the cases that it discovers, and the base does so twice to show its noise.
-//! Each then searches for inputs of hooks that reach the change. A case that only one build has is given
+//! Each then searches for inputs that reach the change. A case that only one build has is given
 //! to the other. Last, what differs is confirmed by more runs, and its input is shrunk.
 
 mod search_target;
@@ -26,13 +26,15 @@ use crate::engine::runner::RunIdentity;
 use crate::engine::snapshot::SnapshotTask;
 use crate::format::coverage::SourceChange;
 use crate::format::scenario::Scenario;
-use crate::format::scenario::snapshot::{RecordedCase, SnapshotCase};
+use crate::format::scenario::snapshot::{RecordedCase, SnapshotCase, SnapshotScope};
 use crate::store::{JudgedRun, SavedRun};
 
 /// How many runs of the base show what varies by itself.
 const BASE_RUN_COUNT: usize = 2;
 /// How many times a case is repeated in one run that confirms it, on each side.
 const REPEATS_TO_CONFIRM: usize = 3;
+/// How many such runs confirm a case. Repeats within one run share its load, and so may agree by chance.
+const RUNS_TO_CONFIRM: usize = 2;
 /// How many cases of one cause are repeated in one round.
 const CASES_TO_CONFIRM: usize = 4;
 /// After this many rounds, a difference that has not been repeated is reported as it is.
@@ -164,19 +166,17 @@ impl FollowUpRunner<'_, '_> {
         changed_side: usize,
         samples: &mut SnapshotSamples,
     ) -> JobResult<()> {
-        let has_hooks = self
-            .scenario
-            .snapshot
-            .as_ref()
-            .is_some_and(|scope| scope.hooks.is_some());
+        let scope = self.scenario.snapshot.iter();
         let mut searches = Vec::new();
-        for side in [SnapshotSide::Base, SnapshotSide::Changed] {
-            let build = &self.sides[side as usize];
-            let target = find_search_target(change, side as usize == changed_side);
-            if has_hooks && !target.functions.is_empty() && build.instrumented_build().is_some() {
-                let task = SnapshotTask::Search(Arc::new(target));
-                let search = build.make_follow_up_run(self.identity, task, self.link);
-                searches.push(async move { (side, search.await) });
+        for program in scope.flat_map(SnapshotScope::searched_programs) {
+            for side in [SnapshotSide::Base, SnapshotSide::Changed] {
+                let build = &self.sides[side as usize];
+                let target = find_search_target(change, program, side as usize == changed_side);
+                if !target.functions.is_empty() && build.instrumented_build().is_some() {
+                    let task = SnapshotTask::Search(program, Arc::new(target));
+                    let search = build.make_follow_up_run(self.identity, task, self.link);
+                    searches.push(async move { (side, search.await) });
+                }
             }
         }
         for (side, result) in join_all(searches).await {
@@ -256,8 +256,12 @@ impl FollowUpRunner<'_, '_> {
                 .values()
                 .flat_map(|case| std::iter::repeat_n(case.clone(), REPEATS_TO_CONFIRM));
             let repeats: Vec<SnapshotCase> = repeats.collect();
-            self.run_in_turn([repeats.clone(), repeats.clone(), repeats], samples)
+            self.repeat(SnapshotSide::Base, repeats.clone(), samples)
                 .await?;
+            for _ in 0..RUNS_TO_CONFIRM {
+                self.run_in_turn([Vec::new(), repeats.clone(), repeats.clone()], samples)
+                    .await?;
+            }
             repeated.extend(cases.into_keys());
             round += 1;
         }

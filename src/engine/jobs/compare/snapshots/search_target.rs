@@ -1,4 +1,4 @@
-//! Describes a change for the search for inputs of hooks: its lines, their functions, and the string
+//! Describes a change for the search for inputs: its lines, their functions, and the string
 //! literals in those.
 
 use std::collections::BTreeSet;
@@ -12,8 +12,13 @@ use crate::format::coverage::{
 const MAX_LITERAL_LENGTH: usize = 60;
 
 /// Returns the target in the new sources, or else in the old ones. The literals are those of both.
-pub(super) fn find_search_target(change: &SourceChange, is_new_side: bool) -> SearchTarget {
-    let [own, other] = [is_new_side, !is_new_side].map(|is_new| target_in_one_tree(change, is_new));
+pub(super) fn find_search_target(
+    change: &SourceChange,
+    program: InstrumentedProgram,
+    is_new_side: bool,
+) -> SearchTarget {
+    let [own, other] =
+        [is_new_side, !is_new_side].map(|is_new| target_in_one_tree(change, program, is_new));
     SearchTarget {
         changed_literals: &own.changed_literals | &other.changed_literals,
         literals: &own.literals | &other.literals,
@@ -21,13 +26,17 @@ pub(super) fn find_search_target(change: &SourceChange, is_new_side: bool) -> Se
     }
 }
 
-fn target_in_one_tree(change: &SourceChange, is_new_side: bool) -> SearchTarget {
+fn target_in_one_tree(
+    change: &SourceChange,
+    program: InstrumentedProgram,
+    is_new_side: bool,
+) -> SearchTarget {
     let tree = if is_new_side {
         &change.tree
     } else {
         &change.base_tree
     };
-    let folders = InstrumentedProgram::Hooks.source_folders();
+    let folders = program.source_folders();
     let mut target = SearchTarget::default();
     for file in &change.files {
         if !folders.iter().any(|folder| file.path.starts_with(folder)) {

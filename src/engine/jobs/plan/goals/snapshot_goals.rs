@@ -66,11 +66,11 @@ impl GoalFinder<'_> {
             let Some(number) = run.number else {
                 return scenario.paths.is_empty() || scenario.covers_source_file(&file.path);
             };
-            // The search for inputs of hooks can get from anywhere in a function, or a caller, to its change.
+            // The search for inputs can get from anywhere in a function, or a caller, to its change.
             let can_search = scenario
                 .snapshot
                 .as_ref()
-                .is_some_and(|scope| scope.hooks.is_some());
+                .is_some_and(|scope| !scope.searched_programs().is_empty());
             reaching.0.contains(&number) || (can_search && nearby.0.contains(&number))
         })
     }
