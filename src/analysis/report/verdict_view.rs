@@ -171,7 +171,10 @@ impl<'a> VerdictView<'a> {
     /// none or did not run.
     pub fn fired_rules(self) -> Option<String> {
         match &self.verdict.rules_fired {
-            Some(rules) if !rules.is_empty() => Some(rules.join(", ")),
+            // A snapshot makes every rule fire.
+            Some(rules) if !rules.is_empty() && !self.run.meta.is_snapshot() => {
+                Some(rules.join(", "))
+            }
             _ => None,
         }
     }

@@ -87,7 +87,7 @@ mod tests {
     #[test]
     fn an_example_belongs_to_the_names_in_its_function_or_its_path() {
         let test = "package a\nfunc TestOne() { platform = \"ant\"; run(runPreTool, map[string]any{\"a\": 1}) }\
-                    \nfunc TestTwo() { feed(`{\"b\": 2}`); want(`{\"vendor\": 3}`) }";
+                    \nfunc TestTwo() { feed(`{\"b\": 2}`); check(`{\"vendor\": 3}`) }";
         let files = BTreeMap::from([
             ("a_test.go".to_owned(), test.to_owned()),
             (

@@ -11,13 +11,13 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     let mut trials = named_trials![
         two_builds_that_differ_only_in_their_version_show_no_change,
         a_command_that_now_fails_is_a_regression,
-        a_hook_of_one_platform_gets_a_shrunk_input,
         a_crash_or_a_leak_fails_a_snapshot_by_itself,
-        a_failed_request_shows_what_the_next_run_forgets,
         a_step_checks_the_requests_of_a_service,
         snapshots_run_only_if_they_are_named,
     ];
     trials.extend(slow(named_trials![
+        a_failed_request_shows_what_the_next_run_forgets,
+        a_hook_of_one_platform_gets_a_shrunk_input,
         each_kind_of_case_shows_its_change,
         the_search_finds_an_input_for_a_removed_branch,
     ]));
@@ -107,7 +107,7 @@ fn two_builds_that_differ_only_in_their_version_show_no_change() -> Tested {
         "commands: {{ only: [status, web] }}, hooks: {{}}, {UPLOADS}"
     ))?;
     compare(&home, ["none", "another-version"], &["--fail-on-change"])
-        .expect(0, &["no behaviour changed"]);
+        .expect(0, &["no behaviour changed", "0 faults inherited"]);
     Ok(())
 }
 
@@ -223,7 +223,7 @@ fn a_step_checks_the_requests_of_a_service() -> Tested {
         &format!("{STORAGE}\nscript:\n  - shell: {upload}\nafter: [{step}]"),
     );
     let (code, verdict) = home.verdict("session", &["--beacon", &home.fake_beacon("plain")])?;
-    assert_eq!((code, verdict.checks("FAIL")), (1, vec!["serve.requests"]));
+    assert_eq!((code, verdict.checks("fail")), (1, vec!["serve.requests"]));
     assert!(
         verdict
             .file("snapshot.jsonl")

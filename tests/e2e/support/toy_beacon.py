@@ -27,8 +27,8 @@ def status():
 def install():
     platform = args[1] if len(args) > 1 else "ant"
     command = f"{home}/toy-hooks hook-{platform}"
-    (home / "toy-hooks").write_text(pathlib.Path(__file__).read_text())
-    (home / "toy-hooks").chmod(0o755)
+    (home / "toy-hooks").unlink(missing_ok=True)
+    (home / "toy-hooks").symlink_to(__file__)
     (home / f"{platform}.json").write_text(json.dumps({"hooks": [{"command": command}]}))
 
 

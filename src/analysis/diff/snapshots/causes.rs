@@ -82,7 +82,12 @@ pub fn group_by_cause(mut differences: Vec<StepDifference>) -> Vec<SnapshotCause
         let input_length = serde_json::json!(case.steps[..=difference.step_index])
             .to_string()
             .len();
-        (case.may_fail, difference.step_index, input_length)
+        (
+            case.may_fail,
+            difference.step_index,
+            case.steps.len(),
+            input_length,
+        )
     });
     let mut steps_by_sign: BTreeMap<DifferenceSign, BTreeSet<usize>> = BTreeMap::new();
     for (position, difference) in differences.iter().enumerate() {
