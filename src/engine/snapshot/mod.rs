@@ -91,7 +91,7 @@ pub async fn record_snapshot(
             session.record(cases.to_vec()).await?;
         }
         SnapshotTask::Search(program, target) => {
-            let examples = match (program, &scope.hooks, &scope.commands) {
+            let mut examples = match (program, &scope.hooks, &scope.commands) {
                 (InstrumentedProgram::Hooks, Some(filter), _) => {
                     hooks::example_cases(session, filter, build).await?
                 }
@@ -100,6 +100,7 @@ pub async fn record_snapshot(
                 }
                 _ => Vec::new(),
             };
+            examples.extend_from_slice(&scope.cases);
             if let Some(layout) = build.counter_layout(*program) {
                 search::search_for_inputs(session, examples, &layout, target).await?;
             }

@@ -26,7 +26,7 @@ pub(super) struct TriedCase {
 pub struct SnapshotSession<'a> {
     pub(super) inputs: &'a SnapshotInputs,
     driver: SnapshotDriver,
-    services: &'a FakeServices,
+    pub(super) services: &'a FakeServices,
     /// For each home that has been saved, the command line of each hook in it by its subcommand.
     hooks_by_home: BTreeMap<String, BTreeMap<String, String>>,
     pub recorded: Vec<RecordedCase>,
@@ -233,7 +233,7 @@ impl<'a> SnapshotSession<'a> {
         let hooks = home.as_ref().and_then(|name| self.hooks_by_home.get(name));
         let mut operations = vec![Some(DriverOperation::Restore { home })];
         for step in &case.steps {
-            operations.push(operation_of(step, hooks, wants_counters));
+            operations.push(operation_of(&case.name, step, hooks, wants_counters));
         }
         operations
     }
@@ -265,6 +265,7 @@ impl<'a> SnapshotSession<'a> {
 }
 
 fn operation_of(
+    case_name: &str,
     step: &SnapshotStep,
     hooks: Option<&BTreeMap<String, String>>,
     wants_counters: bool,
@@ -290,6 +291,7 @@ fn operation_of(
         }
     };
     Some(DriverOperation::Run {
+        case_name: case_name.to_owned(),
         argv,
         env: step.env.clone(),
         stdin: step.input_text(),

@@ -28,4 +28,6 @@ pub struct SearchTarget {
     pub changed_literals: BTreeSet<String>,
     /// The string literals of the functions.
     pub literals: BTreeSet<String>,
+    /// The flags that their messages mention, such as `--check`.
+    pub flags: BTreeSet<String>,
 }

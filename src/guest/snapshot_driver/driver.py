@@ -32,6 +32,9 @@ MAX_TEXT_BYTES = 1 << 20
 # A port that is only probed is closed again well within this time.
 LISTENING_SECONDS = 0.1
 STOP_SECONDS = 3
+# A command that has hung once gets less time in its other cases. A build that keeps hanging is given up.
+SECONDS_AFTER_A_HANG = 2
+MAX_SECONDS_IN_HANGS = 120
 TCP_LISTENING = "0A"
 
 
@@ -153,7 +156,8 @@ class Driver:
         self.rescan()
         self.saved_homes: dict[str | None, dict[str, Entry]] = {None: self.files}
         self.has_changed_files = False
-        self.has_timed_out = False
+        self.hung_cases: set[str] = set()
+        self.seconds_in_hangs = 0.0
 
     def rescan(self) -> None:
         found: dict[str, Entry] = {}
@@ -243,6 +247,7 @@ class Driver:
 
     def run(
         self,
+        case_name: str,
         argv: list[str],
         env: dict[str, str],
         stdin: str,
@@ -260,8 +265,14 @@ class Driver:
         child = subprocess.Popen(
             argv, stdin=streams[0], stdout=streams[1], stderr=streams[2], cwd=WORK_FOLDER, env=variables
         )
+        if case_name in self.hung_cases:
+            seconds = min(seconds, SECONDS_AFTER_A_HANG)
         result = {"ending": wait_for(child, seconds, background)}
-        self.has_timed_out |= result["ending"] == "timed_out"
+        if result["ending"] == "timed_out":
+            self.hung_cases.add(case_name)
+            self.seconds_in_hangs += seconds
+            if self.seconds_in_hangs > MAX_SECONDS_IN_HANGS:
+                sys.exit(f"too many commands did not end, the last in {case_name}")
         if result["ending"] == "listening":
             self.servers.add(child.pid)
         result["stdout"] = os.pread(streams[1], MAX_TEXT_BYTES, 0).decode(errors="replace")
@@ -285,13 +296,7 @@ def take_counter_files() -> list[str]:
 def main() -> None:
     driver = Driver()
     for line in sys.stdin.buffer:
-        # A list is cut short after a timeout, so that the host can give up on a build that always hangs.
-        driver.has_timed_out = False
-        results = []
-        for operation in json.loads(line):
-            results.append(getattr(driver, operation.pop("op"))(**operation))
-            if driver.has_timed_out:
-                break
+        results = [getattr(driver, operation.pop("op"))(**operation) for operation in json.loads(line)]
         print(json.dumps(results), flush=True)
 
 

@@ -13,13 +13,10 @@ use super::provider::{
 use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::text::excerpt;
 use crate::format::scenario::WORKDIR;
-use crate::format::scenario::snapshot::{StepEnding, StepResult};
+use crate::format::scenario::snapshot::StepResult;
 
 /// The guest folder for a snapshot's own files. The driver does not watch it.
 pub const SNAPSHOT_FOLDER: &str = "/var/tmp/snapshot";
-
-/// How many steps may time out before the snapshot is given up.
-const MAX_TIMEOUTS: usize = 5;
 
 /// Each variant calls the driver's method of the same name, with its fields as the arguments.
 #[derive(Clone, Debug, Serialize)]
@@ -43,6 +40,7 @@ pub enum DriverOperation {
         seconds: u16,
     },
     Run {
+        case_name: String,
         argv: Vec<String>,
         env: BTreeMap<String, String>,
         stdin: String,
@@ -73,7 +71,6 @@ impl DriverResult {
 /// A running driver.
 pub struct SnapshotDriver {
     process: GuestProcess,
-    timeout_count: usize,
 }
 
 impl SnapshotDriver {
@@ -87,33 +84,14 @@ impl SnapshotDriver {
             .envs(variables);
         Ok(Self {
             process: guest.spawn(&command).await?,
-            timeout_count: 0,
         })
     }
 
     /// Carries out the operations in order, and returns a result for each.
     pub async fn carry_out(&mut self, operations: &[DriverOperation]) -> Result<Vec<DriverResult>> {
-        let mut results: Vec<DriverResult> = Vec::new();
-        while results.len() < operations.len() {
-            let request = format!("{}\n", serde_json::json!(&operations[results.len()..]));
-            self.process.stdin().write(request.as_bytes()).await?;
-            let reply = self.read_line().await?;
-            let new_results: Vec<DriverResult> =
-                serde_json::from_slice(&reply).context("cannot read a snapshot's results")?;
-            results.extend(new_results);
-
-            let last_ending = results.last().map(|result| result.step.ending);
-            self.timeout_count += usize::from(last_ending == Some(StepEnding::TimedOut));
-            if self.timeout_count >= MAX_TIMEOUTS
-                && let Some(DriverOperation::Run { argv, .. }) = operations.get(results.len() - 1)
-            {
-                let command = excerpt(&argv.join(" "), 200);
-                let message =
-                    format!("{MAX_TIMEOUTS} commands did not end. The last was `{command}`");
-                return Err(UserError::new(message).with_fix("find out what it waits for"));
-            }
-        }
-        Ok(results)
+        let request = format!("{}\n", serde_json::json!(operations));
+        self.process.stdin().write(request.as_bytes()).await?;
+        serde_json::from_slice(&self.read_line().await?).context("cannot read a snapshot's results")
     }
 
     async fn read_line(&mut self) -> Result<Vec<u8>> {

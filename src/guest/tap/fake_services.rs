@@ -22,7 +22,8 @@ use crate::guest::provider::GuestConnection;
 /// The fake services of one run. Dropping this value stops them.
 pub struct FakeServices {
     traffic: SharedTraffic,
-    server_tasks: Vec<AbortOnDropHandle<()>>,
+    services: Vec<FakeService>,
+    _server_tasks: Vec<AbortOnDropHandle<()>>,
 }
 
 /// What the services have been asked since they last started over.
@@ -62,12 +63,25 @@ impl FakeServices {
         }
         Ok(Self {
             traffic,
-            server_tasks,
+            services: services.to_vec(),
+            _server_tasks: server_tasks,
         })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.server_tasks.is_empty()
+        self.services.is_empty()
+    }
+
+    /// Returns the replies of the route that answers a request.
+    pub fn replies_for(&self, request: &ServedRequest) -> &[ServiceReply] {
+        let services = self
+            .services
+            .iter()
+            .filter(|service| service.name == request.service);
+        let mut routes = services.flat_map(|service| &service.routes);
+        routes
+            .find(|route| route.request.matches(request))
+            .map_or(&[], |route| &route.replies)
     }
 
     /// Forgets all requests, so that each route begins again with its first reply.

@@ -10,6 +10,7 @@ use crate::analysis::diff::{ChangeDirection, ChangeKey, ChangeTopic, DiffChange}
 use crate::analysis::judge::clip_around_difference;
 use crate::analysis::judge::trace::RecordId;
 use crate::base::text::excerpt;
+use crate::format::scenario::snapshot::SnapshotCase;
 
 /// The most removed lines, and the most added ones, in the diff of an example.
 const MAX_DIFF_LINES: usize = 3;
@@ -98,7 +99,11 @@ pub fn group_by_cause(mut differences: Vec<StepDifference>) -> Vec<SnapshotCause
     let mut signs = Vec::from_iter(steps_by_sign);
     signs.sort_by_key(|(sign, steps)| {
         let is_ending = matches!(sign, DifferenceSign::Output { part, .. } if part == ENDING_PART);
-        (std::cmp::Reverse(steps.len()), !is_ending)
+        (
+            std::cmp::Reverse(steps.len()),
+            !is_ending,
+            matches!(sign, DifferenceSign::Place { .. }),
+        )
     });
 
     let mut causes: Vec<(SnapshotCause, BTreeSet<usize>)> = Vec::new();
@@ -129,6 +134,32 @@ impl SnapshotCause {
     /// Whether some other step differs for this reason too.
     pub fn shows_in(&self, difference: &StepDifference) -> bool {
         DifferenceSign::all_of(difference).contains(&self.sign)
+    }
+
+    /// Returns up to `limit` cases for each of its signs that no `repeated` case shows. A case is given
+    /// by its identity.
+    pub fn cases_to_confirm(
+        &self,
+        repeated: &BTreeSet<String>,
+        limit: usize,
+    ) -> Vec<&SnapshotCase> {
+        let mut confirmed_signs = BTreeSet::new();
+        let mut cases_by_sign: BTreeMap<DifferenceSign, Vec<&SnapshotCase>> = BTreeMap::new();
+        for step in &self.steps {
+            let signs = DifferenceSign::all_of(step);
+            if repeated.contains(&step.case.identity()) {
+                confirmed_signs.extend(signs.clone());
+            }
+            for sign in signs {
+                cases_by_sign.entry(sign).or_default().push(&step.case);
+            }
+        }
+        let own_signs = self.other_signs.iter().chain([&self.sign]);
+        let open_signs = own_signs.filter(|sign| !confirmed_signs.contains(sign));
+        let cases = open_signs.filter_map(|sign| cases_by_sign.remove(sign));
+        cases
+            .flat_map(|cases| cases.into_iter().take(limit))
+            .collect()
     }
 
     /// Returns a change with the example, and then one for each other place that differs.
@@ -187,10 +218,15 @@ impl SnapshotCause {
             }
         }
         details.push(format!("$ {}", excerpt(&step.describe(), MAX_INPUT_WIDTH)));
-        // The lines that show the cause come first.
+        // The lines that show the cause come first, and empty ones last.
         let [removed, added] = self.example.lines.each_ref().map(|lines| {
             let mut lines = Vec::from_iter(lines);
-            lines.sort_by_key(|line| !self.sign.shows_in(line));
+            lines.sort_by_key(|line| {
+                (
+                    !self.sign.shows_in(line),
+                    line.text.trim_matches([' ', '"']).is_empty(),
+                )
+            });
             lines
         });
         let mut shown = [Vec::new(), Vec::new()];

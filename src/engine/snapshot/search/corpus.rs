@@ -7,7 +7,7 @@ use fastrand::Rng;
 use crate::engine::snapshot::session::TriedCase;
 use crate::engine::snapshot::task::SearchTarget;
 use crate::format::coverage::{CountedBlock, GoCounterLayout};
-use crate::format::scenario::snapshot::SnapshotCase;
+use crate::format::scenario::snapshot::RecordedCase;
 
 /// An input to vary is the nearest to the change among up to this many that are drawn.
 const PARENTS_DRAWN: usize = 4;
@@ -34,7 +34,7 @@ pub(super) struct InputCorpus<'a> {
     changed_blocks: BTreeSet<usize>,
     function_blocks: BTreeSet<usize>,
     /// Each input, after the numbers of changed blocks and of the functions' blocks that it runs.
-    inputs: Vec<((usize, usize), SnapshotCase)>,
+    inputs: Vec<((usize, usize), RecordedCase)>,
     seen_blocks: BTreeSet<usize>,
     /// For each hook or command, the blocks of the functions that it has run.
     seen_ways: BTreeSet<(String, usize)>,
@@ -84,14 +84,16 @@ impl<'a> InputCorpus<'a> {
         let is_new = self.seen_blocks.len() + self.seen_ways.len() > known_count;
         if is_new {
             let changed_count = blocks.intersection(&self.changed_blocks).count();
-            self.inputs
-                .push(((changed_count, blocks_in_functions.len()), case.clone()));
+            self.inputs.push((
+                (changed_count, blocks_in_functions.len()),
+                tried.recorded.clone(),
+            ));
         }
         is_new
     }
 
     /// Returns an input to vary, or `None` if none has entered the functions.
-    pub fn choose_parent(&self, random: &mut Rng) -> Option<&SnapshotCase> {
+    pub fn choose_parent(&self, random: &mut Rng) -> Option<&RecordedCase> {
         let mut candidates = Vec::from_iter(&self.inputs);
         candidates.retain(|((_, count), _)| *count > 0);
         let draw_count = random.usize(1..=PARENTS_DRAWN);

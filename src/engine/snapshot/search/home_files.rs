@@ -1,15 +1,16 @@
-//! Varies the input of a command, which is its variables and the files in its home.
+//! Varies the files in the home that a case starts from.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use super::literals::LiteralMutator;
-use crate::engine::snapshot::variations::{field_paths, set_any_field, without_fields};
 use crate::format::scenario::snapshot::{FileChange, RecordedCase, SnapshotCase, SnapshotStep};
 
 /// A larger file would make each case that changes it too long to save and to read.
 const MAX_FILE_BYTES: usize = 10_000;
+/// A rotated log has a short suffix, such as `.1`, and a backup a long one.
+const MAX_ROTATION_SUFFIX_LENGTH: usize = 3;
 /// A shorter literal is in too many files to point at one.
 const MIN_LITERAL_LENGTH: usize = 5;
 
@@ -38,9 +39,10 @@ impl HomeFiles {
         // A backup's name differs in each run, and a program is no input.
         let paths = Vec::from_iter(files.keys().cloned());
         files.retain(|path, text| {
-            let is_backup = paths
-                .iter()
-                .any(|other| path.starts_with(&format!("{other}.")));
+            let is_backup = paths.iter().any(|other| {
+                path.starts_with(&format!("{other}."))
+                    && path.len() > other.len() + MAX_ROTATION_SUFFIX_LENGTH
+            });
             (1..MAX_FILE_BYTES).contains(&text.len())
                 && !text.starts_with("#!")
                 && !is_backup
@@ -49,31 +51,23 @@ impl HomeFiles {
         Self(files)
     }
 
-    /// Changes a variable of the case's command, or a file that the case writes before it.
+    /// Has the case begin by changing a file, or by leaving a stray copy beside one.
     pub fn mutate(&self, case: &mut SnapshotCase, mutator: &mut LiteralMutator<'_>) {
-        case.may_fail = true;
-        let Some(mut command) = case.steps.pop() else {
+        let Some((path, original)) = self.choose_file(mutator) else {
             return;
         };
-        let mut changed_files = case
-            .steps
-            .pop()
-            .and_then(|step| step.files)
-            .unwrap_or_default();
-        let has_set_variable = mutator.random.bool() && mutator.set_variable(&mut command.env);
-        if !has_set_variable && let Some((path, text)) = self.choose_file(mutator) {
-            let text = changed_files
+        if case.steps.first().is_none_or(|step| step.files.is_none()) {
+            case.steps.insert(0, SnapshotStep::default());
+        }
+        let files = case.steps[0].files.get_or_insert_default();
+        if mutator.random.usize(..8) == 0 {
+            files.insert(format!("{path}.old"), original.clone());
+        } else {
+            let text = files
                 .entry(path.clone())
-                .or_insert_with(|| text.clone());
+                .or_insert_with(|| original.clone());
             *text = mutate_text(text, mutator);
         }
-        if !changed_files.is_empty() {
-            case.steps.push(SnapshotStep {
-                files: Some(changed_files),
-                ..SnapshotStep::default()
-            });
-        }
-        case.steps.push(command);
     }
 
     /// Mostly chooses a file whose path or text has a literal of the changed code.
@@ -94,23 +88,18 @@ impl HomeFiles {
 fn mutate_text(text: &str, mutator: &mut LiteralMutator<'_>) -> String {
     let keeps_structure = mutator.random.usize(..5) > 0;
     if keeps_structure && let Ok(mut json) = text.parse::<Value>() {
-        let paths = field_paths(&json);
-        match mutator.random.usize(..3) {
-            0 => json = without_fields(&json, mutator.random.choice(paths).as_slice()),
-            1 => set_any_field(
-                &mut json,
-                &paths,
-                mutator.choose_value(),
-                &mut mutator.random,
-            ),
-            _ => mutator.mutate_json(&mut json),
-        }
+        mutator.damage_json(&mut json);
         return format!("{json:#}\n");
     }
 
     let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
     lines.push(String::new());
     let position = mutator.random.usize(..lines.len());
+    if keeps_structure && let Ok(mut json) = lines[position].parse::<Value>() {
+        mutator.damage_json(&mut json);
+        lines[position] = json.to_string();
+        return lines.join("\n");
+    }
     match mutator.random.usize(..5) {
         0 => _ = lines.remove(position),
         1 => lines.truncate(position),

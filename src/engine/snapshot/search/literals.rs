@@ -1,12 +1,12 @@
 //! Puts the string literals of the changed code into JSON and into variables.
 
-use std::collections::BTreeMap;
-
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::engine::snapshot::task::SearchTarget;
-use crate::engine::snapshot::variations::{field_paths, generator_for, set_any_field};
+use crate::engine::snapshot::variations::{
+    field_paths, generator_for, set_any_field, without_fields,
+};
 
 /// Chooses literals and values at random, and changes inputs with them.
 pub(super) struct LiteralMutator<'a> {
@@ -61,19 +61,28 @@ impl<'a> LiteralMutator<'a> {
         }
     }
 
-    /// Sets a variable that a literal names, and returns whether there is one.
-    pub fn set_variable(&mut self, variables: &mut BTreeMap<String, String>) -> bool {
-        let names = Vec::from_iter(
-            self.target
-                .literals
-                .iter()
-                .filter(|text| is_variable_name(text)),
-        );
-        let Some(name) = self.random.choice(names) else {
-            return false;
-        };
-        variables.insert(name.clone(), self.choose_text());
-        true
+    pub fn variable_names(&self) -> Vec<&'a String> {
+        self.target
+            .literals
+            .iter()
+            .filter(|text| is_variable_name(text))
+            .collect()
+    }
+
+    /// Removes a field, gives it another value, moves it one level down, or puts a literal in.
+    pub fn damage_json(&mut self, json: &mut Value) {
+        let paths = field_paths(json);
+        match self.random.usize(..5) {
+            0 => *json = without_fields(json, self.random.choice(paths).as_slice()),
+            1 => set_any_field(json, &paths, self.choose_value(), &mut self.random),
+            2 => {
+                let path = self.random.choice(paths).filter(|_| self.random.bool());
+                if let Some(field) = json.pointer_mut(&path.unwrap_or_default()) {
+                    *field = json!({ self.choose_literal(): field.take() });
+                }
+            }
+            _ => self.mutate_json(json),
+        }
     }
 
     /// Makes a literal the value of a field, or the key of a new one.

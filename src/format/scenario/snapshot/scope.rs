@@ -44,9 +44,14 @@ pub struct SnapshotScope {
 impl SnapshotScope {
     /// Returns the programs for which the snapshot can search for inputs that reach a change.
     pub fn searched_programs(&self) -> Vec<InstrumentedProgram> {
-        let commands = self.commands.as_ref().map(|_| InstrumentedProgram::Cli);
-        let hooks = self.hooks.as_ref().map(|_| InstrumentedProgram::Hooks);
-        commands.into_iter().chain(hooks).collect()
+        let mut programs = Vec::new();
+        if self.commands.is_some() || !self.cases.is_empty() {
+            programs.push(InstrumentedProgram::Cli);
+        }
+        if self.hooks.is_some() || self.cases.iter().any(|case| case.platform.is_some()) {
+            programs.push(InstrumentedProgram::Hooks);
+        }
+        programs
     }
 
     /// Returns the scenario's own files, which replace shipped ones.

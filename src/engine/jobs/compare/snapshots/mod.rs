@@ -236,17 +236,14 @@ impl FollowUpRunner<'_, '_> {
             let mut causes = group_by_cause(samples.find_differences()?);
             let mut cases = BTreeMap::new();
             for cause in &mut causes {
-                match cause
-                    .steps
-                    .iter()
-                    .find(|step| repeated.contains(&step.case.identity()))
+                // Each round that fails to confirm a difference tries more of its cases.
+                for case in cause.cases_to_confirm(&repeated, CASES_TO_CONFIRM.pow(round + 1)) {
+                    cases.insert(case.identity(), case.clone());
+                }
+                let mut steps = cause.steps.iter();
+                if let Some(confirmed) = steps.find(|step| repeated.contains(&step.case.identity()))
                 {
-                    Some(confirmed) => cause.example = confirmed.clone(),
-                    None => {
-                        // Each round that fails to confirm a cause tries more of its cases.
-                        let steps = cause.steps.iter().take(CASES_TO_CONFIRM.pow(round + 1));
-                        cases.extend(steps.map(|step| (step.case.identity(), step.case.clone())));
-                    }
+                    cause.example = confirmed.clone();
                 }
             }
             if cases.is_empty() || round == MAX_CONFIRMING_ROUNDS {

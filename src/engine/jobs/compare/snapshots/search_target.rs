@@ -22,6 +22,7 @@ pub(super) fn find_search_target(
     SearchTarget {
         changed_literals: &own.changed_literals | &other.changed_literals,
         literals: &own.literals | &other.literals,
+        flags: &own.flags | &other.flags,
         ..own
     }
 }
@@ -112,6 +113,16 @@ fn add_declaration(target: &mut SearchTarget, tree: &GoSourceTree, place: Source
         return false;
     }
     target.literals.extend(literals_in(tree, &function));
+    for line in function.lines.clone() {
+        let words = file
+            .line_text(line)
+            .split(|character: char| !character.is_alphanumeric() && character != '-');
+        let flags = words.filter(|word| {
+            word.strip_prefix("--")
+                .is_some_and(|name| name.starts_with(char::is_alphabetic))
+        });
+        target.flags.extend(flags.map(str::to_owned));
+    }
     target.functions.push(function);
     true
 }
