@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value, json};
 use strum::VariantArray;
 
-use super::SnapshotBuild;
+use super::build::SnapshotBuild;
 use super::examples::{PayloadExample, find_examples};
 use super::session::{SnapshotSession, steps_for_platform};
 use super::variations::{PayloadVariation, generator_for};

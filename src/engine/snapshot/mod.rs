@@ -3,6 +3,7 @@
 //! `commands`, `hooks`, `servers` and `rules` each discover one kind of case, and `session` runs cases. Nothing
 //! here knows a command or a platform by name. That comes from the scenario's settings file.
 
+mod build;
 mod commands;
 mod examples;
 mod go_literal;
@@ -16,53 +17,16 @@ mod session;
 mod task;
 mod variations;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::sync::Arc;
-
+pub use self::build::SnapshotBuild;
 pub use self::go_literal::find_string_literals;
 pub use self::session::SnapshotSession;
 pub use self::task::{SearchTarget, SnapshotTask};
 pub use self::variations::{field_paths, without_fields};
 use crate::base::error::Result;
-use crate::beacon::checkout::BeaconCheckout;
-use crate::beacon::coverage_counters::InstrumentedBuild;
-use crate::format::coverage::{GoCounterLayout, InstrumentedProgram};
+use crate::format::coverage::InstrumentedProgram;
 use crate::format::scenario::snapshot::{
     FailingRequest, SnapshotCase, SnapshotScope, SnapshotStep, VERSION_CASE,
 };
-
-/// What is known about the build besides its programs.
-#[derive(Default)]
-pub struct SnapshotBuild {
-    /// The checkout with the build's sources, and their commit unless they are the work tree.
-    pub sources: Option<(BeaconCheckout, Option<String>)>,
-    /// The counters of each program, in a build with coverage.
-    pub instrumented: Option<Arc<InstrumentedBuild>>,
-    /// The folder of threat rules, if the build has its own.
-    pub rules_folder: Option<PathBuf>,
-}
-
-impl SnapshotBuild {
-    fn counter_layout(&self, program: InstrumentedProgram) -> Option<GoCounterLayout> {
-        GoCounterLayout::parse(&self.instrumented.as_ref()?.programs.get(&program)?.metadata)
-    }
-
-    /// Returns the text of each source file that these globs match. A release has none.
-    fn read_files(&self, globs: &[String]) -> BTreeMap<String, String> {
-        let Some((checkout, commit)) = self.sources.as_ref().filter(|_| !globs.is_empty()) else {
-            return BTreeMap::new();
-        };
-        let pathspecs: Vec<String> = globs.iter().map(|glob| format!(":(glob){glob}")).collect();
-        let pathspecs: Vec<&str> = pathspecs.iter().map(String::as_str).collect();
-        let files = checkout
-            .read_files(commit.as_deref(), &pathspecs)
-            .into_iter();
-        files
-            .map(|(path, lines)| (path, lines.join("\n")))
-            .collect()
-    }
-}
 
 /// Carries out `task`, and leaves what was recorded in `session`.
 pub async fn record_snapshot(

@@ -1,7 +1,7 @@
 //! Scans each fixture of each threat rule with that rule. Since the fixtures of both builds go to both, a
 //! change to a rule shows in the fixtures that were added or removed with it.
 
-use super::SnapshotBuild;
+use super::build::SnapshotBuild;
 use crate::base::error::Result;
 use crate::base::text::shell_quote;
 use crate::engine::rules::fixture::load_fixtures;

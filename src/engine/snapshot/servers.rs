@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::SnapshotBuild;
+use super::build::SnapshotBuild;
 use super::commands::server_step;
 use super::session::SnapshotSession;
 use crate::base::error::Result;

@@ -130,7 +130,7 @@ fn the_plan_follows_the_code_that_changed() -> Tested {
     let source = |[entered, unentered, helper]: [u8; 3]| {
         format!(
             "package cmd\n\nfunc runOpenCodeEvent() {{\n\tnewHelper({entered})\n}}\n\n\
-             func cascadePrompt() {{\n\tprint({unentered})\n}}\n\nfunc newHelper(int) {{\n\tprint({helper})\n}}\n"
+             func extractMessages() {{\n\tprint({unentered})\n}}\n\nfunc newHelper(int) {{\n\tprint({helper})\n}}\n"
         )
     };
     let repository = Repository::new()?;
@@ -140,7 +140,8 @@ fn the_plan_follows_the_code_that_changed() -> Tested {
 
     for edit in [[1, 0, 0], [0, 0, 1]] {
         repository.0.write(FILE, source(edit));
-        let runs = planned_runs(&repository, &["compare"]);
+        let mut runs = planned_runs(&repository, &["compare"]);
+        assert_eq!(runs.pop().as_deref(), Some("snapshot-hooks claude"));
         assert!(
             !runs.is_empty() && runs.iter().all(|run| run.ends_with(" opencode")),
             "{runs:?}"

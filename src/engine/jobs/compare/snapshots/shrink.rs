@@ -1,6 +1,6 @@
 //! Shrinks the payload in the example of each cause, so that a report shows only the fields that matter.
 
-use super::FollowUpRunner;
+use super::follow_up::FollowUpRunner;
 use crate::analysis::diff::snapshots::{SnapshotCause, StepDifference};
 use crate::engine::jobs::front_link::JobResult;
 use crate::engine::snapshot::{field_paths, without_fields};
