@@ -8,6 +8,9 @@ use super::run_set::RunSetDiff;
 use crate::analysis::judge::trace::RecordId;
 use crate::format::scenario::mapping::ACTION_FIELD;
 
+/// A shorter change, such as that of an exit code, may well have two causes.
+const MIN_DISTINCTIVE_LENGTH: usize = 40;
+
 /// One reason why records differ, across runs and agents.
 #[derive(Clone, Debug)]
 pub struct ChangeCause<'a> {
@@ -37,6 +40,7 @@ impl ChangeCause<'_> {
         if self.direction() == other_key.direction {
             // One text can show in the output of several commands, and in several files.
             let is_same_text = other_key.topic == ChangeTopic::Snapshot
+                && other.example.before.len() + other.example.after.len() >= MIN_DISTINCTIVE_LENGTH
                 && (&self.example.before, &self.example.after)
                     == (&other.example.before, &other.example.after);
             return is_same_text || self.records == other.records;

@@ -149,6 +149,7 @@ fn a_hook_of_one_platform_gets_a_shrunk_input() -> Tested {
         r#"$ hook hook-bee <<< {"choice":"maybe"}"#,
         r#"- decision: "unknown""#,
         r#"+ decision: "allowed""#,
+        "  also in 1 more: all hooks of bee in turn",
     ];
     assert_eq!(cause["details"], serde_json::json!(details));
     Ok(())

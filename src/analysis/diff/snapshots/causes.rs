@@ -15,6 +15,7 @@ use crate::format::scenario::snapshot::SnapshotCase;
 /// The most removed lines, and the most added ones, in the diff of an example.
 const MAX_DIFF_LINES: usize = 3;
 const MAX_INPUT_WIDTH: usize = 400;
+const MAX_NAMES_WIDTH: usize = 160;
 
 /// One thing that differs, in whichever step.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -251,7 +252,22 @@ impl SnapshotCause {
         if omitted > 0 {
             details.push(format!("  and {omitted} more"));
         }
+        details.extend(self.describe_other_cases());
         details
+    }
+
+    /// Names the other commands, hooks or rules that differ in this way, if there are any.
+    fn describe_other_cases(&self) -> Option<String> {
+        let mut names = BTreeSet::from_iter(self.steps.iter().map(|step| step.case.name.as_str()));
+        names.remove(self.example.case.name.as_str());
+        let list = Vec::from_iter(names.iter().copied()).join(", ");
+        (!names.is_empty()).then(|| {
+            format!(
+                "  also in {} more: {}",
+                names.len(),
+                excerpt(&list, MAX_NAMES_WIDTH)
+            )
+        })
     }
 }
 

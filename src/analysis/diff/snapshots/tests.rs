@@ -196,6 +196,7 @@ fn one_change_in_many_steps_has_one_cause_and_another_change_has_its_own() {
         ("c in stdout differs", ""),
     ];
     assert_eq!(Vec::from_iter(keys), expected);
+    assert_eq!(changes[0].details.last().unwrap(), "  also in 1 more: two");
 }
 
 #[test]
