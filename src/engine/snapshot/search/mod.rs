@@ -16,7 +16,7 @@ use super::session::SnapshotSession;
 use super::task::SearchTarget;
 use crate::base::error::Result;
 use crate::format::coverage::GoCounterLayout;
-use crate::format::scenario::snapshot::SnapshotCase;
+use crate::format::scenario::snapshot::{SnapshotCase, StepEnding};
 
 const INPUTS_PER_ROUND: usize = 20;
 /// The search ends after this many rounds if every changed line has run, and else after the most.
@@ -56,6 +56,12 @@ pub(super) async fn search_for_inputs(
             cases.push(mutate_case(parent, session, &mut mutator));
         }
         for tried in session.try_cases(cases, true).await? {
+            let mut endings = tried.recorded.results.iter().map(|result| result.ending);
+            if endings.any(|ending| ending == StepEnding::TimedOut) {
+                // One hang is enough to compare, and more would use up the time of the later runs.
+                session.recorded.push(tried.recorded);
+                return Ok(());
+            }
             if corpus.add_if_new(&tried) {
                 session.recorded.push(tried.recorded);
             } else if corpus.runs_change(&tried) && extra_count < MAX_EXTRA_INPUTS {

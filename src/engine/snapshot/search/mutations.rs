@@ -111,14 +111,8 @@ pub(super) fn mutate_case(
                     .mutate(&mut case, mutator);
             }
             Some(InputPart::Flag) => {
-                let step =
-                    choose_step(&mut case, |step| step.beacon.is_some(), &mut mutator.random);
-                let command = step.and_then(|step| step.beacon.as_mut());
-                if let (Some(command), Some(flag)) =
-                    (command, mutator.random.choice(&mutator.target.flags))
-                {
-                    *command += &format!(" {flag}");
-                }
+                let skipped_flags = &session.inputs.settings.commands.skipped_flags;
+                add_flag(&mut case, skipped_flags, mutator);
             }
             Some(InputPart::Reply) => mutate_reply(&mut case, parent, session, mutator),
             None => {}
@@ -136,6 +130,23 @@ fn set_variable(case: &mut SnapshotCase, mutator: &mut LiteralMutator<'_>) {
     let value = mutator.choose_text();
     for step in case.steps.iter_mut().filter(|step| step.files.is_none()) {
         step.env.insert(name.clone(), value.clone());
+    }
+}
+
+/// Adds a flag that the changed code mentions to one command, unless the settings rule it out.
+fn add_flag(case: &mut SnapshotCase, skipped_flags: &[String], mutator: &mut LiteralMutator<'_>) {
+    let flag = mutator.random.choice(&mutator.target.flags);
+    let is_allowed = |flag: &&String| {
+        skipped_flags
+            .iter()
+            .all(|name| **flag != format!("--{name}"))
+    };
+    let step = choose_step(case, |step| step.beacon.is_some(), &mut mutator.random);
+    if let (Some(command), Some(flag)) = (
+        step.and_then(|step| step.beacon.as_mut()),
+        flag.filter(is_allowed),
+    ) {
+        *command += &format!(" {flag}");
     }
 }
 
