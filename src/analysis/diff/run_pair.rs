@@ -12,7 +12,9 @@ use super::change::{
 use super::checks::compare_checks;
 use super::events::compare_events;
 use super::outcomes;
-use super::snapshots::{SnapshotSamples, SnapshotSide, group_by_cause, read_snapshot};
+use super::snapshots::{
+    SnapshotCause, SnapshotSamples, SnapshotSide, group_by_cause, read_snapshot,
+};
 use super::traced_run::TracedRun;
 use crate::analysis::judge::NoiseMask;
 use crate::analysis::judge::trace::RecordId;
@@ -212,9 +214,17 @@ impl RunPairDiff {
         let mut samples = SnapshotSamples::new(secrets, Some(masks));
         samples.add(SnapshotSide::Base, read_snapshot(&runs[0].run)?);
         samples.add(SnapshotSide::Changed, read_snapshot(&runs[1].run)?);
-        for cause in group_by_cause(samples.find_differences()?) {
-            self.changes.extend(cause.to_changes());
-        }
+        self.add_snapshot_causes(&group_by_cause(samples.find_differences()?), &samples)
+    }
+
+    /// Adds the changes of these causes, and the faults that both sides of `samples` have.
+    pub fn add_snapshot_causes(
+        &mut self,
+        causes: &[SnapshotCause],
+        samples: &SnapshotSamples,
+    ) -> Result<()> {
+        self.changes
+            .extend(causes.iter().flat_map(SnapshotCause::to_changes));
         self.changes.sort_by_key(|change| change.key.direction);
         self.inherited.extend(samples.inherited_faults()?);
         Ok(())

@@ -134,6 +134,9 @@ pub(super) fn check(
     findings: &mut FindingCollector,
 ) -> Result<()> {
     let cases = &context.evidence.snapshot;
+    if cases.is_empty() && !context.meta.is_snapshot() {
+        return Ok(());
+    }
     let finder = StepFaultFinder::new(
         &context.scenario.never_logged,
         cases.iter().map(|(_, recorded)| &recorded.case),

@@ -6,15 +6,12 @@
 //! or `after`.
 
 use super::validate_snapshot::check_request_checks;
-use super::validator::{JsonConditions, ScenarioValidator};
+use super::validator::{FIRST_UNPRIVILEGED_PORT, JsonConditions, ScenarioValidator};
 use super::{
     BeaconOperation, CollectorServiceKind, InstallMode, InstallSettings, RepeatedInstallAction,
     Scenario, ScenarioPlatform,
 };
 use crate::format::record::CollectionMode;
-
-/// The lowest port that a process can listen on without being root.
-const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 
 /// Adds every error in those keys to `validator`. `expanded` is the validator's scenario with its
 /// placeholders filled in.

@@ -2,10 +2,8 @@
 
 use super::serve::{RequestCheck, RequestPattern, ServiceReply};
 use super::snapshot::{SnapshotCase, SnapshotScope};
-use super::validator::ScenarioValidator;
+use super::validator::{FIRST_UNPRIVILEGED_PORT, ScenarioValidator};
 use crate::base::file::spelling_suggestion;
-
-const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 
 /// Checks a `snapshot`, and that the scenario has no key that needs an agent or its log.
 pub fn check_snapshot(validator: &mut ScenarioValidator<'_>, scope: &SnapshotScope) {

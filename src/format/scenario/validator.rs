@@ -13,6 +13,9 @@ use super::regex_budget::RegexSizeBudget;
 use super::{Scenario, placeholder, yaml};
 use crate::base::file::{FileError, spelling_suggestion};
 
+/// Only root may listen on a lower port.
+pub const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
+
 /// The most errors reported for one file. Finding an error's line parses the file again, so a file
 /// full of errors would otherwise take very long.
 const MAX_ERRORS: usize = 20;

@@ -41,6 +41,14 @@ struct CaseSamples {
     runs: [Vec<Vec<StepResult>>; 2],
 }
 
+impl CaseSamples {
+    /// Returns the result of one step in each run of one side.
+    fn results_of(&self, side: usize, index: usize) -> Vec<&StepResult> {
+        let runs = self.runs[side].iter();
+        runs.filter_map(|results| results.get(index)).collect()
+    }
+}
+
 /// How one step differs.
 #[derive(Clone, Debug)]
 pub struct StepDifference {
@@ -194,10 +202,7 @@ struct SideFaults {
 impl StepComparer<'_> {
     fn faults_of(&self, samples: &CaseSamples, side: usize, index: usize) -> SideFaults {
         let mut runs: Vec<BTreeSet<StepFault>> = Vec::new();
-        for result in samples.runs[side]
-            .iter()
-            .filter_map(|results| results.get(index))
-        {
+        for result in samples.results_of(side, index) {
             let faults = self.faults.faults_of(&samples.case.steps[index], result);
             runs.push(faults.into_iter().map(|(fault, _)| fault).collect());
         }
@@ -224,18 +229,13 @@ impl StepComparer<'_> {
     }
 
     fn occasional_lines(&self, samples: &CaseSamples, index: usize) -> Vec<ResultLine> {
-        let results = samples.runs[0]
-            .iter()
-            .filter_map(|results| results.get(index));
+        let results = samples.results_of(0, index).into_iter();
         let base_runs: Vec<_> = results.map(|result| self.lines_of(0, result)).collect();
         StepNoise::learn(&base_runs).occasional_lines()
     }
 
     fn compare(&self, samples: &CaseSamples, index: usize) -> Option<StepDifference> {
-        let [before, after] = samples
-            .runs
-            .each_ref()
-            .map(|runs| Vec::from_iter(runs.iter().filter_map(|results| results.get(index))));
+        let [before, after] = [0, 1].map(|side| samples.results_of(side, index));
         if before.is_empty()
             || after.is_empty()
             || after.iter().any(|result| before.contains(result))

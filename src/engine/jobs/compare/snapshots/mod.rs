@@ -15,7 +15,7 @@ use futures_util::future::join_all;
 use self::follow_up::{BASE_RUN_COUNT, FollowUpRunner, cases_of};
 use super::side::ComparisonSide;
 use crate::analysis::diff::RunPairDiff;
-use crate::analysis::diff::snapshots::{SnapshotCause, SnapshotSide};
+use crate::analysis::diff::snapshots::SnapshotSide;
 use crate::base::host::cpu_count;
 use crate::engine::jobs::front_link::{FrontLink, JobResult};
 use crate::engine::runner::RunIdentity;
@@ -102,8 +102,8 @@ async fn compare_scenario(
     let mut causes = runner.confirm(&mut samples).await?;
     shrink::shrink_examples(runner, &mut causes).await?;
 
-    pair.changes = causes.iter().flat_map(SnapshotCause::to_changes).collect();
-    pair.changes.sort_by_key(|change| change.key.direction);
-    pair.inherited = samples.inherited_faults()?;
+    // The steps say why the outcomes differ, if they do.
+    pair.changes.clear();
+    pair.add_snapshot_causes(&causes, &samples)?;
     Ok(Some(pair))
 }

@@ -88,6 +88,17 @@ impl<'a> GoalFinder<'a> {
         self.select(|run| run.number.is_some_and(|number| runs.0.contains(&number)))
     }
 
+    /// Returns the runs that use an embedded file, before or after the change.
+    fn runs_using_embedded_file(&self, path: &str) -> RunNumbers {
+        let mut using_runs = RunNumbers::default();
+        for estimator in [&self.before, &self.after] {
+            for embedder in estimator.tree.embedders_of(path) {
+                using_runs.add_all(&estimator.runs_reaching(embedder));
+            }
+        }
+        using_runs
+    }
+
     fn add_goal(&mut self, goal: Goal) {
         if !goal.is_empty() {
             self.goals.insert(goal);

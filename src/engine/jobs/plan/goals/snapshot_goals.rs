@@ -28,13 +28,7 @@ impl GoalFinder<'_> {
             ChangedFileRole::ThreatRule(_) => {
                 return self.select(|run| run.entry.scenario.covers_source_file(&file.path));
             }
-            ChangedFileRole::Embedded => {
-                for estimator in [&self.before, &self.after] {
-                    for embedder in estimator.tree.embedders_of(&file.path) {
-                        reaching.add_all(&estimator.runs_reaching(embedder));
-                    }
-                }
-            }
+            ChangedFileRole::Embedded => reaching = self.runs_using_embedded_file(&file.path),
             ChangedFileRole::GoCode => {
                 for hunk in &file.hunks {
                     for (estimator, lines) in [

@@ -103,12 +103,7 @@ impl<'a> GoalFinder<'a> {
     /// Nothing counts what runs inside an embedded file. So this adds every way through Beacon that
     /// only the runs which use the file take. Returns those runs.
     fn add_embedded_file(&mut self, path: &str) -> Goal {
-        let mut using_runs = RunNumbers::default();
-        for estimator in [&self.before, &self.after] {
-            for embedder in estimator.tree.embedders_of(path) {
-                using_runs.add_all(&estimator.runs_reaching(embedder));
-            }
-        }
+        let mut using_runs = self.runs_using_embedded_file(path);
         // Every install may write a plugin, but only its own agent runs it.
         let agents_in_path = self.select(|run| path.contains(run.agent().as_str()));
         let own_runs: RunNumbers = agents_in_path
