@@ -85,6 +85,9 @@ pub enum HookWrapper {
     /// The agent runs hooks with `bash -c`, so the file that `BASH_ENV` names can start the
     /// recorder.
     BashStartupFile,
+    /// It is not known how the agent calls hooks, so the recorder takes the place of Beacon's hook
+    /// program.
+    HookProgram,
 }
 
 /// One of Beacon's hooks, as it is listed in an agent's settings.

@@ -87,7 +87,7 @@ impl AgentName {
 fn never_judged_error(names: &[String], scenario: &Scenario) -> Option<String> {
     let mut agents = names
         .iter()
-        .filter_map(|name| name.parse::<AgentName>().ok());
+        .filter_map(|name| AgentName::parse_known(name).ok());
     let is_judged = names.is_empty()
         || !scenario.has_agent()
         || agents.any(|agent| agent.is_intended_for(scenario));
@@ -98,5 +98,5 @@ fn never_judged_error(names: &[String], scenario: &Scenario) -> Option<String> {
 fn first_unknown_name_error(names: &[String]) -> Option<String> {
     names
         .iter()
-        .find_map(|name| name.parse::<AgentName>().err())
+        .find_map(|name| AgentName::parse_known(name).err())
 }

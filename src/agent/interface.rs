@@ -12,8 +12,8 @@ use crate::format::record::user_action::SessionUserAction;
 
 /// A coding agent: how to get it, how to start it, and how to parse what it prints and sends.
 ///
-/// Any type that implements the five supertraits is an `Agent`. Their default methods suit an agent
-/// that takes one prompt in each process and has no hooks.
+/// Any type that implements the five supertraits is an `Agent`. Their default methods go by the
+/// agent's file, and suit an agent that takes one prompt in each process and has no hooks.
 pub trait Agent:
     AgentDescription
     + AgentLaunching

@@ -1,34 +1,65 @@
 //! How a coding agent is started in the guest (the disposable Linux machine): its arguments,
 //! settings files, environment variables and standard input.
 
+use serde_json::{Map, Value, json};
+
+use super::description::AgentDescription;
 use crate::format::record::agent_output::PermissionRequest;
+use crate::format::record::otlp::value_to_text;
 use crate::format::record::user_action::PermissionAnswer;
 use crate::format::scenario::Scenario;
+use crate::format::scenario::agent_file::AgentFile;
+use crate::format::scenario::agent_file::template::{fill_json, fill_text};
 
 /// The path in the guest of a root certificate that has signed nothing. Some agents refuse to start
 /// unless they find a root certificate. `engine::runner::launcher` writes the file if one of the
 /// agent's environment variables names this path.
 pub const DUMMY_ROOT_CERTIFICATE_PATH: &str = "/var/tmp/beacon-sandbox/root.pem";
 
+/// The folder that `{{cache}}` stands for, in which an agent keeps what it unpacks or compiles.
+pub const AGENT_CACHE_FOLDER: &str = "/var/tmp/beacon-sandbox-cache";
+
 /// Provides everything that is needed to start an agent and write to its standard input.
 ///
 /// Environment variables are returned as pairs of name and value.
-pub trait AgentLaunching {
+pub trait AgentLaunching: AgentDescription {
     /// Returns the arguments of a process that reads its input from stdin. That input is a single
     /// prompt, or in an interactive scenario a series of [`AgentStdinMessage`]s.
-    fn launch_arguments(&self, options: &AgentLaunchOptions<'_>) -> Vec<String>;
+    fn launch_arguments(&self, options: &AgentLaunchOptions<'_>) -> Vec<String> {
+        options.arguments_of(self.file())
+    }
 
     /// Returns the user's own settings files, which are written before Beacon is set up. Each is a
     /// path relative to the home directory, and the content of that file.
     fn initial_settings_files(
         &self,
-        _options: &AgentLaunchOptions<'_>,
+        options: &AgentLaunchOptions<'_>,
     ) -> Vec<(&'static str, String)> {
-        Vec::new()
+        let file = self.file();
+        let values = options.placeholder_values(file);
+        let mut files = Vec::new();
+        for (path, content) in &file.settings {
+            files.push((path.as_str(), value_to_text(&fill_json(content, &values))));
+        }
+        if options.uses_reference_collector {
+            files.extend(self.reference_settings_file());
+        }
+        files
+    }
+
+    /// Returns the shell script that completes the agent's settings in the guest, if it has one.
+    fn setup_script(&self, options: &AgentLaunchOptions<'_>) -> Option<String> {
+        let file = self.file();
+        Some(fill_text(
+            file.setup.as_ref()?,
+            &options.placeholder_values(file),
+        ))
     }
 
     /// Returns the extra arguments that make a new process continue an earlier session.
-    fn resume_arguments(&self) -> ResumeArguments;
+    fn resume_arguments(&self) -> ResumeArguments {
+        ResumeArguments::LatestSession(&self.file().resume)
+    }
 
     /// Returns the text to write to the agent's stdin for `message`. It is empty if the agent does
     /// not accept that kind of message.
@@ -41,19 +72,54 @@ pub trait AgentLaunching {
 
     /// Returns the variables that are always set. They keep the agent from contacting its vendor,
     /// and make its behaviour repeatable.
-    fn base_environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)>;
+    fn base_environment(&self) -> Vec<(&'static str, String)> {
+        let values = json!({ "cache": AGENT_CACHE_FOLDER });
+        let mut variables = Vec::new();
+        for (name, value) in &self.file().env {
+            if !value.contains("{{model_url}}") && !value.contains("{{retries}}") {
+                variables.push((name.as_str(), fill_text(value, &values)));
+            }
+        }
+        variables
+    }
+
+    /// Returns the further variables that this scenario needs.
+    fn scenario_environment(&self, _scenario: &Scenario) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
 
     /// Returns the name of the variable from which the agent reads its API key.
-    fn api_key_variable(&self) -> &'static str;
+    fn api_key_variable(&self) -> &'static str {
+        self.file().key_variable()
+    }
 
     /// Returns the variables that choose the model's server and the number of retries of a failed
     /// request. If `base_url` is `None`, the agent uses its vendor's server.
     fn model_environment(
         &self,
-        _base_url: Option<&str>,
-        _retries: u32,
+        base_url: Option<&str>,
+        retries: u32,
     ) -> Vec<(&'static str, String)> {
-        Vec::new()
+        let values =
+            json!({ "model_url": base_url, "retries": retries, "cache": AGENT_CACHE_FOLDER });
+        let mut variables = Vec::new();
+        for (name, value) in &self.file().env {
+            let is_set = if value.contains("{{model_url}}") {
+                base_url.is_some()
+            } else {
+                value.contains("{{retries}}")
+            };
+            if is_set {
+                variables.push((name.as_str(), fill_text(value, &values)));
+            }
+        }
+        variables
+    }
+
+    /// Returns the path and the content of a file that makes the agent report to the reference
+    /// collector, our own substitute for Beacon.
+    fn reference_settings_file(&self) -> Option<(&'static str, String)> {
+        None
     }
 
     /// Returns the variables that make the agent send its telemetry to the reference collector, our
@@ -99,6 +165,37 @@ pub(super) struct McpServerCommand<'a> {
 }
 
 impl AgentLaunchOptions<'_> {
+    /// Returns the `args` of an agent's file, with their placeholders filled in.
+    pub(super) fn arguments_of(&self, file: &AgentFile) -> Vec<String> {
+        let values = self.placeholder_values(file);
+        let arguments = file.args.iter();
+        arguments.map(|item| fill_text(item, &values)).collect()
+    }
+
+    /// Returns the value of each placeholder that the settings and the arguments of `file` may use.
+    fn placeholder_values(&self, file: &AgentFile) -> Value {
+        let usual_server = json!({ "command": "{{program}}", "args": "{{args}}" });
+        let server_template = file.mcp_server.as_ref().unwrap_or(&usual_server);
+        let mut servers = Map::new();
+        for (name, command_line) in &self.mcp_servers {
+            let values = json!({
+                "command": command_line,
+                "program": command_line.first(),
+                "args": command_line.get(1..),
+            });
+            servers.insert((*name).to_owned(), fill_json(server_template, &values));
+        }
+
+        json!({
+            "model_url": self.model_url,
+            "retries": self.retries,
+            // The first request is an attempt too.
+            "attempts": self.retries + 1,
+            "cache": AGENT_CACHE_FOLDER,
+            "mcp_servers": servers,
+        })
+    }
+
     /// Returns the command of each MCP server, skipping any whose command line is empty.
     pub(super) fn mcp_server_commands(&self) -> impl Iterator<Item = McpServerCommand<'_>> {
         self.mcp_servers.iter().filter_map(|(name, command_line)| {
@@ -119,7 +216,7 @@ pub enum ResumeArguments {
     BySessionId(&'static str),
     /// These arguments, which select the latest session. Such an agent takes one prompt, and exits
     /// when it has answered.
-    LatestSession(&'static [&'static str]),
+    LatestSession(&'static [String]),
 }
 
 /// Where an agent saves a `.jsonl` file for each session.

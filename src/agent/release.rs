@@ -1,5 +1,6 @@
 //! The names and versions of agents, as the user types them and as they are saved with a run.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
@@ -7,9 +8,12 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use super::SUPPORTED_AGENTS;
 use super::interface::Agent;
+use super::registry;
 use crate::base::file::spelling_suggestion;
+use crate::format::scenario::agent_file::{
+    ALL_AGENTS_KEYWORD, AgentFile, BUILT_IN_AGENTS, is_agent_name,
+};
 use crate::format::scenario::snapshot::SNAPSHOT_LABEL;
 
 /// The files in which Beacon configures agents, relative to a home directory. They are checked on
@@ -23,29 +27,52 @@ pub const HOST_AGENT_SETTINGS_PATHS: [&str; 5] = [
     ".config/opencode/plugins/beacon.ts",
 ];
 
-/// The value of `--agent` that selects every agent.
-const ALL_AGENTS_KEYWORD: &str = "all";
-
-/// Identifies a supported agent. It holds an index into the list of agents, but is parsed, printed
-/// and saved as a name such as `codex`.
-#[derive(
-    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr,
-)]
-pub struct AgentName(usize);
+/// The name of an agent, such as `codex`. It need not be one that has a file; see
+/// [`Self::require_known`]. The built-in agents sort first.
+#[derive(Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
+pub struct AgentName(&'static str);
 
 impl AgentName {
-    /// Returns every supported agent, with the default one first.
+    /// Returns every agent that has a file, with the default one first.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
-        (0..SUPPORTED_AGENTS.len()).map(Self)
+        let mut agents: Vec<Self> = registry::known_names().into_iter().map(Self).collect();
+        agents.sort();
+        agents.dedup();
+        agents.into_iter()
+    }
+
+    /// Returns the agents that have a reader. Every recent Beacon knows them.
+    pub fn built_in() -> impl Iterator<Item = Self> + Clone {
+        BUILT_IN_AGENTS.into_iter().map(Self)
+    }
+
+    /// Makes the agents of a user's files known to the whole program.
+    pub fn register_files(files: &[AgentFile]) {
+        registry::register_files(files);
+    }
+
+    /// Parses the name of an agent that has a file. The error suggests one.
+    pub fn parse_known(text: &str) -> Result<Self, String> {
+        if let Some(agent) = Self::all().find(|agent| agent.0 == text) {
+            return Ok(agent);
+        }
+        let known_names: Vec<&str> = Self::all().map(Self::as_str).collect();
+        let suggestion = spelling_suggestion(text, &known_names);
+        Err(format!("no agent is called {text:?}; {suggestion}"))
+    }
+
+    /// Fails unless the agent has a file. Call it once the user's files are registered.
+    pub fn require_known(self) -> Result<(), String> {
+        Self::parse_known(self.0).map(drop)
     }
 
     /// Returns the implementation of [`Agent`] for this agent.
     pub fn adapter(self) -> &'static dyn Agent {
-        SUPPORTED_AGENTS[self.0]
+        registry::find_agent(self.0)
     }
 
     pub fn as_str(self) -> &'static str {
-        self.adapter().name()
+        self.0
     }
 
     /// Whether this is the agent that runs when the user chooses none.
@@ -53,9 +80,37 @@ impl AgentName {
         self == Self::default()
     }
 
+    /// Whether we have code that reads the agent's output and telemetry.
+    pub fn is_built_in(self) -> bool {
+        BUILT_IN_AGENTS.contains(&self.0)
+    }
+
     /// Returns the version that runs unless the user asks for another.
     pub fn pinned_version(self) -> AgentVersion {
-        AgentVersion(self.adapter().pinned_version().to_owned())
+        AgentVersion(self.adapter().file().version.clone())
+    }
+
+    fn sort_key(self) -> (usize, &'static str) {
+        let position = BUILT_IN_AGENTS.iter().position(|name| *name == self.0);
+        (position.unwrap_or(usize::MAX), self.0)
+    }
+}
+
+impl Default for AgentName {
+    fn default() -> Self {
+        Self(BUILT_IN_AGENTS[0])
+    }
+}
+
+impl Ord for AgentName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.sort_key().cmp(&other.sort_key())
+    }
+}
+
+impl PartialOrd for AgentName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -63,13 +118,13 @@ impl FromStr for AgentName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if let Some(agent) = Self::all().find(|agent| agent.as_str() == text) {
-            return Ok(agent);
+        if let Some(agent) = Self::built_in().find(|agent| agent.0 == text) {
+            Ok(agent)
+        } else if is_agent_name(text) {
+            Ok(Self(&registry::find_agent(text).file().name))
+        } else {
+            Self::parse_known(text)
         }
-
-        let known_names: Vec<&str> = Self::all().map(Self::as_str).collect();
-        let suggestion = spelling_suggestion(text, &known_names);
-        Err(format!("no agent is called {text:?}; {suggestion}"))
     }
 }
 
@@ -117,22 +172,38 @@ impl fmt::Display for AgentChoice {
     }
 }
 
-/// An agent's version number, such as `2.1.220`. It holds only groups of digits separated by single
-/// dots, so it is safe to put in a file path or a URL.
+/// An agent's version, such as `2.1.220` or `0.73.0-preview.1`, or an npm tag such as `latest`. It
+/// is safe to put in a file path or a URL.
 #[derive(Clone, Debug, PartialEq, Eq, DeserializeFromStr)]
 pub struct AgentVersion(String);
+
+impl AgentVersion {
+    /// Whether this is a tag, which the registry has to turn into a version.
+    pub fn is_tag(&self) -> bool {
+        !self.0.starts_with(|c: char| c.is_ascii_digit())
+    }
+}
 
 impl FromStr for AgentVersion {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_number = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
-        if text.split('.').all(is_number) {
-            return Ok(Self(text.to_owned()));
+        // As for npm, `v1.2.3` is a version.
+        let version = text
+            .strip_prefix('v')
+            .filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+            .unwrap_or(text);
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_+".contains(c);
+        let is_part = |part: &str| !part.is_empty() && part.chars().all(is_allowed);
+        let starts_well = version.starts_with(|c: char| c.is_ascii_alphanumeric());
+        if starts_well && version.split('.').all(is_part) {
+            return Ok(Self(version.to_owned()));
         }
 
         let example = AgentName::default().pinned_version();
-        Err(format!("{text:?} is not a version such as {example}"))
+        Err(format!(
+            "{text:?} is not a version such as {example}, or a tag such as latest"
+        ))
     }
 }
 

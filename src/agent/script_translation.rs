@@ -6,15 +6,19 @@
 
 use std::collections::HashMap;
 
+use super::description::AgentDescription;
 use crate::format::record::agent_output::ToolCallStart;
 use crate::format::scenario::{NativeToolCall, Scenario, ScriptAction, ScriptCall};
 
 /// Converts script steps to and from an agent's tool calls, and tells the scripted model which of
 /// the agent's requests should get the next step.
-pub trait AgentScriptTranslation {
+pub trait AgentScriptTranslation: AgentDescription {
     /// Returns the call of the agent's own tool that performs a step. The agent must support the
     /// features that the step needs.
-    fn to_native_call(&self, step: &ScriptCall) -> NativeToolCall;
+    fn to_native_call(&self, step: &ScriptCall) -> NativeToolCall {
+        let call = self.file().tools.call_for(&step.action);
+        call.unwrap_or_else(|| step.action.to_native_call())
+    }
 
     /// Adds to `call` the arguments that a script cannot know in advance. They are taken from
     /// `results`, whose values are the outputs of the calls of the previous turn.

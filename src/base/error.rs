@@ -1,7 +1,7 @@
 //! The error type for the failures that are shown to the user.
 //!
 //! Most are failures that the user can fix. One that only a bug or a broken system can cause has
-//! the same type, and is marked with [`UserError::is_unexpected`].
+//! the same type, and is marked with [`UserErrorKind::Unexpected`].
 
 use std::error::Error;
 use std::fmt;
@@ -16,9 +16,19 @@ pub struct UserError {
     pub what: String,
     /// What the user can do about the error, if we know.
     pub fix: Option<String>,
-    /// Whether only a bug or a broken system can cause the error, so that it should be reported.
     #[serde(skip)]
-    pub is_unexpected: bool,
+    pub kind: UserErrorKind,
+}
+
+/// Who can put an error right, which decides how the command ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum UserErrorKind {
+    #[default]
+    Ordinary,
+    /// The command line names something that does not exist.
+    Usage,
+    /// Only a bug or a broken system can cause it, so it should be reported.
+    Unexpected,
 }
 
 impl UserError {
@@ -27,14 +37,22 @@ impl UserError {
         Self {
             what: message.into(),
             fix: None,
-            is_unexpected: false,
+            kind: UserErrorKind::Ordinary,
         }
     }
 
     /// Creates an error that only a bug or a broken system can cause.
     pub fn unexpected(message: impl Into<String>) -> Self {
         Self {
-            is_unexpected: true,
+            kind: UserErrorKind::Unexpected,
+            ..Self::new(message)
+        }
+    }
+
+    /// Creates an error in the command line that could not be found while it was parsed.
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self {
+            kind: UserErrorKind::Usage,
             ..Self::new(message)
         }
     }

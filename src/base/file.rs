@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::base::error::UserError;
+use crate::base::error::{UserError, UserErrorKind};
 
 /// The size limit for a hand-written file: a scenario, a description of a known fault, a theme or
 /// the config.
@@ -57,7 +57,7 @@ impl From<FileError> for UserError {
             None => format!("{path}: {}", error.message),
         };
         Self {
-            is_unexpected: false,
+            kind: UserErrorKind::Ordinary,
             what,
             fix: error.fix,
         }

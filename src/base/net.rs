@@ -14,6 +14,8 @@ use crate::base::progress::ProgressReporter;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// The pause before each repetition of a request. Like npm, we make two.
+const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 
 /// Returns a builder with our user agent and timeouts. The client trusts the system's root
 /// certificates and honours the usual proxy variables.
@@ -32,6 +34,22 @@ pub fn printable_url(url: &reqwest::Url) -> String {
 /// Sends a request. Fails only if no response arrives, so the caller must check the status.
 pub async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
     request.send().await.map_err(unreachable_server_error)
+}
+
+/// Like [`send`], but tries again if no response arrives, or if the server is busy or broken.
+pub async fn send_with_retries(request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
+    for delay in RETRY_DELAYS {
+        let Some(attempt) = request.try_clone() else {
+            break;
+        };
+        if let Ok(response) = attempt.send().await
+            && !matches!(response.status().as_u16(), 408 | 429 | 500..)
+        {
+            return Ok(response);
+        }
+        tokio::time::sleep(delay).await;
+    }
+    send(request).await
 }
 
 fn unreachable_server_error(error: reqwest::Error) -> UserError {

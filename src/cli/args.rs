@@ -121,7 +121,7 @@ pub struct ChoiceArgs {
 fn agent_help() -> String {
     let names: Vec<&str> = AgentName::all().map(AgentName::as_str).collect();
     format!(
-        "The agent to drive: {} or all; the flag may repeat [default: {}]",
+        "The agent to drive: {}, one of your own, or all; VERSION may be an npm tag such as latest; the flag may repeat [default: {}]",
         names.join(", "),
         AgentName::default()
     )
@@ -203,6 +203,7 @@ impl FolderArgs {
     pub fn load_suite(&self, context: &CommandContext) -> Result<ScenarioSuite> {
         let suite = ScenarioSuite::load(&context.directories, self.suite_path(context))?;
         suite.require_valid_gaps_and_mappings()?;
+        AgentName::register_files(&suite.agent_files);
         Ok(suite)
     }
 

@@ -13,6 +13,7 @@ use crate::agent::{AgentName, ScenarioCompatibility};
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::Result;
 use crate::base::text::{excerpt, printable};
+use crate::engine::settings::environment::require_known_agents;
 use crate::format::scenario::{
     ResolvedScript, Scenario, ScenarioEntry, ScenarioPlatform, ScenarioSuite,
 };
@@ -41,6 +42,8 @@ pub fn execute(args: &ListArgs, context: &CommandContext) -> Result<ExitCode> {
     let directories = &context.directories;
     let suite_path = args.suite.as_deref().or(context.suite_path.as_deref());
     let suite = ScenarioSuite::load(directories, suite_path)?;
+    AgentName::register_files(&suite.agent_files);
+    require_known_agents(args.agent, directories, suite_path)?;
     let mut selected = args.selection.to_query().select(&suite, directories)?;
     for note in &selected.notes {
         print_note(note);

@@ -44,7 +44,7 @@ use clap::{CommandFactory, Parser};
 use self::context::{CommandContext, USAGE_EXIT_CODE};
 use self::report_files::{ReportFile, invalidate_earlier_reports};
 use crate::base::app_directories::AppDirectories;
-use crate::base::error::Result;
+use crate::base::error::{Result, UserErrorKind};
 use crate::base::text::printable;
 use crate::base::{logging, temp_folder};
 use crate::{engine, tui};
@@ -151,12 +151,16 @@ pub fn main() -> ExitCode {
     let exit_code = match parse_and_execute() {
         Ok(exit_code) => exit_code,
         Err(error) => {
-            if error.is_unexpected {
+            if error.kind == UserErrorKind::Unexpected {
                 bug_report::print_unexpected_error(&error);
             } else {
                 console::print_error(&error);
             }
-            ExitCode::FAILURE
+            if error.kind == UserErrorKind::Usage {
+                ExitCode::from(USAGE_EXIT_CODE)
+            } else {
+                ExitCode::FAILURE
+            }
         }
     };
     temp_folder::remove_all_before_exit();
@@ -246,6 +250,7 @@ fn read_dashboard_config(args: &CliArgs) -> Result<tui::DashboardLaunchConfig> {
     let context = CommandContext::load()?;
     let choices = args.choices.merge_with_config(&context)?;
     let environment = args.folders.to_environment(choices, &context);
+    environment.require_known_agents()?;
     let options = args::configured_batch_options(&environment, None, &context);
     Ok(tui::DashboardLaunchConfig {
         environment,

@@ -21,6 +21,7 @@ use crate::engine::jobs::request::{BuildStep, RunRequest, RunSelection, WatchReq
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::config::DollarAmount;
 use crate::engine::settings::environment::RunEnvironment;
+use crate::engine::settings::partition::BatchPartition;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -65,6 +66,9 @@ pub struct RunArgs {
     /// Run each scenario this many times, and report its pass rate
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
+    /// Make only share K of N of the runs, which are split evenly by their expected time
+    #[arg(long, value_name = "K/N", conflicts_with_all = ["watch", "failed", "plan", "fail_on_unexercised"])]
+    partition: Option<BatchPartition>,
     /// How many run at once [default: one for each core, besides those that only wait]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -147,6 +151,7 @@ impl RunArgs {
                 .max_cost
                 .map(|dollars| dollars.0)
                 .or(configured.max_cost_usd),
+            partition: self.partition,
             tap: !self.no_tap,
             keep_sandbox: self.keep_sandbox,
             judge: self.report.judge_options(),
@@ -184,7 +189,7 @@ pub async fn execute(args: RunArgs, context: &CommandContext) -> Result<ExitCode
     let mut report = take_batch_report(&mut result.batch, &args.report);
     // `exercise` is how much of the user's change to Beacon the runs tested.
     report.summary.exercise = result.change_coverage;
-    if result.is_change_out_of_reach {
+    if result.needs_no_runs {
         report.allow_no_runs();
     }
     if args.fail_on_unexercised {

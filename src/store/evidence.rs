@@ -12,6 +12,7 @@ use super::files::{COMMANDS, FORWARDED, LOG, OTLP, SNAPSHOT, WRITTEN_FILES};
 use super::meta::RunMeta;
 use super::saved_run::SavedRun;
 use super::{sent_from_log, upgrade};
+use crate::agent::ScriptedMcpTools;
 use crate::base::error::Result;
 use crate::format::record::commands::{BeaconCommandRun, BeaconWrittenFile};
 use crate::format::record::forwarded::ForwardedRequest;
@@ -66,6 +67,8 @@ pub struct RunEvidence {
     /// Whether secrets in the files were replaced by placeholders, as they are in an archive made
     /// by the `export` command.
     pub is_masked: bool,
+    /// The MCP tools of the scenario, by which the calls of a replaced log are named too.
+    pub mcp_tools: ScriptedMcpTools,
 }
 
 impl RunEvidence {
@@ -74,7 +77,12 @@ impl RunEvidence {
     /// does.
     pub fn read(run: &SavedRun) -> Result<Self> {
         let agent = run.meta.agent().adapter();
-        let reader = EvidenceReader { run, agent };
+        let mcp_tools = run.scripted_mcp_tools();
+        let reader = EvidenceReader {
+            run,
+            agent,
+            mcp_tools: &mcp_tools,
+        };
 
         let mut did = DidRecord::default();
         let transcript_status = reader.read_transcript(&mut did);
@@ -125,6 +133,7 @@ impl RunEvidence {
             rules_fired: rules_fired.content,
             stderr_tail: reader.read_stderr_tail(),
             is_masked: run.is_archive(),
+            mcp_tools,
         };
         if run.has_file(LOG) {
             evidence.with_log(BeaconLog::File(run.file_path(LOG)))
@@ -139,7 +148,11 @@ impl RunEvidence {
         let needs_rebuilt_sent = !self.coverage.sent.is_complete() && !self.did.sessions.is_empty();
         let rebuilt_sent = if needs_rebuilt_sent {
             let agent = self.meta.agent().adapter();
-            Some(Arc::new(sent_from_log::reconstruct(&log, agent)?))
+            Some(Arc::new(sent_from_log::reconstruct(
+                &log,
+                agent,
+                &self.mcp_tools,
+            )?))
         } else {
             None
         };

@@ -20,7 +20,7 @@ use super::files::{
 use super::meta::{ObservedFlag, RunState, TapState};
 use super::saved_run::SavedRun;
 use super::upgrade;
-use crate::agent::Agent;
+use crate::agent::{Agent, ScriptedMcpTools};
 use crate::base::file::read_text;
 use crate::base::text::excerpt;
 use crate::format::record::agent_output::{AgentFinalReport, AgentOutputItem};
@@ -55,6 +55,7 @@ pub(super) struct EvidenceReader<'a> {
     pub run: &'a SavedRun,
     /// The agent that ran, which knows how to parse its own output, telemetry and hook calls.
     pub agent: &'static dyn Agent,
+    pub mcp_tools: &'a ScriptedMcpTools,
 }
 
 impl EvidenceReader<'_> {
@@ -114,6 +115,7 @@ impl EvidenceReader<'_> {
             let Some(parsed_line) = self.agent.parse_transcript_line(text) else {
                 return false;
             };
+            let parsed_line = self.mcp_tools.identify_in_line(parsed_line);
             did.add_line(RunFileLine { file, line }, parsed_line);
             true
         })
@@ -179,6 +181,7 @@ impl EvidenceReader<'_> {
         {
             entry.time = entry.time.or(recorded_at);
             let interpreted = self.agent.interpret_otlp_entry(&entry);
+            let interpreted = self.mcp_tools.identify_in_entry(interpreted);
             if let Some(earlier_entry) = sent.add_entry(line, entry, interpreted) {
                 earlier_entry.times_sent += 1;
             } else if let Some(new_entry) = sent.entries.last_mut() {
@@ -223,7 +226,8 @@ impl EvidenceReader<'_> {
         let mut payload = if self.run.meta.setup.stand_in.is_some() {
             HookPayload::default()
         } else {
-            self.agent.parse_hook_run(hook_run)
+            self.mcp_tools
+                .identify_in_hook(self.agent.parse_hook_run(hook_run))
         };
         let additional_payloads = std::mem::take(&mut payload.additional_events);
 

@@ -188,6 +188,10 @@ declare_run_meta! {
         default_agents_version as "claude_version": Option<String>,
         /// The agent's version, if it is any other agent.
         other_agents_version as "agent_version": Option<String>,
+        /// For an agent that is only a file, the `harness.name` that its events must have.
+        agent_logged_as: Option<String>,
+        /// For such an agent, whether its file says how the result of a failed call reads.
+        failures_recognised: ObservedFlag,
         /// If no agent ran, the harness (Beacon's word for an agent) whose prepared hook payloads
         /// were passed to Beacon instead.
         stand_in: Option<String>,

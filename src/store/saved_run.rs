@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::files::{FINGERPRINT, META, ORIGINAL_VERDICT, VERDICT};
+use super::files::{FINGERPRINT, META, ORIGINAL_VERDICT, SCENARIO, VERDICT};
 use super::fingerprint::RunFingerprint;
 use super::json_file::{MAX_JSON_BYTES, read_json, write_json};
 use super::meta::RunMeta;
 use super::upgrade::upgrade_meta;
 use super::verdict::Verdict;
 use super::{archive, new_run};
+use crate::agent::ScriptedMcpTools;
 use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
-use crate::base::file::read_text_up_to;
+use crate::base::file::{read_text, read_text_up_to};
 use crate::base::temp_folder::TempFolder;
 use crate::base::user_file;
+use crate::format::scenario::{Scenario, yaml};
 
 const DAMAGED_META_FIX: &str =
     "nothing else says what was run, so restore the file or run the scenario again";
@@ -91,6 +93,19 @@ impl SavedRun {
     /// Returns the id of the scenario that was played.
     pub fn scenario_id(&self) -> &str {
         self.meta.run.scenario.as_deref().unwrap_or_default()
+    }
+
+    /// Returns the MCP tools in the run's copy of its scenario. There are none without that copy.
+    pub fn scripted_mcp_tools(&self) -> ScriptedMcpTools {
+        let path = self.file_path(SCENARIO);
+        // Few scenarios have one, and a text search is much cheaper than parsing.
+        let text = read_text(&path).ok().filter(|text| text.contains("mcp"));
+        let Some(scenario) = text.and_then(|text| yaml::parse::<Scenario>(&path, &text).ok())
+        else {
+            return ScriptedMcpTools::default();
+        };
+        let canary = self.meta.run.canary.as_deref().unwrap_or_default();
+        ScriptedMcpTools::new(self.meta.agent().adapter(), &scenario.expand(canary))
     }
 
     /// Parses one of the run's JSON files. Returns `None` if the run has no such file.

@@ -5,7 +5,7 @@
 //! copies take its place. The log can then still be checked against what the agent did, and each
 //! event against its own `raw` field.
 
-use crate::agent::Agent;
+use crate::agent::{Agent, ScriptedMcpTools};
 use crate::base::error::Result;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::logged::LoggedEvent;
@@ -16,13 +16,17 @@ use crate::format::record::{BeaconLog, SentRecord};
 
 /// Rebuilds what `agent` sent from the events in `log`. Each entry's line number is that of its
 /// event in the log. Lines that cannot be parsed are skipped, but an unreadable log is an error.
-pub fn reconstruct(log: &BeaconLog, agent: &dyn Agent) -> Result<SentRecord> {
+pub fn reconstruct(
+    log: &BeaconLog,
+    agent: &dyn Agent,
+    mcp_tools: &ScriptedMcpTools,
+) -> Result<SentRecord> {
     let mut sent = SentRecord::new(agent.record_key_attributes());
     log.for_each_event(|line, parsed| {
         if let Ok(event) = parsed.as_ref()
             && let Some(mut entry) = otlp_entry_from_event(event)
         {
-            let interpreted = agent.interpret_otlp_entry(&entry);
+            let interpreted = mcp_tools.identify_in_entry(agent.interpret_otlp_entry(&entry));
             entry.time = interpreted.time.or(entry.time);
             sent.add_entry(line.number, entry, interpreted);
         }

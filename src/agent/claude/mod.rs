@@ -9,7 +9,7 @@ mod tools;
 use serde_json::Value;
 
 use super::beacon_integration::{AgentBeaconIntegration, HookWrapper, InstalledHook};
-use super::description::{AgentDescription, AgentNpmPackage, NpmPackageContents, npm_architecture};
+use super::description::AgentDescription;
 use super::json_settings::find_beacon_hooks;
 use super::launching::{
     AgentLaunchOptions, AgentLaunching, AgentStdinMessage, ResumeArguments, SessionFilesLocation,
@@ -24,42 +24,16 @@ use crate::format::record::hook::{HookPayload, HookRun, HookTrigger};
 use crate::format::record::otlp::OtlpEntry;
 use crate::format::record::sent::InterpretedEntry;
 use crate::format::record::telemetry_profile::{HookMechanism, TelemetryProfile};
-use crate::format::record::{CollectionMode, ReportedEventKind, UsageMeasure};
+use crate::format::record::{ReportedEventKind, UsageMeasure};
+use crate::format::scenario::agent_file::AgentFile;
 use crate::format::scenario::{AgentFeature, NativeToolCall, Scenario, ScriptCall};
 
-const PINNED_VERSION: &str = "2.1.220";
-
-/// Returns the hash of the amd64 npm package of `version`, if it is a version whose hash we know.
-fn known_amd64_integrity(version: &str) -> Option<&'static str> {
-    match version {
-        PINNED_VERSION => Some(
-            "sha512-3CGFCnI0gpgsqNeJruFALBDGJaKXOuok3alQEg56ty2yOPpIrOx/r2Y0+T4uhJl7kP5Hzw4IFkxo4DZKWvzQ7Q==",
-        ),
-        "2.1.358" => Some(
-            "sha512-hJzq7K+oWwLZAe6VlpCAvk2WE3ZQKybzSveBE3a+9VD5ICQHkoc+J5wu1aiabJuTafMImHES9i9CQYI6LfF1KA==",
-        ),
-        _ => None,
-    }
-}
-
 /// Claude Code, run non-interactively as `claude -p`.
-pub struct ClaudeAgent;
+pub struct ClaudeAgent(pub &'static AgentFile);
 
 impl AgentDescription for ClaudeAgent {
-    fn name(&self) -> &'static str {
-        "claude"
-    }
-
-    fn display_name(&self) -> &'static str {
-        "Claude Code"
-    }
-
-    fn logged_harness_name(&self) -> &'static str {
-        "claude_code"
-    }
-
-    fn collection_modes(&self) -> &'static [CollectionMode] {
-        &CollectionMode::ALL
+    fn file(&self) -> &'static AgentFile {
+        self.0
     }
 
     fn telemetry_profile(&self) -> &'static TelemetryProfile {
@@ -77,25 +51,6 @@ impl AgentDescription for ClaudeAgent {
     fn unsupported_reason(&self, _feature: AgentFeature) -> Option<&'static str> {
         None
     }
-
-    fn pinned_version(&self) -> &'static str {
-        PINNED_VERSION
-    }
-
-    fn npm_package(&self, version: &str, is_arm: bool) -> AgentNpmPackage {
-        let architecture = npm_architecture(is_arm);
-        let integrity = if is_arm {
-            None
-        } else {
-            known_amd64_integrity(version)
-        };
-        AgentNpmPackage {
-            name: format!("@anthropic-ai/claude-code-linux-{architecture}"),
-            version: version.to_owned(),
-            contents: NpmPackageContents::Executable("package/claude".to_owned()),
-            integrity,
-        }
-    }
 }
 
 impl AgentLaunching for ClaudeAgent {
@@ -111,12 +66,9 @@ impl AgentLaunching for ClaudeAgent {
         format!("{}\n", input::stdin_message_json(message))
     }
 
-    fn base_environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)> {
+    fn scenario_environment(&self, scenario: &Scenario) -> Vec<(&'static str, String)> {
         let conversation = scenario.conversation();
-        let mut variables = vec![
-            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".to_owned()),
-            ("ENABLE_TOOL_SEARCH", "false".to_owned()),
-        ];
+        let mut variables = Vec::new();
         if !conversation.has_background_tasks() {
             variables.push(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".to_owned()));
         }
@@ -125,23 +77,6 @@ impl AgentLaunching for ClaudeAgent {
             // after the API has refused a request.
             variables.push(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "200000".to_owned()));
         }
-        variables
-    }
-
-    fn api_key_variable(&self) -> &'static str {
-        "ANTHROPIC_API_KEY"
-    }
-
-    fn model_environment(
-        &self,
-        base_url: Option<&str>,
-        retries: u32,
-    ) -> Vec<(&'static str, String)> {
-        let mut variables = Vec::new();
-        if let Some(url) = base_url {
-            variables.push(("ANTHROPIC_BASE_URL", url.to_owned()));
-        }
-        variables.push(("CLAUDE_CODE_MAX_RETRIES", retries.to_string()));
         variables
     }
 

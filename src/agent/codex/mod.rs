@@ -11,33 +11,22 @@ use serde_json::Value;
 
 use super::beacon_integration::{AgentBeaconIntegration, HookWrapper, InstalledHook};
 use super::description::{
-    AgentDescription, AgentNpmPackage, NpmPackageContents, default_unsupported_reason,
-    npm_architecture,
+    AgentDescription, AgentNpmPackage, default_unsupported_reason, npm_architecture,
 };
 use super::json_settings::find_beacon_hooks;
-use super::launching::{
-    AgentLaunchOptions, AgentLaunching, DUMMY_ROOT_CERTIFICATE_PATH, ResumeArguments,
-    SessionFilesLocation,
-};
+use super::launching::{AgentLaunchOptions, AgentLaunching, SessionFilesLocation};
 use super::parse_helpers::object_members;
 use super::record_parsing::AgentRecordParsing;
 use super::script_translation::AgentScriptTranslation;
+use crate::format::record::UsageMeasure;
 use crate::format::record::agent_output::AgentOutputLine;
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::otlp::{OtlpEntry, OtlpExport};
 use crate::format::record::sent::InterpretedEntry;
 use crate::format::record::telemetry_profile::{HookMechanism, TelemetryProfile};
-use crate::format::record::{CollectionMode, UsageMeasure};
-use crate::format::scenario::{AgentFeature, NativeToolCall, Scenario, ScriptCall};
+use crate::format::scenario::agent_file::AgentFile;
+use crate::format::scenario::{AgentFeature, NativeToolCall, ScriptCall};
 
-const PINNED_VERSION: &str = "0.177.3";
-/// The hash of the pinned version's npm package for amd64.
-const PINNED_AMD64_INTEGRITY: &str = "sha512-l6avzBA53njl5CfebGNa2PN/sYb7QrNMgb598P9SRgpGmemNGVrt3IeW8Ov4ZCsZdMzkoZvl897mBzR+RjzRmg==";
-
-/// The model that Codex is told it is using. Codex chooses its tools by the model's name, and with
-/// this one it offers the plain function tools that `tools.rs` calls.
-const MODEL_NAME: &str = "gpt-5.5";
-const API_KEY_VARIABLE: &str = "OPENAI_API_KEY";
 /// Codex's settings file, relative to the home directory.
 const SETTINGS_PATH: &str = ".codex/config.toml";
 
@@ -50,23 +39,11 @@ metrics_exporter = { otlp-grpc = { endpoint = "http://127.0.0.1:4317" } }
 "#;
 
 /// Codex, run non-interactively as `codex exec`.
-pub struct CodexAgent;
+pub struct CodexAgent(pub &'static AgentFile);
 
 impl AgentDescription for CodexAgent {
-    fn name(&self) -> &'static str {
-        "codex"
-    }
-
-    fn display_name(&self) -> &'static str {
-        "Codex"
-    }
-
-    fn logged_harness_name(&self) -> &'static str {
-        "codex_cli"
-    }
-
-    fn collection_modes(&self) -> &'static [CollectionMode] {
-        &CollectionMode::ALL
+    fn file(&self) -> &'static AgentFile {
+        self.0
     }
 
     fn telemetry_profile(&self) -> &'static TelemetryProfile {
@@ -86,68 +63,40 @@ impl AgentDescription for CodexAgent {
         }
     }
 
+    /// Patches and MCP calls are built in `tools.rs`, so the file does not list them.
     fn unsupported_reason(&self, feature: AgentFeature) -> Option<&'static str> {
         match feature {
-            AgentFeature::Read => Some("it has no tool that reads a file"),
-            _ => default_unsupported_reason(feature),
+            AgentFeature::Write | AgentFeature::Edit | AgentFeature::Mcp => None,
+            _ => default_unsupported_reason(self.0, feature),
         }
     }
 
-    fn pinned_version(&self) -> &'static str {
-        PINNED_VERSION
-    }
-
+    /// Each platform's program is a version of its own.
     fn npm_package(&self, version: &str, is_arm: bool) -> AgentNpmPackage {
-        let rust_architecture = if is_arm { "aarch64" } else { "x86_64" };
-        let executable = format!("package/vendor/{rust_architecture}-unknown-linux-musl/bin/codex");
         AgentNpmPackage {
-            name: "@openai/codex".to_owned(),
             version: format!("{version}-linux-{}", npm_architecture(is_arm)),
-            contents: NpmPackageContents::Executable(executable),
-            integrity: (!is_arm && version == PINNED_VERSION).then_some(PINNED_AMD64_INTEGRITY),
+            ..AgentNpmPackage::from_file(self.0, version, is_arm)
         }
     }
 }
 
 impl AgentLaunching for CodexAgent {
     fn launch_arguments(&self, options: &AgentLaunchOptions<'_>) -> Vec<String> {
-        let fixed_arguments = [
-            "exec",
-            "--json",
-            "--skip-git-repo-check",
-            "--dangerously-bypass-approvals-and-sandbox",
-            "-m",
-            MODEL_NAME,
-        ];
-        let mut arguments = Vec::from(fixed_arguments.map(String::from));
-        for setting in command_line_settings(options) {
-            arguments.push(format!("--config={setting}"));
+        let mut arguments = options.arguments_of(self.0);
+        for server in options.mcp_server_commands() {
+            // JSON strings and lists of strings are also valid TOML.
+            let program = Value::from(server.program);
+            let program_arguments = Value::from(server.arguments);
+            arguments.push(format!(
+                "--config=mcp_servers.{}={{command={program},args={program_arguments},required=true}}",
+                server.name
+            ));
         }
         arguments
     }
 
-    fn initial_settings_files(
-        &self,
-        options: &AgentLaunchOptions<'_>,
-    ) -> Vec<(&'static str, String)> {
-        if options.uses_reference_collector {
-            vec![(SETTINGS_PATH, REFERENCE_COLLECTOR_SETTINGS.to_owned())]
-        } else {
-            Vec::new()
-        }
-    }
-
-    fn resume_arguments(&self) -> ResumeArguments {
-        // The final `-` makes Codex read the prompt from stdin.
-        ResumeArguments::LatestSession(&["resume", "--last", "-"])
-    }
-
-    fn base_environment(&self, _scenario: &Scenario) -> Vec<(&'static str, String)> {
-        vec![("SSL_CERT_FILE", DUMMY_ROOT_CERTIFICATE_PATH.to_owned())]
-    }
-
-    fn api_key_variable(&self) -> &'static str {
-        API_KEY_VARIABLE
+    fn reference_settings_file(&self) -> Option<(&'static str, String)> {
+        Some((SETTINGS_PATH, REFERENCE_COLLECTOR_SETTINGS.to_owned()))
     }
 
     fn session_files_location(&self) -> Option<SessionFilesLocation> {
@@ -157,35 +106,6 @@ impl AgentLaunching for CodexAgent {
             sessions_subdirectory: "sessions",
         })
     }
-}
-
-/// Returns our settings for Codex, each as `key=value` in TOML. They are passed as arguments, and
-/// not in the settings file, because `beacon ci exec` gives Codex a different home directory.
-fn command_line_settings(options: &AgentLaunchOptions<'_>) -> Vec<String> {
-    let model_provider = format!(
-        r#"{{name="scripted",base_url="{}/v1",env_key="{API_KEY_VARIABLE}",request_max_retries={},stream_max_retries=0}}"#,
-        options.model_url, options.retries
-    );
-    let mut settings = vec![
-        "model_provider=scripted".to_owned(),
-        format!("model_providers.scripted={model_provider}"),
-        "check_for_update_on_startup=false".to_owned(),
-        "feedback.enabled=false".to_owned(),
-        "features.plugins=false".to_owned(),
-        "features.apps=false".to_owned(),
-        "features.remote_plugin=false".to_owned(),
-    ];
-
-    for server in options.mcp_server_commands() {
-        // JSON strings and lists of strings are also valid TOML.
-        let program = Value::from(server.program);
-        let arguments = Value::from(server.arguments);
-        settings.push(format!(
-            "mcp_servers.{}={{command={program},args={arguments},required=true}}",
-            server.name
-        ));
-    }
-    settings
 }
 
 impl AgentBeaconIntegration for CodexAgent {
@@ -220,7 +140,8 @@ impl AgentBeaconIntegration for CodexAgent {
 
 impl AgentScriptTranslation for CodexAgent {
     fn to_native_call(&self, step: &ScriptCall) -> NativeToolCall {
-        tools::to_native_call(step)
+        let call = self.0.tools.call_for(&step.action);
+        call.unwrap_or_else(|| tools::to_native_call(step))
     }
 
     fn fill_runtime_arguments(

@@ -3,8 +3,9 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::agent::mcp_names::normalize_tool_name;
 use crate::agent::parse_helpers::non_empty_text;
 use crate::format::record::call::McpToolName;
 use crate::format::record::json::parse_lenient_json;
@@ -17,9 +18,6 @@ pub const SHELL_TOOL: &str = "exec_command";
 pub const PATCH_TOOL: &str = "apply_patch";
 /// The tool that types text into a command that is still running.
 const WRITE_STDIN_TOOL: &str = "write_stdin";
-
-/// The longest that Codex can be told to wait for a command before it reports back to the model.
-const MAX_COMMAND_WAIT_MS: u64 = 30_000;
 
 /// The lines that introduce a file in a patch, each with what the patch does to that file.
 const PATCH_FILE_HEADERS: [(&str, ToolKind); 3] = [
@@ -45,9 +43,10 @@ pub fn qualified_tool_name(namespace: &str, name: &str) -> String {
     }
 }
 
-/// Returns the qualified name of a tool of an MCP server.
+/// Returns the qualified name of a tool of an MCP server. Codex writes `_` for a character such
+/// as `-` in it, and refuses a call by the original name.
 pub fn mcp_tool_name(server: &str, tool: &str) -> String {
-    format!("mcp__{server}__{tool}")
+    normalize_tool_name(&format!("mcp__{server}__{tool}"))
 }
 
 /// Parses a call's input as JSON. Input that is not JSON, such as a patch, becomes a JSON string.
@@ -114,13 +113,9 @@ fn parse_file_header(line: &str) -> Option<(ToolKind, &str)> {
     None
 }
 
-/// Returns the tool call that performs a step of a script.
+/// Returns the tool call for a step that Codex's file has none for.
 pub fn to_native_call(step: &ScriptCall) -> NativeToolCall {
     match &step.action {
-        ScriptAction::Shell(command) => NativeToolCall::new(
-            SHELL_TOOL,
-            json!({ "cmd": command, "yield_time_ms": MAX_COMMAND_WAIT_MS }),
-        ),
         ScriptAction::Write { path, content } => {
             let added = prefix_lines('+', content);
             patch_call(&format!("*** Add File: {path}\n{added}"))

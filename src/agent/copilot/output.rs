@@ -3,7 +3,6 @@
 
 use serde_json::Value;
 
-use super::tools::parse_tool_use;
 use crate::agent::parse_helpers::{
     non_empty_text, object_members, parse_json_object, parse_timestamp, text_or_empty,
 };
@@ -12,14 +11,15 @@ use crate::format::record::agent_output::{
 };
 use crate::format::record::json::{array_items, lenient_number};
 use crate::format::record::{CallOutcome, ModelUsage, UsageMeasure};
+use crate::format::scenario::agent_file::AgentTools;
 
 /// Parses one line of the output or of a session file. Returns `None` if it is not a JSON object.
-pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
+pub fn parse_line(tools: &AgentTools, text: &str) -> Option<AgentOutputLine> {
     let line = parse_json_object(text)?;
     let data = &line["data"];
 
     let items = match line["type"].as_str().unwrap_or_default() {
-        "assistant.message" => parse_assistant_message(data),
+        "assistant.message" => parse_assistant_message(tools, data),
         "tool.execution_complete" => vec![AgentOutputItem::CallEnded(parse_call_end(data))],
         "session.shutdown" => vec![AgentOutputItem::SessionUsage(parse_session_usage(data))],
         // `ProcessStarted` tells `DidRecord` which session is the main one, so it must come from a
@@ -43,7 +43,7 @@ pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
 
 /// Parses one response of the model. The items are a `Turn`, and then the response's text and tool
 /// calls.
-fn parse_assistant_message(data: &Value) -> Vec<AgentOutputItem> {
+fn parse_assistant_message(tools: &AgentTools, data: &Value) -> Vec<AgentOutputItem> {
     let turn_id = data["messageId"].as_str().unwrap_or_default();
     let mut items = vec![AgentOutputItem::Turn {
         id: turn_id.to_owned(),
@@ -59,7 +59,7 @@ fn parse_assistant_message(data: &Value) -> Vec<AgentOutputItem> {
         items.push(AgentOutputItem::CallStarted(ToolCallStart {
             id: text_or_empty(&request["toolCallId"]),
             turn_id: turn_id.to_owned(),
-            tool: parse_tool_use(request["name"].as_str().unwrap_or_default(), input),
+            tool: tools.describe_call(request["name"].as_str().unwrap_or_default(), input),
             input: input.clone(),
         }));
     }

@@ -1,6 +1,5 @@
 //! Interprets the OpenTelemetry spans and metrics that Copilot CLI sends.
 
-use super::tools::parse_tool_use;
 use crate::agent::parse_helpers::{
     command_forms_from_arguments, gen_ai_usage, interpret_by_otel_conventions, non_empty_text,
     parse_json_attribute,
@@ -9,12 +8,13 @@ use crate::format::record::ReportedEventKind;
 use crate::format::record::json::array_items;
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
 use crate::format::record::sent::{InterpretedEntry, SentCall};
+use crate::format::scenario::agent_file::AgentTools;
 
 /// The attribute that holds a tool call's input, as JSON text.
 const ARGUMENTS_ATTRIBUTE: &str = "gen_ai.tool.call.arguments";
 
 /// Works out what a span or a metric reports.
-pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
+pub fn interpret_entry(tools: &AgentTools, entry: &OtlpEntry) -> InterpretedEntry {
     let attributes = &entry.attributes;
     // Copilot CLI's span names do not start with the agent's name, so no prefix is removed.
     let mut generic = interpret_by_otel_conventions(entry, "");
@@ -31,7 +31,7 @@ pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
     match generic.name.as_str() {
         "execute_tool" => generic
             .with_kind(ReportedEventKind::Result)
-            .with_call(parse_call(attributes)),
+            .with_call(parse_call(tools, attributes)),
         // Copilot CLI sends no span for a prompt. So the first request to the model that carries
         // the prompt, which is marked as initiated by the user, counts as its report.
         "chat" if is_initiated_by_user(attributes) => generic
@@ -58,7 +58,7 @@ fn latest_user_message(attributes: &OtlpAttributes) -> Option<String> {
 }
 
 /// Parses the attributes of an `execute_tool` span.
-fn parse_call(attributes: &OtlpAttributes) -> SentCall {
+fn parse_call(tools: &AgentTools, attributes: &OtlpAttributes) -> SentCall {
     let tool_name = attributes.text("gen_ai.tool.name").unwrap_or_default();
     let input = parse_json_attribute(attributes, ARGUMENTS_ATTRIBUTE);
     let error_type = attributes.text("error.type");
@@ -68,7 +68,7 @@ fn parse_call(attributes: &OtlpAttributes) -> SentCall {
 
     SentCall {
         id: attributes.text("gen_ai.tool.call.id"),
-        tool: parse_tool_use(&tool_name, &input),
+        tool: tools.describe_call(&tool_name, &input),
         command_forms: command_forms_from_arguments(attributes.text(ARGUMENTS_ATTRIBUTE)),
         failed: Some(error_type.is_some() || exit_code.is_some_and(|code| code != 0)),
         error_type,

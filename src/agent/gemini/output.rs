@@ -12,12 +12,13 @@ use crate::format::record::agent_output::{
 };
 use crate::format::record::json::{array_items, lenient_number};
 use crate::format::record::{CallOutcome, ModelUsage, UsageMeasure};
+use crate::format::scenario::agent_file::AgentTools;
 
 /// Parses one line of the output or of a session file. Returns `None` if it is not a JSON object.
-pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
+pub fn parse_line(tools: &AgentTools, text: &str) -> Option<AgentOutputLine> {
     let line = parse_json_object(text)?;
 
-    let mut items = Vec::from_iter(parse_output_item(&line));
+    let mut items = Vec::from_iter(parse_output_item(tools, &line));
     let saved_calls = array_items(&line["toolCalls"]);
     items.extend(saved_calls.iter().filter_map(parse_command_exit));
 
@@ -30,7 +31,7 @@ pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
 }
 
 /// Returns what a line of the output reports, or `None` for a type of line that we do not use.
-fn parse_output_item(line: &Value) -> Option<AgentOutputItem> {
+fn parse_output_item(tools: &AgentTools, line: &Value) -> Option<AgentOutputItem> {
     Some(match line["type"].as_str()? {
         "init" => AgentOutputItem::ProcessStarted {
             model: text_or_empty(&line["model"]),
@@ -38,19 +39,19 @@ fn parse_output_item(line: &Value) -> Option<AgentOutputItem> {
         "message" if line["role"] == "assistant" => {
             AgentOutputItem::Text(text_or_empty(&line["content"]))
         }
-        "tool_use" => AgentOutputItem::CallStarted(parse_call_start(line)),
+        "tool_use" => AgentOutputItem::CallStarted(parse_call_start(tools, line)),
         "tool_result" => AgentOutputItem::CallEnded(parse_call_end(line)),
         "result" => AgentOutputItem::AnswerEnded(parse_final_report(line)),
         _ => return None,
     })
 }
 
-fn parse_call_start(line: &Value) -> ToolCallStart {
+fn parse_call_start(tools: &AgentTools, line: &Value) -> ToolCallStart {
     let input = &line["parameters"];
     ToolCallStart {
         id: text_or_empty(&line["tool_id"]),
         turn_id: String::new(),
-        tool: parse_tool_use(line["tool_name"].as_str().unwrap_or_default(), input),
+        tool: parse_tool_use(tools, line["tool_name"].as_str().unwrap_or_default(), input),
         input: input.clone(),
     }
 }

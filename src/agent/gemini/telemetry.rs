@@ -15,6 +15,7 @@ use crate::format::record::json::parse_lenient_json;
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
 use crate::format::record::sent::{InterpretedEntry, SentCall, SentDecision};
 use crate::format::record::{ModelUsage, ReportedEventKind, UsageMeasure};
+use crate::format::scenario::agent_file::AgentTools;
 
 pub const TOKEN_METRIC: &str = "gemini_cli.token.usage";
 /// OpenTelemetry's standard token metric, which counts the same tokens as [`TOKEN_METRIC`].
@@ -28,7 +29,7 @@ const TRUNCATION_MARKER: &str = "...[TRUNCATED: original length ";
 const MAX_JSON_ESCAPE_CHARS: usize = 6;
 
 /// Works out what a log record, a span or a metric reports.
-pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
+pub fn interpret_entry(tools: &AgentTools, entry: &OtlpEntry) -> InterpretedEntry {
     let attributes = &entry.attributes;
     let generic = interpret_by_otel_conventions(entry, "gemini_cli.");
 
@@ -37,20 +38,20 @@ pub fn interpret_entry(entry: &OtlpEntry) -> InterpretedEntry {
         // A forbidden call never ran, so its record reports a decision and not a result.
         (OtlpSignal::Logs, "tool_call") if is_denied_by_policy(attributes) => generic
             .with_kind(ReportedEventKind::Decision)
-            .with_call(parse_denied_call(attributes)),
+            .with_call(parse_denied_call(tools, attributes)),
         (OtlpSignal::Logs, "tool_call") => generic
             .with_kind(ReportedEventKind::Result)
-            .with_call(parse_finished_call(attributes)),
+            .with_call(parse_finished_call(tools, attributes)),
         (OtlpSignal::Logs, "file_operation") => generic
             .with_kind(ReportedEventKind::Repeat)
-            .with_call(parse_file_operation(attributes)),
+            .with_call(parse_file_operation(tools, attributes)),
         // This restates the usage of the `llm_call` span, and adds the cached tokens.
         (OtlpSignal::Logs, "api_response") => generic.with_usage(parse_response_usage(attributes)),
         (OtlpSignal::Logs, "api_error") => generic.with_kind(ReportedEventKind::Error),
 
         (OtlpSignal::Traces, "tool_call") => generic
             .with_kind(ReportedEventKind::Repeat)
-            .with_call(parse_call_span(attributes)),
+            .with_call(parse_call_span(tools, attributes)),
         (OtlpSignal::Traces, "llm_call") => generic
             .with_kind(ReportedEventKind::Request)
             .with_usage(gen_ai_usage(attributes)),
@@ -85,24 +86,24 @@ fn is_denied_by_policy(attributes: &OtlpAttributes) -> bool {
 }
 
 /// Parses the tool and the arguments in a `tool_call` log record. These records have no call id.
-fn parse_call_record(attributes: &OtlpAttributes) -> SentCall {
+fn parse_call_record(tools: &AgentTools, attributes: &OtlpAttributes) -> SentCall {
     let tool_name = attributes.text("function_name").unwrap_or_default();
     let input = parse_json_attribute(attributes, "function_args");
     SentCall {
-        tool: parse_tool_use(&tool_name, &input),
+        tool: parse_tool_use(tools, &tool_name, &input),
         command_forms: command_forms_from_arguments(attributes.text("function_args")),
         ..SentCall::default()
     }
 }
 
-fn parse_denied_call(attributes: &OtlpAttributes) -> SentCall {
+fn parse_denied_call(tools: &AgentTools, attributes: &OtlpAttributes) -> SentCall {
     SentCall {
         decision: Some(SentDecision::without_source("denied")),
-        ..parse_call_record(attributes)
+        ..parse_call_record(tools, attributes)
     }
 }
 
-fn parse_finished_call(attributes: &OtlpAttributes) -> SentCall {
+fn parse_finished_call(tools: &AgentTools, attributes: &OtlpAttributes) -> SentCall {
     let exit_code = parse_json_attribute(attributes, "metadata")["exitCode"].as_i64();
     let failed = attributes
         .text("success")
@@ -116,28 +117,28 @@ fn parse_finished_call(attributes: &OtlpAttributes) -> SentCall {
         error_type: attributes.text("error_type"),
         duration_ms: attributes.number("duration_ms"),
         exit_code,
-        ..parse_call_record(attributes)
+        ..parse_call_record(tools, attributes)
     }
 }
 
 /// Parses a `file_operation` log record, which names the tool but has none of its arguments.
-fn parse_file_operation(attributes: &OtlpAttributes) -> SentCall {
+fn parse_file_operation(tools: &AgentTools, attributes: &OtlpAttributes) -> SentCall {
     let tool_name = attributes.text("tool_name").unwrap_or_default();
     SentCall {
-        tool: parse_tool_use(&tool_name, &Value::Null),
+        tool: parse_tool_use(tools, &tool_name, &Value::Null),
         ..SentCall::default()
     }
 }
 
 /// Parses the attributes of a `tool_call` span.
-fn parse_call_span(attributes: &OtlpAttributes) -> SentCall {
+fn parse_call_span(tools: &AgentTools, attributes: &OtlpAttributes) -> SentCall {
     let tool_name = attributes.text("gen_ai.tool.name").unwrap_or_default();
     let arguments = attributes
         .text("gen_ai.input.messages")
         .and_then(|request| extract_arguments(&request));
     SentCall {
         id: attributes.text("gen_ai.tool.call_id"),
-        tool: parse_tool_use(&tool_name, &arguments.unwrap_or_default()),
+        tool: parse_tool_use(tools, &tool_name, &arguments.unwrap_or_default()),
         ..SentCall::default()
     }
 }

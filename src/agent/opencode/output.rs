@@ -14,6 +14,7 @@ use crate::format::record::ModelUsage;
 use crate::format::record::agent_output::{
     AgentFinalReport, AgentOutputItem, AgentOutputLine, ToolCallEnd, ToolCallStart,
 };
+use crate::format::scenario::agent_file::AgentTools;
 
 /// OpenCode has no line for the start of its process, so this is reported with every line that can
 /// come first. The output does not name the model.
@@ -22,23 +23,23 @@ const PROCESS_STARTED: AgentOutputItem = AgentOutputItem::ProcessStarted {
 };
 
 /// Parses one line of the output. Returns `None` if it is not a JSON object.
-pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
+pub fn parse_line(tools: &AgentTools, text: &str) -> Option<AgentOutputLine> {
     let line = parse_json_object(text)?;
     Some(AgentOutputLine {
         session: non_empty_text(&line["sessionID"]),
         time: parse_timestamp(&line["timestamp"]),
-        items: parse_items(&line),
+        items: parse_items(tools, &line),
         ..AgentOutputLine::default()
     })
 }
 
-fn parse_items(line: &Value) -> Vec<AgentOutputItem> {
+fn parse_items(tools: &AgentTools, line: &Value) -> Vec<AgentOutputItem> {
     let part = &line["part"];
     match line["type"].as_str().unwrap_or_default() {
         "step_start" => vec![PROCESS_STARTED, parse_turn(part)],
         "text" => vec![AgentOutputItem::Text(text_or_empty(&part["text"]))],
         "reasoning" => vec![AgentOutputItem::Thought(text_or_empty(&part["text"]))],
-        "tool_use" => parse_call_start_and_end(part),
+        "tool_use" => parse_call_start_and_end(tools, part),
         "step_finish" if part["reason"] == "tool-calls" => vec![parse_turn(part)],
         // A step that does not end in tool calls is the last one for the current prompt.
         "step_finish" => {
@@ -62,14 +63,18 @@ fn parse_turn(part: &Value) -> AgentOutputItem {
     }
 }
 
-fn parse_call_start_and_end(part: &Value) -> Vec<AgentOutputItem> {
+fn parse_call_start_and_end(tools: &AgentTools, part: &Value) -> Vec<AgentOutputItem> {
     let id = text_or_empty(&part["callID"]);
     let state = &part["state"];
 
     let start = ToolCallStart {
         id: id.clone(),
         turn_id: text_or_empty(&part["messageID"]),
-        tool: parse_tool_use(part["tool"].as_str().unwrap_or_default(), &state["input"]),
+        tool: parse_tool_use(
+            tools,
+            part["tool"].as_str().unwrap_or_default(),
+            &state["input"],
+        ),
         input: state["input"].clone(),
     };
     let end = ToolCallEnd {

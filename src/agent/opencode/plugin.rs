@@ -9,6 +9,7 @@ use crate::agent::parse_helpers::{non_empty_text, text_or_empty};
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::json::{array_items, parse_lenient_json};
 use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind};
+use crate::format::scenario::agent_file::AgentTools;
 
 /// The subcommand of Beacon's hook program that takes an OpenCode event.
 const HOOK_SUBCOMMAND: &str = "opencode-event";
@@ -35,7 +36,7 @@ fn parse_string_literal(line: &str) -> Option<String> {
 }
 
 /// Interprets the event that the plugin passed to one run of the hook program.
-pub fn parse_hook_run(run: &HookRun) -> HookPayload {
+pub fn parse_hook_run(tools: &AgentTools, run: &HookRun) -> HookPayload {
     let event = parse_lenient_json(&run.input).unwrap_or_default();
     let event_type = event["type"].as_str().unwrap_or_default();
     let properties = &event["properties"];
@@ -69,14 +70,14 @@ pub fn parse_hook_run(run: &HookRun) -> HookPayload {
             payload.turn = Some((text_or_empty(&message["id"]), parse_usage(message)));
             payload.failed = message["error"].is_object();
         }
-        "message.part.updated" => fill_from_message_part(&mut payload, &event["part"]),
+        "message.part.updated" => fill_from_message_part(tools, &mut payload, &event["part"]),
         "tool.execute.before" => {
             payload.kind = Some(ReportedEventKind::HookBefore);
-            fill_call(&mut payload, &event);
+            fill_call(tools, &mut payload, &event);
         }
         "tool.execute.after" => {
             payload.kind = Some(ReportedEventKind::HookAfter);
-            fill_call(&mut payload, &event);
+            fill_call(tools, &mut payload, &event);
             fill_call_result(&mut payload, &event);
         }
         "permission.asked" | "permission.v2.asked" => {
@@ -102,9 +103,13 @@ fn join_text_parts(parts: &Value) -> String {
 }
 
 /// Copies the call's id, tool and input from a `tool.execute` event into `payload`.
-fn fill_call(payload: &mut HookPayload, event: &Value) {
+fn fill_call(tools: &AgentTools, payload: &mut HookPayload, event: &Value) {
     let input = &event["tool_input"];
-    let tool = parse_tool_use(event["tool_name"].as_str().unwrap_or_default(), input);
+    let tool = parse_tool_use(
+        tools,
+        event["tool_name"].as_str().unwrap_or_default(),
+        input,
+    );
     payload.call_id = non_empty_text(&event["call_id"]);
     payload.call = Some((tool, input.clone()));
 }
@@ -140,7 +145,7 @@ fn deletion_event(call_result: &HookPayload, mutation: &Value) -> Option<HookPay
 /// call. Other parts are ignored.
 ///
 /// A call that returns an error has no `tool.execute.after` event, so its end is reported here.
-fn fill_from_message_part(payload: &mut HookPayload, part: &Value) {
+fn fill_from_message_part(tools: &AgentTools, payload: &mut HookPayload, part: &Value) {
     let state = &part["state"];
     let outcome = parse_call_outcome(state);
     let kind = match part["type"].as_str().unwrap_or_default() {
@@ -157,7 +162,7 @@ fn fill_from_message_part(payload: &mut HookPayload, part: &Value) {
     payload.failed = kind == ReportedEventKind::HookRetry || outcome == CallOutcome::Failed;
     if let Some(tool_name) = part["tool"].as_str() {
         let input = &state["input"];
-        payload.call = Some((parse_tool_use(tool_name, input), input.clone()));
+        payload.call = Some((parse_tool_use(tools, tool_name, input), input.clone()));
     }
     if kind == ReportedEventKind::HookWords {
         payload.answer = non_empty_text(&part["text"]);

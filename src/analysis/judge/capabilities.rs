@@ -55,7 +55,10 @@ pub fn used_capabilities(context: &JudgeContext<'_>) -> CapabilityResults {
         // Every successful session had a prompt and used the model.
         mark_used(CaptureCapability::Prompt);
         mark_used(CaptureCapability::Tokens);
-        mark_used(CaptureCapability::Cost);
+        // Only a reader can tell whether the agent sent a cost.
+        if context.telemetry_profile().has_reader {
+            mark_used(CaptureCapability::Cost);
+        }
     }
     results
 }

@@ -10,6 +10,7 @@ use super::capture::{CaptureChecker, CaptureSummary};
 use super::causes::CauseFinder;
 use super::comparison::NamedCheck;
 use super::context::JudgeContext;
+use super::declared::DeclaredAgentChecker;
 use super::expectations::ExpectationChecker;
 use super::forward::ForwardingChecker;
 use super::gap_draft::GapDraft;
@@ -125,6 +126,8 @@ struct LogLineCheckers<'a> {
     /// Compares the log with what the agent did and sent. `None` if no agent ran, or if the run
     /// lacks the records for that.
     capture: Option<CaptureChecker<'a>>,
+    /// Takes the place of `capture` for an agent whose output and telemetry we cannot read.
+    declared: Option<DeclaredAgentChecker<'a>>,
     expectations: ExpectationChecker<'a>,
     /// Compares the log with what Beacon forwarded to a service such as Splunk. `None` if the run
     /// has no record of forwarding.
@@ -245,7 +248,8 @@ impl<'a> VerdictBuilder<'a> {
         let context = self.context;
         // In a stand-in run, hand-written payloads take the agent's place, so there is no record of
         // an agent to compare the log with.
-        let capture = if context.meta.setup.stand_in.is_none() {
+        let declared = DeclaredAgentChecker::begin(context);
+        let capture = if context.meta.setup.stand_in.is_none() && declared.is_none() {
             CaptureChecker::begin(context, &mut self.ledger, &mut self.findings)
         } else {
             None
@@ -253,6 +257,7 @@ impl<'a> VerdictBuilder<'a> {
         let has_sources = capture.is_some();
         Ok(LogLineCheckers {
             capture,
+            declared,
             expectations: ExpectationChecker::new(context),
             forwarding: ForwardingChecker::begin(context, &mut self.findings)?,
             invariants: LogInvariantChecker::new(context, has_sources),
@@ -318,6 +323,9 @@ impl<'a> VerdictBuilder<'a> {
         if let Some(stand_in) = &mut checkers.stand_in {
             stand_in.observe_event(line, event, ledger);
         }
+        if let Some(declared) = &mut checkers.declared {
+            declared.observe_event(line, event);
+        }
         if let Some(capture) = &mut checkers.capture {
             capture.observe_event(line, event, ledger);
         }
@@ -336,14 +344,18 @@ impl<'a> VerdictBuilder<'a> {
         let findings = &mut self.findings;
         let imitated_harness = context.meta.setup.stand_in.as_deref();
 
-        let was_log_compared = checkers.capture.is_some();
+        let has_sources = checkers.capture.is_some();
+        let was_log_compared = has_sources || checkers.declared.is_some();
+        if let Some(declared) = checkers.declared {
+            self.verdict.unchecked = declared.finish(ledger, findings);
+        }
         if let Some(capture) = checkers.capture {
             let summary: CaptureSummary = capture.finish(ledger, findings);
             self.verdict.sent_histogram = summary.sent_histogram;
             self.verdict.unchecked = summary.unchecked_fields;
         }
         checkers.planted_secrets.record_log_leaks(ledger);
-        let are_events_accounted_for = was_log_compared || imitated_harness.is_some();
+        let are_events_accounted_for = has_sources || imitated_harness.is_some();
         checkers
             .invariants
             .report(are_events_accounted_for, ledger, findings);

@@ -27,6 +27,7 @@ mod commands;
 mod comparison;
 mod context;
 mod convention_subject;
+mod declared;
 mod deduplicate;
 mod detection;
 mod event_source;

@@ -52,13 +52,23 @@ impl CapabilityMatrix {
     /// Adds up `runs`, which must all be sessions of real agents under one Beacon build.
     pub fn from_runs(runs: &[JudgedRun]) -> Self {
         let mut cells = Vec::new();
-        for agent in AgentName::all() {
-            for &mode in agent.adapter().collection_modes() {
-                for &capability in CaptureCapability::VARIANTS {
-                    cells.push(CapabilityMatrixCell::from_runs(
-                        agent, mode, capability, runs,
-                    ));
-                }
+        // An agent that is only a file is listed once it has run. That file may be gone by now.
+        let mut columns: BTreeSet<(AgentName, CollectionMode)> = BTreeSet::new();
+        let mut agents = BTreeSet::from_iter(AgentName::built_in());
+        for run in runs.iter().filter(|run| !run.meta.agent().is_built_in()) {
+            agents.insert(run.meta.agent());
+            columns.insert((run.meta.agent(), run.meta.collection_mode()));
+        }
+        for agent in agents {
+            let modes = agent.adapter().collection_modes().iter();
+            columns.extend(modes.map(|&mode| (agent, mode)));
+        }
+
+        for (agent, mode) in columns {
+            for &capability in CaptureCapability::VARIANTS {
+                cells.push(CapabilityMatrixCell::from_runs(
+                    agent, mode, capability, runs,
+                ));
             }
         }
 

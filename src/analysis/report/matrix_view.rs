@@ -57,7 +57,9 @@ impl<'a> MatrixView<'a> {
 
     /// Returns a table for each agent, including the agents that no run tested.
     pub fn agent_tables(self) -> impl Iterator<Item = MatrixAgentView<'a>> {
-        AgentName::all().map(move |agent| MatrixAgentView {
+        let mut agents: Vec<AgentName> = self.matrix.cells.iter().map(|cell| cell.agent).collect();
+        agents.dedup();
+        agents.into_iter().map(move |agent| MatrixAgentView {
             agent,
             columns: self
                 .columns()

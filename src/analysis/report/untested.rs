@@ -42,7 +42,7 @@ impl UntestedCombinations {
         let tested = tested_combinations(runs);
 
         let mut untested = Self::default();
-        for agent in AgentName::all() {
+        for agent in AgentName::built_in() {
             let used_modes: BTreeSet<CollectionMode> = tested
                 .iter()
                 .filter(|combination| combination.agent == agent)

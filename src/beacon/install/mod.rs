@@ -9,10 +9,12 @@ pub mod damage;
 pub mod flush;
 mod footprint;
 mod guest_setup;
+mod harness_support;
 mod installation;
 pub mod probes;
 mod status;
 
 pub use guest_setup::{guest_requirements, prepare_guest};
+pub use harness_support::rejects_harness;
 pub use installation::BeaconInstallation;
 pub use probes::InstallProbe;

@@ -9,9 +9,10 @@ use jiff::Timestamp;
 use serde_json::json;
 use strum::IntoEnumIterator;
 
+use super::declared_agent::events_from_transcript;
 use super::event::{ReferenceEvent, action_of_decision, action_of_result};
 use super::hook_event::fill_from_hook;
-use crate::agent::{Agent, AgentName};
+use crate::agent::{Agent, AgentName, ScriptedMcpTools};
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::otlp::{
     MetricDeltaTracker, OtlpEntry, OtlpExport, OtlpSignal, value_to_text,
@@ -19,6 +20,7 @@ use crate::format::record::otlp::{
 use crate::format::record::schema::action_family;
 use crate::format::record::sent::{InterpretedEntry, SentEntryDetail, is_runtime_metric};
 use crate::format::record::{ReportedEventKind, UsageMeasure};
+use crate::format::scenario::Scenario;
 
 /// The name of both the OTLP attribute and the log field that hold a tool call's result.
 const TOOL_RESULT_KEY: &str = "gen_ai.tool.call.result";
@@ -26,6 +28,7 @@ const TOOL_RESULT_KEY: &str = "gen_ai.tool.call.result";
 /// Turns the telemetry and hook calls of one run into log lines.
 pub struct ReferenceEventConverter {
     agent: &'static dyn Agent,
+    mcp_tools: ScriptedMcpTools,
     hostname: String,
     user_name: String,
     /// The last total of each metric. OTLP may send running totals, but the log holds increments,
@@ -38,10 +41,25 @@ impl ReferenceEventConverter {
     pub fn new(agent: AgentName, hostname: &str, user_name: &str) -> Self {
         Self {
             agent: agent.adapter(),
+            mcp_tools: ScriptedMcpTools::default(),
             hostname: hostname.to_owned(),
             user_name: user_name.to_owned(),
             metric_deltas: MetricDeltaTracker::default(),
         }
+    }
+
+    /// Tells the converter the names of the scenario's MCP tools.
+    #[must_use]
+    pub fn with_scenario(mut self, scenario: &Scenario) -> Self {
+        self.mcp_tools = ScriptedMcpTools::new(self.agent, scenario);
+        self
+    }
+
+    /// Returns the whole log for an agent whose telemetry we cannot read, from the run's transcript.
+    pub fn transcript_lines(&self, transcript: &str) -> String {
+        let base_event = |message: &str| self.base_event(Timestamp::now(), message);
+        let events = events_from_transcript(self.agent, transcript, base_event);
+        events.iter().map(ReferenceEvent::to_log_line).collect()
     }
 
     /// Returns the log lines for one OTLP export. Each line is a JSON event and ends in a newline.
@@ -72,7 +90,9 @@ impl ReferenceEventConverter {
                 lines.push_str(&event.to_log_line());
             }
         };
-        let payload = self.agent.parse_hook_run(hook_run);
+        let payload = self
+            .mcp_tools
+            .identify_in_hook(self.agent.parse_hook_run(hook_run));
         add_line(&payload);
         for additional_payload in &payload.additional_events {
             add_line(additional_payload);
@@ -100,6 +120,7 @@ impl ReferenceEventConverter {
     /// internal workings, which Beacon does not log either.
     fn convert_entry(&mut self, entry: &OtlpEntry) -> Option<ReferenceEvent> {
         let interpreted = self.agent.interpret_otlp_entry(entry);
+        let interpreted = self.mcp_tools.identify_in_entry(interpreted);
         if interpreted.is_agent_internal {
             return None;
         }

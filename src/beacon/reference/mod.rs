@@ -5,6 +5,7 @@
 //! experiment: if a scenario fails with the reference collector too, Beacon is not to blame.
 
 mod convert;
+mod declared_agent;
 mod event;
 mod hook_event;
 mod redaction;

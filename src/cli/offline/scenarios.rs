@@ -62,6 +62,7 @@ pub fn check_files(args: &CheckArgs, context: &CommandContext) -> Result<ExitCod
         args.paths.iter().map(|path| Some(path.as_path())).collect()
     };
     let mut report = SuiteCheckReport::check_targets(&context.directories, &targets);
+    AgentName::register_files(&report.agent_files);
     report.reject_invalid(AgentName::unknown_agent_errors);
 
     for warning in &report.warnings {
@@ -74,11 +75,12 @@ pub fn check_files(args: &CheckArgs, context: &CommandContext) -> Result<ExitCod
         print_error(error);
     }
 
-    let valid_summary = format!(
-        "{} and {} are valid",
-        pluralize(report.valid_entries.len(), "scenario"),
-        pluralize(report.valid_gap_count, "known gap")
-    );
+    let mut counts = pluralize(report.valid_entries.len(), "scenario");
+    if !report.agent_files.is_empty() {
+        counts += &format!(", {}", pluralize(report.agent_files.len(), "agent"));
+    }
+    let gap_count = pluralize(report.valid_gap_count, "known gap");
+    let valid_summary = format!("{counts} and {gap_count} are valid");
     match report.errors.len() {
         0 => print(paint(GOOD, valid_summary)),
         count => print(format!("{}; {valid_summary}", pluralize(count, "problem"))),

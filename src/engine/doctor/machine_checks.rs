@@ -6,7 +6,7 @@
 use super::check::{DoctorCheckOutcome, DoctorCheckStatus, DoctorFix};
 use super::context::{DoctorContext, GuestTrialResult, REQUIRED_GUEST_TOOLS};
 use super::repair::AutomaticRepair;
-use crate::agent::format_releases;
+use crate::agent::{AgentChoice, format_releases};
 use crate::base::error::{Result, SuggestFix, UserError};
 use crate::base::text::pluralize;
 use crate::beacon::install;
@@ -122,12 +122,26 @@ pub(super) async fn check_install_support(context: &DoctorContext) -> Option<Doc
 /// Checks that the chosen agents work with the chosen model, and that they are downloaded.
 pub(super) async fn check_agent(context: &DoctorContext) -> DoctorCheckOutcome {
     let environment = &context.environment;
-    if let Err(error) = environment.choices.require_model_supports_agents() {
+    if let Err(error) = environment
+        .require_known_agents()
+        .and_then(|()| environment.choices.require_model_supports_agents())
+    {
         return DoctorCheckOutcome::from_error(DoctorCheckStatus::Fail, error);
     }
 
     let arch = context.guest_arch().await;
-    let programs = environment.choices.agent_programs(arch);
+    let mut programs = Vec::new();
+    for program in environment.choices.agent_programs(arch) {
+        // `all` includes agents that few builds know, and a run downloads those only if it needs them.
+        let is_named = |choice: &AgentChoice| matches!(choice, AgentChoice::One(name, _) if *name == program.agent);
+        if !program.agent.is_built_in() && !environment.choices.agents.iter().any(is_named) {
+            continue;
+        }
+        match program.resolve_tag(&environment.directories).await {
+            Ok(program) => programs.push(program),
+            Err(error) => return DoctorCheckOutcome::from_error(DoctorCheckStatus::Fail, error),
+        }
+    }
     let all_names = format_programs(&programs);
     let missing_programs: Vec<AgentProgram> = programs
         .into_iter()

@@ -54,8 +54,9 @@ pub struct BatchResult {
     pub batch: FinishedBatch,
     /// How much of the change on the user's branch the batch tested.
     pub change_coverage: ChangeCoverageReport,
-    /// Whether no run was made because none reaches that change.
-    pub is_change_out_of_reach: bool,
+    /// Whether no run was made because none reaches that change, or because `--partition` gave
+    /// all of them to other machines.
+    pub needs_no_runs: bool,
     /// The merged coverage counters, if the build had any.
     pub measurement: Option<CoverageMeasurement>,
     /// The source of the changed lines that are not known to have run.

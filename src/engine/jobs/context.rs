@@ -26,6 +26,7 @@ impl JobContext {
     pub fn load(environment: &RunEnvironment, options: &BatchOptions) -> Result<Self> {
         let suite = environment.load_suite()?;
         suite.require_valid_gaps_and_mappings()?;
+        environment.require_known_agents()?;
         let launcher = BatchLauncher {
             directories: environment.directories.clone(),
             choices: environment.choices.clone(),

@@ -43,13 +43,13 @@ pub async fn run_scenarios(
         mark_own_assertions(&mut selected.entries, changes);
     }
 
-    let mut is_change_out_of_reach = false;
+    let mut needs_no_runs = false;
     if let RunSelection::Changed { is_plan_only, .. } = request.selection {
         let plan = plan_changed_runs(&selected.entries, &change, &mut context.launcher).await?;
         if is_plan_only {
             return Ok(RequestOutcome::PlanOnly(plan));
         }
-        is_change_out_of_reach = plan.runs.is_empty() && selected.broken.is_empty();
+        needs_no_runs = plan.runs.is_empty() && selected.broken.is_empty();
         link.send(EngineEvent::Planned(plan)).await;
     }
     let launcher = &context.launcher;
@@ -61,6 +61,7 @@ pub async fn run_scenarios(
         .unless_stopped(launcher.plan_sessions(&selected.entries, &progress))
         .await??;
     planned.skipped.extend(selected.skipped);
+    needs_no_runs |= planned.is_share_empty;
 
     // The lines are read now, so that they are those of the build even if the user edits on.
     if request.measure_coverage {
@@ -99,7 +100,7 @@ pub async fn run_scenarios(
     Ok(RequestOutcome::Batch(Box::new(BatchResult {
         batch,
         change_coverage,
-        is_change_out_of_reach,
+        needs_no_runs,
         measurement,
         uncovered_sources,
         changes_since_last_run,

@@ -109,6 +109,7 @@ impl RunVerifier {
             None => self.suite.clone().with_shipped(id, &self.directories),
         };
         require_no_relevant_broken_file(&suite, id)?;
+        AgentName::register_files(&suite.agent_files);
 
         // The copy saved with the run is preferred in two cases. If the original file is gone, any
         // scenario that now has its id is a different one. And in an exported archive the secrets

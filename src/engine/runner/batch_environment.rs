@@ -10,9 +10,11 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 
+use super::cached_agent::CachedAgent;
 use super::coverage_survey::survey_coverage_blocks;
+use super::known_harnesses::find_unknown_agents;
 use super::model_backend::ModelBackend;
-use crate::agent::format_releases;
+use crate::agent::{AgentName, format_releases};
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::{Result, UserError};
 use crate::base::progress::ProgressReporter;
@@ -21,31 +23,7 @@ use crate::beacon::coverage_counters::InstrumentedBuild;
 use crate::beacon::origin::BuildOrigin;
 use crate::engine::settings::choices::{CheckoutBuildKind, ChosenProvider, RunChoices};
 use crate::format::record::CollectionMode;
-use crate::guest::package::AgentProgram;
-use crate::guest::provider::{CpuArchitecture, GuestExecutable, Provider};
-
-/// One version of an agent that has been downloaded to the cache.
-#[derive(Clone)]
-pub(super) struct CachedAgent {
-    /// The agent, its version and its CPU architecture.
-    pub program: AgentProgram,
-    /// The cached file that is placed in each guest.
-    pub executable: GuestExecutable,
-}
-
-impl CachedAgent {
-    async fn find_or_download(
-        program: AgentProgram,
-        directories: &AppDirectories,
-        progress: &ProgressReporter,
-    ) -> Result<Self> {
-        let executable = program.find_or_download(directories, progress).await?;
-        Ok(Self {
-            program,
-            executable,
-        })
-    }
-}
+use crate::guest::provider::{CpuArchitecture, Provider};
 
 /// The provider, Beacon build, model and agents of a batch, all ready to use.
 #[derive(Clone)]
@@ -65,6 +43,8 @@ pub struct BatchEnvironment {
     pub(super) model: ModelBackend,
     /// Each chosen version of each chosen agent. Empty for replays.
     pub(super) agents: Vec<CachedAgent>,
+    /// The chosen agents that the build does not know, which are not among `agents`.
+    pub(super) unknown_agents: Vec<AgentName>,
     /// The collection modes that the user asked for. If empty, each scenario uses its default.
     pub(super) collection_modes: Vec<CollectionMode>,
 }
@@ -90,14 +70,37 @@ impl BatchEnvironment {
 
     /// Sets the agents and collection modes to those of `choices`, and downloads what is missing.
     pub async fn with_agents(self, choices: &RunChoices) -> Result<Self> {
-        let downloads = choices
-            .agent_programs(self.arch)
+        let Self {
+            directories,
+            chosen_provider,
+            progress,
+            ..
+        } = &self;
+        let chosen_programs = choices.agent_programs(self.arch);
+        let names = chosen_programs
+            .iter()
+            .map(|program| program.agent)
+            .collect();
+        let unknown_agents =
+            find_unknown_agents(names, chosen_provider, &self.build, self.arch, progress).await?;
+
+        let mut programs = Vec::new();
+        for program in chosen_programs {
+            if unknown_agents.contains(&program.agent) {
+                continue;
+            }
+            // A tag may stand for a version that was also chosen by its number.
+            let program = program.resolve_tag(directories).await?;
+            if !programs.contains(&program) {
+                programs.push(program);
+            }
+        }
+        let preparations = programs
             .into_iter()
-            .map(|program| {
-                CachedAgent::find_or_download(program, &self.directories, &self.progress)
-            });
+            .map(|program| CachedAgent::prepare(program, chosen_provider, directories, progress));
         Ok(Self {
-            agents: try_join_all(downloads).await?,
+            agents: try_join_all(preparations).await?,
+            unknown_agents,
             collection_modes: choices.unique_modes(),
             ..self
         })
@@ -139,6 +142,7 @@ impl BatchEnvironment {
             // A replay uses no model. The scripted one is a placeholder that needs no key.
             model: ModelBackend::Scripted,
             agents: Vec::new(),
+            unknown_agents: Vec::new(),
             collection_modes: Vec::new(),
         })
     }
@@ -197,6 +201,11 @@ impl BatchEnvironment {
         self.build.binaries().is_some()
     }
 
+    /// Whether no agent was chosen, as for replays.
+    pub(super) fn is_for_replays(&self) -> bool {
+        self.agents.is_empty() && self.unknown_agents.is_empty()
+    }
+
     /// Whether the batch runs more than one agent, or more than one version of an agent.
     pub fn has_several_agents(&self) -> bool {
         self.agents.len() > 1
@@ -213,8 +222,10 @@ impl fmt::Display for BatchEnvironment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} · ", self.chosen_provider.kind)?;
 
-        if self.agents.is_empty() {
+        if self.is_for_replays() {
             write!(f, "replay · beacon {}", self.build)?;
+        } else if self.agents.is_empty() {
+            write!(f, "{} · beacon {}", self.model.kind(), self.build)?;
         } else {
             let releases: Vec<_> = self
                 .agents

@@ -71,10 +71,11 @@ impl CommandLineSearch {
     fn search_line(&mut self, line: &[u8], agent_program: &str, secrets: &CommandLineSecrets) {
         self.sample_count += 1;
 
-        // Only the program is compared, because Beacon's arguments name the agent too.
-        let first_argument = line.split(|byte| *byte == 0).next().unwrap_or_default();
-        let program = String::from_utf8_lossy(first_argument);
-        if base_name(&program) == base_name(agent_program) {
+        // Beacon's later arguments name the agent too. A script's own path follows its interpreter.
+        let mut leading_arguments = line.split(|byte| *byte == 0).take(2);
+        let is_agent =
+            |argument| base_name(&String::from_utf8_lossy(argument)) == base_name(agent_program);
+        if leading_arguments.any(is_agent) {
             self.saw_agent = true;
         }
 

@@ -240,6 +240,11 @@ fn initial_meta(run: &ActiveRun) -> RunMeta {
         ..meta.run
     };
     meta.set_agent(job.agent_release());
+    if !run.agent().telemetry_profile().has_reader {
+        let file = run.agent().file();
+        meta.setup.agent_logged_as = Some(file.logged_as.clone());
+        meta.setup.failures_recognised = file.failure.is_some().into();
+    }
     meta.setup.provider = Some(environment.chosen_provider.kind.to_string());
     meta.setup.via = Some(job.mode);
     meta
@@ -305,7 +310,7 @@ fn prepare_guest_spec(run: &ActiveRun, name: String) -> Result<GuestSpec> {
 
     let mut executables = Vec::new();
     if let JobInput::Session { agent, .. } = &run.job.input {
-        executables.push(agent.executable.clone());
+        executables.extend_from_slice(&agent.guest_files);
     }
     executables.extend(environment.build.guest_tools());
     if let Some(earlier_build) = &run.job.earlier_build {

@@ -1,8 +1,8 @@
 //! Writes the launcher, the shell script that starts the agent in a guest, along with the agent's
 //! input and settings.
 //!
-//! The prompt and the scenario's environment variables are passed through files. They therefore
-//! appear on no command line, and reach the agent without reaching Beacon.
+//! The prompt and the scenario's environment variables are passed through files, so that they
+//! reach the agent without reaching Beacon.
 //!
 //! A scenario with dangerous commands asks for the inert shell, a fake `bash` that executes
 //! nothing.
@@ -19,10 +19,11 @@ use crate::agent::{
     AgentLaunchOptions, DUMMY_ROOT_CERTIFICATE_PATH, ResumeArguments, SessionFilesLocation,
     ShellOverride,
 };
-use crate::base::error::Result;
+use crate::base::error::{Result, SuggestFix};
 use crate::base::text::shell_quote;
 use crate::beacon::GUEST_TEMP_DIR;
 use crate::format::scenario::Scenario;
+use crate::format::scenario::agent_file::PROMPT_PLACEHOLDER;
 use crate::guest::model::inert_shell::{INERT_SHELL_DIR, INERT_SHELL_PATH};
 use crate::guest::package::AgentProgram;
 use crate::guest::provider::{AGENT_HOME, GuestCommand, GuestConnection, GuestUser};
@@ -96,7 +97,7 @@ pub async fn write_agent_settings(run: &ActiveRun, guest: &GuestConnection) -> R
     }
 
     let needs_certificate = agent
-        .base_environment(&run.scenario)
+        .base_environment()
         .iter()
         .any(|(_, value)| value == DUMMY_ROOT_CERTIFICATE_PATH);
     if needs_certificate {
@@ -109,6 +110,35 @@ pub async fn write_agent_settings(run: &ActiveRun, guest: &GuestConnection) -> R
         .map(|(path, text)| write_as_agent(guest, path, text.as_bytes()));
     try_join_all(writes).await?;
     Ok(())
+}
+
+/// Runs the `setup` of the agent's file in the guest, if it has one.
+pub async fn run_agent_setup(run: &ActiveRun, guest: &GuestConnection) -> Result<()> {
+    let Some(script) = run.agent().setup_script(&launch_options(run)) else {
+        return Ok(());
+    };
+    let command = GuestCommand::new(GuestUser::Agent, ["bash", "-ec", &script]);
+    let failure = format!("the `setup` in the file of {} failed", run.agent_name());
+    guest
+        .run_checked(&failure, &with_agent_environment(run, command))
+        .await
+        .suggest_fix("correct it; it runs in bash as `agent`, with no network")?;
+    Ok(())
+}
+
+/// Gives a command that prepares the session the same variables and `PATH` as the agent.
+pub fn with_agent_environment(run: &ActiveRun, command: GuestCommand) -> GuestCommand {
+    let command = command.envs(agent_environment(run));
+    match run.agent_program().and_then(AgentProgram::path_prefix) {
+        Some(folder) => command.prepend_to_path(&folder),
+        None => command,
+    }
+}
+
+fn agent_environment(run: &ActiveRun) -> Vec<(&'static str, String)> {
+    let mut variables = run.agent().base_environment();
+    variables.extend(run.agent().scenario_environment(&run.scenario));
+    variables
 }
 
 /// Unpacks an agent that is distributed as an archive. Does nothing for any other agent.
@@ -161,6 +191,12 @@ fn launcher_script(run: &ActiveRun, recorder_variables: &[(&str, String)]) -> St
         .map(|process_index| resume_line(run, process_index))
         .collect();
     let copy_sessions = copy_session_files_line(run);
+    // Output that we cannot read is kept with the errors, where it may explain a failure.
+    let redirections = if run.agent().telemetry_profile().has_reader {
+        format!("> {GUEST_TEMP_DIR}/{TRANSCRIPT_FILE} 2> {GUEST_TEMP_DIR}/{STDERR_FILE}")
+    } else {
+        format!("> {GUEST_TEMP_DIR}/{STDERR_FILE} 2>&1")
+    };
 
     // On a timeout, the launcher gets SIGTERM along with the agent. The trap makes the launcher
     // wait for the agent to exit. That matters under `beacon ci exec`, which stops collecting once
@@ -168,7 +204,7 @@ fn launcher_script(run: &ActiveRun, recorder_variables: &[(&str, String)]) -> St
     //
     // `running` prints `PID (NAME)` for each process that is not a zombie.
     format!(
-        r#"exec < /dev/null > {GUEST_TEMP_DIR}/{TRANSCRIPT_FILE} 2> {GUEST_TEMP_DIR}/{STDERR_FILE}
+        r#"exec < /dev/null {redirections}
 running() {{
     for stat in /proc/[0-9]*/stat; do read -r pid name state _ < "$stat" && [ "$state" != Z ] && echo "$pid $name"; done 2> /dev/null
 }}
@@ -189,7 +225,10 @@ exit $code
 /// variables come last, so that they override the others.
 fn export_lines(run: &ActiveRun, recorder_variables: &[(&str, String)]) -> String {
     let mut lines = String::new();
-    for (name, value) in run.agent().base_environment(&run.scenario) {
+    if let Some(folder) = run.agent_program().and_then(AgentProgram::path_prefix) {
+        lines += &format!("export PATH={folder}:\"$PATH\"\n");
+    }
+    for (name, value) in agent_environment(run) {
         lines += &export_line(name, &value);
     }
     for (name, value) in recorder_variables {
@@ -209,7 +248,16 @@ fn export_line(name: &str, value: &str) -> String {
 fn quoted_agent_command(run: &ActiveRun) -> String {
     let mut words = run.agent_argv();
     words.extend(run.agent().launch_arguments(&launch_options(run)));
-    let quoted_words: Vec<_> = words.iter().map(|word| shell_quote(word)).collect();
+
+    let mut quoted_words = Vec::new();
+    for word in words {
+        if word == PROMPT_PLACEHOLDER {
+            // Each process has its prompt as its standard input.
+            quoted_words.push(r#""$(cat)""#.to_owned());
+        } else {
+            quoted_words.push(shell_quote(&word));
+        }
+    }
     quoted_words.join(" ")
 }
 
@@ -232,7 +280,8 @@ fn resume_line(run: &ActiveRun, process_index: usize) -> String {
         // This kind of agent needs no id, and exits by itself after one prompt, possibly before the
         // id file is written. So the previous process's exit code decides instead.
         ResumeArguments::LatestSession(arguments) => {
-            let arguments = arguments.join(" ");
+            let quoted: Vec<_> = arguments.iter().map(|word| shell_quote(word)).collect();
+            let arguments = quoted.join(" ");
             format!("if [ $code = 0 ]; then agent {arguments} < {input}; code=$?; fi\n")
         }
     }

@@ -141,7 +141,7 @@ impl OperationRunner<'_> {
     /// Returns the arguments of the step's `beacon` command.
     fn arguments_of(&self, step: &BeaconOperation) -> Vec<String> {
         if step.sync {
-            let agent = self.run.agent().name();
+            let agent = self.run.agent_name().as_str();
             let arguments = ["endpoint", agent, "sync", "--log-path", self.log_path];
             return arguments.map(str::to_owned).to_vec();
         }

@@ -40,9 +40,9 @@ pub(super) struct SessionEndSignals {
 pub(super) struct SimulatedUserChannels {
     /// Receives each line of the transcript, parsed.
     pub agent_lines: UnboundedReceiver<AgentOutputLine>,
-    /// Sends the user's actions to the transcript. Each action is sent here before the agent
-    /// learns of it, so that it precedes the agent's reaction.
-    pub actions: UnboundedSender<SessionUserAction>,
+    /// Adds a line of our own to the transcript. Each action of the user is sent here before the
+    /// agent learns of it, so that it precedes the agent's reaction.
+    pub own_lines: UnboundedSender<String>,
 }
 
 /// The line with which an agent ends its answer to a prompt.
@@ -68,14 +68,14 @@ pub(super) struct AgentOutputWatcher<'a> {
     /// Counts the run as idle. It is held while the agent is only waiting.
     idle_guard: Option<IdleRunGuard>,
     lines_to_user: UnboundedSender<AgentOutputLine>,
-    actions_from_user: UnboundedReceiver<SessionUserAction>,
+    own_lines: UnboundedReceiver<String>,
 }
 
 impl<'a> AgentOutputWatcher<'a> {
     /// Returns a watcher, and the channels through which the simulated user talks to it.
     pub fn new(run: &'a ActiveRun) -> (Self, SimulatedUserChannels) {
         let (lines_to_user, agent_lines) = unbounded_channel();
-        let (actions, actions_from_user) = unbounded_channel();
+        let (own_line_sender, own_lines) = unbounded_channel();
         let watcher = Self {
             run,
             activity_tracker: ActivityTracker::default(),
@@ -86,16 +86,16 @@ impl<'a> AgentOutputWatcher<'a> {
             open_call_count: 0,
             idle_guard: None,
             lines_to_user,
-            actions_from_user,
+            own_lines,
         };
         let channels = SimulatedUserChannels {
             agent_lines,
-            actions,
+            own_lines: own_line_sender,
         };
         (watcher, channels)
     }
 
-    /// Appends the agent's lines and the user's actions to `transcript` in the order that they
+    /// Appends the agent's lines and our own to `transcript` in the order that they
     /// happen, until `output` ends. The session is given up if the transcript grows too large.
     pub async fn follow(
         &mut self,
@@ -107,9 +107,7 @@ impl<'a> AgentOutputWatcher<'a> {
             let can_become_idle = self.is_agent_likely_waiting() && self.idle_guard.is_none();
             let new_lines = tokio::select! {
                 biased;
-                Some(action) = self.actions_from_user.recv() => {
-                    action.to_transcript_line().into_bytes()
-                }
+                Some(line) = self.own_lines.recv() => line.into_bytes(),
                 () = tokio::time::sleep(SILENCE_BEFORE_IDLE), if can_become_idle => {
                     self.idle_guard = Some(self.run.context.idle_runs.mark_idle());
                     continue;

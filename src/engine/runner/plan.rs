@@ -21,6 +21,8 @@ pub struct PlannedBatch {
     pub(super) jobs: Vec<PlannedJob>,
     /// The scenarios that cannot run, each with its reason.
     pub skipped: Vec<SkippedScenario>,
+    /// Whether `--partition` gave all of the runs to other machines.
+    pub is_share_empty: bool,
     /// What the user should know before the batch starts, such as which credential pays for it.
     pub notes: Vec<String>,
 }
@@ -60,6 +62,7 @@ impl PlannedBatch {
             context,
             jobs: Vec::new(),
             skipped: Vec::new(),
+            is_share_empty: false,
             notes,
         })
     }
@@ -82,7 +85,7 @@ impl PlannedBatch {
     /// Whether the batch replays recordings (what the agents of saved runs sent) instead of running
     /// agents.
     pub fn is_replay(&self) -> bool {
-        self.context.environment.agents.is_empty()
+        self.context.environment.is_for_replays()
     }
 
     /// Returns the number of planned runs, not counting retries.

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::batch_environment::CachedAgent;
+use super::cached_agent::CachedAgent;
 use super::recording::ReplayRecording;
 use crate::agent::AgentRelease;
 use crate::base::error::UserError;
@@ -21,7 +21,9 @@ use crate::format::scenario::{
 use crate::guest::provider::GuestRequirement;
 use crate::store::SkippedScenario;
 
-// Rough timings for `PlannedJob::estimated_seconds`. They only decide the order of jobs.
+// Rough timings for `PlannedJob::estimated_seconds`. They decide the order of jobs, and how
+// `--partition` shares them out.
+const AGENT_START_SECONDS: u64 = 2;
 const INSTALL_SECONDS: u64 = 6;
 /// The rollback probe checks that a failed second install leaves one working collector.
 const ROLLBACK_PROBE_SECONDS: u64 = 10;
@@ -121,6 +123,9 @@ impl PlannedJob {
             .sum();
 
         let mut seconds = call_count / TOOL_CALLS_PER_SECOND;
+        if scenario.has_agent() {
+            seconds += scenario.conversation().process_count() as u64 * AGENT_START_SECONDS;
+        }
         seconds += scenario.operations().count() as u64 / OPERATIONS_PER_SECOND;
         // `forward_outage` is the number of requests that each forwarding destination, such as a
         // mock Splunk, refuses before it accepts any. Beacon waits before each retry.

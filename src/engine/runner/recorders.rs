@@ -97,6 +97,18 @@ async fn start_hook_recorder(
     meta.guest.hooks_at_start = hooks.iter().map(InstalledHook::label).collect();
 
     let wrapper_variable = match run.agent().hook_wrapper() {
+        HookWrapper::HookProgram => {
+            // Beacon's own commands would find that its hook program has been replaced.
+            let has_later_commands = run.scenario.operations().next().is_some();
+            if run.context.options.tap
+                && !has_later_commands
+                && hook_recorder::wrap_hook_program(guest).await?
+            {
+                meta.guest.hooks_installed = ObservedFlag::Yes;
+                meta.tap.hooks = ObservedFlag::Yes;
+            }
+            return Ok(None);
+        }
         HookWrapper::EnvironmentVariable(name) => Some(name),
         HookWrapper::BashStartupFile => Some("BASH_ENV"),
         HookWrapper::LoginShell => None,
@@ -115,7 +127,7 @@ async fn start_hook_recorder(
     hook_recorder::install(guest, &hooks).await?;
     let mut variable_value = hook_recorder::HOOK_RECORDER_PATH;
     match run.agent().hook_wrapper() {
-        HookWrapper::EnvironmentVariable(_) => {}
+        HookWrapper::EnvironmentVariable(_) | HookWrapper::HookProgram => {}
         HookWrapper::LoginShell => hook_recorder::divert_login_shells(guest, &hooks).await?,
         HookWrapper::BashStartupFile => {
             variable_value = hook_recorder::write_bash_startup_file(guest, &hooks).await?;

@@ -55,6 +55,13 @@ impl ReplayRecording {
             return Err(error.with_fix("name its scenario with --scenario"));
         }
         let agent = meta.agent().adapter();
+        if !meta.agent().is_built_in() {
+            let message = format!(
+                "{name} is of {}, whose runs cannot be replayed",
+                meta.agent()
+            );
+            return Err(UserError::new(message).with_fix("run its scenario again"));
+        }
         let otlp_path = run.file_path(store::OTLP);
         let has_exports = otlp_path.is_file();
         let has_recorded_hooks = meta.tap.hooks == ObservedFlag::Yes;

@@ -120,6 +120,7 @@ impl ActiveRun {
     pub fn new_reference_converter(&self) -> ReferenceEventConverter {
         // `agent` is the Unix user whom the events name.
         ReferenceEventConverter::new(self.agent_name(), REFERENCE_HOSTNAME, "agent")
+            .with_scenario(&self.scenario)
     }
 
     /// Reports that the run has reached `phase` and, optionally, a named step within it.

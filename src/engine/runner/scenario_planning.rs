@@ -8,7 +8,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::batch_environment::{BatchEnvironment, CachedAgent};
+use super::batch_environment::BatchEnvironment;
+use super::cached_agent::CachedAgent;
 use super::combinations::{ImpossibleCombinations, collection_modes_for};
 use super::plan::PlannedBatch;
 use super::planned_job::{JobInput, PlannedJob, guest_requirement_for, skipped_scenario};
@@ -67,7 +68,18 @@ impl PlannedBatch {
         }
         batch.note_omitted_install_probes(&jobs);
 
+        batch.skip_unknown_agents();
+
         jobs.sort_by_key(|job| Reverse(job.estimated_seconds()));
+        if let Some(partition) = batch.context.options.partition {
+            let total_count = jobs.len();
+            partition.keep_share(&mut jobs, PlannedJob::estimated_seconds);
+            batch.is_share_empty = jobs.is_empty() && total_count > 0;
+            let share_count = jobs.len();
+            batch.notes.push(format!(
+                "partition {partition}: {share_count} of {total_count} runs"
+            ));
+        }
         for _ in 0..batch.context.options.repeat {
             batch.jobs.extend_from_slice(&jobs);
         }
@@ -76,6 +88,21 @@ impl PlannedBatch {
             batch.note_substitute_scripts(entries);
         }
         Ok(batch)
+    }
+
+    /// Records one skip for each agent that the build does not know. A later Beacon may, so it does
+    /// not fail `--strict`.
+    fn skip_unknown_agents(&mut self) {
+        for agent in &self.context.environment.unknown_agents {
+            let harness = agent.adapter().harness_flag_value().unwrap_or_default();
+            let message =
+                format!("this Beacon does not know the agent: it has no `--harness {harness}`");
+            let error = UserError::new(message).with_fix("use a build that adds it");
+            self.skipped.push(SkippedScenario {
+                strict: false,
+                ..SkippedScenario::new(format!("every run of {agent}"), error)
+            });
+        }
     }
 
     /// Returns the combinations of chosen agent and collection mode in which to run a scenario.
@@ -129,7 +156,7 @@ impl PlannedBatch {
                 ..skipped_scenario(entry, error)
             });
         }
-        if is_only_for_other_agents {
+        if is_only_for_other_agents && !self.context.environment.agents.is_empty() {
             impossible.for_other_agents.push(scenario.id.clone());
         }
         candidates

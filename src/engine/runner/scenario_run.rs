@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::final_collection::{describe_log_permissions, scan_and_save_log};
-use super::launcher::{LAUNCH_COMMAND, unpack_agent};
+use super::launcher::LAUNCH_COMMAND;
 use super::log_watcher::BeaconLogWatcher;
 use super::observations::RunObservations;
 use super::operations::OperationRunner;
@@ -45,12 +45,6 @@ pub async fn run_scenario(
         TapRecorder::start(run, guest, observations.tapped_exports.clone()),
         workspace::set_up(run, guest, &mut observations.meta)
     )?;
-
-    // A run that installs Beacon unpacks the agent during the install instead.
-    let installs_beacon = run.scenario.install.is_some() && run.environment().has_beacon();
-    if !installs_beacon {
-        unpack_agent(run, guest).await?;
-    }
 
     let prepared = PreparedGuest {
         run,
@@ -106,6 +100,10 @@ impl PreparedGuest<'_> {
         // Hook calls yield log lines only for an agent that exports no OTLP.
         for hook_run in observations.hook_runs() {
             log.push_str(&run.new_reference_converter().hook_lines(&hook_run));
+        }
+        if !run.agent().telemetry_profile().has_reader {
+            let transcript = String::from_utf8_lossy(&observations.transcript);
+            log = run.new_reference_converter().transcript_lines(&transcript);
         }
         BeaconLogWatcher::report_final_tally(run, log.as_bytes());
         observations.add_file(store::LOG, log.into_bytes());
@@ -269,12 +267,9 @@ impl PreparedGuest<'_> {
         let services = self.services;
 
         let harness = run.agent().harness_flag_value();
-        let (installation, unpacked) = tokio::join!(
-            services.install(settings, harness, &mut observations.meta),
-            unpack_agent(run, guest)
-        );
-        unpacked?;
-        let installation = installation?;
+        let installation = services
+            .install(settings, harness, &mut observations.meta)
+            .await?;
         let log_path = &installation.log_path;
         let operations = OperationRunner {
             run,

@@ -79,6 +79,11 @@ pub async fn run_session(
         prepare_recorders(run, guest, tap.as_ref(), &mut observations.meta).await?;
 
     let script_player = ScriptPlayer::new(run.agent(), &run.scenario);
+    let (mut output_watcher, channels) = AgentOutputWatcher::new(run);
+    if !run.agent().telemetry_profile().has_reader {
+        let own_lines = channels.own_lines.clone();
+        script_player.record_session(Box::new(move |line| drop(own_lines.send(line))));
+    }
     let transcript_path = scratch_path(TRANSCRIPT_FILE);
     let (_model_server, (), agent_output, command_lines) = tokio::try_join!(
         model.serve(guest, &script_player, run.gateway.as_ref()),
@@ -97,7 +102,6 @@ pub async fn run_session(
         .cwd(run.scenario.session_directory());
     let process = guest.spawn(&command).await?;
 
-    let (mut output_watcher, channels) = AgentOutputWatcher::new(run);
     let user = SimulatedUser {
         run,
         guest,
@@ -287,9 +291,9 @@ fn record_tap_info(
     };
 }
 
-/// Adds a message to `unplayed` in each of two cases. The agent may not have compacted its context
-/// where the script says so. Or the scripted model may have withheld its commands, because the
-/// agent was not using the inert shell (a fake `bash` that executes nothing).
+/// Adds a message to `unplayed` for each step of the model's that did not take place: a call that
+/// the agent had no tool for or never came to, a compaction, or the commands that were withheld
+/// because the agent was not using the inert shell (a fake `bash` that executes nothing).
 fn add_unplayed_model_steps(
     run: &ActiveRun,
     output_watcher: &AgentOutputWatcher<'_>,
@@ -304,6 +308,12 @@ fn add_unplayed_model_steps(
         unplayed.push(format!(
             "{agent} did not compact the session where the script says so"
         ));
+    }
+
+    unplayed.extend(script_player.impossible_calls());
+    // An outage that the scenario asks for may rightly end the session early.
+    if !run.has_planned_outage() {
+        unplayed.extend(script_player.unreached_calls());
     }
 
     // This goes first, because it explains the other messages.

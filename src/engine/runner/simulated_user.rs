@@ -54,9 +54,10 @@ impl SimulatedUser<'_> {
 
         // The launch script feeds the only prompt to the agent from a file. All that is left to do
         // is to add that prompt to the transcript.
-        let _ = self.channels.actions.send(SessionUserAction::Prompt {
+        let action = SessionUserAction::Prompt {
             text: scenario.prompt.clone(),
-        });
+        };
+        let _ = self.channels.own_lines.send(action.to_transcript_line());
         Ok(())
     }
 
@@ -138,7 +139,7 @@ impl SimulatedUser<'_> {
         message: AgentStdinMessage<'_>,
         input: &GuestProcess,
     ) -> Result<()> {
-        let _ = self.channels.actions.send(action);
+        let _ = self.channels.own_lines.send(action.to_transcript_line());
         let encoded = self.run.agent().encode_stdin_message(message);
         input.stdin().write(encoded.as_bytes()).await
     }

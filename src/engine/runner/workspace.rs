@@ -42,7 +42,9 @@ pub async fn set_up(run: &ActiveRun, guest: &GuestConnection, meta: &mut RunMeta
         .run_checked("cannot make the work directory", &create_workspace)
         .await
         .suggest_fix("see `guest_tools` in `beacon-sandbox doctor`")?;
+    launcher::unpack_agent(run, guest).await?;
     launcher::write_agent_settings(run, guest).await?;
+    launcher::run_agent_setup(run, guest).await?;
 
     if let Some(script) = &scenario.setup {
         run_setup_script(run, guest, script).await?;
@@ -66,9 +68,8 @@ async fn run_setup_script(run: &ActiveRun, guest: &GuestConnection, script: &str
     let script_path = scratch_path("setup.sh");
     write_as_agent(guest, &script_path, script.as_bytes()).await?;
 
-    let command = GuestCommand::new(GuestUser::Agent, ["bash", &script_path])
-        .cwd(WORKDIR)
-        .envs(run.agent().base_environment(&run.scenario));
+    let command = GuestCommand::new(GuestUser::Agent, ["bash", &script_path]).cwd(WORKDIR);
+    let command = launcher::with_agent_environment(run, command);
     let failure = format!("the `setup` of {label} failed");
     guest.run_checked(&failure, &command).await.suggest_fix(
         "correct it; it runs in bash as `agent`, with no network, and --keep-sandbox lets you try it there",

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
+use super::partition::BatchPartition;
 use crate::agent::AgentName;
 use crate::analysis::judge::JudgeOptions;
 use crate::engine::snapshot::SnapshotTask;
@@ -38,6 +39,8 @@ pub struct BatchOptions {
     /// The only combinations to run, such as those that reach the changed code. `None` means all
     /// that the user's choices include.
     pub only_combinations: Option<BTreeSet<RunCombination>>,
+    /// The share of the runs to make on this machine. `None` means all of them.
+    pub partition: Option<BatchPartition>,
     /// What the runs of snapshot scenarios do.
     pub snapshot_task: SnapshotTask,
     /// The name to save with each run. `None` gives each batch a new one.
@@ -60,6 +63,7 @@ impl BatchOptions {
             keep_sandbox: false,
             judge: JudgeOptions::default(),
             only_combinations: None,
+            partition: None,
             snapshot_task: SnapshotTask::default(),
             batch_name: None,
             cancel: CancellationToken::new(),

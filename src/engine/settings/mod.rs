@@ -5,3 +5,4 @@ pub mod batch_options;
 pub mod choices;
 pub mod config;
 pub mod environment;
+pub mod partition;

@@ -3,8 +3,13 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 /// What a tool does, whatever name an agent gives it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum ToolKind {
     /// Runs a shell command.
@@ -30,7 +35,7 @@ pub enum ToolKind {
 }
 
 /// The name of an MCP server, and of one of its tools.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct McpToolName {
     pub server: String,
     pub tool: String,
@@ -49,7 +54,8 @@ impl McpToolName {
 
 /// The tool that a call used, and the main arguments of that call. An argument is `None` if the
 /// call does not have it or the agent did not report it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolUse {
     /// The agent's own name for the tool.
     pub name: String,
@@ -65,6 +71,7 @@ pub struct ToolUse {
     /// The text that the call writes to a file.
     pub written_text: Option<String>,
     /// Another tool name that the agent may use when it passes this call to hooks.
+    #[serde(skip)]
     pub hook_alias: Option<&'static str>,
 }
 
@@ -125,9 +132,7 @@ fn normalize_path(path: &str) -> PathBuf {
 }
 
 /// How a tool call ended.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display, strum::IntoStaticStr,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum CallOutcome {

@@ -23,6 +23,7 @@ pub mod json;
 pub mod json_lines;
 pub mod log_reader;
 pub mod logged;
+pub mod model_record;
 pub mod otlp;
 mod provider_kind;
 pub mod scan;

@@ -7,6 +7,9 @@ use super::usage::UsageMeasure;
 /// that run around each step.
 #[derive(Clone, Copy, Debug)]
 pub struct TelemetryProfile {
+    /// Whether we have code that reads the agent's output, telemetry and hook calls. Without it,
+    /// the other fields mean nothing, and the log is checked only against what the model saw.
+    pub has_reader: bool,
     /// Whether the agent exports OpenTelemetry (OTLP) data at all.
     pub exports_otlp: bool,
     /// For some tools, the agent reports the decision to allow or deny a call separately from the
@@ -50,6 +53,7 @@ impl TelemetryProfile {
     /// The profile of an agent that exports its prompts and the results of its calls over OTLP, and
     /// has no decision records, usage or hooks. Other profiles are written as changes to this one.
     pub const OTLP_ONLY: Self = Self {
+        has_reader: true,
         exports_otlp: true,
         tools_with_decisions: Some(&[]),
         decisions_have_commands: true,

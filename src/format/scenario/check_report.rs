@@ -7,8 +7,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::agent_file::AgentFile;
 use super::entry::shipped_entries;
-use super::files::{GAPS_FOLDER, MAPPINGS_FOLDER, list_yaml_files};
+use super::files::{AGENTS_FOLDER, GAPS_FOLDER, MAPPINGS_FOLDER, list_yaml_files};
 use super::validate_absence::find_unmeetable_optional_expectations;
 use super::{
     EventMapping, JudgeRule, KnownGap, ResolvedScript, Scenario, ScenarioEntry, ScenarioSuite, yaml,
@@ -22,6 +23,8 @@ use crate::base::file::{FileError, read_text};
 pub struct SuiteCheckReport {
     /// The number of known gaps that parsed, counting each id once.
     pub valid_gap_count: usize,
+    /// The valid agent files.
+    pub agent_files: Vec<AgentFile>,
     pub errors: Vec<UserError>,
     /// Warnings about valid files that may not do what their author meant.
     pub warnings: Vec<FileError>,
@@ -35,7 +38,7 @@ pub struct SuiteCheckReport {
 
 impl SuiteCheckReport {
     /// Checks each target, which is a file, a folder, or `None` for the default suite. A folder
-    /// named `gaps` or `mappings`, or a file in one, is checked as gaps or mappings.
+    /// named `agents`, `gaps` or `mappings`, or a file in one, is checked as that kind of file.
     pub fn check_targets(directories: &AppDirectories, targets: &[Option<&Path>]) -> Self {
         let mut report = Self::default();
         let mut gap_ids = BTreeSet::new();
@@ -43,6 +46,10 @@ impl SuiteCheckReport {
             let gaps = match *target {
                 Some(path) if is_folder_or_file_in(path, MAPPINGS_FOLDER) => {
                     report.check_mapping_files(path);
+                    continue;
+                }
+                Some(path) if is_folder_or_file_in(path, AGENTS_FOLDER) => {
+                    report.check_agent_files(path);
                     continue;
                 }
                 Some(path) if is_folder_or_file_in(path, GAPS_FOLDER) => {
@@ -104,6 +111,15 @@ impl SuiteCheckReport {
         }
     }
 
+    fn check_agent_files(&mut self, path: &Path) {
+        for path in self.list_target_files(path) {
+            match AgentFile::read(&path) {
+                Ok(file) => self.agent_files.push(file),
+                Err(errors) => errors.into_iter().for_each(|error| self.add_error(error)),
+            }
+        }
+    }
+
     /// Checks the gap files at `path`, and returns the valid gaps.
     fn check_gap_files(&mut self, path: &Path) -> Vec<KnownGap> {
         let mut gaps = Vec::new();
@@ -130,6 +146,11 @@ impl SuiteCheckReport {
             }
         };
 
+        for file in &suite.agent_files {
+            if !self.agent_files.contains(file) {
+                self.agent_files.push(file.clone());
+            }
+        }
         for error in suite.invalid_files.iter().flat_map(|file| &file.errors) {
             self.add_error(error.clone());
         }

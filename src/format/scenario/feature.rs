@@ -13,6 +13,14 @@ use super::script::{ScriptAction, ScriptCall, ScriptStep, all_steps};
 pub enum AgentFeature {
     /// Reading a file with a dedicated tool.
     Read,
+    /// Writing a file with a dedicated tool.
+    Write,
+    /// Editing a file with a dedicated tool.
+    Edit,
+    /// Calling a tool of an MCP server.
+    Mcp,
+    /// Continuing a session in a new process.
+    Resume,
     /// Handing work to a subagent.
     Subagent,
     /// Starting in plan mode and asking the user to approve a plan.
@@ -45,6 +53,9 @@ impl AgentFeature {
             if matches!(step, ScriptStep::User(_)) {
                 features.insert(Self::User);
             }
+            if matches!(step, ScriptStep::Resume(_)) {
+                features.insert(Self::Resume);
+            }
             if matches!(step, ScriptStep::Compact) {
                 features.insert(Self::Compact);
             }
@@ -72,6 +83,9 @@ impl AgentFeature {
 fn add_call_features(call: &ScriptCall, features: &mut BTreeSet<AgentFeature>) {
     let action_feature = match call.action {
         ScriptAction::Read(_) => Some(AgentFeature::Read),
+        ScriptAction::Write { .. } => Some(AgentFeature::Write),
+        ScriptAction::Edit { .. } => Some(AgentFeature::Edit),
+        ScriptAction::Mcp { .. } => Some(AgentFeature::Mcp),
         ScriptAction::Subagent { .. } => Some(AgentFeature::Subagent),
         ScriptAction::Plan(_) => Some(AgentFeature::Plan),
         _ => None,

@@ -20,6 +20,9 @@ pub const GAPS_FOLDER: &str = "gaps";
 /// conventions).
 pub const MAPPINGS_FOLDER: &str = "mappings";
 
+/// The subfolder of a scenario folder that holds its agent files.
+pub const AGENTS_FOLDER: &str = "agents";
+
 /// The usual subfolder for the files that scenarios name.
 const PAYLOADS_FOLDER: &str = "payloads";
 
@@ -47,8 +50,8 @@ pub(super) fn shipped_yaml_files(
 }
 
 /// Returns the subfolders of a scenario folder that hold YAML files at any depth, sorted by name.
-/// A suite does not read them, so the user is warned. Hidden folders, `gaps`, `mappings` and
-/// `payloads` are not listed.
+/// A suite does not read them, so the user is warned. Hidden folders, `agents`, `gaps`,
+/// `mappings` and `payloads` are not listed.
 pub(super) fn ignored_subfolders(folder: &Path) -> Vec<PathBuf> {
     let Ok(entries) = folder.read_dir() else {
         return Vec::new();
@@ -57,7 +60,7 @@ pub(super) fn ignored_subfolders(folder: &Path) -> Vec<PathBuf> {
     let mut subfolders = Vec::new();
     for entry in entries.flatten() {
         let path = entry.path();
-        let is_read_by_suite = [GAPS_FOLDER, MAPPINGS_FOLDER, PAYLOADS_FOLDER]
+        let is_read_by_suite = [AGENTS_FOLDER, GAPS_FOLDER, MAPPINGS_FOLDER, PAYLOADS_FOLDER]
             .iter()
             .any(|name| path.ends_with(name));
         let is_hidden = has_name_prefix(&path, ".");

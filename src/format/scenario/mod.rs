@@ -6,6 +6,7 @@
 //! purpose). This module parses, validates and loads all of them. Start at [`Scenario`] and
 //! [`ScenarioSuite`].
 
+pub mod agent_file;
 mod assertion;
 pub mod check_report;
 pub mod condition;

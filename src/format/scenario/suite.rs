@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::agent_file::{AgentFile, LoadedAgentFiles};
 use super::entry::{SHIPPED_SUFFIX, ScenarioEntry, parse_shipped, shipped_entries};
 use super::files::{
     MAPPINGS_FOLDER, SHIPPED_SCENARIOS_DIR, guess_scenario_id, ignored_subfolders, list_yaml_files,
@@ -25,12 +26,12 @@ use crate::base::error::{Result, UserError};
 use crate::base::file::{FileError, spelling_suggestion};
 use crate::base::text::pluralize;
 
-/// A scenario, gap or mapping file that was left out of a suite because it has errors.
+/// A scenario, gap, mapping or agent file that was left out of a suite because it has errors.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InvalidSuiteFile {
     pub path: PathBuf,
-    /// The scenario's id, or the file's stem if no id can be read. `None` for a gap or a mapping
-    /// file, whose errors affect every run.
+    /// The scenario's id, or the file's stem if no id can be read. `None` for any other kind
+    /// of file, whose errors affect every run.
     pub id: Option<String>,
     pub errors: Vec<FileError>,
 }
@@ -93,6 +94,8 @@ pub struct ScenarioSuite {
     /// The valid scenarios. [`Self::load`] sorts them by id.
     pub entries: Vec<ScenarioEntry>,
     pub gaps_and_mappings: GapsAndMappings,
+    /// The valid agent files in the user's scenario folders.
+    pub agent_files: Vec<AgentFile>,
     pub invalid_files: Vec<InvalidSuiteFile>,
     /// The scenarios that are disabled, or that use a key which we do not know.
     pub inactive: Vec<InactiveScenario>,
@@ -171,6 +174,7 @@ impl ScenarioSuite {
         // Scenarios are validated against the gaps and mappings, so those are loaded first.
         suite.load_gaps()?;
         suite.load_mappings()?;
+        suite.load_agent_files()?;
         suite.add_files(files_by_folder, directories);
         Ok(suite)
     }
@@ -196,7 +200,7 @@ impl ScenarioSuite {
         InvalidSuiteFile::require_none(&self.invalid_files)
     }
 
-    /// Fails if a gap or a mapping file is invalid. Invalid scenarios are tolerated.
+    /// Fails if a gap, a mapping or an agent file is invalid. Invalid scenarios are tolerated.
     pub fn require_valid_gaps_and_mappings(&self) -> Result<()> {
         InvalidSuiteFile::require_none(self.invalid_files.iter().filter(|file| file.id.is_none()))
     }
@@ -252,6 +256,15 @@ impl ScenarioSuite {
             }
         }
         self.gaps_and_mappings.mappings = MappingSet::with_own(own_mappings);
+        Ok(())
+    }
+
+    fn load_agent_files(&mut self) -> Result<()> {
+        let loaded = LoadedAgentFiles::load(&self.folders)?;
+        self.agent_files = loaded.files;
+        for errors in loaded.errors {
+            self.record_invalid_file(None, errors);
+        }
         Ok(())
     }
 

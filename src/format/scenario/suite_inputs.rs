@@ -3,7 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::files::{GAPS_FOLDER, MAPPINGS_FOLDER, list_yaml_files, resolve_suite_path};
+use super::files::{
+    AGENTS_FOLDER, GAPS_FOLDER, MAPPINGS_FOLDER, list_yaml_files, resolve_suite_path,
+};
 use super::gap_folder::FIXED_GAPS_FILE;
 use super::{ScenarioEntry, ScenarioSuite};
 use crate::base::app_directories::AppDirectories;
@@ -49,9 +51,11 @@ impl ScenarioSuite {
 
         let mut folders = Vec::new();
         for scenario_folder in scenario_folders {
+            let agents_folder = scenario_folder.join(AGENTS_FOLDER);
             let gaps_folder = scenario_folder.join(GAPS_FOLDER);
             let mappings_folder = scenario_folder.join(MAPPINGS_FOLDER);
 
+            files.extend(existing_yaml_files(&agents_folder));
             files.extend(existing_yaml_files(&gaps_folder));
             files.extend(existing_yaml_files(&mappings_folder));
             files.push(gaps_folder.join(FIXED_GAPS_FILE));
@@ -60,6 +64,7 @@ impl ScenarioSuite {
             if let Some(parent) = scenario_folder.parent() {
                 folders.push(parent.to_owned());
             }
+            folders.push(agents_folder);
             folders.push(gaps_folder);
             folders.push(mappings_folder);
         }

@@ -1,7 +1,6 @@
 //! Serves the scripted (fake) model in the format of Anthropic's Messages API. Its replies come
 //! from the *script*, a scenario's list of steps for the model to take.
 
-use std::collections::HashMap;
 use std::mem;
 
 use axum::extract::State;
@@ -11,10 +10,10 @@ use axum::routing::post;
 use axum::{Json, Router};
 use bytes::Bytes;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::script_player::{RequestHistory, ScriptPlayer};
+use super::request_content::{OfferedTool, RequestContent};
+use super::script_player::ScriptPlayer;
 use super::scripted_http::{
     COUNTED_BYTES_PER_TOKEN, SCRIPTED_FAILURE_MESSAGE, content_text, error_response,
     event_stream_response, header_value,
@@ -28,9 +27,8 @@ use crate::format::record::json::array_items;
 struct AnthropicMessagesRequest {
     model: String,
     messages: Vec<AnthropicRequestMessage>,
-    /// The tools that the agent offers. It matters only whether there are any.
     #[serde(default)]
-    tools: Vec<IgnoredAny>,
+    tools: Vec<Value>,
     /// Whether the reply must be sent as server-sent events.
     #[serde(default)]
     stream: bool,
@@ -57,15 +55,28 @@ impl AnthropicMessagesRequest {
             .map(|message| &message.content)
     }
 
-    /// Returns the results of the calls in the model's last turn, by call id.
-    fn tool_results(&self) -> HashMap<String, String> {
-        let mut results = HashMap::new();
+    fn to_content(&self) -> RequestContent {
+        let mut content = RequestContent {
+            model: self.model.clone(),
+            opening_text: self.opening_text(),
+            message_count: self.messages.len(),
+            ..RequestContent::default()
+        };
         for block in self.contents_since_model_turn().flat_map(array_items) {
-            if let Some(call_id) = block["tool_use_id"].as_str() {
-                results.insert(call_id.to_owned(), content_text(&block["content"]));
+            let Some(call_id) = block["tool_use_id"].as_str() else {
+                continue;
+            };
+            let text = content_text(&block["content"]);
+            content.tool_results.insert(call_id.to_owned(), text);
+            if block["is_error"] == true {
+                content.failed_call_ids.insert(call_id.to_owned());
             }
         }
-        results
+        for tool in &self.tools {
+            let offered = OfferedTool::new(&tool["name"], &tool["input_schema"]);
+            content.offered_tools.push(offered);
+        }
+        content
     }
 
     /// Returns the text of the user's first message.
@@ -105,13 +116,8 @@ async fn create_message(
         wants_json: !request.output_config["format"].is_null(),
         latest_user_text: &latest_user_text,
     };
-    let history = RequestHistory {
-        opening_text: &request.opening_text(),
-        message_count: request.messages.len(),
-        tool_results: &request.tool_results(),
-    };
 
-    let message = match player.reply(&summary, &history) {
+    let message = match player.reply(&summary, &request.to_content()) {
         ScriptedReply::Turn(turn) => build_message(&request.model, &turn),
         ScriptedReply::Failure(status) => return error_response(status, error_body(status)),
     };

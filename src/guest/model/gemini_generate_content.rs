@@ -1,8 +1,6 @@
 //! Serves the scripted (fake) model in the format of Google's Gemini API. Its replies come from the
 //! *script*, a scenario's list of steps for the model to take.
 
-use std::collections::HashMap;
-
 use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
@@ -10,7 +8,8 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::script_player::{RequestHistory, ScriptPlayer};
+use super::request_content::{OfferedTool, RequestContent};
+use super::script_player::ScriptPlayer;
 use super::scripted_http::{
     COUNTED_BYTES_PER_TOKEN, SCRIPTED_FAILURE_MESSAGE, error_response, event_stream_response,
     header_value,
@@ -48,13 +47,8 @@ async fn call_model_method(
         wants_json: request["generationConfig"]["responseMimeType"] == "application/json",
         latest_user_text: &latest_user_text,
     };
-    let history = RequestHistory {
-        opening_text: &messages.first().map(message_text).unwrap_or_default(),
-        message_count: messages.len(),
-        tool_results: &tool_results(messages),
-    };
 
-    let body = match player.reply(&summary, &history) {
+    let body = match player.reply(&summary, &read_content(model, &request)) {
         ScriptedReply::Turn(turn) => response_body(model, &turn),
         ScriptedReply::Failure(status) => {
             let error = json!({ "code": status, "message": SCRIPTED_FAILURE_MESSAGE });
@@ -84,18 +78,45 @@ fn messages_since_model_turn(messages: &[Value]) -> impl Iterator<Item = &Value>
         .take_while(|message| message["role"] != "model")
 }
 
-/// Returns the results of the calls in the model's last turn, as JSON text, by call id.
-fn tool_results(messages: &[Value]) -> HashMap<String, String> {
-    let mut results = HashMap::new();
+/// Reads the messages and the tools of a request. Each result is kept as JSON text.
+fn read_content(model: &str, request: &Value) -> RequestContent {
+    let messages = array_items(&request["contents"]);
+    let opening_messages = messages
+        .iter()
+        .take_while(|message| message["role"] != "model");
+    let mut content = RequestContent {
+        model: model.to_owned(),
+        opening_text: opening_messages.map(message_text).collect(),
+        message_count: messages.len(),
+        ..RequestContent::default()
+    };
+
     for message in messages_since_model_turn(messages) {
         for part in array_items(&message["parts"]) {
             let result = &part["functionResponse"];
-            if let Some(call_id) = result["id"].as_str() {
-                results.insert(call_id.to_owned(), result["response"].to_string());
+            let Some(call_id) = result["id"].as_str() else {
+                continue;
+            };
+            let response = &result["response"];
+            content
+                .tool_results
+                .insert(call_id.to_owned(), response.to_string());
+            if !response["error"].is_null() {
+                content.failed_call_ids.insert(call_id.to_owned());
             }
         }
     }
-    results
+    for group in array_items(&request["tools"]) {
+        for tool in array_items(&group["functionDeclarations"]) {
+            let schema = tool
+                .get("parameters")
+                .unwrap_or(&tool["parametersJsonSchema"]);
+            content
+                .offered_tools
+                .push(OfferedTool::new(&tool["name"], schema));
+        }
+    }
+    content
 }
 
 /// Converts a turn to the body of a response. A streamed response sends this as its only event.

@@ -3,7 +3,7 @@
 //!
 //! In this API, a conversation is a list of *items*: messages, reasoning, tool calls and results.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use axum::extract::State;
 use axum::http::HeaderMap;
@@ -12,9 +12,10 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::script_player::{RequestHistory, ScriptPlayer};
+use super::request_content::{OfferedTool, RequestContent};
+use super::script_player::ScriptPlayer;
 use super::scripted_http::{
-    SCRIPTED_FAILURE_MESSAGE, content_text, error_response, event_stream_response, header_value,
+    content_text, event_stream_response, header_value, openai_error_response,
 };
 use super::scripted_reply::{CallWithId, ScriptedReply, ScriptedTurn, random_id};
 use crate::agent::ModelRequestSummary;
@@ -46,18 +47,34 @@ async fn create_response(
         wants_json: request["text"]["format"].is_object(),
         latest_user_text: &latest_user_text,
     };
-    let history = RequestHistory {
-        opening_text: &opening_text,
+    let content = RequestContent {
+        model: request["model"].as_str().unwrap_or_default().to_owned(),
+        opening_text,
         message_count: items.len(),
-        tool_results: &tool_results(items),
+        tool_results: tool_results(items),
+        failed_call_ids: HashSet::new(),
+        offered_tools: offered_tools(&request["tools"]),
     };
-    match player.reply(&summary, &history) {
+    match player.reply(&summary, &content) {
         ScriptedReply::Turn(turn) => event_stream_response(&stream_events(&turn)),
-        ScriptedReply::Failure(status) => {
-            let error = json!({ "type": "server_error", "message": SCRIPTED_FAILURE_MESSAGE });
-            error_response(status, json!({ "error": error }))
-        }
+        ScriptedReply::Failure(status) => openai_error_response(status),
     }
+}
+
+/// Lists the tools of a request. One in a namespace is called `NAMESPACE__NAME`, and one that the
+/// API itself provides has only a type.
+fn offered_tools(tools: &Value) -> Vec<OfferedTool> {
+    let mut offered = Vec::new();
+    for tool in array_items(tools) {
+        let name = tool.get("name").unwrap_or(&tool["type"]);
+        let outer = OfferedTool::new(name, &tool["parameters"]);
+        for mut inner in offered_tools(&tool["tools"]) {
+            inner.name = format!("{}__{}", outer.name, inner.name);
+            offered.push(inner);
+        }
+        offered.push(outer);
+    }
+    offered
 }
 
 /// Returns whether an item is one of the model's messages or tool calls.

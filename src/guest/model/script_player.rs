@@ -9,25 +9,24 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::inert_shell::InertShellCheck;
+use super::request_content::RequestContent;
 use super::scripted_conversation::{ScriptedConversation, ScriptedFailureStatus};
 use super::scripted_reply::{CallWithId, ScriptedReply, ScriptedTurn};
+use super::session_record::{ModelSessionRecorder, TranscriptLineSink};
+use super::unplayed_steps::{explain_impossible_call, explain_unreached_call};
 use crate::agent::{Agent, ModelRequestPurpose, ModelRequestSummary};
-use crate::format::scenario::{Scenario, ScriptAction, ScriptCall, ScriptStep, all_calls};
+use crate::format::record::ToolKind;
+use crate::format::record::user_action::PermissionAnswer;
+use crate::format::scenario::agent_file::ModelApi;
+use crate::format::scenario::{NativeToolCall, Scenario, ScriptAction, ScriptCall, ScriptStep};
 
-/// What the player needs to know about the messages in a request.
-pub struct RequestHistory<'a> {
-    /// The text with which the conversation began. It shows which subagent is speaking.
-    pub opening_text: &'a str,
-    pub message_count: usize,
-    /// The results of the calls in the model's previous turn, by call id.
-    pub tool_results: &'a HashMap<String, String>,
-}
-
-/// A subagent in the script that has not sent its first request yet.
+/// A subagent that the model has asked for, and that has not sent its first request yet.
 struct UnstartedSubagent {
     /// The prompt that the subagent is given, by which its first request is recognised.
     prompt: String,
     steps: Vec<ScriptStep>,
+    /// Whether the script has the user keep it from running.
+    is_prevented: bool,
 }
 
 /// How far the script has been played.
@@ -40,6 +39,14 @@ struct ScriptPlayerProgress {
     /// The conversation of each subagent, by the id that the agent sends.
     subagents: HashMap<String, ScriptedConversation>,
     unstarted_subagents: Vec<UnstartedSubagent>,
+    /// The text with which the first conversation began, which is therefore not a subagent's.
+    main_opening_text: Option<String>,
+    /// A message for each call that the agent had no tool for.
+    impossible_calls: Vec<String>,
+    /// A message for each conversation of an earlier prompt that ended before its last call.
+    unreached_calls: Vec<String>,
+    /// Writes the transcript, for an agent whose own output we cannot read.
+    recorder: Option<ModelSessionRecorder>,
     /// Every call that the model has made.
     calls_by_id: HashMap<String, ScriptCall>,
     /// How many requests have been answered successfully.
@@ -67,20 +74,30 @@ impl ScriptPlayer {
         } else {
             InertShellCheck::NotNeeded
         };
+        let exchanges = scenario.conversation().exchanges();
         let progress = ScriptPlayerProgress {
+            prompt_steps: exchanges
+                .first()
+                .map(|first| first.steps.to_vec())
+                .unwrap_or_default(),
             initial_shell_check,
             ..ScriptPlayerProgress::default()
         };
-        let player = Self {
+        Self {
             agent,
             scenario: Arc::new(scenario.clone()),
             progress: Arc::new(Mutex::new(progress)),
-        };
-
-        if let Some(first_exchange) = scenario.conversation().exchanges().first() {
-            player.begin_prompt(first_exchange.steps);
         }
-        player
+    }
+
+    /// Has each turn and each result written to `sink` from now on, as a line of a transcript.
+    pub fn record_session(&self, sink: TranscriptLineSink) {
+        let recorder = ModelSessionRecorder::new(self.agent, &self.scenario, sink);
+        self.lock_progress().recorder = Some(recorder);
+    }
+
+    pub fn api(&self) -> ModelApi {
+        self.agent.file().api
     }
 
     fn lock_progress(&self) -> MutexGuard<'_, ScriptPlayerProgress> {
@@ -90,30 +107,18 @@ impl ScriptPlayer {
     /// Tells the player that the user is giving a new prompt, which `steps` answer. Every session
     /// then starts again at the first of them.
     pub fn begin_prompt(&self, steps: &[ScriptStep]) {
-        let mut unstarted_subagents = Vec::new();
-        for call in all_calls(steps) {
-            if let ScriptAction::Subagent { prompt, script, .. } = &call.action {
-                unstarted_subagents.push(UnstartedSubagent {
-                    prompt: prompt.trim().to_owned(),
-                    steps: script.clone(),
-                });
-            }
-        }
-
         let mut progress = self.lock_progress();
+        progress.unreached_calls = progress.list_unreached_calls();
         progress.prompt_steps = steps.to_vec();
-        progress.unstarted_subagents = unstarted_subagents;
+        progress.unstarted_subagents.clear();
         progress.sessions.clear();
     }
 
     /// Returns the reply to a request, and advances the conversation that the request belongs to.
-    ///
-    /// A side request, such as one for a title or a summary, gets a fixed text and uses no step. It
-    /// also stops the previous turn of every conversation from being played again.
     pub fn reply(
         &self,
-        request: &ModelRequestSummary<'_>,
-        history: &RequestHistory<'_>,
+        summary: &ModelRequestSummary<'_>,
+        request: &RequestContent,
     ) -> ScriptedReply {
         let mut progress = self.lock_progress();
         let mut turn = ScriptedTurn {
@@ -121,51 +126,129 @@ impl ScriptPlayer {
             ..ScriptedTurn::default()
         };
 
-        match self.agent.classify_request(request, &self.scenario) {
+        let mut actions = Vec::new();
+        let reply = match self.play_turn(&mut progress, &mut turn, summary, request) {
+            Err(ScriptedFailureStatus(status)) => ScriptedReply::Failure(status),
+            Ok(steps) => {
+                for CallWithId { id, call: step } in steps {
+                    let call = self.translate_call(&mut progress, &step, request);
+                    actions.push(step.action.clone());
+                    progress.calls_by_id.insert(id.clone(), step);
+                    turn.calls.push(CallWithId { id, call });
+                }
+                progress.turn_count += 1;
+                ScriptedReply::Turn(turn)
+            }
+        };
+
+        if let Some(recorder) = &mut progress.recorder {
+            recorder.record_results(request);
+            recorder.record_reply(request, &reply, &actions);
+        }
+        reply
+    }
+
+    /// Fills in `turn` but for its calls, which are returned in the script's own form. A side
+    /// request, such as one for a title or a summary, gets a fixed text and uses no step.
+    fn play_turn(
+        &self,
+        progress: &mut ScriptPlayerProgress,
+        turn: &mut ScriptedTurn,
+        summary: &ModelRequestSummary<'_>,
+        request: &RequestContent,
+    ) -> Result<Vec<CallWithId<ScriptCall>>, ScriptedFailureStatus> {
+        let (session, subagent) = match self.agent.classify_request(summary, &self.scenario) {
+            ModelRequestPurpose::Turn { session, subagent } => (session, subagent),
             ModelRequestPurpose::SideRequest(text) => {
                 // A request with as many messages as the last one normally means that our reply was
                 // lost, and that turn is played again. A summary shortens the history, so the
                 // counts may now be equal by chance.
                 progress.forget_previous_turns();
                 turn.text = Some(text.to_owned());
+                turn.is_side_request = true;
+                return Ok(Vec::new());
             }
-            ModelRequestPurpose::Turn { session, subagent } => {
-                let conversation = match subagent {
-                    Some(subagent) => {
-                        progress.subagent_conversation(subagent, history.opening_text)
-                    }
-                    None => progress.session_conversation(session),
-                };
-                conversation.observe_request(
-                    self.agent,
-                    history.message_count,
-                    history.tool_results,
-                );
-                let played = conversation.play_next_turn(&mut turn, history.message_count);
-                if conversation.has_failed_shell_check() {
-                    progress.initial_shell_check = InertShellCheck::Failed;
-                }
+        };
 
-                let calls = match played {
-                    Ok(calls) => calls,
-                    Err(ScriptedFailureStatus(status)) => return ScriptedReply::Failure(status),
-                };
-                for CallWithId { id, call } in calls {
-                    let native_call = self.agent.to_native_call(&call);
-                    let native_call = self
-                        .agent
-                        .fill_runtime_arguments(native_call, history.tool_results);
-                    turn.calls.push(CallWithId {
-                        id: id.clone(),
-                        call: native_call,
-                    });
-                    progress.calls_by_id.insert(id, call);
-                }
+        let opening_text = &request.opening_text;
+        let conversation = match subagent {
+            Some(subagent) => progress.subagent_conversation(subagent, opening_text),
+            // An agent that sends no id for its session sends none for a subagent either.
+            None if session.is_empty() && progress.is_subagents_opening(opening_text) => {
+                progress.subagent_conversation(opening_text.clone(), opening_text)
             }
+            None => progress.session_conversation(session),
+        };
+        conversation.observe_request(self.agent, request.message_count, &request.tool_results);
+        let played = conversation.play_next_turn(turn, request.message_count);
+        if conversation.has_failed_shell_check() {
+            progress.initial_shell_check = InertShellCheck::Failed;
+        }
+        played
+    }
+
+    /// Returns the agent's own call for a step. Notes the subagent that it starts, or that the agent
+    /// cannot make it.
+    fn translate_call(
+        &self,
+        progress: &mut ScriptPlayerProgress,
+        step: &ScriptCall,
+        request: &RequestContent,
+    ) -> NativeToolCall {
+        let call = self.agent.to_native_call(step);
+        let mut call = self
+            .agent
+            .fill_runtime_arguments(call, &request.tool_results);
+        if matches!(step.action, ScriptAction::Mcp { .. })
+            && let Some(offered) = request.find_tool(&call.tool)
+        {
+            call.tool.clone_from(&offered.name);
         }
 
-        progress.turn_count += 1;
-        ScriptedReply::Turn(turn)
+        // A scenario that takes tools away means their calls to be refused.
+        let limits_tools =
+            self.scenario.tools.is_some() || !self.scenario.disallowed_tools.is_empty();
+        if !limits_tools
+            && let Some(message) = explain_impossible_call(&step.action, &call, request)
+        {
+            progress.impossible_calls.push(message);
+        }
+        if let Some(prompt) = self.subagent_prompt(&step.action) {
+            progress.unstarted_subagents.push(UnstartedSubagent {
+                prompt: prompt.trim().to_owned(),
+                steps: step.subagent_script().to_vec(),
+                is_prevented: step.answer == Some(PermissionAnswer::Deny),
+            });
+        }
+        call
+    }
+
+    /// Returns the prompt of the subagent that a step starts, by either kind of step.
+    fn subagent_prompt<'a>(&self, action: &'a ScriptAction) -> Option<&'a str> {
+        match action {
+            ScriptAction::Subagent { prompt, .. } => Some(prompt),
+            ScriptAction::Tool(call) => {
+                let tool = self
+                    .agent
+                    .file()
+                    .tools
+                    .describe_call(&call.tool, &call.input);
+                call.input["prompt"]
+                    .as_str()
+                    .filter(|_| tool.kind == ToolKind::Subagent)
+            }
+            _ => None,
+        }
+    }
+
+    /// Returns a message for each call that the agent had no tool for.
+    pub fn impossible_calls(&self) -> Vec<String> {
+        self.lock_progress().impossible_calls.clone()
+    }
+
+    /// Returns a message for each conversation that has ended before its last call.
+    pub fn unreached_calls(&self) -> Vec<String> {
+        self.lock_progress().list_unreached_calls()
     }
 
     /// Returns whether the scenario requires a shell that executes nothing, and the agent's shell
@@ -183,6 +266,34 @@ impl ScriptPlayer {
 }
 
 impl ScriptPlayerProgress {
+    fn list_unreached_calls(&self) -> Vec<String> {
+        let conversations = self.sessions.values().chain(self.subagents.values());
+        let mut calls = Vec::from_iter(conversations.filter_map(ScriptedConversation::next_call));
+        for subagent in &self.unstarted_subagents {
+            if !subagent.is_prevented {
+                calls.extend(subagent.steps.iter().flat_map(ScriptStep::calls).next());
+            }
+        }
+
+        let mut messages = self.unreached_calls.clone();
+        messages.extend(calls.into_iter().map(explain_unreached_call));
+        messages.sort();
+        messages.dedup();
+        messages
+    }
+
+    /// Whether a conversation that began with this text is that of a subagent. The first one never
+    /// is.
+    fn is_subagents_opening(&mut self, opening_text: &str) -> bool {
+        let main_opening_text = self
+            .main_opening_text
+            .get_or_insert_with(|| opening_text.to_owned());
+        let mut unstarted = self.unstarted_subagents.iter();
+        main_opening_text != opening_text
+            && (self.subagents.contains_key(opening_text)
+                || unstarted.any(|subagent| opening_text.contains(&subagent.prompt)))
+    }
+
     /// Returns the conversation of a session. A new one starts with the current prompt's steps.
     fn session_conversation(&mut self, session_id: String) -> &mut ScriptedConversation {
         self.sessions.entry(session_id).or_insert_with(|| {
@@ -281,12 +392,13 @@ mod tests {
         let mut commands = Vec::new();
         let mut tool_results = HashMap::new();
         for message_count in 0..6 {
-            let history = RequestHistory {
-                opening_text: "Help",
+            let content = RequestContent {
+                opening_text: "Help".to_owned(),
                 message_count,
-                tool_results: &tool_results,
+                tool_results: tool_results.clone(),
+                ..RequestContent::default()
             };
-            let ScriptedReply::Turn(turn) = player.reply(&request, &history) else {
+            let ScriptedReply::Turn(turn) = player.reply(&request, &content) else {
                 panic!("no step fails")
             };
 

@@ -56,6 +56,14 @@ impl ScriptedConversation {
         self.shell_check == InertShellCheck::Failed
     }
 
+    /// Returns the first call that has not been made yet.
+    pub fn next_call(&self) -> Option<&ScriptCall> {
+        self.remaining_steps
+            .iter()
+            .flat_map(ScriptStep::calls)
+            .next()
+    }
+
     /// Ensures that the previous turn is not played again, whatever the next request holds.
     pub fn forget_previous_turn(&mut self) {
         self.previous_turn = None;

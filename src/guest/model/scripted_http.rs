@@ -1,10 +1,10 @@
-//! Helpers for reading requests and building responses, which the three APIs of the scripted (fake)
+//! Helpers for reading requests and building responses, which the APIs of the scripted (fake)
 //! model share.
 
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::format::record::json::array_items;
 
@@ -34,6 +34,16 @@ pub fn content_text(content: &Value) -> String {
 
 /// Returns a response of server-sent events. An event that has a `type` field is named after it.
 pub fn event_stream_response(events: &[Value]) -> Response {
+    event_stream_from_body(event_stream_body(events))
+}
+
+/// Returns a response of server-sent events that are already written out.
+pub fn event_stream_from_body(body: String) -> Response {
+    ([("content-type", "text/event-stream")], body).into_response()
+}
+
+/// Writes out server-sent events.
+pub fn event_stream_body(events: &[Value]) -> String {
     let mut body = String::new();
     for event in events {
         if let Some(name) = event["type"].as_str() {
@@ -43,14 +53,18 @@ pub fn event_stream_response(events: &[Value]) -> Response {
     }
 
     // JSON allows these two characters unescaped, but a JavaScript client reads them as line ends.
-    let body = body
-        .replace('\u{2028}', "\\u2028")
-        .replace('\u{2029}', "\\u2029");
-    ([("content-type", "text/event-stream")], body).into_response()
+    body.replace('\u{2028}', "\\u2028")
+        .replace('\u{2029}', "\\u2029")
 }
 
 /// Returns a JSON response with this status, or with 500 if `status` is not a valid HTTP status.
 pub fn error_response(status: u16, body: Value) -> Response {
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     (status, Json(body)).into_response()
+}
+
+/// Returns the error that the script asks for, as both of OpenAI's APIs write it.
+pub fn openai_error_response(status: u16) -> Response {
+    let error = json!({ "type": "server_error", "message": SCRIPTED_FAILURE_MESSAGE });
+    error_response(status, json!({ "error": error }))
 }

@@ -25,6 +25,8 @@ pub struct ScriptedTurn {
     pub text: Option<String>,
     /// The tools that the agent must call.
     pub calls: Vec<CallWithId<NativeToolCall>>,
+    /// Whether the agent asked for its own use, such as for a title.
+    pub is_side_request: bool,
     /// How many turns the model has taken before this one, in all conversations.
     pub number: usize,
     /// Whether the token counts must show a full context, which makes the agent summarise the

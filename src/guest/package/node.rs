@@ -1,22 +1,17 @@
-//! Bundles an agent that is a Node script with conda-forge's build of Node, in one tar archive that
-//! a guest can unpack and run.
+//! Downloads conda-forge's build of Node, for the agents that need one.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
-use flate2::read::GzDecoder;
 use ruzstd::decoding::StreamingDecoder;
 use sha2::Sha256;
 use tempfile::NamedTempFile;
 
-use crate::base::error::{ErrorContext, Result, UserError};
+use crate::base::error::{Result, UserError};
 use crate::base::net;
 use crate::base::progress::ProgressReporter;
 use crate::guest::provider::CpuArchitecture;
 
-/// The path of the Node executable in the bundle.
-pub const NODE_PATH_IN_ARCHIVE: &str = "node/bin/node";
 /// The environment variable with which conda's users select a mirror.
 const MIRROR_VARIABLE: &str = "CONDA_CHANNEL_ALIAS";
 const DEFAULT_CONDA_URL: &str = "https://conda.anaconda.org";
@@ -78,7 +73,7 @@ pub async fn download_packages(
     let mut files = Vec::new();
     for PinnedCondaPackage { name, sha256 } in NODE_PACKAGES {
         let url = format!("{base_url}/conda-forge/linux-64/{name}.conda");
-        let response = net::send(client.get(url)).await?;
+        let response = net::send_with_retries(client.get(url)).await?;
         let (file, digest) = net::download::<Sha256>(response, name, destination, progress).await?;
         if hex::encode(digest) != sha256 {
             let message =
@@ -92,24 +87,11 @@ pub async fn download_packages(
     Ok(files)
 }
 
-/// Writes to `bundle` a tar archive of an npm package's files, with Node's files under `node/`. The
-/// archive is not compressed, so that a guest can unpack it in a tenth of a second.
-pub fn pack_with_node(
-    npm_tarball: &File,
+/// Adds the files that Node needs to a tar archive, under `node/`.
+pub fn copy_files(
     node_packages: &[NamedTempFile],
-    bundle: &File,
-) -> Result<()> {
-    write_bundle(npm_tarball, node_packages, bundle).context("cannot pack it with Node")
-}
-
-fn write_bundle(
-    npm_tarball: &File,
-    node_packages: &[NamedTempFile],
-    bundle: &File,
+    builder: &mut tar::Builder<impl Write>,
 ) -> io::Result<()> {
-    let mut builder = tar::Builder::new(BufWriter::new(bundle));
-    copy_tar_entries(GzDecoder::new(npm_tarball), &mut builder, "", |_| true)?;
-
     for package in node_packages {
         // A conda package is a zip file that holds its files in a member called `pkg-….tar.zst`.
         let mut zip = zip::ZipArchive::new(package.as_file())?;
@@ -117,11 +99,11 @@ fn write_bundle(
             let member = zip.by_index(index)?;
             if member.name_raw().starts_with(b"pkg-") {
                 let package_tar = StreamingDecoder::new(member).map_err(io::Error::other)?;
-                copy_tar_entries(package_tar, &mut builder, "node", is_needed_to_run_node)?;
+                copy_needed_entries(package_tar, builder)?;
             }
         }
     }
-    builder.into_inner()?.flush()
+    Ok(())
 }
 
 fn is_needed_to_run_node(path: &Path) -> bool {
@@ -130,19 +112,16 @@ fn is_needed_to_run_node(path: &Path) -> bool {
     is_shared_library || path == Path::new("bin/node")
 }
 
-/// Copies the entries that `should_copy` accepts from one tar archive into `folder` of another.
-fn copy_tar_entries(
+fn copy_needed_entries(
     source: impl Read,
     destination: &mut tar::Builder<impl Write>,
-    folder: &str,
-    should_copy: fn(&Path) -> bool,
 ) -> io::Result<()> {
     for entry in tar::Archive::new(source).entries()? {
         let entry = entry?;
         let path = entry.path()?.into_owned();
-        if should_copy(&path) {
+        if is_needed_to_run_node(&path) {
             let mut header = entry.header().clone();
-            destination.append_data(&mut header, Path::new(folder).join(path), entry)?;
+            destination.append_data(&mut header, Path::new("node").join(path), entry)?;
         }
     }
     Ok(())

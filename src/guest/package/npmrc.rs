@@ -20,6 +20,8 @@ use crate::base::net;
 const PUBLIC_REGISTRY: &str = "https://registry.npmjs.org/";
 /// The prefix, in either case, of the environment variables that hold npm settings.
 const VARIABLE_PREFIX: &str = "npm_config_";
+/// The environment variables that name a proxy, in npm's order of precedence.
+const PROXY_VARIABLES: [&str; 4] = ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"];
 
 /// The user's npm settings, merged from all their sources.
 #[derive(Default)]
@@ -254,11 +256,20 @@ impl NpmSettings {
         }
 
         // A value that is not a URL, such as `false` or `null`, is ignored.
-        if let Some(proxy_url) = self.get("https-proxy").or(self.get("proxy"))
-            && proxy_url.contains("://")
-        {
+        let configured_proxy = self.get("https-proxy").or(self.get("proxy"));
+        let mut proxy_url = configured_proxy
+            .filter(|url| url.contains("://"))
+            .map(str::to_owned);
+        let mut exceptions = NoProxy::from_env();
+        // npm's own list of exceptions also applies to a proxy from the environment.
+        if let Some(hosts) = self.get("noproxy") {
+            exceptions = NoProxy::from_string(hosts);
+            proxy_url =
+                proxy_url.or_else(|| PROXY_VARIABLES.into_iter().find_map(non_empty_variable));
+        }
+        if let Some(proxy_url) = proxy_url {
             let proxy = Proxy::all(proxy_url).context("the proxy in your .npmrc is not a URL")?;
-            builder = builder.proxy(proxy.no_proxy(NoProxy::from_env()));
+            builder = builder.proxy(proxy.no_proxy(exceptions));
         }
         builder.build().context("cannot set up HTTPS")
     }

@@ -51,7 +51,8 @@ pub enum GuestRequirement {
 /// An executable file on the host that is installed in a guest, such as Beacon or the agent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GuestExecutable {
-    /// Where the file is on the host. The file at this path never changes.
+    /// Where the file is on the host. The file at this path never changes. For a native guest it
+    /// may be a folder.
     pub host_path: PathBuf,
     /// The absolute path at which the guest sees the file.
     pub guest_path: String,

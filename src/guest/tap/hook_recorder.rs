@@ -54,6 +54,39 @@ pub async fn install(guest: &GuestConnection, hooks: &[InstalledHook]) -> Result
     Ok(())
 }
 
+/// Puts a script in the place of Beacon's hook program, which calls that program through the wrapper
+/// script. This needs no knowledge of how the agent calls hooks. Returns false if the install left
+/// no such program in the agent's home directory.
+pub async fn wrap_hook_program(guest: &GuestConnection) -> Result<bool> {
+    let find = "find ~/.beacon -type f -name 'beacon-hooks*' -executable -writable -print -quit";
+    let found = guest
+        .run(&GuestCommand::shell(GuestUser::Agent, find))
+        .await?;
+    let program = found.stdout_text();
+    if program.is_empty() {
+        return Ok(false);
+    }
+
+    // While a hook runs, some process has one of these paths as an argument.
+    let moved_program = format!("{RECORDER_FOLDER}/beacon-hooks");
+    let marks = [program.as_str(), &moved_program, HOOK_RECORDER_PATH].map(|path| InstalledHook {
+        event_name: String::new(),
+        matcher: None,
+        command: path.to_owned(),
+    });
+    install(guest, &marks).await?;
+
+    let script =
+        format!("#!/bin/bash\nexec {HOOK_RECORDER_PATH} \"{moved_program} ${{*@Q}}\" always\n");
+    let replace = r#"mv "$1" "$2" && printf %s "$3" > "$1" && chmod 755 "$1""#;
+    let replace =
+        GuestCommand::shell(GuestUser::Agent, replace).args([program, moved_program, script]);
+    guest
+        .run_checked("cannot wrap Beacon's hook program", &replace)
+        .await?;
+    Ok(true)
+}
+
 /// Returns the commands of the hooks, each followed by `terminator`.
 fn join_commands(hooks: &[InstalledHook], terminator: char) -> String {
     let mut commands = String::new();

@@ -1,11 +1,11 @@
 #!/bin/bash
 # Runs the command that an agent hands over. If it is one of Beacon's hooks, its call is recorded in the folder beside
-# this script: what it was given, what it printed, how it ended, and when.
+# this script: what it was given, what it printed, how it ended, and when. With a second argument, any command is.
 calls=${0%/*}/calls
 while IFS= read -rd '' hook; do
     [ "$hook" != "$1" ] || break
 done < "${0%/*}/commands"
-[ -n "$hook" ] || exec bash -c "$1"
+[ -n "$hook${2-}" ] || exec bash -c "$1"
 
 call=$calls/${EPOCHREALTIME/,/.}-$$
 cat > "$call.input"

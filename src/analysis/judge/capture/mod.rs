@@ -65,9 +65,10 @@ mod value_shapes;
 mod wrong_value_origin;
 
 pub use actions::can_be_added;
+pub use expected_event::record_presence;
 pub use field_expectation::content_texts;
 pub use mapping_lookup::MappingLookup;
-pub use passes::{CaptureChecker, CaptureSummary};
+pub use passes::{CaptureChecker, CaptureSummary, report_unchecked_fields};
 pub use series_checks::is_increase;
 pub use source_texts::texts_of_source;
 pub use sync_steps::SyncSteps;

@@ -331,7 +331,7 @@ impl<'a> CaptureChecker<'a> {
 }
 
 /// Adds an INFO that lists the logged fields that there was nothing to check against.
-fn report_unchecked_fields(fields: &BTreeSet<String>, findings: &mut FindingCollector) {
+pub fn report_unchecked_fields(fields: &BTreeSet<String>, findings: &mut FindingCollector) {
     if fields.is_empty() {
         return;
     }

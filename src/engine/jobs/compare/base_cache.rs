@@ -71,11 +71,15 @@ impl BaseRunCache {
     }
 
     fn test_folder(&self, identity: &RunIdentity) -> Option<PathBuf> {
-        let RunIdentity::Session { scenario, .. } = identity else {
+        let RunIdentity::Session {
+            scenario, agent, ..
+        } = identity
+        else {
             return None;
         };
         let test_hash = cache::sha256(format!(
-            "{identity:?} {}",
+            "{identity:?} {:?} {}",
+            agent.name.adapter().file(),
             self.scenario_hashes.get(scenario)?
         ));
         Some(self.build_folder.join(test_hash))

@@ -7,7 +7,7 @@ use crate::format::scenario::known_gaps::{GAPS_FOLDER, shipped_gaps};
 use crate::format::scenario::{EventMapping, GapsAndMappings, KnownGap, Scenario, ScenarioEntry};
 
 /// Returns the changed file at this absolute path, as the changes name it.
-fn changed_file_at<'a>(changes: &'a CheckoutChanges, path: &Path) -> Option<&'a String> {
+pub(super) fn changed_file_at<'a>(changes: &'a CheckoutChanges, path: &Path) -> Option<&'a String> {
     changes
         .files
         .iter()

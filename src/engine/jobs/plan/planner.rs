@@ -133,6 +133,13 @@ impl<'a> RunPlanner<'a> {
     fn find_goals(&self, changes: &CheckoutChanges, change: &SourceChange) -> BTreeSet<Goal> {
         let mut finder = GoalFinder::new(&self.candidates, &self.index, change);
         finder.add_suite_changes(&self.launcher.gaps_and_mappings, changes);
+        let mut named_agents = Vec::new();
+        for choice in &self.launcher.choices.agents {
+            if let AgentChoice::One(agent, _) = choice {
+                named_agents.push(*agent);
+            }
+        }
+        finder.add_declared_agents(changes, change, &named_agents);
         for file in &change.files {
             finder.add_file(file);
         }

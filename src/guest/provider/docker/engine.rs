@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
+use crate::base::error::{ErrorContext, Result, SuggestFix, UserError, UserErrorKind};
 use crate::base::host::find_program;
 use crate::base::text::excerpt;
 use crate::guest::provider::CpuArchitecture;
@@ -78,7 +78,7 @@ pub fn engine_error(context: impl Display, client_output: &str) -> UserError {
     UserError {
         what: format!("{context}: {}", excerpt(client_output, 600)),
         fix: connection_fix_for(client_output).map(String::from),
-        is_unexpected: false,
+        kind: UserErrorKind::Ordinary,
     }
 }
 

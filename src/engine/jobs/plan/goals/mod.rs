@@ -1,6 +1,7 @@
 //! Turns a change into *goals*. A goal is a set of runs, any one of which would show one aspect of
 //! the change, such as one branch of a changed function or what one agent makes of it.
 
+mod agent_goals;
 mod snapshot_goals;
 mod source_goals;
 mod suite_goals;
@@ -76,10 +77,17 @@ impl<'a> GoalFinder<'a> {
         }
     }
 
-    /// Returns the candidates that `is_wanted`.
+    /// Returns the candidates that `is_wanted`. A run that few builds can make is left to
+    /// [`Self::add_declared_agents`], unless it has been measured or its scenario names its agent.
     fn select(&self, is_wanted: impl Fn(&CandidateRun<'_>) -> bool) -> Goal {
+        let is_usual = |run: &CandidateRun<'_>| {
+            run.agent().is_built_in()
+                || run.number.is_some()
+                || !run.entry.scenario.agents.is_empty()
+        };
         let positions = 0..self.candidates.len();
         positions
+            .filter(|position| is_usual(&self.candidates[*position]))
             .filter(|position| is_wanted(&self.candidates[*position]))
             .collect()
     }

@@ -1,0 +1,111 @@
+//! The keys of an agent file.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::tools::AgentTools;
+use crate::format::record::CollectionMode;
+use crate::format::scenario::lenient;
+
+/// The item of `args` that stands for the prompt.
+pub const PROMPT_PLACEHOLDER: &str = "{{prompt}}";
+
+/// An API that the scripted model speaks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ModelApi {
+    #[default]
+    AnthropicMessages,
+    OpenaiChat,
+    OpenaiResponses,
+    Gemini,
+}
+
+/// The content of one `agents/NAME.yaml`. Nothing in it is run on the host.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentFile {
+    /// The file's name without its extension, which selects the agent after `--agent`.
+    #[serde(skip)]
+    pub name: String,
+    /// Where the file is, or `None` if it is compiled into this program.
+    #[serde(skip)]
+    pub path: Option<PathBuf>,
+
+    /// The name to use in a sentence, such as `Claude Code`.
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub title: Option<String>,
+    /// The value of Beacon's `--harness` flag that sets the agent up. `None` if Beacon leaves that
+    /// to the user.
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub harness: Option<String>,
+    /// The `harness.name` of the agent's events in Beacon's log.
+    pub logged_as: String,
+    /// The collection modes that Beacon has for the agent, with the usual one first.
+    #[serde(default = "install_modes", deserialize_with = "lenient::list")]
+    pub via: Vec<CollectionMode>,
+
+    /// The npm package.
+    pub package: String,
+    /// The version that runs unless the user asks for another.
+    pub version: String,
+    /// The package whose tags, such as `latest`, name the versions, if that is not `package`.
+    pub tags_from: Option<String>,
+    /// The known hash of the amd64 package of some versions, which overrides the registry's.
+    #[serde(default)]
+    pub integrity: BTreeMap<String, String>,
+    /// Which of the package's commands is the agent, if it has several.
+    pub command: Option<String>,
+    /// The package's native programs, with the agent first. Nothing else is then installed.
+    #[serde(default, deserialize_with = "lenient::list")]
+    pub executables: Vec<String>,
+    /// The package's Node script, if that needs none of the package's dependencies.
+    pub script: Option<String>,
+    /// Arguments that make the agent unpack or compile itself into `{{cache}}`, and then exit.
+    #[serde(default, deserialize_with = "lenient::list")]
+    pub warm_up: Vec<String>,
+
+    pub api: ModelApi,
+    /// The variable from which the agent reads its key, if that is not the API's usual one.
+    pub key_variable: Option<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// The user's settings, by their paths under the home directory. A mapping is written as JSON.
+    #[serde(default)]
+    pub settings: BTreeMap<String, Value>,
+    /// The form of one server in `{{mcp_servers}}`, if it is not `command` and `args`.
+    pub mcp_server: Option<Value>,
+    /// A shell script that runs in the guest once the settings are written.
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub setup: Option<String>,
+    /// The agent's arguments. Without [`PROMPT_PLACEHOLDER`], the prompt is its standard input.
+    #[serde(default, deserialize_with = "lenient::list")]
+    pub args: Vec<String>,
+    /// The further arguments that continue the latest session.
+    #[serde(default, deserialize_with = "lenient::list")]
+    pub resume: Vec<String>,
+
+    #[serde(default)]
+    pub tools: AgentTools,
+    /// A regular expression for the result of a call that failed. A group in it is the exit code.
+    pub failure: Option<String>,
+}
+
+fn install_modes() -> Vec<CollectionMode> {
+    vec![CollectionMode::User, CollectionMode::System]
+}
+
+impl AgentFile {
+    /// Returns the variable from which the agent reads its API key.
+    pub fn key_variable(&self) -> &str {
+        let usual_variable = match self.api {
+            ModelApi::AnthropicMessages => "ANTHROPIC_API_KEY",
+            ModelApi::OpenaiChat | ModelApi::OpenaiResponses => "OPENAI_API_KEY",
+            ModelApi::Gemini => "GEMINI_API_KEY",
+        };
+        self.key_variable.as_deref().unwrap_or(usual_variable)
+    }
+}
