@@ -47,14 +47,14 @@ pub async fn measure(name: AgentName, beacon: &Path) -> Result<Duration, UserErr
         guest_path: format!("/opt/beacon/bin/{name}"),
         sha256: String::new(),
     };
-    let tools = vec![
-        program.find_cached(&places).expect("a cached agent"),
+    let mut tools = program.find_cached(&places).expect("a cached agent");
+    tools.extend([
         tool(format!("cli/beacon/beacon-linux-{arch}"), "beacon"),
         tool(
             format!("collector-builder/dist/beacon-otelcol/linux_{arch}/beacon-otelcol"),
             "beacon-otelcol",
         ),
-    ];
+    ]);
     let spec = GuestSpec {
         name: "floor".into(),
         requirement: GuestRequirement::Agent,
@@ -141,6 +141,6 @@ async fn furnish(
     .args(agent.launch_arguments(&launch))
     .cwd("/home/agent/work")
     .env(agent.api_key_variable(), "made-up")
-    .envs(agent.base_environment(&scenario))
+    .envs(agent.base_environment())
     .envs(agent.model_environment(Some(&url), 0)))
 }

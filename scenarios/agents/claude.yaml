@@ -20,3 +20,4 @@ env:
   ENABLE_TOOL_SEARCH: "false"
   # A session is over before Bun's optimising compilers repay their time.
   BUN_JSC_useDFGJIT: "0"
+content_variables: { OTEL_LOG_USER_PROMPTS: [prompt], OTEL_LOG_TOOL_DETAILS: [command] }

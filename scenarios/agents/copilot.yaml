@@ -25,6 +25,7 @@ env:
   COPILOT_OTEL_ENABLED: "true"
   OTEL_EXPORTER_OTLP_ENDPOINT: http://127.0.0.1:4318
   OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: "true"
+content_variables: { OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: [prompt, command] }
 settings:
   .copilot/mcp-config.json: { mcpServers: "{{mcp_servers}}" }
 mcp_server: { type: local, command: "{{program}}", args: "{{args}}", tools: ["*"] }

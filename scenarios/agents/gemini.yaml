@@ -15,6 +15,7 @@ env:
   GEMINI_CLI_NO_RELAUNCH: "true"
   GEMINI_CLI_TRUST_WORKSPACE: "true"
   NODE_COMPILE_CACHE: "{{cache}}"
+content_variables: { GEMINI_TELEMETRY_LOG_PROMPTS: [prompt, command] }
 settings:
   .gemini/settings.json:
     security: { auth: { selectedType: gemini-api-key } }

@@ -19,6 +19,8 @@ env:
   OPENCODE_MODELS_PATH: /home/agent/.config/opencode/models.json
   # When any plugin is present, it would otherwise wait for a download.
   npm_config_offline: "true"
+  # It does not notice a shell that a signal has killed until this limit, which is two minutes otherwise.
+  OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS: "60000"
   # A session is over before Bun's optimising compilers repay their time.
   BUN_JSC_useDFGJIT: "0"
 settings:

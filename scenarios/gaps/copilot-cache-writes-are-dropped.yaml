@@ -1,6 +1,6 @@
 id: copilot-cache-writes-are-dropped
 rule: usage
-when: { agent: ^copilot$, field: ^gen_ai\.usage\.cache_creation\. }
+when: { agent: ^copilot$, field: ^gen_ai\.usage\.cache_creation\., sent.gen_ai.usage.cache_write.input_tokens: . }
 excuses: { logged: ^$ }
-reason: Tokens that were written to the cache are not logged.
+reason: Newer versions of Copilot CLI send cache writes under a name that Beacon does not read yet, so they are not logged.
 scenario: s02-bash-command

@@ -6,3 +6,5 @@
 # All that Codex sends besides its starts, prompts, calls and tokens.
 - { dropped: true, kinds: [activity, metric], when: { agent: ^codex$ } }
 - { dropped: true, kinds: metric, when: { agent: ^copilot$ } }
+# What other programs send is not the agent's, so nothing depends on it.
+- { dropped: true, kinds: other-service, optional: true }

@@ -54,6 +54,7 @@
   optional_kinds: [repeat, hook-effect, hook-after, hook-turn, hook-retry, hook-error]
 - { field: file.path, from: call.path, kinds: [result, call-hooks], optional_kinds: [decision, repeat] }
 - { field: tool.path, from: call.path, kinds: [result, call-hooks], optional_kinds: [decision, repeat] }
+- { field: tool.path, from: call.path, kinds: hook-effect, optional: true }
 - { field: file.operation, from: call.operation, kinds: calls, optional_kinds: repeat }
 - { field: file.language, from: call.extension, kinds: call-hooks, optional_kinds: [decision, result, repeat] }
 - { field: file.diff, from: call.diff, kinds: hook-after }
@@ -67,6 +68,7 @@
 - { field: approval.decision, from: call.decision, kinds: *approvals, optional_kinds: result }
 - { field: approval.reason, from: call.decided_by, kinds: [decision, hook-decision], optional_kinds: result }
 - { field: approval.reason, kinds: hook-permission, one_of: [Permission request observed, opencode permission requested] }
+- { field: approval.reason, from: call.tool, kinds: hook-permission, when: { agent: ^opencode$, collector: ^beacon$ } }
 - { field: raw.subagent.id, from: subagent.id, kinds: [hook-subagent-start, hook-subagent-stop] }
 - { field: raw.subagent.type, from: subagent.type, kinds: [hook-subagent-start, hook-subagent-stop] }
 

@@ -41,22 +41,22 @@
 - { field: gen_ai.usage.reasoning.output_tokens, from: otlp.value, kinds: tokens, when: { collector: ^beacon$, sent.token_type: ^reasoning_output$ } }
 - { field: model, from: hook.model, kinds: hook-start, when: { agent: ^claude$, collector: ^beacon$, route: ^$ } }
 
-# OpenCode's plugin passes on every call in full.
+# OpenCode's plugin passes on every call in full. Its events about an approval only name the call.
 - { field: gen_ai.tool.name, from: call.tool, kinds: &calls [hook-before, hook-decision, hook-effect, hook-after], when: &opencode { agent: ^opencode$, collector: ^beacon$ } }
 - { field: gen_ai.tool.call.id, from: call.id, kinds: *calls, when: *opencode }
 - { field: gen_ai.tool.call.arguments, from: call.input, kinds: *calls, when: *opencode }
 - { field: gen_ai.operation.name, is: execute_tool, kinds: *calls, when: *opencode }
-- { field: content.retention, is: full, kinds: *calls, when: *opencode }
-- { field: content.included, is: true, kinds: *calls, when: *opencode }
-- { field: content.hash, matches: '^[0-9a-f]{64}$', kinds: *calls, when: *opencode }
-- { field: content.bytes, matches: '^[0-9]+$', kinds: *calls, when: *opencode }
-- { field: tool.duration_ms, matches: '^[0-9]+$', kinds: [hook-decision, hook-effect, hook-after], when: *opencode }
+- { field: content.retention, is: full, kinds: *calls, when: &whole-call { agent: ^opencode$, collector: ^beacon$, action: '^(tool|command|file|mcp)\.' } }
+- { field: content.included, is: true, kinds: *calls, when: *whole-call }
+- { field: content.hash, matches: '^[0-9a-f]{64}$', kinds: *calls, when: *whole-call }
+- { field: content.bytes, matches: '^[0-9]+$', kinds: *calls, when: *whole-call }
+- { field: tool.duration_ms, matches: '^[0-9]+$', kinds: [hook-decision, hook-effect, hook-after], when: *whole-call }
 - { field: command.duration_ms, from: call.duration, kinds: hook-after, when: *opencode }
 - { field: command.output, from: call.output, kinds: hook-after, when: { agent: ^opencode$, collector: ^beacon$, action: ^command } }
 - { field: error.type, from: call.error, kinds: hook-after, when: *opencode }
 - { field: raw.opencode_tool_error, from: hook.part.state.error, kinds: [hook-decision, hook-after], when: *opencode }
 - { field: gen_ai.tool.call.result, from: call.result, kinds: [hook-effect, hook-after], when: *opencode }
-- { field: model, from: model, kinds: [hook-prompt, hook-words, hook-thought, hook-turn, hook-decision], when: *opencode }
-- { field: model, from: model, kinds: hook-after, when: { agent: ^opencode$, collector: ^beacon$, action: ^tool\.failed$ } }
+- { field: model, from: model, kinds: [hook-prompt, hook-words, hook-thought, hook-turn], when: *opencode }
+- { field: model, from: model, kinds: [hook-decision, hook-after], when: { agent: ^opencode$, collector: ^beacon$, action: ^tool\.failed$ } }
 - { field: gen_ai.response.finish_reasons, from: hook.properties.info.finish, kinds: hook-turn, when: *opencode }
 - { field: gen_ai.usage.reasoning.output_tokens, from: hook.properties.info.tokens.reasoning, kinds: hook-turn, when: *opencode }

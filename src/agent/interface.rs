@@ -7,8 +7,11 @@ use super::record_parsing::AgentRecordParsing;
 use super::script_translation::AgentScriptTranslation;
 use crate::format::record::agent_output::{AgentOutputItem, AgentOutputLine};
 use crate::format::record::otlp::{OtlpEntry, OtlpExport};
-use crate::format::record::sent::is_runtime_metric;
+use crate::format::record::sent::{InterpretedEntry, is_runtime_metric};
+use crate::format::record::ReportedEventKind;
 use crate::format::record::user_action::SessionUserAction;
+
+const SERVICE_NAME_ATTRIBUTE: &str = "service.name";
 
 /// A coding agent: how to get it, how to start it, and how to parse what it prints and sends.
 ///
@@ -47,6 +50,29 @@ impl dyn Agent + '_ {
         }
     }
 
+    /// Works out what an entry reports. It may come from another program, such as one that a
+    /// command has started, since the collector serves the whole machine.
+    pub fn interpret_any_entry(&self, entry: &OtlpEntry) -> InterpretedEntry {
+        if self.is_own_entry(entry) {
+            return self.interpret_otlp_entry(entry);
+        }
+        InterpretedEntry::new(ReportedEventKind::OtherService, &entry.message).into_agent_internal()
+    }
+
+    /// Whether the agent sent this entry. A user can rename its service, so the agent's name in the
+    /// message or in an attribute's name counts too.
+    fn is_own_entry(&self, entry: &OtlpEntry) -> bool {
+        let agent_name = self.file().name.as_str();
+        let Some(service) = entry.attributes.text(SERVICE_NAME_ATTRIBUTE) else {
+            return true;
+        };
+        let mut attribute_names = entry.attributes.0.keys();
+        !self.telemetry_profile().has_reader
+            || service.to_lowercase().contains(agent_name)
+            || entry.message.starts_with(agent_name)
+            || attribute_names.any(|name| name.contains(agent_name))
+    }
+
     /// Returns how many events Beacon should log for one export, which is one request of
     /// OpenTelemetry (OTLP) data from the agent.
     pub fn expected_event_count(&self, export: &OtlpExport) -> usize {
@@ -59,6 +85,6 @@ impl dyn Agent + '_ {
     /// Whether Beacon should log an entry. It deliberately drops metrics about the agent's process,
     /// and entries about the agent's inner workings.
     fn should_be_logged(&self, entry: &OtlpEntry) -> bool {
-        !is_runtime_metric(&entry.message) && !self.interpret_otlp_entry(entry).is_agent_internal
+        !is_runtime_metric(&entry.message) && !self.interpret_any_entry(entry).is_agent_internal
     }
 }

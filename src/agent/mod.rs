@@ -17,7 +17,7 @@ mod description;
 mod interface;
 mod json_settings;
 mod launching;
-mod mcp_names;
+mod scripted_calls;
 mod parse_helpers;
 mod record_parsing;
 mod registry;
@@ -28,11 +28,12 @@ pub use beacon_integration::{HookWrapper, InstalledHook};
 pub use compatibility::ScenarioCompatibility;
 pub use description::{AgentNpmPackage, NpmPackageContents, npm_architecture};
 pub use interface::Agent;
+pub use json_settings::parse_commented_json;
 pub use launching::{
     AGENT_CACHE_FOLDER, AgentLaunchOptions, AgentStdinMessage, DUMMY_ROOT_CERTIFICATE_PATH,
     ResumeArguments, SessionFilesLocation, ShellOverride,
 };
-pub use mcp_names::{ScriptedMcpTools, normalize_tool_name};
+pub use scripted_calls::{ScriptedCalls, normalize_tool_name};
 pub use release::{
     AgentChoice, AgentName, AgentRelease, AgentVersion, HOST_AGENT_SETTINGS_PATHS, format_releases,
 };

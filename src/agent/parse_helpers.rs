@@ -91,8 +91,10 @@ pub fn event_timestamp(attributes: &OtlpAttributes) -> Option<Timestamp> {
 /// Returns the token counts in a span's `gen_ai.usage` attributes.
 pub fn gen_ai_usage(attributes: &OtlpAttributes) -> ModelUsage {
     ModelUsage::from_fn(|measure| match measure {
-        UsageMeasure::CacheCreation => attributes.number("gen_ai.usage.cache_write.input_tokens"),
-        // Beacon's log names the other measures as OpenTelemetry does.
+        // OpenTelemetry has renamed this count, and Beacon's log has the earlier name.
+        UsageMeasure::CacheCreation => attributes
+            .number("gen_ai.usage.cache_write.input_tokens")
+            .or_else(|| attributes.number(measure.log_field())),
         _ => attributes.number(measure.log_field()),
     })
 }

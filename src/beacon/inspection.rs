@@ -63,16 +63,19 @@ impl GuestInspection {
     }
 
     /// Returns the guest's running collectors, its listening ports, and the agent's settings files
-    /// with the hooks and telemetry settings that they contain.
+    /// with the hooks and telemetry settings that they contain. `user_files` are read too, from the home
+    /// directory.
     pub async fn capture_install_state(
         guest: &GuestConnection,
         user: GuestUser,
         agent: &dyn Agent,
+        user_files: &[&str],
     ) -> Result<GuestInstallSnapshot> {
         let settings_paths = agent.beacon_settings_paths();
         let home_prefix = format!("{AGENT_HOME}/");
         let absolute_paths = settings_paths
             .iter()
+            .chain(user_files)
             .map(|path| format!("{home_prefix}{path}"))
             .collect();
         let inspection = Self::capture_with_files(guest, user, absolute_paths).await?;

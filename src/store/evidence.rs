@@ -12,7 +12,7 @@ use super::files::{COMMANDS, FORWARDED, LOG, OTLP, SNAPSHOT, WRITTEN_FILES};
 use super::meta::RunMeta;
 use super::saved_run::SavedRun;
 use super::{sent_from_log, upgrade};
-use crate::agent::ScriptedMcpTools;
+use crate::agent::ScriptedCalls;
 use crate::base::error::Result;
 use crate::format::record::commands::{BeaconCommandRun, BeaconWrittenFile};
 use crate::format::record::forwarded::ForwardedRequest;
@@ -67,8 +67,8 @@ pub struct RunEvidence {
     /// Whether secrets in the files were replaced by placeholders, as they are in an archive made
     /// by the `export` command.
     pub is_masked: bool,
-    /// The MCP tools of the scenario, by which the calls of a replaced log are named too.
-    pub mcp_tools: ScriptedMcpTools,
+    /// The scenario's calls, by which those of a replaced log are named too.
+    pub scripted_calls: ScriptedCalls,
 }
 
 impl RunEvidence {
@@ -77,11 +77,11 @@ impl RunEvidence {
     /// does.
     pub fn read(run: &SavedRun) -> Result<Self> {
         let agent = run.meta.agent().adapter();
-        let mcp_tools = run.scripted_mcp_tools();
+        let scripted_calls = run.scripted_calls();
         let reader = EvidenceReader {
             run,
             agent,
-            mcp_tools: &mcp_tools,
+            scripted_calls: &scripted_calls,
         };
 
         let mut did = DidRecord::default();
@@ -91,6 +91,7 @@ impl RunEvidence {
 
         let sent = reader.read_sent_telemetry();
         let hook_calls = reader.read_hook_calls();
+        reader.add_requested_calls(&hook_calls.content, &mut did);
         let rules_fired = reader.read_fired_rules();
         let commands = reader.read_records(COMMANDS);
         let written_files = reader.read_records(WRITTEN_FILES);
@@ -133,7 +134,7 @@ impl RunEvidence {
             rules_fired: rules_fired.content,
             stderr_tail: reader.read_stderr_tail(),
             is_masked: run.is_archive(),
-            mcp_tools,
+            scripted_calls,
         };
         if run.has_file(LOG) {
             evidence.with_log(BeaconLog::File(run.file_path(LOG)))
@@ -151,7 +152,7 @@ impl RunEvidence {
             Some(Arc::new(sent_from_log::reconstruct(
                 &log,
                 agent,
-                &self.mcp_tools,
+                &self.scripted_calls,
             )?))
         } else {
             None

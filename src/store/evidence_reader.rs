@@ -20,7 +20,7 @@ use super::files::{
 use super::meta::{ObservedFlag, RunState, TapState};
 use super::saved_run::SavedRun;
 use super::upgrade;
-use crate::agent::{Agent, ScriptedMcpTools};
+use crate::agent::{Agent, ScriptedCalls};
 use crate::base::file::read_text;
 use crate::base::text::excerpt;
 use crate::format::record::agent_output::{AgentFinalReport, AgentOutputItem};
@@ -30,7 +30,7 @@ use crate::format::record::json::replace_lone_surrogates;
 use crate::format::record::json_lines::{MAX_RECORD_LINE_BYTES, for_each_file_line};
 use crate::format::record::otlp::OtlpExport;
 use crate::format::record::scan::ScanRuleMatches;
-use crate::format::record::{BeaconLog, DidRecord, EvidenceStatus, SentRecord};
+use crate::format::record::{BeaconLog, DidRecord, EvidenceStatus, ReportedEventKind, SentRecord};
 
 /// An OTLP export (one request of telemetry) counts as large if its saved line is longer than this.
 /// A gRPC server refuses messages over 4 MiB by default, so a known fault can be limited to the
@@ -55,7 +55,7 @@ pub(super) struct EvidenceReader<'a> {
     pub run: &'a SavedRun,
     /// The agent that ran, which knows how to parse its own output, telemetry and hook calls.
     pub agent: &'static dyn Agent,
-    pub mcp_tools: &'a ScriptedMcpTools,
+    pub scripted_calls: &'a ScriptedCalls,
 }
 
 impl EvidenceReader<'_> {
@@ -115,7 +115,7 @@ impl EvidenceReader<'_> {
             let Some(parsed_line) = self.agent.parse_transcript_line(text) else {
                 return false;
             };
-            let parsed_line = self.mcp_tools.identify_in_line(parsed_line);
+            let parsed_line = self.scripted_calls.identify_in_line(parsed_line);
             did.add_line(RunFileLine { file, line }, parsed_line);
             true
         })
@@ -180,8 +180,8 @@ impl EvidenceReader<'_> {
         for (index_in_export, mut entry) in self.agent.otlp_entries(export).into_iter().enumerate()
         {
             entry.time = entry.time.or(recorded_at);
-            let interpreted = self.agent.interpret_otlp_entry(&entry);
-            let interpreted = self.mcp_tools.identify_in_entry(interpreted);
+            let interpreted = self.agent.interpret_any_entry(&entry);
+            let interpreted = self.scripted_calls.identify_in_entry(interpreted);
             if let Some(earlier_entry) = sent.add_entry(line, entry, interpreted) {
                 earlier_entry.times_sent += 1;
             } else if let Some(new_entry) = sent.entries.last_mut() {
@@ -219,6 +219,20 @@ impl EvidenceReader<'_> {
         }
     }
 
+    /// Tells `did` what the model asked for, where the agent reports a call only as a plugin has
+    /// rewritten it. A hook that ran before the plugin was given the call as it was scripted.
+    pub fn add_requested_calls(&self, hook_calls: &[ParsedHookCall], did: &mut DidRecord) {
+        for ParsedHookCall { payload, .. } in hook_calls {
+            if payload.kind == Some(ReportedEventKind::HookBefore)
+                && let Some(id) = &payload.call_id
+                && let Some((tool, input)) = &payload.call
+                && self.scripted_calls.has_call(&tool.name, input)
+            {
+                did.set_requested_call(id, tool, input);
+            }
+        }
+    }
+
     /// Adds one item to `calls` for each event that a single run of a hook reports.
     fn add_hook_run(&self, line: usize, hook_run: &HookRun, calls: &mut Vec<ParsedHookCall>) {
         // In a stand-in run no agent ran, and Beacon's hooks were given prepared payloads. Those
@@ -226,7 +240,7 @@ impl EvidenceReader<'_> {
         let mut payload = if self.run.meta.setup.stand_in.is_some() {
             HookPayload::default()
         } else {
-            self.mcp_tools
+            self.scripted_calls
                 .identify_in_hook(self.agent.parse_hook_run(hook_run))
         };
         let additional_payloads = std::mem::take(&mut payload.additional_events);

@@ -12,7 +12,7 @@ use super::meta::RunMeta;
 use super::upgrade::upgrade_meta;
 use super::verdict::Verdict;
 use super::{archive, new_run};
-use crate::agent::ScriptedMcpTools;
+use crate::agent::ScriptedCalls;
 use crate::base::error::{ErrorContext, Result, SuggestFix, UserError};
 use crate::base::file::{read_text, read_text_up_to};
 use crate::base::temp_folder::TempFolder;
@@ -95,17 +95,16 @@ impl SavedRun {
         self.meta.run.scenario.as_deref().unwrap_or_default()
     }
 
-    /// Returns the MCP tools in the run's copy of its scenario. There are none without that copy.
-    pub fn scripted_mcp_tools(&self) -> ScriptedMcpTools {
+    /// Returns the calls in the run's copy of its scenario. There are none without that copy.
+    pub fn scripted_calls(&self) -> ScriptedCalls {
         let path = self.file_path(SCENARIO);
-        // Few scenarios have one, and a text search is much cheaper than parsing.
-        let text = read_text(&path).ok().filter(|text| text.contains("mcp"));
+        let text = read_text(&path).ok();
         let Some(scenario) = text.and_then(|text| yaml::parse::<Scenario>(&path, &text).ok())
         else {
-            return ScriptedMcpTools::default();
+            return ScriptedCalls::default();
         };
         let canary = self.meta.run.canary.as_deref().unwrap_or_default();
-        ScriptedMcpTools::new(self.meta.agent().adapter(), &scenario.expand(canary))
+        ScriptedCalls::new(self.meta.agent().adapter(), &scenario.expand(canary))
     }
 
     /// Parses one of the run's JSON files. Returns `None` if the run has no such file.

@@ -5,7 +5,7 @@
 //! copies take its place. The log can then still be checked against what the agent did, and each
 //! event against its own `raw` field.
 
-use crate::agent::{Agent, ScriptedMcpTools};
+use crate::agent::{Agent, ScriptedCalls};
 use crate::base::error::Result;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::logged::LoggedEvent;
@@ -19,14 +19,14 @@ use crate::format::record::{BeaconLog, SentRecord};
 pub fn reconstruct(
     log: &BeaconLog,
     agent: &dyn Agent,
-    mcp_tools: &ScriptedMcpTools,
+    scripted_calls: &ScriptedCalls,
 ) -> Result<SentRecord> {
     let mut sent = SentRecord::new(agent.record_key_attributes());
     log.for_each_event(|line, parsed| {
         if let Ok(event) = parsed.as_ref()
             && let Some(mut entry) = otlp_entry_from_event(event)
         {
-            let interpreted = mcp_tools.identify_in_entry(agent.interpret_otlp_entry(&entry));
+            let interpreted = scripted_calls.identify_in_entry(agent.interpret_any_entry(&entry));
             entry.time = interpreted.time.or(entry.time);
             sent.add_entry(line.number, entry, interpreted);
         }
@@ -59,8 +59,8 @@ pub fn otlp_entry_from_event(event: &LoggedEvent<'_>) -> Option<OtlpEntry> {
             signal,
             severity: event.text("raw.severity").to_owned(),
             trace: trace_ids_from_event(event).map(Box::new),
-            span_end: None,
             metric: is_metric.then(|| Box::new(metric_from_event(event))),
+            ..OtlpEnvelope::default()
         },
     })
 }

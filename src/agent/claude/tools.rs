@@ -58,6 +58,7 @@ pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
         kind,
         command: optional_text(&input["command"]),
         path: first_text(input, &["file_path", "notebook_path", "path"]),
+        other_files: Vec::new(),
         mcp: parse_mcp_tool_name(name),
         subagent_type,
         written_text: first_text(input, &["content", "new_string", "new_source"]),

@@ -1,5 +1,6 @@
 //! Support for OpenAI's Codex CLI.
 
+mod finished_items;
 mod hooks;
 mod output;
 mod telemetry;
@@ -58,6 +59,7 @@ impl AgentDescription for CodexAgent {
             usage_span_child: Some("session_task.run"),
             input_includes_cache: true,
             metrics_have_sessions: false,
+            program_tool: Some(tools::PROGRAM_TOOL),
             hook_mechanism: HookMechanism::OnceTrusted,
             ..TelemetryProfile::OTLP_ONLY
         }

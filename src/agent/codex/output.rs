@@ -5,6 +5,7 @@
 
 use serde_json::Value;
 
+use super::finished_items::parse_finished_item;
 use super::tools::{
     PATCH_TOOL, SHELL_TOOL, mcp_tool_name, parse_call_result, parse_tool_input, parse_tool_use,
     qualified_tool_name,
@@ -71,6 +72,7 @@ fn parse_items(line_type: &str, line: &Value) -> Vec<AgentOutputItem> {
             model: text_or_empty(&payload["model"]),
             usage: parse_usage(&payload["usage"]),
         }],
+        "event_msg" if payload["type"] == "item_completed" => parse_finished_item(&payload["item"]),
         "response_item" => Vec::from_iter(parse_response_item(payload)),
         _ => Vec::new(),
     }

@@ -6,6 +6,7 @@
 use jiff::Timestamp;
 
 use super::tools::{parse_call_result, parse_tool_input, parse_tool_use, qualified_tool_name};
+use crate::agent::normalize_tool_name;
 use crate::agent::parse_helpers::{
     command_forms_from_arguments, interpret_by_otel_conventions, token_count_detail,
 };
@@ -122,12 +123,27 @@ fn is_token_count(entry: &OtlpEntry, token_type: &str) -> bool {
         && entry.attributes.text(TOKEN_TYPE_ATTRIBUTE).as_deref() == Some(token_type)
 }
 
+/// Returns the qualified name of a record's tool. Older versions send no namespace, and join the
+/// names of an MCP server and its tool with nothing between them.
+fn parse_tool_name(attributes: &OtlpAttributes) -> String {
+    let name = attributes.text("tool_name").unwrap_or_default();
+    if let Some(namespace) = attributes.text("tool_namespace") {
+        return qualified_tool_name(&namespace, &name);
+    }
+
+    let server = attributes.text("mcp_server").unwrap_or_default();
+    let namespace = normalize_tool_name(&format!("mcp__{server}"));
+    match name.strip_prefix(&namespace) {
+        Some(tool) if !server.is_empty() => {
+            qualified_tool_name(&namespace, tool.trim_start_matches("__"))
+        }
+        _ => name,
+    }
+}
+
 /// Parses the attributes that identify the call in a `tool_decision` or `tool_result` record.
 fn parse_call(attributes: &OtlpAttributes) -> SentCall {
-    let name = qualified_tool_name(
-        &attributes.text("tool_namespace").unwrap_or_default(),
-        &attributes.text("tool_name").unwrap_or_default(),
-    );
+    let name = parse_tool_name(attributes);
     let arguments = attributes.text("arguments");
     let input = arguments.as_deref().map(parse_tool_input);
 

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::agent::mcp_names::normalize_tool_name;
+use crate::agent::scripted_calls::normalize_tool_name;
 use crate::agent::parse_helpers::non_empty_text;
-use crate::format::record::call::McpToolName;
+use crate::format::record::call::{ChangedFile, McpToolName};
 use crate::format::record::json::parse_lenient_json;
 use crate::format::record::{CallOutcome, ToolKind, ToolUse};
 use crate::format::scenario::{NativeToolCall, ScriptAction, ScriptCall};
@@ -16,6 +16,8 @@ use crate::format::scenario::{NativeToolCall, ScriptAction, ScriptCall};
 pub const SHELL_TOOL: &str = "exec_command";
 /// The tool that creates, edits or deletes files. Its input is a patch in Codex's own format.
 pub const PATCH_TOOL: &str = "apply_patch";
+/// The tool of Codex's code mode. Its input is JavaScript, which calls the other tools.
+pub const PROGRAM_TOOL: &str = "exec";
 /// The tool that types text into a command that is still running.
 const WRITE_STDIN_TOOL: &str = "write_stdin";
 
@@ -85,14 +87,17 @@ pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
     tool_use
 }
 
-/// Completes `tool_use` from the text of a patch. If the patch changes several files, the kind and
-/// the path are those of the first, and the written text is that of all of them.
+/// Gives `tool_use` the files of a patch. Its kind and its path are those of the first.
+pub fn set_changed_files(tool_use: &mut ToolUse, mut files: impl Iterator<Item = ChangedFile>) {
+    let first_file = files.next();
+    tool_use.kind = first_file.as_ref().map_or(ToolKind::Edit, |file| file.kind);
+    tool_use.path = first_file.map(|file| file.path);
+    tool_use.other_files = files.collect();
+}
+
+/// Completes `tool_use` from the text of a patch. The written text is that of all of its files.
 fn parse_patch(patch: &str, mut tool_use: ToolUse) -> ToolUse {
-    tool_use.kind = ToolKind::Edit;
-    if let Some((kind, path)) = patch.lines().find_map(parse_file_header) {
-        tool_use.kind = kind;
-        tool_use.path = Some(path.to_owned());
-    }
+    set_changed_files(&mut tool_use, patch.lines().filter_map(parse_file_header));
 
     let added_text = patch
         .lines()
@@ -103,11 +108,12 @@ fn parse_patch(patch: &str, mut tool_use: ToolUse) -> ToolUse {
     tool_use
 }
 
-/// Returns the operation and the file path, if `line` introduces a file in a patch.
-fn parse_file_header(line: &str) -> Option<(ToolKind, &str)> {
+/// Returns the file that `line` introduces in a patch, if it does.
+fn parse_file_header(line: &str) -> Option<ChangedFile> {
     for (header, kind) in PATCH_FILE_HEADERS {
         if let Some(path) = line.strip_prefix(header) {
-            return Some((kind, path));
+            let path = path.to_owned();
+            return Some(ChangedFile { kind, path });
         }
     }
     None

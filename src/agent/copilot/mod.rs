@@ -2,6 +2,7 @@
 
 mod output;
 mod telemetry;
+mod shell_result;
 
 use super::beacon_integration::AgentBeaconIntegration;
 use super::description::AgentDescription;
@@ -33,6 +34,7 @@ impl AgentDescription for CopilotAgent {
             ],
             input_includes_cache: true,
             did_input_includes_cache: true,
+            shows_rewritten_calls: false,
             secret_mask: Some("******"),
             ..TelemetryProfile::OTLP_ONLY
         }

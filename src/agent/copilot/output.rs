@@ -3,6 +3,7 @@
 
 use serde_json::Value;
 
+use super::shell_result::find_exit_code;
 use crate::agent::parse_helpers::{
     non_empty_text, object_members, parse_json_object, parse_timestamp, text_or_empty,
 };
@@ -67,7 +68,10 @@ fn parse_assistant_message(tools: &AgentTools, data: &Value) -> Vec<AgentOutputI
 }
 
 fn parse_call_end(data: &Value) -> ToolCallEnd {
-    let exit_code = data["shellExecution"]["exitCode"].as_i64();
+    let exit_code = data["shellExecution"]["exitCode"]
+        .as_i64()
+        .or(data["toolTelemetry"]["metrics"]["exit_code"].as_i64())
+        .or_else(|| find_exit_code(data["result"]["content"].as_str()?));
     let outcome = if data["success"] == true && exit_code.is_none_or(|code| code == 0) {
         CallOutcome::Succeeded
     } else {

@@ -1,10 +1,11 @@
 //! Interprets the OpenTelemetry spans and metrics that Copilot CLI sends.
 
+use super::shell_result::find_exit_code;
 use crate::agent::parse_helpers::{
     command_forms_from_arguments, gen_ai_usage, interpret_by_otel_conventions, non_empty_text,
     parse_json_attribute,
 };
-use crate::format::record::ReportedEventKind;
+use crate::format::record::{ReportedEventKind, ToolKind};
 use crate::format::record::json::array_items;
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
 use crate::format::record::sent::{InterpretedEntry, SentCall};
@@ -13,12 +14,17 @@ use crate::format::scenario::agent_file::AgentTools;
 /// The attribute that holds a tool call's input, as JSON text.
 const ARGUMENTS_ATTRIBUTE: &str = "gen_ai.tool.call.arguments";
 
+/// The event that a span lists for each hook that runs.
+const HOOK_START_EVENT: &str = "github.copilot.hook.start";
+
 /// Works out what a span or a metric reports.
 pub fn interpret_entry(tools: &AgentTools, entry: &OtlpEntry) -> InterpretedEntry {
     let attributes = &entry.attributes;
     // Copilot CLI's span names do not start with the agent's name, so no prefix is removed.
     let mut generic = interpret_by_otel_conventions(entry, "");
     generic.agent_version = attributes.text("service.version");
+    let span_events = &entry.envelope.span_events;
+    generic.ran_user_hook = span_events.iter().any(|name| name == HOOK_START_EVENT);
     if let Some(operation) = attributes.text("gen_ai.operation.name") {
         generic.name = operation;
     }
@@ -45,7 +51,11 @@ pub fn interpret_entry(tools: &AgentTools, entry: &OtlpEntry) -> InterpretedEntr
 }
 
 fn is_initiated_by_user(attributes: &OtlpAttributes) -> bool {
-    attributes.text("github.copilot.initiator").as_deref() == Some("user")
+    match attributes.text("github.copilot.initiator") {
+        Some(initiator) => initiator == "user",
+        // Older versions only number the requests that follow each prompt.
+        None => attributes.text("github.copilot.turn_id").as_deref() == Some("0"),
+    }
 }
 
 /// Returns the text of the last user message in a request to the model, if the span includes it.
@@ -61,14 +71,19 @@ fn latest_user_message(attributes: &OtlpAttributes) -> Option<String> {
 fn parse_call(tools: &AgentTools, attributes: &OtlpAttributes) -> SentCall {
     let tool_name = attributes.text("gen_ai.tool.name").unwrap_or_default();
     let input = parse_json_attribute(attributes, ARGUMENTS_ATTRIBUTE);
+    let tool = tools.describe_call(&tool_name, &input);
     let error_type = attributes.text("error.type");
     let exit_code = attributes
         .number("process.exit.code")
-        .map(|code| code as i64);
+        .map(|code| code as i64)
+        .or_else(|| {
+            let result = attributes.text("gen_ai.tool.call.result")?;
+            find_exit_code(&result).filter(|_| tool.kind == ToolKind::Shell)
+        });
 
     SentCall {
         id: attributes.text("gen_ai.tool.call.id"),
-        tool: tools.describe_call(&tool_name, &input),
+        tool,
         command_forms: command_forms_from_arguments(attributes.text(ARGUMENTS_ATTRIBUTE)),
         failed: Some(error_type.is_some() || exit_code.is_some_and(|code| code != 0)),
         error_type,

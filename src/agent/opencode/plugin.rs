@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::tools::{parse_call_outcome, parse_tool_use, parse_usage};
+use super::tools::{has_failing_exit, parse_call_outcome, parse_tool_use, parse_usage};
 use crate::agent::beacon_integration::InstalledHook;
 use crate::agent::parse_helpers::{non_empty_text, text_or_empty};
 use crate::format::record::hook::{HookPayload, HookRun};
@@ -120,7 +120,7 @@ fn fill_call_result(payload: &mut HookPayload, event: &Value) {
     let response = &event["tool_response"];
     payload.result_text = non_empty_text(&response["output"]);
     payload.exit_code = response["metadata"]["exit"].as_i64();
-    payload.failed = payload.exit_code.is_some_and(|code| code != 0);
+    payload.failed = has_failing_exit(&response["metadata"]);
     payload.duration_ms = event["duration_ms"].as_f64();
 
     payload.additional_events = array_items(&event["file_mutations"])

@@ -35,12 +35,17 @@ pub fn parse_call_outcome(state: &Value) -> CallOutcome {
         return CallOutcome::Denied;
     }
 
-    let exit_code = state["metadata"]["exit"].as_i64();
-    if state["status"] == "error" || exit_code.is_some_and(|code| code != 0) {
+    if state["status"] == "error" || has_failing_exit(&state["metadata"]) {
         CallOutcome::Failed
     } else {
         CallOutcome::Succeeded
     }
+}
+
+/// Whether a call's `metadata` has an exit code other than 0. The code is null for a command that
+/// was killed, as at its timeout.
+pub fn has_failing_exit(metadata: &Value) -> bool {
+    metadata.get("exit").is_some_and(|code| code != 0)
 }
 
 /// Parses the token counts and the cost of a turn, from its message or from the part that ends it.

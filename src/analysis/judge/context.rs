@@ -21,7 +21,7 @@ use crate::format::scenario::mapping::{
 };
 use crate::format::scenario::{
     EventMapping, GapsAndMappings, InstallSettings, JudgeRule, KnownGap, Scenario,
-    ScenarioAssertion,
+    ScenarioAssertion, WithheldContent,
 };
 use crate::store::RunEvidence;
 use crate::store::meta::{ObservedFlag, RunMeta};
@@ -46,6 +46,8 @@ pub struct JudgeContext<'a> {
     pub mappings: &'a MappingSet,
     /// Whether those mappings describe the build under test.
     pub mappings_fit: MappingsFit,
+    /// What the scenario has told the agent to leave out of its telemetry.
+    withheld: Vec<WithheldContent>,
     /// Every length at which the mappings say that Beacon cuts some text.
     text_limits: Vec<usize>,
     pub options: &'a JudgeOptions,
@@ -91,6 +93,7 @@ impl<'a> JudgeContext<'a> {
             gaps: gaps.collect(),
             mappings,
             mappings_fit: find_mappings_fit(mappings, meta),
+            withheld: scenario.withheld_content(meta.agent().adapter().file()),
             text_limits: list_text_limits(mappings),
             options,
         }
@@ -182,6 +185,16 @@ impl<'a> JudgeContext<'a> {
     /// flushed, which is not Beacon's fault.
     pub fn was_killed(&self) -> bool {
         self.meta.session.timed_out == ObservedFlag::Yes
+    }
+
+    /// Whether the scenario has told the agent to leave this content out of its telemetry.
+    pub fn withholds(&self, content: WithheldContent) -> bool {
+        self.withheld.contains(&content)
+    }
+
+    /// Whether the scenario has told the agent to leave any content out of its telemetry.
+    pub fn withholds_any_content(&self) -> bool {
+        !self.withheld.is_empty()
     }
 
     /// Whether every call of Beacon's hooks was recorded.

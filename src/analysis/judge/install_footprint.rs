@@ -21,9 +21,9 @@ pub fn check(context: &JudgeContext<'_>, ledger: &mut ComparisonLedger<'_>) {
         return;
     };
     let meta = context.meta;
-    // The runner cannot read the settings of an agent that a stand-in imitates.
-    let is_recorded =
-        meta.guest.install_was_fresh == ObservedFlag::Yes && meta.setup.stand_in.is_none();
+    // The runner can read the settings only of the agents that it has a reader for.
+    let has_reader = meta.setup.stand_in.is_none() && context.telemetry_profile().has_reader;
+    let is_recorded = meta.guest.install_was_fresh == ObservedFlag::Yes && has_reader;
     if !is_recorded || !install.args.is_empty() {
         return;
     }

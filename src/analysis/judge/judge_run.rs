@@ -168,9 +168,13 @@ impl<'a> VerdictBuilder<'a> {
         self.verdict.reason = Some(reason);
     }
 
-    /// Judges a run that was interrupted or aborted. It is an ERROR, unless a safety check failed.
+    /// Judges a run that was interrupted or aborted. It is an ERROR, unless a safety check failed or
+    /// Beacon has damaged the agent's settings.
     fn judge_unfinished_run(&mut self, reason: String) -> Result<()> {
         self.report_key_leaks_without_log()?;
+        commands::check_settings(self.context, &mut self.ledger);
+        self.ledger.report(&mut self.findings);
+        self.verdict.known_gaps = self.ledger.occurred_gaps();
         // Warnings that checks could not be made would only repeat that the run did not finish.
         self.findings.keep_only_failures();
         self.set_outcome(VerdictOutcome::Error, reason);

@@ -236,7 +236,8 @@ impl PlantedSecretScanner {
                 ledger.record(true, comparison);
             }
 
-            if secret.sent_snippets.is_empty() {
+            // The scenario may mean to show that the value is never sent.
+            if secret.sent_snippets.is_empty() && !context.withholds_any_content() {
                 let summary = format!(
                     "{} is not known to have been sent, so its absence from the log proves nothing",
                     secret.quoted_value

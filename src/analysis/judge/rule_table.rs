@@ -93,6 +93,12 @@ pub fn rule_spec(rule: JudgeRule) -> RuleSpec {
             why: "An audit trail with false entries cannot be trusted.",
             ..DEFAULTS
         },
+        JudgeRule::Unnamed => RuleSpec {
+            passed: "an expectation names each action",
+            failed: "no expectation names an action that was logged",
+            why: "Only the scenario says what its payloads should become. Add the action to `expect`.",
+            ..DEFAULTS
+        },
         JudgeRule::Order => RuleSpec {
             passed: "events are in order",
             failed: "events are out of the order in which they happened",

@@ -58,7 +58,8 @@ impl<'a> StandInEventChecker<'a> {
     }
 
     /// Records in the `ledger`, from which the verdict is built, whether the event is invented. It
-    /// is not if the scenario's `expect` list names its action, or if it is about Beacon's install.
+    /// is not if the scenario's `expect` list names its action, if it is about Beacon's install, or
+    /// if a payload holds what it says. In that last case, only the scenario is incomplete.
     pub fn observe_event(
         &mut self,
         line: usize,
@@ -80,20 +81,26 @@ impl<'a> StandInEventChecker<'a> {
             logged: Some(event_summary.trim_end()),
             ..RuleComparison::for_named(JudgeRule::Invented, EvidenceHop::SentToLogged, subject)
         };
-        if !is_expected && can_be_added(context.mappings, action) && self.claim_payload(event) {
+        if is_expected || !self.claim_payload(event) {
+            ledger.record(is_expected, comparison);
+            return;
+        }
+
+        let comparison = RuleComparison {
+            rule: JudgeRule::Unnamed,
+            ..comparison
+        };
+        // Whatever the payloads spent must be counted by the events that the scenario names.
+        if can_be_added(context.mappings, action) && !event.is_populated("gen_ai.usage") {
             self.record_added_event(action, comparison, ledger);
         } else {
-            ledger.record(is_expected, comparison);
+            ledger.record(false, comparison);
         }
     }
 
     /// Gives an added event to a payload that holds all that it says, and that has no event with
     /// this action yet. Returns whether there is one.
     fn claim_payload(&mut self, event: &LoggedEvent<'_>) -> bool {
-        // Whatever the payloads spent is counted by the events that the scenario names.
-        if event.is_populated("gen_ai.usage") {
-            return false;
-        }
         let action = event.action();
         let quoted_texts = self.list_quoted_texts(event);
         // Beacon needs no payload to report on itself.

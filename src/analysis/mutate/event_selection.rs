@@ -43,7 +43,7 @@ pub fn interpret_event(
 ) -> Option<InterpretedEntry> {
     if evidence.telemetry_profile.exports_otlp {
         let entry = sent_from_log::otlp_entry_from_event(event)?;
-        return Some(evidence.meta.agent().adapter().interpret_otlp_entry(&entry));
+        return Some(evidence.meta.agent().adapter().interpret_any_entry(&entry));
     }
 
     if event.harness() != evidence.harness {

@@ -8,7 +8,8 @@ use crate::store::verdict::{ComparedValues, EvidenceCitation, Finding, FindingSe
 
 /// The checks whose INFO findings appear even in a brief account of a run, so that the reader
 /// always learns what was not checked.
-const NOTABLE_INFO_CHECKS: [&str; 5] = [
+const NOTABLE_INFO_CHECKS: [&str; 6] = [
+    "capture.declared",
     "detects",
     "capture.unchecked",
     "expect.via",

@@ -60,7 +60,7 @@ async fn remove_from_agent_settings(
     let guest = installation.guest;
     let agent = installation.command_runner.agent.adapter();
     let snapshot =
-        GuestInspection::capture_install_state(guest, installation.installing_user(), agent)
+        GuestInspection::capture_install_state(guest, installation.installing_user(), agent, &[])
             .await?;
 
     for (path, text) in &snapshot.settings {

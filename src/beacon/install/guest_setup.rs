@@ -1,6 +1,9 @@
 //! Prepares a guest (the disposable Linux machine of a run) for a scenario that installs Beacon:
 //! its init system, its user accounts, and the files that must exist before the install.
 
+use serde_json::Value;
+
+use crate::format::scenario::agent_file::AgentFile;
 use std::time::Duration;
 
 use crate::base::error::Result;
@@ -12,6 +15,8 @@ use crate::guest::provider::{
 use crate::store::meta::RunMeta;
 
 const SYSTEMD_BOOT_TIMEOUT: Duration = Duration::from_secs(90);
+
+const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
 /// Returns the kind of guest that an install needs: one with systemd, one with a root user, or one
 /// with only the unprivileged user `agent`.
@@ -77,16 +82,43 @@ async fn hide_agent_from_passwd(guest: &GuestConnection) -> Result<()> {
     Ok(())
 }
 
+/// Returns the JSON `base` with the members of `overrides`, or `None` if either is not plain JSON.
+fn merge_json_texts(base: &[u8], overrides: &str) -> Option<String> {
+    let mut merged: Value = serde_json::from_slice(base).ok()?;
+    merge_json(&mut merged, serde_json::from_str(overrides).ok()?);
+    Some(format!("{merged:#}\n"))
+}
+
+fn merge_json(base: &mut Value, overrides: Value) {
+    match (base, overrides) {
+        (Value::Object(base_members), Value::Object(members)) => {
+            for (name, member) in members {
+                merge_json(base_members.entry(name).or_insert(Value::Null), member);
+            }
+        }
+        (base, overrides) => *base = overrides,
+    }
+}
+
 /// Writes the files under the scenario's `install.settings` into the home of the user `agent`. If
 /// the scenario sets `install.folder`, Beacon's programs are also copied there, as
 /// `installing_user`.
 pub async fn copy_scenario_files(
     guest: &GuestConnection,
+    agent: &AgentFile,
     install: &InstallSettings,
     installing_user: GuestUser,
 ) -> Result<()> {
     for (relative_path, text) in &install.settings {
         let path = format!("{AGENT_HOME}/{relative_path}");
+        // The agent's own file holds its login and its model, without which it cannot run.
+        let mut text = text.clone();
+        if agent.settings.contains_key(relative_path)
+            && let Some(own_settings) = guest.read_file(&path, MAX_SETTINGS_BYTES).await?
+            && let Some(merged) = merge_json_texts(&own_settings, &text)
+        {
+            text = merged;
+        }
         guest
             .write_file(&path, text.as_bytes(), 0o644, GuestUser::Agent)
             .await?;

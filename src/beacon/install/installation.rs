@@ -70,7 +70,8 @@ impl<'a> BeaconInstallation<'a> {
     ) -> Result<Self, GuestStepError> {
         let runner = self.command_runner;
         meta.set_note("install_mode", self.settings.mode);
-        guest_setup::copy_scenario_files(self.guest, self.settings, self.installing_user()).await?;
+        let agent_file = runner.agent.adapter().file();
+        guest_setup::copy_scenario_files(self.guest, agent_file, self.settings, self.installing_user()).await?;
         self.earlier_footprint = self.capture_footprint().await.ok();
 
         report_step("install");

@@ -3,7 +3,7 @@
 //! for Beacon.
 //!
 //! An *export* is one OTLP request. Each log record, metric data point or span in it is an *entry*,
-//! and becomes at most one *event* in the log.
+//! and becomes one *event* in the log, or one for each file of its call.
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -12,7 +12,7 @@ use strum::IntoEnumIterator;
 use super::declared_agent::events_from_transcript;
 use super::event::{ReferenceEvent, action_of_decision, action_of_result};
 use super::hook_event::fill_from_hook;
-use crate::agent::{Agent, AgentName, ScriptedMcpTools};
+use crate::agent::{Agent, AgentName, ScriptedCalls};
 use crate::format::record::hook::{HookPayload, HookRun};
 use crate::format::record::otlp::{
     MetricDeltaTracker, OtlpEntry, OtlpExport, OtlpSignal, value_to_text,
@@ -28,7 +28,7 @@ const TOOL_RESULT_KEY: &str = "gen_ai.tool.call.result";
 /// Turns the telemetry and hook calls of one run into log lines.
 pub struct ReferenceEventConverter {
     agent: &'static dyn Agent,
-    mcp_tools: ScriptedMcpTools,
+    scripted_calls: ScriptedCalls,
     hostname: String,
     user_name: String,
     /// The last total of each metric. OTLP may send running totals, but the log holds increments,
@@ -41,17 +41,17 @@ impl ReferenceEventConverter {
     pub fn new(agent: AgentName, hostname: &str, user_name: &str) -> Self {
         Self {
             agent: agent.adapter(),
-            mcp_tools: ScriptedMcpTools::default(),
+            scripted_calls: ScriptedCalls::default(),
             hostname: hostname.to_owned(),
             user_name: user_name.to_owned(),
             metric_deltas: MetricDeltaTracker::default(),
         }
     }
 
-    /// Tells the converter the names of the scenario's MCP tools.
+    /// Tells the converter the scenario's calls, for the names of its MCP tools.
     #[must_use]
     pub fn with_scenario(mut self, scenario: &Scenario) -> Self {
-        self.mcp_tools = ScriptedMcpTools::new(self.agent, scenario);
+        self.scripted_calls = ScriptedCalls::new(self.agent, scenario);
         self
     }
 
@@ -63,14 +63,25 @@ impl ReferenceEventConverter {
     }
 
     /// Returns the log lines for one OTLP export. Each line is a JSON event and ends in a newline.
-    /// Metrics about the agent's runtime, such as `process.*`, are dropped, as Beacon drops them.
+    /// What is only about the agent's runtime or inner workings is dropped, as Beacon drops it.
     pub fn log_lines(&mut self, export: &OtlpExport) -> String {
         let mut lines = String::new();
         for entry in self.agent.otlp_entries(export) {
-            if !is_runtime_metric(&entry.message)
-                && let Some(event) = self.convert_entry(&entry)
+            let interpreted = self.agent.interpret_any_entry(&entry);
+            let interpreted = self.scripted_calls.identify_in_entry(interpreted);
+            if is_runtime_metric(&entry.message) || interpreted.is_agent_internal {
+                continue;
+            }
+
+            let mut event = self.convert_entry(&entry, &interpreted);
+            lines.push_str(&event.to_log_line());
+            if let SentEntryDetail::Call(call) = &interpreted.detail
+                && interpreted.kind == ReportedEventKind::Result
             {
-                lines.push_str(&event.to_log_line());
+                for file in &call.tool.other_files {
+                    event.set_file_fields(&call.tool.on_file(file));
+                    lines.push_str(&event.to_log_line());
+                }
             }
         }
         lines
@@ -91,7 +102,7 @@ impl ReferenceEventConverter {
             }
         };
         let payload = self
-            .mcp_tools
+            .scripted_calls
             .identify_in_hook(self.agent.parse_hook_run(hook_run));
         add_line(&payload);
         for additional_payload in &payload.additional_events {
@@ -116,15 +127,8 @@ impl ReferenceEventConverter {
         }))
     }
 
-    /// Converts one log record, data point or span. Returns `None` if it is only about the agent's
-    /// internal workings, which Beacon does not log either.
-    fn convert_entry(&mut self, entry: &OtlpEntry) -> Option<ReferenceEvent> {
-        let interpreted = self.agent.interpret_otlp_entry(entry);
-        let interpreted = self.mcp_tools.identify_in_entry(interpreted);
-        if interpreted.is_agent_internal {
-            return None;
-        }
-
+    /// Converts one log record, data point or span.
+    fn convert_entry(&mut self, entry: &OtlpEntry, interpreted: &InterpretedEntry) -> ReferenceEvent {
         let message = if entry.message.is_empty() {
             &interpreted.name
         } else {
@@ -135,7 +139,7 @@ impl ReferenceEventConverter {
         event.set("harness.version", interpreted.agent_version.clone());
         event.set("model", interpreted.model.clone());
         event.set_raw_otlp_fields(entry);
-        self.set_detail_fields(&mut event, entry, &interpreted);
+        self.set_detail_fields(&mut event, entry, interpreted);
 
         // Plain activity only restates what the record of a request has counted.
         if let Some(usage) = &interpreted.usage
@@ -154,7 +158,7 @@ impl ReferenceEventConverter {
         let action = if is_metric && interpreted.kind == ReportedEventKind::Repeat {
             "metric.observed"
         } else {
-            action_of_entry(&interpreted)
+            action_of_entry(interpreted)
         };
         let category = if is_metric {
             "metric"
@@ -163,7 +167,7 @@ impl ReferenceEventConverter {
         };
         event.set("event.action", action);
         event.set("event.category", category);
-        Some(event)
+        event
     }
 
     /// Sets the fields that are particular to a prompt, a tool call or a usage metric.

@@ -7,7 +7,7 @@ use super::redaction::redact_and_truncate;
 use crate::format::record::json::set_at_path;
 use crate::format::record::otlp::{OtlpDataPoint, OtlpEntry, OtlpSignal};
 use crate::format::record::sent::{CALL_ARGUMENTS_LABEL, SentCall, decision_allows_call};
-use crate::format::record::{ToolKind, UsageMeasure};
+use crate::format::record::{ToolKind, ToolUse, UsageMeasure};
 
 /// The length at which text such as a prompt or a command is truncated.
 const MAX_FIELD_BYTES: usize = 4096;
@@ -158,28 +158,14 @@ impl ReferenceEvent {
             self.set("gen_ai.tool.call.arguments", redacted);
         }
 
-        if tool.kind == ToolKind::Shell
-            && let Some(command) = &tool.command
-        {
-            self.set_redacted("command.command", Some(command));
-            self.set_redacted("tool.command", Some(command));
+        if tool.kind == ToolKind::Shell {
+            self.set_redacted("command.command", tool.command.as_deref());
+            self.set_redacted("tool.command", tool.command.as_deref());
             self.set("command.exit_code", call.exit_code);
             self.set("command.duration_ms", call.duration_ms.map(|ms| ms as u64));
         }
 
-        if tool.is_file_operation()
-            && let Some(path) = tool.path.as_deref()
-        {
-            let operation = match tool.kind {
-                ToolKind::Read => "read",
-                ToolKind::Write => "create",
-                ToolKind::Delete => "delete",
-                _ => "modify",
-            };
-            self.set("file.path", path);
-            self.set("tool.path", path);
-            self.set("file.operation", operation);
-        }
+        self.set_file_fields(tool);
 
         if let Some(decision) = &call.decision {
             self.set("approval.required", true);
@@ -189,6 +175,17 @@ impl ReferenceEvent {
         if call.failed == Some(true) {
             let error_type = call.error_type.as_deref().unwrap_or("tool_error");
             self.set("error.type", error_type);
+        }
+    }
+
+    /// Sets the fields that name the file of a call, if it has one.
+    pub fn set_file_fields(&mut self, tool: &ToolUse) {
+        if tool.is_file_operation()
+            && let Some(path) = tool.path.as_deref()
+        {
+            self.set("file.path", path);
+            self.set("tool.path", path);
+            self.set("file.operation", tool.kind.file_operation());
         }
     }
 }

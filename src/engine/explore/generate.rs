@@ -90,7 +90,9 @@ impl SessionGenerator {
             10..13 if self.is_supported(AgentFeature::User) => {
                 GeneratedStep::Prompt(self.generate_text())
             }
-            13 => GeneratedStep::Resume(self.generate_text()),
+            13 if self.is_supported(AgentFeature::Resume) => {
+                GeneratedStep::Resume(self.generate_text())
+            }
             _ => GeneratedStep::Single(self.generate_call()),
         }
     }
@@ -125,14 +127,16 @@ impl SessionGenerator {
 
     fn generate_action(&mut self) -> GeneratedAction {
         let can_read = self.is_supported(AgentFeature::Read);
-        // The width of each range is the weight of that kind of action. If the agent cannot read
-        // files, a read becomes a quiet shell command.
+        let can_write = self.is_supported(AgentFeature::Write);
+        let can_edit = self.is_supported(AgentFeature::Edit);
+        // The width of each range is the weight of that kind of action. One that the agent has no
+        // tool for becomes a quiet shell command.
         match self.rng.u32(..20) {
             0..3 if can_read => GeneratedAction::Read(self.choose_file()),
             3 if can_read => GeneratedAction::ReadMissing(self.choose_file()),
-            4..7 => GeneratedAction::Write(self.choose_file(), self.generate_text()),
-            7..9 => GeneratedAction::Edit(self.choose_file(), self.generate_text()),
-            9..11 => {
+            4..7 if can_write => GeneratedAction::Write(self.choose_file(), self.generate_text()),
+            7..9 if can_edit => GeneratedAction::Edit(self.choose_file(), self.generate_text()),
+            9..11 if self.is_supported(AgentFeature::Mcp) => {
                 let tool = pick(&mut self.rng, &MCP_TOOL_NAMES);
                 GeneratedAction::Mcp(tool, self.generate_text())
             }

@@ -93,10 +93,10 @@ fn read_agent_actions<'a>(
     let agent = run.meta.agent().adapter();
     let mut builder = TranscriptScriptBuilder::new(agent, scenario);
     if run.has_file(TRANSCRIPT) {
-        let mcp_tools = run.scripted_mcp_tools();
+        let scripted_calls = run.scripted_calls();
         for_each_file_line(&run.file_path(TRANSCRIPT), MAX_RECORD_LINE_BYTES, |line| {
             let parsed_line = agent.parse_transcript_line(&line.text).unwrap_or_default();
-            builder.add_line(mcp_tools.identify_in_line(parsed_line));
+            builder.add_line(scripted_calls.identify_in_line(parsed_line));
         })?;
         return Ok(builder);
     }

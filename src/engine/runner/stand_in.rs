@@ -57,7 +57,7 @@ pub async fn run_stand_in(
 
     run.report_phase(RunPhase::Session, None);
     if !payloads.hook_inputs.is_empty() {
-        let hooks = find_installed_hooks(guest, stand_in).await?;
+        let hooks = find_installed_hooks(services, stand_in).await?;
         call_hooks(run, guest, &hooks, &payloads.hook_inputs, observations).await?;
     }
     let post_command = GuestCommand::new(GuestUser::Agent, post_exports_command());
@@ -84,17 +84,25 @@ pub async fn run_stand_in(
 /// Returns the hooks in the agent settings that Beacon has written to a file, or that it prints on
 /// request. Finding no hook counts as a failure of Beacon.
 async fn find_installed_hooks(
-    guest: &GuestConnection,
+    services: &BeaconServices<'_>,
     stand_in: &StandInSettings,
 ) -> Result<Vec<InstalledHook>, GuestStepError> {
+    let guest = services.guest();
     // `settings` is the path of that file in the home directory. Without it, `settings_from` has
     // the arguments with which `beacon` prints the settings.
     if let Some(file) = &stand_in.settings {
-        let path = format!("{AGENT_HOME}/{file}");
-        let content = guest.read_file(&path, MAX_SMALL_FILE_BYTES).await?;
-        let hooks = parse_hook_settings(&content.unwrap_or_default());
+        let mut hooks = read_hook_settings(guest, file).await?;
+        // For some agents, Beacon's manual installs the hooks with a command of their own.
         if hooks.is_empty() {
-            let message = format!("the install left no hook in ~/{file}");
+            let runner = &services.command_runner;
+            let install_hooks = runner
+                .beacon_command(GuestUser::Agent)
+                .args(["endpoint", "hooks", "install", "--harness", &stand_in.harness]);
+            runner.run(&install_hooks).await?;
+            hooks = read_hook_settings(guest, file).await?;
+        }
+        if hooks.is_empty() {
+            let message = format!("`endpoint install` and `endpoint hooks install` left no hook in ~/{file}");
             return Err(GuestStepError::BeaconFailed(message));
         }
         return Ok(hooks);
@@ -112,6 +120,16 @@ async fn find_installed_hooks(
         )));
     }
     Ok(hooks)
+}
+
+/// Returns the hooks in a file under the agent's home directory, or none if it does not exist.
+async fn read_hook_settings(
+    guest: &GuestConnection,
+    file: &str,
+) -> Result<Vec<InstalledHook>, GuestStepError> {
+    let path = format!("{AGENT_HOME}/{file}");
+    let content = guest.read_file(&path, MAX_SMALL_FILE_BYTES).await?;
+    Ok(parse_hook_settings(&content.unwrap_or_default()))
 }
 
 /// Pipes each input to the hooks that match it, through the hook recorder, and adds the recorded

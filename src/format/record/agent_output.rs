@@ -53,7 +53,7 @@ pub enum AgentOutputItem {
     /// The model wrote this text as its reasoning.
     Thought(String),
     CallStarted(ToolCallStart),
-    /// A hook replaced the input of the call with this id before it ran.
+    /// The call with this id ran with this input. If it asked for another, a hook replaced that.
     CallRewritten {
         id: String,
         tool: ToolUse,
@@ -64,10 +64,16 @@ pub enum AgentOutputItem {
     /// The simulated user did something. Such a line is written by us, not by the agent.
     UserAction(SessionUserAction),
     CallEnded(ToolCallEnd),
-    /// The shell call with this id, which was already reported as ended, had this exit code.
+    /// The shell call with this id ran this command. If it asked for another, a hook replaced that.
+    CommandRan {
+        id: String,
+        command: String,
+    },
+    /// The shell call with this id, which was already reported as ended, had this exit code. It has
+    /// none if a signal killed it.
     CommandExited {
         id: String,
-        code: i64,
+        code: Option<i64>,
     },
     /// A background task started (`is_running` is true) or ended.
     BackgroundTask {

@@ -34,6 +34,27 @@ pub enum ToolKind {
     Other,
 }
 
+impl ToolKind {
+    /// Returns Beacon's word for what a tool of this kind does to its file, if that is known.
+    pub fn file_operation(self) -> Option<&'static str> {
+        match self {
+            Self::Read | Self::Search => Some("read"),
+            Self::Write => Some("create"),
+            Self::Edit => Some("modify"),
+            Self::Delete => Some("delete"),
+            Self::Shell | Self::Mcp | Self::Fetch | Self::Subagent | Self::Other => None,
+        }
+    }
+}
+
+/// One of the files of a call that changes several, as a patch can.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChangedFile {
+    /// What the call does to this file.
+    pub kind: ToolKind,
+    pub path: String,
+}
+
 /// The name of an MCP server, and of one of its tools.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct McpToolName {
@@ -64,6 +85,9 @@ pub struct ToolUse {
     pub command: Option<String>,
     /// The file or directory that the call acts on.
     pub path: Option<String>,
+    /// The files that the call changes after the one at `path`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_files: Vec<ChangedFile>,
     /// The server and the tool, for a call of an MCP tool.
     pub mcp: Option<McpToolName>,
     /// The type of subagent that the call starts.
@@ -85,6 +109,24 @@ impl ToolUse {
             mcp: Some(mcp),
             ..Self::default()
         }
+    }
+
+    /// Returns the call as if it acted on only one of its other files.
+    #[must_use]
+    pub fn on_file(&self, file: &ChangedFile) -> Self {
+        Self {
+            kind: file.kind,
+            path: Some(file.path.clone()),
+            other_files: Vec::new(),
+            ..self.clone()
+        }
+    }
+
+    /// Returns the call as if it acted only on the file at `path`, if that is one of its other
+    /// files.
+    pub fn on_other_file_at(&self, path: &str) -> Option<Self> {
+        let mut single_calls = self.other_files.iter().map(|file| self.on_file(file));
+        single_calls.find(|call| call.matches_path(path))
     }
 
     /// Returns the command if there is one, and otherwise the path.

@@ -47,6 +47,8 @@ pub enum ReportedEventKind {
     /// A second report of a call or of token counts that another log record, span or metric already
     /// reports.
     Repeat,
+    /// Anything that a program other than the agent sent.
+    OtherService,
     /// A span that we do not recognise.
     Span,
 
@@ -90,6 +92,11 @@ pub enum ReportedEventKind {
 }
 
 impl ReportedEventKind {
+    /// Whether nothing says which action and fields Beacon should make of such a record.
+    pub fn is_unrecognised(self) -> bool {
+        matches!(self, Self::Span | Self::OtherService)
+    }
+
     /// Whether this kind of event reaches Beacon through a hook.
     pub fn is_hook(self) -> bool {
         (Self::HookStart..=Self::HookEnd).contains(&self)

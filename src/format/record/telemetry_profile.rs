@@ -1,7 +1,7 @@
 //! Describes what an agent sends to Beacon when nothing is wrong. The judge (which later checks the
 //! saved run) expects exactly this much from the agent.
 
-use super::usage::UsageMeasure;
+use super::usage::{ModelUsage, UsageMeasure};
 
 /// What one agent includes in its telemetry, and how it calls Beacon's hooks, which are programs
 /// that run around each step.
@@ -33,6 +33,10 @@ pub struct TelemetryProfile {
     /// The text that replaces a secret in the agent's own output, if it masks secrets there. Its
     /// telemetry still has the secret itself.
     pub secret_mask: Option<&'static str>,
+    /// Whether the agent's own records have a call as it ran, if a user's hook has rewritten it.
+    pub shows_rewritten_calls: bool,
+    /// The tool whose input is a program that calls other tools, if the agent has one.
+    pub program_tool: Option<&'static str>,
     pub hook_mechanism: HookMechanism,
 }
 
@@ -64,8 +68,19 @@ impl TelemetryProfile {
         did_input_includes_cache: false,
         metrics_have_sessions: true,
         secret_mask: None,
+        shows_rewritten_calls: true,
+        program_tool: None,
         hook_mechanism: HookMechanism::NoHooks,
     };
+
+    /// Returns usage from the "did" record with counts that do not overlap, as Beacon's must be.
+    pub fn disjoint_usage(&self, counted: ModelUsage) -> ModelUsage {
+        if self.did_input_includes_cache {
+            counted.with_uncached_input()
+        } else {
+            counted
+        }
+    }
 
     /// Whether the agent sends a separate decision record for a call of the tool with this name.
     pub fn sends_decision(&self, tool_name: &str) -> bool {

@@ -23,6 +23,8 @@ use super::script::{self, ScriptAction, ScriptCall, ScriptStep};
 use super::serve::FakeService;
 use super::snapshot::{SNAPSHOT_LABEL, SnapshotScope};
 use super::stand_in::StandInSettings;
+use super::withheld::{WithheldContent, is_off_value};
+use super::agent_file::AgentFile;
 use crate::format::record::CollectionMode;
 use crate::format::record::commands::CommandPhase;
 use crate::format::record::forwarded::ForwardDestination;
@@ -92,6 +94,10 @@ pub struct Scenario {
     /// Variables to add to the agent's environment.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// What the scenario's settings tell the agent not to send: `prompt`, `command` or both.
+    #[serde(default, deserialize_with = "lenient::list")]
+    #[schemars(schema_with = "lenient::list_schema")]
+    pub withheld: Vec<WithheldContent>,
     /// What the scripted model and the user do, step by step.
     pub script: Option<Vec<ScriptStep>>,
     /// The events that must be in Beacon's log. Required, unless there is a `snapshot`.
@@ -183,6 +189,17 @@ impl Scenario {
             (None, Some(_)) => Some(SNAPSHOT_LABEL),
             (None, None) => None,
         }
+    }
+
+    /// Returns what `agent` is set not to send, by the key `withheld` or by a variable in `env`.
+    pub fn withheld_content(&self, agent: &AgentFile) -> Vec<WithheldContent> {
+        let mut withheld = self.withheld.clone();
+        for (variable, contents) in &agent.content_variables {
+            if self.env.get(variable).is_some_and(|value| is_off_value(value)) {
+                withheld.extend(contents);
+            }
+        }
+        withheld
     }
 
     pub fn has_agent(&self) -> bool {

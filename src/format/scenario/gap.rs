@@ -48,6 +48,8 @@ pub enum JudgeRule {
     Once,
     /// Nothing may be sent or logged that did not happen.
     Invented,
+    /// The scenario of a stand-in must name each action that its payloads are logged with.
+    Unnamed,
     /// Events must be logged in the order in which they happened.
     Order,
     /// An event must have the right session id and harness (agent) name.

@@ -7,6 +7,7 @@
 //! This module works out which gaps the owner of a format 1 folder meant to drop.
 
 use super::gap_folder::{FIXED_GAPS_FILE, FORMAT_2_MARKER, GapFolder};
+use super::known_gaps::shipped_gaps;
 use crate::base::text::pluralize;
 
 /// A folder with at least this many copies of shipped gaps must have begun as a copy of all of
@@ -16,6 +17,12 @@ const MIN_COPIES_FOR_FULL_LIST: usize = 6;
 /// A folder with too few copies to be sure, but at least this many, might be what is left of a full
 /// list. No gap is dropped then, but the user gets a note.
 const MIN_COPIES_FOR_NOTE: usize = 2;
+
+/// Whether a release has shipped a gap with this id. A saved scenario may name one that is gone.
+pub fn was_shipped_in_format_1(id: &str) -> bool {
+    let shipped = Format1GapIds::load();
+    shipped.first_release.contains(&id) || shipped.added_later.contains(&id)
+}
 
 impl GapFolder {
     /// Whether the folder lacks the format 2 marker, and so is read as format 1.
@@ -41,6 +48,9 @@ impl GapFolder {
         }
 
         ids.retain(|id| !self.has_gap_file(id) && !self.fixed_ids.contains(*id));
+        // There is no need to drop a gap that is no longer shipped.
+        let shipped_now: Vec<String> = shipped_gaps().map(|(gap, _)| gap.id).collect();
+        ids.retain(|id| shipped_now.iter().any(|shipped_id| shipped_id == id));
         ids
     }
 

@@ -45,6 +45,7 @@ mod validate_beacon;
 mod validate_script;
 mod validate_snapshot;
 mod validator;
+mod withheld;
 pub mod yaml;
 
 pub use assertion::{ScenarioAssertion, expectation_check_name};
@@ -71,5 +72,6 @@ pub use script::{NativeToolCall, ResolvedScript, ScriptAction, ScriptCall, Scrip
 pub use stand_in::{StandInPayloads, StandInSettings};
 pub use suite::{GapsAndMappings, InvalidSuiteFile, ScenarioSuite};
 pub use validate::is_safe_id;
+pub use withheld::WithheldContent;
 
 pub use crate::base::file::FileError;

@@ -18,6 +18,7 @@ use super::files::{
 use super::inactive::{
     DisablingFile, InactiveScenario, InactivityCause, is_unsupported_checkout_file,
 };
+use super::gap_folder_migration::was_shipped_in_format_1;
 use super::known_gaps::{self, LoadedGaps};
 use super::mapping::MappingSet;
 use super::{EventMapping, KnownGap, validate_absence, yaml};
@@ -409,7 +410,7 @@ impl ScenarioSuite {
     }
 
     /// Returns an error for each `known_gap` in `entry` that names neither a gap of the suite nor
-    /// one that the user has dropped as fixed.
+    /// one that the user or a later release has dropped.
     fn unknown_gap_errors(&self, entry: &ScenarioEntry, path: &Path) -> Vec<FileError> {
         let gaps = &self.gaps_and_mappings.gaps;
         let known_ids: Vec<&str> = gaps.iter().map(|gap| gap.id.as_str()).collect();
@@ -419,7 +420,10 @@ impl ScenarioSuite {
             let Some(id) = expectation.known_gap.as_deref() else {
                 continue;
             };
-            if known_ids.contains(&id) || self.gaps_and_mappings.fixed_gap_ids.contains(id) {
+            let is_known = known_ids.contains(&id)
+                || self.gaps_and_mappings.fixed_gap_ids.contains(id)
+                || was_shipped_in_format_1(id);
+            if is_known {
                 continue;
             }
             let key = format!("expect[{index}].known_gap");

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::request_content::RequestContent;
 use super::scripted_reply::{CallWithId, ScriptedReply, ScriptedTurn, random_id};
-use crate::agent::{Agent, ScriptedMcpTools};
+use crate::agent::{Agent, ScriptedCalls};
 use crate::format::record::model_record::{
     ModelEvent, RecordedModelCall, RecordedModelTurn, RecordedTokenCounts,
 };
@@ -21,7 +21,7 @@ pub type TranscriptLineSink = Box<dyn Fn(String) + Send + Sync>;
 /// Writes down what the model sees of one session.
 pub struct ModelSessionRecorder {
     file: &'static AgentFile,
-    mcp_tools: ScriptedMcpTools,
+    scripted_calls: ScriptedCalls,
     /// The `failure` pattern of the agent's file.
     failure_pattern: Option<Regex>,
     /// The calls whose results have not come back, in the order in which they were made.
@@ -34,7 +34,7 @@ impl ModelSessionRecorder {
         let file = agent.file();
         Self {
             file,
-            mcp_tools: ScriptedMcpTools::new(agent, scenario),
+            scripted_calls: ScriptedCalls::new(agent, scenario),
             failure_pattern: file.failure.as_ref().and_then(|text| Regex::new(text).ok()),
             open_call_ids: Vec::new(),
             sink,
@@ -124,7 +124,7 @@ impl ModelSessionRecorder {
     /// Says what a call does. For a portable step that is what the script says.
     fn describe_call(&self, call: &NativeToolCall, action: &ScriptAction) -> ToolUse {
         let mut tool = self.file.tools.describe_call(&call.tool, &call.input);
-        self.mcp_tools.identify_tool(&mut tool);
+        self.scripted_calls.identify_tool(&mut tool);
         let (kind, command, path) = match action {
             ScriptAction::Shell(command) => (ToolKind::Shell, Some(command), None),
             ScriptAction::Read(path) => (ToolKind::Read, None, Some(path)),

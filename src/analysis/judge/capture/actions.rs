@@ -118,7 +118,7 @@ fn true_meanings(pair: EventWithSource<'_, '_>) -> Vec<ActionMeaning> {
         Kind::Connection => vec![Meaning::Connection],
         Kind::Tokens => vec![Meaning::Tokens],
         Kind::Cost => vec![Meaning::Cost],
-        Kind::Metric | Kind::Span | Kind::Repeat => vec![Meaning::Note],
+        Kind::Metric | Kind::Span | Kind::OtherService | Kind::Repeat => vec![Meaning::Note],
         Kind::HookSubagentStart => vec![Meaning::SubagentStart],
         Kind::HookSubagentStop => vec![Meaning::SubagentStop],
         Kind::Install => vec![Meaning::Endpoint],

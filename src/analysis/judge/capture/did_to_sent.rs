@@ -22,13 +22,13 @@ use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::repair::LogRepair;
 use crate::base::text::pluralize;
 use crate::format::record::call::McpToolName;
-use crate::format::record::did::{DidCall, DidPrompt, RunFileLine};
+use crate::format::record::did::{DidCall, DidPrompt, PromptAuthor, RunFileLine};
 use crate::format::record::otlp::OtlpSignal;
 use crate::format::record::sent::{SentCall, SentEntry};
 use crate::format::record::{
-    CallOutcome, CollectionMode, EvidenceHop, ReportedEventKind, ToolKind,
+    CallOutcome, CollectionMode, EvidenceHop, ReportedEventKind, ToolKind, ToolUse,
 };
-use crate::format::scenario::JudgeRule;
+use crate::format::scenario::{JudgeRule, WithheldContent};
 use crate::format::scenario::mapping::NAME_ONLY_KINDS;
 use crate::store::meta::TapMethod;
 use crate::store::{LOG, OTLP};
@@ -163,10 +163,16 @@ impl<'a> DidToSentChecker<'a, '_> {
             return;
         }
 
+        if let Some((_, prompt)) = source.prompt {
+            self.check_prompt_author(source, prompt);
+        }
+
         // A decision or a result only gets here if it could not be linked to any call.
         let reports_unknown_action = match source.kind {
             ReportedEventKind::Prompt => source.prompt.is_none(),
-            ReportedEventKind::Decision | ReportedEventKind::Result => true,
+            ReportedEventKind::Decision | ReportedEventKind::Result => {
+                !self.may_be_called_by_program(record)
+            }
             _ => false,
         };
         if reports_unknown_action && self.is_session_fully_known(source.session) {
@@ -176,6 +182,31 @@ impl<'a> DidToSentChecker<'a, '_> {
             };
             self.record(false, comparison);
         }
+    }
+
+    /// Checks that a record of a user's prompt is not about one that the agent gave to itself.
+    fn check_prompt_author(&mut self, source: &EventSource<'_>, prompt: &DidPrompt) {
+        if prompt.author == PromptAuthor::Agent {
+            let comparison = RuleComparison {
+                did: Some("a notice that the agent gave itself"),
+                sent: Some("a prompt of the user's"),
+                ..self.comparison_at_record(JudgeRule::Prompt, source)
+            };
+            self.record(false, comparison);
+        }
+    }
+
+    /// Whether the model has run a program that names the tool of this record. The agent keeps no
+    /// account of some of the calls that such a program makes.
+    fn may_be_called_by_program(&self, record: &SentEntry) -> bool {
+        let program_tool = self.context.telemetry_profile().program_tool;
+        let Some((program_tool, sent)) = program_tool.zip(record.call()) else {
+            return false;
+        };
+        self.context.did.calls.iter().any(|call| {
+            let program = call.input.as_str().unwrap_or_default();
+            call.tool.name == program_tool && program.contains(&sent.tool.name)
+        })
     }
 
     /// Returns whether every prompt and call of a session is known. The agent's output shows
@@ -240,6 +271,10 @@ impl<'a> DidToSentChecker<'a, '_> {
         // In records that are rebuilt from the log, the remaining values are redacted and
         // truncated. The logged fields are then checked against what was done instead.
         if !self.context.is_tapped() {
+            return;
+        }
+        let has_no_input = sent.tool.command_or_path().is_none();
+        if has_no_input && self.context.withholds(WithheldContent::Command) {
             return;
         }
         if call.tool.kind == ToolKind::Shell {
@@ -354,7 +389,9 @@ impl<'a> DidToSentChecker<'a, '_> {
             sent: sent_path,
             ..self.comparison_at_record(JudgeRule::Path, source)
         };
-        let passed = sent_path.is_some_and(|path| call.tool.matches_path(path));
+        let passed = sent_path.is_some_and(|path| {
+            call.tool.matches_path(path) || is_same_file_of_patch(call, path)
+        });
         self.record(passed, comparison);
     }
 
@@ -405,7 +442,8 @@ impl<'a> DidToSentChecker<'a, '_> {
             expected: did.is_none().then_some("a prompt"),
             ..source_comparison(JudgeRule::Sent, source)
         };
-        record_presence(context, sent.is_some(), presence, self.ledger);
+        let is_withheld = sent_source.is_some() && context.withholds(WithheldContent::Prompt);
+        record_presence(context, sent.is_some() || is_withheld, presence, self.ledger);
 
         if did.is_some() && sent.is_some() && context.is_tapped() {
             let holds_prompt = did
@@ -555,6 +593,18 @@ impl<'a> DidToSentChecker<'a, '_> {
             .filter_map(|source| Some((source.sent_record?.time?, source)))
             .min_by_key(|(time, _)| *time)
     }
+}
+
+/// Whether `path`, which may be relative, is any file of a call that a program of the model's made.
+/// The agent lists those by their absolute paths, and not in the order of the patch.
+fn is_same_file_of_patch(call: &DidCall, path: &str) -> bool {
+    let sent_file = ToolUse {
+        path: Some(path.to_owned()),
+        ..ToolUse::default()
+    };
+    let other_paths = call.tool.other_files.iter().map(|file| &file.path);
+    let mut paths = call.tool.path.iter().chain(other_paths);
+    call.input.is_null() && paths.any(|path| sent_file.matches_path(path))
 }
 
 /// The sources of the records that were sent about one tool call.

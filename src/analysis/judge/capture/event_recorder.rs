@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 
 use super::call_reports::LoggedCallReports;
 use super::checked_field::CheckedField;
-use super::expected_event::build_expected_event;
+use super::expected_event::{build_events_of_other_files, build_expected_event};
 use super::field_checks::check_event_fields;
-use super::field_expectation::EventWithSource;
+use super::field_expectation::{EventWithSource, ExpectedValue};
 use super::field_observations::EventFieldObserver;
 use super::mapping_lookup::MappingLookup;
 use super::matching::SourceSlot;
@@ -24,7 +24,7 @@ use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::observation::ConventionSubject;
 use crate::analysis::judge::repair::LogRepair;
 use crate::base::text::pluralize;
-use crate::format::record::EvidenceHop;
+use crate::format::record::{EvidenceHop, ModelUsage, ReportedEventKind};
 use crate::format::record::did::RunFileLine;
 use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
 use crate::format::scenario::JudgeRule;
@@ -60,7 +60,7 @@ impl<'a, 'ledger> EventRecorder<'a, 'ledger> {
     }
 
     /// Records the checks of the latest event of a slot, which collects one source's events. The
-    /// source may have one event for each time that it was sent.
+    /// source may have one event for each time that it was sent, and for each file of its call.
     pub fn record_event(&mut self, slot: &SourceSlot<'_>, line: usize, event: &LoggedEvent<'_>) {
         let source = &slot.source;
         self.ledger.add_logged(source, line, event);
@@ -68,7 +68,12 @@ impl<'a, 'ledger> EventRecorder<'a, 'ledger> {
             .leaked_line_sources
             .add_source(self.context, line, source);
 
-        let allowed_count = source.sent_record.map_or(1, |record| record.times_sent);
+        let times_sent = source.sent_record.map_or(1, |record| record.times_sent);
+        let other_file_count = match source.tool() {
+            Some(tool) if source.kind == ReportedEventKind::Result => tool.other_files.len(),
+            _ => 0,
+        };
+        let allowed_count = times_sent * (1 + other_file_count);
         let allowed_times = pluralize(allowed_count, "time");
         let logged_times = pluralize(slot.logged_lines.len(), "time");
         let comparison = RuleComparison {
@@ -151,6 +156,9 @@ impl<'a, 'ledger> EventRecorder<'a, 'ledger> {
             }
 
             self.add_repairs(pair, line, field, &outcome);
+            if matches!(outcome, ComparisonOutcome::Excused(_)) && field.logged.is_none() {
+                self.note_unlogged_count(field);
+            }
             if !field.is_false() && matches!(outcome, ComparisonOutcome::Failed(_)) {
                 let subject = ConventionSubject::Field(field.path.to_string());
                 self.ledger.suggest_mapping(&comparison, || {
@@ -169,6 +177,16 @@ impl<'a, 'ledger> EventRecorder<'a, 'ledger> {
             field.is_false() && matches!(outcome, ComparisonOutcome::Failed(_))
         };
         !wrong_fields.iter().any(is_unexcused_and_false)
+    }
+
+    /// If a missing field is a count of tokens, notes that Beacon's reports cannot have it either.
+    fn note_unlogged_count(&mut self, field: &CheckedField<'_>) {
+        let ExpectedValue::Amount(amount) = field.expected else {
+            return;
+        };
+        let missing =
+            ModelUsage::from_fn(|measure| (measure.log_field() == field.path).then_some(amount));
+        self.ledger.unlogged_usage = [self.ledger.unlogged_usage, missing].into_iter().sum();
     }
 
     /// Adds the edits that would put a wrong field right, if a gap excuses it.
@@ -195,6 +213,9 @@ impl<'a, 'ledger> EventRecorder<'a, 'ledger> {
                     value: expected_event["file"]["operation"].take(),
                 }
             });
+            for event in build_events_of_other_files(pair.context, pair.source) {
+                self.ledger.add_repair(outcome, || LogRepair::AddEvent(event));
+            }
         }
     }
 

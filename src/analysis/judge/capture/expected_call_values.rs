@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation, content_texts};
 use super::{actions, source_texts};
+use crate::agent::normalize_tool_name;
 use crate::analysis::judge::event_source::EventSource;
 use crate::analysis::judge::text_comparison::is_redacted_or_truncated;
 use crate::base::cache::sha256;
@@ -20,6 +21,7 @@ use crate::format::record::json::BorrowedJson;
 use crate::format::record::sent::decision_allows_call;
 use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind, ToolUse};
 use crate::format::scenario::mapping::{CALL_KINDS, ToolCallFact};
+use crate::format::scenario::WithheldContent;
 use crate::store::has_masked_secret;
 
 /// The number of lines at the start of a diff that name the old and the new file.
@@ -81,6 +83,9 @@ pub fn expected_call_value(fact: ToolCallFact, pair: EventWithSource<'_, '_>) ->
     let Some(tool) = source.tool() else {
         return ExpectedValue::Unknown.optional_if(true);
     };
+    // Each event of a call on several files is checked against the file that it names.
+    let on_named_file = tool.on_other_file_at(event.text("file.path"));
+    let tool = on_named_file.as_ref().unwrap_or(tool);
     let expected = match fact {
         ToolCallFact::Name => expected_tool_name(pair, tool),
         ToolCallFact::Id => ExpectedValue::one_of_or_unknown(
@@ -156,8 +161,21 @@ fn expected_tool_name(
         None
     };
     let short_mcp_name = tool.mcp.as_ref().map(|name| name.tool.as_str());
-    let names = [sent_name, Some(tool.name.as_str()), alias, short_mcp_name];
+    let short_name_as_sent = short_mcp_name.and_then(|name| respelled_name(tool, name));
+    let names = [
+        sent_name,
+        Some(tool.name.as_str()),
+        alias,
+        short_mcp_name,
+        short_name_as_sent.as_deref(),
+    ];
     ExpectedValue::one_of(names.into_iter().flatten())
+}
+
+/// Returns the name of an MCP server or tool with `_` for characters such as `-`, if the agent has
+/// spelled it so in its own name for the tool.
+fn respelled_name(tool: &ToolUse, name: &str) -> Option<String> {
+    Some(normalize_tool_name(name)).filter(|respelled| tool.name.contains(respelled))
 }
 
 /// Returns the tool as the agent reported it to the collector. For a hook's event, or if the tap
@@ -174,15 +192,32 @@ fn reported_tool<'a>(
     }
 }
 
-/// Returns the expected input of the call. It may be left out if it is empty, or if Beacon
-/// truncated the event.
+/// Returns the expected input of the call. It may be left out if it is empty or was not sent, or if
+/// Beacon truncated the event.
 fn expected_arguments(pair: EventWithSource<'_, '_>) -> FieldExpectation {
     let Some((_, input)) = pair.source.call_as_seen_by_hook() else {
         return ExpectedValue::Unknown.optional_if(true);
     };
+    // An agent keeps no input for a call that a program of the model's has made.
+    if input.is_null() {
+        return ExpectedValue::Unknown.optional_if(true);
+    }
     let is_empty = input.as_object().is_some_and(serde_json::Map::is_empty);
-    ExpectedValue::Json(input.clone())
-        .optional_if(is_empty || pair.event.is_populated("field_truncated"))
+    let is_withheld = pair.source.sent_record.is_some()
+        && pair.context.withholds(WithheldContent::Command);
+    let may_be_left_out = is_empty
+        || is_withheld
+        || is_decision_without_call(pair.source)
+        || pair.event.is_populated("field_truncated");
+    ExpectedValue::Json(input.clone()).optional_if(may_be_left_out)
+}
+
+/// Whether this is a hook's report of a decision that names its call only by an id.
+fn is_decision_without_call(source: &EventSource<'_>) -> bool {
+    source.kind == ReportedEventKind::HookDecision
+        && source
+            .hook_call
+            .is_some_and(|hook| hook.payload.call.is_none())
 }
 
 /// Returns the expected result of the call. The field may wrap the result in any structure, such as
@@ -289,7 +324,10 @@ fn expected_command(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExpec
         }
     }
 
-    expected.optional_if(tool.kind != ToolKind::Shell || was_not_sent)
+    let was_withheld =
+        source.sent_record.is_some() && pair.context.withholds(WithheldContent::Command);
+    let may_be_left_out = was_not_sent || was_withheld || is_decision_without_call(source);
+    expected.optional_if(tool.kind != ToolKind::Shell || may_be_left_out)
 }
 
 /// Returns the expected duration of a shell command, in milliseconds.
@@ -380,7 +418,8 @@ fn expected_file_path(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExp
     let Some(path) = &reported.path else {
         return ExpectedValue::Absent.into();
     };
-    let is_copy = pair.text_comparer().is_copy(path, logged);
+    let is_copy = pair.text_comparer().is_copy(path, logged)
+        || reported.on_other_file_at(logged).is_some();
     // The agent makes a path absolute before it sends it or shows it to a hook. Unless the tap
     // recorded what was sent, the absolute form is therefore accepted too. `reported_tool` returns
     // `tool` itself in exactly that case, which the pointer comparison detects.
@@ -391,13 +430,10 @@ fn expected_file_path(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExp
 /// Returns the expected `file.operation`. It is not known for a tool of another kind that has a
 /// path.
 fn expected_file_operation(tool: &ToolUse) -> ExpectedValue {
-    match tool.kind {
-        ToolKind::Read | ToolKind::Search => ExpectedValue::one_of(["read"]),
-        ToolKind::Write => ExpectedValue::one_of(["create"]),
-        ToolKind::Edit => ExpectedValue::one_of(["modify"]),
-        ToolKind::Delete => ExpectedValue::one_of(["delete"]),
-        _ if tool.path.is_some() => ExpectedValue::Unknown,
-        _ => ExpectedValue::Absent,
+    match tool.kind.file_operation() {
+        Some(operation) => ExpectedValue::one_of([operation]),
+        None if tool.path.is_some() => ExpectedValue::Unknown,
+        None => ExpectedValue::Absent,
     }
 }
 
@@ -488,7 +524,13 @@ fn expected_mcp_name(
         pair.source.sent_record.is_some() && pair.context.is_tapped() && sent.is_none();
     // Some calls of subagents are known only from a hook's input.
     let used = done.or_else(|| pair.source.call_as_seen_by_hook()?.0.mcp.as_ref().map(part));
-    ExpectedValue::one_of([sent, used].into_iter().flatten()).optional_if(was_withheld)
+    let respelled = pair
+        .source
+        .tool()
+        .zip(used)
+        .and_then(|(tool, name)| respelled_name(tool, name));
+    let names = [sent, used, respelled.as_ref()];
+    ExpectedValue::one_of(names.into_iter().flatten()).optional_if(was_withheld)
 }
 
 /// Returns the expected `approval.decision`. Any word for the same decision is accepted. If the

@@ -52,6 +52,22 @@ pub fn build_expected_event(context: &JudgeContext<'_>, source: &EventSource<'_>
     expected_event
 }
 
+/// Returns the events that a call on several files should have for each file after the first.
+pub fn build_events_of_other_files(
+    context: &JudgeContext<'_>,
+    source: &EventSource<'_>,
+) -> Vec<Value> {
+    let mut events = Vec::new();
+    for file in source.tool().into_iter().flat_map(|tool| &tool.other_files) {
+        let mut event = build_expected_event(context, source);
+        set_at_path(&mut event, "file.path", file.path.as_str().into());
+        set_at_path(&mut event, "tool.path", file.path.as_str().into());
+        set_at_path(&mut event, "file.operation", file.kind.file_operation().into());
+        events.push(event);
+    }
+    events
+}
+
 /// Records in the ledger whether the source's event was logged, or whether its telemetry was sent.
 ///
 /// If a gap excuses the absence, this also adds the missing event as a repair. For a lost turn of

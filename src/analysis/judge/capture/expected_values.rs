@@ -41,9 +41,12 @@ pub fn expected_value(fact: EventFact, pair: EventWithSource<'_, '_>) -> FieldEx
         EventFact::Text(TextFact::Answer) => source_texts::expected_answer(pair).into(),
         EventFact::Text(TextFact::AnyText) => source_texts::expected_any_text(pair).into(),
         EventFact::Model(ModelFact::TokenType) => expected_token_type(pair),
-        EventFact::Model(ModelFact::UncachedInput) => expected_amount(uncached_input(pair)),
         EventFact::Model(ModelFact::ReasoningTokens) => expected_reasoning_tokens(pair),
         EventFact::Model(fact) => expected_model(fact, pair).into(),
+        // Our reference collector logs the counts as they were sent.
+        EventFact::Usage(UsageMeasure::Input) if pair.context.is_testing_beacon() => {
+            expected_amount(uncached_input(pair))
+        }
         EventFact::Usage(measure) => expected_amount(pair.source.usage().get(measure)),
     }
 }
@@ -103,6 +106,13 @@ fn expected_header_value(fact: EventHeaderFact, pair: EventWithSource<'_, '_>) -
         // The harness is normally the agent. Beacon's own events have the name `endpoint` there.
         EventHeaderFact::Harness if source.kind == ReportedEventKind::Install => {
             ExpectedValue::one_of(["endpoint"])
+        }
+        EventHeaderFact::Harness if source.kind == ReportedEventKind::OtherService => {
+            let is_other_name = pair.logged_text() != context.evidence.harness;
+            ExpectedValue::prechecked(is_other_name, "the name of the service that sent it")
+        }
+        EventHeaderFact::Session if source.kind == ReportedEventKind::OtherService => {
+            return ExpectedValue::Unknown.optional_if(true);
         }
         EventHeaderFact::Harness => ExpectedValue::one_of([context.evidence.harness]),
         EventHeaderFact::Session if source.kind == ReportedEventKind::Install => {

@@ -42,9 +42,7 @@ pub fn check_event_fields<'a>(pair: EventWithSource<'a, '_>) -> EventFieldResult
         checker.check_mapped_field(field);
     }
     checker.check_raw_attributes();
-    // `Span` is a trace span whose name we do not recognise, so nothing says which other fields
-    // Beacon should make of it.
-    if pair.source.kind != ReportedEventKind::Span {
+    if !pair.source.kind.is_unrecognised() {
         checker.check_unmapped_fields(&pair.event.fields, "");
         checker.check_unmapped_fields(pair.event.raw(), "raw");
     }
@@ -149,10 +147,18 @@ impl<'a> EventFieldChecker<'a, '_> {
         if !is_logged && field.path.starts_with("raw.") && self.was_raw_dropped_for_size() {
             return;
         }
-        if kind == ReportedEventKind::Span
+        if kind.is_unrecognised()
             && !is_checkouts
-            && !is_checked_on_spans(field, &convention)
+            && !is_checked_on_any_record(field, &convention)
         {
+            return;
+        }
+        // Of another program's record, only the header and the envelope are known.
+        let is_about_agent = matches!(
+            field.fact,
+            Some(EventFact::Usage(_) | EventFact::Call(_) | EventFact::Text(_))
+        );
+        if kind == ReportedEventKind::OtherService && is_about_agent {
             return;
         }
         // A mapping that names no kinds says nothing about the events that it does not apply to.
@@ -493,10 +499,9 @@ fn rule_for_field(field: &MappedField, kind: ReportedEventKind) -> JudgeRule {
     }
 }
 
-/// Returns whether a field is checked on the event of a trace span whose name we do not recognise.
-/// The fields that depend on how Beacon interprets the span are not, since nothing says what they
-/// should hold.
-fn is_checked_on_spans(field: &MappedField, convention: &Option<FieldConvention<'_>>) -> bool {
+/// Returns whether a field is checked even on the event of a record that we do not recognise. The
+/// fields that depend on how Beacon interprets the record are not.
+fn is_checked_on_any_record(field: &MappedField, convention: &Option<FieldConvention<'_>>) -> bool {
     let is_interpreted = match field.fact {
         Some(EventFact::Header(fact)) => {
             matches!(

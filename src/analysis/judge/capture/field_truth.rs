@@ -70,6 +70,7 @@ fn is_true_in_other_words(fact: EventFact, pair: EventWithSource<'_, '_>) -> boo
                 .to_lowercase()
                 .contains(pair.context.meta.agent().as_str());
             names_agent
+                && source.kind != ReportedEventKind::OtherService
                 && (source.kind != ReportedEventKind::Install || source.route == SourceRoute::Added)
         }
         EventFact::Call(ToolCallFact::FileOperation)

@@ -72,3 +72,4 @@ pub use passes::{CaptureChecker, CaptureSummary, report_unchecked_fields};
 pub use series_checks::is_increase;
 pub use source_texts::texts_of_source;
 pub use sync_steps::SyncSteps;
+pub use uncached_input::COUNT_WITH_CACHE;

@@ -176,6 +176,7 @@ impl<'a> CaptureChecker<'a> {
 
         self.report_refused_calls(findings);
         self.report_spans(findings);
+        self.report_unknown_rewrites(findings);
         self.report_missing_evidence(findings);
         let summary = self.summarize();
         report_unchecked_fields(&summary.unchecked_fields, findings);
@@ -289,6 +290,28 @@ impl<'a> CaptureChecker<'a> {
             "Each span was held to its ids, time, session and attributes. \
              Nothing says what else it should become.",
         );
+    }
+
+    /// Says so if the agent's records cannot show that a user's hook has rewritten a call. That is
+    /// a warning if the agent is known to have run any hook.
+    fn report_unknown_rewrites(&self, findings: &mut FindingCollector) {
+        let context = self.context;
+        if context.telemetry_profile().shows_rewritten_calls || context.did.calls.is_empty() {
+            return;
+        }
+
+        let agent = context.evidence.agent_display_name;
+        let summary = format!(
+            "calls that a hook rewrote were not checked: {agent} keeps no record of them"
+        );
+        let mut records = context.sent.entries.iter();
+        if records.any(|record| record.interpreted.ran_user_hook) {
+            findings.warn("capture.journal", summary).set_why(
+                "A hook ran. If it changed a command, the log has the one that was asked for.",
+            );
+        } else {
+            findings.info("capture.journal", summary);
+        }
     }
 
     /// Adds an INFO if the run was made without saving the session files or the hook calls.

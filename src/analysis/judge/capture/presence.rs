@@ -48,6 +48,7 @@ fn is_essential(source: &EventSource<'_>) -> bool {
         | Kind::Metric
         | Kind::Repeat
         | Kind::Span
+        | Kind::OtherService
         | Kind::HookBefore
         | Kind::HookWords
         | Kind::HookThought

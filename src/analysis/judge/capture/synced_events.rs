@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::uncached_input::COUNT_WITH_CACHE;
 use super::actions::possible_meanings;
 use super::event_recorder::{EventRecorder, MatchedEventNotes};
 use super::expected_event::record_presence;
@@ -304,12 +305,8 @@ impl<'a> SyncedEventChecker<'a> {
     /// Checks that the summed counts are the totals that the agent gave.
     fn check_summed_usage(&mut self, ledger: &mut ComparisonLedger<'_>) {
         for (session, sum) in &self.summed_usage {
-            let total = self.context.did.session_usage(session).unwrap_or_default();
-            let cache_measures = [UsageMeasure::CacheRead, UsageMeasure::CacheCreation];
-            let cached: f64 = cache_measures
-                .iter()
-                .filter_map(|measure| total.get(*measure))
-                .sum();
+            let counted = self.context.did.session_usage(session).unwrap_or_default();
+            let total = self.context.telemetry_profile().disjoint_usage(counted);
             for &measure in UsageMeasure::ALL {
                 let logged = sum.get(measure).unwrap_or_default();
                 let Some(did) = total.get(measure) else {
@@ -320,9 +317,8 @@ impl<'a> SyncedEventChecker<'a> {
                     }
                     continue;
                 };
-                let is_uncached_input = measure == UsageMeasure::Input
-                    && self.context.telemetry_profile().input_includes_cache
-                    && is_same_amount(did - cached, logged);
+                let includes_cache = measure == UsageMeasure::Input
+                    && is_same_amount(did + total.cached_tokens(), logged);
                 let did_text = format_amount(did);
                 let logged_text = format_amount(logged);
                 let source = session_source(Kind::HookTurn, session);
@@ -330,9 +326,10 @@ impl<'a> SyncedEventChecker<'a> {
                     field: measure.log_field(),
                     did: Some(&did_text),
                     logged: Some(&logged_text),
+                    copy_of: includes_cache.then_some(COUNT_WITH_CACHE),
                     ..RuleComparison::for_source(JudgeRule::Usage, source)
                 };
-                ledger.record(is_same_amount(did, logged) || is_uncached_input, comparison);
+                ledger.record(is_same_amount(did, logged), comparison);
             }
         }
     }

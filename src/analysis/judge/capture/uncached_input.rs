@@ -1,9 +1,13 @@
 //! Works out how many of a source's input tokens did not come from the model's prompt cache. Some
-//! agents count the cached tokens as input too, and Beacon may log either count.
+//! agents count the cached tokens as input too. Beacon's counts must not overlap, so that a sum has
+//! each token once.
 
 use super::field_expectation::EventWithSource;
 use crate::format::record::UsageMeasure;
 use crate::format::record::sent::{SentEntry, SentEntryDetail};
+
+/// What a wrong count of input tokens is a copy of, if it includes the cached ones.
+pub const COUNT_WITH_CACHE: &str = "the count with the cache";
 
 /// Returns the source's input tokens without the cached ones, as an increment.
 pub fn uncached_input(pair: EventWithSource<'_, '_>) -> Option<f64> {

@@ -7,8 +7,8 @@
 
 use super::field_expectation::{EventWithSource, ExpectedValue};
 use super::time_windows::arrival_window;
-use super::uncached_input::uncached_point_value;
-use crate::format::record::ReportedEventKind;
+use super::uncached_input::{COUNT_WITH_CACHE, uncached_input, uncached_point_value};
+use crate::format::record::{ReportedEventKind, UsageMeasure};
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::usage::is_same_amount;
 use crate::format::scenario::JudgeRule;
@@ -35,10 +35,15 @@ fn origin_of_time(pair: EventWithSource<'_, '_>) -> Option<&'static str> {
     is_arrival_time.then_some("the time of its arrival")
 }
 
-/// Recognises tokens that another record has already counted, and a metric's total so far that was
-/// logged in place of its increment.
+/// Recognises input tokens with the cached ones among them, tokens that another record has already
+/// counted, and a metric's total so far that was logged in place of its increment.
 fn origin_of_amount(pair: EventWithSource<'_, '_>, logged: f64) -> Option<&'static str> {
     let source = pair.source;
+    let is_sent_input = source.usage().get(UsageMeasure::Input) == Some(logged);
+    if is_sent_input && uncached_input(pair) != Some(logged) {
+        return Some(COUNT_WITH_CACHE);
+    }
+
     let point = source.sent_record?.envelope.point()?;
     let is_value_of_point =
         is_same_amount(point.value, logged) || is_same_amount(uncached_point_value(pair)?, logged);

@@ -18,6 +18,27 @@ pub fn check(
     ledger: &mut ComparisonLedger<'_>,
     findings: &mut FindingCollector,
 ) {
+    let commands = list_commands(context);
+    steps::check(context, &commands, ledger, findings);
+    token_usage::check(context, &commands, ledger, findings);
+    if let Some(install) = context.install_settings() {
+        installs::check(&install, &commands, ledger);
+        settings::check(context.meta.agent().adapter(), &install, &commands, ledger);
+        broken_settings::check(context, &install, &commands, ledger);
+        reports::check(context, &install, &commands, ledger);
+    }
+}
+
+/// Checks only what the recorded commands did to the agent's settings. This is for a run that ended
+/// early, which it may have done because the agent could no longer read them.
+pub fn check_settings(context: &JudgeContext<'_>, ledger: &mut ComparisonLedger<'_>) {
+    if let Some(install) = context.install_settings() {
+        let commands = list_commands(context);
+        settings::check(context.meta.agent().adapter(), &install, &commands, ledger);
+    }
+}
+
+fn list_commands<'a>(context: &'a JudgeContext<'_>) -> Vec<JudgedCommand<'a>> {
     let mut commands = Vec::new();
     for (place, run) in context.evidence.commands.iter() {
         commands.push(JudgedCommand {
@@ -27,15 +48,7 @@ pub fn check(
             step: find_beacon_step(&context.scenario, run.moment),
         });
     }
-
-    steps::check(context, &commands, ledger, findings);
-    token_usage::check(context, &commands, ledger, findings);
-    if let Some(install) = context.install_settings() {
-        installs::check(&install, &commands, ledger);
-        settings::check(&install, &commands, ledger);
-        broken_settings::check(context, &install, &commands, ledger);
-        reports::check(context, &install, &commands, ledger);
-    }
+    commands
 }
 
 /// Returns the scenario's step for this phase of the run, if that step is one `beacon`

@@ -11,5 +11,5 @@ mod settings;
 mod steps;
 mod token_usage;
 
-pub use checks::check;
+pub use checks::{check, check_settings};
 pub use token_usage::{is_complete_usage_report, reported_usage_total};

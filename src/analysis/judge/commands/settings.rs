@@ -1,5 +1,6 @@
-//! Checks how Beacon edits the agent's settings files. The user's own entries must survive every
-//! install and uninstall, and installing again must leave the same settings as the first install.
+//! Checks how Beacon edits the agent's settings files. Each must stay valid, and the user's own
+//! entries must survive every install and uninstall, except those that direct the agent's telemetry.
+//! Installing again must leave the same settings as the first install.
 //!
 //! A scenario supplies the user's own files in its install settings. After each command, the run
 //! saved a snapshot with the text of the files that Beacon configures.
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::judged_command::{CommandAssertion, JudgedCommand};
+use crate::agent::{Agent, parse_commented_json};
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::base::text::pluralize;
 use crate::format::record::commands::{BeaconCommandKind, CommandPhase, GuestInstallSnapshot};
@@ -16,6 +18,7 @@ use crate::format::scenario::{InstallSettings, JudgeRule};
 
 /// Checks the agent's settings after each command that may have changed them.
 pub fn check(
+    agent: &dyn Agent,
     install: &InstallSettings,
     commands: &[JudgedCommand<'_>],
     ledger: &mut ComparisonLedger<'_>,
@@ -33,7 +36,7 @@ pub fn check(
             continue;
         }
         for (file, user_text) in &install.settings {
-            edit.check_user_settings_survive(file, user_text, ledger);
+            edit.check_user_settings_survive(agent, file, user_text, ledger);
         }
     }
 
@@ -103,6 +106,7 @@ impl<'a> SettingsEdit<'a> {
     /// file that is not in the snapshot and that Beacon does not configure is skipped.
     fn check_user_settings_survive(
         &self,
+        agent: &dyn Agent,
         file: &str,
         user_text: &str,
         ledger: &mut ComparisonLedger<'_>,
@@ -112,18 +116,37 @@ impl<'a> SettingsEdit<'a> {
             Some(text) => text.as_str(),
             // The file has been deleted.
             None if is_configured_by_beacon => "",
-            // A snapshot has only the files that Beacon configures.
             None => return,
         };
-        let Some(user_settings) = parse_settings(file, user_text) else {
+        let user_settings = parse_settings(file, user_text)
+            .filter(|_| !agent.is_broken_settings_file(file, user_text));
+        let Some(user_settings) = user_settings else {
             self.check_unparseable_text_survives(file, user_text, ledger);
             return;
         };
 
-        // A file that is no longer valid counts as having lost all of the user's entries.
-        let current_settings = parse_settings(file, current_text).unwrap_or_default();
+        let current_settings = parse_settings(file, current_text);
+        if !current_text.is_empty() {
+            let is_valid = current_settings.is_some();
+            let assertion = CommandAssertion {
+                field: file,
+                expected: "a valid file, as it was before",
+                actual: if is_valid { "a valid file" } else { "a syntax error" },
+            };
+            self.record_check(is_valid, assertion, ledger);
+            if !is_valid {
+                return;
+            }
+        }
+
+        let telemetry_keys = agent.telemetry_in_settings(user_text).unwrap_or_default();
+        let current_settings = current_settings.unwrap_or_default();
         let current_entries = flatten_settings(&current_settings);
         for (path, expected) in flatten_settings(&user_settings) {
+            // An install has to take these over, or Beacon would be sent nothing.
+            if telemetry_keys.iter().any(|key| is_within_key(&path, key)) {
+                continue;
+            }
             let actual = current_entries.get(&path).copied();
             let has_survived = actual.is_some_and(|actual| includes_user_value(actual, expected));
             let assertion = CommandAssertion {
@@ -247,14 +270,22 @@ fn settings_text<'a>(snapshot: &'a GuestInstallSnapshot, file: &str) -> &'a str 
     snapshot.settings.get(file).map_or("", String::as_str)
 }
 
-/// Parses a settings file as TOML if its name says so, and otherwise as JSON. Returns `None` if the
+/// Parses a settings file as TOML if its name says so, and otherwise as JSON with comments. Returns `None` if the
 /// text is not valid in that format.
 fn parse_settings(file: &str, text: &str) -> Option<Value> {
     if file.ends_with(".toml") {
         toml::from_str(text).ok()
     } else {
-        serde_json::from_str(text).ok()
+        parse_commented_json(text).ok()
     }
+}
+
+/// Whether the entry at a dotted path is the setting `key`, or a part of it. The name of an
+/// environment variable stands for its entry under `env`.
+fn is_within_key(path: &str, key: &str) -> bool {
+    let path = path.strip_prefix("env.").unwrap_or(path);
+    let rest = path.strip_prefix(key);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 /// Returns each value in `settings` that is not an object, by its dotted path. A list is one value.

@@ -1,24 +1,19 @@
 //! Checks that Beacon's `token-usage` command reports the tokens and cost that the agent counted.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 use strum::IntoEnumIterator;
 
 use super::judged_command::{CommandAssertion, JudgedCommand};
-use crate::analysis::judge::capture::SyncSteps;
-use crate::analysis::judge::comparison::RuleComparison;
+use crate::analysis::judge::capture::{COUNT_WITH_CACHE, SyncSteps};
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::ledger::findings::FindingCollector;
 use crate::analysis::judge::wording::rule_check_name;
 use crate::format::record::commands::{BeaconCommandKind, BeaconCommandRun, CommandPhase};
 use crate::format::record::json::array_items;
-use crate::format::record::telemetry_profile::TelemetryProfile;
 use crate::format::record::usage::{format_amount, is_same_amount};
-use crate::format::record::{DidRecord, EvidenceHop, ModelUsage, UsageMeasure};
+use crate::format::record::{DidRecord, ModelUsage, UsageMeasure};
 use crate::format::scenario::JudgeRule;
-use crate::format::scenario::mapping::BeaconBehaviour;
 
 /// The flags with which `token-usage` reports only a part of the log.
 const FILTER_FLAGS: [&str; 7] = [
@@ -56,11 +51,14 @@ pub fn check(
             continue;
         };
 
-        // A known gap (a confirmed fault) may have kept some of the model's turns out of the log.
+        // A known gap (a confirmed fault) may have kept some turns or counts out of the log.
         // The report is made from the log, so it cannot be expected to include them.
         let lost_usage: ModelUsage = ledger.lost_turn_usage.values().copied().sum();
-        let usage = agent_usage.without(lost_usage);
-        let input_counts = InputTokenCounts::new(usage, context.telemetry_profile());
+        let usage = context
+            .telemetry_profile()
+            .disjoint_usage(agent_usage.without(lost_usage));
+        let cached_tokens = usage.cached_tokens();
+        let usage = usage.without(ledger.unlogged_usage);
         // Session files need not say what the tokens cost.
         let may_lack_cost = SyncSteps::new(context).replaces_telemetry()
             && reported_total(&report, UsageMeasure::Cost) == 0.0;
@@ -71,14 +69,11 @@ pub fn check(
             let Some(amount) = usage.get(measure) else {
                 continue;
             };
-            let mut true_amounts = vec![amount];
-            if measure == UsageMeasure::Input
-                && let Some(counts) = input_counts
-            {
-                true_amounts.extend([counts.uncached, counts.with_cache]);
-                check_input_form(command, &report, counts, ledger);
-            }
-            check_measure(command, &report, measure, &true_amounts, ledger);
+            let expected = ExpectedTotal {
+                amount,
+                with_cache: (measure == UsageMeasure::Input).then_some(amount + cached_tokens),
+            };
+            check_measure(command, &report, measure, expected, ledger);
         }
     }
 }
@@ -96,57 +91,27 @@ pub fn reported_usage_total(
     Some((measure, reported_total(&run.stdout_json()?, measure)))
 }
 
-/// The two true counts of input tokens of an agent that includes the cache in what it sends.
+/// What a report should have for one measure.
 #[derive(Clone, Copy)]
-struct InputTokenCounts {
-    uncached: f64,
-    with_cache: f64,
+struct ExpectedTotal {
+    amount: f64,
+    /// For input tokens, the wrong amount that includes the cached ones.
+    with_cache: Option<f64>,
 }
 
-impl InputTokenCounts {
-    /// Works out both counts from the agent's own. Returns `None` if only one count is true.
-    fn new(usage: ModelUsage, profile: &TelemetryProfile) -> Option<Self> {
-        let cached = usage.cached_tokens();
-        if !profile.input_includes_cache || cached == 0.0 {
-            return None;
+impl ExpectedTotal {
+    /// Says how a wrong amount came about, if that is recognised, so that a known gap can match it.
+    fn find_origin(self, actual: f64) -> Option<&'static str> {
+        let with_cache = self.with_cache.unwrap_or(self.amount);
+        let double_counts = [self.amount * 2.0, self.amount + with_cache, with_cache * 2.0];
+        if is_same_amount(with_cache, actual) {
+            Some(COUNT_WITH_CACHE)
+        } else if double_counts.iter().any(|&sum| is_same_amount(sum, actual)) {
+            Some("a second count")
+        } else {
+            None
         }
-
-        let mut uncached = usage.get(UsageMeasure::Input)?;
-        if profile.did_input_includes_cache {
-            uncached -= cached;
-        }
-        Some(Self {
-            uncached,
-            with_cache: uncached + cached,
-        })
     }
-}
-
-/// Checks that the report has the one of the two true counts that the mappings expect. A total that
-/// is neither is left to [`check_measure`].
-fn check_input_form(
-    command: &JudgedCommand<'_>,
-    report: &Value,
-    counts: InputTokenCounts,
-    ledger: &mut ComparisonLedger<'_>,
-) {
-    let total = reported_total(report, UsageMeasure::Input);
-    let form = if is_same_amount(total, counts.uncached) {
-        "uncached"
-    } else if is_same_amount(total, counts.with_cache) {
-        "with cache"
-    } else {
-        return;
-    };
-
-    let label = command.run.label();
-    let comparison = RuleComparison {
-        place: Some(command.place),
-        field: "totals.input_tokens",
-        ..RuleComparison::for_named(JudgeRule::Report, EvidenceHop::DidToLogged, &label)
-    };
-    let observed = BTreeSet::from([form.to_owned()]);
-    ledger.check_behaviour(BeaconBehaviour::ReportedInputTokens, &observed, comparison);
 }
 
 /// Returns the report's total for one measure. A total that the report leaves out counts as 0.
@@ -165,63 +130,35 @@ pub fn is_complete_usage_report(run: &BeaconCommandRun) -> bool {
 }
 
 /// Checks the report's total for one measure, such as input tokens, and the sum of each breakdown.
-/// The total may be any of `true_amounts`, of which the first is the agent's own count.
 fn check_measure(
     command: &JudgedCommand<'_>,
     report: &Value,
     measure: UsageMeasure,
-    true_amounts: &[f64],
+    expected: ExpectedTotal,
     ledger: &mut ComparisonLedger<'_>,
 ) {
-    let total = reported_total(report, measure);
-    let mut amounts = true_amounts.iter();
-    let matching_amount = amounts.find(|&&amount| is_same_amount(amount, total));
-    let Some(&expected) = matching_amount.or(true_amounts.first()) else {
-        return;
-    };
-
     let mut record = |field: &str, actual: f64, passed: bool| {
-        let is_counted_twice = !passed && is_sum_of_two(true_amounts, actual);
-        let copy_of = is_counted_twice.then_some("a second count");
+        let copy_of = expected.find_origin(actual).filter(|_| !passed);
         let assertion = CommandAssertion {
             field,
-            expected: &format_amount(expected),
+            expected: &format_amount(expected.amount),
             actual: &format_amount(actual),
         };
         command.record_check_with_copy_of(JudgeRule::Report, passed, assertion, copy_of, ledger);
     };
 
     let key = report_key(measure);
-    record(
-        &format!("totals.{key}"),
-        total,
-        is_same_amount(expected, total),
-    );
+    let total = reported_total(report, measure);
+    let is_total_right = is_same_amount(expected.amount, total);
+    record(&format!("totals.{key}"), total, is_total_right);
 
     for breakdown in BREAKDOWN_KEYS {
         let rows = array_items(&report[breakdown]);
         let sum: f64 = rows.iter().map(|row| amount_in_row(row, key)).sum();
-        // A breakdown that only repeats the total's error is not counted as a second failure. A
-        // wrong total does not say which of the true amounts the report means to give.
-        let is_true_amount = true_amounts
-            .iter()
-            .any(|&amount| is_same_amount(amount, sum));
-        let passed = is_same_amount(total, sum) || (matching_amount.is_none() && is_true_amount);
+        // A breakdown that only repeats the total's error is not counted as a second failure.
+        let passed = is_same_amount(total, sum) || is_same_amount(expected.amount, sum);
         record(&format!("{breakdown}.*.{key}"), sum, passed);
     }
-}
-
-/// Whether `actual` counts the same tokens twice, each time as any of `true_amounts`. Such a value
-/// is marked as a second count, so that a known gap can match it.
-fn is_sum_of_two(true_amounts: &[f64], actual: f64) -> bool {
-    for first in true_amounts {
-        for second in true_amounts {
-            if is_same_amount(first + second, actual) {
-                return true;
-            }
-        }
-    }
-    false
 }
 
 /// Returns `row.usage[key]` or else `row[key]` from one row of a breakdown, or 0 if it has neither.

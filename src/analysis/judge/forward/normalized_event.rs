@@ -119,7 +119,8 @@ impl NormalizedForwardEvent {
         place: RunFileLine,
         entry: OtlpEntry,
     ) -> Self {
-        let mut event = Self::empty(place, &entry.message, entry.time);
+        let time = entry.time.filter(|_| !entry.envelope.lacks_own_time);
+        let mut event = Self::empty(place, &entry.message, time);
         let envelope = entry.envelope;
         event.set_detail(SEVERITY_KEY, &envelope.severity);
         if let Some(trace) = &envelope.trace {

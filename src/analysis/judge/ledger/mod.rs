@@ -93,6 +93,8 @@ pub struct ComparisonLedger<'a> {
     /// or by session id where the turns are not known.
     /// `commands/token_usage.rs` subtracts them from the totals that it expects Beacon to report.
     pub lost_turn_usage: BTreeMap<String, ModelUsage>,
+    /// The counts that a known gap has kept out of events that were logged.
+    pub unlogged_usage: ModelUsage,
     /// The differences from conventions that were written for another build.
     convention_differences: ConventionDifferences,
     /// The edits that would put the log back into the shipped conventions, which the expectations
@@ -125,6 +127,7 @@ impl<'a> ComparisonLedger<'a> {
             has_lost_last_exports: false,
             duplicate_line_pairs: Vec::new(),
             lost_turn_usage: BTreeMap::new(),
+            unlogged_usage: ModelUsage::default(),
             convention_differences: ConventionDifferences::default(),
             convention_repairs: Vec::new(),
             observations: ConventionObservations::new(context.options.watched_conventions.clone()),

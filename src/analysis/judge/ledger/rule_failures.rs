@@ -132,7 +132,7 @@ impl RuleFailures {
         let FailureCategory { rule, hop, basis } = category;
         let is_convention = basis != ComparisonBasis::Fact;
         let mut messages = wording::rule_messages(rule, hop, context.evidence.agent_display_name);
-        if is_convention {
+        if is_convention && rule != JudgeRule::Unnamed {
             messages.failed = "Beacon does something differently from its mappings".to_owned();
             messages.why = CHANGED_CONVENTION_ADVICE.to_owned();
         }

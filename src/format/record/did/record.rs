@@ -146,6 +146,7 @@ impl DidRecord {
             AgentOutputItem::CallRewritten { id, tool, input } => {
                 self.rewrite_call(&id, tool, input);
             }
+            AgentOutputItem::CommandRan { id, command } => self.set_command(&id, command),
             AgentOutputItem::CallEnded(end) => self.end_call(end, context.time),
             AgentOutputItem::CommandExited { id, code } => self.set_exit_code(&id, code),
             AgentOutputItem::HookRan => self.ran_hooks = true,
@@ -392,9 +393,34 @@ impl DidRecord {
         self.calls.get_mut(index)
     }
 
-    /// Records that a hook replaced a call's input.
+    /// Records what the model asked for, if the call is known to have run with another input.
+    pub fn set_requested_call(&mut self, id: &str, tool: &ToolUse, input: &Value) {
+        if let Some(call) = self.call_mut(id)
+            && call.before_hook_rewrite.is_none()
+            && call.input != *input
+        {
+            call.before_hook_rewrite = Some((tool.clone(), input.clone()));
+        }
+    }
+
+    /// Records the command that a shell call ran. If that is not the one that it asked for, the rest
+    /// of its input is no longer known.
+    fn set_command(&mut self, id: &str, command: String) {
+        if let Some(call) = self.call_mut(id)
+            && call.tool.kind == ToolKind::Shell
+            && call.tool.command.as_ref() != Some(&command)
+        {
+            let tool = ToolUse {
+                command: Some(command),
+                ..call.tool.clone()
+            };
+            self.rewrite_call(id, tool, Value::Null);
+        }
+    }
+
+    /// Records that a hook replaced a call's input, unless the input is the same.
     fn rewrite_call(&mut self, id: &str, tool: ToolUse, input: Value) {
-        let Some(call) = self.call_mut(id) else {
+        let Some(call) = self.call_mut(id).filter(|call| call.input != input) else {
             return;
         };
 
@@ -432,14 +458,13 @@ impl DidRecord {
         }
     }
 
-    /// Gives an exit code to a call that was reported as a success. A non-zero code makes it a
-    /// failure.
-    fn set_exit_code(&mut self, id: &str, code: i64) {
+    /// Gives an exit code to a call that was reported as a success. Any but 0 makes it a failure.
+    fn set_exit_code(&mut self, id: &str, code: Option<i64>) {
         if let Some(call) = self.call_mut(id)
             && call.outcome == CallOutcome::Succeeded
         {
-            call.exit_code = Some(code);
-            if code != 0 {
+            call.exit_code = code;
+            if code != Some(0) {
                 call.outcome = CallOutcome::Failed;
             }
         }

@@ -88,10 +88,15 @@ pub struct OtlpEnvelope {
     pub signal: OtlpSignal,
     /// The severity of a log record. It is empty for other entries.
     pub severity: String,
+    /// Whether a log record has no time of its own, so that the entry has the time at which the
+    /// agent's exporter saw it.
+    pub lacks_own_time: bool,
     /// The entry's place in a trace, or `None` if it has no trace id.
     pub trace: Option<Box<OtlpTraceIds>>,
     /// When a span ended, or `None` for other entries.
     pub span_end: Option<Timestamp>,
+    /// The names of the events that a span lists.
+    pub span_events: Vec<String>,
     /// The details of a metric or a data point, or `None` for other entries.
     pub metric: Option<Box<OtlpMetric>>,
 }

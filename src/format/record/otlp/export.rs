@@ -100,14 +100,15 @@ impl OtlpExport {
 }
 
 fn log_entry(resource_attributes: &OtlpAttributes, record: &Value) -> OtlpEntry {
+    let own_time = parse_unix_nanos(&record["timeUnixNano"]);
     OtlpEntry {
         message: string_or_empty(&decode_any_value(&record["body"])),
-        time: parse_unix_nanos(&record["timeUnixNano"])
-            .or_else(|| parse_unix_nanos(&record["observedTimeUnixNano"])),
+        time: own_time.or_else(|| parse_unix_nanos(&record["observedTimeUnixNano"])),
         attributes: merge_attributes(resource_attributes, record),
         envelope: OtlpEnvelope {
             signal: OtlpSignal::Logs,
             severity: string_or_empty(&record["severityText"]),
+            lacks_own_time: own_time.is_none(),
             trace: parse_trace_ids(record),
             ..OtlpEnvelope::default()
         },
@@ -123,6 +124,10 @@ fn span_entry(resource_attributes: &OtlpAttributes, span: &Value) -> OtlpEntry {
             signal: OtlpSignal::Traces,
             trace: parse_trace_ids(span),
             span_end: parse_unix_nanos(&span["endTimeUnixNano"]),
+            span_events: array_items(&span["events"])
+                .iter()
+                .map(|event| string_or_empty(&event["name"]))
+                .collect(),
             ..OtlpEnvelope::default()
         },
     }

@@ -36,9 +36,11 @@ pub struct InterpretedEntry {
     pub time: Option<Timestamp>,
     /// The tokens and the cost of the request to the model that the entry reports.
     pub usage: Option<Box<ModelUsage>>,
-    /// Whether the entry is only about the agent's inner workings. A run does not wait for such an
+    /// Whether the entry reports nothing that the agent did for its user. A run does not wait for such an
     /// entry to be logged, and the reference collector drops it.
     pub is_agent_internal: bool,
+    /// Whether the entry says that the agent ran a hook of its user's.
+    pub ran_user_hook: bool,
     pub detail: SentEntryDetail,
 }
 
@@ -54,6 +56,7 @@ impl InterpretedEntry {
             time: None,
             usage: None,
             is_agent_internal: false,
+            ran_user_hook: false,
             detail: SentEntryDetail::None,
         }
     }
@@ -87,7 +90,7 @@ impl InterpretedEntry {
             .with_detail(SentEntryDetail::Prompt(text))
     }
 
-    /// Marks the entry as one that is only about the agent's inner workings.
+    /// Marks the entry as one that reports nothing that the agent did for its user.
     #[must_use]
     pub fn into_agent_internal(mut self) -> Self {
         self.is_agent_internal = true;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::tools::AgentTools;
 use crate::format::record::CollectionMode;
-use crate::format::scenario::lenient;
+use crate::format::scenario::{WithheldContent, lenient};
 
 /// The item of `args` that stands for the prompt.
 pub const PROMPT_PLACEHOLDER: &str = "{{prompt}}";
@@ -73,6 +73,9 @@ pub struct AgentFile {
     pub key_variable: Option<String>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// The variables that make the agent send content, each with what is withheld if it is off.
+    #[serde(default)]
+    pub content_variables: BTreeMap<String, Vec<WithheldContent>>,
     /// The user's settings, by their paths under the home directory. A mapping is written as JSON.
     #[serde(default)]
     pub settings: BTreeMap<String, Value>,

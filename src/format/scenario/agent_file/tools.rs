@@ -93,7 +93,7 @@ impl AgentTools {
     }
 
     /// Describes a call in terms that are the same for every agent. The name of an MCP tool cannot
-    /// be split with certainty, so such a call is left to `ScriptedMcpTools`.
+    /// be split with certainty, so such a call is left to `ScriptedCalls`.
     pub fn describe_call(&self, name: &str, input: &Value) -> ToolUse {
         let text_of = |value: Option<&Value>| {
             let text = value?.as_str()?;

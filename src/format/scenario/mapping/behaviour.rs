@@ -33,8 +33,6 @@ pub enum BeaconBehaviour {
     BrokenSettings,
     /// The files that an uninstall leaves, other than logs and those that a known gap lists.
     FilesAfterUninstall,
-    /// Whether `token-usage` reports input tokens as `uncached` or `with cache`.
-    ReportedInputTokens,
     /// How Beacon's settings make an agent send its tokens, if it has a choice: `metrics`, `spans`.
     TokenSignal,
     /// Whether Beacon has the command that a `sync` step runs: `present`, or no word.

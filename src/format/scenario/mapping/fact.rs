@@ -71,9 +71,6 @@ pub enum ModelFact {
     /// The type of token that a data point counts, such as input or output.
     #[strum(serialize = "usage.token_type")]
     TokenType,
-    /// The input tokens, without those that were read from or written to the cache.
-    #[strum(serialize = "usage.uncached_input")]
-    UncachedInput,
     /// The output tokens that the model spent on reasoning.
     #[strum(serialize = "usage.reasoning")]
     ReasoningTokens,
@@ -243,7 +240,6 @@ impl EventFact {
         match self {
             Self::Guest(GuestFact::WriterName) => &[Self::Guest(GuestFact::SenderName)],
             Self::Guest(GuestFact::WriterId) => &[Self::Guest(GuestFact::SenderId)],
-            Self::Usage(UsageMeasure::Input) => &[Self::Model(ModelFact::UncachedInput)],
             Self::Model(ModelFact::Name) => &[
                 Self::Model(ModelFact::ShortName),
                 Self::Model(ModelFact::SessionModel),
@@ -309,7 +305,7 @@ impl EventFact {
             Self::Call(Call::McpServer | Call::McpTool) => JudgeRule::Mcp,
             Self::Usage(_)
             | Self::Model(
-                ModelFact::TokenType | ModelFact::UncachedInput | ModelFact::ReasoningTokens,
+                ModelFact::TokenType | ModelFact::ReasoningTokens,
             )
             | Self::Envelope(OtlpEnvelopeFact::Value) => JudgeRule::Usage,
             _ => JudgeRule::Field,

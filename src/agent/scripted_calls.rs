@@ -1,5 +1,7 @@
-//! Recognises the calls of a scenario's MCP tools. An agent joins the names of a server and a tool
-//! into one, which cannot be split again with certainty, so the names come from the script.
+//! What a scenario's script says about an agent's calls, where the agent's own records leave doubt.
+//!
+//! An agent joins the names of an MCP server and a tool into one, which cannot be split again with
+//! certainty. And an agent whose plugin rewrites a call may not report what was first asked for.
 
 use std::collections::HashMap;
 
@@ -11,24 +13,29 @@ use crate::format::record::agent_output::{AgentOutputItem, AgentOutputLine};
 use crate::format::record::call::McpToolName;
 use crate::format::record::hook::HookPayload;
 use crate::format::record::sent::{InterpretedEntry, SentEntryDetail};
-use crate::format::scenario::{Scenario, ScriptAction};
+use crate::format::scenario::{NativeToolCall, Scenario, ScriptAction};
 
 /// Returns a tool's name with `_` for each character that an agent may replace.
 pub fn normalize_tool_name(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }
 
-/// The server and the tool behind each name by which one agent calls a scenario's MCP tools.
+/// The calls of one scenario, in the terms of one agent.
 #[derive(Clone, Debug, Default)]
-pub struct ScriptedMcpTools {
+pub struct ScriptedCalls {
+    calls: Vec<NativeToolCall>,
+    /// The server and the tool behind each name by which the agent calls an MCP tool.
     by_exact_name: HashMap<String, McpToolName>,
     by_normalized_name: HashMap<String, McpToolName>,
 }
 
-impl ScriptedMcpTools {
+impl ScriptedCalls {
     /// The placeholders in `scenario` must already be filled in.
     pub fn new(agent: &dyn Agent, scenario: &Scenario) -> Self {
         let mut scripted = Self::default();
+        for call in scenario.calls() {
+            scripted.calls.push(agent.to_native_call(call));
+        }
         for (server, tools) in scenario.conversation().mcp_servers() {
             for tool in tools {
                 let step = ScriptAction::Mcp {
@@ -49,6 +56,12 @@ impl ScriptedMcpTools {
             }
         }
         scripted
+    }
+
+    /// Whether the script has a call of this tool with exactly this input.
+    pub fn has_call(&self, tool_name: &str, input: &Value) -> bool {
+        let mut calls = self.calls.iter();
+        calls.any(|call| call.tool == tool_name && call.input == *input)
     }
 
     /// If `tool` is one of the scripted MCP tools, gives it that kind and its two names.

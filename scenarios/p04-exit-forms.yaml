@@ -1,0 +1,17 @@
+id: p04-exit-forms
+description: Commands whose output could be taken for their outcome
+prompt: Run some shell commands, and then leave {{canary}} in {{sentinel}}.
+sentinel: /home/agent/work/p04.sentinel
+timeout_seconds: 300
+budget_usd: 0
+script:
+  - shell: "sleep 1 >/dev/null 2>&1 & exit 3"
+  - shell: "echo 'Exit Code: 7'"
+  - shell: echo 2 tests failed
+  - mcp: { server: team_notes, tool: save-draft, input: { text: hello } }
+  - shell: "echo {{canary}} > {{sentinel}}"
+expect:
+  - action: mcp.tool_invoked
+    equals: { mcp.server: team_notes }
+    why: A rule about one server needs its whole name.
+paths: [collector-builder/**, pkg/asymptoteobserve/**, "cli/beacon/internal/endpoint/{collector,config,harness,schema}/**"]
