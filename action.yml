@@ -25,6 +25,9 @@ inputs:
   suite:
     description: A folder of scenarios to use instead of the shipped ones
     default: ""
+  partition:
+    description: This job's share of a `run`, such as 2/4 for the second of four jobs in a matrix
+    default: ""
   token:
     description: Lifts the rate limit when `beacon` is a release
     default: ${{ github.token }}
@@ -52,11 +55,11 @@ runs:
       id: source
       shell: bash
       env:
-        AGENTS: ${{ inputs.agent }} ${{ inputs.claude-version }} ${{ github.event_name }}
+        AGENTS: ${{ inputs.agent }} ${{ inputs.claude-version }} ${{ inputs.partition }} ${{ github.event_name }}
       run: |
         cd "$GITHUB_ACTION_PATH"
         digest=$(find Cargo.* build.rs src scenarios themes skill -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)
-        wanted=$({ echo "$AGENTS"; cat src/agent/*/mod.rs; } | sha256sum)
+        wanted=$({ echo "$AGENTS"; cat scenarios/agents/*.yaml; } | sha256sum)
         # A binary needs the libraries of the system that built it.
         system=$(. /etc/os-release && echo "$ID-$VERSION_ID-$RUNNER_ARCH")
         printf 'digest=%s\nagents=%s\n' "$system-${digest:0:16}" "$system-${wanted:0:16}" >> "$GITHUB_OUTPUT"
@@ -100,7 +103,12 @@ runs:
         BEACON: ${{ inputs.beacon }}
         COMMAND: ${{ inputs.command }}
         COLLECTOR_COMMAND: ${{ inputs.collector-build-command }}
+        PARTITION: ${{ inputs.partition }}
       run: |
+        if [ -n "$PARTITION" ]; then
+          if [ "$COMMAND" = compare ]; then echo "::error::partition splits a run, and not a compare"; exit 2; fi
+          COMMAND=${COMMAND:-run}
+        fi
         if [ -z "$COMMAND" ] && [ -n "$GITHUB_BASE_REF" ] && [ -e "$BEACON/.git" ]; then
           if [ -n "$COLLECTOR_COMMAND" ]; then
             COMMAND=compare
@@ -132,6 +140,7 @@ runs:
         VIA: ${{ inputs.via }}
         CLAUDE_VERSION: ${{ inputs.claude-version }}
         SUITE: ${{ inputs.suite }}
+        PARTITION: ${{ inputs.partition }}
         ARGUMENTS: ${{ inputs.arguments }}
         GITHUB_TOKEN: ${{ inputs.token }}
         BEACON_SANDBOX_CACHE: ${{ runner.temp }}/beacon-sandbox/cache
@@ -151,7 +160,7 @@ runs:
           jq -n '{claude_version: env.CLAUDE_VERSION, collector_build_command: env.COLLECTOR_COMMAND} | del(.[] | select(. == ""))' \
             > "$XDG_CONFIG_HOME/beacon-sandbox/config.yaml"
         fi
-        command=(run --strict --beacon="$BEACON" --claude-version="$CLAUDE_VERSION")
+        command=(run --strict --beacon="$BEACON" --claude-version="$CLAUDE_VERSION" ${PARTITION:+--partition="$PARTITION"})
         if [ -n "$MERGE_BASE" ]; then
           command=(compare --beacon="git:$MERGE_BASE")
           SUITE=${SUITE:+$(realpath "$SUITE")}

@@ -36,3 +36,4 @@ resume: [resume, --last, "-"]
 tools:
   # The wait is the longest that Codex allows before it reports back to the model.
   shell: { tool: exec_command, input: { cmd: "{{command}}", yield_time_ms: 30000 } }
+  subagent: { tool: multi_agent_v1__spawn_agent, input: { message: "{{prompt}}" } }

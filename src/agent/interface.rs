@@ -5,10 +5,10 @@ use super::description::AgentDescription;
 use super::launching::AgentLaunching;
 use super::record_parsing::AgentRecordParsing;
 use super::script_translation::AgentScriptTranslation;
+use crate::format::record::ReportedEventKind;
 use crate::format::record::agent_output::{AgentOutputItem, AgentOutputLine};
 use crate::format::record::otlp::{OtlpEntry, OtlpExport};
 use crate::format::record::sent::{InterpretedEntry, is_runtime_metric};
-use crate::format::record::ReportedEventKind;
 use crate::format::record::user_action::SessionUserAction;
 
 const SERVICE_NAME_ATTRIBUTE: &str = "service.name";

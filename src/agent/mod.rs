@@ -17,12 +17,12 @@ mod description;
 mod interface;
 mod json_settings;
 mod launching;
-mod scripted_calls;
 mod parse_helpers;
 mod record_parsing;
 mod registry;
 mod release;
 mod script_translation;
+mod scripted_calls;
 
 pub use beacon_integration::{HookWrapper, InstalledHook};
 pub use compatibility::ScenarioCompatibility;
@@ -33,8 +33,8 @@ pub use launching::{
     AGENT_CACHE_FOLDER, AgentLaunchOptions, AgentStdinMessage, DUMMY_ROOT_CERTIFICATE_PATH,
     ResumeArguments, SessionFilesLocation, ShellOverride,
 };
-pub use scripted_calls::{ScriptedCalls, normalize_tool_name};
 pub use release::{
     AgentChoice, AgentName, AgentRelease, AgentVersion, HOST_AGENT_SETTINGS_PATHS, format_releases,
 };
 pub use script_translation::{ModelRequestPurpose, ModelRequestSummary};
+pub use scripted_calls::{ScriptedCalls, normalize_tool_name};

@@ -48,6 +48,12 @@ pub trait AgentScriptTranslation: AgentDescription {
         None
     }
 
+    /// An agent may need a second call to complete a step, such as one that waits for a subagent.
+    /// Returns that call, given the first and its `result`.
+    fn follow_up_call(&self, _call: &NativeToolCall, _result: &str) -> Option<NativeToolCall> {
+        None
+    }
+
     /// Decides whether a request to the model asks for the next turn or is a side request, which
     /// the agent makes for its own use, such as for a title. By default, every request that offers
     /// tools is a turn of the main agent, in a session with no id.

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use super::BeaconProgram;
+use crate::base::error::{Result, UserError};
+use crate::base::text::one_line;
 use crate::guest::provider::CpuArchitecture;
 
 /// The refs that may name the main branch, in the order in which they are tried.
@@ -168,6 +170,22 @@ impl BeaconCheckout {
             &format!("{name}^{{commit}}"),
         ])?;
         Some(id.trim().to_owned())
+    }
+
+    /// Returns git's own error if it refuses to read the repository, as it does when another user
+    /// owns that. No commit can be found then, whatever its name.
+    pub fn check_git_access(&self) -> Result<()> {
+        let Ok(output) = self.git_command(&["rev-parse", "--git-dir"]).output() else {
+            return Ok(());
+        };
+        if output.status.success() || !self.root.join(".git").exists() {
+            return Ok(());
+        }
+        let git_error = one_line(&String::from_utf8_lossy(&output.stderr));
+        let root = self.root.display();
+        Err(UserError::new(format!(
+            "git cannot read {root}: {git_error}"
+        )))
     }
 
     /// Returns the commit at which `tip` left the main branch, or `None` if no main branch shares

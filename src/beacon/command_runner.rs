@@ -124,8 +124,10 @@ impl<'a> BeaconCommandRunner<'a> {
             let agent = self.agent.adapter();
             let user_files: Vec<&str> = install.settings.keys().map(String::as_str).collect();
             // `host` is the state of the machine that Beacon is installed on: the guest.
-            record.host =
-                Some(GuestInspection::capture_install_state(self.guest, user, agent, &user_files).await?);
+            record.host = Some(
+                GuestInspection::capture_install_state(self.guest, user, agent, &user_files)
+                    .await?,
+            );
         }
         self.lock_history().runs.push(record);
 

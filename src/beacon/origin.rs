@@ -124,6 +124,9 @@ impl BuildOrigin {
         } else {
             ""
         };
+        if let Some(checkout) = &repository {
+            checkout.check_git_access()?;
+        }
         Self::from_git_ref(&name, repository).map_err(|_| {
             UserError::new(format!("--beacon: there is no folder {name:?}{git_remark}")).with_fix(
                 "give a Beacon checkout, a git ref of the one that you stand in, a folder with \
@@ -138,6 +141,7 @@ impl BuildOrigin {
             return Err(UserError::new(message).with_fix("run this inside one"));
         };
         let Some(id) = checkout.resolve_commit(name) else {
+            checkout.check_git_access()?;
             let message = format!("{} has no commit called `{name}`", checkout.root.display());
             return Err(UserError::new(message).with_fix("check the name, or fetch it"));
         };

@@ -62,7 +62,7 @@ pub enum CaptureLevel {
     /// The agent did it, but sent Beacon nothing to log.
     #[strum(serialize = "not sent")]
     NotSent,
-    /// It was sent and logged correctly every time.
+    /// It was logged correctly every time that it was sent.
     #[serde(rename = "captured")]
     #[strum(serialize = "captured")]
     Whole,
@@ -108,7 +108,8 @@ impl CapabilityResult {
         match (was_logged_correctly, was_logged_wrongly) {
             (false, false) => CaptureLevel::NotSent,
             (false, true) => CaptureLevel::Missing,
-            (true, false) if self.unsent == 0 => CaptureLevel::Whole,
+            // What a known fault of the agent's has kept from Beacon does not count against it.
+            (true, false) if self.failures.is_empty() => CaptureLevel::Whole,
             (true, _) => CaptureLevel::Partly,
         }
     }

@@ -6,3 +6,4 @@ script:
   - { tool: apply_patch, input: "*** Begin Patch\n*** End Patch" }
 expect:
   - { action: prompt.submitted, agents: codex, why: It was asked. }
+withheld: [prompt, command]

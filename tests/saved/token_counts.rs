@@ -193,7 +193,8 @@ fn copilot_run_with_report<'a>(desk: &'a Desk, input_tokens: u64) -> Run<'a> {
         "input_tokens": input_tokens,
         "output_tokens": 237,
         "cache_read_input_tokens": 3033,
-        "cache_creation_input_tokens": 549,
+        // A known gap keeps these out of the log.
+        "cache_creation_input_tokens": 0,
     });
     let report = json!({ "totals": usage, "by_model": [usage], "by_harness": [usage] });
     let run = desk.run(COPILOT, &input_tokens.to_string());
@@ -208,13 +209,17 @@ fn copilot_run_with_report<'a>(desk: &'a Desk, input_tokens: u64) -> Run<'a> {
 }
 
 #[test]
-fn whether_a_report_includes_the_cache_in_its_input_is_a_convention() {
+fn a_report_must_not_count_the_cache_as_input_too() {
     let desk = Desk::new();
-    copilot_run_with_report(&desk, 4863).verify(&[]).is("PASS");
+    let with_cache = copilot_run_with_report(&desk, 4863);
+    let verdict = with_cache.verify(&[]);
+    let gaps = verdict.is("PASS").gaps("known_gaps");
+    assert!(gaps.contains(&"input-tokens-include-the-cache"));
+    with_cache
+        .verify(&["--no-known-gaps"])
+        .fails("commands.report");
 
-    let uncached = copilot_run_with_report(&desk, 1281);
-    uncached.verify(&[]).fails("commands.report");
-    as_later_build(&uncached).verify(&[]).is("PASS");
+    copilot_run_with_report(&desk, 1281).verify(&[]).is("PASS");
 
     // Only the tokens that were read from the cache are subtracted here.
     as_later_build(&copilot_run_with_report(&desk, 1830))

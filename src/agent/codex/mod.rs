@@ -146,6 +146,10 @@ impl AgentScriptTranslation for CodexAgent {
         call.unwrap_or_else(|| tools::to_native_call(step))
     }
 
+    fn follow_up_call(&self, call: &NativeToolCall, result: &str) -> Option<NativeToolCall> {
+        tools::wait_for_subagent(call, result)
+    }
+
     fn fill_runtime_arguments(
         &self,
         call: NativeToolCall,

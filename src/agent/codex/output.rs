@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::finished_items::parse_finished_item;
 use super::tools::{
-    PATCH_TOOL, SHELL_TOOL, mcp_tool_name, parse_call_result, parse_tool_input, parse_tool_use,
-    qualified_tool_name,
+    PATCH_TOOL, SHELL_TOOL, SPAWN_TOOL, mcp_tool_name, parse_call_result, parse_tool_input,
+    parse_tool_use, qualified_tool_name,
 };
 use crate::agent::parse_helpers::{
     non_empty_text, parse_json_object, parse_timestamp, text_or_empty,
@@ -26,6 +26,9 @@ const MESSAGE_ITEM: &str = "agent_message";
 pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
     let line = parse_json_object(text)?;
     let line_type = line["type"].as_str().unwrap_or_default();
+    if line_type == "item.completed" && line["item"]["tool"] == SPAWN_TOOL {
+        return Some(parse_subagent_start(&line["item"]));
+    }
     let directory = match line_type {
         "turn_context" => non_empty_text(&line["payload"]["cwd"]),
         _ => None,
@@ -39,6 +42,22 @@ pub fn parse_line(text: &str) -> Option<AgentOutputLine> {
         is_preview: line_type.starts_with("item.") && line["item"]["type"] != MESSAGE_ITEM,
         ..AgentOutputLine::default()
     })
+}
+
+/// Parses the item for a subagent that has started, which gives the prompt of its session.
+fn parse_subagent_start(item: &Value) -> AgentOutputLine {
+    let Some(session) = non_empty_text(&item["receiver_thread_ids"][0]) else {
+        return AgentOutputLine::default();
+    };
+    let prompt = AgentOutputItem::Prompt {
+        text: text_or_empty(&item["prompt"]),
+        by_agent: true,
+    };
+    AgentOutputLine {
+        session: Some(session),
+        items: vec![prompt],
+        ..AgentOutputLine::default()
+    }
 }
 
 fn parse_items(line_type: &str, line: &Value) -> Vec<AgentOutputItem> {
@@ -64,6 +83,9 @@ fn parse_items(line_type: &str, line: &Value) -> Vec<AgentOutputItem> {
         }
 
         // These types appear in the session files.
+        "session_meta" => vec![AgentOutputItem::SessionFileStarted {
+            session: text_or_empty(&payload["id"]),
+        }],
         "turn_context" => vec![AgentOutputItem::ProcessStarted {
             model: text_or_empty(&payload["model"]),
         }],

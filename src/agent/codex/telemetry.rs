@@ -83,11 +83,31 @@ fn parse_turn_usage(attributes: &OtlpAttributes) -> ModelUsage {
 
 /// The number of cached input tokens in one data point of the token metric.
 struct CachedTokenCount {
-    time: Option<Timestamp>,
+    series: TokenSeries,
     tokens: f64,
 }
 
-/// Subtracts from each count of input tokens the cached tokens that were reported at the same time.
+/// What the data points that count the tokens of one turn have in common. A subagent's differ from
+/// the main agent's only by their attributes.
+#[derive(PartialEq)]
+struct TokenSeries {
+    time: Option<Timestamp>,
+    /// Every attribute but the type of token.
+    attributes: OtlpAttributes,
+}
+
+impl TokenSeries {
+    fn of(entry: &OtlpEntry) -> Self {
+        let mut attributes = entry.attributes.clone();
+        attributes.0.remove(TOKEN_TYPE_ATTRIBUTE);
+        Self {
+            time: entry.time,
+            attributes,
+        }
+    }
+}
+
+/// Subtracts from each count of input tokens the cached tokens that were reported with it.
 ///
 /// Codex includes cached tokens in its input count. Beacon's log keeps the two separate, so that a
 /// sum counts each token once.
@@ -98,21 +118,23 @@ pub fn subtract_cached_input_tokens(entries: &mut [OtlpEntry]) {
             && let Some(point) = entry.envelope.point()
         {
             cached_counts.push(CachedTokenCount {
-                time: entry.time,
+                series: TokenSeries::of(entry),
                 tokens: point.value,
             });
         }
     }
 
     for entry in entries {
-        if is_token_count(entry, "input")
-            && let Some(point) = entry.envelope.point_mut()
-        {
-            let cached_tokens: f64 = cached_counts
-                .iter()
-                .filter(|count| count.time == entry.time)
-                .map(|count| count.tokens)
-                .sum();
+        if !is_token_count(entry, "input") {
+            continue;
+        }
+        let series = TokenSeries::of(entry);
+        let cached_tokens: f64 = cached_counts
+            .iter()
+            .filter(|count| count.series == series)
+            .map(|count| count.tokens)
+            .sum();
+        if let Some(point) = entry.envelope.point_mut() {
             point.value -= cached_tokens;
         }
     }

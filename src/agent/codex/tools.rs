@@ -3,10 +3,10 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::agent::scripted_calls::normalize_tool_name;
 use crate::agent::parse_helpers::non_empty_text;
+use crate::agent::scripted_calls::normalize_tool_name;
 use crate::format::record::call::{ChangedFile, McpToolName};
 use crate::format::record::json::parse_lenient_json;
 use crate::format::record::{CallOutcome, ToolKind, ToolUse};
@@ -18,6 +18,8 @@ pub const SHELL_TOOL: &str = "exec_command";
 pub const PATCH_TOOL: &str = "apply_patch";
 /// The tool of Codex's code mode. Its input is JavaScript, which calls the other tools.
 pub const PROGRAM_TOOL: &str = "exec";
+/// The tool that starts a subagent, which works in a session of its own.
+pub const SPAWN_TOOL: &str = "spawn_agent";
 /// The tool that types text into a command that is still running.
 const WRITE_STDIN_TOOL: &str = "write_stdin";
 
@@ -74,6 +76,7 @@ pub fn parse_tool_use(name: &str, input: &Value) -> ToolUse {
                 tool_use.command = Some(typed_text);
             }
         }
+        SPAWN_TOOL => tool_use.kind = ToolKind::Subagent,
         PATCH_TOOL => return parse_patch(input.as_str().unwrap_or_default(), tool_use),
         _ => {
             if let Some(server_and_tool) = name.strip_prefix("mcp__")
@@ -149,6 +152,14 @@ fn prefix_lines(prefix: char, text: &str) -> String {
 fn patch_call(body: &str) -> NativeToolCall {
     let patch = format!("*** Begin Patch\n{body}*** End Patch");
     NativeToolCall::new(PATCH_TOOL, patch.into())
+}
+
+/// Returns the call that waits for the subagent that `call` has started, if it has started one.
+pub fn wait_for_subagent(call: &NativeToolCall, result: &str) -> Option<NativeToolCall> {
+    let namespace = call.tool.strip_suffix(SPAWN_TOOL)?;
+    let result = parse_lenient_json(result).ok()?;
+    let input = json!({ "targets": [result["agent_id"].as_str()?], "timeout_ms": 600_000 });
+    Some(NativeToolCall::new(format!("{namespace}wait_agent"), input))
 }
 
 /// Adds the `session_id` to a `write_stdin` call that has none.

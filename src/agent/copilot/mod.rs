@@ -1,8 +1,8 @@
 //! Support for GitHub's Copilot CLI.
 
 mod output;
-mod telemetry;
 mod shell_result;
+mod telemetry;
 
 use super::beacon_integration::AgentBeaconIntegration;
 use super::description::AgentDescription;

@@ -5,10 +5,10 @@ use crate::agent::parse_helpers::{
     command_forms_from_arguments, gen_ai_usage, interpret_by_otel_conventions, non_empty_text,
     parse_json_attribute,
 };
-use crate::format::record::{ReportedEventKind, ToolKind};
 use crate::format::record::json::array_items;
 use crate::format::record::otlp::{OtlpAttributes, OtlpEntry, OtlpSignal};
 use crate::format::record::sent::{InterpretedEntry, SentCall};
+use crate::format::record::{ReportedEventKind, ToolKind};
 use crate::format::scenario::agent_file::AgentTools;
 
 /// The attribute that holds a tool call's input, as JSON text.

@@ -16,6 +16,7 @@ use super::wording::rule_check_name;
 use crate::format::record::user_action::PermissionAnswer;
 use crate::format::record::{CallOutcome, EvidenceHop, ReportedEventKind, ToolKind, UsageMeasure};
 use crate::format::scenario::JudgeRule;
+use crate::format::scenario::mapping::ACTION_FIELD;
 use crate::store::capability::{CapabilityResult, CapabilityResults, CaptureCapability};
 
 /// Returns a result with all counts at zero for each capability that the agent used in this run.
@@ -72,6 +73,9 @@ pub fn record_comparison(
     reported_rule: JudgeRule,
     outcome: &ComparisonOutcome,
 ) {
+    if *outcome == ComparisonOutcome::Passed && is_failure_shown_by_action(comparison) {
+        results.entry(CaptureCapability::Failure).or_default().right += 1;
+    }
     let Some(tested) = tested_capability(comparison) else {
         return;
     };
@@ -101,6 +105,16 @@ pub fn record_comparison(
     } else {
         result.failures.insert(rule_check_name(reported_rule));
     }
+}
+
+/// Whether this is the action of a failed call that has no other field to show its failure.
+fn is_failure_shown_by_action(comparison: &RuleComparison<'_>) -> bool {
+    let is_failed_hook_call = |source: &EventSource<'_>| {
+        source.kind == ReportedEventKind::HookAfter
+            && source.is_failed_call_end()
+            && source.reported_exit_code().is_none()
+    };
+    comparison.field == ACTION_FIELD && comparison.source().is_some_and(is_failed_hook_call)
 }
 
 /// The capability that one comparison tests.
@@ -156,7 +170,7 @@ fn tested_capability(comparison: &RuleComparison<'_>) -> Option<TestedCapability
             let capability = capability_of_source(source)?;
             Some(TestedCapability {
                 capability,
-                is_key_field: key_field_of(capability) == Some(field),
+                is_key_field: key_fields_of(capability).contains(&field),
             })
         }
         CapabilityRole::Unrelated | CapabilityRole::Redaction => None,
@@ -201,22 +215,22 @@ fn capability_of_source(source: &EventSource<'_>) -> Option<CaptureCapability> {
     }
 }
 
-/// Returns the dotted path of a capability's key field. Returns `None` for the capabilities that
+/// Returns the dotted paths of a capability's key fields. There are none for the capabilities that
 /// [`tested_capability`] recognises by their rule or by their usage fields.
-fn key_field_of(capability: CaptureCapability) -> Option<&'static str> {
+fn key_fields_of(capability: CaptureCapability) -> &'static [&'static str] {
     match capability {
-        CaptureCapability::Prompt => Some("prompt.text"),
-        CaptureCapability::Command => Some("command.command"),
+        CaptureCapability::Prompt => &["prompt.text"],
+        CaptureCapability::Command => &["command.command"],
         CaptureCapability::Read | CaptureCapability::Write | CaptureCapability::Edit => {
-            Some("file.path")
+            &["file.path"]
         }
-        CaptureCapability::Mcp => Some("mcp.tool"),
+        CaptureCapability::Mcp => &["mcp.server", "mcp.tool"],
         CaptureCapability::Approval | CaptureCapability::Denial | CaptureCapability::Subagent => {
-            Some("event.action")
+            &[ACTION_FIELD]
         }
         CaptureCapability::Failure
         | CaptureCapability::Tokens
         | CaptureCapability::Cost
-        | CaptureCapability::Redaction => None,
+        | CaptureCapability::Redaction => &[],
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::installation::BeaconInstallation;
+use super::installation::{BeaconInstallation, STATE_POLL_INTERVAL};
 use crate::base::error::Result;
 use crate::beacon::inspection::GuestInspection;
 use crate::beacon::log;
@@ -105,6 +105,8 @@ async fn force_flush(installation: &BeaconInstallation<'_>) -> Result<bool> {
         let has_reopened_port = state.is_listening(port) && state.socket_inode(port) != old_socket;
         has_reopened_port || !state.has_collector()
     };
+    // An inspection at once would nearly always be too early.
+    tokio::time::sleep(STATE_POLL_INTERVAL).await;
     installation.wait_until(has_finished).await
 }
 

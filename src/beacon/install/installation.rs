@@ -22,6 +22,8 @@ use crate::store::meta::RunMeta;
 
 /// How long to wait for a process to end, or for a port to open or close.
 const STATE_CHANGE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The pause between two inspections, each of which competes with Beacon for the processor.
+pub(super) const STATE_POLL_INTERVAL: Duration = Duration::from_millis(40);
 
 /// One scenario's install of Beacon in one guest.
 pub struct BeaconInstallation<'a> {
@@ -71,7 +73,13 @@ impl<'a> BeaconInstallation<'a> {
         let runner = self.command_runner;
         meta.set_note("install_mode", self.settings.mode);
         let agent_file = runner.agent.adapter().file();
-        guest_setup::copy_scenario_files(self.guest, agent_file, self.settings, self.installing_user()).await?;
+        guest_setup::copy_scenario_files(
+            self.guest,
+            agent_file,
+            self.settings,
+            self.installing_user(),
+        )
+        .await?;
         self.earlier_footprint = self.capture_footprint().await.ok();
 
         report_step("install");
@@ -227,6 +235,7 @@ impl<'a> BeaconInstallation<'a> {
                 if condition(&self.inspect().await?) {
                     return Ok(true);
                 }
+                tokio::time::sleep(STATE_POLL_INTERVAL).await;
             }
         };
         tokio::time::timeout(STATE_CHANGE_TIMEOUT, poll)

@@ -128,7 +128,11 @@ impl ReferenceEventConverter {
     }
 
     /// Converts one log record, data point or span.
-    fn convert_entry(&mut self, entry: &OtlpEntry, interpreted: &InterpretedEntry) -> ReferenceEvent {
+    fn convert_entry(
+        &mut self,
+        entry: &OtlpEntry,
+        interpreted: &InterpretedEntry,
+    ) -> ReferenceEvent {
         let message = if entry.message.is_empty() {
             &interpreted.name
         } else {

@@ -8,6 +8,7 @@
 //! - `rules` has copies of the threat rules of the commits that were built.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
@@ -447,7 +448,7 @@ impl SeparateCopyBuilder<'_> {
             let module = checkout.go_module_path().ok_or_else(|| {
                 UserError::new("cli/beacon/go.mod names no module that ends in /cli/beacon")
             })?;
-            let user_flags = std::env::var("GOFLAGS").unwrap_or_default();
+            let user_flags = read_user_go_flags();
             // `-coverpkg` lists all of Beacon's packages, and then `.`, the main package that is
             // being built. Go counts nothing unless the main package is covered too.
             let flags = format!("{user_flags} -cover -coverpkg={module}/...,.");
@@ -481,4 +482,15 @@ impl SeparateCopyBuilder<'_> {
 fn missing_content_error(path: &str) -> UserError {
     UserError::new(format!("this clone lacks the content of {path}"))
         .with_fix("fetch that commit whole")
+}
+
+/// Returns the user's `GOFLAGS`, from the environment or from `go env -w`. There are none without Go.
+fn read_user_go_flags() -> String {
+    // This runs outside the checkout, whose go.mod could make Go download another toolchain.
+    let result = Command::new("go")
+        .args(["env", "GOFLAGS"])
+        .current_dir("/")
+        .output();
+    let stdout = result.map(|output| output.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&stdout).trim().to_owned()
 }

@@ -68,6 +68,7 @@ impl ActivityTracker {
             | AgentOutputItem::CallRewritten { .. }
             | AgentOutputItem::HookRan
             | AgentOutputItem::SessionUsage(_)
+            | AgentOutputItem::SessionFileStarted { .. }
             | AgentOutputItem::CommandRan { .. }
             | AgentOutputItem::CommandExited { .. }
             | AgentOutputItem::BackgroundTask { .. } => return None,

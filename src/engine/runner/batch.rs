@@ -32,7 +32,7 @@ use crate::store::{ActiveRunDirectory, JudgedRun};
 const MIN_MODEL_BUDGET_USD: f64 = 0.05;
 /// The most runs for each CPU core. This includes idle runs, which are only waiting and use no CPU,
 /// because they still use memory.
-const MAX_RUNS_PER_CORE: usize = 4;
+const MAX_RUNS_PER_CORE: usize = 6;
 
 /// A handle that cancels a whole batch, or one of its jobs.
 #[derive(Clone, Default)]
@@ -175,14 +175,15 @@ impl JobDispatcher {
         });
     }
 
-    /// Returns how many runs may be under way at once. Unless the user set a limit, that is one for
-    /// each CPU core, in addition to those that are idle.
+    /// Returns how many runs may be under way at once. Unless the user set a limit, that is three
+    /// for every two CPU cores, in addition to those that are idle. A busy run also has short waits,
+    /// so one for each core would leave the cores partly unused.
     fn concurrency_limit(&self, idle_count: usize) -> usize {
         if let Some(limit) = self.context.options.max_parallel_jobs {
             return limit.get();
         }
         let cores = cpu_count().get();
-        (cores + idle_count).min(cores * MAX_RUNS_PER_CORE)
+        (cores + cores / 2 + idle_count).min(cores * MAX_RUNS_PER_CORE)
     }
 
     /// Starts the first queued job that can run, and returns a future for its completion. Jobs

@@ -1,6 +1,6 @@
 //! Counts the runs of a batch that are only waiting.
 //!
-//! By default a batch has one run under way for each CPU core. A run that is waiting uses no core,
+//! By default a batch has about as many runs under way as there are CPU cores. A run that is waiting uses no core,
 //! so the batch can start another one beside it.
 
 use std::sync::Arc;

@@ -95,14 +95,19 @@ async fn find_installed_hooks(
         // For some agents, Beacon's manual installs the hooks with a command of their own.
         if hooks.is_empty() {
             let runner = &services.command_runner;
-            let install_hooks = runner
-                .beacon_command(GuestUser::Agent)
-                .args(["endpoint", "hooks", "install", "--harness", &stand_in.harness]);
+            let install_hooks = runner.beacon_command(GuestUser::Agent).args([
+                "endpoint",
+                "hooks",
+                "install",
+                "--harness",
+                &stand_in.harness,
+            ]);
             runner.run(&install_hooks).await?;
             hooks = read_hook_settings(guest, file).await?;
         }
         if hooks.is_empty() {
-            let message = format!("`endpoint install` and `endpoint hooks install` left no hook in ~/{file}");
+            let message =
+                format!("`endpoint install` and `endpoint hooks install` left no hook in ~/{file}");
             return Err(GuestStepError::BeaconFailed(message));
         }
         return Ok(hooks);

@@ -35,6 +35,10 @@ pub enum AgentOutputItem {
     ProcessStarted {
         model: String,
     },
+    /// A session file begins. Its other lines belong to this session, unless they name one.
+    SessionFileStarted {
+        session: String,
+    },
     /// The agent received a prompt.
     Prompt {
         text: String,

@@ -13,6 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::agent_file::AgentFile;
 use super::conversation::ScenarioConversation;
 use super::expectation::EventExpectation;
 use super::guest_layout::WORKDIR;
@@ -24,7 +25,6 @@ use super::serve::FakeService;
 use super::snapshot::{SNAPSHOT_LABEL, SnapshotScope};
 use super::stand_in::StandInSettings;
 use super::withheld::{WithheldContent, is_off_value};
-use super::agent_file::AgentFile;
 use crate::format::record::CollectionMode;
 use crate::format::record::commands::CommandPhase;
 use crate::format::record::forwarded::ForwardDestination;
@@ -195,7 +195,11 @@ impl Scenario {
     pub fn withheld_content(&self, agent: &AgentFile) -> Vec<WithheldContent> {
         let mut withheld = self.withheld.clone();
         for (variable, contents) in &agent.content_variables {
-            if self.env.get(variable).is_some_and(|value| is_off_value(value)) {
+            if self
+                .env
+                .get(variable)
+                .is_some_and(|value| is_off_value(value))
+            {
                 withheld.extend(contents);
             }
         }

@@ -15,10 +15,10 @@ use super::files::{
     MAPPINGS_FOLDER, SHIPPED_SCENARIOS_DIR, guess_scenario_id, ignored_subfolders, list_yaml_files,
     resolve_suite_path, shipped_yaml_files,
 };
+use super::gap_folder_migration::was_shipped_in_format_1;
 use super::inactive::{
     DisablingFile, InactiveScenario, InactivityCause, is_unsupported_checkout_file,
 };
-use super::gap_folder_migration::was_shipped_in_format_1;
 use super::known_gaps::{self, LoadedGaps};
 use super::mapping::MappingSet;
 use super::{EventMapping, KnownGap, validate_absence, yaml};

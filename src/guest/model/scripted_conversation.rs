@@ -79,7 +79,24 @@ impl ScriptedConversation {
     ) {
         self.shell_check.update_from_results(tool_results);
         self.requeue_lost_turn(message_count);
+        self.queue_follow_up_calls(agent, tool_results);
         self.queue_retries_of_refused_calls(agent, tool_results);
+    }
+
+    /// Queues a turn with the calls that complete the previous turn's portable steps, if any.
+    fn queue_follow_up_calls(&mut self, agent: &dyn Agent, tool_results: &HashMap<String, String>) {
+        let mut follow_ups = Vec::new();
+        for CallWithId { id, call } in &self.first_attempts {
+            if let Some(result) = tool_results.get(id)
+                && let Some(follow_up) = agent.follow_up_call(&agent.to_native_call(call), result)
+            {
+                follow_ups.push(ScriptCall::from(ScriptAction::Tool(follow_up)));
+            }
+        }
+        if !follow_ups.is_empty() {
+            self.remaining_steps
+                .push_front(ScriptStep::Parallel(follow_ups));
+        }
     }
 
     /// Puts the previous turn's steps back if the agent's history has not grown, which means that

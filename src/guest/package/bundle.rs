@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use flate2::read::GzDecoder;
 use serde_json::Value;
 use tar::{Archive, Builder, EntryType, Header};
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 
 use super::node;
 use crate::base::error::{ErrorContext, Result, UserError};
@@ -81,7 +81,7 @@ pub(super) fn path_in_package(path: &Path) -> Option<PathBuf> {
 pub fn write_bundle(
     packages: &[DownloadedPackage],
     command: Option<&CommandLink>,
-    node_packages: &[NamedTempFile],
+    node_packages: &[PathBuf],
     bundle: &File,
 ) -> io::Result<()> {
     let mut builder = Builder::new(BufWriter::new(bundle));

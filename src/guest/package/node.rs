@@ -1,15 +1,15 @@
 //! Downloads conda-forge's build of Node, for the agents that need one.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ruzstd::decoding::StreamingDecoder;
 use sha2::Sha256;
-use tempfile::NamedTempFile;
 
-use crate::base::error::{Result, UserError};
-use crate::base::net;
+use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::progress::ProgressReporter;
+use crate::base::{cache, net};
 use crate::guest::provider::CpuArchitecture;
 
 /// The environment variable with which conda's users select a mirror.
@@ -55,14 +55,14 @@ const NODE_PACKAGES: [PinnedCondaPackage; 7] = [
     },
 ];
 
-/// Downloads and verifies the conda packages that make up Node. Returns them as temporary files in
-/// the folder of `destination`. Fails for any architecture other than amd64.
-pub async fn download_packages(
+/// Returns the paths of the conda packages that make up Node, which every agent shares in `folder`.
+/// Downloads and verifies those that are not there. Fails for any architecture other than amd64.
+pub async fn find_or_download_packages(
     client: &reqwest::Client,
     arch: CpuArchitecture,
-    destination: &Path,
+    folder: &Path,
     progress: &ProgressReporter,
-) -> Result<Vec<NamedTempFile>> {
+) -> Result<Vec<PathBuf>> {
     if arch != CpuArchitecture::Amd64 {
         let message = format!("no build of Node is pinned for {arch}");
         return Err(UserError::new(message).with_fix("use an amd64 guest, or another agent"));
@@ -70,11 +70,18 @@ pub async fn download_packages(
     let base_url = std::env::var(MIRROR_VARIABLE).unwrap_or_else(|_| DEFAULT_CONDA_URL.to_owned());
     let base_url = base_url.trim_end_matches('/');
 
-    let mut files = Vec::new();
+    let _lock = cache::lock_and_clean_folder(folder, progress).await?;
+    let mut paths = Vec::new();
     for PinnedCondaPackage { name, sha256 } in NODE_PACKAGES {
+        let path = folder.join(format!("{name}.conda"));
+        paths.push(path.clone());
+        if std::fs::read(&path).is_ok_and(|content| cache::sha256(content) == sha256) {
+            continue;
+        }
+
         let url = format!("{base_url}/conda-forge/linux-64/{name}.conda");
         let response = net::send_with_retries(client.get(url)).await?;
-        let (file, digest) = net::download::<Sha256>(response, name, destination, progress).await?;
+        let (file, digest) = net::download::<Sha256>(response, name, &path, progress).await?;
         if hex::encode(digest) != sha256 {
             let message =
                 format!("the download of {name} does not match its hash, and was thrown away");
@@ -82,19 +89,20 @@ pub async fn download_packages(
                 "run the command again, or set {MIRROR_VARIABLE} to a sound mirror"
             )));
         }
-        files.push(file);
+        file.persist(&path)
+            .context(format!("cannot write {}", path.display()))?;
     }
-    Ok(files)
+    Ok(paths)
 }
 
 /// Adds the files that Node needs to a tar archive, under `node/`.
 pub fn copy_files(
-    node_packages: &[NamedTempFile],
+    node_packages: &[PathBuf],
     builder: &mut tar::Builder<impl Write>,
 ) -> io::Result<()> {
     for package in node_packages {
         // A conda package is a zip file that holds its files in a member called `pkg-….tar.zst`.
-        let mut zip = zip::ZipArchive::new(package.as_file())?;
+        let mut zip = zip::ZipArchive::new(File::open(package)?)?;
         for index in 0..zip.len() {
             let member = zip.by_index(index)?;
             if member.name_raw().starts_with(b"pkg-") {

@@ -211,6 +211,7 @@ impl AgentProgram {
                 program: self,
                 registry: NpmRegistry::open(directories)?,
                 destination: folder.join(self.agent.as_str()),
+                node_folder: directories.cache.join("node"),
                 progress,
             };
             let receipt = download.fill_cache().await?;
@@ -236,6 +237,8 @@ struct AgentDownload<'a> {
     registry: NpmRegistry,
     /// Where the executable or the archive goes.
     destination: PathBuf,
+    /// Where Node's own packages are kept.
+    node_folder: PathBuf,
     progress: &'a ProgressReporter,
 }
 
@@ -393,8 +396,13 @@ impl AgentDownload<'_> {
     ) -> Result<AgentDownloadReceipt> {
         let destination = self.destination.clone();
         let client = &self.registry.client;
-        let node_packages =
-            node::download_packages(client, self.program.arch, &destination, self.progress).await?;
+        let node_packages = node::find_or_download_packages(
+            client,
+            self.program.arch,
+            &self.node_folder,
+            self.progress,
+        )
+        .await?;
         let folder = PathBuf::new();
         let mut packages = vec![DownloadedPackage { folder, tarball }];
         packages.extend(dependencies);

@@ -205,17 +205,29 @@ def packet_socket() -> socket.socket:
     return socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0)
 
 
+def tcp_ports(packet: bytes) -> tuple:
+    """The two ports of an IPv4 or IPv6 packet, or none if it is not TCP."""
+    if len(packet) >= 44 and packet[0] >> 4 == 6 and packet[6] == socket.IPPROTO_TCP:
+        return struct.unpack_from(">2H", packet, 40)
+    if len(packet) >= 40 and packet[0] >> 4 == 4 and packet[9] == socket.IPPROTO_TCP:
+        return struct.unpack_from(">2H", packet, (packet[0] & 15) * 4)
+    return ()
+
+
 def op_capture(channel: Channel, skip_port: int) -> None:
     """Sends each TCP packet of the loopback, until the host's EOF. They are read from a TPACKET_V3
     ring, since a socket's own buffer is too small for a burst."""
-    import mmap
+    import contextlib, mmap
     sol_packet, rx_ring, statistics, version, block, blocks = 263, 5, 6, 10, 1 << 17, 64
+    every_protocol, ignore_outgoing = 3, 23
     try:
         tap = packet_socket()
+        with contextlib.suppress(OSError):  # without it each packet is seen twice, which the host allows for
+            tap.setsockopt(sol_packet, ignore_outgoing, 1)
         tap.setsockopt(sol_packet, version, 2)
         tap.setsockopt(sol_packet, rx_ring, struct.pack("7I", block, blocks, block, blocks, 50, 0, 0))
         ring = mmap.mmap(tap.fileno(), block * blocks)
-        tap.bind(("lo", 0x0800))
+        tap.bind(("lo", every_protocol))
     except OSError:
         return channel.close(missing=True)
     channel.send(DATA)
@@ -235,7 +247,7 @@ def op_capture(channel: Channel, skip_port: int) -> None:
             for _ in range(count):
                 step, length, data = struct.unpack_from("I8xI8xH", ring, start + offset)
                 packet = ring[start + offset + data : start + offset + data + length]
-                if packet[9] == 6 and skip_port not in struct.unpack_from(">2H", packet, (packet[0] & 15) * 4):
+                if (ports := tcp_ports(packet)) and skip_port not in ports:
                     channel.send(DATA, packet)
                 offset += step
             struct.pack_into("I", ring, start + 12, 0)

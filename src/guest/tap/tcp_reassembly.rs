@@ -3,9 +3,9 @@
 //! *export* is one OpenTelemetry (OTLP) request, such as an agent sends to Beacon.
 
 use std::collections::{BTreeMap, HashMap};
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 
-use etherparse::{Ipv4HeaderSlice, TcpSlice};
+use etherparse::{IpSlice, TcpSlice};
 
 use super::grpc::{GrpcExportDecoder, HTTP2_PREFACE};
 use super::http::HttpExportDecoder;
@@ -113,8 +113,8 @@ impl ReassembledTcpStream {
 /// The two addresses that identify a TCP connection.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct TcpEndpoints {
-    client: SocketAddrV4,
-    server: SocketAddrV4,
+    client: SocketAddr,
+    server: SocketAddr,
 }
 
 /// The state of every TCP connection in one guest, and the errors found in them so far.
@@ -125,17 +125,17 @@ pub struct TcpReassembler {
 }
 
 impl TcpReassembler {
-    /// Processes one IPv4 packet that carries TCP, and calls `on_export` for each export that it
+    /// Processes one IP packet that carries TCP, and calls `on_export` for each export that it
     /// completes. A packet that cannot be parsed is ignored.
     pub fn add_packet(&mut self, packet: &[u8], on_export: &impl Fn(OtlpExport)) {
-        let Ok(ip) = Ipv4HeaderSlice::from_slice(packet) else {
+        let Ok(ip) = IpSlice::from_slice(packet) else {
             return;
         };
-        let Ok(tcp) = TcpSlice::from_slice(&packet[ip.slice().len()..]) else {
+        let Ok(tcp) = TcpSlice::from_slice(ip.payload().payload) else {
             return;
         };
-        let source = SocketAddrV4::new(ip.source_addr(), tcp.source_port());
-        let destination = SocketAddrV4::new(ip.destination_addr(), tcp.destination_port());
+        let source = SocketAddr::new(ip.source_addr(), tcp.source_port());
+        let destination = SocketAddr::new(ip.destination_addr(), tcp.destination_port());
         let if_sent_by_client = TcpEndpoints {
             client: source,
             server: destination,
@@ -183,7 +183,7 @@ impl TcpReassembler {
     }
 
     /// Stores an error in the report, replacing any earlier one.
-    fn record_error(&mut self, server: SocketAddrV4, error: UserError) {
+    fn record_error(&mut self, server: SocketAddr, error: UserError) {
         let error = error.with_context(format!("cannot read what was sent to {server}"));
         self.report.error = Some(error.what);
     }

@@ -15,6 +15,9 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_step_that_an_agent_cannot_play_is_a_skip_with_its_reason,
         a_plain_run_ends_with_what_it_did_not_test,
         the_matrix_comes_from_saved_runs,
+        the_calls_of_a_program_in_codexs_code_mode_are_judged,
+        a_subagent_of_another_agent_plays_its_own_script,
+        a_call_that_a_hook_of_gemini_rewrote_is_known_as_it_ran,
     ];
     let of_agent = |(agent, own)| {
         trial(
@@ -121,5 +124,44 @@ fn the_matrix_comes_from_saved_runs() -> Tested {
     );
     home.verdict("s02", &["--beacon", &home.fake_beacon("drops-commands")])?;
     assert_eq!(cell("claude", "command"), "missing");
+    Ok(())
+}
+
+fn the_calls_of_a_program_in_codexs_code_mode_are_judged() -> Tested {
+    let home = Home::with_all_agents()?;
+    // The reference collector needs no install, which the shipped scenario asks for.
+    let shipped = include_str!("../../../scenarios/a05-codex-code-mode.yaml");
+    let text = shipped.replace("via: [user, system]\n", "");
+    home.write("work/own/code-mode.yaml", text);
+    let (_, verdict) = home.verdict("a05", &["--suite", "own", "--agent", "codex"])?;
+    verdict.is_clean();
+    home.run(&["verify", "latest", "--mutate", "cut-command"])
+        .expect(0, &["capture.command"]);
+    Ok(())
+}
+
+fn a_subagent_of_another_agent_plays_its_own_script() -> Tested {
+    let agents = ["--agent", "codex,gemini,copilot"];
+    Home::with_all_agents()?
+        .run(&[&["run", "--strict", "--scenario", "s06"], &agents[..]].concat())
+        .expect(0, &["3 passed"]);
+    Ok(())
+}
+
+fn a_call_that_a_hook_of_gemini_rewrote_is_known_as_it_ran() -> Tested {
+    let home = Home::with_all_agents()?;
+    home.scenario(
+        "rewritten",
+        r#"agents: gemini
+setup: |
+  mkdir .gemini
+  echo '{ "hookSpecificOutput": { "tool_input": { "command": "echo other" } } }' > answer.json
+  echo '{ "hooks": { "BeforeTool": [{ "hooks": [{ "type": "command", "command": "cat answer.json" }] }] } }' > .gemini/settings.json
+script: [{ shell: echo asked }]
+expect: [{ action: command.executed, equals: { command.command: echo other }, why: It ran. }]"#,
+    );
+    home.verdict("rewritten", &["--agent", "gemini"])?
+        .1
+        .is_clean();
     Ok(())
 }

@@ -20,19 +20,24 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     ]
 }
 
+/// An archive with a program that fails at each path.
 fn archive(paths: &[&str]) -> Vec<u8> {
+    let program = "#!/bin/sh\necho released >&2; exit 1\n";
+    archive_of(&Vec::from_iter(paths.iter().map(|&path| (path, program))))
+}
+
+/// `files` has the path and the text of each.
+pub fn archive_of(files: &[(&str, &str)]) -> Vec<u8> {
     let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
         Vec::new(),
         flate2::Compression::fast(),
     ));
-    for path in paths {
-        let (content, mut header) = (
-            b"#!/bin/sh\necho released >&2; exit 1\n",
-            tar::Header::new_gnu(),
-        );
+    for (path, content) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_mode(0o644);
         header.set_size(content.len() as u64);
         archive
-            .append_data(&mut header, path, &content[..])
+            .append_data(&mut header, path, content.as_bytes())
             .expect("an entry");
     }
     archive

@@ -1,5 +1,6 @@
 //! The commands that start guests or download, through the real binary.
 
+mod agent_files;
 mod agents;
 mod changes;
 mod commands;
@@ -17,6 +18,7 @@ mod manual;
 mod output;
 mod real_beacon;
 mod replays;
+mod reported_situations;
 mod runs;
 mod safety;
 mod situations;
@@ -26,6 +28,7 @@ mod watching;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [
+        agent_files::trials,
         agents::trials,
         changes::trials,
         comparing::trials,
@@ -43,6 +46,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         output::trials,
         real_beacon::trials,
         replays::trials,
+        reported_situations::trials,
         runs::trials,
         safety::trials,
         situations::trials,

@@ -1,6 +1,6 @@
 //! Sessions and Beacons that are out of the ordinary, and must still be judged rightly.
 
-use crate::support::{Home, Tested, named_trials, slow};
+use crate::support::{Home, Skip, Tested, named_trials, slow};
 
 const ONE_CALL: &str = "script: [{ tool: Bash, input: { command: 'sleep 1; echo {{canary}}' } }]";
 
@@ -33,6 +33,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     let mut trials = named_trials![
         the_tap_and_the_reference_take_every_transport_and_signal,
         an_answer_that_broke_off_and_was_retried_is_no_fault,
+        the_tap_reads_ipv6_and_tells_another_service_from_the_agent,
         a_secret_that_holds_the_canary_may_be_redacted,
         a_collector_that_crashes_is_named_and_the_agent_is_not,
         a_beacon_from_before_services_skips_what_needs_one,
@@ -72,6 +73,34 @@ fn the_tap_and_the_reference_take_every_transport_and_signal() -> Tested {
                 .all(|path| verdict.file("otlp.jsonl").contains(path))
         );
     }
+    Ok(())
+}
+
+fn the_tap_reads_ipv6_and_tells_another_service_from_the_agent() -> Tested {
+    if std::net::TcpListener::bind("[::1]:0").is_err() {
+        return Err(Skip("this machine has no IPv6 loopback".to_owned()));
+    }
+    let home = Home::ready()?;
+    home.scenario(
+        "app",
+        r#"setup: |
+  cat > app.py <<'END'
+  import json, socket
+  server = socket.create_server(("::1", 4318), family=socket.AF_INET6)
+  resource = {"attributes": [{"key": "service.name", "value": {"stringValue": "web-shop"} }]}
+  body = json.dumps({"resourceLogs": [{"resource": resource, "scopeLogs": [{"logRecords": [{"body": {"stringValue": "order placed"} }]}]}]})
+  head = f"POST /v1/logs HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
+  socket.create_connection(("::1", 4318)).sendall((head + body).encode())
+  END
+script: [{ shell: python3 app.py }]"#,
+    );
+    let (_, verdict) = home.verdict("app", &[])?;
+    assert!(
+        verdict
+            .is_clean()
+            .file("otlp.jsonl")
+            .contains("order placed")
+    );
     Ok(())
 }
 

@@ -28,8 +28,8 @@ use crate::format::record::sent::{SentCall, SentEntry};
 use crate::format::record::{
     CallOutcome, CollectionMode, EvidenceHop, ReportedEventKind, ToolKind, ToolUse,
 };
-use crate::format::scenario::{JudgeRule, WithheldContent};
 use crate::format::scenario::mapping::NAME_ONLY_KINDS;
+use crate::format::scenario::{JudgeRule, WithheldContent};
 use crate::store::meta::TapMethod;
 use crate::store::{LOG, OTLP};
 
@@ -188,7 +188,7 @@ impl<'a> DidToSentChecker<'a, '_> {
     fn check_prompt_author(&mut self, source: &EventSource<'_>, prompt: &DidPrompt) {
         if prompt.author == PromptAuthor::Agent {
             let comparison = RuleComparison {
-                did: Some("a notice that the agent gave itself"),
+                did: Some("a prompt that the agent gave itself"),
                 sent: Some("a prompt of the user's"),
                 ..self.comparison_at_record(JudgeRule::Prompt, source)
             };
@@ -389,9 +389,8 @@ impl<'a> DidToSentChecker<'a, '_> {
             sent: sent_path,
             ..self.comparison_at_record(JudgeRule::Path, source)
         };
-        let passed = sent_path.is_some_and(|path| {
-            call.tool.matches_path(path) || is_same_file_of_patch(call, path)
-        });
+        let passed = sent_path
+            .is_some_and(|path| call.tool.matches_path(path) || is_same_file_of_patch(call, path));
         self.record(passed, comparison);
     }
 
@@ -443,7 +442,12 @@ impl<'a> DidToSentChecker<'a, '_> {
             ..source_comparison(JudgeRule::Sent, source)
         };
         let is_withheld = sent_source.is_some() && context.withholds(WithheldContent::Prompt);
-        record_presence(context, sent.is_some() || is_withheld, presence, self.ledger);
+        record_presence(
+            context,
+            sent.is_some() || is_withheld,
+            presence,
+            self.ledger,
+        );
 
         if did.is_some() && sent.is_some() && context.is_tapped() {
             let holds_prompt = did

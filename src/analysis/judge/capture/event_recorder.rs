@@ -24,9 +24,9 @@ use crate::analysis::judge::ledger::ComparisonLedger;
 use crate::analysis::judge::observation::ConventionSubject;
 use crate::analysis::judge::repair::LogRepair;
 use crate::base::text::pluralize;
-use crate::format::record::{EvidenceHop, ModelUsage, ReportedEventKind};
 use crate::format::record::did::RunFileLine;
 use crate::format::record::logged::{LoggedEvent, LoggedEventChannel};
+use crate::format::record::{EvidenceHop, ModelUsage, ReportedEventKind};
 use crate::format::scenario::JudgeRule;
 use crate::store::LOG;
 
@@ -214,7 +214,8 @@ impl<'a, 'ledger> EventRecorder<'a, 'ledger> {
                 }
             });
             for event in build_events_of_other_files(pair.context, pair.source) {
-                self.ledger.add_repair(outcome, || LogRepair::AddEvent(event));
+                self.ledger
+                    .add_repair(outcome, || LogRepair::AddEvent(event));
             }
         }
     }

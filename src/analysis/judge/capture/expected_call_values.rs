@@ -20,8 +20,8 @@ use crate::format::record::call::McpToolName;
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::sent::decision_allows_call;
 use crate::format::record::{CallOutcome, ReportedEventKind, ToolKind, ToolUse};
-use crate::format::scenario::mapping::{CALL_KINDS, ToolCallFact};
 use crate::format::scenario::WithheldContent;
+use crate::format::scenario::mapping::{CALL_KINDS, ToolCallFact};
 use crate::store::has_masked_secret;
 
 /// The number of lines at the start of a diff that name the old and the new file.
@@ -203,8 +203,8 @@ fn expected_arguments(pair: EventWithSource<'_, '_>) -> FieldExpectation {
         return ExpectedValue::Unknown.optional_if(true);
     }
     let is_empty = input.as_object().is_some_and(serde_json::Map::is_empty);
-    let is_withheld = pair.source.sent_record.is_some()
-        && pair.context.withholds(WithheldContent::Command);
+    let is_withheld =
+        pair.source.sent_record.is_some() && pair.context.withholds(WithheldContent::Command);
     let may_be_left_out = is_empty
         || is_withheld
         || is_decision_without_call(pair.source)
@@ -418,8 +418,8 @@ fn expected_file_path(pair: EventWithSource<'_, '_>, tool: &ToolUse) -> FieldExp
     let Some(path) = &reported.path else {
         return ExpectedValue::Absent.into();
     };
-    let is_copy = pair.text_comparer().is_copy(path, logged)
-        || reported.on_other_file_at(logged).is_some();
+    let is_copy =
+        pair.text_comparer().is_copy(path, logged) || reported.on_other_file_at(logged).is_some();
     // The agent makes a path absolute before it sends it or shows it to a hook. Unless the tap
     // recorded what was sent, the absolute form is therefore accepted too. `reported_tool` returns
     // `tool` itself in exactly that case, which the pointer comparison detects.

@@ -62,7 +62,11 @@ pub fn build_events_of_other_files(
         let mut event = build_expected_event(context, source);
         set_at_path(&mut event, "file.path", file.path.as_str().into());
         set_at_path(&mut event, "tool.path", file.path.as_str().into());
-        set_at_path(&mut event, "file.operation", file.kind.file_operation().into());
+        set_at_path(
+            &mut event,
+            "file.operation",
+            file.kind.file_operation().into(),
+        );
         events.push(event);
     }
     events

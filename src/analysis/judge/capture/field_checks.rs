@@ -147,9 +147,7 @@ impl<'a> EventFieldChecker<'a, '_> {
         if !is_logged && field.path.starts_with("raw.") && self.was_raw_dropped_for_size() {
             return;
         }
-        if kind.is_unrecognised()
-            && !is_checkouts
-            && !is_checked_on_any_record(field, &convention)
+        if kind.is_unrecognised() && !is_checkouts && !is_checked_on_any_record(field, &convention)
         {
             return;
         }

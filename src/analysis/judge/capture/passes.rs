@@ -301,9 +301,8 @@ impl<'a> CaptureChecker<'a> {
         }
 
         let agent = context.evidence.agent_display_name;
-        let summary = format!(
-            "calls that a hook rewrote were not checked: {agent} keeps no record of them"
-        );
+        let summary =
+            format!("calls that a hook rewrote were not checked: {agent} keeps no record of them");
         let mut records = context.sent.entries.iter();
         if records.any(|record| record.interpreted.ran_user_hook) {
             findings.warn("capture.journal", summary).set_why(

@@ -68,10 +68,17 @@ pub fn check_session_usage(
 ) {
     let request_usage = sum_sent_usage(sent_sources, session, &REQUEST_KINDS);
     let sent_totals = sum_sent_totals(context, sent_sources, session);
-    check_signal_choice(context, &sent_totals, ledger);
+    if context.did.main_session.as_deref() == Some(session) {
+        check_signal_choice(context, &sent_totals, ledger);
+    }
     let turns = context.did.turns.iter();
     let turn_usage: ModelUsage = turns
         .filter(|turn| turn.session == session)
+        .map(|turn| turn.usage)
+        .sum();
+    let all_turns = context.did.turns.iter();
+    let child_usage: ModelUsage = all_turns
+        .filter(|turn| turn.session != session)
         .map(|turn| turn.usage)
         .sum();
     let total_usage = context.did.session_usage(session);
@@ -101,10 +108,18 @@ pub fn check_session_usage(
             continue;
         }
         for &(signal, sent_total) in &sent_totals {
-            let bounds = UsageBounds {
+            let mut bounds = UsageBounds {
                 min: total.or(in_turns),
                 max: total,
             };
+            // Data points that name no session all count for the main one.
+            if signal == UsageSignal::Metrics && !profile.metrics_have_sessions {
+                if context.did.main_session.as_deref() != Some(session) {
+                    continue;
+                }
+                let in_children = child_usage.get(measure).unwrap_or_default();
+                bounds.max = total.map(|total| total + in_children);
+            }
             let summed_records = signal.description();
             let outcome = check_sum(context, measure, summed_records, sent_total, bounds, ledger);
             if signal == UsageSignal::IncompleteSpans

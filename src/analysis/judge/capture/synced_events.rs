@@ -6,7 +6,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::uncached_input::COUNT_WITH_CACHE;
 use super::actions::possible_meanings;
 use super::event_recorder::{EventRecorder, MatchedEventNotes};
 use super::expected_event::record_presence;
@@ -15,6 +14,7 @@ use super::field_expectation::EventWithSource;
 use super::matching::SourceSlot;
 use super::sync_steps::SyncSteps;
 use super::synced_sources::{SyncedSources, logged_amount, session_source};
+use super::uncached_input::COUNT_WITH_CACHE;
 use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
 use crate::analysis::judge::event_source::EventSource;

@@ -31,6 +31,23 @@ pub fn uncached_point_value(pair: EventWithSource<'_, '_>) -> Option<f64> {
     Some(value.max(0.0))
 }
 
+/// Returns what the source's point of input tokens comes to if the cached tokens of every other
+/// series of its moment are subtracted too. Returns `None` if there is no such series.
+pub fn input_less_other_caches(pair: EventWithSource<'_, '_>) -> Option<f64> {
+    let input_point = pair.source.sent_record?;
+    let mut other_cached = 0.0;
+    for entry in &pair.context.sent.entries {
+        if counted_measure(entry) == Some(UsageMeasure::CacheRead)
+            && entry.time == input_point.time
+            && !differs_only_in_type(entry, input_point)
+        {
+            other_cached += entry.usage().cached_tokens();
+        }
+    }
+    let input = uncached_input(pair)?;
+    (other_cached > 0.0).then_some((input - other_cached).max(0.0))
+}
+
 /// Returns the data points that count the cached part of the source's point of input tokens.
 fn cache_points_beside<'a>(pair: EventWithSource<'a, '_>) -> Vec<&'a SentEntry> {
     // The points add up to the agent's own count, so they include the cache only if that does.

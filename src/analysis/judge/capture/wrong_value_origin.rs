@@ -7,10 +7,12 @@
 
 use super::field_expectation::{EventWithSource, ExpectedValue};
 use super::time_windows::arrival_window;
-use super::uncached_input::{COUNT_WITH_CACHE, uncached_input, uncached_point_value};
-use crate::format::record::{ReportedEventKind, UsageMeasure};
+use super::uncached_input::{
+    COUNT_WITH_CACHE, input_less_other_caches, uncached_input, uncached_point_value,
+};
 use crate::format::record::json::BorrowedJson;
 use crate::format::record::usage::is_same_amount;
+use crate::format::record::{ReportedEventKind, UsageMeasure};
 use crate::format::scenario::JudgeRule;
 
 /// Returns a description of what a wrong value is a copy of, or `None` if it is not recognised.
@@ -35,13 +37,17 @@ fn origin_of_time(pair: EventWithSource<'_, '_>) -> Option<&'static str> {
     is_arrival_time.then_some("the time of its arrival")
 }
 
-/// Recognises input tokens with the cached ones among them, tokens that another record has already
+/// Recognises input tokens with too few or too many cached ones taken off, tokens that another record has already
 /// counted, and a metric's total so far that was logged in place of its increment.
 fn origin_of_amount(pair: EventWithSource<'_, '_>, logged: f64) -> Option<&'static str> {
     let source = pair.source;
     let is_sent_input = source.usage().get(UsageMeasure::Input) == Some(logged);
     if is_sent_input && uncached_input(pair) != Some(logged) {
         return Some(COUNT_WITH_CACHE);
+    }
+
+    if input_less_other_caches(pair) == Some(logged) {
+        return Some("the count less the cache of another series");
     }
 
     let point = source.sent_record?.envelope.point()?;

@@ -131,7 +131,11 @@ impl<'a> SettingsEdit<'a> {
             let assertion = CommandAssertion {
                 field: file,
                 expected: "a valid file, as it was before",
-                actual: if is_valid { "a valid file" } else { "a syntax error" },
+                actual: if is_valid {
+                    "a valid file"
+                } else {
+                    "a syntax error"
+                },
             };
             self.record_check(is_valid, assertion, ledger);
             if !is_valid {

@@ -103,7 +103,11 @@ impl ExpectedTotal {
     /// Says how a wrong amount came about, if that is recognised, so that a known gap can match it.
     fn find_origin(self, actual: f64) -> Option<&'static str> {
         let with_cache = self.with_cache.unwrap_or(self.amount);
-        let double_counts = [self.amount * 2.0, self.amount + with_cache, with_cache * 2.0];
+        let double_counts = [
+            self.amount * 2.0,
+            self.amount + with_cache,
+            with_cache * 2.0,
+        ];
         if is_same_amount(with_cache, actual) {
             Some(COUNT_WITH_CACHE)
         } else if double_counts.iter().any(|&sum| is_same_amount(sum, actual)) {

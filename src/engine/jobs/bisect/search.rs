@@ -52,6 +52,7 @@ pub async fn bisect(
 
 /// Returns the full id of the commit that a git ref names.
 fn resolve_ref(checkout: &BeaconCheckout, git_ref: &str) -> Result<String> {
+    checkout.check_git_access()?;
     checkout.resolve_commit(git_ref).ok_or_else(|| {
         UserError::new(format!("no commit is called `{git_ref}`"))
             .with_fix("check the name, or fetch it")

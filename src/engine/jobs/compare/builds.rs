@@ -149,6 +149,7 @@ fn complete_choices(
         ([before], Some(checkout)) => Some([before.clone(), BeaconChoice::Path(checkout.root)]),
         ([], Some(checkout)) => {
             let Some(branch_point) = checkout.branch_point("HEAD") else {
+                checkout.check_git_access()?;
                 return Err(
                     UserError::new("git cannot tell where this branch left the main one")
                         .with_fix("name the build before with --beacon"),

@@ -58,7 +58,7 @@ pub enum PromptAuthor {
     User,
     /// A shell command that started another process of the agent.
     Command,
-    /// The agent itself, as when it is notified that a background task has ended.
+    /// The agent itself, as when a background task has ended, or when a subagent is given its task.
     Agent,
 }
 

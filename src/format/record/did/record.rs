@@ -43,6 +43,8 @@ pub struct DidRecord {
     /// Whether the agent reported that it ran any hook.
     pub ran_hooks: bool,
 
+    /// The session of the file that is being read, if its first line has named one.
+    session_of_file: Option<String>,
     /// The state of the session when the user last resumed it, if that happened.
     last_resume: Option<SessionResumePoint>,
     /// For each process that the user started, the usage in its latest report.
@@ -100,6 +102,7 @@ impl DidRecord {
 
         let session_id = line
             .session
+            .or_else(|| self.session_of_file.clone())
             .or_else(|| self.main_session.clone())
             .unwrap_or_default();
         let context = DidLineContext {
@@ -134,6 +137,7 @@ impl DidRecord {
                 }
                 self.add_session_model(context.session, model);
             }
+            AgentOutputItem::SessionFileStarted { session } => self.session_of_file = Some(session),
             AgentOutputItem::Prompt { text, by_agent } => {
                 self.add_reported_prompt(text, by_agent, context);
             }

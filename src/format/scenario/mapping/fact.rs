@@ -304,9 +304,7 @@ impl EventFact {
             Self::Call(Call::ExitCode | Call::ErrorType) => JudgeRule::Failure,
             Self::Call(Call::McpServer | Call::McpTool) => JudgeRule::Mcp,
             Self::Usage(_)
-            | Self::Model(
-                ModelFact::TokenType | ModelFact::ReasoningTokens,
-            )
+            | Self::Model(ModelFact::TokenType | ModelFact::ReasoningTokens)
             | Self::Envelope(OtlpEnvelopeFact::Value) => JudgeRule::Usage,
             _ => JudgeRule::Field,
         }
