@@ -1,6 +1,7 @@
 id: u01-claude-own-settings
 description: The user has a hook, a collector of their own, and an app that exports telemetry
 agents: claude
+via: system
 install:
   mode: system
   service: none

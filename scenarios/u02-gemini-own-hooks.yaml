@@ -1,6 +1,7 @@
 id: u02-gemini-own-hooks
 description: The user's hooks refuse one command and rewrite another, and a signal kills a third
 agents: gemini
+via: user
 install:
   mode: user
   service: none

@@ -22,6 +22,7 @@ const GEMINI_GAPS: &[&str] = &[
     "gemini-second-count-looks-like-usage",
     "gemini-tokens-are-counted-twice",
     "gemini-tool-command-is-the-arguments",
+    "input-tokens-include-the-cache",
 ];
 
 const COPILOT_GAPS: &[&str] = &[
@@ -33,6 +34,7 @@ const COPILOT_GAPS: &[&str] = &[
     "copilot-path-is-missing",
     "copilot-prompt-has-a-preamble",
     "copilot-tool-command-is-the-arguments",
+    "input-tokens-include-the-cache",
 ];
 
 /// Whether the event reports the scenario's last shell command, `echo done`.

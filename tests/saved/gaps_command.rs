@@ -89,13 +89,16 @@ fn dropping_an_unknown_gap_changes_nothing() {
     assert!(!desk.path("scenarios").exists());
 }
 
+fn shipped_gap_path(id: &str) -> std::path::PathBuf {
+    format!("{}/scenarios/gaps/{id}.yaml", env!("CARGO_MANIFEST_DIR")).into()
+}
+
 /// Copies shipped gaps into the user's folder, as `gaps --write` did in format 1.
 fn copy_shipped(desk: &Desk, ids: &[&str]) {
     for id in ids {
-        let shipped = format!("{}/scenarios/gaps/{id}.yaml", env!("CARGO_MANIFEST_DIR"));
         desk.write(
             &format!("scenarios/gaps/{id}.yaml"),
-            std::fs::read(shipped).unwrap(),
+            std::fs::read(shipped_gap_path(id)).unwrap(),
         );
     }
 }
@@ -140,6 +143,7 @@ fn what_was_deleted_from_a_folder_in_format_1_stays_dropped() {
         let kept: Vec<&str> = shipped
             .lines()
             .filter(|id| !id.starts_with('#') && *id != "mcp-names-empty")
+            .filter(|id| shipped_gap_path(id).exists())
             .collect();
         copy_shipped(&desk, &kept);
         desk.call(&["verify", "run"]).exits(1).says("without 1 gap");

@@ -108,7 +108,7 @@ fn a_stand_in_run_may_gain_an_event_that_quotes_a_payload() {
     let desk = Desk::new();
     let run = stand_in_run(&desk, "run");
     add_event(&run, "session.context", |_| {});
-    run.verify(&[]).fails("capture.invented");
+    run.verify(&[]).fails("capture.unnamed");
 
     let verdict = run.meta(&OTHER_BUILD).verify(&[]);
     assert_eq!(verdict.is("PASS").checks("warn"), ["conventions"]);

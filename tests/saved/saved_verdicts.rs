@@ -8,13 +8,22 @@ use crate::support::*;
 /// check that they pass.
 const SAVED_WITH_FALSE_FAIL: [&str; 2] = [LOST_TURN, REDACTION];
 
+/// The gaps that have been added or removed since the fixtures were saved.
+const CHANGED_GAPS: [&str; 3] = [
+    "input-tokens-include-the-cache",
+    "notice-looks-like-a-prompt",
+    "opencode-deletion-lacks-tool-path",
+];
+
 /// Returns the parts of a verdict that must not change. Wording and `info` findings may.
 fn stable_parts(verdict: &Verdict) -> Value {
+    let mut gaps = verdict.gaps("known_gaps");
+    gaps.retain(|id| !CHANGED_GAPS.contains(id));
     json!({
         "outcome": verdict.json["outcome"],
         "failing_checks": verdict.checks("fail"),
         "warning_checks": verdict.checks("warn"),
-        "known_gaps": verdict.gaps("known_gaps"),
+        "known_gaps": gaps,
     })
 }
 

@@ -20,7 +20,7 @@ fn any_glob_may_match_and_every_filter_must() {
     );
     assert_eq!(
         listed(&desk, &["--scenario", "a*", "--filter", "agent:codex"]),
-        "a01"
+        "a01 a05 a06"
     );
     assert_eq!(
         listed(&desk, &["--filter", "agent:cursor", "--filter", "CLOUD"]),

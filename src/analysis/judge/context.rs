@@ -93,7 +93,7 @@ impl<'a> JudgeContext<'a> {
             gaps: gaps.collect(),
             mappings,
             mappings_fit: find_mappings_fit(mappings, meta),
-            withheld: scenario.withheld_content(meta.agent().adapter().file()),
+            withheld: meta.agent().adapter().file().content_withheld_by(scenario),
             text_limits: list_text_limits(mappings),
             options,
         }

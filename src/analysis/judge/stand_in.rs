@@ -81,7 +81,7 @@ impl<'a> StandInEventChecker<'a> {
             logged: Some(event_summary.trim_end()),
             ..RuleComparison::for_named(JudgeRule::Invented, EvidenceHop::SentToLogged, subject)
         };
-        if is_expected || !self.claim_payload(event) {
+        if is_expected || self.is_call_without_target(event) || !self.claim_payload(event) {
             ledger.record(is_expected, comparison);
             return;
         }
@@ -96,6 +96,15 @@ impl<'a> StandInEventChecker<'a> {
         } else {
             ledger.record(false, comparison);
         }
+    }
+
+    /// Whether the event says that a certain kind of call was made, and names no command, file or
+    /// MCP tool by which a payload could show that.
+    fn is_call_without_target(&self, event: &LoggedEvent<'_>) -> bool {
+        let meaning = self.context.mappings.meaning_of(event.action());
+        let target_fields = ["command.command", "file.path", "mcp.tool"];
+        meaning.is_some_and(ActionMeaning::is_specific_call)
+            && !target_fields.iter().any(|path| event.is_populated(path))
     }
 
     /// Gives an added event to a payload that holds all that it says, and that has no event with

@@ -118,9 +118,11 @@ impl ActiveRun {
     /// Returns a converter that turns this agent's telemetry into the log of the reference
     /// collector, our own small substitute for Beacon.
     pub fn new_reference_converter(&self) -> ReferenceEventConverter {
+        // In a replay, only the job's own copy of the scenario still has the script.
+        let scenario = self.job.entry.scenario.expand(&self.canary);
         // `agent` is the Unix user whom the events name.
         ReferenceEventConverter::new(self.agent_name(), REFERENCE_HOSTNAME, "agent")
-            .with_scenario(&self.scenario)
+            .with_scenario(&scenario)
     }
 
     /// Reports that the run has reached `phase` and, optionally, a named step within it.

@@ -13,7 +13,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::agent_file::AgentFile;
 use super::conversation::ScenarioConversation;
 use super::expectation::EventExpectation;
 use super::guest_layout::WORKDIR;
@@ -24,7 +23,7 @@ use super::script::{self, ScriptAction, ScriptCall, ScriptStep};
 use super::serve::FakeService;
 use super::snapshot::{SNAPSHOT_LABEL, SnapshotScope};
 use super::stand_in::StandInSettings;
-use super::withheld::{WithheldContent, is_off_value};
+use super::withheld::WithheldContent;
 use crate::format::record::CollectionMode;
 use crate::format::record::commands::CommandPhase;
 use crate::format::record::forwarded::ForwardDestination;
@@ -189,21 +188,6 @@ impl Scenario {
             (None, Some(_)) => Some(SNAPSHOT_LABEL),
             (None, None) => None,
         }
-    }
-
-    /// Returns what `agent` is set not to send, by the key `withheld` or by a variable in `env`.
-    pub fn withheld_content(&self, agent: &AgentFile) -> Vec<WithheldContent> {
-        let mut withheld = self.withheld.clone();
-        for (variable, contents) in &agent.content_variables {
-            if self
-                .env
-                .get(variable)
-                .is_some_and(|value| is_off_value(value))
-            {
-                withheld.extend(contents);
-            }
-        }
-        withheld
     }
 
     pub fn has_agent(&self) -> bool {

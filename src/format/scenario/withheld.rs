@@ -13,9 +13,3 @@ pub enum WithheldContent {
     /// The input of each call, such as its command or its path.
     Command,
 }
-
-/// Whether an environment variable with this value turns its feature off.
-pub fn is_off_value(value: &str) -> bool {
-    let value = value.trim().to_lowercase();
-    ["", "0", "false", "no", "off"].contains(&value.as_str())
-}

@@ -407,8 +407,11 @@ fn the_timeline_selects_the_failed_call_and_each_column_opens_its_file() {
 #[test]
 fn the_settings_form_changes_the_choices_only_when_every_field_is_valid() {
     let mut dashboard = TestDashboard::ready();
-    assert_eq!(dashboard.press("s → → tab → tab 2 / 1 tab @ q enter"), "[]");
-    dashboard.assert_shows("\"q\" is not a version");
+    assert_eq!(
+        dashboard.press("s → → tab → tab l a t e s t tab @ ! enter"),
+        "[]"
+    );
+    dashboard.assert_shows("\"!\" is not a version");
     assert_eq!(dashboard.state.environment.choices, Default::default());
     assert_eq!(
         dashboard.press("ctrl-h ctrl-h tab ← tab 0 enter"),

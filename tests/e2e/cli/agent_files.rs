@@ -160,9 +160,13 @@ fn a_step_that_the_agent_never_played_is_no_pass() -> Tested {
         "lazy",
         "env: { TOY_IS_LAZY: '1' }\nscript: [{ shell: 'true' }]",
     );
-    let (code, run) = home.verdict("lazy", &["--agent", "toy"])?;
-    run.is("INCONCLUSIVE", "");
-    assert_ne!(code, 0);
+    let (_, lazy_run) = home.verdict("lazy", &["--agent", "toy"])?;
+    lazy_run.is("ERROR", "without a result");
+
+    let with_wrong_tool = TOY_FILE.replace("tool: sh", "tool: bash");
+    home.write("work/scenarios/agents/toy.yaml", with_wrong_tool);
+    let (_, run) = home.verdict("two", &["--agent", "toy"])?;
+    run.is("INCONCLUSIVE", "no tool `bash`; it offers sh");
     Ok(())
 }
 
@@ -216,7 +220,7 @@ fn the_shares_of_a_partition_have_each_run_once() -> Tested {
 
 fn pi_and_cline_pass_the_portable_calls() -> Tested {
     let home = Home::with_all_agents()?;
-    let agents = ["--agent", "pi", "--agent", "cline"];
+    let agents = ["--agent", "pi,cline", "--beacon", "reference"];
     home.run(&[&["run", "--strict", "--scenario", "p01"], &agents[..]].concat())
         .expect(0, &["2 passed"]);
     Ok(())

@@ -136,12 +136,12 @@ fn the_calls_of_a_program_in_codexs_code_mode_are_judged() -> Tested {
     let (_, verdict) = home.verdict("a05", &["--suite", "own", "--agent", "codex"])?;
     verdict.is_clean();
     home.run(&["verify", "latest", "--mutate", "cut-command"])
-        .expect(0, &["capture.command"]);
+        .expect(1, &["was caught by capture.command"]);
     Ok(())
 }
 
 fn a_subagent_of_another_agent_plays_its_own_script() -> Tested {
-    let agents = ["--agent", "codex,gemini,copilot"];
+    let agents = ["--agent", "codex,gemini,copilot", "--beacon", "reference"];
     Home::with_all_agents()?
         .run(&[&["run", "--strict", "--scenario", "s06"], &agents[..]].concat())
         .expect(0, &["3 passed"]);

@@ -36,13 +36,14 @@ fn the_shipped_suite_passes_on_the_reference_with_no_warning_and_only_the_agents
     let summary = &ran.json()["summary"];
     assert_eq!(
         (verdicts.len(), &summary["skipped"], &summary["cost_usd"]),
-        (37, &14.into(), &0.0.into())
+        (39, &16.into(), &0.0.into())
     );
     assert_eq!(
         summary["known_gaps"],
         serde_json::json!([
             "child-session-is-not-sent",
             "long-path-is-cut",
+            "notice-looks-like-a-prompt",
             "unanswered-question-is-not-sent"
         ])
     );

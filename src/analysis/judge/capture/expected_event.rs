@@ -58,7 +58,9 @@ pub fn build_events_of_other_files(
     source: &EventSource<'_>,
 ) -> Vec<Value> {
     let mut events = Vec::new();
-    for file in source.tool().into_iter().flat_map(|tool| &tool.other_files) {
+    // The agent's own record may list the files in another order than the patch that was sent.
+    let tool = source.sent_call().map(|sent| &sent.tool).or(source.tool());
+    for file in tool.into_iter().flat_map(|tool| &tool.other_files) {
         let mut event = build_expected_event(context, source);
         set_at_path(&mut event, "file.path", file.path.as_str().into());
         set_at_path(&mut event, "tool.path", file.path.as_str().into());

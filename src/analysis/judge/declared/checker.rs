@@ -126,13 +126,18 @@ impl<'a, 'ledger> DeclaredLogChecker<'a, 'ledger> {
     ) {
         let ExpectedField { rule, path, value } = expected;
         let logged = event.event.get_path(path).map(BorrowedJson::to_text);
-        let comparison = RuleComparison {
+        let mut comparison = RuleComparison {
             place: event.place(),
             field: path,
             logged: logged.as_deref(),
             event_fields: Some(&event.event.fields),
             ..self.comparison(rule, source, value)
         };
+        // An action is Beacon's word, and not something that the agent did.
+        if rule == JudgeRule::Action {
+            comparison.expected = comparison.did.take();
+            comparison.sent = None;
+        }
         let outcome = self
             .ledger
             .record(logged.as_deref().is_some_and(is_right), comparison);

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::tools::AgentTools;
 use crate::format::record::CollectionMode;
-use crate::format::scenario::{WithheldContent, lenient};
+use crate::format::scenario::{Scenario, WithheldContent, lenient};
 
 /// The item of `args` that stands for the prompt.
 pub const PROMPT_PLACEHOLDER: &str = "{{prompt}}";
@@ -102,6 +102,21 @@ fn install_modes() -> Vec<CollectionMode> {
 }
 
 impl AgentFile {
+    /// Returns what a scenario tells the agent not to send, by its key `withheld` or by its `env`.
+    pub fn content_withheld_by(&self, scenario: &Scenario) -> Vec<WithheldContent> {
+        let mut withheld = scenario.withheld.clone();
+        for (variable, contents) in &self.content_variables {
+            if scenario
+                .env
+                .get(variable)
+                .is_some_and(|value| is_off_value(value))
+            {
+                withheld.extend(contents);
+            }
+        }
+        withheld
+    }
+
     /// Returns the variable from which the agent reads its API key.
     pub fn key_variable(&self) -> &str {
         let usual_variable = match self.api {
@@ -111,4 +126,10 @@ impl AgentFile {
         };
         self.key_variable.as_deref().unwrap_or(usual_variable)
     }
+}
+
+/// Whether an environment variable with this value turns its feature off.
+fn is_off_value(value: &str) -> bool {
+    let value = value.trim().to_lowercase();
+    ["", "0", "false", "no", "off"].contains(&value.as_str())
 }
