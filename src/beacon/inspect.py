@@ -1,12 +1,27 @@
-"""Prints the guest's processes and listening ports as JSON, and each file whose path starts with an argument."""
+"""Prints the guest's processes and listening ports as JSON, and each file whose path starts with an argument.
 
-import glob
-import json
+A run starts this several times, so it imports little: `json` and `pathlib` would take longer than its work.
+"""
+
 import os
 import sys
-from pathlib import Path
+from _json import encode_basestring_ascii as quote
 
 LISTENING = "0A"
+
+
+def read_text(path: str) -> str:
+    with open(path, "rb") as file:
+        return file.read().decode(errors="replace")
+
+
+def files_starting_with(start: str) -> list[str]:
+    folder, prefix = os.path.split(start)
+    try:
+        paths = [os.path.join(folder, name) for name in os.listdir(folder) if name.startswith(prefix)]
+    except OSError:  # missing, or another user's
+        return []
+    return list(filter(os.path.isfile, paths))
 
 
 def executable_of(pid: str) -> str:
@@ -14,9 +29,9 @@ def executable_of(pid: str) -> str:
     try:
         return os.readlink(f"/proc/{pid}/exe")
     except PermissionError:
-        if f"\nUid:\t{os.getuid()}\t" not in Path(f"/proc/{pid}/status").read_text(errors="replace"):
+        if f"\nUid:\t{os.getuid()}\t" not in read_text(f"/proc/{pid}/status"):
             raise
-        return Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")[0]
+        return read_text(f"/proc/{pid}/cmdline").split("\0")[0]
 
 
 def program_of(pid: str) -> str:
@@ -24,7 +39,7 @@ def program_of(pid: str) -> str:
     executable = executable_of(pid)
     if not os.path.basename(executable).startswith(("qemu-", "rosetta")):
         return executable
-    rows = [row.split(maxsplit=5) for row in Path(f"/proc/{pid}/maps").read_text(errors="replace").splitlines()]
+    rows = [row.split(maxsplit=5) for row in read_text(f"/proc/{pid}/maps").splitlines()]
     mapped = [row[5] for row in rows if len(row) == 6 and row[5].startswith("/")]
     programs = [path for path in mapped if path != executable and ".so" not in os.path.basename(path)]
     return programs[0] if programs else executable
@@ -33,17 +48,19 @@ def program_of(pid: str) -> str:
 processes = []
 for pid in filter(str.isdigit, os.listdir("/proc")):
     try:
-        processes.append({"pid": int(pid), "exe": program_of(pid).removesuffix(" (deleted)")})
+        program = program_of(pid).removesuffix(" (deleted)")
+        processes.append(f'{{"pid": {pid}, "exe": {quote(program)}}}')
     except OSError:  # ended, a zombie, or another user's
         pass
 
-listeners = {}
+listeners: dict[int, int] = {}
 for table in filter(os.path.exists, ["/proc/net/tcp", "/proc/net/tcp6"]):
-    for row in [line.split() for line in Path(table).read_text().splitlines()][1:]:
+    for row in [line.split() for line in read_text(table).splitlines()][1:]:
         if row[3] == LISTENING:
             listeners[int(row[1].rpartition(":")[2], 16)] = int(row[9])
 
-paths = [path for start in sys.argv[1:] for path in glob.glob(glob.escape(start) + "*") if os.path.isfile(path)]
-files = {path: Path(path).read_bytes().decode(errors="replace") for path in paths}
+paths = {path for start in sys.argv[1:] for path in files_starting_with(start)}
+files = [f"{quote(path)}: {quote(read_text(path))}" for path in paths]
+sockets = [f'"{port}": {inode}' for port, inode in listeners.items()]
 
-print(json.dumps({"processes": processes, "listeners": listeners, "files": files}))
+print(f'{{"processes": [{",".join(processes)}], "listeners": {{{",".join(sockets)}}}, "files": {{{",".join(files)}}}}}')

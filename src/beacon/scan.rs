@@ -83,7 +83,10 @@ impl PendingRuleScan {
             );
         }
 
-        let command = GuestCommand::shell(GuestUser::Agent, &script).cwd(GUEST_TEMP_DIR);
+        // Go's usual rate of garbage collection takes a third of the time that compiling does.
+        let command = GuestCommand::shell(GuestUser::Agent, &script)
+            .cwd(GUEST_TEMP_DIR)
+            .env("GOGC", "800");
         let process = guest.spawn(&command).await?;
         Ok(Self { process })
     }

@@ -188,7 +188,7 @@ impl GuestConnection {
         self.open_stream(&RelayRequest::Sample).await
     }
 
-    /// Captures the IPv4 TCP packets on the guest's loopback, one per chunk, until
+    /// Captures the TCP packets on the guest's loopback, one per chunk, until
     /// [`RelayChannelWriter::send_eof`]. Packets to or from `skip_port` are left out.
     ///
     /// Returns `None` if the guest does not allow packet capture.

@@ -174,7 +174,7 @@ def op_follow(channel, path):
     """Streams a file as it grows, across renames, and reads once more after the host's EOF."""
     file, ended = None, False
     while not ended:
-        ended = channel.ended_within(0.05)
+        ended = channel.ended_within(0.1)
         current = open_regular(path)
         if file:
             send_rest(channel, file)
@@ -183,16 +183,32 @@ def op_follow(channel, path):
             send_rest(channel, file)
 
 
+def read_command_line(pid: str) -> bytes:
+    try:
+        fd = os.open(f"/proc/{pid}/cmdline", os.O_RDONLY)
+    except OSError:
+        return b""
+    try:
+        return os.read(fd, 8 * CHUNK)
+    except OSError:
+        return b""
+    finally:
+        os.close(fd)
+
+
 def op_sample(channel):
-    """Sends each distinct command line once, until the host's EOF."""
-    seen = set()
+    """Sends each distinct command line once, until the host's EOF. A process whose line has long
+    been the same is looked at less often."""
+    seen, settled_after = set(), 8
+    last_lines, unchanged_counts = {}, {}
     while not channel.ended_within(0.03):
         for pid in filter(str.isdigit, os.listdir("/proc")):
-            try:
-                with open(f"/proc/{pid}/cmdline", "rb", 0) as file:
-                    line = file.read(8 * CHUNK)
-            except OSError:
+            count = unchanged_counts[pid] = unchanged_counts.get(pid, 0) + 1
+            if count > settled_after and count % settled_after:
                 continue
+            line = read_command_line(pid)
+            if line != last_lines.get(pid):
+                last_lines[pid], unchanged_counts[pid] = line, 0
             if line and hash(line) not in seen and int(pid) != os.getpid():
                 seen.add(hash(line))
                 channel.send(DATA, line)
