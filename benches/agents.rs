@@ -50,7 +50,7 @@ pub fn measure() -> Tested {
 /// only its scenarios run, and it is timed between the first two rounds.
 pub fn measure_all() -> Tested {
     let (beacon, home) = (real_beacon()?, Home::with_all_agents()?);
-    let agents = Vec::from_iter(AgentName::built_in().into_iter().map(AgentName::as_str)).join(",");
+    let agents = Vec::from_iter(AgentName::built_in().map(AgentName::as_str)).join(",");
     let mut run = vec!["run", "--json", "--beacon", &beacon, "--via", "all"];
     run.extend(["--agent", &agents]);
 

@@ -29,7 +29,7 @@ pub struct ReplayCompareArgs {
     /// Test a checkout's binaries as they are, even if they are older than its sources
     #[arg(long)]
     no_build: bool,
-    /// How many run at once [default: one for each core, or two for replays]
+    /// How many run at once [default: three for every two cores, or two a core for replays]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]

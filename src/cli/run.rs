@@ -69,7 +69,7 @@ pub struct RunArgs {
     /// Make only share K of N of the runs, which are split evenly by their expected time
     #[arg(long, value_name = "K/N", conflicts_with_all = ["watch", "failed", "plan", "fail_on_unexercised"])]
     partition: Option<BatchPartition>,
-    /// How many run at once [default: one for each core, besides those that only wait]
+    /// How many run at once [default: three for every two cores, besides those that only wait]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Run an INCONCLUSIVE scenario again, up to this many times

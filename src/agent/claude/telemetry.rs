@@ -125,6 +125,7 @@ fn parse_call(attributes: &OtlpAttributes) -> SentCall {
     SentCall {
         id: attributes.text("tool_use_id"),
         tool,
+        name_as_sent: None,
         command_forms,
         decision: None,
         failed: attributes.text("success").map(|success| success == "false"),

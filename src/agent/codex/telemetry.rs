@@ -172,6 +172,7 @@ fn parse_call(attributes: &OtlpAttributes) -> SentCall {
     SentCall {
         id: attributes.text("call_id"),
         tool: parse_tool_use(&name, &input.unwrap_or_default()),
+        name_as_sent: attributes.text("tool_name"),
         command_forms: command_forms_from_arguments(arguments),
         ..SentCall::default()
     }

@@ -29,12 +29,21 @@ pub struct UncomparedRun {
     /// Whether it may hide a regression, and so fails the command.
     #[serde(rename = "fails")]
     pub is_failure: bool,
+    /// What failed in it, if it is new: the base cannot make it, as for an agent that the change adds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub new_faults: Vec<String>,
     /// Whether it was made with the base, and whether with the changed build.
     #[serde(skip)]
     pub sides_that_ran: [bool; 2],
 }
 
 impl DiffReportContext {
+    /// Returns the runs that the base cannot make, and that fail with the change.
+    pub fn failed_new_runs(&self) -> impl Iterator<Item = &UncomparedRun> {
+        let runs = self.uncompared.iter();
+        runs.filter(|run| !run.new_faults.is_empty())
+    }
+
     pub fn failed_uncompared_count(&self) -> usize {
         self.uncompared.iter().filter(|run| run.is_failure).count()
     }

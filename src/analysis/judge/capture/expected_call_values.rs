@@ -168,6 +168,9 @@ fn expected_tool_name(
         alias,
         short_mcp_name,
         short_name_as_sent.as_deref(),
+        source
+            .sent_call()
+            .and_then(|sent| sent.name_as_sent.as_deref()),
     ];
     ExpectedValue::one_of(names.into_iter().flatten())
 }

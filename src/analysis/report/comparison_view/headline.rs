@@ -32,12 +32,16 @@ pub(super) fn headline(
     counts: [usize; 3],
 ) -> String {
     let mut parts = Vec::new();
-    if diff.scenarios.is_empty() {
-        parts.push("Nothing was compared".to_owned());
-    } else {
-        parts.push(describe_counts(counts));
+    let failed_new_count = context.failed_new_runs().count();
+    if failed_new_count > 0 {
+        parts.push(format!("{} failed", pluralize(failed_new_count, "new run")));
     }
-    let failed_count = context.failed_uncompared_count();
+    if !diff.scenarios.is_empty() {
+        parts.push(describe_counts(counts));
+    } else if failed_new_count == 0 {
+        parts.push("Nothing was compared".to_owned());
+    }
+    let failed_count = context.failed_uncompared_count() - failed_new_count;
     if failed_count > 0 {
         parts.push(format!(
             "{} could not be compared",
@@ -85,6 +89,9 @@ pub(super) fn headline_tone(
 
 /// Returns a line such as `Compared 12 runs of 0f3a369 and 0f3a369+, with claude. …`.
 pub(super) fn scope_line(diff: &RunSetDiff, context: &DiffReportContext) -> String {
+    if diff.scenarios.is_empty() && !context.uncompared.is_empty() {
+        return "No run could be made with both builds.".to_owned();
+    }
     if diff.scenarios.is_empty() {
         return "No run that can be made here reaches the change.".to_owned();
     }

@@ -218,9 +218,30 @@ pub(super) fn uncompared_lines(context: &DiffReportContext, is_failure: bool) ->
     let runs = context
         .uncompared
         .iter()
-        .filter(|run| run.is_failure == is_failure);
+        .filter(|run| run.is_failure == is_failure && run.new_faults.is_empty());
     runs.map(|run| format!("{}: {}", run.name, run.reason))
         .collect()
+}
+
+/// Returns a line for each fault of the runs that the base cannot make, with the runs that show it.
+pub(super) fn new_fault_lines(context: &DiffReportContext) -> Vec<String> {
+    let mut runs_by_fault: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for run in context.failed_new_runs() {
+        for fault in &run.new_faults {
+            runs_by_fault.entry(fault).or_default().push(&run.name);
+        }
+    }
+
+    let mut lines = Vec::new();
+    for (fault, names) in runs_by_fault {
+        lines.push(match names.as_slice() {
+            [first, others @ ..] if !others.is_empty() => {
+                format!("{fault} ({first}, and {} more)", others.len())
+            }
+            _ => format!("{fault} ({})", names.concat()),
+        });
+    }
+    lines
 }
 
 pub(super) fn unconfirmed_lines(diff: &RunSetDiff) -> BTreeSet<String> {
@@ -266,4 +287,33 @@ pub(super) fn note_lines(diff: &RunSetDiff, context: &DiffReportContext) -> Vec<
         );
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::report::UncomparedRun;
+
+    #[test]
+    fn a_fault_of_several_new_runs_is_one_line() {
+        let new_run = |name: &str, faults: &[&str]| UncomparedRun {
+            name: name.to_owned(),
+            reason: String::new(),
+            is_failure: true,
+            new_faults: faults.iter().map(ToString::to_string).collect(),
+            sides_that_ran: [false, true],
+        };
+        let context = DiffReportContext {
+            uncompared: vec![
+                new_run("p01", &["command", "path"]),
+                new_run("s02", &["command"]),
+            ],
+            ..DiffReportContext::default()
+        };
+        assert_eq!(
+            new_fault_lines(&context),
+            ["command (p01, and 1 more)", "path (p01)"]
+        );
+        assert_eq!(uncompared_lines(&context, true), [""; 0]);
+    }
 }

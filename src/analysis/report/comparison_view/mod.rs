@@ -8,8 +8,8 @@ pub(super) use self::headline::describe_counts;
 use self::headline::{headline, headline_tone, scope_line};
 pub use self::lines::ComparisonLine;
 use self::lines::{
-    assertion_lines, cause_line, lines_by_file, note_lines, outcome_line, uncompared_lines,
-    unconfirmed_lines, unexercised_lines,
+    assertion_lines, cause_line, lines_by_file, new_fault_lines, note_lines, outcome_line,
+    uncompared_lines, unconfirmed_lines, unexercised_lines,
 };
 use super::comparison_context::DiffReportContext;
 use super::emphasis::DisplayTone;
@@ -65,6 +65,12 @@ impl ComparisonView {
 
         let sections = [
             section("Regressions", DisplayTone::Bad, 6, regressions),
+            section(
+                "Faults in new runs, which the base cannot make",
+                DisplayTone::Bad,
+                10,
+                new_fault_lines(context),
+            ),
             section(
                 "Could not be compared",
                 DisplayTone::Bad,

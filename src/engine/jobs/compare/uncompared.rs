@@ -7,7 +7,7 @@ use super::side::ComparisonSide;
 use crate::analysis::report::UncomparedRun;
 use crate::engine::runner::RunIdentity;
 use crate::store::JudgedRun;
-use crate::store::verdict::VerdictOutcome;
+use crate::store::verdict::{FindingSeverity, Verdict, VerdictOutcome};
 
 /// Returns the runs that only one side could make, and those that neither could judge.
 pub fn list_uncompared_runs(sides: &[ComparisonSide<'_>; 2]) -> Vec<UncomparedRun> {
@@ -51,7 +51,12 @@ pub fn list_uncompared_runs(sides: &[ComparisonSide<'_>; 2]) -> Vec<UncomparedRu
             }
             _ => continue,
         };
+        let new_faults = match runs {
+            [None, Some(after)] => describe_faults(&after.verdict),
+            _ => Vec::new(),
+        };
         uncompared.push(UncomparedRun {
+            new_faults,
             name: identity.to_string(),
             reason,
             is_failure,
@@ -59,4 +64,26 @@ pub fn list_uncompared_runs(sides: &[ComparisonSide<'_>; 2]) -> Vec<UncomparedRu
         });
     }
     uncompared
+}
+
+/// Returns a line for each failed check, without its count, so that the same fault reads the same in
+/// every run. An expectation that only follows from another failure is left out.
+fn describe_faults(verdict: &Verdict) -> Vec<String> {
+    let mut faults = Vec::new();
+    for finding in &verdict.findings {
+        let is_consequence = finding.caused_by.is_some() && finding.count.is_none();
+        if finding.severity != FindingSeverity::Fail || is_consequence {
+            continue;
+        }
+        let summary = match finding.summary.rsplit_once(" (") {
+            Some((summary, _count)) if finding.count.is_some() => summary,
+            _ => &finding.summary,
+        };
+        let first_subject = finding.values.first().map(|values| &values.subject);
+        faults.push(match finding.fields.first().or(first_subject) {
+            Some(detail) => format!("{summary}: {detail}"),
+            None => summary.to_owned(),
+        });
+    }
+    faults
 }

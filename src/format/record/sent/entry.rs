@@ -122,6 +122,8 @@ pub struct SentCall {
     pub id: Option<String>,
     /// The tool and its main arguments. Its command is the most complete copy that was sent.
     pub tool: ToolUse,
+    /// The tool's name as the entry spells it, if that may differ from `tool.name`.
+    pub name_as_sent: Option<String>,
     /// Each copy of the command in the entry, as a pair of a label and the text. The label says
     /// where the copy was found, such as `tool_input.command`.
     pub command_forms: Vec<(&'static str, String)>,
