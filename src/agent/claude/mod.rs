@@ -91,6 +91,8 @@ impl AgentLaunching for ClaudeAgent {
             ("OTEL_METRIC_EXPORT_INTERVAL", "5000"),
             ("OTEL_LOG_TOOL_DETAILS", "1"),
             ("OTEL_LOG_USER_PROMPTS", "1"),
+            // Its default of 2 s is too short for a large last export on a busy machine.
+            ("CLAUDE_CODE_OTEL_SHUTDOWN_TIMEOUT_MS", "30000"),
         ]
     }
 

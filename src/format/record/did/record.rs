@@ -52,6 +52,8 @@ pub struct DidRecord {
     /// The ids of the calls that had not ended when the user interrupted. An agent reports all of
     /// them as failed, even those that never started.
     calls_open_at_interrupt: HashSet<String>,
+    /// The turns of those calls. The agent may report more of their calls after the interrupt.
+    interrupted_turns: HashSet<usize>,
     turn_index_by_id: HashMap<String, usize>,
     call_index_by_id: HashMap<String, usize>,
     /// How many times each file has reported each answer.
@@ -255,6 +257,7 @@ impl DidRecord {
         for call in &self.calls {
             if call.outcome == CallOutcome::Unfinished {
                 self.calls_open_at_interrupt.insert(call.id.clone());
+                self.interrupted_turns.extend(call.turn_index);
             }
         }
 
@@ -370,6 +373,9 @@ impl DidRecord {
         let turn_index = self.turn_index_by_id.get(&start.turn_id).copied();
         if let Some(turn_index) = turn_index {
             self.turns[turn_index].has_calls = true;
+            if self.interrupted_turns.contains(&turn_index) {
+                self.calls_open_at_interrupt.insert(start.id.clone());
+            }
         }
 
         let index = self.calls.len();
@@ -608,4 +614,58 @@ fn store_result(call: &mut DidCall, end: ToolCallEnd) {
         _ => false,
     };
     call.result_text = may_be_logged.then_some(end.text);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn call_in_turn(id: &str, turn_id: &str) -> Vec<AgentOutputItem> {
+        let turn = AgentOutputItem::Turn {
+            id: turn_id.to_owned(),
+            model: String::new(),
+            usage: ModelUsage::default(),
+        };
+        let start = AgentOutputItem::CallStarted(ToolCallStart {
+            id: id.to_owned(),
+            turn_id: turn_id.to_owned(),
+            tool: ToolUse::default(),
+            input: Value::Null,
+        });
+        vec![turn, start]
+    }
+
+    fn failure(id: &str) -> AgentOutputItem {
+        AgentOutputItem::CallEnded(ToolCallEnd {
+            id: id.to_owned(),
+            outcome: CallOutcome::Failed,
+            text: String::new(),
+            exit_code: None,
+        })
+    }
+
+    #[test]
+    fn a_call_that_is_reported_after_its_turn_was_interrupted_never_began() {
+        let interrupt = SessionUserAction::Interrupt {
+            call: Some("running".to_owned()),
+        };
+        let items = [
+            call_in_turn("running", "first"),
+            vec![AgentOutputItem::UserAction(interrupt)],
+            call_in_turn("queued", "first"),
+            call_in_turn("later", "second"),
+            ["running", "queued", "later"].map(failure).to_vec(),
+        ];
+        let line = AgentOutputLine {
+            items: items.concat(),
+            ..AgentOutputLine::default()
+        };
+
+        let mut did = DidRecord::default();
+        did.add_line(RunFileLine { file: "", line: 1 }, line);
+
+        use CallOutcome::{Failed, Interrupted, Unfinished};
+        let outcomes = Vec::from_iter(did.calls.iter().map(|call| call.outcome));
+        assert_eq!(outcomes, [Interrupted, Unfinished, Failed]);
+    }
 }
