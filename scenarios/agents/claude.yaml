@@ -20,4 +20,8 @@ env:
   ENABLE_TOOL_SEARCH: "false"
   # A session is over before Bun's optimising compilers repay their time.
   BUN_JSC_useDFGJIT: "0"
+  # Garbage is collected seldom and on one thread, which costs less where runs share the cores.
+  BUN_JSC_gcMaxHeapSize: "300000000"
+  BUN_JSC_useConcurrentGC: "0"
+  BUN_JSC_numberOfGCMarkers: "1"
 content_variables: { OTEL_LOG_USER_PROMPTS: [prompt], OTEL_LOG_TOOL_DETAILS: [command] }

@@ -7,6 +7,8 @@ version: 0.72.0
 integrity:
   0.72.0: sha512-xPmxRGr5Aur4/Kru8qdLNYxpXgc68UcHeQiu4Kt96HqH+5SMU32ND66tZCtgTkYeCC2uKrGP6MzIepOk/yl5ww==
 script: bundle/gemini.js
+# Optimising its WebAssembly parser of shell commands would take a third of a short session.
+node_args: --liftoff-only
 warm_up: --version
 
 api: gemini

@@ -23,6 +23,10 @@ env:
   OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS: "60000"
   # A session is over before Bun's optimising compilers repay their time.
   BUN_JSC_useDFGJIT: "0"
+  # Garbage is collected seldom and on one thread, which costs less where runs share the cores.
+  BUN_JSC_gcMaxHeapSize: "300000000"
+  BUN_JSC_useConcurrentGC: "0"
+  BUN_JSC_numberOfGCMarkers: "1"
 settings:
   .config/opencode/opencode.json:
     autoupdate: false

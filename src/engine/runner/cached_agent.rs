@@ -116,7 +116,11 @@ impl CachedAgent {
         if arguments.is_empty() {
             return Ok(());
         }
-        let inputs = format!("{arguments:?} {:?}", agent.base_environment());
+        let launch_argv = self.program.launch_argv();
+        let inputs = format!(
+            "{launch_argv:?} {arguments:?} {:?}",
+            agent.base_environment()
+        );
         let host_folder = self.derived_folder(directories, "warm", &inputs);
 
         if !folder::is_unpacked(&host_folder) {

@@ -116,10 +116,12 @@ impl AgentProgram {
         let programs_folder = format!("{GUEST_UNPACK_FOLDER}/{PROGRAMS_FOLDER}");
         match self.npm_package().contents {
             NpmPackageContents::Executables(_) => vec![self.guest_path()],
-            NpmPackageContents::NodeScript(script) => vec![
-                format!("{programs_folder}/node"),
-                format!("{GUEST_UNPACK_FOLDER}/{PACKAGE_FOLDER}/{script}"),
-            ],
+            NpmPackageContents::NodeScript(script) => {
+                let mut argv = vec![format!("{programs_folder}/node")];
+                argv.extend_from_slice(&self.agent.adapter().file().node_args);
+                argv.push(format!("{GUEST_UNPACK_FOLDER}/{PACKAGE_FOLDER}/{script}"));
+                argv
+            }
             NpmPackageContents::Installation(_) => {
                 vec![format!("{programs_folder}/{}", self.agent)]
             }

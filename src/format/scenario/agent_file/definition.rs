@@ -64,6 +64,9 @@ pub struct AgentFile {
     pub executables: Vec<String>,
     /// The package's Node script, if that needs none of the package's dependencies.
     pub script: Option<String>,
+    /// Node's own options, which go before `script`.
+    #[serde(default, deserialize_with = "lenient::list")]
+    pub node_args: Vec<String>,
     /// Arguments that make the agent unpack or compile itself into `{{cache}}`, and then exit.
     #[serde(default, deserialize_with = "lenient::list")]
     pub warm_up: Vec<String>,

@@ -127,6 +127,9 @@ impl AgentFileValidator<'_> {
         }
         if let Some(path) = &file.script {
             self.check_relative_path("script", path, "the package");
+        } else if !file.node_args.is_empty() {
+            let fix = "name the `script`, or set NODE_OPTIONS under `env`";
+            self.add_error("node_args", "they apply only to a `script`", fix);
         }
     }
 
