@@ -178,6 +178,7 @@ fn a_mistake_in_an_agent_file_is_named_with_its_line() -> Tested {
         ("{{model_url}}", "{{model}}", "toy.yaml:7"),
         ("{{command}}", "ls", "toy.yaml:10"),
         ("title: Toy", "settings: { ../x: y }", "toy.yaml:1"),
+        ("title: Toy", "node_args: --no-opt", "toy.yaml:1"),
         (r"(\d+)", "(", "toy.yaml:11"),
     ];
     let home = Home::new();
