@@ -1,4 +1,6 @@
 id: broken-settings-are-lost
+severity: high
+owner: beacon
 rule: settings
 when: { via: ^system$, expected: "^the user's text" }
 excuses: { logged: ^other text in both$ }

@@ -1,4 +1,6 @@
 id: child-session-is-not-sent
+severity: high
+owner: agent
 rule: sent
 hop: did_to_sent
 when:

@@ -1,4 +1,6 @@
 id: codex-approval-looks-like-a-question
+severity: medium
+owner: by_design
 rule: decision
 when: { agent: ^codex$, record: ^tool_decision$, sent.decision: ^approved$, field: ^event\.action$ }
 excuses: { logged: ^approval\.requested$ }

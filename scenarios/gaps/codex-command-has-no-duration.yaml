@@ -1,4 +1,7 @@
 id: codex-command-has-no-duration
+severity: low
+owner: beacon
+fault: command-has-no-duration
 rule: field
 when: { agent: ^codex$, kind: ^result$, field: ^command\.duration_ms$ }
 excuses: { logged: ^$ }

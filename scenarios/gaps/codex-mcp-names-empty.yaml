@@ -1,4 +1,7 @@
 id: codex-mcp-names-empty
+severity: high
+owner: beacon
+fault: mcp-names-empty
 rule: mcp
 when: { agent: ^codex$, kind: ^result$, field: ^mcp\.(server|tool)$ }
 excuses: { logged: ^$ }

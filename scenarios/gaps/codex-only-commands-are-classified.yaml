@@ -1,4 +1,7 @@
 id: codex-only-commands-are-classified
+severity: high
+owner: beacon
+fault: calls-are-not-classified
 rule: action
 when: { agent: ^codex$, kind: ^result$, tool: '^(apply_patch|write_stdin|mcp__.+)$', tool_kind: ^(shell|write|edit|delete|mcp)$, field: ^event\.action$ }
 excuses: { logged: ^tool\.(invoked|completed)$ }

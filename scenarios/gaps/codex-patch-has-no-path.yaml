@@ -1,4 +1,7 @@
 id: codex-patch-has-no-path
+severity: high
+owner: beacon
+fault: path-is-missing
 rule: path
 when: { agent: ^codex$, kind: ^result$, tool: ^apply_patch$, field: ^(file|tool)\.path$ }
 excuses: { logged: ^$ }

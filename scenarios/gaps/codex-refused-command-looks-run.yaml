@@ -1,4 +1,7 @@
 id: codex-refused-command-looks-run
+severity: medium
+owner: beacon
+fault: denial-is-not-logged
 rule: decision
 also: [field]
 when: { agent: ^codex$, record: ^tool_result$, kind: ^decision$ }

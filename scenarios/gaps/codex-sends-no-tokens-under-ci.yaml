@@ -1,4 +1,6 @@
 id: codex-sends-no-tokens-under-ci
+severity: medium
+owner: beacon
 rule: sent
 hop: did_to_sent
 when: { agent: ^codex$, agent_version: ^0\., collector: ^beacon$, via: ^ci$, field: ^gen_ai\.usage\. }

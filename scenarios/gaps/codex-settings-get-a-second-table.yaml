@@ -1,4 +1,6 @@
 id: codex-settings-get-a-second-table
+severity: high
+owner: beacon
 rule: step
 when: { scenario: ^u05-settings-that-agents-allow$, expected: '^output without "parse_failed"$' }
 excuses: { logged: parse_failed }

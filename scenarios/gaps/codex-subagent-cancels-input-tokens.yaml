@@ -1,4 +1,6 @@
 id: codex-subagent-cancels-input-tokens
+severity: medium
+owner: beacon
 rule: usage
 when: { agent: ^codex$, kind: ^tokens$, sent.token_type: ^input$, field: ^(gen_ai\.usage\.input_tokens|raw\.metric_value)$ }
 excuses: { copy_of: ^the count less the cache of another series$ }

@@ -1,4 +1,6 @@
 id: codex-token-report-is-empty-under-ci
+severity: medium
+owner: beacon
 rule: report
 when: { agent: ^codex$, via: ^ci$, field: ^totals\. }
 excuses: { logged: ^0$ }

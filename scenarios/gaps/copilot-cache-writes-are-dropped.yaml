@@ -1,4 +1,7 @@
 id: copilot-cache-writes-are-dropped
+severity: low
+owner: beacon
+fault: cached-tokens-are-dropped
 rule: usage
 when: { agent: ^copilot$, field: ^gen_ai\.usage\.cache_creation\., sent.gen_ai.usage.cache_write.input_tokens: . }
 excuses: { logged: ^$ }

@@ -1,4 +1,7 @@
 id: copilot-calls-are-not-classified
+severity: high
+owner: by_design
+fault: calls-are-not-classified
 rule: action
 when: { agent: ^copilot$, kind: ^result$, tool_kind: ^(shell|read|write|edit|mcp)$, field: ^event\.action$ }
 excuses: { logged: ^tool\.invoked$ }

@@ -1,4 +1,7 @@
 id: copilot-command-is-missing
+severity: high
+owner: beacon
+fault: command-is-missing
 rule: command
 when: { agent: ^copilot$, kind: ^result$, field: ^command\.command$ }
 excuses: { logged: ^$ }

@@ -1,4 +1,7 @@
 id: copilot-mcp-names-empty
+severity: high
+owner: beacon
+fault: mcp-names-empty
 rule: mcp
 when: { agent: ^copilot$, kind: ^result$, field: ^mcp\.(server|tool)$ }
 excuses: { logged: ^$ }

@@ -1,4 +1,7 @@
 id: copilot-path-is-missing
+severity: high
+owner: beacon
+fault: path-is-missing
 rule: path
 when: { agent: ^copilot$, kind: ^result$, field: ^(file|tool)\.path$ }
 excuses: { logged: ^$ }

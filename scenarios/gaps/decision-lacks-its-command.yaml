@@ -1,4 +1,6 @@
 id: decision-lacks-its-command
+severity: low
+owner: agent
 rule: command
 hop: did_to_sent
 when:

@@ -1,4 +1,6 @@
 id: gemini-activity-looks-like-a-call
+severity: low
+owner: beacon
 rule: action
 when:
   agent: ^gemini$

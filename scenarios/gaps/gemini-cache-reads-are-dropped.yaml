@@ -1,4 +1,7 @@
 id: gemini-cache-reads-are-dropped
+severity: low
+owner: by_design
+fault: cached-tokens-are-dropped
 rule: usage
 when: { agent: ^gemini$, field: ^gen_ai\.usage\.cache_read\., sent.type: ^cache$ }
 excuses: { logged: ^$ }

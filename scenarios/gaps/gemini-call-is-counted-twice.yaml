@@ -1,4 +1,6 @@
 id: gemini-call-is-counted-twice
+severity: low
+owner: beacon
 rule: once
 when: { agent: ^gemini$, also_by: ^collector$, tool_kind: ^(write|mcp)$ }
 excuses:

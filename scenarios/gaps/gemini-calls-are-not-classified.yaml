@@ -1,4 +1,7 @@
 id: gemini-calls-are-not-classified
+severity: high
+owner: beacon
+fault: calls-are-not-classified
 rule: action
 when:
   agent: ^gemini$

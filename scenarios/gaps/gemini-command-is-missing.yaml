@@ -1,4 +1,7 @@
 id: gemini-command-is-missing
+severity: high
+owner: beacon
+fault: command-is-missing
 rule: command
 when: { agent: ^gemini$, kind: ^(result|decision)$, field: ^command\.command$ }
 excuses: { logged: ^$ }

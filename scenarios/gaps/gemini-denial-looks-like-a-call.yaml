@@ -1,4 +1,7 @@
 id: gemini-denial-looks-like-a-call
+severity: medium
+owner: beacon
+fault: denial-is-not-logged
 rule: decision
 also: [failure]
 when: { agent: ^gemini$, kind: ^decision$, fate: ^denied$ }

@@ -1,4 +1,6 @@
 id: gemini-edit-has-no-file-event
+severity: medium
+owner: beacon
 rule: action
 when: { agent: ^gemini$, also_by: ^collector$, tool: ^replace$ }
 excuses: { logged: '^tool\.invoked from the logs, tool\.invoked from the traces$' }

@@ -1,6 +1,9 @@
 id: gemini-failed-command-looks-successful
+severity: medium
+owner: beacon
+fault: failed-call-looks-successful
 rule: failure
 when: { agent: ^gemini$, tool: ^run_shell_command$, fate: ^failed$, failed: ^yes$, sent.success: ^true$, field: ^error\.type$ }
 excuses: { logged: ^$ }
-reason: Outside raw, a command that exits with an error looks like one that succeeded.
+reason: A command that exits with an error is logged like one that succeeded. Only the raw field shows the failure.
 scenario: p01-portable-calls

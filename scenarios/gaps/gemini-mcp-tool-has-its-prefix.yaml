@@ -1,4 +1,6 @@
 id: gemini-mcp-tool-has-its-prefix
+severity: low
+owner: beacon
 rule: mcp
 when: { agent: ^gemini$, field: ^mcp\.tool$ }
 excuses: { logged: '^mcp_[^_]+_.' }

@@ -1,4 +1,7 @@
 id: gemini-path-is-missing
+severity: high
+owner: beacon
+fault: path-is-missing
 rule: path
 when: { agent: ^gemini$, kind: ^(result|decision)$, field: ^(file|tool)\.path$ }
 excuses: { logged: ^$ }

@@ -1,4 +1,6 @@
 id: gemini-read-looks-like-a-write
+severity: medium
+owner: beacon
 rule: action
 when: { agent: ^gemini$, kind: ^repeat$, record: ^tool_call$, tool: ^read_file$, field: ^event\.action$ }
 excuses: { logged: ^file\.modified$ }

@@ -1,4 +1,6 @@
 id: gemini-request-looks-like-a-prompt
+severity: medium
+owner: beacon
 rule: action
 also: [prompt]
 when: { agent: ^gemini$, record: ^gen_ai\.client\.inference\.operation\.details$ }

@@ -1,4 +1,7 @@
 id: gemini-subagent-request-looks-like-a-prompt
+severity: medium
+owner: beacon
+fault: subagent-request-looks-like-a-prompt
 rule: prompt
 when:
   agent: ^gemini$

@@ -1,4 +1,6 @@
 id: gemini-tokens-are-counted-twice
+severity: medium
+owner: by_design
 rule: usage
 when: { agent: ^gemini$, record: ^gen_ai\.client\.token\.usage$ }
 excuses: { copy_of: ^a second count$ }

@@ -1,4 +1,6 @@
 id: hook-drops-outer-quotes
+severity: low
+owner: beacon
 rule: command
 when: { agent: ^(claude|opencode)$, kind: ^hook-, command: '^\s*"|"\s*$' }
 excuses: { copy_of: ^the text without its outer quotes$ }

@@ -1,4 +1,6 @@
 id: hook-duplicates
+severity: medium
+owner: beacon
 rule: once
 when: { agent: ^claude$, via: ^(user|system)$, also_by: ^hook$ }
 excuses: { logged: ^1 by a hook and 1 by OTLP$ }

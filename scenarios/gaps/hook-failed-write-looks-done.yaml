@@ -1,4 +1,6 @@
 id: hook-failed-write-looks-done
+severity: medium
+owner: beacon
 rule: action
 when:
   agent: ^claude$

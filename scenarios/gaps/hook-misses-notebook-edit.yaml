@@ -1,4 +1,6 @@
 id: hook-misses-notebook-edit
+severity: medium
+owner: beacon
 rule: action
 when: { agent: ^claude$, kind: ^hook-after$, tool: ^NotebookEdit$, fate: ^succeeded$, field: ^event\.action$ }
 excuses: { logged: ^tool\.invoked$ }

@@ -1,4 +1,6 @@
 id: hook-misses-notebook-path
+severity: medium
+owner: beacon
 rule: path
 when: { agent: ^claude$, kind: ^hook-, tool: ^NotebookEdit$, field: ^(file|tool)\.path$ }
 excuses: { logged: ^$ }

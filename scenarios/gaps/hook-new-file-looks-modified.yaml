@@ -1,4 +1,6 @@
 id: hook-new-file-looks-modified
+severity: low
+owner: beacon
 rule: action
 when:
   agent: ^claude$

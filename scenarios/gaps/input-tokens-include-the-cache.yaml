@@ -1,4 +1,6 @@
 id: input-tokens-include-the-cache
+severity: medium
+owner: beacon
 rule: usage
 also: [report]
 when: { agent: ^(gemini|copilot)$, field: '^(gen_ai\.usage|totals|by_\w+\.\*)\.input_tokens$' }

@@ -1,4 +1,6 @@
 id: install-drops-keys-of-own-hooks
+severity: high
+owner: beacon
 rule: settings
 when: { scenario: ^u01-claude-own-settings$, field: '^\.claude/settings\.json: hooks\.PostToolUse$' }
 excuses: { logged: '^\[\{"matcher":"Bash","hooks":\[\{"type":"command","command":"true"\}\]\}' }

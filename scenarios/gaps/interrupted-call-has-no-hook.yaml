@@ -1,4 +1,6 @@
 id: interrupted-call-has-no-hook
+severity: low
+owner: agent
 rule: hooks
 hop: did_to_sent
 when:

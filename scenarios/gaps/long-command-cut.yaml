@@ -1,4 +1,6 @@
 id: long-command-cut
+severity: high
+owner: beacon
 rule: command
 when:
   agent: ^claude$
@@ -7,5 +9,5 @@ when:
 excuses:
   copy_of: ^tool_input\.command$
   logged: '…\[[0-9]+ chars\]$'
-reason: A command of over 512 characters is logged as its first 128. Its approval has it whole.
+reason: Only the first 128 characters of a command longer than 512 are logged. Its approval event has the whole command.
 scenario: t03-long-commands

@@ -1,4 +1,6 @@
 id: mcp-names-empty
+severity: high
+owner: beacon
 rule: mcp
 when: { agent: ^claude$, sent.tool_name: ^mcp_tool$, kind: ^result$, field: ^mcp\.(server|tool)$ }
 excuses: { logged: ^$ }

@@ -1,4 +1,6 @@
 id: opencode-closing-events-are-lost
+severity: medium
+owner: agent
 rule: hooks
 hop: did_to_sent
 when: { agent: ^opencode$, agent_version: ^1\., kind: ^hook-(turn|after|decision)$, moment: ^closing$ }

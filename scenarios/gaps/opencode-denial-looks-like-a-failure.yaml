@@ -1,4 +1,7 @@
 id: opencode-denial-looks-like-a-failure
+severity: medium
+owner: by_design
+fault: denial-is-not-logged
 rule: decision
 also: [failure, field]
 when: { agent: ^opencode$, kind: ^hook-decision$, fate: ^denied$ }

@@ -1,4 +1,7 @@
 id: opencode-killed-command-looks-successful
+severity: medium
+owner: beacon
+fault: failed-call-looks-successful
 rule: failure
 also: [action]
 when: { agent: ^opencode$, kind: ^hook-after$, tool: ^bash$, failed: ^yes$, exit_code: ^$, field: ^(error\.type|event\.action)$ }

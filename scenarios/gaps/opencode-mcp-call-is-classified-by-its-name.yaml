@@ -1,4 +1,6 @@
 id: opencode-mcp-call-is-classified-by-its-name
+severity: medium
+owner: beacon
 rule: action
 when: { agent: ^opencode$, kind: ^hook-after$, tool_kind: ^mcp$, tool: '(^|_)read(_|$)' }
 excuses: { field: ^event\.action$, logged: ^file\.read$ }

@@ -1,4 +1,7 @@
 id: opencode-mcp-call-is-not-classified
+severity: high
+owner: beacon
+fault: calls-are-not-classified
 rule: action
 when: { agent: ^opencode$, kind: ^hook-after$, tool_kind: ^mcp$, field: ^event\.action$ }
 excuses: { logged: ^tool\.completed$ }

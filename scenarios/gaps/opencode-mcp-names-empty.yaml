@@ -1,4 +1,7 @@
 id: opencode-mcp-names-empty
+severity: high
+owner: beacon
+fault: mcp-names-empty
 rule: mcp
 when: { agent: ^opencode$, kind: ^hook-, field: ^mcp\.(server|tool|method\.name)$ }
 excuses: { logged: ^$ }

@@ -1,4 +1,6 @@
 id: opencode-question-lacks-its-command
+severity: low
+owner: beacon
 rule: command
 when: { agent: ^opencode$, kind: ^hook-permission$, field: ^(command|tool)\.command$ }
 excuses: { logged: ^$ }

@@ -1,4 +1,6 @@
 id: secret-survives-a-cut
+severity: medium
+owner: beacon
 rule: secret
 when: { sent: "." }
 excuses:
@@ -6,5 +8,5 @@ excuses:
   copy_of: ^the value up to a cut$
   logged: '(sk-|\[REDACTED\] \w+ )[A-Za-z0-9]+$'
 sometimes: true
-reason: A text is cut before it is redacted, so the start of an sk-… key, or of a repeated value, is no longer recognised.
+reason: Text is truncated before it is redacted, so the start of an sk-… key, or of a repeated value, stays in the log.
 scenario: e01-edges

@@ -1,4 +1,6 @@
 id: secret-survives-anthropic-key
+severity: high
+owner: beacon
 rule: secret
 when: { sent: &bare '(^|[ "''])sk-ant-[A-Za-z0-9_-]+$' }
 excuses:

@@ -1,4 +1,6 @@
 id: secret-survives-aws-key
+severity: high
+owner: beacon
 rule: secret
 when: { sent: &assigned 'AWS_SECRET_ACCESS_KEY=[^ ]+$' }
 excuses:

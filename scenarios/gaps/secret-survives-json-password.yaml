@@ -1,4 +1,6 @@
 id: secret-survives-json-password
+severity: high
+owner: beacon
 rule: secret
 when: { sent: &member '"password\\*": *\\*"[^"]+$' }
 excuses:

@@ -1,4 +1,6 @@
 id: todo-list-looks-like-a-file
+severity: low
+owner: beacon
 rule: action
 when: { agent: ^claude$, kind: ^result$, tool: ^TodoWrite$, field: ^event\.action$ }
 excuses: { logged: ^file\.modified$ }

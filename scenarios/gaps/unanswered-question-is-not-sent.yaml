@@ -1,4 +1,6 @@
 id: unanswered-question-is-not-sent
+severity: low
+owner: agent
 rule: sent
 hop: did_to_sent
 when:

@@ -1,4 +1,6 @@
 id: uninstall-leaves-hooks
+severity: medium
+owner: by_design
 rule: leftovers
 when: { hooks: ^installed$ }
 excuses:

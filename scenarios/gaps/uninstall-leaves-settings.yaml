@@ -1,4 +1,6 @@
 id: uninstall-leaves-settings
+severity: medium
+owner: beacon
 rule: leftovers
 when: { agent: ^(claude|codex|gemini)$ }
 excuses:

@@ -1,4 +1,6 @@
 id: word-looks-like-a-key
+severity: low
+owner: beacon
 rule: command
 also: [field]
 when: { command: '[A-Za-z]sk-[A-Za-z0-9]{20}' }

@@ -75,6 +75,16 @@ pub fn pluralize(count: usize, noun: &str) -> String {
     format!("{count} {noun}{suffix}")
 }
 
+/// Joins the first `limit` names with commas, and counts the others, as in `a, b and 3 more`.
+pub fn list_first(names: &[String], limit: usize) -> String {
+    match names.split_at_checked(limit) {
+        Some((listed, others)) if !others.is_empty() => {
+            format!("{} and {} more", listed.join(", "), others.len())
+        }
+        _ => names.join(", "),
+    }
+}
+
 /// Formats a duration such as `1.2s`, or from one minute up, such as `3m05s`.
 pub fn format_duration(duration: Duration) -> String {
     let seconds = duration.as_secs();

@@ -53,7 +53,9 @@ pub enum CaptureCapability {
 }
 
 /// How much of a capability reaches Beacon's log. Later variants need more attention.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum CaptureLevel {
     /// No run had the agent do it.
@@ -66,6 +68,10 @@ pub enum CaptureLevel {
     #[serde(rename = "captured")]
     #[strum(serialize = "captured")]
     Whole,
+    /// Nothing was wrong in the runs so far, but other scenarios that test it have not run. Only a
+    /// cell of the matrix has this level, and never a single run.
+    #[strum(serialize = "ok so far")]
+    Incomplete,
     /// It was logged correctly at least once, but something was also wrong or not sent.
     #[strum(serialize = "partly")]
     Partly,

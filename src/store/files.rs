@@ -39,9 +39,12 @@ pub const ORIGINAL_VERDICT: &str = "verdict.original.json";
 /// The run's outcome and a few counts of its logged events.
 pub const FINGERPRINT: &str = "fingerprint.json";
 
+/// In a session of `rules`, what the threat rules' fixtures showed of the known gaps.
+pub const FIXTURE_GAPS: &str = "fixture-gaps.json";
+
 /// Every file that a run directory can hold. Only these are packed into an archive or unpacked from
 /// one.
-pub const ALL_RUN_FILES: [&str; 19] = [
+pub const ALL_RUN_FILES: [&str; 20] = [
     COVERAGE_PROFILE,
     META,
     LOG,
@@ -61,4 +64,5 @@ pub const ALL_RUN_FILES: [&str; 19] = [
     VERDICT,
     ORIGINAL_VERDICT,
     FINGERPRINT,
+    FIXTURE_GAPS,
 ];

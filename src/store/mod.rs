@@ -14,6 +14,7 @@ mod evidence_reader;
 pub mod export;
 mod files;
 pub mod fingerprint;
+pub mod fixture_gaps;
 pub mod history;
 mod json_file;
 mod judged_run;

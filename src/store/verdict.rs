@@ -99,6 +99,53 @@ pub struct ComparedValues {
     pub expected: Option<String>,
 }
 
+impl ComparedValues {
+    /// Returns the values to show, each after its label, such as `("sent", "ls -l")`.
+    ///
+    /// If one of the two records of `hop` lacks the value, it is shown as `-`. Any other record is
+    /// left out unless its value is known, since a `-` would claim that it has none.
+    pub fn labelled(&self, hop: Option<EvidenceHop>) -> Vec<(&'static str, &str)> {
+        let compared_labels = match hop {
+            None => {
+                let expected = self.expected.as_deref().or(self.did.as_deref());
+                let found = self.logged.as_deref().or(self.forwarded.as_deref());
+                return vec![
+                    ("expected", expected.unwrap_or("-")),
+                    ("found", found.unwrap_or("-")),
+                ];
+            }
+            Some(EvidenceHop::DidToSent) => ["did", "sent"],
+            Some(EvidenceHop::SentToLogged) => ["sent", "logged"],
+            Some(EvidenceHop::DidToLogged) => ["did", "logged"],
+            Some(EvidenceHop::LoggedToForwarded) => ["logged", "forwarded"],
+        };
+
+        let mut shown = Vec::new();
+        for (label, value) in [
+            ("did", &self.did),
+            ("sent", &self.sent),
+            ("logged", &self.logged),
+            ("forwarded", &self.forwarded),
+            ("expected", &self.expected),
+        ] {
+            match value {
+                Some(value) => shown.push((label, value.as_str())),
+                None if compared_labels.contains(&label) => shown.push((label, "-")),
+                None => {}
+            }
+        }
+        shown
+    }
+}
+
+/// The values of one failure that a known gap explains.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GapExample {
+    /// `None` if the check does not compare two records.
+    pub hop: Option<EvidenceHop>,
+    pub values: ComparedValues,
+}
+
 /// One thing that a check found to be wrong, could not verify, or considers worth knowing.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -156,43 +203,6 @@ impl Finding {
             mappings: Vec::new(),
             caused_by: None,
         }
-    }
-
-    /// Returns the values to show, each after its label, such as `("sent", "ls -l")`.
-    ///
-    /// If one of the two records of the finding's hop lacks the value, it is shown as `-`. Any other
-    /// record is left out unless its value is known, since a `-` would claim that it has none.
-    pub fn labelled_values<'v>(&self, values: &'v ComparedValues) -> Vec<(&'static str, &'v str)> {
-        let compared_labels = match self.hop {
-            None => {
-                let expected = values.expected.as_deref().or(values.did.as_deref());
-                let found = values.logged.as_deref().or(values.forwarded.as_deref());
-                return vec![
-                    ("expected", expected.unwrap_or("-")),
-                    ("found", found.unwrap_or("-")),
-                ];
-            }
-            Some(EvidenceHop::DidToSent) => ["did", "sent"],
-            Some(EvidenceHop::SentToLogged) => ["sent", "logged"],
-            Some(EvidenceHop::DidToLogged) => ["did", "logged"],
-            Some(EvidenceHop::LoggedToForwarded) => ["logged", "forwarded"],
-        };
-
-        let mut shown = Vec::new();
-        for (label, value) in [
-            ("did", &values.did),
-            ("sent", &values.sent),
-            ("logged", &values.logged),
-            ("forwarded", &values.forwarded),
-            ("expected", &values.expected),
-        ] {
-            match value {
-                Some(value) => shown.push((label, value.as_str())),
-                None if compared_labels.contains(&label) => shown.push((label, "-")),
-                None => {}
-            }
-        }
-        shown
     }
 
     /// Returns the summary without the count at its end, such as ` (3 times)`.

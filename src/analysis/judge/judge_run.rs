@@ -6,6 +6,8 @@
 //! The checks record their results in the *ledger*. It excuses a failure that matches a *known gap*
 //! (a confirmed fault), and turns the other failures into *findings*, which the verdict lists.
 
+use std::collections::BTreeMap;
+
 use super::capture::{CaptureChecker, CaptureSummary};
 use super::causes::CauseFinder;
 use super::comparison::NamedCheck;
@@ -39,7 +41,7 @@ use crate::format::record::logged::LoggedEvent;
 use crate::format::scenario::{GapsAndMappings, JudgeRule, Scenario};
 use crate::store::fingerprint::RunFingerprint;
 use crate::store::meta::{RunMeta, RunState, TapMethod};
-use crate::store::verdict::{Verdict, VerdictOutcome};
+use crate::store::verdict::{GapExample, Verdict, VerdictOutcome};
 use crate::store::{META, RunEvidence};
 
 /// The first line of Beacon's startup error is a finding's summary. At most this many further lines
@@ -57,6 +59,8 @@ pub struct RunJudgement {
     pub timeline: RunTimeline,
     /// For each failure that a known gap could excuse, its check name and a draft of that gap.
     pub gap_drafts: Vec<(String, GapDraft)>,
+    /// An example of each known gap that occurred, by the gap's id.
+    pub gap_examples: BTreeMap<String, GapExample>,
     /// What the run showed of Beacon's conventions. It is empty unless the options ask for it.
     pub observations: ConventionObservations,
     /// Every comparison that was made. It is empty unless the options ask for it.
@@ -419,6 +423,7 @@ impl<'a> VerdictBuilder<'a> {
             mut ledger,
         } = self;
         let gap_drafts = ledger.take_gap_drafts(&findings);
+        let gap_examples = ledger.gap_examples();
 
         findings.move_into(&mut verdict);
         verdict.beacon_tested = context.is_testing_beacon();
@@ -450,6 +455,7 @@ impl<'a> VerdictBuilder<'a> {
             fingerprint,
             timeline: ledger.timeline.finish(),
             gap_drafts,
+            gap_examples,
             observations: ledger.observations,
             trace: ledger.trace.unwrap_or_default(),
         }

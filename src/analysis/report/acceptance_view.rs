@@ -96,7 +96,7 @@ impl RefusalView<'_> {
     pub fn example_values(&self) -> Option<String> {
         let values = self.finding.values.first()?;
         let mut columns = Vec::new();
-        for (label, value) in self.finding.labelled_values(values) {
+        for (label, value) in values.labelled(self.finding.hop) {
             columns.push(format!("{label} {value}"));
         }
         let columns = columns.join(", ");

@@ -211,7 +211,7 @@ impl<'a> EvidenceView<'a> {
     /// Returns each compared value after its label, such as `("sent", "ls -l")`.
     pub fn labelled_values(self) -> Vec<(&'static str, &'a str)> {
         match self.values {
-            Some(values) => self.finding.labelled_values(values),
+            Some(values) => values.labelled(self.finding.hop),
             None => Vec::new(),
         }
     }

@@ -6,11 +6,11 @@
 //! up the runs, and its types are the document that `matrix --json` prints.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::slice::Chunks;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use strum::VariantArray;
 
 use crate::agent::AgentName;
@@ -20,18 +20,37 @@ use crate::store::capability::{CapabilityResult, CaptureCapability, CaptureLevel
 use crate::store::history::TestedConfiguration;
 
 /// A cell for every combination of agent, collection mode and capability.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CapabilityMatrix {
     /// The Beacon build that the runs tested, or `None` if no run names one.
     pub beacon: Option<String>,
     /// The number of runs that were added up.
     pub runs: usize,
+    /// The version of each agent in those runs.
+    pub agent_versions: BTreeMap<AgentName, String>,
+    /// What the cells' shipped results were recorded with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shipped: Option<ShippedVersions>,
     /// The cells, ordered by agent, then by collection mode, then by capability.
     pub cells: Vec<CapabilityMatrixCell>,
 }
 
+/// The versions behind the results that ship with this program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShippedVersions {
+    pub beacon: String,
+    pub agent_versions: BTreeMap<AgentName, String>,
+}
+
+/// One cell of the results that ship with this program. It says nothing about the user's build.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShippedCell {
+    pub status: CaptureLevel,
+    pub gaps: BTreeSet<String>,
+}
+
 /// How well Beacon captures one capability of one agent in one collection mode.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CapabilityMatrixCell {
     pub agent: AgentName,
     /// The collection mode, named after the `--via` flag.
@@ -46,6 +65,16 @@ pub struct CapabilityMatrixCell {
     /// The directory of the run that best illustrates the status, or `None` if no run tested it.
     #[serde(serialize_with = "serialize_optional_path")]
     pub run: Option<PathBuf>,
+    /// The ids of the scenarios whose runs tested the cell.
+    pub scenarios: BTreeSet<String>,
+    /// The ids of the scenarios that may also test it, and have not run.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub scenarios_not_run: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shipped: Option<ShippedCell>,
+    /// The ids of all the scenarios that ran with this agent in this collection mode.
+    #[serde(skip)]
+    pub scenarios_in_column: BTreeSet<String>,
 }
 
 impl CapabilityMatrix {
@@ -76,11 +105,27 @@ impl CapabilityMatrix {
         let beacon = runs
             .first()
             .and_then(|run| TestedConfiguration::from_meta(&run.meta).beacon);
+        let mut agent_versions = BTreeMap::new();
+        for run in runs {
+            let agent = TestedConfiguration::from_meta(&run.meta).agent;
+            agent_versions.extend(agent.version.map(|version| (agent.name, version)));
+        }
         Self {
             beacon,
             runs: runs.len(),
+            agent_versions,
+            shipped: None,
             cells,
         }
+    }
+
+    /// Returns the cell with the same agent, collection mode and capability as `other`.
+    pub fn matching_cell(&self, other: &CapabilityMatrixCell) -> Option<&CapabilityMatrixCell> {
+        self.cells.iter().find(|cell| {
+            cell.agent == other.agent
+                && cell.via == other.via
+                && cell.capability == other.capability
+        })
     }
 
     /// Returns a column for each agent and collection mode, with a cell for each capability.
@@ -97,9 +142,12 @@ impl CapabilityMatrixCell {
         capability: CaptureCapability,
         runs: &[JudgedRun],
     ) -> Self {
-        let results: Vec<(&JudgedRun, &CapabilityResult)> = runs
+        let column_runs = runs
             .iter()
-            .filter(|run| run.meta.agent() == agent && run.meta.collection_mode() == mode)
+            .filter(|run| run.meta.agent() == agent && run.meta.collection_mode() == mode);
+        let scenario_of = |run: &JudgedRun| run.verdict.scenario.clone();
+        let results: Vec<(&JudgedRun, &CapabilityResult)> = column_runs
+            .clone()
             .filter_map(|run| Some((run, run.verdict.capabilities.get(&capability)?)))
             .collect();
 
@@ -131,6 +179,19 @@ impl CapabilityMatrixCell {
             gaps: total.gaps,
             failures: total.failures,
             run: example.map(|(run, _)| run.dir.clone()),
+            scenarios: results.iter().map(|(run, _)| scenario_of(run)).collect(),
+            scenarios_not_run: BTreeSet::new(),
+            shipped: None,
+            scenarios_in_column: column_runs.map(scenario_of).collect(),
+        }
+    }
+
+    /// Notes which of the scenarios that may test this cell have not run. While any is left, the
+    /// cell cannot be called captured.
+    pub fn require_scenarios(&mut self, scenario_ids: &BTreeSet<String>) {
+        self.scenarios_not_run = scenario_ids - &self.scenarios_in_column;
+        if self.status == CaptureLevel::Whole && !self.scenarios_not_run.is_empty() {
+            self.status = CaptureLevel::Incomplete;
         }
     }
 }

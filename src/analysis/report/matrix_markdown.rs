@@ -10,6 +10,11 @@ impl CapabilityMatrix {
         let view = MatrixView::new(self);
         let mut blocks = vec![format!("## {}", escape_inline(&view.title()))];
         blocks.extend(view.agent_tables().map(|table| render_agent_table(&table)));
+        let legend = view.legend().into_iter();
+        let items: Vec<String> = legend
+            .map(|line| format!("- {}", escape_inline(&line)))
+            .collect();
+        blocks.push(items.join("\n"));
         blocks.join("\n\n") + "\n"
     }
 }
@@ -20,14 +25,16 @@ fn render_agent_table(table: &MatrixAgentView<'_>) -> String {
         .iter()
         .map(|column| column.mode.to_string())
         .collect();
-    let mut header = vec![table.agent.adapter().display_name()];
+    let mut header = vec![table.title.as_str()];
     header.extend(modes.iter().map(String::as_str));
     header.push("Why");
 
     let rows = table.rows().into_iter().map(|row| {
         let mut cells = vec![row.capability.to_string()];
         cells.extend(row.cells.iter().map(|cell| cell.label()));
-        cells.push(row.causes_text());
+        let mut notes = row.causes();
+        notes.extend(row.progress_note());
+        cells.push(notes.join(", "));
         cells
     });
     markdown_table(&header, rows)

@@ -12,6 +12,7 @@ mod comparison_view;
 pub mod diff;
 mod emphasis;
 mod finding_view;
+mod gap_bug_report;
 mod gap_view;
 pub mod junit;
 pub mod markdown;
@@ -32,6 +33,7 @@ pub use self::comparison_context::{DiffReportContext, UncomparedRun};
 pub use self::comparison_view::{ComparisonSection, ComparisonView};
 pub use self::emphasis::{DisplayProminence, DisplayTone};
 pub use self::finding_view::{EvidenceView, FindingView};
+pub use self::gap_bug_report::{GapBugReport, GapOccurrence};
 pub use self::gap_view::GapView;
 pub use self::matrix_view::{
     MatrixAgentView, MatrixCellCause, MatrixCellView, MatrixColumnView, MatrixView,

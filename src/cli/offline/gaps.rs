@@ -6,58 +6,94 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::render::{PLAIN, TerminalTableRow, print_table};
+use super::gap_list::print_gap_list;
+use super::render::PLAIN;
 use super::shared::{RUN_HELP, exit_code};
+use crate::agent::AgentName;
 use crate::analysis::judge::JudgeOptions;
 use crate::base::error::{Result, UserError};
-use crate::base::text::{excerpt, pluralize};
+use crate::base::text::pluralize;
 use crate::cli::args::FolderArgs;
-use crate::cli::console::{
-    ACCENT, BOLD, DIM, GOOD, paint, print, print_json, print_note, print_stderr,
-};
+use crate::cli::console::{BOLD, paint, print, print_json, print_note, print_stderr};
 use crate::cli::context::CommandContext;
 use crate::engine::jobs::RunVerifier;
-use crate::engine::jobs::gaps::{self, GapListEntry, GapStatus, UserGapFolder};
-use crate::format::scenario::gap_folder::FIXED_GAPS_FILE;
+use crate::engine::jobs::gaps::{self, GapFilter, GapListEntry, GapStatus, UserGapFolder};
+use crate::format::scenario::gap_triage::{GapOwner, GapSeverity};
 use crate::store::history;
 
-/// The width at which a gap's reason is cut in the list.
-const MAX_REASON_WIDTH: usize = 70;
-
-/// List the known gaps and how each last fared, or keep them in your repository
+/// List the known gaps (faults that do not fail a run), or print one as a bug report
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  beacon-sandbox gaps --severity high --owner beacon
+  beacon-sandbox gaps splunk-gets-secrets
   beacon-sandbox gaps --drop-fixed
   beacon-sandbox gaps --draft latest --check capture.mcp
 
 Your own gaps are in a `gaps` folder beside your scenarios. Commit it with your change.")]
 pub struct GapsArgs {
+    /// Print this gap as a bug report, in Markdown
+    #[arg(value_name = "ID", conflicts_with_all = ["act", "narrow", "fail_on_fixed_gaps"])]
+    id: Option<String>,
+    #[command(flatten)]
+    filter: GapFilterArgs,
     /// Copy the shipped gaps into your repository
     #[arg(long, group = "act")]
     write: bool,
     /// Drop the gaps that your last build has fixed, so that they fail if they come back
     #[arg(long, group = "act")]
     drop_fixed: bool,
-    /// Drop this gap, whatever the runs say; the flag may repeat
+    /// Drop this gap, even if no run shows that it is fixed; the flag may repeat
     #[arg(long, value_name = "ID", group = "act")]
     drop: Vec<String>,
-    #[arg(long, value_name = "RUN", group = "act", help = format!("Draft a gap from a run's finding. {RUN_HELP}"))]
+    #[arg(long, value_name = "RUN", group = "act", help = format!("Write a new gap file for a failure in this run. {RUN_HELP}"))]
     draft: Option<PathBuf>,
-    /// The finding to draft it from, such as capture.mcp [default: the first]
+    /// With --draft, the failed check to describe, such as capture.mcp [default: the first]
     #[arg(long, requires = "draft")]
     check: Option<String>,
     /// Exit 1 if a listed gap no longer occurs
     #[arg(long, conflicts_with = "act")]
     fail_on_fixed_gaps: bool,
-    /// Print the list as one JSON document
+    /// Print the list or the bug report as one JSON document
     #[arg(long, conflicts_with = "act")]
     json: bool,
     #[command(flatten)]
     folders: FolderArgs,
 }
 
-/// Copies, drafts or drops gaps as the flags ask. With none of those flags, lists the gaps.
+// The flags that narrow the list. A doc comment here would become help.
+#[derive(clap::Args)]
+#[group(id = "narrow", multiple = true, conflicts_with = "act")]
+struct GapFilterArgs {
+    /// List only gaps of this severity; the flag may repeat
+    #[arg(long, value_delimiter = ',', ignore_case = true)]
+    severity: Vec<GapSeverity>,
+    /// List only gaps with this owner; the flag may repeat
+    #[arg(long, value_delimiter = ',', ignore_case = true)]
+    owner: Vec<GapOwner>,
+    /// List only gaps that can occur with this agent; the flag may repeat
+    #[arg(long, value_delimiter = ',')]
+    agent: Vec<AgentName>,
+    /// List only gaps with this word in their id, description, state or disabled threat rules
+    #[arg(long, value_name = "WORD")]
+    filter: Vec<String>,
+}
+
+impl GapFilterArgs {
+    /// Fails if an agent is unknown, which would otherwise look like an agent with few gaps.
+    fn to_filter(&self) -> Result<GapFilter> {
+        for agent in &self.agent {
+            agent.require_known().map_err(UserError::new)?;
+        }
+        let mut filter = GapFilter::from_text(&self.filter.join(" "));
+        filter.severities.extend(&self.severity);
+        filter.owners.extend(&self.owner);
+        filter.agents.extend(&self.agent);
+        Ok(filter)
+    }
+}
+
+/// Reports, copies, drafts or drops gaps as the arguments ask. With none of those, lists the gaps.
 pub fn execute(args: &GapsArgs, context: &CommandContext) -> Result<ExitCode> {
     let suite = args.folders.load_suite(context)?;
     let runs_folder = args.folders.runs_dir(context);
@@ -67,6 +103,16 @@ pub fn execute(args: &GapsArgs, context: &CommandContext) -> Result<ExitCode> {
         print_note(note);
     }
 
+    if let Some(id) = &args.id {
+        let verifier = create_verifier(args, context)?;
+        let report = gaps::build_bug_report(id, &suite, &runs_folder, &verifier)?;
+        if args.json {
+            print_json(&report);
+        } else {
+            print(report.to_markdown().trim_end());
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
     if args.write {
         let copied_count = gap_folder.copy_shipped_gaps()?.len();
         print(format!(
@@ -80,10 +126,9 @@ pub fn execute(args: &GapsArgs, context: &CommandContext) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let saved_runs = history::list_runs(&runs_folder)?;
-    let entries = gaps::list_with_status(&suite.gaps_and_mappings, &saved_runs);
+    let entries = gaps::list_with_status(&suite, &runs_folder)?;
     if !args.drop_fixed && args.drop.is_empty() {
-        return Ok(list_gaps(args, &entries, context));
+        return list_gaps(args, entries);
     }
 
     let ids = gap_ids_to_drop(args, &entries)?;
@@ -95,6 +140,14 @@ pub fn execute(args: &GapsArgs, context: &CommandContext) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn create_verifier(args: &GapsArgs, context: &CommandContext) -> Result<RunVerifier> {
+    RunVerifier::new(
+        &context.directories,
+        args.folders.suite_path(context),
+        JudgeOptions::default(),
+    )
+}
+
 /// Writes a gap file that excuses a finding of the run that `run_argument` names.
 fn draft_gap(
     args: &GapsArgs,
@@ -103,11 +156,7 @@ fn draft_gap(
     runs_folder: &Path,
     run_argument: &Path,
 ) -> Result<()> {
-    let verifier = RunVerifier::new(
-        &context.directories,
-        args.folders.suite_path(context),
-        JudgeOptions::default(),
-    )?;
+    let verifier = create_verifier(args, context)?;
     let run_dir = history::resolve_single_run(runs_folder, run_argument)?;
     let gap_file = gaps::draft_gap(gap_folder, &verifier, &run_dir, args.check.as_deref())?;
 
@@ -115,7 +164,9 @@ fn draft_gap(
         "wrote {}",
         paint(PLAIN, context.directories.abbreviate_path(&gap_file))
     ));
-    print_stderr("give it a telling `id` and `reason`; `verify` on the run shows what it excuses");
+    print_stderr(
+        "edit its `id`, `reason` and `severity`, then `verify` the run to see which failures it covers",
+    );
     Ok(())
 }
 
@@ -130,64 +181,31 @@ fn gap_ids_to_drop(args: &GapsArgs, entries: &[GapListEntry]) -> Result<Vec<Stri
 
     if ids.is_empty() {
         return Err(
-            UserError::new("no run of your last build shows a fixed gap")
-                .with_fix("build, and run the scenario that `beacon-sandbox gaps` names for it"),
+            UserError::new("no run of your last build shows a fixed gap").with_fix(
+                "run the scenario that `beacon-sandbox gaps ID` names for the gap that you fixed",
+            ),
         );
     }
     Ok(ids)
 }
 
-/// Prints the gaps as JSON or as a table, and returns the command's exit code.
-fn list_gaps(args: &GapsArgs, entries: &[GapListEntry], context: &CommandContext) -> ExitCode {
-    let fixed_count = entries
-        .iter()
-        .filter(|gap| gap.state == GapStatus::Fixed)
-        .count();
+/// Prints the gaps that pass the filters as JSON or as a table, and returns the command's exit code.
+fn list_gaps(args: &GapsArgs, mut entries: Vec<GapListEntry>) -> Result<ExitCode> {
+    let filter = args.filter.to_filter()?;
+    entries.retain(|gap| filter.matches(gap));
+    let has_fixed_gap = entries.iter().any(|gap| gap.state == GapStatus::Fixed);
+
     if args.json {
         print_json(&serde_json::json!({ "gaps": entries }));
+    } else if entries.is_empty() {
+        print_stderr("no known gap matches");
     } else {
-        let rows: Vec<_> = entries
-            .iter()
-            .map(|gap| gap_table_row(gap, context))
-            .collect();
-        print_table("", &rows);
-        if fixed_count > 0 {
-            let fixed_gaps = pluralize(fixed_count, "gap");
-            print_stderr(format!("{fixed_gaps} fixed; --drop-fixed keeps it so"));
+        print_gap_list(&entries);
+        if has_fixed_gap {
+            print_stderr(
+                "`beacon-sandbox gaps --drop-fixed` makes fixed gaps fail if they come back",
+            );
         }
     }
-    exit_code(fixed_count == 0 || !args.fail_on_fixed_gaps)
-}
-
-/// Returns a table row with a gap's id, its status, where it is defined, a scenario that shows it,
-/// and its reason.
-fn gap_table_row(gap: &GapListEntry, context: &CommandContext) -> TerminalTableRow {
-    let status_style = match gap.state {
-        GapStatus::Occurred => ACCENT,
-        GapStatus::Fixed => GOOD,
-        GapStatus::NotSeen | GapStatus::Dropped => DIM,
-    };
-    // `gap.beacon` labels the build that the status comes from. That may be a file path, of which
-    // the last part is enough.
-    let build_name = gap.beacon.as_ref().and_then(|name| name.rsplit('/').next());
-    let status = match build_name {
-        Some(name) => format!("{} in {name}", gap.state),
-        None => gap.state.to_string(),
-    };
-    let source = match (&gap.file, gap.state) {
-        (Some(file), _) => context
-            .directories
-            .abbreviate_path(file.parent().unwrap_or(file)),
-        (None, GapStatus::Dropped) => FIXED_GAPS_FILE.to_owned(),
-        (None, _) => "shipped".to_owned(),
-    };
-    let reason = gap.reason.as_deref().unwrap_or_default();
-
-    vec![
-        (BOLD, gap.id.clone()),
-        (status_style, status),
-        (DIM, source),
-        (DIM, gap.scenario.clone().unwrap_or_default()),
-        (PLAIN, excerpt(reason, MAX_REASON_WIDTH)),
-    ]
+    Ok(exit_code(!has_fixed_gap || !args.fail_on_fixed_gaps))
 }

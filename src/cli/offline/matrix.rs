@@ -7,17 +7,23 @@ use std::process::ExitCode;
 
 use super::render::{PLAIN, TerminalTableRow, print_table, tone_style};
 use super::shared::{RUNS_HELP, RunsFolderArgs};
+use crate::agent::AgentName;
 use crate::analysis::judge::JudgeOptions;
 use crate::analysis::report::matrix::CapabilityMatrix;
 use crate::analysis::report::{MatrixAgentView, MatrixView};
 use crate::base::error::Result;
+use crate::base::text::list_first;
 use crate::base::user_file;
 use crate::cli::console::{BOLD, DIM, paint, print, print_json, print_stderr};
 use crate::cli::context::CommandContext;
 use crate::engine::jobs::{self, RunVerifier};
+use crate::format::scenario::ScenarioSuite;
 use crate::store::history;
 
-/// Show what Beacon captures of each agent, as saved runs prove it
+/// The most known gaps and failed checks that a row names. `--markdown` and `--json` have them all.
+const MAX_NAMED_CAUSES: usize = 2;
+
+/// Show a table of what Beacon captures from each agent
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  beacon-sandbox run --agent all --via all\n  beacon-sandbox matrix\n  \
@@ -54,7 +60,7 @@ pub fn execute(args: &MatrixArgs, context: &CommandContext) -> Result<ExitCode> 
     }
     if matrix.runs == 0 {
         print_stderr(
-            "to fill it, run this inside a Beacon checkout: beacon-sandbox run --agent all --via all",
+            "to test your own build, run this in its checkout: beacon-sandbox run --agent all --via all",
         );
     }
     Ok(ExitCode::SUCCESS)
@@ -68,16 +74,17 @@ fn build_matrix(args: &MatrixArgs, context: &CommandContext) -> Result<Capabilit
         context.suite_path.as_deref(),
         JudgeOptions::default(),
     )?;
-    if args.runs.is_empty() {
-        let saved_runs = history::list_runs(&runs_folder)?;
-        return Ok(jobs::matrix::build_from_history(&saved_runs, &verifier));
-    }
+    let suite = ScenarioSuite::load(&context.directories, context.suite_path.as_deref())?;
+    AgentName::register_files(&suite.agent_files);
 
     let mut run_dirs = Vec::new();
+    if args.runs.is_empty() {
+        run_dirs = jobs::matrix::runs_of_latest_build(&history::list_runs(&runs_folder)?);
+    }
     for argument in &args.runs {
         run_dirs.extend(history::resolve_runs(&runs_folder, argument)?);
     }
-    Ok(jobs::matrix::build_from_runs(&run_dirs, &verifier))
+    Ok(jobs::matrix::build_from_runs(&run_dirs, &suite, &verifier))
 }
 
 fn print_matrix(view: MatrixView<'_>) {
@@ -87,18 +94,23 @@ fn print_matrix(view: MatrixView<'_>) {
         match table.untested_label() {
             Some(label) => print(format!(
                 "{}  {}",
-                paint(BOLD, table.agent),
+                paint(BOLD, &table.title),
                 paint(DIM, label)
             )),
             None => print_agent_table(&table),
         }
+    }
+    print("");
+    print(paint(DIM, "The columns are collection modes (--via)."));
+    for line in view.legend() {
+        print(paint(DIM, line));
     }
 }
 
 /// Prints one agent's table. It has a row for each capability, such as prompts or commands, and a
 /// column for each collection mode. The last column says why anything is not fully captured.
 fn print_agent_table(table: &MatrixAgentView<'_>) {
-    let mut header: TerminalTableRow = vec![(BOLD, table.agent.to_string())];
+    let mut header: TerminalTableRow = vec![(BOLD, table.title.clone())];
     header.extend(
         table
             .columns
@@ -112,7 +124,10 @@ fn print_agent_table(table: &MatrixAgentView<'_>) {
         for cell in &row.cells {
             cells.push((tone_style(cell.tone()), cell.label()));
         }
-        cells.push((DIM, row.causes_text()));
+        let mut notes = vec![list_first(&row.causes(), MAX_NAMED_CAUSES)];
+        notes.extend(row.progress_note());
+        notes.retain(|note| !note.is_empty());
+        cells.push((DIM, notes.join("; ")));
         rows.push(cells);
     }
     print_table("", &rows);

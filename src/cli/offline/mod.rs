@@ -8,6 +8,7 @@ mod change_coverage;
 mod clean;
 mod diff;
 mod export;
+mod gap_list;
 mod gaps;
 mod history;
 mod matrix;
@@ -15,6 +16,7 @@ pub(super) mod render;
 mod report_args;
 mod scenarios;
 mod shared;
+mod shipped_results;
 mod verify;
 
 use std::process::ExitCode;
@@ -42,6 +44,8 @@ pub enum OfflineCommand {
     Check(scenarios::CheckArgs),
     New(scenarios::NewArgs),
     Schema(scenarios::SchemaArgs),
+    #[command(hide = true)]
+    RecordShippedResults(shipped_results::RecordShippedResultsArgs),
 }
 
 impl OfflineCommand {
@@ -75,5 +79,6 @@ pub fn execute(command: OfflineCommand, context: &CommandContext) -> Result<Exit
         OfflineCommand::Check(args) => scenarios::check_files(&args, context),
         OfflineCommand::New(args) => scenarios::create_scenario(&args, context),
         OfflineCommand::Schema(args) => Ok(scenarios::print_schema(&args)),
+        OfflineCommand::RecordShippedResults(args) => shipped_results::execute(&args, context),
     }
 }

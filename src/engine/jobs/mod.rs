@@ -30,6 +30,7 @@ pub mod scenarios;
 mod script_builder;
 pub mod select;
 mod session_runner;
+pub mod shipped_results;
 mod verifier;
 mod verify;
 mod watch;

@@ -26,6 +26,9 @@ use crate::format::record::json_lines::{MAX_LOG_LINE_BYTES, for_each_file_line};
 use crate::format::scenario::{KnownGap, ScenarioEntry};
 use crate::store::{self, JudgedRun, RunEvidence, SavedRun};
 
+/// The command's name, which is also the subfolder of the runs folder that holds its sessions.
+pub(super) const RULES_COMMAND: &str = "rules";
+
 /// Tests the rules with these ids, or all rules if the list is empty. After a stop, the report
 /// covers the sessions that had ended.
 pub async fn run_rule_fixtures(
@@ -33,7 +36,7 @@ pub async fn run_rule_fixtures(
     context: JobContext,
     link: &FrontLink,
 ) -> JobResult<RequestOutcome> {
-    let runner = SessionRunner::new(context.launcher, "rules", link)?;
+    let runner = SessionRunner::new(context.launcher, RULES_COMMAND, link)?;
     let progress = link.progress();
     let environment = runner.prepare().await?;
     let fixtures = load_build_fixtures(&environment, rule_ids)?;
@@ -77,6 +80,7 @@ pub async fn run_rule_fixtures(
     if was_stopped {
         report.mark_as_stopped();
     }
+    report.save_gap_records()?;
     Ok(RequestOutcome::RulesChecked(report))
 }
 

@@ -36,24 +36,30 @@ pub struct FixtureFieldDifference {
 }
 
 impl FixtureFieldDifference {
-    /// Returns the first field of `written` that was logged differently. Only the action and the
+    /// Returns each field of `written` that was logged differently. Only the action and the
     /// fields that the fixture's rule reads are compared, since no other field can affect the rule.
     /// `written` is compared with the logged event that is most like it.
-    pub(super) fn find(
+    pub(super) fn find_all(
         fixture: &RuleFixture,
         written: &Value,
         observed: &ObservedFixtureEvent,
-    ) -> Option<Self> {
+    ) -> Vec<Self> {
         let logged = closest_logged_event(written, observed);
-        let (field, written_value) = flatten_event_fields(written)
-            .into_iter()
-            .filter(|(field, _)| field == ACTION_FIELD || fixture.conditions.contains(field))
-            .find(|(field, value)| !is_equivalent(field, value, value_at(logged, field)))?;
+        let mut differences = Vec::new();
+        for (field, value) in flatten_event_fields(written) {
+            let is_read = field == ACTION_FIELD || fixture.conditions.contains(&field);
+            if is_read && !is_equivalent(&field, value, value_at(logged, &field)) {
+                differences.push(Self::new(field, value, logged, &observed.row));
+            }
+        }
+        differences
+    }
 
+    fn new(field: String, written_value: &Value, logged: &Value, row: &RunTimelineRow) -> Self {
         // The judge has already checked the log against what the agent sent. A fault under
         // `JudgeRule::Sent` is the agent's, and any other fault is Beacon's. If there is no fault,
         // either the agent sent the value that way, or Beacon rightly redacted or truncated it.
-        let fault = most_severe_fault(&observed.row, &field, logged);
+        let fault = most_severe_fault(row, &field, logged);
         let is_caused_by_beacon = fault.is_some_and(|fault| fault.rule != JudgeRule::Sent)
             || is_redacted_or_truncated(text_at(logged, &field));
         let hop = if is_caused_by_beacon {
@@ -70,13 +76,13 @@ impl FixtureFieldDifference {
             Value::Null => None,
             value => Some(value_to_text(value)),
         };
-        Some(Self {
+        Self {
             field,
             written: value_to_text(written_value),
             logged: logged_value,
             hop,
             excusing_gap_id,
-        })
+        }
     }
 }
 

@@ -60,11 +60,11 @@ impl RuleFirings {
     /// Returns how the rule is wrong about the hand-written events, or `None` if it is right.
     fn rule_fault(&self, must_fire: bool) -> Option<&'static str> {
         if must_fire && !self.on_written_events {
-            Some("it is silent on the fixture as written")
+            Some("the rule does not fire on its own hand-written fixture")
         } else if !must_fire && self.on_written_events {
-            Some("it fires on the fixture as written")
+            Some("the rule fires on a hand-written fixture that must not match")
         } else if self.missed_after_false_start {
-            Some("it is silent on the fixture if its first event also happened a day before")
+            Some("the rule misses its fixture if the first event also happened a day earlier")
         } else {
             None
         }
@@ -88,6 +88,9 @@ pub struct FixtureResult {
     pub reason: Option<String>,
     /// The first field that explains why the rule behaved differently on the real log, if any does.
     pub difference: Option<FixtureFieldDifference>,
+    /// That field and every later one that differs too.
+    #[serde(skip)]
+    pub all_differences: Vec<FixtureFieldDifference>,
     /// The id of the known gap that excuses a mismatch.
     pub known_gap: Option<String>,
     /// For each event of the fixture, the logged event that is most like it, or null.
@@ -123,14 +126,15 @@ impl FixtureResult {
 
         let observed_events = attempt.observed_events.as_deref().unwrap_or_default();
         let event_pairs = fixture.events.iter().zip(observed_events);
-        let difference = match status {
-            FixtureStatus::CannotFire | FixtureStatus::FiresWrongly => {
-                event_pairs.clone().find_map(|(written, observed)| {
-                    FixtureFieldDifference::find(fixture, written, observed)
-                })
+        let mut differences = Vec::new();
+        if matches!(
+            status,
+            FixtureStatus::CannotFire | FixtureStatus::FiresWrongly
+        ) {
+            for (written, observed) in event_pairs.clone() {
+                differences.extend(FixtureFieldDifference::find_all(fixture, written, observed));
             }
-            _ => None,
-        };
+        }
         let logged = event_pairs
             .map(|(written, observed)| closest_logged_event(written, observed).clone())
             .collect();
@@ -147,7 +151,8 @@ impl FixtureResult {
             standing: status,
             acted_out: not_acted_out_reason.is_none(),
             reason: rule_fault.map(str::to_owned).or(not_acted_out_reason),
-            difference,
+            difference: differences.first().cloned(),
+            all_differences: differences,
             known_gap: None,
             logged,
             runs,
@@ -179,8 +184,8 @@ impl FixtureResult {
 
     fn explain_difference(&self) -> String {
         let Some(difference) = &self.difference else {
-            return "the log has each field of the fixture; it differs in further fields or \
-                    events, their order or session"
+            return "every field of the fixture is in the log, so the cause is an extra field or \
+                    event, the order of the events, or their session"
                 .to_owned();
         };
         let written = excerpt(&difference.written, VALUE_EXCERPT_LENGTH);

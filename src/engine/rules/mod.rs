@@ -10,12 +10,14 @@
 //! 3. `fixture_attempt` finds what Beacon logged for each step.
 //! 4. `scan_log` puts the written and the logged events in one log, which the caller scans.
 //! 5. `fixture_result` and `field_difference` compare the two, and `report` adds up the results.
+//! 6. `gap_records` saves which known gaps kept a rule from firing.
 
 mod field_difference;
 pub mod fixture;
 mod fixture_attempt;
 mod fixture_result;
 mod fixture_step;
+mod gap_records;
 mod report;
 mod scan_log;
 mod session_plan;

@@ -16,8 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use super::condition::{ConditionKey, ConditionSet, SHIPPED_FILE_PATH};
 use super::gap_instead::InsteadCondition;
+use super::gap_triage::{GapOwner, GapSeverity, GapTriage, parse_triage_value};
 use super::validate::is_safe_id;
-use super::{lenient, yaml};
+use super::{known_gaps, lenient, yaml};
 use crate::base::file::FileError;
 use crate::format::record::EvidenceHop;
 
@@ -141,6 +142,7 @@ pub struct KnownGap {
     /// The file that the gap was read from.
     pub path: PathBuf,
     pub id: String,
+    pub triage: GapTriage,
     /// The rules that the fault breaks: the file's `rule`, followed by those in `also`.
     pub rules: Vec<JudgeRule>,
     /// The hop at which the fault occurs, if the file names one. See [`Self::applies_to_hop`].
@@ -168,6 +170,12 @@ pub struct KnownGap {
 )]
 struct KnownGapYaml {
     id: String,
+    #[serde(default, deserialize_with = "lenient::text")]
+    severity: Option<String>,
+    #[serde(default, deserialize_with = "lenient::text")]
+    owner: Option<String>,
+    #[serde(default, deserialize_with = "lenient::text")]
+    fault: Option<String>,
     rule: JudgeRule,
     #[serde(default)]
     also: Vec<JudgeRule>,
@@ -185,6 +193,42 @@ struct KnownGapYaml {
     scenario: String,
 }
 
+impl KnownGapYaml {
+    /// Returns the gap's severity, owner and fault. A key that the file leaves out has the value
+    /// of the shipped gap with the same id, so that a copy from before these keys existed keeps up.
+    fn triage(&self, path: &Path, text: &str) -> Result<GapTriage, FileError> {
+        let mut triage = GapTriage {
+            severity: GapSeverity::Medium,
+            owner: match self.hop {
+                Some(EvidenceHop::DidToSent) => GapOwner::Agent,
+                _ => GapOwner::Beacon,
+            },
+            fault: self.id.clone(),
+        };
+        if path != Path::new(SHIPPED_FILE_PATH)
+            && let Some(shipped_gap) = known_gaps::find_shipped_gap(&self.id)
+        {
+            triage = shipped_gap.triage.clone();
+        }
+
+        let invalid = |key: &str, value: &str, fix: String| {
+            let message = format!("`{value}` is not a valid {key}");
+            yaml::error_at_key(path, text, key, message).with_fix(fix)
+        };
+        if let Some(severity) = &self.severity {
+            triage.severity =
+                parse_triage_value(severity).map_err(|fix| invalid("severity", severity, fix))?;
+        }
+        if let Some(owner) = &self.owner {
+            triage.owner = parse_triage_value(owner).map_err(|fix| invalid("owner", owner, fix))?;
+        }
+        if let Some(fault) = &self.fault {
+            triage.fault = fault.trim().to_owned();
+        }
+        Ok(triage)
+    }
+}
+
 impl KnownGap {
     /// Whether the gap comes with this program, and is not the user's own.
     pub fn is_shipped(&self) -> bool {
@@ -200,8 +244,14 @@ impl KnownGap {
 
         if !is_safe_id(&file.id) {
             let fix = "use letters, digits, `.`, `_` and `-`";
-            return Err(error_at("id", "the id is no safe name", fix));
+            return Err(error_at(
+                "id",
+                "the id has characters that are not allowed",
+                fix,
+            ));
         }
+
+        let triage = file.triage(path, text)?;
 
         let mut rules = vec![file.rule];
         rules.extend(file.also);
@@ -214,8 +264,9 @@ impl KnownGap {
         }
 
         if file.excuses.is_empty() {
-            let message = "`excuses` is empty, which would excuse everything";
-            return Err(error_at("excuses", message, "say what is logged"));
+            let message = "`excuses` is empty, so the gap would hide everything";
+            let fix = "describe the wrong value, such as `excuses: { logged: ^$ }`";
+            return Err(error_at("excuses", message, fix));
         }
         for (key, value) in [("reason", &file.reason), ("scenario", &file.scenario)] {
             if value.is_empty() {
@@ -230,7 +281,7 @@ impl KnownGap {
         if file.hop == Some(EvidenceHop::DidToSent) && !names_agent_release {
             return Err(error_at(
                 "hop",
-                "a gap between did and sent is an agent's, and this one names none",
+                "`hop: did_to_sent` blames an agent, but the gap names none",
                 "add `agent` and `agent_version` to `when`",
             ));
         }
@@ -240,6 +291,7 @@ impl KnownGap {
         Ok(Self {
             path: path.to_owned(),
             id: file.id,
+            triage,
             rules,
             hop: file.hop,
             reason: file.reason.trim().to_owned(),
@@ -327,6 +379,39 @@ mod tests {
                 parse_gap(&format!("{VALID_KEYS}hop: did_to_sent\nwhen: {when}")).unwrap_err();
             assert!(error.message.contains("names none"), "{}", error.message);
         }
+    }
+
+    fn triage_of(keys: &str) -> (GapSeverity, GapOwner) {
+        let triage = parse_gap(&format!("{VALID_KEYS}{keys}")).unwrap().triage;
+        (triage.severity, triage.owner)
+    }
+
+    #[test]
+    fn severity_and_owner_are_optional_and_read_as_people_type_them() {
+        assert_eq!(triage_of(""), (GapSeverity::Medium, GapOwner::Beacon));
+        assert_eq!(
+            triage_of("hop: did_to_sent\nwhen: { agent: ^a$, agent_version: ^1 }"),
+            (GapSeverity::Medium, GapOwner::Agent)
+        );
+        assert_eq!(
+            triage_of("severity: High\nowner: by design"),
+            (GapSeverity::High, GapOwner::ByDesign)
+        );
+    }
+
+    #[test]
+    fn an_unknown_severity_is_refused_with_its_line_and_the_choices() {
+        let error = parse_gap(&format!("{VALID_KEYS}severity: urgent")).unwrap_err();
+        let text = error.to_string();
+        assert!(text.contains("gap.yaml:6"), "{text}");
+        assert!(text.contains("use one of high, medium, low"), "{text}");
+    }
+
+    #[test]
+    fn a_copy_of_a_shipped_gap_without_a_severity_has_the_shipped_one() {
+        let text = format!("id: splunk-gets-secrets\nreason: A.\nscenario: a\n{VALID_KEYS}");
+        let copy = KnownGap::parse(Path::new("gap.yaml"), &text).unwrap();
+        assert_eq!(copy.triage.severity, GapSeverity::High);
     }
 
     #[test]

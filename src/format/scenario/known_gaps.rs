@@ -16,11 +16,19 @@ use crate::base::file::FileError;
 
 pub use super::files::GAPS_FOLDER;
 
+static SHIPPED_GAPS: LazyLock<Vec<(KnownGap, &str)>> = LazyLock::new(parse_shipped_gaps);
+
 /// Returns each gap that is compiled into the binary, with the text of its file. They are parsed
 /// on first use.
 pub fn shipped_gaps() -> impl Iterator<Item = (KnownGap, &'static str)> {
-    static PARSED: LazyLock<Vec<(KnownGap, &str)>> = LazyLock::new(parse_shipped_gaps);
-    PARSED.iter().cloned()
+    SHIPPED_GAPS.iter().cloned()
+}
+
+pub fn find_shipped_gap(id: &str) -> Option<&'static KnownGap> {
+    SHIPPED_GAPS
+        .iter()
+        .map(|(gap, _)| gap)
+        .find(|gap| gap.id == id)
 }
 
 fn parse_shipped_gaps() -> Vec<(KnownGap, &'static str)> {
@@ -99,6 +107,9 @@ mod tests {
         for (path, text) in shipped_yaml_files(folder) {
             let gap = KnownGap::parse(path, text).unwrap();
             assert_eq!(gap.id, path.file_stem().unwrap().to_str().unwrap());
+            for key in ["\nseverity: ", "\nowner: "] {
+                assert!(text.contains(key), "{} lacks{key}", gap.id);
+            }
         }
     }
 }

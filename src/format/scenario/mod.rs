@@ -20,6 +20,7 @@ mod gap;
 pub mod gap_folder;
 mod gap_folder_migration;
 pub mod gap_instead;
+pub mod gap_triage;
 mod guest_layout;
 mod inactive;
 mod install;

@@ -125,7 +125,9 @@ pub fn build_matrix(
 ) -> Result<CapabilityMatrix> {
     let verifier = create_verifier(environment, options)?;
     let runs = history::list_runs(&environment.runs_dir)?;
-    Ok(matrix::build_from_history(&runs, &verifier))
+    let run_dirs = matrix::runs_of_latest_build(&runs);
+    let suite = environment.load_suite()?;
+    Ok(matrix::build_from_runs(&run_dirs, &suite, &verifier))
 }
 
 fn create_verifier(environment: &RunEnvironment, options: JudgeOptions) -> Result<RunVerifier> {
@@ -140,8 +142,7 @@ fn create_verifier(environment: &RunEnvironment, options: JudgeOptions) -> Resul
 /// saved runs, such as occurred or fixed.
 pub fn list_gaps(environment: &RunEnvironment) -> Result<Vec<GapListEntry>> {
     let suite = environment.load_suite()?;
-    let runs = history::list_runs(&environment.runs_dir)?;
-    Ok(gaps::list_with_status(&suite.gaps_and_mappings, &runs))
+    gaps::list_with_status(&suite, &environment.runs_dir)
 }
 
 /// Returns the ids of the known gaps that the user's build has fixed, according to the saved runs.

@@ -26,6 +26,7 @@ pub fn rules_finished_message() -> DashboardMessage {
         acted_out: true,
         reason: None,
         difference: None,
+        all_differences: Vec::new(),
         known_gap: None,
         logged: vec![event("echo \x1b[31mal")],
         runs: vec![samples::judged_run(1).dir],

@@ -139,11 +139,10 @@ pub fn gaps_loaded_message() -> DashboardMessage {
         id: id.into(),
         reason: Some("Something is logged without its name.".into()),
         scenario: Some("s02-bash".into()),
-        file: None,
         state,
-        run: None,
         beacon: Some("0f3a369+".into()),
         is_current: true,
+        ..GapListEntry::default()
     };
     DashboardMessage::GapsLoaded(Ok([
         ("long-command-cut", GapStatus::Occurred),

@@ -152,7 +152,7 @@ fn evidence_lines(explore_finding: &ExploreFinding) -> Vec<StyledLine> {
     if let Some(failure) = failure
         && let Some(values) = failure.values.first()
     {
-        for (label, value) in failure.labelled_values(values) {
+        for (label, value) in values.labelled(failure.hop) {
             let line = StyledLine::new(StyleRole::Muted, format!("{label:<8} "))
                 .indent_wrapped_here()
                 .append(StyleRole::Text, value);

@@ -9,18 +9,19 @@
 //! `logged: ^$`, and the event holds what the gap's `instead` section says. An excused failure does
 //! not fail the run.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::findings::CitedOccurrences;
 use super::logged_instead::is_logged_instead;
 use crate::analysis::judge::comparison::RuleComparison;
 use crate::analysis::judge::context::JudgeContext;
+use crate::analysis::judge::rule_table::rule_spec;
 use crate::analysis::judge::text_comparison::is_redacted_or_truncated;
 use crate::analysis::judge::wording;
 use crate::format::scenario::condition::ConditionSet;
 use crate::format::scenario::{JudgeRule, KnownGap};
-use crate::store::verdict::{EvidenceCitation, ObservedGap};
+use crate::store::verdict::{EvidenceCitation, GapExample, ObservedGap};
 
 /// A hash of a tool call's number, a field, and the value that an event of the call has there.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,6 +51,8 @@ struct GapObservations<'a> {
     has_other_failure: bool,
     /// The failures that this gap excused.
     excused_failures: CitedOccurrences,
+    /// The values of the first of those failures.
+    example: Option<GapExample>,
 }
 
 impl GapObservations<'_> {
@@ -92,6 +95,7 @@ impl<'a> KnownGapTracker<'a> {
             passed_call_values: HashSet::new(),
             has_other_failure: false,
             excused_failures: CitedOccurrences::default(),
+            example: None,
         });
         Self {
             context,
@@ -144,6 +148,10 @@ impl<'a> KnownGapTracker<'a> {
                 observed
                     .excused_failures
                     .add(|| wording::citation_for(comparison));
+                observed.example.get_or_insert_with(|| GapExample {
+                    hop: rule_spec(comparison.rule).has_hop.then_some(comparison.hop),
+                    values: wording::compared_values(comparison),
+                });
                 excusing_gap = Some(observed.gap);
             }
         }
@@ -189,6 +197,17 @@ impl<'a> KnownGapTracker<'a> {
             .filter(|observed| observed.has_occurred())
             .map(GapObservations::to_observed_gap)
             .collect()
+    }
+
+    /// Returns an example of each gap that occurred, by the gap's id.
+    pub fn examples(&self) -> BTreeMap<String, GapExample> {
+        let mut examples = BTreeMap::new();
+        for observed in &self.observations {
+            if let Some(example) = &observed.example {
+                examples.insert(observed.gap.id.clone(), example.clone());
+            }
+        }
+        examples
     }
 
     /// Returns the gaps that could have occurred and did not.

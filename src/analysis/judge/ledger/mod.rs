@@ -41,7 +41,7 @@ use crate::format::record::{EvidenceHop, ModelUsage};
 use crate::format::scenario::JudgeRule;
 use crate::format::scenario::mapping::MappingSet;
 use crate::store::capability::CapabilityResults;
-use crate::store::verdict::{EvidenceCitation, Finding, ObservedGap};
+use crate::store::verdict::{EvidenceCitation, Finding, GapExample, ObservedGap};
 
 /// The most repairs that are kept for the failures of one rule. This bounds the memory that a large
 /// log with a fault in every event takes.
@@ -362,6 +362,11 @@ impl<'a> ComparisonLedger<'a> {
     /// Returns the gaps that have excused a failure, each with citations of those failures.
     pub fn occurred_gaps(&self) -> Vec<ObservedGap> {
         self.gap_tracker.occurred_gaps()
+    }
+
+    /// Returns an example of each gap that occurred, by the gap's id.
+    pub fn gap_examples(&self) -> BTreeMap<String, GapExample> {
+        self.gap_tracker.examples()
     }
 
     /// Returns the gaps that could have occurred and did not. The list is empty if an event was

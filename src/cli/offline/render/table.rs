@@ -3,10 +3,13 @@
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use crate::base::text::one_line;
+use crate::base::text::{excerpt, one_line};
 use crate::cli::console::{paint, print};
 
 const COLUMN_SEPARATOR: &str = "  ";
+
+/// Text that is cut to less than this says nothing.
+const MIN_LAST_COLUMN_WIDTH: usize = 20;
 
 /// The style and the text of each cell in one row.
 pub type TerminalTableRow = Vec<(Style, String)>;
@@ -19,6 +22,29 @@ pub fn print_table(indent: &str, rows: &[TerminalTableRow]) {
         .map(|row| format!("{indent}{}", format_row(row, &widths)))
         .collect();
     print(lines.join("\n"));
+}
+
+/// Like [`print_table`], but on a terminal it shortens the last column to fit, or leaves that column
+/// out if there is no room.
+pub fn print_table_within_width(rows: &[TerminalTableRow]) {
+    let Some((_height, terminal_width)) = console::Term::stdout().size_checked() else {
+        return print_table("", rows);
+    };
+    let widths = column_widths(rows);
+    let other_columns = widths.iter().rev().skip(1);
+    let used_width: usize = other_columns
+        .map(|width| width + COLUMN_SEPARATOR.len())
+        .sum();
+    let mut last_width = usize::from(terminal_width).saturating_sub(used_width);
+    if last_width < MIN_LAST_COLUMN_WIDTH {
+        last_width = 0;
+    }
+
+    let mut rows = rows.to_vec();
+    for (_, text) in rows.iter_mut().filter_map(|row| row.last_mut()) {
+        *text = excerpt(text, last_width);
+    }
+    print_table("", &rows);
 }
 
 /// Returns the display width of the widest cell in each column.

@@ -13,6 +13,7 @@ use crate::base::user_file;
 use crate::engine::jobs::verifier::RunVerifier;
 use crate::format::record::EvidenceHop;
 use crate::format::scenario::gap_instead::InsteadPlaceholder;
+use crate::format::scenario::gap_triage::GapOwner;
 use crate::store::history::run_name;
 use crate::store::verdict::Verdict;
 
@@ -59,8 +60,10 @@ pub fn draft_gap(
 fn no_draft_error(run_path: &Path, drafts: &[(String, GapDraft)]) -> UserError {
     let run = run_name(run_path);
     if drafts.is_empty() {
-        return UserError::new(format!("{run} has no failure that a gap can excuse"))
-            .with_fix("name a run that fails for a fault in Beacon or the agent");
+        return UserError::new(format!(
+            "{run} has no failure that a known gap could describe"
+        ))
+        .with_fix("name a run that fails for a fault in Beacon or the agent");
     }
     let check_names: Vec<&str> = drafts.iter().map(|(name, _)| name.as_str()).collect();
     UserError::new(format!("{run} has no such finding"))
@@ -88,15 +91,15 @@ fn render_gap_file(id: &str, draft: &GapDraft, check_name: &str, verdict: &Verdi
 
     // A hop is the step at which the fault arises. `did_to_sent` means that the agent did something
     // and did not send it correctly to Beacon.
-    let hop_line = if draft.hop == EvidenceHop::DidToSent {
-        "hop: did_to_sent\n"
+    let (hop_line, owner) = if draft.hop == EvidenceHop::DidToSent {
+        ("hop: did_to_sent\n", GapOwner::Agent)
     } else {
-        ""
+        ("", GapOwner::Beacon)
     };
     // A JSON string is also a quoted YAML string.
     format!(
         "# A draft. Keep it only for a fault that you have confirmed, and that was there before your change.\n\
-         id: {id}\nrule: {}\n{hop_line}when:{}\nexcuses:{}\n{}reason: {}\nscenario: {}\n",
+         id: {id}\nseverity: medium\nowner: {owner}\nrule: {}\n{hop_line}when:{}\nexcuses:{}\n{}reason: {}\nscenario: {}\n",
         draft.rule,
         render_conditions(&when),
         render_conditions(&excuses),

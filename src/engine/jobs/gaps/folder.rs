@@ -53,7 +53,7 @@ impl<'a> UserGapFolder<'a> {
 
     /// Whether a shipped gap, a fixed gap or one of the user's gaps has this id.
     pub(super) fn is_id_taken(&self, id: &str) -> bool {
-        let is_shipped = known_gaps::shipped_gaps().any(|(gap, _)| gap.id == id);
+        let is_shipped = known_gaps::find_shipped_gap(id).is_some();
         is_shipped || self.is_fixed(id) || self.active_gaps().iter().any(|gap| gap.id == id)
     }
 

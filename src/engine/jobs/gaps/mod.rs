@@ -1,10 +1,15 @@
-//! Lists, drafts and drops known gaps. A gap is a YAML file that describes one known fault of
-//! Beacon or of an agent, so that this fault alone does not fail a run.
+//! Lists, reports, drafts and drops known gaps. A gap is a YAML file that describes one known fault
+//! of Beacon or of an agent, so that this fault alone does not fail a run.
 
+mod bug_report;
 mod draft;
+mod filter;
 mod folder;
-mod status;
+mod list;
+mod sightings;
 
+pub use bug_report::build_bug_report;
 pub use draft::draft_gap;
+pub use filter::GapFilter;
 pub use folder::UserGapFolder;
-pub use status::{GapListEntry, GapStatus, list_with_status};
+pub use list::{GapListEntry, GapStatus, group_by_fault, list_with_status};
