@@ -87,15 +87,15 @@ impl ProviderArgs {
 // The flags that choose what is tested, and with what: the Beacon build, the agents, the collection
 // modes (how Beacon collects), the model, and the provider of the guests.
 #[derive(Clone, clap::Args)]
-#[command(next_help_heading = "Choices")]
+#[command(next_help_heading = "What to test")]
 pub struct ChoiceArgs {
     #[command(flatten)]
     guest: ProviderArgs,
-    /// Who decides the agent's steps [default: scripted]
+    /// The model that tells the agent what to do [default: scripted]
     #[arg(long)]
     model: Option<ModelKind>,
-    /// A checkout, a git ref of it, a folder with both binaries, a release (v1.2.2, latest) or `reference`
-    /// [default: the checkout you stand in, else reference]
+    /// The Beacon to test: a checkout, a git ref of it, a folder with both binaries, a release (v1.2.2, latest),
+    /// or `reference`, a built-in substitute [default: the checkout that you are in, else reference]
     #[arg(long, value_name = "BUILD")]
     beacon: Option<BeaconChoice>,
     /// Test a checkout's binaries as they are, even if they are older than its sources
@@ -103,11 +103,11 @@ pub struct ChoiceArgs {
     no_build: bool,
     #[arg(long, value_name = "AGENT[@VERSION]", value_delimiter = ',', help = agent_help())]
     agent: Vec<AgentChoice>,
-    /// The Claude Code to drive; repeat it for a table of versions [default: 2.1.220]
+    /// The version of Claude Code to run; repeat the flag to compare versions [default: 2.1.220]
     #[arg(long, value_name = "VERSION")]
     claude_version: Vec<AgentVersion>,
-    /// How Beacon collects; the flag may repeat [default: each scenario's own path]
-    #[arg(long, value_name = "PATH", value_delimiter = ',')]
+    /// The collection mode: how Beacon is set up; the flag may repeat [default: each scenario's own]
+    #[arg(long, value_name = "MODE", value_delimiter = ',')]
     via: Vec<CollectionModeChoice>,
     /// A shell command that prints the API key; implies --model live
     #[arg(long, value_name = "CMD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -121,7 +121,7 @@ pub struct ChoiceArgs {
 fn agent_help() -> String {
     let names: Vec<&str> = AgentName::all().map(AgentName::as_str).collect();
     format!(
-        "The agent to drive: {}, one of your own, or all; VERSION may be an npm tag such as latest; the flag may repeat [default: {}]",
+        "The agent to run: {}, one of your own, or all; VERSION may be an npm tag such as latest; the flag may repeat [default: {}]",
         names.join(", "),
         AgentName::default()
     )
@@ -156,7 +156,7 @@ pub struct SelectionArgs {
     /// Only this scenario: an id, a unique start of one, or a glob such as 's0*'; the flag may repeat [default: all]
     #[arg(long, value_name = "ID")]
     pub scenario: Vec<String>,
-    /// Only scenarios with this WORD in their id or description, or for agent:NAME, via:PATH or path:SOURCE_FILE;
+    /// Only scenarios with this WORD in their id or description, or for agent:NAME, via:MODE or path:SOURCE_FILE;
     /// every --filter must match
     #[arg(long)]
     pub filter: Vec<ScenarioFilter>,

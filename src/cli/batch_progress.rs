@@ -1,4 +1,4 @@
-//! Shows a batch while it runs: a live line for each run on a terminal, and plain lines elsewhere.
+//! Shows a batch while it runs: a progress bar on a terminal, and one line for each run elsewhere.
 //!
 //! Each run takes place in a guest, which is a disposable Linux machine. The provider is what
 //! starts the guest, such as Docker or Modal. A `JobId` identifies one run of the batch.
@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressState};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressState};
 use jiff::Timestamp;
 
 use super::console::{
@@ -22,6 +22,7 @@ use crate::engine::events::{BatchPlanSummary, JobId, RunEvent, RunPhase, Session
 use crate::format::record::json_lines::to_json_lines;
 use crate::format::record::{CollectionMode, ProviderKind};
 use crate::store::meta::RunState;
+use crate::store::verdict::VerdictOutcome;
 
 const SPINNER_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -39,11 +40,17 @@ pub struct BatchProgressDisplay {
     format: BatchProgressFormat,
     /// `None` if progress is printed as plain lines.
     bar_group: Option<MultiProgress>,
+    /// The bar that counts the finished runs, under the live lines of the runs in progress.
+    total_bar: Option<ProgressBar>,
+    /// Whether the batch has one run only, whose phases are then worth a plain line each.
+    is_single_run: bool,
     unfinished_runs: BTreeMap<JobId, RunProgressRow>,
     /// The length of the longest label, to which all labels are padded.
     label_width: usize,
     queued_count: usize,
     finished_count: usize,
+    /// How many runs have ended with each outcome.
+    outcome_counts: BTreeMap<VerdictOutcome, usize>,
     /// Whether the batch has several agents, so that each label has to name one.
     shows_agent_in_labels: bool,
     /// Whether the batch has several collection modes (ways for Beacon to collect), so that each
@@ -82,13 +89,24 @@ impl BatchProgressDisplay {
         }
 
         let draws_bars = format == BatchProgressFormat::Text && can_draw_bars();
+        let bar_group = draws_bars.then(new_bar_group);
+        let is_single_run = plan.run_count == 1;
+        let mut total_bar = None;
+        if let Some(bar_group) = &bar_group
+            && !is_single_run
+        {
+            total_bar = Some(add_total_bar(bar_group, plan.run_count));
+        }
         Self {
             format,
-            bar_group: draws_bars.then(new_bar_group),
+            bar_group,
+            total_bar,
+            is_single_run,
             unfinished_runs: BTreeMap::new(),
             label_width: 0,
             queued_count: 0,
             finished_count: 0,
+            outcome_counts: BTreeMap::new(),
             shows_agent_in_labels: plan.has_several_agents,
             shows_mode_in_labels: plan.has_several_modes,
         }
@@ -129,14 +147,13 @@ impl BatchProgressDisplay {
             } => self.show_kept_guest(sandbox, *provider, *until),
             RunEvent::Finished { job, run } => {
                 if run.meta.run.state == Some(RunState::Interrupted) {
-                    self.finish_run(*job, "interrupted");
+                    self.finish_without_outcome(*job, "interrupted");
                 } else {
-                    let outcome = run.verdict.outcome;
-                    self.finish_run(*job, &paint(outcome_style(outcome), outcome));
+                    self.finish_with_outcome(*job, run.verdict.outcome);
                 }
             }
-            RunEvent::Skipped { job, .. } => self.finish_run(*job, "skipped"),
-            RunEvent::Lost { job, .. } => self.finish_run(*job, "ERROR"),
+            RunEvent::Skipped { job, .. } => self.finish_without_outcome(*job, "skipped"),
+            RunEvent::Lost { job, .. } => self.finish_with_outcome(*job, VerdictOutcome::Error),
             RunEvent::Ended {
                 problem: Some(error),
             } => print_error(error),
@@ -192,7 +209,8 @@ impl BatchProgressDisplay {
         let style = bar_style("{prefix} {tenths:>6} {spinner:.cyan} {wide_msg}")
             .with_key("tenths", write_elapsed);
         let padded_label = format!("{:1$}", row.label, self.label_width);
-        let bar = bar_group.add(
+        let bar = bar_group.insert_from_back(
+            usize::from(self.total_bar.is_some()),
             ProgressBar::new_spinner()
                 .with_style(style)
                 .with_prefix(padded_label),
@@ -211,7 +229,10 @@ impl BatchProgressDisplay {
         };
         match &row.bar {
             Some(bar) => bar.set_message(row.phase.clone()),
-            None => print_stderr(row.status_line(self.label_width, &row.phase)),
+            None if self.is_single_run => {
+                print_stderr(row.status_line(self.label_width, &row.phase))
+            }
+            None => {}
         }
     }
 
@@ -256,26 +277,60 @@ impl BatchProgressDisplay {
         // Adding 30 seconds rounds to the nearest minute.
         let rounded_minutes = (until.as_second() - Timestamp::now().as_second() + 30) / 60;
         self.print_line(format!(
-            "kept for {rounded_minutes} min; for a shell: {}",
+            "the guest is kept for {rounded_minutes} min; for a shell: {}",
             paint(BOLD, command)
         ));
     }
 
-    /// Replaces a run's live line by a permanent one with its outcome.
-    fn finish_run(&mut self, job: JobId, outcome: &str) {
-        let Some(row) = self.unfinished_runs.remove(&job) else {
-            return;
-        };
+    /// Ends a run's progress. Under the bar, only a run that did not pass leaves a line behind.
+    fn finish_with_outcome(&mut self, job: JobId, outcome: VerdictOutcome) {
+        *self.outcome_counts.entry(outcome).or_default() += 1;
+        let line = self.finish_run(job, &paint(outcome_style(outcome), outcome));
+        let is_counted_by_bar = self.total_bar.is_some() && outcome == VerdictOutcome::Pass;
+        if !is_counted_by_bar && let Some(line) = line {
+            self.print_line(line);
+        }
+    }
+
+    fn finish_without_outcome(&mut self, job: JobId, status: &str) {
+        if let Some(line) = self.finish_run(job, status) {
+            self.print_line(line);
+        }
+    }
+
+    /// Removes a run's live line and advances the bar. Returns the permanent line for the run.
+    fn finish_run(&mut self, job: JobId, status: &str) -> Option<String> {
+        let row = self.unfinished_runs.remove(&job)?;
         if let Some(bar) = &row.bar {
             bar.finish_and_clear();
         }
         self.finished_count += 1;
-        let position = paint(
-            DIM,
-            format!("{}/{}", self.finished_count, self.queued_count),
-        );
-        self.print_line(row.status_line(self.label_width, &format!("{outcome} {position}")));
+        if let Some(total_bar) = &self.total_bar {
+            let counts: Vec<String> = self
+                .outcome_counts
+                .iter()
+                .map(|(outcome, count)| format!("{count} {outcome}"))
+                .collect();
+            // A retry adds a run to the batch.
+            total_bar.set_length(self.queued_count as u64);
+            total_bar.set_position(self.finished_count as u64);
+            total_bar.set_message(counts.join(", "));
+        }
+
+        let position = format!("{}/{}", self.finished_count, self.queued_count);
+        let status = format!("{status} {}", paint(DIM, position));
+        Some(row.status_line(self.label_width, &status))
     }
+}
+
+/// Adds the bar for a whole batch, which disappears when it is dropped.
+fn add_total_bar(bar_group: &MultiProgress, run_count: usize) -> ProgressBar {
+    let bar = ProgressBar::new(run_count as u64)
+        .with_style(bar_style("{elapsed:>4} {bar:30.cyan} {pos}/{len}  {msg}"))
+        .with_finish(ProgressFinish::AndClear);
+    let bar = bar_group.add(bar);
+    bar.enable_steady_tick(SPINNER_INTERVAL);
+    bar
 }
 
 impl RunProgressRow {

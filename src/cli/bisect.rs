@@ -18,10 +18,10 @@ use crate::engine::EngineRequest;
 use crate::engine::events::{BisectOutcome, BisectProgress, FirstBadCommit, RequestOutcome};
 use crate::engine::jobs::request::BisectRequest;
 
-/// Find the first commit at which scenarios fail. Your work tree stays as it is
+/// Find the first commit of Beacon at which scenarios fail
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  beacon-sandbox bisect v1.2.0 HEAD\n  beacon-sandbox bisect main HEAD --agent codex --scenario p01"
+    after_help = "Examples:\n  beacon-sandbox bisect v1.2.0 HEAD\n  beacon-sandbox bisect main HEAD --agent codex --scenario p01\n\nEach commit is built in a separate copy, so your work tree stays as it is."
 )]
 pub struct BisectArgs {
     /// A commit at which they pass
@@ -30,7 +30,7 @@ pub struct BisectArgs {
     bad: String,
     #[command(flatten)]
     selection: SelectionArgs,
-    /// How many run at once
+    /// How many runs go at once
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Let known gaps fail like any other fault
@@ -72,7 +72,7 @@ pub async fn execute(args: BisectArgs, context: &CommandContext) -> Result<ExitC
         }
         _ => {}
     }
-    print_stderr("stopped; the same command goes on from here");
+    print_stderr("stopped; run the same command to continue");
     Ok(exit.without_result())
 }
 

@@ -20,7 +20,7 @@ const SKILL_TEXT: &str = include_str!("../../skill/SKILL.md");
 // These commands only use what is built into the binary, so they do not read the config file.
 #[derive(clap::Subcommand)]
 pub enum BundledDocsCommand {
-    /// Print the skill that teaches a coding agent this tool, or install it
+    /// Print or install the skill that teaches a coding agent this tool
     #[command(
         after_help = "Examples:\n  beacon-sandbox skill --install\n  beacon-sandbox skill --install .claude/skills --force"
     )]

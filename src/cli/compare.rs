@@ -17,7 +17,7 @@ use crate::engine::events::RequestOutcome;
 use crate::engine::jobs::request::{CompareInput, CompareRequest};
 use crate::engine::settings::choices::CollectionModeChoice;
 
-/// Show what your change does: run it and its base, and report what got worse, better or different
+/// Show what your change makes worse, better or different
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -25,7 +25,10 @@ Examples:
   beacon-sandbox compare --plan
   beacon-sandbox compare --fail-on-change
   beacon-sandbox compare --beacon main --agent codex
-  beacon-sandbox compare --beacon v1.2.2 --beacon . --scenario m01")]
+  beacon-sandbox compare --beacon v1.2.2 --beacon . --scenario m01
+
+It builds your work tree and its base (the commit where your branch left the main one), makes the
+same runs with both, and exits 1 if something got worse.")]
 pub struct CompareArgs {
     /// Saved runs to replay through both builds, in place of real agents
     #[arg(value_name = "RUN", conflicts_with_all = ["scenario", "filter", "agent", "via", "plan"])]
@@ -35,11 +38,11 @@ pub struct CompareArgs {
     beacon: Vec<BeaconChoice>,
     #[command(flatten)]
     selection: SelectionArgs,
-    /// The agent to run, or all; the flag may repeat [default: each that reaches the change]
+    /// The agent to run, or all; the flag may repeat [default: each that executes the changed code]
     #[arg(long, value_name = "AGENT[@VERSION]", value_delimiter = ',')]
     agent: Vec<AgentChoice>,
-    /// How Beacon collects; the flag may repeat [default: each way that reaches the change]
-    #[arg(long, value_name = "PATH", value_delimiter = ',')]
+    /// The collection mode: how Beacon is set up; the flag may repeat [default: each that executes the changed code]
+    #[arg(long, value_name = "MODE", value_delimiter = ',')]
     via: Vec<CollectionModeChoice>,
     /// Print the chosen runs and their expected time, and stop
     #[arg(long, conflicts_with_all = ["junit", "markdown"])]

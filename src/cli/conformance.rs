@@ -13,7 +13,7 @@ use crate::base::text::{format_duration, printable};
 use crate::engine::jobs::conformance::{ConformanceCheckReport, ConformanceRun};
 use crate::format::record::ProviderKind;
 
-/// Check that a provider's guests work: commands, files, ports, root, systemd and clean-up
+/// Test that a provider, such as Docker, makes working guests
 #[derive(clap::Args)]
 pub struct ConformanceArgs {
     /// The provider to check

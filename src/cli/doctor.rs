@@ -28,7 +28,7 @@ const NAME_COLUMN_WIDTH: usize = 21;
 /// The column at which a check's details start, after its status and its name.
 const DETAIL_INDENT: usize = STATUS_COLUMN_WIDTH + 1 + NAME_COLUMN_WIDTH + 1;
 
-/// Check that a run with these choices can work, and say how to mend what cannot
+/// Check that this machine is ready, and say what to fix
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  beacon-sandbox doctor --fix\n  beacon-sandbox doctor --model live --json"
@@ -227,7 +227,7 @@ impl DoctorDiagnosis {
 
         for hint in &self.unused_credentials {
             let credential = hint.credential;
-            let note = format!("{credential} is here and unused. To spend money with it:");
+            let note = format!("{credential} is set, but not used. To use it, which costs money:");
             print(format!("{} {}", paint(DIM, note), printable(&hint.command)));
         }
 
@@ -239,7 +239,7 @@ impl DoctorDiagnosis {
         let advice = if self.is_ready() || next_command_repairs {
             "Next:"
         } else {
-            "Mend the above, then:"
+            "Fix the above, then:"
         };
         print(format!("{status} {advice} {}", paint(BOLD, next_command)));
     }

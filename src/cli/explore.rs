@@ -23,7 +23,7 @@ use crate::store::history::no_build_suffix;
 /// How many sessions end between two lines of progress.
 const SESSIONS_PER_PROGRESS_LINE: u64 = 10;
 
-/// Generate sessions, and shrink each that fails to a small scenario
+/// Run random sessions, and reduce each failure to a small scenario
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  beacon-sandbox explore --seed 1 --sessions 100\n  \
@@ -33,13 +33,13 @@ pub struct ExploreArgs {
     /// The same seed gives the same sessions [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// How many sessions; they take the chosen agents and paths in turn
+    /// How many sessions to run; they rotate through the chosen agents and collection modes
     #[arg(long, value_name = "N", default_value_t = ExplorePlan::DEFAULT_SESSION_COUNT, value_parser = clap::value_parser!(u64).range(1..))]
     sessions: u64,
     /// Start nothing more after this long, such as 90s or 10m
     #[arg(long, value_name = "TIME", value_parser = parse_time_limit)]
     time_limit: Option<Duration>,
-    /// Keep the first session with each cause as it is
+    /// Do not reduce a failing session to a smaller one
     #[arg(long)]
     no_shrink: bool,
     #[command(flatten)]

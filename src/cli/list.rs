@@ -27,7 +27,7 @@ pub struct ListArgs {
     /// List only the scenarios in this folder
     #[arg(long, value_name = "DIR")]
     suite: Option<PathBuf>,
-    /// List only the scenarios that this agent can play
+    /// List only the scenarios that this agent supports
     #[arg(long)]
     agent: Option<AgentName>,
     #[command(flatten)]

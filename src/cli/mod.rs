@@ -19,6 +19,7 @@ mod doctor;
 mod explore;
 mod generated_session_args;
 mod go_flags;
+mod help;
 mod list;
 #[cfg(test)]
 mod manual_tests;
@@ -39,7 +40,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use self::context::{CommandContext, USAGE_EXIT_CODE};
 use self::report_files::{ReportFile, invalidate_earlier_reports};
@@ -51,24 +52,22 @@ use crate::{engine, tui};
 
 const EXAMPLES: &str = "\
 Examples:
-  beacon-sandbox                           Open the dashboard
-  beacon-sandbox doctor --fix              Get ready for a run
-  beacon-sandbox run                       Test the checkout you stand in, for free
-  beacon-sandbox run --scenario s02        Run one scenario
-  beacon-sandbox verify latest --mutate all
-                                           Prove that the last run's checks can fail
-  beacon-sandbox run --watch               Build and check again on every save
-  beacon-sandbox compare                   See what your change does to the log";
+  beacon-sandbox doctor --fix         Get ready for a run
+  beacon-sandbox compare              See what your change to Beacon does
+  beacon-sandbox run                  Test the checkout that you are in
+  beacon-sandbox run --scenario s02   Run one scenario, and show its events
+  beacon-sandbox                      Open the dashboard
 
-/// Drives a real coding agent in a disposable Linux guest, and checks that Beacon logged what it did.
-///
-/// With no command it opens the dashboard.
+`beacon-sandbox help COMMAND` lists the flags of a command.";
+
+/// Runs a real coding agent in a disposable Linux guest, and checks that Beacon logged what it did.
+/// With no command, it opens the dashboard.
 #[derive(Parser)]
 #[command(name = "beacon-sandbox", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
 struct CliArgs {
     #[command(subcommand)]
     command: Option<CliCommand>,
-    /// Log what happens to stderr, or for the dashboard to its log file; twice for each guest command
+    /// Print a debug log to stderr (the dashboard writes it to a file); -vv adds each guest command
     #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = "Logging")]
     verbose: u8,
     /// The dashboard's theme: a shipped one, one of your own, or a file
@@ -172,7 +171,10 @@ fn parse_and_execute() -> Result<ExitCode> {
     move_verbosity_flags_after_command(&mut arguments);
     let arguments = go_flags::normalise(&CliArgs::command(), arguments);
 
-    let exit_code = match CliArgs::try_parse_from(&arguments) {
+    let parsed = help::with_grouped_commands(CliArgs::command())
+        .try_get_matches_from(&arguments)
+        .and_then(|matches| CliArgs::from_arg_matches(&matches));
+    let exit_code = match parsed {
         Ok(args) => execute_command_or_dashboard(args)?,
         Err(error) => print_clap_message(&error, &arguments),
     };
@@ -233,7 +235,8 @@ fn execute_command_or_dashboard(args: CliArgs) -> Result<ExitCode> {
 fn open_dashboard(args: CliArgs) -> Result<ExitCode> {
     let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     if !has_terminal {
-        console::print_stderr(CliArgs::command().render_help().ansi());
+        let mut program = help::with_grouped_commands(CliArgs::command());
+        console::print_stderr(program.render_help().ansi());
         return Ok(ExitCode::from(USAGE_EXIT_CODE));
     }
 

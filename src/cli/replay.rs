@@ -23,13 +23,13 @@ use crate::store::history;
 // The flags that the `replay` and `compare` commands share.
 #[derive(clap::Args)]
 pub struct ReplayCompareArgs {
-    /// Rebuild the checkout first, even if it is fresh
+    /// Rebuild Beacon first, even if it is up to date
     #[arg(long, conflicts_with = "no_build")]
     pub build: bool,
     /// Test a checkout's binaries as they are, even if they are older than its sources
     #[arg(long)]
     no_build: bool,
-    /// How many run at once [default: three for every two cores, or two a core for replays]
+    /// How many runs go at once [default: three for every two cores, or two a core for replays]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -38,7 +38,7 @@ pub struct ReplayCompareArgs {
     guest: ProviderArgs,
 }
 
-/// Send saved runs' telemetry and hook calls through a build, with no agent and no model
+/// Send a saved run's telemetry to a build, without the agent
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  beacon-sandbox replay latest --beacon v1.2.2\n  beacon-sandbox replay latest-batch --watch"
@@ -47,7 +47,7 @@ pub struct ReplayArgs {
     /// A run's directory or name, a batch, a folder of runs, `latest` or `latest-batch`
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
-    /// The build to replay through [default: the checkout you stand in, else reference]
+    /// The build to replay through [default: the checkout that you are in, else reference]
     #[arg(long, value_name = "BUILD")]
     beacon: Option<BeaconChoice>,
     /// Build and replay again whenever a source, a binary, a gap or a mapping changes

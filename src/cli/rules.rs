@@ -20,10 +20,11 @@ use crate::engine::EngineRequest;
 use crate::engine::events::RequestOutcome;
 use crate::engine::rules::{FixtureResult, FixtureStatus, RuleResultsCell, ThreatRulesReport};
 
-/// Have a real agent act out the fixtures of the checkout's threat rules. No command of theirs is run
+/// Test whether Beacon's threat rules fire with a real agent
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  beacon-sandbox rules\n  beacon-sandbox rules curl-pipe-to-shell --agent all --via all"
+    after_help = "Examples:\n  beacon-sandbox rules\n  beacon-sandbox rules curl-pipe-to-shell --agent all --via all\n\n\
+    The agent repeats each rule's own test cases (fixtures), in a shell that executes nothing."
 )]
 pub struct RulesArgs {
     /// Only the rules with these ids [default: all]

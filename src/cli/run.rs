@@ -33,7 +33,7 @@ Examples:
   beacon-sandbox run --beacon v1.2.2 --claude-version 2.1.220 --claude-version 2.1.358
   beacon-sandbox run --model live --max-cost 2 --scenario s05";
 
-/// Run scenarios, and judge what Beacon logged
+/// Run the scenarios, and check what Beacon logged
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("measure").multiple(true))]
 pub struct RunArgs {
@@ -42,49 +42,49 @@ pub struct RunArgs {
     /// Run the scenarios that did not pass in the last batch
     #[arg(long, conflicts_with_all = ["scenario", "filter", "changed"])]
     failed: bool,
-    /// Make the fewest runs that reach what the checkout's branch has changed
+    /// Choose the fewest runs that execute the code that your branch changed
     #[arg(long)]
     changed: bool,
     /// With --changed, print the chosen runs and their expected time, and stop
     #[arg(long, requires = "changed", conflicts_with_all = ["watch", "events", "junit", "markdown", "lcov"])]
     plan: bool,
-    /// Rebuild the checkout first, even if it is fresh
+    /// Rebuild Beacon first, even if it is up to date
     #[arg(long, conflicts_with = "no_build")]
     build: bool,
     /// Build and check again on every save
     #[arg(long, conflicts_with_all = ["failed", "events", "keep_sandbox", "measure"])]
     watch: bool,
-    /// Build apart with Go's coverage on, and report which statements and changed lines ran
+    /// Build a separate copy with Go coverage, and report which statements and changed lines ran
     #[arg(long, group = "measure")]
     coverage: bool,
-    /// With coverage, also exit 1 if a changed line is not known to have run
+    /// Measure coverage, and also exit 1 unless every changed line ran
     #[arg(long, group = "measure")]
     fail_on_unexercised: bool,
-    /// With coverage, also write it as LCOV
+    /// Measure coverage, and write it to this LCOV file
     #[arg(long, value_name = "FILE", group = "measure")]
     lcov: Option<PathBuf>,
     /// Run each scenario this many times, and report its pass rate
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
-    /// Make only share K of N of the runs, which are split evenly by their expected time
+    /// Split the runs into N parts that take about equally long, and run only part K
     #[arg(long, value_name = "K/N", conflicts_with_all = ["watch", "failed", "plan", "fail_on_unexercised"])]
     partition: Option<BatchPartition>,
-    /// How many run at once [default: three for every two cores, besides those that only wait]
+    /// How many runs go at once [default: three for every two cores, not counting idle runs]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Run an INCONCLUSIVE scenario again, up to this many times
+    /// If the agent did nothing (INCONCLUSIVE), try again up to this many times
     #[arg(long, value_name = "N")]
     retry_inconclusive: Option<u8>,
-    /// The most that the whole batch may cost
+    /// The most that all the runs together may cost, with the live model or on Modal
     #[arg(long, value_name = "USD")]
     max_cost: Option<DollarAmount>,
-    /// Do not record what the agent sends
+    /// Do not capture the telemetry that the agent sends; a fault then cannot be traced to its stage
     #[arg(long)]
     no_tap: bool,
-    /// Leave each guest up for an hour
+    /// Keep each guest running for an hour, for `sandboxes enter`
     #[arg(long)]
     keep_sandbox: bool,
-    /// Print the run's events as JSON lines instead of the report
+    /// Print progress events as JSON lines instead of the report
     #[arg(long, conflicts_with = "json")]
     events: bool,
     #[command(flatten)]

@@ -17,7 +17,7 @@ use crate::engine::jobs::kept_guests::{
     InteractiveCommand, KeptGuestHandle, TerminalSize, find_guest, list_guests,
 };
 
-/// List, enter and stop the guests that are up
+/// List, enter or stop the guests that are running
 #[derive(clap::Args)]
 #[command(mut_arg("provider", |provider| provider.global(true)))]
 #[command(
@@ -92,7 +92,7 @@ fn print_guests(guests: &[KeptGuestHandle], as_json: bool) {
         return;
     }
     if guests.is_empty() {
-        print_stderr("No guest is up. `run --keep-sandbox` keeps one.");
+        print_stderr("No guest is running. `run --keep-sandbox` keeps one.");
         return;
     }
 

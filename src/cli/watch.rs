@@ -4,15 +4,13 @@
 //! the agent sent in earlier rounds. Then come sessions, in which a real agent plays the scenarios.
 
 use super::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print, print_error, print_stderr};
-use super::offline::render::{self, VerdictDetailLevel};
+use super::offline::render;
 use super::offline::{ReportArgs, print_changes};
 use super::report_files::invalidate_earlier_reports;
 use crate::analysis::diff::RunSetDiff;
-use crate::analysis::report::{DisplayTone, SharedFindings, VerdictView, diff};
+use crate::analysis::report::diff;
 use crate::base::text::excerpt;
 use crate::engine::events::{FinishedBatch, WatchEvent, WatchStage};
-use crate::store::JudgedRun;
-use crate::store::verdict::VerdictOutcome;
 
 /// The most characters of the saved files' names that a round's heading shows.
 const MAX_FILE_LIST_LENGTH: usize = 200;
@@ -70,13 +68,7 @@ fn report_stage(
         return;
     }
 
-    let shared = SharedFindings::from_runs(&report.runs);
-    for run in &report.runs {
-        if needs_attention(run, &shared) {
-            render::print_run_in_batch(run, VerdictDetailLevel::Brief, &shared);
-        }
-    }
-    render::print_shared_findings(&shared);
+    render::print_batch_problems(&report);
     print_changes(changes);
 
     let stage_name = match stage {
@@ -92,18 +84,4 @@ fn report_stage(
     if let Some(line) = report.not_tested_line() {
         print(paint(DIM, line));
     }
-}
-
-/// Whether a run's verdict is anything but a plain pass, in a way that the findings that it shares
-/// with other runs do not already say. A watch prints only those runs.
-fn needs_attention(run: &JudgedRun, shared: &SharedFindings<'_>) -> bool {
-    if shared.explains_failure_of(run) {
-        return false;
-    }
-    let view = VerdictView::new(run);
-    let has_warning = view
-        .findings()
-        .any(|finding| finding.tone() == DisplayTone::Caution && !shared.contains(finding));
-    let has_fixed_gap = view.fixed_gaps().next().is_some();
-    run.verdict.outcome != VerdictOutcome::Pass || has_fixed_gap || has_warning
 }

@@ -12,6 +12,7 @@ use super::saved_run::SavedRun;
 use super::verdict::{Verdict, VerdictOutcome};
 use crate::agent::AgentName;
 use crate::base::error::{Result, UserError};
+use crate::base::text::list_first;
 use crate::format::record::CollectionMode;
 
 /// A run and its verdict, as the command line, the dashboard and reports show them.
@@ -94,19 +95,24 @@ impl SkippedScenario {
         }
     }
 
-    /// Merges the items that have the same reason and fix. The merged item names all their
-    /// scenarios.
-    pub fn merge_by_reason(skipped_scenarios: &[Self]) -> Vec<Self> {
-        let mut groups: Vec<Self> = Vec::new();
+    /// Merges the items that have the same reason and fix. The merged item names the first
+    /// `max_names` of their scenarios, and counts the others.
+    pub fn merge_by_reason(skipped_scenarios: &[Self], max_names: usize) -> Vec<Self> {
+        let mut groups: Vec<(&Self, Vec<String>)> = Vec::new();
         for skipped in skipped_scenarios {
             let matching_group = groups
                 .iter_mut()
-                .find(|group| group.reason == skipped.reason && group.fix == skipped.fix);
+                .find(|(first, _)| first.reason == skipped.reason && first.fix == skipped.fix);
             match matching_group {
-                Some(group) => group.scenario += &format!(", {}", skipped.scenario),
-                None => groups.push(skipped.clone()),
+                Some((_, names)) => names.push(skipped.scenario.clone()),
+                None => groups.push((skipped, vec![skipped.scenario.clone()])),
             }
         }
-        groups
+
+        let merge = |(first, names): (&Self, Vec<String>)| Self {
+            scenario: list_first(&names, max_names),
+            ..first.clone()
+        };
+        groups.into_iter().map(merge).collect()
     }
 }

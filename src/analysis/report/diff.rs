@@ -50,6 +50,8 @@ struct CauseJson<'a> {
     runs: usize,
 }
 
+/// The `summary` of `diff --json` and `compare --json`. `regressions`, `improvements`,
+/// `behaviour_changes` and `inherited` count causes, not runs or records.
 #[derive(Serialize)]
 struct DiffSummaryJson<'a> {
     ok: bool,

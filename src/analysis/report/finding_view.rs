@@ -25,6 +25,19 @@ const MAPPING_ADVICE: &str =
 /// The most consequences of a failure that get a line each. The others are only named.
 const MAX_DESCRIBED_CONSEQUENCES: usize = 4;
 
+/// The most pieces of evidence that a brief account of a finding has.
+const MAX_BRIEF_EVIDENCE: usize = 3;
+
+/// Says where to look for a fault that arose at this hop.
+fn stage_meaning(hop: EvidenceHop) -> &'static str {
+    match hop {
+        EvidenceHop::DidToSent => "in what the agent reported to Beacon",
+        EvidenceHop::SentToLogged => "in Beacon's collector or hook",
+        EvidenceHop::DidToLogged => "somewhere between the agent and the log",
+        EvidenceHop::LoggedToForwarded => "in Beacon's forwarding",
+    }
+}
+
 /// One finding of a verdict, ready to be laid out.
 #[derive(Clone, Copy)]
 pub struct FindingView<'a> {
@@ -154,19 +167,37 @@ impl<'a> FindingView<'a> {
     /// Returns the hop, why the finding matters, and the evidence. The compared values are shown
     /// only for the first two pieces of evidence.
     pub(super) fn explanation_lines(self) -> Vec<String> {
-        let mut lines = Vec::new();
-        if let Some(hop) = self.hop() {
-            lines.push(format!("hop: {hop}"));
-        }
-        if let Some(why) = self.why() {
-            lines.push(format!("why: {why}"));
-        }
-
+        let mut lines = self.stage_and_reason_lines();
         for evidence in self.evidence() {
             lines.push(evidence.citation.to_string());
             if evidence.prominence >= DisplayProminence::Notable {
                 lines.extend(evidence.aligned_value_lines());
             }
+        }
+        lines
+    }
+
+    /// Like [`Self::explanation_lines`], with only the first piece of evidence if it has values. A
+    /// finding without values keeps a few more, since they may be lines of a program's output.
+    pub(super) fn brief_explanation_lines(self) -> Vec<String> {
+        let mut lines = self.stage_and_reason_lines();
+        for evidence in self.evidence().take(MAX_BRIEF_EVIDENCE) {
+            lines.push(evidence.citation.to_string());
+            if evidence.values.is_some() {
+                lines.extend(evidence.aligned_value_lines());
+                break;
+            }
+        }
+        lines
+    }
+
+    fn stage_and_reason_lines(self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if let Some(hop) = self.hop() {
+            lines.push(format!("stage: {hop} ({})", stage_meaning(hop)));
+        }
+        if let Some(why) = self.why() {
+            lines.push(format!("why: {why}"));
         }
         lines
     }

@@ -77,7 +77,8 @@ fn overview_blocks(report: &RunsReport) -> Vec<String> {
         blocks.push(format!("Tested: {}", escape_inline(&setup)));
     }
     if report.has_run_without_beacon() {
-        let warning = "**Beacon was not tested:** the reference collector stood in for it.";
+        let warning =
+            "**Beacon was not tested:** the built-in reference collector was used in its place.";
         blocks.push(warning.to_owned());
     }
     let is_other_build = |run: &JudgedRun| run.verdict.conventions == Some(MappingsFit::OtherBuild);
@@ -86,6 +87,9 @@ fn overview_blocks(report: &RunsReport) -> Vec<String> {
     }
     if let Some(line) = report.not_tested_line() {
         blocks.push(escape_inline(&line));
+    }
+    for upgrade in &summary.upgrades {
+        blocks.push(escape_inline(&upgrade.to_string()));
     }
     blocks.extend(report.replacement_lines().map(|line| escape_inline(&line)));
 
@@ -240,7 +244,7 @@ fn skipped_section(skipped: &[SkippedScenario]) -> Option<String> {
         return None;
     }
 
-    let rows = SkippedScenario::merge_by_reason(skipped)
+    let rows = SkippedScenario::merge_by_reason(skipped, usize::MAX)
         .into_iter()
         .map(|group| vec![group.scenario, group.reason, group.fix.unwrap_or_default()]);
     let table = markdown_table(&["Scenario", "Reason", "Fix"], rows);

@@ -6,6 +6,8 @@
 //! Markdown and JUnit writers only lay those views out.
 
 mod acceptance_view;
+mod agent_upgrade;
+mod batch_digest;
 mod change_coverage;
 mod comparison_context;
 mod comparison_view;
@@ -28,6 +30,7 @@ mod untested;
 mod verdict_view;
 
 pub use self::acceptance_view::{AcceptanceView, RefusalView};
+pub use self::batch_digest::list_batch_problems;
 pub use self::change_coverage::ChangeCoverageReport;
 pub use self::comparison_context::{DiffReportContext, UncomparedRun};
 pub use self::comparison_view::{ComparisonSection, ComparisonView};
@@ -41,6 +44,6 @@ pub use self::matrix_view::{
 pub use self::outcome_grid::OutcomeGrid;
 pub use self::runs_json::RunReportJson;
 pub use self::runs_report::{RunsReport, RunsSummary};
-pub use self::shared_findings::{SharedFinding, SharedFindings};
+pub use self::shared_findings::SharedFinding;
 pub use self::untested::UntestedCombinations;
 pub use self::verdict_view::{PassedCheckView, VerdictView};

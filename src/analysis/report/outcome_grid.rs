@@ -45,6 +45,16 @@ impl OutcomeGrid {
     }
 }
 
+impl OutcomeGrid {
+    /// Removes the scenarios whose runs all had one outcome, so that only the differences are left.
+    pub fn keep_mixed_rows(&mut self) {
+        self.rows.retain(|_, cells| {
+            let outcomes = cells.values().flat_map(|repeats| &repeats.outcomes);
+            BTreeSet::from_iter(outcomes).len() > 1
+        });
+    }
+}
+
 /// The outcomes of the repeats of one scenario, with one agent version and one collection mode.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RepeatOutcomes {

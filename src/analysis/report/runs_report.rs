@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
+use super::agent_upgrade::AgentUpgrade;
 use super::change_coverage::ChangeCoverageReport;
 use super::outcome_grid::{OutcomeGrid, RepeatOutcomes};
 use super::untested::UntestedCombinations;
@@ -66,6 +67,9 @@ pub struct RunsSummary {
     /// one batch of agent sessions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_tested: Option<UntestedCombinations>,
+    /// What changes between the versions of each agent that the batch ran in several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub upgrades: Vec<AgentUpgrade>,
     /// The reasons why `--strict` fails the command, such as `2 warnings`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub strict_failures: Vec<String>,
@@ -239,6 +243,43 @@ impl RunsReport {
             .collect()
     }
 
+    /// Like [`Self::tested_setups`], but with one line for each build of Beacon, which names all the
+    /// agents and collection modes that it ran with.
+    pub fn tested_build_lines(&self) -> Vec<String> {
+        let mut setups_by_build: BTreeMap<String, BTreeSet<(AgentRelease, CollectionMode)>> =
+            BTreeMap::new();
+        for run in &self.runs {
+            let mut tested = TestedConfiguration::from_meta(&run.meta);
+            let setup = (
+                std::mem::take(&mut tested.agent),
+                std::mem::take(&mut tested.via),
+            );
+            let setups = setups_by_build.entry(tested.to_string()).or_default();
+            if setup.0.version.is_some() {
+                setups.insert(setup);
+            }
+        }
+
+        let mut lines = Vec::new();
+        for (build, setups) in setups_by_build {
+            let mut agents: Vec<String> =
+                setups.iter().map(|(agent, _)| agent.to_string()).collect();
+            agents.dedup();
+            let modes: BTreeSet<CollectionMode> = setups.iter().map(|(_, mode)| *mode).collect();
+            let modes: Vec<String> = modes.iter().map(CollectionMode::to_string).collect();
+
+            let mut parts = vec![build, agents.join(", ")];
+            if !modes.is_empty() {
+                parts.push(format!("via {}", modes.join(", ")));
+            }
+            parts.retain(|part| !part.is_empty());
+            if !parts.is_empty() {
+                lines.push(parts.join(" · "));
+            }
+        }
+        lines
+    }
+
     /// Returns the counts that are not zero, such as `7 passed, 1 failed`.
     pub fn totals_line(&self) -> String {
         let summary = &self.summary;
@@ -247,7 +288,7 @@ impl RunsReport {
             (summary.pass, "passed"),
             (summary.fail, "failed"),
             (summary.inconclusive, "inconclusive"),
-            (summary.error, "in error"),
+            (summary.error, "could not run"),
             (summary.skipped, "skipped"),
         ] {
             if count > 0 {
@@ -279,6 +320,7 @@ impl RunsSummary {
         };
         if summary.batch.is_some() {
             summary.not_tested = UntestedCombinations::from_runs(runs);
+            summary.upgrades = AgentUpgrade::from_runs(runs);
         }
 
         let mut has_conventions_warning = false;

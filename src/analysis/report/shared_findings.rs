@@ -7,15 +7,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::finding_view::FindingView;
 use super::verdict_view::VerdictView;
 use crate::analysis::judge::CONVENTIONS_CHECK;
-use crate::base::text::{excerpt, pluralize};
+use crate::base::text::{excerpt, list_first, pluralize};
 use crate::format::record::EvidenceHop;
 use crate::store::JudgedRun;
-use crate::store::verdict::{EvidenceCitation, FindingSeverity, VerdictOutcome};
+use crate::store::verdict::{EvidenceCitation, FindingSeverity};
 
 /// The most differences in conventions that are listed.
 const MAX_LISTED_DIFFERENCES: usize = 6;
 /// The most runs that a warning names, and the most checks that a failure names as also failing.
 const MAX_LISTED_NAMES: usize = 6;
+/// The most checks that a brief account of a failure names as also failing.
+const MAX_BRIEF_CONSEQUENCES: usize = 2;
 /// The width at which a list of names is wrapped.
 const MAX_LINE_WIDTH: usize = 110;
 /// The width at which a difference is cut.
@@ -66,15 +68,7 @@ pub struct SharedFindings<'a>(BTreeMap<FindingIdentity<'a>, SharedFinding<'a>>);
 
 impl<'a> SharedFindings<'a> {
     pub fn from_runs(runs: impl IntoIterator<Item = &'a JudgedRun>) -> Self {
-        let mut findings = BTreeMap::new();
-        for run in runs {
-            for finding in essential_findings(run) {
-                findings
-                    .entry(FindingIdentity::of(finding))
-                    .or_insert_with(|| SharedFinding::new(finding))
-                    .add(run, finding);
-            }
-        }
+        let mut findings = group_findings(runs);
         findings.retain(|_, finding| finding.run_count() > 1);
         Self(findings)
     }
@@ -87,16 +81,26 @@ impl<'a> SharedFindings<'a> {
     pub fn contains(&self, finding: FindingView<'a>) -> bool {
         finding.is_essential() && self.0.contains_key(&FindingIdentity::of(finding))
     }
+}
 
-    /// Whether the run failed, and has no failure, warning or fixed gap of its own to report.
-    pub fn explains_failure_of(&self, run: &'a JudgedRun) -> bool {
-        let verdict = &run.verdict;
-        let mut failures = verdict.findings_with_severity(FindingSeverity::Fail);
-        verdict.outcome == VerdictOutcome::Fail
-            && failures.next().is_some()
-            && verdict.fixed_gaps.is_empty()
-            && essential_findings(run).all(|finding| self.contains(finding))
+fn group_findings<'a>(
+    runs: impl IntoIterator<Item = &'a JudgedRun>,
+) -> BTreeMap<FindingIdentity<'a>, SharedFinding<'a>> {
+    let mut findings = BTreeMap::new();
+    for run in runs {
+        for finding in essential_findings(run) {
+            findings
+                .entry(FindingIdentity::of(finding))
+                .or_insert_with(|| SharedFinding::new(finding))
+                .add(run, finding);
+        }
     }
+    findings
+}
+
+/// Returns every distinct failure and warning, including those that only one run has.
+pub(super) fn distinct_findings(runs: &[JudgedRun]) -> Vec<SharedFinding<'_>> {
+    group_findings(runs).into_values().collect()
 }
 
 fn essential_findings(run: &JudgedRun) -> impl Iterator<Item = FindingView<'_>> {
@@ -145,6 +149,10 @@ impl<'a> SharedFinding<'a> {
         self.example
     }
 
+    pub(super) fn runs(&self) -> &[&'a JudgedRun] {
+        &self.runs
+    }
+
     pub fn run_count(&self) -> usize {
         self.runs.len()
     }
@@ -153,10 +161,10 @@ impl<'a> SharedFinding<'a> {
     pub fn summary(&self) -> String {
         let runs = pluralize(self.run_count(), "run");
         if is_about_conventions(self.example) {
-            let differences = pluralize(self.differences().len(), "convention");
+            let differences = pluralize(self.differences().len(), "detail");
             return format!(
-                "this build differs from the shipped mappings in {differences} ({runs}); \
-                 run `beacon-sandbox accept` to make them its own"
+                "this build logs {differences} differently from the shipped mappings ({runs}); \
+                 if that is intended, run `beacon-sandbox accept`"
             );
         }
         let summary = self.example.saved_finding().summary_without_count();
@@ -179,9 +187,7 @@ impl<'a> SharedFinding<'a> {
             ));
         }
 
-        let consequences = self.occurrences.iter().flat_map(|view| view.consequences());
-        let checks: BTreeSet<String> = consequences.map(|other| other.check.clone()).collect();
-        lines.extend(wrap_list("also fails", &shorten(Vec::from_iter(checks))));
+        lines.extend(wrap_list("also fails", &shorten(self.consequence_checks())));
 
         // A failed run may be shown nowhere else, so a failure names all of its runs.
         if self.example.saved_finding().severity == FindingSeverity::Fail {
@@ -190,6 +196,30 @@ impl<'a> SharedFinding<'a> {
             lines.extend(wrap_list("runs:", &shorten(run_names)));
         }
         lines.extend(self.example.mapping_lines());
+        lines
+    }
+
+    /// Returns the names of the checks that fail only as a result of this finding.
+    fn consequence_checks(&self) -> Vec<String> {
+        let consequences = self.occurrences.iter().flat_map(|view| view.consequences());
+        let checks: BTreeSet<String> = consequences.map(|other| other.check.clone()).collect();
+        Vec::from_iter(checks)
+    }
+
+    /// Returns fewer lines than [`Self::detail_lines`]: one example, and no list of runs.
+    pub(super) fn brief_lines(&self) -> Vec<String> {
+        if is_about_conventions(self.example) {
+            return self.difference_lines();
+        }
+        let mut lines = self.example.brief_explanation_lines();
+        let consequences = self.consequence_checks();
+        if !consequences.is_empty() {
+            let checks = list_first(&consequences, MAX_BRIEF_CONSEQUENCES);
+            lines.push(format!("also fails {checks}"));
+        }
+        if !self.example.saved_finding().mappings.is_empty() {
+            lines.push("if this change is intended, run `beacon-sandbox accept`".to_owned());
+        }
         lines
     }
 

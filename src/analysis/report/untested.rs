@@ -1,6 +1,6 @@
 //! Finds the agents and collection modes that a batch (the runs of one command) left out, so that a
 //! report can say what was not tested. A collection mode is how Beacon collects, as chosen by
-//! `--via`. Text and JSON for the user call it a "path".
+//! `--via`. JSON calls it a "path".
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -75,23 +75,26 @@ impl UntestedCombinations {
         self.agents.is_empty() && self.paths.is_empty() && !self.has_one_mode_per_scenario
     }
 
-    /// Returns a phrase for each agent's unused modes, such as `codex by user or system`. If every
+    /// Returns a phrase for each agent's unused modes, such as `codex in collection mode user`. If every
     /// mode was used, but each scenario ran in only one, a single phrase says so.
     fn untested_mode_phrases(&self) -> Vec<String> {
         if self.paths.is_empty() && self.has_one_mode_per_scenario {
-            return vec!["each scenario's other paths".to_owned()];
+            return vec!["each scenario's other collection modes".to_owned()];
         }
         let mut phrases = Vec::new();
         for (agent, modes) in &self.paths {
             let mode_names: Vec<String> = modes.iter().map(CollectionMode::to_string).collect();
-            phrases.push(format!("{agent} by {}", mode_names.join(" or ")));
+            phrases.push(format!(
+                "{agent} in collection mode {}",
+                mode_names.join(" or ")
+            ));
         }
         phrases
     }
 }
 
 /// Names what was left out and the flag that would include it, such as
-/// `codex, gemini (--agent all); claude by user or system (--via all)`.
+/// `codex, gemini (--agent all); claude in collection mode user (--via all)`.
 impl fmt::Display for UntestedCombinations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut parts = Vec::new();

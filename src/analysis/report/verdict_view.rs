@@ -53,7 +53,7 @@ pub struct PassedCheckView<'a> {
 
 impl<'a> VerdictView<'a> {
     /// The words that go before [`Self::fired_rules`].
-    pub const FIRED_RULES_LABEL: &'static str = "rules fired";
+    pub const FIRED_RULES_LABEL: &'static str = "threat rules fired";
 
     pub fn new(run: &'a JudgedRun) -> Self {
         Self {
@@ -183,7 +183,7 @@ impl<'a> VerdictView<'a> {
     /// not come from `verify`.
     pub fn scenario_source_line(self) -> Option<String> {
         let source = self.run.scenario_source.as_ref()?;
-        Some(format!("judged by {source}"))
+        Some(format!("checked against {source}"))
     }
 
     /// Returns the scenario's reason for replacing a shipped one, or `None` if it gives none.
@@ -230,11 +230,12 @@ impl<'a> VerdictView<'a> {
             .filter(|name| !NON_AGENT_HARNESSES.contains(&name.as_str()))
             .count();
         if agent_count > 1 {
-            let text = format!("more than one harness reported this session: {counts}");
+            let text =
+                format!("more than one harness (agent name) is on this session's events: {counts}");
             return Some(VerdictNote::notable(text));
         }
         Some(VerdictNote {
-            text: format!("harnesses: {counts}"),
+            text: format!("events by harness (agent name): {counts}"),
             prominence: DisplayProminence::Supporting,
         })
     }

@@ -14,7 +14,7 @@ use crate::cli::context::CommandContext;
 use crate::engine::jobs::accept::AcceptancePlan;
 use crate::store::history;
 
-/// Make the conventions of your last batch the expected ones, so that a change to them fails
+/// Record an intended change to the log as the expected behaviour
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -16,15 +16,15 @@ use crate::engine::jobs::saved_runs::{self, CleanupPlan};
 use crate::store::clean::{self, RetentionPolicy};
 use crate::store::history::{RunHistoryEntry, SavedRunStatus};
 
-/// Delete saved runs, and nothing else
+/// Delete saved runs
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   beacon-sandbox clean --keep 50
   beacon-sandbox clean --older-than 7d --dry-run
 
-With neither limit, every run goes. With both, a run goes only if both let it.
-The runs of `rules` and of `explore` go too, and each of those has its own newest N.")]
+With neither limit, every run is deleted. With both, only a run that is beyond both is.
+The runs of `rules` and `explore` are deleted too, and --keep counts each of those separately.")]
 pub struct CleanArgs {
     /// The folder of runs [default: ./runs if it exists, else your data directory]
     #[arg(long, alias = "out", value_name = "DIR")]
@@ -35,7 +35,7 @@ pub struct CleanArgs {
     /// Delete only runs older than this, such as 12h, 7d or 2w
     #[arg(long, value_name = "AGE", value_parser = parse_age)]
     older_than: Option<Duration>,
-    /// List what would go, and delete nothing
+    /// List what would be deleted, and delete nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -72,7 +72,7 @@ pub fn execute(args: &CleanArgs, context: &CommandContext) -> Result<ExitCode> {
         let path = directories.abbreviate_path(path);
         print(paint(
             PLAIN,
-            format!("left {path}: it is not surely part of a run"),
+            format!("left {path}: it may not be part of a run"),
         ));
     }
     let verb = if args.dry_run {

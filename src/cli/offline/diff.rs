@@ -21,7 +21,7 @@ use crate::store::history;
 /// The most lines that are printed of one section. The JSON output has them all.
 const MAX_PRINTED_LINES: usize = 10;
 
-/// Show what changed between two runs, or two batches or folders of runs
+/// Show what changed between two saved runs or batches
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -47,7 +47,7 @@ pub struct DiffReportArgs {
     /// Print one JSON document instead of the report
     #[arg(long)]
     pub json: bool,
-    /// Also exit 1 on a behaviour change, as for a refactoring
+    /// Also exit 1 if anything behaves differently; use it for a refactoring
     #[arg(long)]
     fail_on_change: bool,
     /// Also write the results as JUnit XML, where a regression is a failure

@@ -13,7 +13,7 @@ use crate::engine::jobs;
 use crate::format::scenario::ScenarioSuite;
 use crate::store::history;
 
-/// Pack a run or a batch into one archive to share, with its secrets masked
+/// Pack runs into an archive to share, with secrets masked
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  beacon-sandbox export latest --output bug.tar.gz\n  beacon-sandbox verify bug.tar.gz"

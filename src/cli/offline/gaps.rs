@@ -21,7 +21,7 @@ use crate::engine::jobs::gaps::{self, GapFilter, GapListEntry, GapStatus, UserGa
 use crate::format::scenario::gap_triage::{GapOwner, GapSeverity};
 use crate::store::history;
 
-/// List the known gaps (faults that do not fail a run), or print one as a bug report
+/// List the known faults, worst first, or print one as a bug report
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -30,6 +30,7 @@ Examples:
   beacon-sandbox gaps --drop-fixed
   beacon-sandbox gaps --draft latest --check capture.mcp
 
+A known gap is a confirmed fault of Beacon or of an agent. It does not fail a run.
 Your own gaps are in a `gaps` folder beside your scenarios. Commit it with your change.")]
 pub struct GapsArgs {
     /// Print this gap as a bug report, in Markdown

@@ -28,7 +28,7 @@ use crate::store::verdict::VerdictOutcome;
     after_help = "Examples:\n  beacon-sandbox runs --limit 20\n  beacon-sandbox runs --scenario s02 --outcome fail"
 )]
 pub struct RunsArgs {
-    /// Only scenarios whose id starts so
+    /// Only scenarios whose id starts with this
     #[arg(long, value_name = "ID")]
     scenario: Option<String>,
     /// Only runs of this agent
@@ -47,7 +47,7 @@ pub struct RunsArgs {
     folder: RunsFolderArgs,
 }
 
-/// Print a saved verdict, judging nothing
+/// Print the whole result of a saved run or batch
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  beacon-sandbox show latest --all")]
 pub struct ShowArgs {

@@ -33,7 +33,7 @@ pub struct ReportArgs {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
-    /// Also write a summary for a pull request
+    /// Also write a Markdown summary for a pull request
     #[arg(long, value_name = "FILE")]
     pub markdown: Option<PathBuf>,
 }

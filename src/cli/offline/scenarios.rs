@@ -36,7 +36,7 @@ pub struct CheckArgs {
     suite: Option<PathBuf>,
 }
 
-/// Write a scenario that works, to edit into your own
+/// Create a scenario file to edit
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  beacon-sandbox new my-test\n  beacon-sandbox new my-test --from latest"
@@ -120,7 +120,7 @@ pub fn create_scenario(args: &NewArgs, context: &CommandContext) -> Result<ExitC
     Ok(ExitCode::SUCCESS)
 }
 
-/// Print the JSON Schema of scenario files or of mapping files, for editors
+/// Print the JSON Schema of scenario or mapping files, for editors
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

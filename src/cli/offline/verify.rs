@@ -30,7 +30,7 @@ use crate::engine::settings::environment::RunEnvironment;
 use crate::engine::{self, EngineRequest};
 use crate::store::{JudgedRun, history};
 
-/// Judge saved runs again, for free
+/// Check saved runs again, against the current scenarios and gaps
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -44,12 +44,12 @@ With --mutate sweep, which damages every field, event and file in turn, it is 0 
 pub struct VerifyArgs {
     #[arg(value_name = "RUN", help = RUNS_HELP)]
     runs: Vec<PathBuf>,
-    /// Judge by the scenarios in this folder
+    /// Check against the scenarios in this folder
     #[arg(long, value_name = "DIR")]
     suite: Option<PathBuf>,
     #[command(flatten)]
     folder: RunsFolderArgs,
-    /// Damage a copy of the run first: `all`, `sweep`, `sweep:N`, or one mode such as corrupt-line, drop-commands,
+    /// Test the checks, by damaging a copy of the run first: `all`, `sweep`, `sweep:N`, or one mode such as corrupt-line, drop-commands,
     /// drop-action:ACTION, plant-secret, leave-service, drop-retained-log or cut-command
     #[arg(long, value_name = "MODE", conflicts_with_all = ["junit", "markdown"])]
     mutate: Option<String>,

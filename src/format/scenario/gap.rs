@@ -42,8 +42,10 @@ use crate::format::record::EvidenceHop;
 #[strum(serialize_all = "lowercase")]
 pub enum JudgeRule {
     /// The agent must send Beacon each session, prompt and tool call, and all of its token usage.
+    /// The tokens and cost must add up to what the agent counted.
     Sent,
-    /// Everything that was sent must have an event in the log.
+    /// Everything that was sent must have an event in the log. So must an install. A call with
+    /// several reports is lost only if no event has it.
     Present,
     /// Nothing may be logged twice.
     Once,
@@ -51,29 +53,37 @@ pub enum JudgeRule {
     Invented,
     /// The scenario of a stand-in must name each action that its payloads are logged with.
     Unnamed,
-    /// Events must be logged in the order in which they happened.
+    /// Events must be logged in the order in which they happened. That is the order within one
+    /// export, and for hooks the order of the session.
     Order,
     /// An event must have the right session id and harness (agent) name.
     Session,
-    /// An event must have the right time.
+    /// An event must have the right time. It must be within the second before the sent time, or for
+    /// a hook within its call. Under `ci exec`, the first tokens must be exported within 9 s.
     Time,
     /// An event's action, category and file operation must fit what happened.
     Action,
-    /// A logged permission decision, and who made it, must be right.
+    /// A logged permission decision, and who made it, must be right. The user's decision must be
+    /// sent as theirs.
     Decision,
     /// A logged shell command must be the one that ran.
     Command,
-    /// A logged prompt must be the one that the agent was given.
+    /// A logged prompt must be the one that the agent was given. A prompt that the agent gave
+    /// itself does not count.
     Prompt,
     /// A logged file path must be the one that was used.
     Path,
     /// A logged MCP call must name the right server and tool.
     Mcp,
-    /// Every field that no other rule covers must be right.
+    /// Every field that no other rule covers must be right. `raw.attributes` must hold every
+    /// attribute that was sent, and no other of the agent's. A text may be trimmed, and truncated
+    /// at its limit. A field with no source in the run is listed in the INFO `capture.unchecked`.
     Field,
-    /// Logged token counts, costs and model names must be the ones that were sent.
+    /// Logged token counts, costs and model names must be the ones that were sent. Each must be an
+    /// increment, and the input must not include cached tokens.
     Usage,
-    /// A tool call must be logged as failed if, and only if, it failed.
+    /// A tool call must be logged as failed if, and only if, it failed. That takes `error.type`, a
+    /// non-zero exit code or the action `tool.failed`.
     Failure,
     /// No part of a scenario's `never_logged` values may be in Beacon's log, output or files.
     Secret,
@@ -82,50 +92,74 @@ pub enum JudgeRule {
     Hooks,
     /// Each call of a hook must exit 0.
     Crash,
-    /// Each call of a hook must end in time.
+    /// Each call of a hook must end in time. The limit is 10 s, or less if the agent gives up
+    /// sooner, and 1 s after one hang.
     Hang,
-    /// No hook may block or change what the agent does.
+    /// No hook may block or change what the agent does. That includes allowing a call and adding
+    /// words for the model, unless a mapping declares it.
     Block,
-    /// An uninstall must leave no settings, hooks or files behind.
+    /// An uninstall must leave no settings, hooks or files behind. Settings, hooks and systemd
+    /// units are facts, and other files are a convention.
     Leftovers,
     /// A `beacon` command must end as its scenario step says, and must never crash.
     Step,
-    /// The output of `status`, `doctor` and `token-usage` must be true.
+    /// The output of `status`, `doctor` and `token-usage` must be true. `token-usage` must equal
+    /// the agent's own count, less what a known gap kept from the log. `doctor` must mention each
+    /// broken thing, fail for a stopped collector, and fail nothing that works.
     Report,
     /// An install or a repair must leave one working collector (Beacon's telemetry server), or else
-    /// fail and say so.
+    /// fail and say so. It must have the hooks and files that the mappings list.
     Install,
     /// The user's own agent settings must survive an install, and a reinstall must add nothing.
     Settings,
     /// A forwarding destination must get each logged event once and unaltered, and nothing else.
+    /// Falcon's events are compared with the log, and Splunk's with `raw` and with what the agent
+    /// sent. Events of hooks are not forwarded.
     Events,
     /// Each request to a forwarding destination must follow that destination's protocol.
     Protocol,
     /// A secret that the log redacts must not be forwarded.
     Exposure,
-    /// A forwarding destination's access token must stay in Beacon's private settings.
+    /// A forwarding destination's access token must stay in Beacon's private settings. It may not
+    /// be in the log, an output or a command line.
     Token,
     /// Threat rules are Beacon's own rules for suspicious activity. Those that a scenario lists in
-    /// `detects` must fire, and those in `never_detects` must not.
+    /// `detects` must fire, and those in `never_detects` must not. The checks are `detects.RULE`
+    /// and `never_detects.RULE`. For a gap, the id of a silent rule is `did`, and that of one that
+    /// fires is `logged`.
     Detection,
     /// Each of a scenario's own expectations of the log must be met. A gap names this rule only for
-    /// a fault that no other rule reveals.
+    /// a fault that no other rule reveals. The checks are `expect[N].ACTION`, counting from 0. For
+    /// a gap, `did` is the scenario's id and what it wants, and `logged` is the miss.
     Expectation,
     /// A threat rule comes with fixtures, which are example events for testing it. When a real
     /// agent acts a fixture out, the threat rule must give the same result as for the written
-    /// events.
+    /// events. A gap's conditions can test `agent`, `via`, `field`, `logged`, `kind` (such as
+    /// `cannot fire`) and `did`, which is `RULE/FIXTURE`.
     Fixture,
     /// The probes must pass. These test a restart, a rollback and an uninstall of Beacon at the end
-    /// of an install scenario.
+    /// of an install scenario. The checks are `reinstall.*`, `rollback.*` and `uninstall.*`, and
+    /// one that gave no answer is a WARN. For a gap of this rule or the next three, `subject` is
+    /// the name of the check, and `logged` says what is wrong, without process ids.
     Probe,
-    /// Beacon's programs must keep running, end in time and exit successfully.
+    /// Beacon's programs must keep running, end in time and exit successfully. The checks are
+    /// `beacon.ended`, `beacon.collector_alive` and `beacon.exit_code`, and `detects` if the scan
+    /// crashes. `ci exec` must end within 30 s of the agent, `scan` in 60 s, and an `endpoint`
+    /// command in 90 s.
     Process,
-    /// Every line of the log must be a valid event with a readable time.
+    /// Every line of the log must be a valid event with a readable time. The checks are
+    /// `invariant.jsonl_parseable`, `.schema_valid`, `.event_size` and `.timestamp_parseable`. Two
+    /// more never fail: `.timestamp_order` reports an event that is over 5 s behind its session and
+    /// channel, and `.known_actions` an unknown action.
     Invariant,
     /// The sentinel is a file that the agent writes to prove that it acted. If the run has no
-    /// transcript of what the agent did, that write at least must be logged.
+    /// transcript of what the agent did, that write at least must be logged. The check is
+    /// `sentinel.write_logged`.
     Sentinel,
     /// The run must start, leave the host unchanged and leak no API key. No gap can excuse this.
+    /// The checks are `safety.host_untouched`, `safety.secret_not_in_argv`,
+    /// `invariant.no_secret_leak`, `beacon.started` and `beacon.log_exists`. A log line that is too
+    /// long to search for the key also fails.
     Safety,
 }
 
@@ -169,26 +203,44 @@ pub struct KnownGap {
     expecting = "a known gap, with `id`, `rule`, `excuses`, `reason` and `scenario`"
 )]
 struct KnownGapYaml {
+    /// The gap's name. A gap with the id of a shipped one replaces it.
     id: String,
+    /// `high`, `medium` (the default) or `low`.
     #[serde(default, deserialize_with = "lenient::text")]
     severity: Option<String>,
+    /// Who would have to fix it: `beacon`, `agent` or `by_design`. The default is `agent` for
+    /// `hop: did_to_sent`, and otherwise `beacon`.
     #[serde(default, deserialize_with = "lenient::text")]
     owner: Option<String>,
+    /// A name that groups the gaps for one fault with different agents. The default is the id.
     #[serde(default, deserialize_with = "lenient::text")]
     fault: Option<String>,
+    /// The rule that the fault breaks.
     rule: JudgeRule,
+    /// Further rules that the same fault breaks.
     #[serde(default)]
     also: Vec<JudgeRule>,
+    /// The stage at which the fault occurs. A fault of an agent needs `did_to_sent`, with `agent`
+    /// and `agent_version` in `when`. No other gap applies at that stage.
     hop: Option<EvidenceHop>,
+    /// Conditions for the situation in which the fault occurs. A run that passes in this situation
+    /// shows that the gap is fixed.
     #[serde(default)]
     when: BTreeMap<String, String>,
+    /// Conditions for what the failure looks like. Any other failure still fails.
     excuses: BTreeMap<String, String>,
+    /// Fields outside `raw`, each with a pattern that the same event must match. `{{expected}}`
+    /// stands for the right value, `{{sent}}` for any text that was sent for the event, and `^$`
+    /// for an absent field.
     #[serde(default)]
     instead: BTreeMap<String, String>,
+    /// Whether the fault depends on timing. Such a gap is never reported as fixed.
     #[serde(default, deserialize_with = "lenient::flag")]
     sometimes: bool,
+    /// What goes wrong, in words for the user.
     #[serde(deserialize_with = "lenient::required_text")]
     reason: String,
+    /// The id of a scenario that shows the fault.
     #[serde(deserialize_with = "lenient::required_text")]
     scenario: String,
 }

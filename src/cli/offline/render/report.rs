@@ -1,32 +1,39 @@
-//! Prints the result of a whole command on the terminal: its runs and then their totals.
+//! Prints the result of a whole command on the terminal: what went wrong, and then the totals.
 
 use std::collections::HashSet;
 
-use super::style::{PLAIN, outcome_style, success_style};
+use super::style::{PLAIN, outcome_style, success_style, tone_style};
 use super::table::{TerminalTableRow, print_table};
-use super::verdict::{VerdictDetailLevel, print_run_in_batch, print_shared_findings};
-use crate::analysis::report::{OutcomeGrid, RunsReport, RunsSummary, SharedFindings, VerdictView};
-use crate::base::text::{pluralize, printable};
-use crate::cli::console::{BAD, BOLD, CAUTION, DIM, paint, print};
+use super::verdict::{VerdictDetailLevel, print_run, print_run_overview};
+use crate::analysis::report::{
+    OutcomeGrid, RunsReport, RunsSummary, VerdictView, list_batch_problems,
+};
+use crate::base::text::{list_first, one_line, pluralize, printable};
+use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print};
 use crate::cli::offline::change_coverage::print_change_coverage;
 use crate::store::history::TestedConfiguration;
-use crate::store::verdict::VerdictOutcome;
 use crate::store::{JudgedRun, SkippedScenario};
 
-/// The summary has a line for each setup that was tested, and prints at most this many. That is
-/// enough for every agent with each way in which Beacon can collect.
-const MAX_SETUP_LINES: usize = 16;
+/// The most builds of Beacon that the summary names.
+const MAX_BUILD_LINES: usize = 4;
+/// The most scenarios that the table of outcomes has.
+const MAX_GRID_ROWS: usize = 6;
+/// The most scenarios or gaps that one line names.
+const MAX_NAMES_IN_LINE: usize = 3;
 
-/// Prints the skipped scenarios, the runs, the grid of outcomes if there is one, and the totals.
+/// Prints a report. A single run is shown whole. Of several runs, only the failures and warnings
+/// are shown, each once, unless all the runs are of one scenario.
 pub fn print_report(report: &RunsReport) {
-    for skipped in SkippedScenario::merge_by_reason(&report.skipped) {
-        print_skipped(&skipped);
-    }
-
-    let grid = report.outcome_grid();
-    print_runs(&report.runs, grid.is_some());
-    if let Some(grid) = &grid {
-        print_outcome_grid(grid);
+    print_skipped_scenarios(report);
+    if let [run] = report.runs.as_slice() {
+        print_run(run, VerdictDetailLevel::Findings);
+        print("");
+    } else {
+        print_events_of_single_scenario(&report.runs);
+        print_batch_problems(report);
+        if let Some(grid) = report.outcome_grid() {
+            print_outcome_grid(grid);
+        }
     }
     print_summary(report);
 }
@@ -45,39 +52,89 @@ pub fn print_skipped(skipped: &SkippedScenario) {
     }
 }
 
-/// Prints each run, and then the findings that several have. A failed run is left out if those say
-/// all that there is to say of it. With `skip_repeated_passes`, a passing run is left out if an
-/// earlier one had the same scenario, headline and setup.
-fn print_runs(runs: &[JudgedRun], skip_repeated_passes: bool) {
-    let mut printed_passes = HashSet::new();
-    let shared = SharedFindings::from_runs(runs);
-    for run in runs.iter().filter(|run| !shared.explains_failure_of(run)) {
-        let passed = run.verdict.outcome == VerdictOutcome::Pass;
-        if passed && skip_repeated_passes {
-            let headline = VerdictView::new(run).headline();
-            let setup = TestedConfiguration::from_meta(&run.meta).to_string();
-            if !printed_passes.insert((&run.verdict.scenario, headline, setup)) {
-                continue;
-            }
-        }
-
-        let detail = if passed && runs.len() > 1 {
-            VerdictDetailLevel::Brief
-        } else {
-            VerdictDetailLevel::Findings
-        };
-        print_run_in_batch(run, detail, &shared);
-        print("");
+/// Prints each reason for a skip once. If there are many scenarios that can never run, such as
+/// those with a step that an agent does not support, they share one line.
+fn print_skipped_scenarios(report: &RunsReport) {
+    let (fixable, impossible): (Vec<_>, Vec<_>) = report
+        .skipped
+        .iter()
+        .cloned()
+        .partition(|skipped| skipped.strict);
+    let mut groups = SkippedScenario::merge_by_reason(&fixable, MAX_NAMES_IN_LINE);
+    let impossible_groups = SkippedScenario::merge_by_reason(&impossible, MAX_NAMES_IN_LINE);
+    if impossible_groups.len() <= MAX_NAMES_IN_LINE {
+        groups.extend(impossible_groups);
+    } else {
+        print(format!(
+            "{} {} that an agent or this platform does not support; --json lists them",
+            paint(CAUTION, "SKIPPED"),
+            pluralize(impossible.len(), "scenario")
+        ));
     }
-    print_shared_findings(&shared);
+    groups.iter().for_each(print_skipped);
+}
+
+/// If all the runs are of one scenario, prints the outcome and the events of each. A repeat with the
+/// same outcome is left out.
+fn print_events_of_single_scenario(runs: &[JudgedRun]) {
+    let scenarios: HashSet<&String> = runs.iter().map(|run| &run.verdict.scenario).collect();
+    if scenarios.len() != 1 {
+        return;
+    }
+    let mut printed_results = HashSet::new();
+    for run in runs {
+        let setup = TestedConfiguration::from_meta(&run.meta).to_string();
+        if printed_results.insert((VerdictView::new(run).headline(), setup)) {
+            print_run_overview(run, VerdictDetailLevel::Brief);
+        }
+    }
+    print("");
+}
+
+/// Prints each failure and each warning of the runs once, and then the gaps that seem fixed.
+pub fn print_batch_problems(report: &RunsReport) {
+    for problem in list_batch_problems(&report.runs) {
+        print(format!(
+            "{} {}  {}",
+            paint(tone_style(problem.tone), &problem.label),
+            paint(BOLD, &problem.title),
+            one_line(&problem.summary)
+        ));
+        for line in &problem.detail_lines {
+            print(format!("     {}", paint(PLAIN, line)));
+        }
+        for line in &problem.location_lines {
+            print(format!("     {}", paint(DIM, line)));
+        }
+        if !problem.detail_lines.is_empty() {
+            print("");
+        }
+    }
+
+    let fixed_gaps = Vec::from_iter(report.summary.fixed_gaps.iter().cloned());
+    if !fixed_gaps.is_empty() {
+        print(format!(
+            "{} {}  no longer occurs; drop it with `beacon-sandbox gaps --drop-fixed`",
+            paint(GOOD, "FIXED"),
+            paint(BOLD, list_first(&fixed_gaps, MAX_NAMES_IN_LINE))
+        ));
+    }
 }
 
 /// Prints a table of outcomes, with a row for each scenario. A cell sums up the scenario's repeats
-/// with one setup, and has the colour of the worst.
-fn print_outcome_grid(grid: &OutcomeGrid) {
+/// with one setup, and has the colour of the worst. A long table keeps only the scenarios whose
+/// outcomes differ.
+fn print_outcome_grid(mut grid: OutcomeGrid) {
+    if grid.rows.len() > MAX_GRID_ROWS {
+        grid.keep_mixed_rows();
+    }
+    // Many rows that differ have a common cause, which the failures above explain better.
+    if grid.rows.is_empty() || grid.rows.len() > MAX_GRID_ROWS {
+        return;
+    }
+
     let mut header: TerminalTableRow = vec![(DIM, String::new())];
     header.extend(grid.columns.iter().map(|title| (DIM, title.clone())));
-
     let mut rows = vec![header];
     for (scenario, outcomes) in &grid.rows {
         let mut row = vec![(PLAIN, scenario.clone())];
@@ -100,11 +157,11 @@ fn print_summary(report: &RunsReport) {
         Some(name) => format!(" · batch {name}"),
         None => String::new(),
     };
-    for setup in report.tested_setups().iter().take(MAX_SETUP_LINES) {
-        print(paint(DIM, format!("{setup}{batch_suffix}")));
+    for line in report.tested_build_lines().iter().take(MAX_BUILD_LINES) {
+        print(paint(DIM, format!("{line}{batch_suffix}")));
     }
     if report.has_run_without_beacon() {
-        let advice = "the reference collector stood in. \
+        let advice = "the built-in reference collector was used in its place. \
                       Run inside a Beacon checkout, or pass --beacon PATH.";
         print(format!(
             "{} {advice}",
@@ -126,8 +183,26 @@ fn print_summary(report: &RunsReport) {
 
     let totals = paint(success_style(summary.ok), report.totals_line());
     print(totals + &totals_suffix(summary));
+    if report.runs.len() > 1 {
+        print_where_to_look(summary);
+    }
     if let Some(line) = report.not_tested_line() {
         print(paint(DIM, line));
+    }
+    for upgrade in &summary.upgrades {
+        print(paint(BOLD, upgrade));
+    }
+}
+
+/// Prints the commands that list what the totals only count.
+fn print_where_to_look(summary: &RunsSummary) {
+    if !summary.known_gaps.is_empty() {
+        let advice = "Known gaps are faults that do not fail a run: beacon-sandbox gaps";
+        print(paint(DIM, advice));
+    }
+    if let Some(batch) = &summary.batch {
+        let advice = format!("Each run, with its events: beacon-sandbox show {batch}");
+        print(paint(DIM, advice));
     }
 }
 
@@ -144,7 +219,9 @@ fn totals_suffix(summary: &RunsSummary) -> String {
         }
     }
     if !summary.flaky.is_empty() {
-        parts.push(format!("{} flaky", summary.flaky.len()));
+        let scenarios = Vec::from_iter(summary.flaky.iter().cloned());
+        let names = one_line(&list_first(&scenarios, MAX_NAMES_IN_LINE));
+        parts.push(format!("{} flaky: {names}", scenarios.len()));
     }
     if summary.cost_usd > 0.0 {
         parts.push(format!("${:.4} spent", summary.cost_usd));

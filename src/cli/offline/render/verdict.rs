@@ -10,8 +10,7 @@ use anstyle::Style;
 
 use super::style::{PLAIN, display_path, tone_style};
 use crate::analysis::report::{
-    DisplayProminence, DisplayTone, FindingView, GapView, PassedCheckView, SharedFindings,
-    VerdictView,
+    DisplayProminence, FindingView, GapView, PassedCheckView, VerdictView,
 };
 use crate::base::text::{format_duration, one_line, printable};
 use crate::cli::console::{BOLD, DIM, paint, print};
@@ -42,16 +41,26 @@ impl VerdictDetailLevel {
 
 /// Prints a run's headline and, under it, its reason, notes, findings, gaps and passed checks.
 pub fn print_run(run: &JudgedRun, detail: VerdictDetailLevel) {
-    print_run_in_batch(run, detail, &SharedFindings::default());
+    print_run_overview(run, detail);
+
+    let view = VerdictView::new(run);
+    for finding in view.findings() {
+        if detail.includes(finding.prominence()) {
+            print_finding(finding);
+        }
+    }
+    for gap in view.known_gaps().chain(view.fixed_gaps()) {
+        print_gap(gap, detail);
+    }
+    if detail.includes(PassedCheckView::PROMINENCE) {
+        for check in view.passed_checks() {
+            print_passed_check(check);
+        }
+    }
 }
 
-/// Like [`print_run`], but leaves the findings that the run shares with others to
-/// [`print_shared_findings`]. A shared failure keeps its first line, to explain the outcome.
-pub fn print_run_in_batch(
-    run: &JudgedRun,
-    detail: VerdictDetailLevel,
-    shared: &SharedFindings<'_>,
-) {
+/// Prints a run's headline and, under it, its reason and its notes, such as the count of its events.
+pub(super) fn print_run_overview(run: &JudgedRun, detail: VerdictDetailLevel) {
     let view = VerdictView::new(run);
     print_headline(run, view);
     if let Some(reason) = view.standalone_reason() {
@@ -62,26 +71,6 @@ pub fn print_run_in_batch(
     for note in view.notes() {
         if detail.includes(note.prominence) {
             print(format!("  {}", paint(DIM, note.text)));
-        }
-    }
-
-    for finding in view.findings() {
-        if !detail.includes(finding.prominence()) {
-            continue;
-        }
-        if !shared.contains(finding) {
-            print_finding("  ", finding, finding.summary(), finding.detail_lines());
-        } else if finding.tone() == DisplayTone::Bad {
-            let summary = format!("{}; see below", finding.summary());
-            print_finding("  ", finding, &summary, Vec::new());
-        }
-    }
-    for gap in view.known_gaps().chain(view.fixed_gaps()) {
-        print_gap(gap, detail);
-    }
-    if detail.includes(PassedCheckView::PROMINENCE) {
-        for check in view.passed_checks() {
-            print_passed_check(check);
         }
     }
 }
@@ -105,29 +94,16 @@ fn print_headline(run: &JudgedRun, view: VerdictView<'_>) {
     ));
 }
 
-/// Prints each failure and warning that several runs have, once.
-pub fn print_shared_findings(shared: &SharedFindings<'_>) {
-    for finding in shared.iter() {
-        print_finding(
-            "",
-            finding.example(),
-            &finding.summary(),
-            finding.detail_lines(),
-        );
-        print("");
-    }
-}
-
-fn print_finding(indent: &str, finding: FindingView<'_>, summary: &str, detail_lines: Vec<String>) {
+fn print_finding(finding: FindingView<'_>) {
     print(format!(
-        "{indent}{} {}  {}",
+        "  {} {}  {}",
         paint(tone_style(finding.tone()), finding.label()),
         paint(BOLD, finding.check_name()),
-        one_line(summary)
+        one_line(finding.summary())
     ));
     let style = if finding.is_essential() { PLAIN } else { DIM };
-    for line in detail_lines {
-        print(format!("{indent}     {}", paint(style, line)));
+    for line in finding.detail_lines() {
+        print_detail_line(style, line);
     }
 }
 
@@ -154,7 +130,7 @@ fn print_passed_check(check: PassedCheckView<'_>) {
     ));
 }
 
-/// Prints a line under a gap, aligned with its name.
+/// Prints a line under a finding or a gap, aligned with its name.
 fn print_detail_line(style: Style, line: impl Display) {
     print(format!("       {}", paint(style, line)));
 }

@@ -324,7 +324,7 @@ fn require_some_run(sides: &[ComparisonSide<'_>; 2], fix: &str) -> Result<(), Us
 
 /// Returns a note for each reason why scenarios were skipped.
 fn skip_notes(skipped: &[SkippedScenario]) -> Vec<String> {
-    let groups = SkippedScenario::merge_by_reason(skipped).into_iter();
+    let groups = SkippedScenario::merge_by_reason(skipped, usize::MAX).into_iter();
     groups
         .map(|group| format!("Skipped {}: {}", group.scenario, group.reason))
         .collect()
