@@ -43,6 +43,8 @@ pub fn show_watch_event(event: WatchEvent, report_args: &ReportArgs) {
             batch,
             changes,
         } => report_stage(stage, batch, &changes, report_args),
+        // Only the dashboard watches a comparison.
+        WatchEvent::Compared(_) => {}
         WatchEvent::Superseded => print_stderr(paint(CAUTION, "cancelled by a newer save")),
         WatchEvent::Failed(error) => print_error(&error),
         WatchEvent::WaitingForSave => print_stderr(paint(DIM, "watching for saves; Ctrl-C ends")),

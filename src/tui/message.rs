@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use super::settings::DashboardSettings;
 use super::state::{
     DashboardRunRequest, DashboardTask, JobDisplayState, JsonViewerState, LogJumpTarget,
-    LogPageIndex, LogPageQuery, ResolvedSetup,
+    LogPageIndex, LogPageQuery, ResolvedSetup, UndoStep,
 };
 use super::styling::Theme;
 use crate::analysis::diff::RunSetDiff;
@@ -28,9 +28,10 @@ use crate::engine::events::{
     BatchPlanSummary, BisectProgress, ComparisonResult, ExploreProgress, FirstBadCommit, JobId,
     LiveLogBuffer, RunEvent, UncoveredSource,
 };
-use crate::engine::jobs::accept::AcceptancePlan;
+use crate::engine::jobs::accept::{AcceptancePlan, AcceptanceScope};
 use crate::engine::jobs::gaps::GapListEntry;
 use crate::engine::jobs::request::ExplorePlan;
+use crate::engine::jobs::review::{EventField, ExampleEventQuery, ReviewAssessment};
 use crate::engine::rules::ThreatRulesReport;
 use crate::format::scenario::ScenarioSuite;
 use crate::store::history::RunHistoryEntry;
@@ -81,6 +82,8 @@ pub enum DashboardMessage {
     SuiteChanged,
     SuiteLoaded(Result<ScenarioSuite>),
     FileWritten(Result<WriteFileOutcome>),
+    /// This write has been taken back, or could not be.
+    WriteUndone(UndoStep, Result<()>),
     GapsLoaded(Result<Vec<GapListEntry>>),
     /// The ids of the known gaps that the user's build has fixed.
     FixedGapsFound(Result<Vec<String>>),
@@ -99,6 +102,10 @@ pub enum DashboardMessage {
     /// The notes, the coverage and the changes of the batch that has just ended are known.
     BatchConcluded(Box<BatchConclusion>),
     ComparisonFinished(Box<ComparisonResult>),
+    /// The runs in these folders, which are those of a review, have been checked against the gaps and
+    /// mappings.
+    ReviewAssessed(Vec<PathBuf>, Result<ReviewAssessment>),
+    ExampleEventLoaded(Box<ExampleEventQuery>, Result<Vec<EventField>>),
     BisectionFinished(Box<FirstBadCommit>),
     /// A bisection was stopped before it had found the first bad commit.
     BisectionStopped(BisectProgress),
@@ -142,6 +149,8 @@ pub enum DashboardMessage {
 pub struct WriteFileOutcome {
     /// A sentence that tells the user what was written.
     pub message: String,
+    /// How to take the write back, if that is offered.
+    pub undo: Option<UndoStep>,
     /// The file to open in the user's editor, if the user is meant to continue working on it.
     pub path_to_edit: Option<PathBuf>,
 }
@@ -218,7 +227,12 @@ pub enum BackgroundWork {
     /// Finds the known gaps that the user's build has fixed.
     FindFixedGaps,
     /// Works out the mappings that would make the conventions of these runs the expected ones.
-    PlanAcceptance(Vec<PathBuf>),
+    PlanAcceptance(Vec<PathBuf>, AcceptanceScope),
+    UndoWrite(UndoStep),
+    /// Checks the runs of a review against the gaps and mappings as they are now.
+    AssessReview(Vec<PathBuf>),
+    /// Reads the two events that show an item of the review.
+    LoadExampleEvent(Box<ExampleEventQuery>),
     /// Hands a request to the engine. Each of its batches waits for [`BatchControl::Start`].
     StartRequest(DashboardRunRequest),
     ControlBatch(BatchControl),

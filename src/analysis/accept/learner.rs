@@ -3,6 +3,11 @@
 //! It builds a decision tree. A group of observations that one mapping describes is a leaf. Any
 //! other group is split by a condition that a mapping can have, such as the kind of event or the
 //! agent. The leaves in which something needs a mapping then become the mappings.
+//!
+//! No value of one run is pinned. A copy of a fact, a sent attribute or a hook's input becomes
+//! `from` or `template`. The same ordinary words each time, or one of at most eight, become `is` or
+//! `one_of`. A number, a UUID, a hash or a time becomes `matches`, with `unique` or `increasing` if
+//! those hold. Anything else becomes `present`.
 
 use std::collections::BTreeSet;
 

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::analysis::judge::observation::ConventionSubject;
 use crate::base::text::{excerpt, pluralize};
 use crate::format::scenario::mapping::MappingItem;
+use crate::format::scenario::yaml;
 use crate::store::JudgedRun;
 use crate::store::verdict::{Finding, FindingSeverity, VerdictOutcome};
 
@@ -23,7 +24,7 @@ pub struct AcceptanceView<'a> {
 /// One kind of failure that remains with the new mappings.
 pub struct RefusalView<'a> {
     /// The first failure of this kind.
-    finding: &'a Finding,
+    pub finding: &'a Finding,
     /// The run that has that failure.
     pub example_run: &'a JudgedRun,
     /// How many runs have a failure of this kind.
@@ -53,6 +54,20 @@ impl<'a> AcceptanceView<'a> {
         self.new_mappings
             .iter()
             .map(|(subject, items)| (subject, summarise_mappings(items)))
+    }
+
+    /// Returns the new mappings of each changed convention, as the YAML that is written. The text is
+    /// empty if mappings are only removed.
+    pub fn mapping_texts(self) -> BTreeMap<ConventionSubject, String> {
+        let mut texts = BTreeMap::new();
+        for (subject, items) in self.new_mappings {
+            let text = match items.as_slice() {
+                [] => String::new(),
+                _ => yaml::to_string(items).unwrap_or_else(|_| summarise_mappings(items)),
+            };
+            texts.insert(subject.clone(), text);
+        }
+        texts
     }
 
     /// Returns each kind of failure once. Two failures are of one kind if they have the same check

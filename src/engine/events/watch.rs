@@ -2,6 +2,7 @@
 
 use super::approval::StartApproval;
 use super::batch::FinishedBatch;
+use super::request::ComparisonResult;
 use crate::analysis::diff::RunSetDiff;
 use crate::base::error::UserError;
 
@@ -35,6 +36,8 @@ pub enum WatchEvent {
         /// agent and the same way of collecting.
         changes: RunSetDiff,
     },
+    /// The result of a round of a watch that compares.
+    Compared(Box<ComparisonResult>),
     /// A newer save cancelled the round.
     Superseded,
     /// The round ended in an error, such as a failed build. The watch continues.

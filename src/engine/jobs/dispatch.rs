@@ -53,6 +53,7 @@ pub fn start(
     let link = FrontLink {
         events: sender,
         control: control.clone(),
+        keeps_interrupted_runs: true,
     };
 
     let job = async move || {
@@ -85,7 +86,7 @@ async fn run_job(
         EngineRequest::Run(request) => run::run_scenarios(request, load_context()?, link).await,
         EngineRequest::Replay(request) => replay::replay_runs(request, load_context()?, link).await,
         EngineRequest::Compare(request) => {
-            compare::compare_builds(request, load_context()?, link).await
+            compare::compare_builds(&request, load_context()?, link).await
         }
         EngineRequest::Bisect(request) => {
             bisect::find_first_bad_commit(request, load_context()?, link).await
@@ -95,6 +96,9 @@ async fn run_job(
         }
         EngineRequest::Explore(plan) => explore::explore(plan, load_context()?, link).await,
         EngineRequest::Watch(request) => watch::watch_and_run(request, load_context()?, link).await,
+        EngineRequest::WatchComparison(request) => {
+            watch::watch_and_compare(request, load_context()?, link).await
+        }
         // This loads no context, because each saved run is checked against the scenario suite that
         // it came from, which may not be the current one.
         EngineRequest::Verify(runs) => verify::verify_runs(&runs, environment, options, link).await,

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use super::control::RequestControl;
 use crate::base::error::{Result, UserError};
@@ -16,8 +17,9 @@ use crate::engine::events::{
     BatchPlanSummary, EngineEvent, FinishedBatch, RunEvent, StartApproval, WatchEvent,
 };
 use crate::engine::runner::PlannedBatch;
-use crate::store::JudgedRun;
 use crate::store::history::run_name;
+use crate::store::meta::RunState;
+use crate::store::{JudgedRun, clean};
 
 /// Why a job ended early.
 pub enum JobError {
@@ -41,9 +43,20 @@ pub struct FrontLink {
     /// The channel that the front reads.
     pub events: mpsc::Sender<EngineEvent>,
     pub control: RequestControl,
+    /// Whether [`Self::run_whole_batch`] leaves the runs that a stop cuts short in the history.
+    pub keeps_interrupted_runs: bool,
 }
 
 impl FrontLink {
+    /// Returns the link for one round of a watch, to which `cancel` is a stop. A run that a save cuts
+    /// short proves nothing, so it is not kept.
+    pub fn for_round(&self, cancel: &CancellationToken) -> Self {
+        let mut link = self.clone();
+        link.control.stop_token = cancel.clone();
+        link.keeps_interrupted_runs = false;
+        link
+    }
+
     /// Sends an event, waiting if the front is far behind.
     pub async fn send(&self, event: EngineEvent) {
         // Sending fails only if the front is gone. That has already stopped the request, and the
@@ -128,8 +141,11 @@ impl FrontLink {
         planning: impl Future<Output = Result<PlannedBatch>>,
     ) -> JobResult<FinishedBatch> {
         let planned = self.unless_stopped(planning).await??;
-        let batch = self.run_batch(planned).await?;
+        let mut batch = self.run_batch(planned).await?;
         if batch.was_stopped {
+            if !self.keeps_interrupted_runs {
+                delete_interrupted_runs(&mut batch);
+            }
             return Err(JobError::Stopped);
         }
         // The cause is not repeated here, because the front got it in `RunEvent::Ended`.
@@ -191,6 +207,14 @@ impl FrontLink {
         }
         finished.was_stopped = self.is_stopped();
         finished
+    }
+}
+
+/// Takes the runs that were cut short out of a batch, and out of the history.
+pub fn delete_interrupted_runs(batch: &mut FinishedBatch) {
+    let is_interrupted = |run: &mut JudgedRun| run.meta.run.state == Some(RunState::Interrupted);
+    for run in batch.runs.extract_if(.., is_interrupted) {
+        let _ = clean::delete_run(&run.dir);
     }
 }
 

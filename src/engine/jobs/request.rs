@@ -22,6 +22,8 @@ pub enum EngineRequest {
     },
     Explore(ExplorePlan),
     Watch(WatchRequest),
+    /// Makes the comparison again on every save, until the user stops it.
+    WatchComparison(CompareRequest),
     /// Judges saved runs again, and saves the new verdicts.
     Verify(Vec<RunArgument>),
 }

@@ -15,7 +15,7 @@ use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::environment::RunEnvironment;
 use crate::engine::{self, EngineRequest};
 use crate::tui::message::DashboardMessage;
-use crate::tui::state::DashboardRunRequest;
+use crate::tui::state::{ComparisonChoice, DashboardRunRequest};
 
 /// Fills in the options that the dashboard does not ask for. The requests for testing a change to
 /// Beacon (`BuildThenRun` and `ChangedScenarios`) also compare each run with the previous one.
@@ -63,19 +63,26 @@ pub fn to_engine_request(request: DashboardRunRequest) -> EngineRequest {
             first_round_changed_only: ids.is_empty(),
             query: ScenarioQuery::from_ids(ids),
         }),
-        DashboardRunRequest::Compare { base, ids } => EngineRequest::Compare(CompareRequest {
-            builds: Vec::from_iter(base.map(BeaconChoice::from)),
-            input: CompareInput::Scenarios(ScenarioSelection::Listed(ids)),
-            rebuild: false,
-            measure_coverage: true,
-            modes: Vec::new(),
-            is_plan_only: false,
-        }),
+        DashboardRunRequest::Compare(choice) => EngineRequest::Compare(compare_request(choice)),
+        DashboardRunRequest::WatchComparison(choice) => {
+            EngineRequest::WatchComparison(compare_request(choice))
+        }
         DashboardRunRequest::Bisect { good, bad, ids } => EngineRequest::Bisect(BisectRequest {
             good,
             bad,
             scenarios: ScenarioSelection::Listed(ids),
         }),
+    }
+}
+
+fn compare_request(choice: ComparisonChoice) -> CompareRequest {
+    CompareRequest {
+        builds: Vec::from_iter(choice.base.map(BeaconChoice::from)),
+        input: CompareInput::Scenarios(ScenarioSelection::Listed(choice.ids)),
+        rebuild: false,
+        measure_coverage: true,
+        modes: Vec::new(),
+        is_plan_only: false,
     }
 }
 

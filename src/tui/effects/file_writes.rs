@@ -11,12 +11,13 @@ use crate::base::app_directories::AppDirectories;
 use crate::base::error::{ErrorContext, Result};
 use crate::base::text::pluralize;
 use crate::base::user_file;
-use crate::engine::jobs::accept::AcceptancePlan;
+use crate::engine::jobs::accept::{AcceptancePlan, drop_gaps_undoably};
 use crate::engine::jobs::gaps::{self, UserGapFolder};
 use crate::engine::jobs::{RunVerifier, expectation, saved_runs, scenarios};
 use crate::engine::settings::config::UserConfigFile;
 use crate::engine::settings::environment::RunEnvironment;
 use crate::tui::message::{WriteFileOutcome, WriteFileRequest};
+use crate::tui::state::UndoStep;
 
 /// Carries out a request, and returns what to tell the user and which file to open for editing.
 pub fn write_requested_file(
@@ -100,12 +101,18 @@ fn drop_gaps(ids: &[String], environment: &RunEnvironment) -> Result<WriteFileOu
     let directories = &environment.directories;
     let suite = environment.load_suite()?;
     let gap_folder = UserGapFolder::for_suite(&suite, directories);
-    gap_folder.drop_gaps(ids)?;
-    Ok(outcome_with_message(format!(
-        "Dropped {}. Commit {} with your fix.",
-        pluralize(ids.len(), "gap"),
-        directories.abbreviate_path(&gap_folder.path)
-    )))
+    let undo = UndoStep {
+        description: format!("dropping {}", ids.join(", ")),
+        write: drop_gaps_undoably(&suite, directories, ids)?,
+    };
+    Ok(undoable_outcome(
+        undo,
+        format!(
+            "Dropped {}. Commit {} with your fix.",
+            pluralize(ids.len(), "gap"),
+            directories.abbreviate_path(&gap_folder.path)
+        ),
+    ))
 }
 
 /// Writes the mappings that state the accepted conventions, and drops the gaps that are fixed.
@@ -113,7 +120,7 @@ fn write_acceptance(
     plan: &AcceptancePlan,
     directories: &AppDirectories,
 ) -> Result<WriteFileOutcome> {
-    let changed_paths = plan.write(directories)?;
+    let (changed_paths, write) = plan.write_undoably(directories)?;
 
     let folder = directories.abbreviate_path(&plan.folder);
     let mut sentences = Vec::new();
@@ -130,7 +137,11 @@ fn write_acceptance(
     if !changed_paths.is_empty() || !plan.fixed_gap_ids.is_empty() {
         sentences.push("Commit this with your change.".to_owned());
     }
-    Ok(outcome_with_message(sentences.join(" ")))
+    let undo = UndoStep {
+        description: format!("accepting {}", plan.view().totals()),
+        write,
+    };
+    Ok(undoable_outcome(undo, sentences.join(" ")))
 }
 
 /// Writes a draft of a known gap for a run's failed check, or for its first failure.
@@ -176,6 +187,7 @@ fn outcome_for_editing(
 ) -> WriteFileOutcome {
     WriteFileOutcome {
         message: format!("{} {sentence_end}", directories.abbreviate_path(&path)),
+        undo: None,
         path_to_edit: Some(path),
     }
 }
@@ -184,6 +196,14 @@ fn outcome_for_editing(
 fn outcome_with_message(message: String) -> WriteFileOutcome {
     WriteFileOutcome {
         message,
+        undo: None,
         path_to_edit: None,
+    }
+}
+
+fn undoable_outcome(undo: UndoStep, message: String) -> WriteFileOutcome {
+    WriteFileOutcome {
+        undo: Some(undo),
+        ..outcome_with_message(message)
     }
 }

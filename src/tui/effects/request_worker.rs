@@ -18,6 +18,7 @@ use crate::base::progress::ProgressUpdate;
 use crate::engine::events::{
     BisectOutcome, EngineEvent, FinishedBatch, RequestOutcome, RunEvent, StartApproval, WatchEvent,
 };
+use crate::engine::jobs::missing_checkout_error;
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::environment::RunEnvironment;
 use crate::engine::{self, RunningRequest};
@@ -91,6 +92,7 @@ struct ActiveRequest {
     pending_approval: Option<StartApproval>,
     /// How the scenarios were selected, which is shown with the batch's results.
     selection_notes: Vec<String>,
+    is_comparison: bool,
     /// Whether this is a watch between two rounds.
     is_waiting_for_save: bool,
     /// The error to show when the request, or the watch's current round, ends. A failure to remove
@@ -102,7 +104,8 @@ impl RequestWorker {
     /// Runs a request to its end. The dashboard is told when it starts, what its result is, and
     /// when it has ended, with any error.
     async fn carry_out(&mut self, assignment: WorkerAssignment) {
-        let is_watch = matches!(assignment.request, DashboardRunRequest::Watch(_));
+        let is_watch = assignment.request.is_watch();
+        let is_comparison = assignment.request.task() == Some(DashboardTask::Compare);
         self.send(DashboardMessage::RequestStarted(assignment.request.task()))
             .await;
         let request = to_engine_request(assignment.request);
@@ -110,6 +113,7 @@ impl RequestWorker {
             running: engine::start(request, assignment.environment, assignment.options),
             pending_approval: None,
             selection_notes: Vec::new(),
+            is_comparison,
             is_waiting_for_save: false,
             pending_error: None,
         };
@@ -226,10 +230,13 @@ impl RequestWorker {
                 approval,
             } => {
                 active.pending_error = None;
-                self.send(DashboardMessage::RequestStarted(Some(
-                    DashboardTask::Round(number),
-                )))
-                .await;
+                let task = if active.is_comparison {
+                    DashboardTask::Compare
+                } else {
+                    DashboardTask::Round(number)
+                };
+                self.send(DashboardMessage::RequestStarted(Some(task)))
+                    .await;
                 for file in saved_files {
                     self.send_progress_line(format!("saved {file}")).await;
                 }
@@ -243,6 +250,10 @@ impl RequestWorker {
                     ..BatchConclusion::default()
                 };
                 self.send(DashboardMessage::BatchConcluded(conclusion.into()))
+                    .await;
+            }
+            WatchEvent::Compared(result) => {
+                self.send(DashboardMessage::ComparisonFinished(result))
                     .await;
             }
             // A newer save cancelled the round, which is not an error.
@@ -278,10 +289,7 @@ impl RequestWorker {
                 }))
             }
             RequestOutcome::Compared(result) => DashboardMessage::ComparisonFinished(result),
-            RequestOutcome::MissingBuildToCompare => {
-                return Err(UserError::new("comparing needs a Beacon checkout")
-                    .with_fix("name one with --beacon"));
-            }
+            RequestOutcome::MissingBuildToCompare => return Err(missing_checkout_error()),
             RequestOutcome::Bisected(BisectOutcome::Found(first_bad)) => {
                 DashboardMessage::BisectionFinished(first_bad.into())
             }

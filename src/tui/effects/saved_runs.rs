@@ -14,7 +14,7 @@ use crate::analysis::mutate::MutationResult;
 use crate::analysis::report::matrix::CapabilityMatrix;
 use crate::base::error::{Result, UserError};
 use crate::engine::events::SessionTotals;
-use crate::engine::jobs::accept::AcceptancePlan;
+use crate::engine::jobs::accept::{AcceptancePlan, AcceptanceScope};
 use crate::engine::jobs::gaps::{self, GapListEntry};
 use crate::engine::jobs::{self, RunVerifier, matrix};
 use crate::engine::settings::environment::RunEnvironment;
@@ -158,10 +158,11 @@ pub fn find_fixed_gap_ids(environment: &RunEnvironment) -> Result<Vec<String>> {
 /// Works out what accepting the conventions of these runs would write, and writes nothing.
 pub fn plan_acceptance(
     dirs: &[PathBuf],
+    scope: &AcceptanceScope,
     environment: &RunEnvironment,
 ) -> Result<Box<AcceptancePlan>> {
     let suite_path = environment.suite_path.as_deref();
-    AcceptancePlan::for_runs(&environment.directories, suite_path, dirs).map(Box::new)
+    AcceptancePlan::for_scope(&environment.directories, suite_path, dirs, scope).map(Box::new)
 }
 
 /// Deletes each run that can be deleted, and returns the message that reports the result.

@@ -12,11 +12,12 @@ use super::{
     DashboardSender, doctor, engine_requests, file_watching, file_writes, log, saved_runs,
 };
 use crate::base::error::Result;
+use crate::engine::jobs::review::ReviewAssessment;
 use crate::engine::jobs::saved_runs::diff_runs;
 use crate::store::history::{self, RunHistoryEntry};
 use crate::tui::message::{BackgroundWork, DashboardMessage};
 use crate::tui::settings::{DashboardSettings, LaunchConfigLoader};
-use crate::tui::state::{DashboardRunRequest, DashboardState};
+use crate::tui::state::DashboardState;
 use crate::tui::styling::Theme;
 
 /// The owner of the dashboard's background tasks.
@@ -110,6 +111,10 @@ impl BackgroundWorkers {
                 let outcome = file_writes::write_requested_file(request, &environment);
                 Some(Message::FileWritten(outcome))
             }),
+            Work::UndoWrite(step) => spawn_blocking_to_completion(sender, move || {
+                let result = step.write.undo();
+                Some(Message::WriteUndone(step, result))
+            }),
             Work::DeleteRuns(dirs) => {
                 spawn_blocking_to_completion(sender, move || Some(saved_runs::delete_runs(&dirs)));
             }
@@ -140,8 +145,16 @@ impl BackgroundWorkers {
             Work::FindFixedGaps => tasks.replace_blocking(kind, move || {
                 Message::FixedGapsFound(saved_runs::find_fixed_gap_ids(&environment))
             }),
-            Work::PlanAcceptance(dirs) => tasks.replace_blocking(kind, move || {
-                Message::AcceptancePlanned(saved_runs::plan_acceptance(&dirs, &environment))
+            Work::PlanAcceptance(dirs, scope) => tasks.replace_blocking(kind, move || {
+                Message::AcceptancePlanned(saved_runs::plan_acceptance(&dirs, &scope, &environment))
+            }),
+            Work::AssessReview(dirs) => tasks.replace_blocking(kind, move || {
+                let assessment = ReviewAssessment::of_runs(&environment, &dirs);
+                Message::ReviewAssessed(dirs, assessment)
+            }),
+            Work::LoadExampleEvent(query) => tasks.replace_blocking(kind, move || {
+                let fields = query.read_fields(&environment);
+                Message::ExampleEventLoaded(query, fields)
             }),
             Work::LoadHistory => tasks.replace_blocking(kind, move || {
                 Message::HistoryLoaded(history::list_runs(&environment.runs_dir))
@@ -195,7 +208,7 @@ impl BackgroundWorkers {
     /// requests. While it is on, those are queued to run between its rounds. Only a new watch
     /// replaces it.
     fn start_request(&mut self, assignment: WorkerAssignment, is_watching: bool) {
-        let starts_new_watch = matches!(assignment.request, DashboardRunRequest::Watch(_));
+        let starts_new_watch = assignment.request.is_watch();
         if is_watching
             && !starts_new_watch
             && let Some(watch_worker) = &self.request_worker

@@ -27,6 +27,8 @@ pub enum KeyScope {
     Selected,
     /// The screen that lists saved runs.
     History,
+    /// The screen that compares the user's change with its base.
+    Review,
     /// The screen that compares two runs or batches.
     Diff,
     /// The screen that shows what Beacon captures of each agent.
@@ -137,6 +139,7 @@ pub enum KeyAction {
     ShowRules,
     ShowExplore,
     ShowGaps,
+    ShowReview,
 
     // Testing a change to Beacon.
     /// Rebuilds whatever is out of date, and then runs scenarios.
@@ -147,7 +150,9 @@ pub enum KeyAction {
     RunChanged,
     /// Runs scenarios, and reports the changed lines of Beacon that they did not execute.
     Coverage,
-    /// Compares the user's build with its base, or with a git ref.
+    /// Compares the work tree with its base, and shows the Review screen.
+    Review,
+    /// Asks for a git ref, and compares the work tree with that.
     Compare,
     /// Searches the git history for the commit that broke a scenario.
     Bisect,
@@ -170,8 +175,13 @@ pub enum KeyAction {
     DraftGap,
     /// Drops the known gaps that the user's build has fixed, so that they are no longer excused.
     DropFixed,
-    /// Makes the conventions of the shown batch or the selected run the expected ones.
+    /// Makes the conventions of the shown batch, the selected run or the selected change the expected
+    /// ones.
     Accept,
+    /// Accepts every change on the Review screen.
+    AcceptAll,
+    /// Takes back the last accepting of conventions or dropping of gaps.
+    Undo,
 
     // Starting and stopping runs.
     /// Goes to the most severe failed check, or to a fixed gap, and offers its fix.

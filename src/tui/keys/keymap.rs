@@ -20,6 +20,17 @@ const TEXT_ENTRY_SCOPES: [KeyScope; 5] = [
     KeyScope::Always,
 ];
 
+/// The commands whose default keys were free in an earlier release. A config that has put one of those
+/// keys to another use must keep working.
+const LATER_COMMANDS: [(KeyScope, KeyAction); 6] = [
+    (KeyScope::Work, KeyAction::Review),
+    (KeyScope::Work, KeyAction::Undo),
+    (KeyScope::Anywhere, KeyAction::ShowReview),
+    (KeyScope::Selected, KeyAction::Accept),
+    (KeyScope::Gaps, KeyAction::Filter),
+    (KeyScope::Gaps, KeyAction::Copy),
+];
+
 /// All commands of the dashboard, with the keys that are in effect for them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Keymap {
@@ -44,10 +55,13 @@ impl Keymap {
     pub fn with_overrides(overrides: &BTreeMap<String, ConfiguredKeyList>) -> Result<Self> {
         let mut bindings = default_bindings();
         let command_names: Vec<String> = bindings.iter().map(KeyBinding::config_name).collect();
+        let mut configured_indices = Vec::new();
         for (command_name, ConfiguredKeyList(key_names)) in overrides {
             let index = find_command(command_name, &command_names)?;
             bindings[index].keys = parse_keys(key_names)?;
+            configured_indices.push(index);
         }
+        release_taken_keys(&mut bindings, &configured_indices);
 
         let keymap = Self { bindings };
         for binding in &keymap.bindings {
@@ -125,6 +139,25 @@ impl Keymap {
         let mut scopes: Vec<KeyScope> = self.bindings.iter().map(|binding| binding.scope).collect();
         scopes.dedup();
         scopes
+    }
+}
+
+/// Takes their default keys from the [`LATER_COMMANDS`] where the config uses those keys itself.
+fn release_taken_keys(bindings: &mut [KeyBinding], configured_indices: &[usize]) {
+    let configured: Vec<KeyBinding> = configured_indices
+        .iter()
+        .map(|index| bindings[*index].clone())
+        .collect();
+    for binding in bindings {
+        let scope = binding.scope;
+        if !LATER_COMMANDS.contains(&(scope, binding.action)) || configured.contains(binding) {
+            continue;
+        }
+        for other in &configured {
+            if other.scope == scope || matches!(other.scope, KeyScope::Work | KeyScope::Anywhere) {
+                binding.keys.retain(|key| !other.keys.contains(key));
+            }
+        }
     }
 }
 

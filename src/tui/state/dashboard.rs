@@ -12,10 +12,11 @@ use super::{
     ActionToConfirm, ClickTargetMap, DashboardBatchStatus, DashboardRunRequest, DashboardScreen,
     DashboardTask, DialogKind, DialogState, DiffScreenState, DoctorPaneState, ExploreScreenState,
     GapsScreenState, HistoryScreenState, JobDisplayState, MatrixScreenState, OverlayPage,
-    RulesScreenState, RunListState, RunScreenPane, ScenarioPickerState, TextInputState,
-    WatchModeState,
+    ReviewScreenState, RulesScreenState, RunListState, RunScreenPane, ScenarioPickerState,
+    TextInputState, WatchModeState,
 };
 use crate::beacon::recipe::CollectorBuildInstructions;
+use crate::engine::jobs::undo::UndoableWrite;
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::choices::RunChoices;
 use crate::engine::settings::environment::RunEnvironment;
@@ -96,6 +97,18 @@ pub struct DashboardState {
     pub rules: RulesScreenState,
     pub exploration: ExploreScreenState,
     pub gaps: GapsScreenState,
+    pub review: ReviewScreenState,
+
+    /// The writes that the user can take back, the latest last.
+    pub undo_steps: Vec<UndoStep>,
+}
+
+/// One accepting of conventions, or one dropping of gaps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UndoStep {
+    /// What was done, such as `dropping mcp-names-empty`.
+    pub description: String,
+    pub write: UndoableWrite,
 }
 
 /// The configured values of the settings that the user can also change in the dashboard. When the
@@ -182,6 +195,9 @@ impl DashboardState {
             rules: RulesScreenState::default(),
             exploration: ExploreScreenState::default(),
             gaps: GapsScreenState::default(),
+            review: ReviewScreenState::default(),
+
+            undo_steps: Vec::new(),
         }
     }
 
@@ -203,6 +219,17 @@ impl DashboardState {
     /// Whether a batch is being prepared, is running or is being cancelled.
     pub fn is_busy(&self) -> bool {
         !matches!(self.batch_status, DashboardBatchStatus::Idle)
+    }
+
+    /// Whether the request in progress is a comparison of two builds.
+    pub fn is_comparing(&self) -> bool {
+        self.is_busy() && self.task == Some(DashboardTask::Compare)
+    }
+
+    /// Whether watch mode is on, and compares on every save.
+    pub fn is_watching_comparison(&self) -> bool {
+        let request = self.watch.as_ref().map(|watch| &watch.request);
+        matches!(request, Some(DashboardRunRequest::WatchComparison(_)))
     }
 
     /// Whether a batch has started, and has neither ended nor been cancelled.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::{
     CommandPaletteState, DashboardRunRequest, OutputTailState, PagerState, SettingsFormState,
-    TextInputState,
+    TextInputState, UndoStep,
 };
 use crate::base::error::UserError;
 use crate::engine::doctor::AutomaticRepair;
@@ -79,6 +79,8 @@ pub enum ActionToConfirm {
     DropGaps(Vec<String>),
     /// Writes the conventions of some runs into the checkout, as mappings.
     Accept(Box<AcceptancePlan>),
+    /// Takes a write back.
+    Undo(UndoStep),
     /// Cancels whatever is running, and exits.
     Quit,
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::{DashboardScreen, PendingResult, ScrollState};
 use crate::analysis::diff::RunSetDiff;
 use crate::analysis::report::DiffReportContext;
+use crate::engine::events::ComparisonResult;
 
 /// A diff and the user's position in it.
 pub struct DiffScreenState {
@@ -19,4 +20,21 @@ pub struct DiffScreenState {
     pub scroll: ScrollState,
     /// The screen to show when the user goes back.
     pub return_screen: DashboardScreen,
+}
+
+impl DiffScreenState {
+    /// Returns the diff of the runs that two builds made for a review.
+    pub fn of_comparison(comparison: &ComparisonResult) -> Self {
+        let pairs = || comparison.diff.scenarios.iter();
+        let before = pairs().map(|pair| PathBuf::from(&pair.before.dir));
+        let after = pairs().map(|pair| PathBuf::from(&pair.after.dir));
+        Self {
+            context: comparison.context.clone(),
+            sides: [before.collect(), after.collect()],
+            diff: Some(Ok(comparison.diff.clone())),
+            show_unchanged: false,
+            scroll: ScrollState::default(),
+            return_screen: DashboardScreen::Review,
+        }
+    }
 }

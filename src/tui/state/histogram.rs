@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 use super::{JobDisplayState, RunListState};
 use crate::analysis::report::VerdictView;
+use crate::store::verdict::{Verdict, VerdictOutcome};
 
 /// The counts for one action.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,6 +21,32 @@ pub struct HistogramBar {
     /// none, and until every counted run has its verdict.
     pub sent: Option<u64>,
     pub expectation: UnmetExpectationState,
+    /// Why fewer events were logged than sent, if they were.
+    pub shortfall: ShortfallCause,
+}
+
+/// Why a run logged fewer events of an action than the agent sent. Later variants are worse.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ShortfallCause {
+    /// There is no shortfall, or the run passed with it and has no known gap.
+    #[default]
+    Harmless,
+    /// The run passed, and has known gaps.
+    KnownGap,
+    /// The run did not pass.
+    Failure,
+}
+
+impl ShortfallCause {
+    fn of_verdict(verdict: &Verdict) -> Self {
+        if verdict.outcome != VerdictOutcome::Pass {
+            Self::Failure
+        } else if verdict.known_gaps.is_empty() {
+            Self::Harmless
+        } else {
+            Self::KnownGap
+        }
+    }
 }
 
 /// Whether some run's scenario expects an action that is absent from the run's log. Later variants
@@ -55,6 +82,9 @@ impl RunListState {
                 for (action, count) in &run.verdict.sent_histogram {
                     let bar = bars_by_action.entry(action).or_default();
                     *bar.sent.get_or_insert(0) += count;
+                    if job.logged_counts().get(action).unwrap_or(&0) < count {
+                        bar.shortfall = bar.shortfall.max(ShortfallCause::of_verdict(&run.verdict));
+                    }
                 }
             }
             for (action, state) in unmet_expectations(job) {

@@ -133,7 +133,7 @@ impl HistoryScreenState {
         indices.iter().map(|index| &self.runs[*index])
     }
 
-    /// Returns a scenario's worst run in each batch, newest first. A run that is in no batch counts
+    /// Returns the worst run of these scenarios in each batch, newest first. A run that is in no batch counts
     /// as a batch of its own. From best to worst, the outcomes are PASS, INCONCLUSIVE, ERROR and
     /// FAIL, and they compare in that order.
     ///
@@ -141,9 +141,22 @@ impl HistoryScreenState {
     /// once.
     pub fn worst_run_per_batch(
         &self,
-        scenario: &str,
+        scenario_ids: &[String],
     ) -> impl Iterator<Item = &RunHistoryEntry> + use<'_> {
-        let mut runs = self.judged_runs_of(scenario).peekable();
+        let mut indices = Vec::new();
+        for id in scenario_ids {
+            indices.extend(
+                self.judged_indices_by_scenario
+                    .get(id)
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+        indices.sort_unstable();
+        let mut runs = indices
+            .into_iter()
+            .map(|index: usize| &self.runs[index])
+            .peekable();
         std::iter::from_fn(move || {
             let mut worst = runs.next()?;
             while let Some(run) =

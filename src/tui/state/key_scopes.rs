@@ -74,5 +74,6 @@ fn screen_scopes(screen: DashboardScreen, focus: RunScreenPane) -> &'static [Key
         DashboardScreen::Rules => &[KeyScope::Rules],
         DashboardScreen::Explore => &[KeyScope::Explore],
         DashboardScreen::Gaps => &[KeyScope::Gaps],
+        DashboardScreen::Review => &[KeyScope::Review],
     }
 }

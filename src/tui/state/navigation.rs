@@ -24,6 +24,8 @@ pub enum DashboardScreen {
     Explore,
     /// Lists the known gaps, which are the known faults of Beacon and of the agents.
     Gaps,
+    /// Lists what the user's change to Beacon does, compared with its base.
+    Review,
 }
 
 /// A pane of the Run screen.

@@ -3,17 +3,19 @@
 //! The list shows the *suite*: the scenarios that are shipped in this program, and the user's own.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{ListCursor, PendingResult, TextInputState};
 use crate::agent::AgentName;
 use crate::base::error::Result;
-use crate::engine::jobs::select::listed_id;
+use crate::engine::jobs::select::{self, listed_id};
+use crate::engine::settings::choices::RunChoices;
 use crate::format::record::CollectionMode;
 use crate::format::scenario::{
-    InactiveScenario, InstallSettings, InvalidSuiteFile, ScenarioEntry, ScenarioSuite,
+    InactiveScenario, InstallSettings, InvalidSuiteFile, SHIPPED_SUFFIX, ScenarioEntry,
+    ScenarioSuite,
 };
 
 /// The scenario that is selected at startup, because it is the quickest way to a first verdict.
@@ -31,12 +33,35 @@ pub struct ScenarioPickerState {
     pub marked_ids: BTreeSet<String>,
     /// The position among the visible items.
     pub cursor: ListCursor,
-    /// The item indices of the items that pass the filter, in the order shown.
-    visible_indices: Vec<usize>,
-    /// Every item index, sorted by group and then by id.
+    /// Whether the scenarios that cannot run are listed under their line.
+    pub is_unfolded: bool,
+    /// The settings for which `skip_reasons` were worked out.
+    settings: PickerSettings,
+    /// Why each scenario cannot run with those settings, by its id.
+    skip_reasons: BTreeMap<String, String>,
+    /// The rows of the list, in the order shown.
+    rows: Vec<PickerRow>,
+    /// The item index of everything that is listed, sorted by group and then by id. A shipped scenario
+    /// that runs along with the checkout's own of the same id shares that one's row.
     sorted_indices: Vec<usize>,
     /// The text that the filter searches for each item, in the order of `sorted_indices`.
     searchable_texts: Vec<String>,
+}
+
+/// What decides whether a scenario can run.
+#[derive(Default)]
+struct PickerSettings {
+    choices: RunChoices,
+    is_reference_collector: bool,
+}
+
+/// One row of the list.
+#[derive(Clone, Copy)]
+enum PickerRow {
+    /// The item with this item index.
+    Item(usize),
+    /// The line that stands for this many scenarios that cannot run.
+    Fold(usize),
 }
 
 /// One item of the list.
@@ -54,8 +79,6 @@ pub enum ScenarioPickerItem<'a> {
 pub enum ScenarioPickerGroup {
     #[strum(serialize = "Broken files")]
     Broken,
-    #[strum(serialize = "Not run")]
-    Inactive,
     /// Scenarios from the user's own files. The groups below hold only shipped scenarios.
     #[strum(serialize = "Your own")]
     Own,
@@ -78,6 +101,9 @@ pub enum ScenarioPickerGroup {
     OtherAgents,
     /// Scenarios that record what Beacon does, for a comparison. They run only if they are chosen.
     Snapshots,
+    /// Scenarios that are disabled or unsupported, or that the current settings rule out.
+    #[strum(serialize = "Cannot run")]
+    CannotRun,
 }
 
 impl<'a> ScenarioPickerItem<'a> {
@@ -96,11 +122,11 @@ impl<'a> ScenarioPickerItem<'a> {
 
     /// Returns the heading under which the item is listed. If several fit, the first one that is
     /// tested below wins.
-    pub fn group(self) -> ScenarioPickerGroup {
+    fn group(self, suite: &ScenarioSuite) -> ScenarioPickerGroup {
         let entry = match self {
             Self::Scenario(entry) => entry,
             Self::Broken(_) => return ScenarioPickerGroup::Broken,
-            Self::Inactive(_) => return ScenarioPickerGroup::Inactive,
+            Self::Inactive(_) => return ScenarioPickerGroup::CannotRun,
         };
         let scenario = &entry.scenario;
         let default_agent = AgentName::default().as_str();
@@ -109,7 +135,8 @@ impl<'a> ScenarioPickerItem<'a> {
 
         // Only the user's own scenarios have a path. `stand_in` holds payloads that replace the
         // agent, and `operations` are things done to Beacon before or after the session.
-        if entry.source.path().is_some() {
+        let extends_shipped = suite.shipped_counterpart(&scenario.id).is_some();
+        if entry.source.path().is_some() && !extends_shipped {
             ScenarioPickerGroup::Own
         } else if scenario.snapshot.is_some() {
             ScenarioPickerGroup::Snapshots
@@ -166,24 +193,125 @@ impl ScenarioPickerState {
         self.suite.as_ref()?.as_ref().ok()
     }
 
-    /// Returns the items that pass the filter, in the order shown.
-    pub fn visible_items(&self) -> Vec<ScenarioPickerItem<'_>> {
-        self.visible_indices
+    /// Returns the item of each row, which is `None` for the line that folds what cannot run.
+    pub fn visible_items(&self) -> Vec<Option<ScenarioPickerItem<'_>>> {
+        self.rows.iter().map(|row| self.item_of_row(*row)).collect()
+    }
+
+    fn item_of_row(&self, row: PickerRow) -> Option<ScenarioPickerItem<'_>> {
+        match row {
+            PickerRow::Item(index) => self.item(index),
+            PickerRow::Fold(_) => None,
+        }
+    }
+
+    /// Returns how many scenarios the folded line stands for.
+    pub fn folded_count(&self) -> usize {
+        for row in &self.rows {
+            if let PickerRow::Fold(count) = row {
+                return *count;
+            }
+        }
+        0
+    }
+
+    /// Returns the items that cannot run with the current settings.
+    pub fn items_that_cannot_run(&self) -> impl Iterator<Item = ScenarioPickerItem<'_>> {
+        self.listed_items()
+            .filter(|item| self.group_of(*item) == ScenarioPickerGroup::CannotRun)
+    }
+
+    fn listed_items(&self) -> impl Iterator<Item = ScenarioPickerItem<'_>> {
+        self.sorted_indices
             .iter()
             .filter_map(|index| self.item(*index))
-            .collect()
     }
 
-    /// Returns the ids of the items that pass the filter, in the order shown.
+    /// Returns why a scenario cannot run with the current settings, or `None` if it can.
+    pub fn skip_reason(&self, id: &str) -> Option<&str> {
+        self.skip_reasons.get(id).map(String::as_str)
+    }
+
+    /// Returns the heading under which an item is listed.
+    pub fn group_of(&self, item: ScenarioPickerItem<'_>) -> ScenarioPickerGroup {
+        let is_skipped = matches!(item, ScenarioPickerItem::Scenario(entry)
+            if self.skip_reasons.contains_key(&entry.scenario.id));
+        match self.loaded_suite() {
+            Some(suite) if !is_skipped => item.group(suite),
+            _ => ScenarioPickerGroup::CannotRun,
+        }
+    }
+
+    /// Returns the id of the row that stands for a scenario.
+    pub fn row_id<'i>(&self, scenario_id: &'i str) -> &'i str {
+        let own_id = scenario_id.strip_suffix(SHIPPED_SUFFIX);
+        let has_row = |id: &&str| {
+            let suite = self.loaded_suite();
+            suite.is_some_and(|suite| suite.get(id).is_some()) && self.skip_reason(id).is_none()
+        };
+        own_id.filter(has_row).unwrap_or(scenario_id)
+    }
+
+    /// Returns the ids of the scenarios that these rows stand for.
+    pub fn with_shipped_counterparts(&self, row_ids: Vec<String>) -> Vec<String> {
+        let mut ids = Vec::new();
+        for row_id in row_ids {
+            let counterpart = self
+                .loaded_suite()
+                .and_then(|suite| suite.shipped_counterpart(&row_id))
+                .map(|entry| entry.scenario.id.clone())
+                .filter(|id| self.row_id(id) == row_id);
+            ids.push(row_id);
+            ids.extend(counterpart);
+        }
+        ids
+    }
+
+    /// Returns the ids of the scenarios that pass the filter. With no filter that is all of them, even
+    /// the folded ones, so that a report says what was skipped.
     pub fn visible_ids(&self) -> Vec<String> {
-        self.visible_items()
-            .into_iter()
-            .map(|item| item.id().into_owned())
-            .collect()
+        let items: Vec<ScenarioPickerItem<'_>> = if self.filter.is_empty() {
+            self.listed_items().collect()
+        } else {
+            self.visible_items().into_iter().flatten().collect()
+        };
+        let row_ids = items.into_iter().map(|item| item.id().into_owned());
+        self.with_shipped_counterparts(row_ids.collect())
     }
 
+    /// Returns `None` if the list is empty, or the folded line is selected.
     pub fn selected(&self) -> Option<ScenarioPickerItem<'_>> {
-        self.item(*self.visible_indices.get(self.cursor.index)?)
+        self.item_of_row(*self.rows.get(self.cursor.index)?)
+    }
+
+    pub fn is_fold_selected(&self) -> bool {
+        matches!(self.rows.get(self.cursor.index), Some(PickerRow::Fold(_)))
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Shows or hides the scenarios that cannot run.
+    pub fn toggle_fold(&mut self) {
+        self.is_unfolded = !self.is_unfolded;
+        self.apply_filter("");
+    }
+
+    /// Sorts the list again if the settings that decide what can run have changed.
+    pub fn apply_settings(&mut self, choices: &RunChoices, is_reference_collector: bool) {
+        let settings = &self.settings;
+        if settings.choices == *choices && settings.is_reference_collector == is_reference_collector
+        {
+            return;
+        }
+        self.settings = PickerSettings {
+            choices: choices.clone(),
+            is_reference_collector,
+        };
+        let selected_id = self.selected_id().unwrap_or_default();
+        self.sort_items();
+        self.apply_filter(&selected_id);
     }
 
     fn selected_id(&self) -> Option<String> {
@@ -198,7 +326,7 @@ impl ScenarioPickerState {
     /// marks nor a filter it returns an empty list, which a request takes to mean all scenarios.
     pub fn marked_or_filtered_ids(&self) -> Vec<String> {
         if !self.marked_ids.is_empty() {
-            self.marked_ids.iter().cloned().collect()
+            self.with_shipped_counterparts(self.marked_ids.iter().cloned().collect())
         } else if !self.filter.is_empty() {
             self.visible_ids()
         } else {
@@ -228,13 +356,23 @@ impl ScenarioPickerState {
         self.apply_filter(&selected_id);
     }
 
-    /// Rebuilds `sorted_indices` and `searchable_texts` from the suite.
+    /// Rebuilds `skip_reasons`, `sorted_indices` and `searchable_texts` from the suite.
     fn sort_items(&mut self) {
+        let has_beacon = !self.settings.is_reference_collector;
+        let mut skip_reasons = BTreeMap::new();
+        for entry in self.loaded_suite().iter().flat_map(|suite| &suite.entries) {
+            if let Some(reason) = select::skip_reason(entry, &self.settings.choices, has_beacon) {
+                skip_reasons.insert(entry.scenario.id.clone(), reason);
+            }
+        }
+        self.skip_reasons = skip_reasons;
+
         let mut items: Vec<_> = (0..)
             .map_while(|index| self.item(index))
             .enumerate()
             .collect();
-        items.sort_by_cached_key(|(_, item)| (item.group(), item.id()));
+        items.retain(|(_, item)| self.row_id(&item.id()) == item.id());
+        items.sort_by_cached_key(|(_, item)| (self.group_of(*item), item.id()));
 
         let mut sorted_indices = Vec::new();
         let mut searchable_texts = Vec::new();
@@ -258,22 +396,33 @@ impl ScenarioPickerState {
     /// Otherwise the cursor stays in its row, or moves up to the last row if the list has shrunk.
     fn apply_filter(&mut self, selected_id: &str) {
         let matches = self.filter.matching_indices(&self.searchable_texts);
-        self.visible_indices = matches
+        self.rows = matches
             .into_iter()
-            .map(|position| self.sorted_indices[position])
+            .map(|position| PickerRow::Item(self.sorted_indices[position]))
             .collect();
-        self.cursor
-            .restore_selection(None, self.visible_indices.len());
+        // What the user searches for is never folded away. Otherwise what cannot run comes last.
+        let folded_count = self.items_that_cannot_run().count();
+        if self.filter.is_empty() && folded_count > 0 {
+            let fold_index = self.rows.len() - folded_count;
+            self.rows.insert(fold_index, PickerRow::Fold(folded_count));
+            if !self.is_unfolded {
+                self.rows.truncate(fold_index + 1);
+            }
+        }
+        self.cursor.restore_selection(None, self.rows.len());
         self.select_by_id(selected_id);
     }
 
     /// Moves the cursor to a scenario. If the filter hides that scenario, the cursor stays.
     pub fn select_by_id(&mut self, id: &str) {
+        let id = self.row_id(id);
         if self.selected().is_some_and(|item| item.id() == id) {
             return;
         }
-        let row = self.visible_items().iter().position(|item| item.id() == id);
-        self.cursor
-            .restore_selection(row, self.visible_indices.len());
+        let row = self
+            .visible_items()
+            .iter()
+            .position(|item| item.is_some_and(|item| item.id() == id));
+        self.cursor.restore_selection(row, self.rows.len());
     }
 }

@@ -11,6 +11,8 @@ use crate::agent::AgentName;
 use crate::base::app_directories::AppDirectories;
 use crate::base::error::UserError;
 use crate::base::text::{one_line, truncate_to_width};
+use crate::engine::settings::choices::RunChoices;
+use crate::engine::settings::environment::RunEnvironment;
 use crate::format::record::commands::CommandPhase;
 use crate::format::scenario::{
     BeaconOperation, EventExpectation, FileError, InvalidSuiteFile, ResolvedScript, Scenario,
@@ -30,9 +32,10 @@ const NESTED_INDENT_WIDTH: usize = 2;
 
 impl ScenarioPickerItem<'_> {
     /// Returns the preview of a scenario, or the reasons why it cannot run.
-    pub fn preview_rows(self, directories: &AppDirectories) -> Vec<StyledLine> {
+    pub fn preview_rows(self, environment: &RunEnvironment) -> Vec<StyledLine> {
+        let directories = &environment.directories;
         match self {
-            Self::Scenario(entry) => scenario_rows(entry),
+            Self::Scenario(entry) => scenario_rows(entry, &environment.choices),
             Self::Broken(file) => error_rows(file, directories),
             Self::Inactive(inactive) if inactive.is_disabled() => {
                 vec![StyledLine::new(
@@ -63,7 +66,7 @@ fn error_rows(file: &InvalidSuiteFile, directories: &AppDirectories) -> Vec<Styl
     rows
 }
 
-fn scenario_rows(entry: &ScenarioEntry) -> Vec<StyledLine> {
+fn scenario_rows(entry: &ScenarioEntry, choices: &RunChoices) -> Vec<StyledLine> {
     let scenario = &entry.scenario;
     let mut rows = Vec::new();
     if let Some(description) = &scenario.description {
@@ -96,11 +99,7 @@ fn scenario_rows(entry: &ScenarioEntry) -> Vec<StyledLine> {
         .map(|(phase, operation)| operation_row(phase, operation));
     add_section(&mut rows, "beacon", operations);
 
-    add_section(
-        &mut rows,
-        "expect",
-        scenario.expect.iter().map(expectation_row),
-    );
+    add_section(&mut rows, "expect", expectation_rows(scenario, choices));
     add_text_section(&mut rows, "never", &scenario.never_logged);
     // These two name the threat rules of Beacon that must fire, and those that must not.
     add_text_section(&mut rows, "detects", &scenario.detects);
@@ -297,6 +296,33 @@ fn operation_row(phase: CommandPhase, operation: &BeaconOperation) -> StyledLine
         String::new()
     };
     StyledLine::new(StyleRole::Muted, timing).append(StyleRole::Text, description)
+}
+
+/// Returns the rows of the expectations that are checked with the chosen agents, or with the
+/// scenario's own agents if it supports none of those.
+fn expectation_rows(scenario: &Scenario, choices: &RunChoices) -> Vec<StyledLine> {
+    let mut agents: Vec<AgentName> = AgentName::compatible_with(scenario).collect();
+    let chosen: Vec<AgentName> = choices
+        .agent_releases()
+        .into_iter()
+        .map(|(agent, _)| agent)
+        .collect();
+    if agents.iter().any(|agent| chosen.contains(agent)) {
+        agents.retain(|agent| chosen.contains(agent));
+    }
+
+    let mut rows = Vec::new();
+    for expectation in &scenario.expect {
+        let mut names: Vec<&str> = agents.iter().map(|agent| agent.as_str()).collect();
+        names.retain(|name| expectation.agents.iter().any(|listed| listed == name));
+        if expectation.agents.is_empty() || names.len() == agents.len() {
+            rows.push(expectation_row(expectation));
+        } else if !names.is_empty() {
+            let label = format!(" only with {}", names.join(", "));
+            rows.push(expectation_row(expectation).append(StyleRole::Accent, label));
+        }
+    }
+    rows
 }
 
 /// Returns a row with the action (type) of an expected event and its conditions. It also names the

@@ -27,12 +27,9 @@ pub enum DashboardRunRequest {
     /// Runs these scenarios, and measures which changed lines of Beacon they execute.
     Coverage(Vec<String>),
     /// Compares the logs of the user's build with those of another build.
-    Compare {
-        /// The other build as a git ref, a release or a folder. `None` means the commit at which
-        /// the user's branch left the main one.
-        base: Option<String>,
-        ids: Vec<String>,
-    },
+    Compare(ComparisonChoice),
+    /// Turns on watch mode, which makes this comparison whenever a source file is saved.
+    WatchComparison(ComparisonChoice),
     /// Searches between two commits for the first one at which the scenarios fail.
     Bisect {
         good: String,
@@ -41,7 +38,22 @@ pub enum DashboardRunRequest {
     },
 }
 
+/// What the work tree is compared with, and on which scenarios.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ComparisonChoice {
+    /// The other build as a git ref, a release or a folder. `None` means the commit at which the
+    /// user's branch left the main one.
+    pub base: Option<String>,
+    /// Empty means the scenarios that cover the change.
+    pub ids: Vec<String>,
+}
+
 impl DashboardRunRequest {
+    /// Whether the request stays alive, and does a round of work after each save.
+    pub fn is_watch(&self) -> bool {
+        matches!(self, Self::Watch(_) | Self::WatchComparison(_))
+    }
+
     /// Returns the task that the dashboard shows when the request starts, or `None` if the request
     /// only runs one batch.
     pub fn task(&self) -> Option<DashboardTask> {
@@ -51,7 +63,7 @@ impl DashboardRunRequest {
             Self::Watch(_) => Some(DashboardTask::Round(1)),
             Self::ChangedScenarios => Some(DashboardTask::Changed),
             Self::Coverage(_) => Some(DashboardTask::Coverage),
-            Self::Compare { .. } => Some(DashboardTask::Compare),
+            Self::Compare(_) | Self::WatchComparison(_) => Some(DashboardTask::Compare),
             Self::Bisect { .. } => Some(DashboardTask::Bisect),
         }
     }

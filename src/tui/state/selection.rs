@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use super::{DashboardScreen, DashboardState, RunScreenPane};
+use super::{DashboardScreen, DashboardState, JobDisplayState, RunScreenPane};
 use crate::store::history::RunHistoryEntry;
 
 /// A saved run that a command such as Verify or Replay acts on.
@@ -22,7 +22,7 @@ impl DashboardState {
             return true;
         }
         match (self.shown_runs().selected_job(), self.picker.selected()) {
-            (Some(job), Some(item)) => item.id() == job.scenario,
+            (Some(job), Some(item)) => item.id() == self.picker.row_id(&job.scenario),
             _ => false,
         }
     }
@@ -30,6 +30,11 @@ impl DashboardState {
     /// Makes both lists select the same scenario. The Scenarios pane leads while it has the focus,
     /// and otherwise the list of runs does. `update` calls this after every message.
     pub fn sync_selections(&mut self) {
+        // `reference` is our own small collector, which is tested in place of Beacon.
+        let is_reference = self.setup.beacon_label.as_deref() == Some("reference");
+        self.picker
+            .apply_settings(&self.environment.choices, is_reference);
+
         if self.focus != RunScreenPane::Scenarios {
             self.select_scenario_of_selected_job();
         } else if !self.is_shown_run_selected() {
@@ -50,7 +55,8 @@ impl DashboardState {
         };
         let scenario_id = item.id();
         let jobs = &self.shown_runs().jobs;
-        if let Some(index) = jobs.iter().position(|job| job.scenario == scenario_id) {
+        let is_of_row = |job: &JobDisplayState| self.picker.row_id(&job.scenario) == scenario_id;
+        if let Some(index) = jobs.iter().position(is_of_row) {
             self.shown_runs_mut().select_job(index);
         }
     }

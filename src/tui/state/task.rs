@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::OutputTailState;
+use super::{DashboardRunRequest, OutputTailState};
 
 /// How far the current batch of runs has got. The dashboard runs one batch at a time.
 pub enum DashboardBatchStatus {
@@ -51,10 +51,10 @@ pub enum DashboardTask {
 }
 
 /// The state of watch mode, which builds and runs whenever a source file is saved.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct WatchModeState {
-    /// The scenarios to run. An empty list means all of them.
-    pub scenario_ids: Vec<String>,
+    /// The request that started it.
+    pub request: DashboardRunRequest,
     /// Whether the settings have changed since watching began. If so, it is restarted with the new
     /// settings as soon as nothing is running.
     pub is_outdated: bool,

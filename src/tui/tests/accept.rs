@@ -72,6 +72,7 @@ fn only_a_yes_writes_the_plan_and_the_suite_is_then_reloaded() {
     assert!(effects.starts_with("[StartWork(WriteFile(Acceptance("));
     let effects = dashboard.send(DashboardMessage::FileWritten(Ok(WriteFileOutcome {
         message: "Updated 1 file.".into(),
+        undo: None,
         path_to_edit: None,
     })));
     assert!(format!("{effects:?}").contains("LoadSuite"));

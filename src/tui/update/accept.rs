@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use super::context::UpdateContext;
 use super::dialog;
 use crate::analysis::report::RefusalView;
-use crate::base::app_directories::AppDirectories;
 use crate::base::error::Result;
 use crate::base::text::pluralize;
-use crate::engine::jobs::accept::AcceptancePlan;
+use crate::engine::jobs::accept::{AcceptancePlan, AcceptanceScope};
+use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::message::BackgroundWork;
 use crate::tui::state::{ActionToConfirm, DashboardScreen, DashboardState, JobDisplayState};
 use crate::tui::styling::{StyleRole, StyledLine};
@@ -22,9 +22,17 @@ pub(super) fn request_plan(context: &mut UpdateContext<'_>) {
         context.show_toast("That needs a batch or a run that has ended.");
         return;
     }
+    plan_acceptance(context, run_dirs, AcceptanceScope::Everything);
+}
+
+pub(super) fn plan_acceptance(
+    context: &mut UpdateContext<'_>,
+    run_dirs: Vec<PathBuf>,
+    scope: AcceptanceScope,
+) {
     let runs = pluralize(run_dirs.len(), "run");
-    context.show_toast(format!("Finding the conventions of {runs}…"));
-    context.start_work(BackgroundWork::PlanAcceptance(run_dirs));
+    context.show_toast(format!("Working out the mappings for {runs}…"));
+    context.start_work(BackgroundWork::PlanAcceptance(run_dirs, scope));
 }
 
 /// Returns the folders of all the runs on the Run screen, or else that of the selected run. Returns
@@ -52,7 +60,7 @@ pub(super) fn on_planned(context: &mut UpdateContext<'_>, result: Result<Box<Acc
     match result {
         Ok(plan) => {
             let title = format!("Accept {}?", plan.view().totals());
-            let body = plan_rows(&plan, &context.state.environment.directories);
+            let body = plan_rows(&plan, context.state);
             dialog::open_confirmation(context, title, body, ActionToConfirm::Accept(plan));
         }
         Err(error) => context.show_error("Nothing can be accepted", &error),
@@ -61,24 +69,34 @@ pub(super) fn on_planned(context: &mut UpdateContext<'_>, result: Result<Box<Acc
 
 /// Returns the text of the confirmation. The conventions come last, because there can be so many
 /// that the user would have to scroll to see what follows them.
-fn plan_rows(plan: &AcceptancePlan, directories: &AppDirectories) -> Vec<StyledLine> {
-    let folder = directories.abbreviate_path(&plan.folder);
+fn plan_rows(plan: &AcceptancePlan, state: &DashboardState) -> Vec<StyledLine> {
+    let folder = state.environment.directories.abbreviate_path(&plan.folder);
+    let undo_key = state.keymap.key_name(KeyScope::Work, KeyAction::Undo);
     let explanation = format!(
-        "This writes mappings to {folder}. From then on, a change to any convention fails. \
-         Saved runs keep their verdicts until you judge them again."
+        "This writes the mappings below to {folder}. From then on, a run fails if Beacon differs \
+         from them. {undo_key} undoes it."
     );
 
     let view = plan.view();
-    let refusal_rows = view.refusals().iter().flat_map(refusal_rows).collect();
+    let mut refusal_rows = Vec::new();
+    for refusal in view.refusals() {
+        refusal_rows.extend(remaining_failure_rows(&refusal, plan.is_partial));
+    }
     let mut gap_rows = Vec::new();
     for id in &plan.fixed_gap_ids {
         let label = StyledLine::new(StyleRole::Text, "drops the fixed gap ");
         gap_rows.push(label.append(StyleRole::Strong, id));
     }
     let mut convention_rows = Vec::new();
-    for (subject, summary) in view.changed_conventions() {
-        let subject = StyledLine::new(StyleRole::Strong, subject).append_spaces(2);
-        convention_rows.push(subject.append(StyleRole::Muted, summary));
+    for (subject, yaml) in view.mapping_texts() {
+        convention_rows.push(StyledLine::new(StyleRole::Strong, subject));
+        if yaml.is_empty() {
+            convention_rows.push(StyledLine::new(
+                StyleRole::Warn,
+                "its accepted mappings are removed",
+            ));
+        }
+        convention_rows.extend(StyledLine::from_multiline_text(StyleRole::Pass, &yaml));
     }
 
     let mut rows = vec![StyledLine::new(StyleRole::Text, explanation)];
@@ -91,9 +109,13 @@ fn plan_rows(plan: &AcceptancePlan, directories: &AppDirectories) -> Vec<StyledL
     rows
 }
 
-fn refusal_rows(refusal: &RefusalView<'_>) -> Vec<StyledLine> {
+fn remaining_failure_rows(refusal: &RefusalView<'_>, is_partial: bool) -> Vec<StyledLine> {
     let indent = || StyledLine::default().append_spaces(2).indent_wrapped_here();
-    let label = StyledLine::new(StyleRole::Fail, refusal.label()).append_spaces(1);
+    let label = if is_partial && refusal.finding.convention {
+        StyledLine::new(StyleRole::Warn, "still to accept ")
+    } else {
+        StyledLine::new(StyleRole::Fail, refusal.label()).append_spaces(1)
+    };
     let mut rows = vec![label.append(StyleRole::Text, refusal.description())];
     if let Some(values) = refusal.example_values() {
         rows.push(indent().append(StyleRole::Text, values));

@@ -9,7 +9,7 @@
 //! dashboard stays busy until the whole request has finished.
 
 use super::context::UpdateContext;
-use super::{dialog, log_page};
+use super::{dialog, log_page, review};
 use crate::base::error::UserError;
 use crate::base::progress::ProgressUpdate;
 use crate::base::text::{dollars_rounded_up, one_line, pluralize};
@@ -36,6 +36,15 @@ pub(super) fn run_scenarios(context: &mut UpdateContext<'_>, ids: Vec<String>) {
 /// Beacon is put off until we know the command that builds its collector (its telemetry server).
 /// The user may be asked for that command.
 pub(super) fn submit_request(context: &mut UpdateContext<'_>, request: DashboardRunRequest) {
+    // Turning watch on during a comparison starts that comparison again, as the first round.
+    let replaces_comparison = context.state.watch.is_none()
+        && context.state.is_comparing()
+        && matches!(request, DashboardRunRequest::WatchComparison(_));
+    if replaces_comparison {
+        remember_request(context.state, &request);
+        restart_as_watch(context);
+        return;
+    }
     if context.state.is_busy() {
         let cancel_key = context
             .state
@@ -58,10 +67,22 @@ pub(super) fn submit_request(context: &mut UpdateContext<'_>, request: Dashboard
     }
 
     remember_request(context.state, &request);
-    context.show_screen(DashboardScreen::Run);
+    if request.task() == Some(DashboardTask::Compare) {
+        context.show_screen(DashboardScreen::Review);
+    } else {
+        context.show_screen(DashboardScreen::Run);
+    }
     context.state.opened_runs = None;
     context.state.focus = RunScreenPane::Progress;
     start_request(context, request);
+}
+
+/// Cancels the request in progress. The watch starts once that has removed its guests.
+fn restart_as_watch(context: &mut UpdateContext<'_>) {
+    if let Some(watch) = &mut context.state.watch {
+        watch.is_outdated = true;
+    }
+    cancel_all(context);
 }
 
 /// Whether the user must be asked for the command that builds the collector before `request` runs.
@@ -75,12 +96,15 @@ fn needs_collector_command(state: &DashboardState, request: &DashboardRunRequest
 
 /// Records what is needed to restart watch mode, or to run the same scenarios again.
 fn remember_request(state: &mut DashboardState, request: &DashboardRunRequest) {
+    if request.is_watch() {
+        state.watch = Some(WatchModeState {
+            request: request.clone(),
+            is_outdated: false,
+        });
+    }
     match request {
-        DashboardRunRequest::Watch(ids) => {
-            state.watch = Some(WatchModeState {
-                scenario_ids: ids.clone(),
-                is_outdated: false,
-            });
+        DashboardRunRequest::Compare(choice) | DashboardRunRequest::WatchComparison(choice) => {
+            state.review.choice = choice.clone();
         }
         DashboardRunRequest::BuildThenRun(inner) => {
             state.last_run_request = Some((**inner).clone())
@@ -103,6 +127,9 @@ pub(super) fn on_request_started(context: &mut UpdateContext<'_>, task: Option<D
     let state = &mut *context.state;
     if matches!(state.batch_status, DashboardBatchStatus::Cancelling) {
         return;
+    }
+    if task == Some(DashboardTask::Compare) {
+        review::on_comparison_started(state);
     }
     state.task = task;
     state.has_started_batch = false;
@@ -281,6 +308,17 @@ pub(super) fn on_request_finished(context: &mut UpdateContext<'_>, error: Option
         return;
     }
 
+    if state.task == Some(DashboardTask::Compare) && state.pending_exit_code.is_none() {
+        if state.focus == RunScreenPane::Progress && !state.is_typing {
+            state.focus = RunScreenPane::Scenarios;
+        }
+        if let Some(error) = error {
+            review::on_comparison_failed(context, error);
+        }
+        become_idle(context, "", None);
+        return;
+    }
+
     // While the user edits and rebuilds Beacon, an error such as a compile error is an ordinary
     // result. It goes in the Verdict pane, where it needs no key to dismiss it.
     let is_build_and_run = matches!(
@@ -373,6 +411,8 @@ pub(super) fn cancel_all(context: &mut UpdateContext<'_>) {
 
 /// Turns watch mode off, which also cancels the request that is in progress.
 pub(super) fn stop_watching(context: &mut UpdateContext<'_>) {
+    // A watch that waits to start has no worker to say that it has ended.
+    context.state.watch.take_if(|watch| watch.is_outdated);
     context.control_batch(BatchControl::StopWatching);
     if context.state.is_busy() {
         context.state.batch_status = DashboardBatchStatus::Cancelling;
@@ -395,7 +435,7 @@ pub(super) fn restart_watch_if_outdated(context: &mut UpdateContext<'_>) {
         && watch.is_outdated
     {
         watch.is_outdated = false;
-        let request = DashboardRunRequest::Watch(watch.scenario_ids.clone());
+        let request = watch.request.clone();
         start_request(context, request);
     }
 }

@@ -89,6 +89,7 @@ fn perform_confirmed_action(context: &mut UpdateContext<'_>, action: ActionToCon
         ActionToConfirm::DeleteRuns(dirs) => context.start_work(BackgroundWork::DeleteRuns(dirs)),
         ActionToConfirm::DropGaps(ids) => context.write_file(WriteFileRequest::DropGaps(ids)),
         ActionToConfirm::Accept(plan) => context.write_file(WriteFileRequest::Acceptance(plan)),
+        ActionToConfirm::Undo(step) => context.start_work(BackgroundWork::UndoWrite(step)),
         ActionToConfirm::Quit => exit::begin_exit(context, 0),
     }
 }

@@ -11,7 +11,7 @@ use crate::base::text::printable;
 use crate::engine::events::ComparisonResult;
 use crate::tui::keys::KeyAction;
 use crate::tui::message::BackgroundWork;
-use crate::tui::state::{DashboardScreen, DiffScreenState, RunScreenPane, ScrollState};
+use crate::tui::state::{DashboardScreen, DashboardState, DiffScreenState, ScrollState};
 
 /// Shows the Diff screen, and starts comparing the saved runs in these folders.
 pub(super) fn open_diff(
@@ -48,31 +48,19 @@ pub(super) fn on_diff_loaded(context: &mut UpdateContext<'_>, diff: Result<RunSe
     }
 }
 
-/// Shows the result of running the same scenarios with two Beacon builds.
-pub(super) fn on_comparison_finished(
-    context: &mut UpdateContext<'_>,
-    comparison: ComparisonResult,
-) {
-    let pairs = &comparison.diff.scenarios;
-    let before = pairs
-        .iter()
-        .map(|pair| PathBuf::from(&pair.before.dir))
-        .collect();
-    let after = pairs
-        .iter()
-        .map(|pair| PathBuf::from(&pair.after.dir))
-        .collect();
-    context.state.diff = Some(DiffScreenState {
-        context: comparison.context,
-        sides: [before, after],
-        diff: Some(Ok(comparison.diff)),
-        show_unchanged: false,
-        scroll: ScrollState::default(),
-        return_screen: DashboardScreen::Run,
-    });
-    // Going back from the diff leads to the Run screen, where the verdicts should have the focus.
-    context.state.focus = RunScreenPane::Verdict;
-    context.show_screen(DashboardScreen::Diff);
+/// Makes a comparison of two builds the last diff, unless the user is reading another.
+pub(super) fn remember_comparison(state: &mut DashboardState, comparison: &ComparisonResult) {
+    if state.screen != DashboardScreen::Diff || state.diff.is_none() {
+        state.diff = Some(DiffScreenState::of_comparison(comparison));
+    }
+}
+
+/// Shows the runs of the review on the Diff screen.
+pub(super) fn show_comparison(context: &mut UpdateContext<'_>) {
+    if let Some(review) = &context.state.review.review {
+        context.state.diff = Some(DiffScreenState::of_comparison(&review.comparison));
+        context.show_screen(DashboardScreen::Diff);
+    }
 }
 
 pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {

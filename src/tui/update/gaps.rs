@@ -47,7 +47,7 @@ pub(super) fn on_fixed_gaps_found(context: &mut UpdateContext<'_>, ids: Result<V
     }
 }
 
-fn confirm_dropping(context: &mut UpdateContext<'_>, ids: Vec<String>) {
+pub(super) fn confirm_dropping(context: &mut UpdateContext<'_>, ids: Vec<String>) {
     let mut body: Vec<StyledLine> = ids
         .iter()
         .map(|id| StyledLine::new(StyleRole::Strong, id))

@@ -7,7 +7,7 @@ use crossterm::event::{KeyEvent, KeyEventKind};
 use super::context::UpdateContext;
 use super::{
     accept, dialog, dialog_input, diff, exit, explore, gaps, help, history, log_page, matrix,
-    pages, rules, run_screen, saved_runs, settings, workflows,
+    pages, review, rules, run_screen, saved_runs, settings, undo, workflows,
 };
 use crate::tui::keys::{KeyAction, KeyPress};
 use crate::tui::message::{BackgroundWork, DashboardEffect, WriteFileRequest};
@@ -64,6 +64,7 @@ fn run_command(context: &mut UpdateContext<'_>, action: KeyAction) {
 
         KeyAction::ShowRun => context.show_screen(DashboardScreen::Run),
         KeyAction::ShowDiff => context.show_screen(DashboardScreen::Diff),
+        KeyAction::ShowReview => context.show_screen(DashboardScreen::Review),
         KeyAction::ShowRules => context.show_screen(DashboardScreen::Rules),
         KeyAction::ShowExplore => context.show_screen(DashboardScreen::Explore),
         KeyAction::ShowMatrix => {
@@ -81,8 +82,13 @@ fn run_command(context: &mut UpdateContext<'_>, action: KeyAction) {
             gaps::reload_if_shown(context);
         }
 
+        KeyAction::Undo => undo::ask_to_undo(context),
+        KeyAction::DropFixed if context.state.screen == DashboardScreen::Review => {
+            review::on_action(context, action);
+        }
         KeyAction::DropFixed => context.start_work(BackgroundWork::FindFixedGaps),
-        KeyAction::BuildAndRun
+        KeyAction::Review
+        | KeyAction::BuildAndRun
         | KeyAction::Watch
         | KeyAction::RunChanged
         | KeyAction::Coverage
@@ -112,6 +118,9 @@ fn dispatch_to_screen(context: &mut UpdateContext<'_>, action: KeyAction) {
     let has_marked_runs =
         screen == DashboardScreen::History && !context.state.history.marks.is_empty();
     match action {
+        KeyAction::Accept | KeyAction::Diff if screen == DashboardScreen::Review => {
+            review::on_action(context, action);
+        }
         KeyAction::Diff if has_marked_runs => history::diff_marked(context),
         KeyAction::Accept => accept::request_plan(context),
         KeyAction::Verify
@@ -132,6 +141,7 @@ fn dispatch_to_screen(context: &mut UpdateContext<'_>, action: KeyAction) {
             DashboardScreen::Rules => rules::on_action(context, action),
             DashboardScreen::Explore => explore::on_action(context, action),
             DashboardScreen::Gaps => gaps::on_action(context, action),
+            DashboardScreen::Review => review::on_action(context, action),
         },
     }
 }

@@ -24,18 +24,20 @@ mod mutations;
 mod pages;
 mod picker;
 mod prompts;
+mod review;
 mod rules;
 mod run_screen;
 mod saved_runs;
 mod settings;
 mod timeline;
+mod undo;
 mod verdict_pane;
 mod workflow_results;
 mod workflows;
 
 use self::context::UpdateContext;
 use super::message::{BackgroundWork, DashboardEffect, DashboardMessage, ExternalCommand};
-use super::state::DashboardState;
+use super::state::{DashboardState, ReviewFreshness};
 use crate::base::error::Result;
 
 /// Returns the work that loads the dashboard's contents, to start once the first frame is drawn.
@@ -90,11 +92,18 @@ fn route_message(context: &mut UpdateContext<'_>, message: DashboardMessage) {
         Message::ConfigChanged => context.start_work(BackgroundWork::ReadSettings),
         Message::SettingsLoaded(result) => settings::on_settings_loaded(context, result),
         Message::ThemeLoaded(name, theme) => settings::on_theme_loaded(context, name, theme),
-        Message::BuildChanged => context.start_work(BackgroundWork::RunDoctor),
+        Message::BuildChanged => {
+            review::on_files_changed(context.state, ReviewFreshness::Outdated);
+            context.start_work(BackgroundWork::RunDoctor);
+        }
         Message::RunsChanged(run_dirs) => history::on_runs_changed(context, run_dirs),
-        Message::SuiteChanged => context.start_work(BackgroundWork::LoadSuite),
+        Message::SuiteChanged => {
+            review::on_files_changed(context.state, ReviewFreshness::SuiteChanged);
+            context.start_work(BackgroundWork::LoadSuite);
+        }
         Message::SuiteLoaded(suite) => picker::on_suite_loaded(context, suite),
         Message::FileWritten(outcome) => prompts::on_file_written(context, outcome),
+        Message::WriteUndone(step, result) => undo::on_undone(context, &step, result),
         Message::GapsLoaded(gaps) => context.state.gaps.load(gaps),
         Message::FixedGapsFound(ids) => gaps::on_fixed_gaps_found(context, ids),
         Message::AcceptancePlanned(plan) => accept::on_planned(context, plan),
@@ -108,7 +117,13 @@ fn route_message(context: &mut UpdateContext<'_>, message: DashboardMessage) {
             workflow_results::on_batch_concluded(context, *conclusion);
         }
         Message::ComparisonFinished(comparison) => {
-            diff::on_comparison_finished(context, *comparison);
+            review::on_comparison_finished(context, *comparison);
+        }
+        Message::ReviewAssessed(run_dirs, result) => {
+            review::on_assessed(context, &run_dirs, result)
+        }
+        Message::ExampleEventLoaded(query, fields) => {
+            context.state.review.example_event = Some((*query, fields));
         }
         Message::BisectionFinished(first_bad) => {
             workflow_results::on_bisection_finished(context, *first_bad);

@@ -2,7 +2,7 @@
 //! scenarios.
 
 use super::context::UpdateContext;
-use super::{batch, gaps, saved_runs};
+use super::{batch, gaps, review, saved_runs};
 use crate::base::error::Result;
 use crate::format::scenario::ScenarioSuite;
 use crate::tui::keys::{CursorMotion, KeyAction};
@@ -12,8 +12,15 @@ use crate::tui::state::{OverlayPage, PagerState, ScenarioPickerItem};
 pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     let state = &mut *context.state;
     let picker = &mut state.picker;
-    let item_count = picker.visible_items().len();
+    let item_count = picker.row_count();
     let Some(item) = picker.selected() else {
+        match action {
+            KeyAction::Move(motion) => picker.cursor.move_by(motion, item_count),
+            KeyAction::Enter | KeyAction::Preview if picker.is_fold_selected() => {
+                picker.toggle_fold()
+            }
+            _ => {}
+        }
         return;
     };
     let id = item.id().into_owned();
@@ -32,13 +39,16 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
             picker.cursor.move_by(CursorMotion::Down, item_count);
         }
         KeyAction::Enter if !picker.marked_ids.is_empty() => {
-            let marked_ids = picker.marked_ids.iter().cloned().collect();
+            let marked_ids = picker.marked_or_filtered_ids();
             batch::run_scenarios(context, marked_ids);
         }
-        KeyAction::Enter if can_run => batch::run_scenarios(context, vec![id]),
+        KeyAction::Enter if can_run => {
+            let ids = picker.with_shipped_counterparts(vec![id]);
+            batch::run_scenarios(context, ids);
+        }
         // On an item that cannot run, Enter shows why.
         KeyAction::Enter | KeyAction::Preview => {
-            let text = PagerState::new(item.preview_rows(&state.environment.directories));
+            let text = PagerState::new(item.preview_rows(&state.environment));
             state.pages.push(OverlayPage::Text { title: id, text });
         }
         KeyAction::Edit => match item.path().map(ToOwned::to_owned) {
@@ -68,6 +78,7 @@ pub(super) fn on_suite_loaded(context: &mut UpdateContext<'_>, suite: Result<Sce
     }
     context.state.picker.load(suite);
     gaps::reload_if_shown(context);
+    review::reassess(context);
 }
 
 /// The Doctor pane has a check that counts the scenarios and reports the invalid files. Returns

@@ -1,11 +1,11 @@
 //! Acts on the text that the user has typed into a prompt. Most answers lead to a file being
 //! written, so the result of writing a file is handled here too.
 
-use super::batch;
 use super::context::UpdateContext;
+use super::{batch, review};
 use crate::base::error::Result;
 use crate::tui::message::{BackgroundWork, WriteFileOutcome, WriteFileRequest};
-use crate::tui::state::{DashboardRunRequest, PromptKind};
+use crate::tui::state::{ComparisonChoice, DashboardRunRequest, PromptKind};
 
 /// Acts on a prompt's answer. An empty answer cancels, with two exceptions. For the collector's
 /// command it means that the user declines, and for a comparison it means the default build.
@@ -25,15 +25,11 @@ pub(super) fn on_answer(context: &mut UpdateContext<'_>, prompt: PromptKind, typ
             save_collector_command(context, answer, waiting_request);
         }
         PromptKind::CompareWith => {
-            let request = DashboardRunRequest::Compare {
-                base: if answer.is_empty() {
-                    None
-                } else {
-                    Some(answer)
-                },
+            let choice = ComparisonChoice {
+                base: Some(answer).filter(|base| !base.is_empty()),
                 ids: context.state.picker.marked_or_filtered_ids(),
             };
-            batch::submit_request(context, request);
+            review::start_comparison(context, choice);
         }
         PromptKind::BisectBetween => {
             // If only one commit is given, it is the good one, and `HEAD` is the bad one.
@@ -100,6 +96,8 @@ pub(super) fn on_file_written(context: &mut UpdateContext<'_>, result: Result<Wr
     match result {
         Ok(outcome) => {
             context.show_toast(outcome.message);
+            let undo_step = outcome.undo.filter(|step| !step.write.files.is_empty());
+            context.state.undo_steps.extend(undo_step);
             if let Some(path) = outcome.path_to_edit {
                 context.open_editor(path);
             }

@@ -2,12 +2,14 @@
 //! run, watch, coverage, compare, bisect, a new scenario, and a Markdown report for a pull request.
 
 use super::context::UpdateContext;
-use super::{batch, dialog};
+use super::{batch, dialog, review};
 use crate::analysis::report::{self, RunsReport};
 use crate::base::text::excerpt;
+use crate::engine::jobs::review::ChangeReview;
 use crate::tui::keys::KeyAction;
 use crate::tui::state::{
-    DashboardRunRequest, DashboardScreen, DashboardState, PromptKind, RunListState, RunScreenPane,
+    ComparisonChoice, DashboardRunRequest, DashboardScreen, DashboardState, PromptKind,
+    RunListState, RunScreenPane,
 };
 
 /// The length at which a prompt's list of scenario ids is cut.
@@ -19,14 +21,30 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     // A filter that matches nothing gives no ids, and a request would take that to mean all
     // scenarios.
     let filter_matches_nothing = ids.is_empty() && !context.state.picker.filter.is_empty();
+    let is_on_review = context.state.screen == DashboardScreen::Review;
 
     match action {
         KeyAction::BuildAndRun => build_and_run(context),
         KeyAction::Watch if context.state.watch.is_some() => batch::stop_watching(context),
-        KeyAction::Watch | KeyAction::Coverage | KeyAction::Compare | KeyAction::Bisect
+        KeyAction::Review
+        | KeyAction::Watch
+        | KeyAction::Coverage
+        | KeyAction::Compare
+        | KeyAction::Bisect
             if filter_matches_nothing =>
         {
             context.show_toast("The filter matches no scenario.");
+        }
+        KeyAction::Review => {
+            // On the Review screen the key means "again", so it keeps a base that the user named.
+            let base = context.state.review.choice.base.clone();
+            let base = base.filter(|_| is_on_review);
+            review::start_comparison(context, ComparisonChoice { base, ids });
+        }
+        KeyAction::Watch if is_on_review => {
+            let base = context.state.review.choice.base.clone();
+            let request = DashboardRunRequest::WatchComparison(ComparisonChoice { base, ids });
+            batch::submit_request(context, request);
         }
         KeyAction::Watch => batch::submit_request(context, DashboardRunRequest::Watch(ids)),
         KeyAction::Coverage => batch::submit_request(context, DashboardRunRequest::Coverage(ids)),
@@ -41,8 +59,7 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
             dialog::open_prompt(context, "The new scenario's id", &[help], prompt, "");
         }
         KeyAction::CopyMarkdown | KeyAction::SaveMarkdown => {
-            let Some(markdown) = render_markdown(context.state) else {
-                context.show_toast("That needs a batch that has ended, or a diff.");
+            let Some(markdown) = markdown_of_screen(context) else {
                 return;
             };
             if action == KeyAction::CopyMarkdown {
@@ -69,7 +86,11 @@ fn build_and_run(context: &mut UpdateContext<'_>) {
     } else if !is_in_scenarios_pane && let Some(last_request) = &state.last_run_request {
         last_request.clone()
     } else if let Some(item) = state.picker.selected() {
-        DashboardRunRequest::Scenarios(vec![item.id().into_owned()])
+        DashboardRunRequest::Scenarios(
+            state
+                .picker
+                .with_shipped_counterparts(vec![item.id().into_owned()]),
+        )
     } else {
         context.show_toast("There is no scenario to run.");
         return;
@@ -117,6 +138,19 @@ fn describe_scenario_choice(ids: &[String]) -> String {
             excerpt(&ids.join(", "), MAX_SCENARIO_LIST_LENGTH)
         )
     }
+}
+
+/// Returns the report of what is on the screen, or says why there is none.
+fn markdown_of_screen(context: &mut UpdateContext<'_>) -> Option<String> {
+    if context.state.screen == DashboardScreen::Review {
+        return review::usable_review(context).map(ChangeReview::to_markdown);
+    }
+    let markdown = render_markdown(context.state);
+    if markdown.is_none() {
+        context
+            .show_toast("There is no report yet. It needs a finished batch, a diff or a review.");
+    }
+    markdown
 }
 
 /// Renders the diff if one is on the screen, or else the runs of the Run screen. Returns `None` if

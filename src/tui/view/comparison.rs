@@ -22,7 +22,7 @@ pub(super) fn summary_lines(view: &ComparisonView, width: usize) -> Vec<StyledLi
 }
 
 /// Returns a line of an example's input or diff, coloured by its first character.
-fn detail_line(detail: &str) -> StyledLine {
+pub(super) fn detail_line(detail: &str) -> StyledLine {
     let role = match detail.chars().next() {
         Some('-') => StyleRole::Fail,
         Some('+') => StyleRole::Pass,

@@ -26,7 +26,11 @@ impl FooterKeyHint<'_> {
     fn rank(&self) -> u8 {
         match (self.binding.scope, self.binding.action) {
             (_, KeyAction::Enter | KeyAction::Cancel) => 0,
-            (_, KeyAction::CancelAll | KeyAction::Fix | KeyAction::CopyMarkdown)
+            (KeyScope::Review, KeyAction::Accept | KeyAction::DropFixed | KeyAction::Copy)
+            | (
+                _,
+                KeyAction::CancelAll | KeyAction::Fix | KeyAction::CopyMarkdown | KeyAction::Undo,
+            )
             | (KeyScope::Anywhere, KeyAction::Back) => 1,
             (KeyScope::Work, _) | (_, KeyAction::Timeline | KeyAction::Filter) => 2,
             _ => 3,
@@ -137,6 +141,19 @@ fn is_useful(state: &DashboardState, binding: &KeyBinding) -> bool {
         (_, KeyAction::CopyMarkdown) => {
             state.screen == DashboardScreen::Diff && state.diff.is_some()
         }
+        (_, KeyAction::Undo) => {
+            !state.undo_steps.is_empty()
+                && matches!(
+                    state.screen,
+                    DashboardScreen::Review | DashboardScreen::Gaps
+                )
+        }
+        (KeyScope::Review | KeyScope::Work, action) if state.screen == DashboardScreen::Review => {
+            is_useful_in_review(state, action)
+        }
+        (KeyScope::Anywhere, KeyAction::Back) if state.screen == DashboardScreen::Review => {
+            state.review.is_item_open
+        }
         // `Work` holds the commands for testing one's own change. In watch mode, each save already
         // builds and runs, and the other commands stay on offer even during a batch.
         (KeyScope::Work, KeyAction::BuildAndRun) => {
@@ -186,6 +203,26 @@ fn is_useful(state: &DashboardState, binding: &KeyBinding) -> bool {
             matches!(state.pages.last(), Some(OverlayPage::Log(page)) if !page.search.is_empty())
         }
         _ => true,
+    }
+}
+
+fn is_useful_in_review(state: &DashboardState, action: KeyAction) -> bool {
+    let screen = &state.review;
+    let usable_review = screen.usable_review();
+    let assessment = usable_review.map(|review| &review.assessment);
+    match action {
+        KeyAction::Enter => {
+            screen.selected().is_some() && !screen.is_item_open && screen.error.is_none()
+        }
+        KeyAction::Next => screen.is_item_open,
+        KeyAction::Accept => usable_review.is_some() && screen.can_accept_selected(),
+        KeyAction::AcceptAll => assessment.is_some_and(|found| found.new_mappings.len() > 1),
+        KeyAction::DropFixed => assessment.is_some_and(|found| !found.fixed_gap_ids.is_empty()),
+        KeyAction::Copy => usable_review.is_some(),
+        KeyAction::CancelAll => state.is_busy(),
+        KeyAction::Review => !state.is_busy() && !state.is_watching_comparison(),
+        KeyAction::Watch => true,
+        _ => false,
     }
 }
 

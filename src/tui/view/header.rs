@@ -3,7 +3,7 @@
 
 use ratatui::layout::Rect;
 
-use super::canvas::{DashboardCanvas, saturating_u16};
+use super::canvas::{DashboardCanvas, saturating_u16, split_off_top};
 use crate::agent::AgentName;
 use crate::engine::settings::choices::RunChoices;
 use crate::format::record::{CollectionMode, ProviderKind};
@@ -13,7 +13,7 @@ use crate::tui::state::{ClickTarget, DashboardScreen, DashboardState};
 use crate::tui::styling::{StyleRole, StyledLine};
 
 /// The screens in the order of their tabs, each with the action that switches to it.
-const SCREEN_TABS: [(DashboardScreen, KeyAction); 7] = [
+const SCREEN_TABS: [(DashboardScreen, KeyAction); 8] = [
     (DashboardScreen::Run, KeyAction::ShowRun),
     (DashboardScreen::History, KeyAction::ShowHistory),
     (DashboardScreen::Diff, KeyAction::ShowDiff),
@@ -21,16 +21,12 @@ const SCREEN_TABS: [(DashboardScreen, KeyAction); 7] = [
     (DashboardScreen::Rules, KeyAction::ShowRules),
     (DashboardScreen::Explore, KeyAction::ShowExplore),
     (DashboardScreen::Gaps, KeyAction::ShowGaps),
+    (DashboardScreen::Review, KeyAction::ShowReview),
 ];
 
 const MAX_BEACON_LABEL_WIDTH: usize = 24;
-
-/// The two halves of the header.
-struct HeaderContent {
-    settings: StyledLine,
-    /// The text of each tab, in the order of [`SCREEN_TABS`].
-    tabs: Vec<StyledLine>,
-}
+/// The settings get a row of their own only if at least this many rows are under the tabs.
+const MIN_HEIGHT_FOR_SECOND_ROW: u16 = 18;
 
 /// How much room the settings take in the header.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,15 +37,51 @@ enum HeaderSettingsStyle {
     Compact,
 }
 
-/// Draws the header, and makes its tabs clickable.
-pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
+/// Draws the header at the top of `area`, and removes its rows from `area`. If the settings do not fit
+/// beside the named tabs, they get a second row, on the Run screen only.
+pub fn draw(canvas: &mut DashboardCanvas<'_>, area: &mut Rect) {
     let state = canvas.state;
-    let HeaderContent { settings, tabs } = fit_content(state, area.width.into());
+    let width = usize::from(area.width);
+    let first_row = split_off_top(area, 1);
+    let badge = match state.watch {
+        Some(_) => StyledLine::new(StyleRole::Tab, " watching "),
+        None => StyledLine::default(),
+    };
+    let settings_forms = [HeaderSettingsStyle::Labelled, HeaderSettingsStyle::Compact]
+        .map(|style| settings_line(state, style));
+    let fitting_settings = |spare_width: usize| {
+        let mut forms = settings_forms.iter();
+        forms.find(|line| line.width() < spare_width).cloned()
+    };
 
+    let named_tabs = tab_labels(state, true);
+    let spare_width = width.saturating_sub(tabs_width(&named_tabs) + badge.width());
+    let [_, compact] = &settings_forms;
+    if let Some(settings) = fitting_settings(spare_width) {
+        draw_tab_row(canvas, first_row, badge.concat(settings), named_tabs);
+    } else if tabs_width(&named_tabs) <= width && area.height >= MIN_HEIGHT_FOR_SECOND_ROW {
+        draw_tab_row(canvas, first_row, badge, named_tabs);
+        if state.screen == DashboardScreen::Run && state.pages.is_empty() {
+            let settings = fitting_settings(width).unwrap_or_else(|| compact.clone());
+            canvas.draw_row(split_off_top(area, 1), settings);
+        }
+    } else {
+        let tabs = tab_labels(state, false);
+        draw_tab_row(canvas, first_row, badge.concat(compact.clone()), tabs);
+    }
+}
+
+/// Draws `label` on the left, and clickable tabs on the right.
+fn draw_tab_row(
+    canvas: &mut DashboardCanvas<'_>,
+    area: Rect,
+    label: StyledLine,
+    tabs: Vec<StyledLine>,
+) {
     let mut tab_x = area
         .right()
         .saturating_sub(saturating_u16(tabs_width(&tabs)));
-    canvas.draw_row(area, settings.clip_to_width(tab_x.into()));
+    canvas.draw_row(area, label.clip_to_width(tab_x.into()));
 
     for (tab, (_, action)) in tabs.into_iter().zip(SCREEN_TABS) {
         let unclipped_area = Rect {
@@ -58,79 +90,50 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
             ..area
         };
         let tab_area = unclipped_area.intersection(area);
-        state
-            .click_targets
-            .add(tab_area, ClickTarget::Command(action));
+        let click_targets = &canvas.state.click_targets;
+        click_targets.add(tab_area, ClickTarget::Command(action));
         canvas.draw_row(tab_area, tab);
         tab_x = tab_area.right();
     }
 }
 
-/// Returns the most detailed header that fits in `width`, or the shortest one if none does. The
-/// settings matter more than the names of the screens, so those names are dropped first.
-fn fit_content(state: &DashboardState, width: usize) -> HeaderContent {
-    let labelled = settings_line(state, HeaderSettingsStyle::Labelled);
-    let compact = settings_line(state, HeaderSettingsStyle::Compact);
-
-    // Each pair is a form of the settings, and the number of tabs that show their screen's name.
-    for (settings, named_tab_count) in [
-        (&labelled, SCREEN_TABS.len()),
-        (&labelled, 4),
-        (&compact, SCREEN_TABS.len()),
-        (&compact, 4),
-        (&compact, 2),
-    ] {
-        let tabs = tab_labels(state, named_tab_count);
-        if settings.width() + tabs_width(&tabs) < width {
-            return HeaderContent {
-                settings: settings.clone(),
-                tabs,
-            };
-        }
-    }
-    HeaderContent {
-        settings: compact,
-        tabs: tab_labels(state, 0),
-    }
-}
-
-/// Returns the text of every tab. The current screen and the first `named_tab_count` screens show
-/// their key and their name, and the others only their key.
-fn tab_labels(state: &DashboardState, named_tab_count: usize) -> Vec<StyledLine> {
+/// Returns the text of every tab. Without `are_all_named`, only the current screen shows its name.
+fn tab_labels(state: &DashboardState, are_all_named: bool) -> Vec<StyledLine> {
     let mut tabs = Vec::with_capacity(SCREEN_TABS.len());
-    for (index, (screen, action)) in SCREEN_TABS.into_iter().enumerate() {
+    let mut follows_current = false;
+    for (screen, action) in SCREEN_TABS {
         let key = state.keymap.key_name(KeyScope::Anywhere, action);
         if screen == state.screen {
             tabs.push(StyledLine::new(StyleRole::Tab, format!(" {key} {screen} ")));
+            follows_current = true;
             continue;
         }
 
-        let mut tab = StyledLine::default()
-            .append_spaces(1)
-            .append(StyleRole::Key, key);
-        if index < named_tab_count {
-            tab = tab.append(StyleRole::Muted, format!(" {screen} "));
+        // The current tab has a space on each side, so no name moves when another becomes current.
+        let mut label = StyledLine::new(StyleRole::Key, key);
+        if are_all_named {
+            label = label.append(StyleRole::Muted, format!(" {screen}"));
         }
-        tabs.push(tab);
+        tabs.push(if follows_current {
+            label.append_spaces(1)
+        } else {
+            StyledLine::default().append_spaces(1).concat(label)
+        });
     }
     tabs
 }
 
-/// Returns the width of all tabs, including a column of margin after the last.
 fn tabs_width(tabs: &[StyledLine]) -> usize {
-    tabs.iter().map(StyledLine::width).sum::<usize>() + 1
+    tabs.iter().map(StyledLine::width).sum()
 }
 
-/// Returns the left half of the header: a badge in watch mode, and then the provider (such as
+/// Returns the left half of the header: the provider (such as
 /// Docker), the model, the Beacon build, the agents and any chosen collection modes (the ways in
 /// which Beacon collects).
 fn settings_line(state: &DashboardState, style: HeaderSettingsStyle) -> StyledLine {
     let choices = &state.environment.choices;
 
     let mut line = StyledLine::default();
-    if state.watch.is_some() {
-        line = line.append(StyleRole::Tab, " watching ");
-    }
     line = match style {
         HeaderSettingsStyle::Labelled => line
             .append(StyleRole::Strong, " beacon-sandbox")

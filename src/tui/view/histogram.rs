@@ -10,7 +10,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::bars::bar_length;
 use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, saturating_u16, split_off_top};
-use crate::tui::state::{HistogramBar, JobDisplayState, RunListState, UnmetExpectationState};
+use crate::tui::state::{
+    HistogramBar, JobDisplayState, RunListState, ShortfallCause, UnmetExpectationState,
+};
 use crate::tui::styling::{StyleRole, StyledLine};
 
 /// The number of rows that the column titles take above the bars.
@@ -18,6 +20,7 @@ pub const TITLE_ROW_HEIGHT: usize = 1;
 
 const SENT_TITLE: &str = "sent";
 const LOGGED_TITLE: &str = "logged";
+const KNOWN_GAP_LABEL: &str = "known gap";
 const MIN_ACTION_COLUMN_WIDTH: usize = 6;
 /// The row of column titles is drawn only if it leaves room for this many bars, or for all of them.
 const MIN_BARS_UNDER_TITLES: usize = 5;
@@ -155,13 +158,15 @@ impl ActionChartLayout {
             )
     }
 
-    /// Returns the line for one action. It is in the failure style if events were lost.
+    /// Returns the line for one action. It is in the failure style if a run that failed lost events.
     fn bar_line(&self, bar: &HistogramBar) -> StyledLine {
         // `Missing` means that a scenario expects the action, and its run ended without logging it.
         let has_lost_events = bar.expectation == UnmetExpectationState::Missing
-            || bar.sent.is_some_and(|sent| sent > bar.logged);
+            || bar.shortfall == ShortfallCause::Failure;
         let (action_role, logged_role) = if has_lost_events {
             (StyleRole::Fail, StyleRole::Fail)
+        } else if bar.shortfall == ShortfallCause::KnownGap {
+            (StyleRole::Text, StyleRole::Gap)
         } else {
             (StyleRole::Text, StyleRole::Strong)
         };
@@ -204,6 +209,14 @@ impl ActionChartLayout {
     /// label after the bar says so.
     fn bar_with_expectation(&self, bar: &HistogramBar, width: usize) -> StyledLine {
         let label = match bar.expectation {
+            UnmetExpectationState::NotApplicable if bar.shortfall == ShortfallCause::KnownGap => {
+                let label = if width >= KNOWN_GAP_LABEL.len() {
+                    KNOWN_GAP_LABEL
+                } else {
+                    "gap"
+                };
+                StyledLine::new(StyleRole::Gap, label)
+            }
             UnmetExpectationState::NotApplicable => return self.bar_glyphs(bar, width),
             UnmetExpectationState::Pending => StyledLine::new(StyleRole::Muted, "○ expected"),
             UnmetExpectationState::Missing => StyledLine::new(StyleRole::Fail, "✗ missing"),

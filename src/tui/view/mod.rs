@@ -29,6 +29,8 @@ mod output_tail;
 mod picker;
 mod preview;
 mod progress;
+mod review;
+mod review_detail;
 mod rules;
 mod settings_form;
 mod timeline;
@@ -54,10 +56,12 @@ pub fn draw_dashboard(state: &DashboardState, frame: &mut Frame<'_>) {
 
     let has_header_and_footer = area.height >= MIN_HEIGHT_FOR_HEADER_AND_FOOTER;
     let edge_row = Constraint::Length(u16::from(has_header_and_footer));
-    let [header_area, body_area, footer_area] =
-        Layout::vertical([edge_row, Constraint::Fill(1), edge_row]).areas(area);
+    let [mut body_area, footer_area] =
+        Layout::vertical([Constraint::Fill(1), edge_row]).areas(area);
 
-    header::draw(&mut canvas, header_area);
+    if has_header_and_footer {
+        header::draw(&mut canvas, &mut body_area);
+    }
     match state.pages.last() {
         Some(page) => draw_overlay_page(&mut canvas, body_area, page),
         None => draw_screen(&mut canvas, body_area),
@@ -88,6 +92,7 @@ fn draw_screen(canvas: &mut DashboardCanvas<'_>, area: Rect) {
         DashboardScreen::Rules => rules::draw(canvas, area),
         DashboardScreen::Explore => explore::draw(canvas, area),
         DashboardScreen::Gaps => gaps::draw(canvas, area),
+        DashboardScreen::Review => review::draw(canvas, area),
     }
 }
 

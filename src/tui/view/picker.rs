@@ -5,12 +5,13 @@ use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{DashboardCanvas, ListWidget, PaneBorder};
 use crate::base::text::one_line;
-use crate::engine::jobs::select;
-use crate::format::scenario::ScenarioEntry;
 use crate::store::history::RunHistoryEntry;
 use crate::store::verdict::VerdictOutcome;
 use crate::tui::keys::{KeyAction, KeyScope};
-use crate::tui::state::{DashboardState, RunScreenPane, ScenarioPickerItem, run_status_label};
+use crate::tui::state::{
+    DashboardState, RunScreenPane, ScenarioPickerGroup, ScenarioPickerItem, ScenarioPickerState,
+    run_status_label,
+};
 use crate::tui::styling::{StyleRole, StyledLine};
 
 /// The groups get headings only if the list is at least this tall.
@@ -48,7 +49,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let layout = ScenarioListLayout::new(&items, content_area.width.into());
     let spinner = canvas.spinner_glyph();
     let has_heading = |index: usize| {
-        content_area.height >= MIN_HEIGHT_FOR_HEADINGS && is_first_of_group(&items, index)
+        content_area.height >= MIN_HEIGHT_FOR_HEADINGS && is_first_of_group(picker, &items, index)
     };
     let list = ListWidget {
         is_selection_shared: true,
@@ -56,22 +57,27 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
         ..ListWidget::new(&picker.cursor, items.len(), is_focused)
     };
     canvas.draw_list(content_area, &list, |index| {
-        let item = items[index];
+        let Some(item) = items[index] else {
+            return vec![fold_line(picker)];
+        };
         let is_selected = index == picker.cursor.index;
         let line = item_line(state, &layout, item, is_selected, spinner);
         if has_heading(index) {
-            vec![StyledLine::new(StyleRole::Strong, item.group()), line]
+            vec![
+                StyledLine::new(StyleRole::Strong, picker.group_of(item)),
+                line,
+            ]
         } else {
             vec![line]
         }
     });
 }
 
-/// Returns why a scenario cannot run with the current settings, or `None` if it can.
-pub fn skip_reason(state: &DashboardState, entry: &ScenarioEntry) -> Option<String> {
-    // `reference` is our own small collector, which is tested in place of Beacon.
-    let has_real_beacon = state.setup.beacon_label.as_deref() != Some("reference");
-    select::skip_reason(entry, &state.environment.choices, has_real_beacon)
+/// Returns the line that stands for the scenarios that cannot run.
+fn fold_line(picker: &ScenarioPickerState) -> StyledLine {
+    let marker = if picker.is_unfolded { "▾" } else { "▸" };
+    let text = format!("{marker} {} cannot run here", picker.folded_count());
+    StyledLine::new(StyleRole::Muted, text)
 }
 
 /// Returns a border with the filter, the number of marked scenarios, and any repeat count.
@@ -89,8 +95,17 @@ fn picker_border(state: &DashboardState, is_focused: bool) -> PaneBorder {
     border
 }
 
-fn is_first_of_group(items: &[ScenarioPickerItem<'_>], index: usize) -> bool {
-    index == 0 || items[index - 1].group() != items[index].group()
+/// Whether a row starts a group. The folded line is itself the heading of what follows it.
+fn is_first_of_group(
+    picker: &ScenarioPickerState,
+    items: &[Option<ScenarioPickerItem<'_>>],
+    index: usize,
+) -> bool {
+    let group_at = |index: usize| match items[index] {
+        Some(item) => picker.group_of(item),
+        None => ScenarioPickerGroup::CannotRun,
+    };
+    items[index].is_some() && (index == 0 || group_at(index - 1) != group_at(index))
 }
 
 /// How the width of the scenario list is divided among ids, descriptions and outcomes.
@@ -104,9 +119,10 @@ struct ScenarioListLayout {
 }
 
 impl ScenarioListLayout {
-    fn new(items: &[ScenarioPickerItem<'_>], width: usize) -> Self {
+    fn new(items: &[Option<ScenarioPickerItem<'_>>], width: usize) -> Self {
         let longest_id = items
             .iter()
+            .flatten()
             .map(|item| item.id().width())
             .max()
             .unwrap_or(0);
@@ -136,8 +152,7 @@ fn item_line(
     spinner: &str,
 ) -> StyledLine {
     let id = item.id();
-    let is_skipped =
-        matches!(item, ScenarioPickerItem::Scenario(entry) if skip_reason(state, entry).is_some());
+    let is_skipped = state.picker.skip_reason(&id).is_some();
 
     let marked_ids = &state.picker.marked_ids;
     // The column for marks appears only once some scenario is marked.
@@ -167,7 +182,7 @@ fn item_line(
         ScenarioPickerItem::Inactive(inactive) => {
             StyledLine::new(StyleRole::Warn, inactive.label())
         }
-        ScenarioPickerItem::Scenario(_) if is_skipped => StyledLine::new(StyleRole::Muted, "n/a"),
+        ScenarioPickerItem::Scenario(_) if is_skipped => StyledLine::default(),
         ScenarioPickerItem::Scenario(_) => {
             recent_outcomes(state, &id, layout.past_outcome_count, spinner)
         }
@@ -183,7 +198,10 @@ fn recent_outcomes(
     past_outcome_count: usize,
     spinner: &str,
 ) -> StyledLine {
-    let mut newest_first = state.history.worst_run_per_batch(scenario_id);
+    let ids = state
+        .picker
+        .with_shipped_counterparts(vec![scenario_id.to_owned()]);
+    let mut newest_first = state.history.worst_run_per_batch(&ids);
     let latest = match unfinished_run_label(state, scenario_id, spinner) {
         Some(label) => label,
         None => newest_first
@@ -218,7 +236,7 @@ fn unfinished_run_label(
     }
 
     let all_jobs = state.live_runs.jobs.iter();
-    let mut jobs = all_jobs.filter(|job| job.scenario == scenario_id);
+    let mut jobs = all_jobs.filter(|job| state.picker.row_id(&job.scenario) == scenario_id);
     if jobs.clone().any(|job| job.is_running()) {
         Some(StyledLine::new(StyleRole::Accent, format!("   {spinner}")))
     } else if jobs.any(|job| !job.has_ended()) {

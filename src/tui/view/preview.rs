@@ -6,13 +6,12 @@ use std::collections::BTreeMap;
 use ratatui::layout::Rect;
 
 use super::canvas::{DashboardCanvas, PANE_FRAME_HEIGHT, PANE_FRAME_WIDTH, PaneBorder};
-use super::picker::skip_reason;
 use crate::format::record::CollectionMode;
 use crate::format::scenario::ScenarioEntry;
 use crate::store::history::RunHistoryEntry;
 use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::{DashboardState, RunScreenPane, ScenarioPickerItem, run_status_label};
-use crate::tui::styling::{StyleRole, StyledLine};
+use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
 
 /// The width of the labels that start the preview's sections, such as `last` and `prompt`.
 const SECTION_LABEL_WIDTH: usize = 8;
@@ -23,7 +22,10 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let state = canvas.state;
     let mut border = PaneBorder::new("Preview", false);
     let Some(item) = state.picker.selected() else {
-        canvas.draw_pane(area, border);
+        let content_area = canvas.draw_pane(area, border);
+        if state.picker.is_fold_selected() {
+            canvas.draw_wrapped(content_area, &folded_scenario_lines(state));
+        }
         return;
     };
 
@@ -41,9 +43,35 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     canvas.draw_wrapped(content_area, &lines);
 }
 
+/// Returns each reason why scenarios cannot run, with their ids under it.
+fn folded_scenario_lines(state: &DashboardState) -> Vec<StyledLine> {
+    let mut ids_by_reason: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for item in state.picker.items_that_cannot_run() {
+        let reason = state
+            .picker
+            .skip_reason(&item.id())
+            .unwrap_or(item.description());
+        ids_by_reason
+            .entry(reason)
+            .or_default()
+            .push(item.id().into_owned());
+    }
+
+    let mut lines = Vec::new();
+    for (reason, ids) in ids_by_reason {
+        lines.push(StyledLine::new(
+            StyleRole::Text,
+            replace_flags_with_settings(reason),
+        ));
+        let indent = StyledLine::default().append_spaces(2).indent_wrapped_here();
+        lines.push(indent.append(StyleRole::Muted, ids.join(", ")));
+    }
+    lines
+}
+
 /// Returns an item's own preview, with a scenario's [`run_status_lines`] after its description.
 fn preview_lines(state: &DashboardState, item: ScenarioPickerItem<'_>) -> Vec<StyledLine> {
-    let mut lines = item.preview_rows(&state.environment.directories);
+    let mut lines = item.preview_rows(&state.environment);
     if let ScenarioPickerItem::Scenario(entry) = item {
         // The description, if there is one, is the first line.
         let after_description = usize::from(entry.scenario.description.is_some());
@@ -60,11 +88,17 @@ fn preview_lines(state: &DashboardState, item: ScenarioPickerItem<'_>) -> Vec<St
 /// (how Beacon collects: `ci`, `user` or `system`).
 fn run_status_lines(state: &DashboardState, entry: &ScenarioEntry) -> Vec<StyledLine> {
     let mut lines = Vec::new();
-    if let Some(reason) = skip_reason(state, entry) {
-        let line = StyledLine::new(StyleRole::Warn, "not run ")
+    if let Some(reason) = state.picker.skip_reason(&entry.scenario.id) {
+        let line = StyledLine::new(StyleRole::Warn, "cannot run: ")
             .indent_wrapped_here()
             .append(StyleRole::Warn, reason);
         lines.push(line);
+    }
+
+    let row_ids = vec![entry.scenario.id.clone()];
+    if state.picker.with_shipped_counterparts(row_ids).len() > 1 {
+        let note = "The shipped scenario with this id has other checks, so it runs too.";
+        lines.push(StyledLine::new(StyleRole::Muted, note));
     }
 
     let latest_runs = latest_runs_by_agent_and_mode(state, &entry.scenario.id);

@@ -104,10 +104,14 @@ fn getting_started_lines(state: &DashboardState, height: u16) -> Vec<StyledLine>
         first_step,
         key_line(
             KeyScope::Work,
-            KeyAction::BuildAndRun,
-            "build what is stale, and run it",
+            KeyAction::Watch,
+            "build and run on every save",
         ),
-        key_line(KeyScope::Work, KeyAction::Watch, "do that on every save"),
+        key_line(
+            KeyScope::Work,
+            KeyAction::Review,
+            "see what your change does",
+        ),
         key_line(
             KeyScope::Anywhere,
             KeyAction::Choose,

@@ -24,6 +24,10 @@ pub struct ComparisonLine {
     pub details: Vec<String>,
     /// The command that shows a regression again.
     pub command: Option<String>,
+    /// The index in [`RunSetDiff::causes`] of the cause that the line is about, if any.
+    pub cause_index: Option<usize>,
+    /// The changed code that the line is about, if any.
+    pub ranges: Vec<ChangedLineRange>,
 }
 
 impl From<String> for ComparisonLine {
@@ -32,6 +36,8 @@ impl From<String> for ComparisonLine {
             text,
             details: Vec::new(),
             command: None,
+            cause_index: None,
+            ranges: Vec::new(),
         }
     }
 }
@@ -46,7 +52,11 @@ fn list_some(names: &[&str]) -> String {
 }
 
 /// Returns the line of one cause: what has happened, how often, and one example.
-pub(super) fn cause_line(cause: &ChangeCause<'_>, context: &DiffReportContext) -> ComparisonLine {
+pub(super) fn cause_line(
+    cause_index: usize,
+    cause: &ChangeCause<'_>,
+    context: &DiffReportContext,
+) -> ComparisonLine {
     let example = cause.example;
     let scenario = &cause.example_pair.scenario;
     let mut text = if example.key.topic == ChangeTopic::Snapshot {
@@ -75,6 +85,8 @@ pub(super) fn cause_line(cause: &ChangeCause<'_>, context: &DiffReportContext) -
         text,
         details: example.details.clone(),
         command: is_regression.then(|| reproducing_command(cause.example_pair, context)),
+        cause_index: Some(cause_index),
+        ranges: Vec::new(),
     }
 }
 
@@ -171,7 +183,7 @@ pub(super) fn assertion_lines(diff: &RunSetDiff, context: &DiffReportContext) ->
     lines
 }
 
-pub(super) fn unexercised_lines(context: &DiffReportContext) -> Vec<String> {
+pub(super) fn unexercised_lines(context: &DiffReportContext) -> Vec<ComparisonLine> {
     let Some(coverage) = &context.change_coverage.coverage else {
         return Vec::new();
     };
@@ -186,7 +198,7 @@ pub(super) fn unexercised_lines(context: &DiffReportContext) -> Vec<String> {
 }
 
 /// Returns a line for each file of `ranges`, the one with the most lines first.
-pub(super) fn lines_by_file(ranges: &[ChangedLineRange]) -> Vec<String> {
+pub(super) fn lines_by_file(ranges: &[ChangedLineRange]) -> Vec<ComparisonLine> {
     let mut ranges_by_file: BTreeMap<&str, Vec<&ChangedLineRange>> = BTreeMap::new();
     for range in ranges {
         ranges_by_file.entry(&range.file).or_default().push(range);
@@ -208,10 +220,14 @@ pub(super) fn lines_by_file(ranges: &[ChangedLineRange]) -> Vec<String> {
                 list_some(&functions)
             ),
         };
-        counted_lines.push((std::cmp::Reverse(line_count), text));
+        let line = ComparisonLine {
+            ranges: ranges.into_iter().cloned().collect(),
+            ..text.into()
+        };
+        counted_lines.push((line_count, line));
     }
-    counted_lines.sort();
-    counted_lines.into_iter().map(|(_, text)| text).collect()
+    counted_lines.sort_by_key(|(line_count, _)| std::cmp::Reverse(*line_count));
+    counted_lines.into_iter().map(|(_, line)| line).collect()
 }
 
 pub(super) fn uncompared_lines(context: &DiffReportContext, is_failure: bool) -> Vec<String> {

@@ -51,8 +51,13 @@ impl ComparisonView {
     pub fn new(diff: &RunSetDiff, context: &DiffReportContext) -> Self {
         let causes = diff.causes();
         let lines_of = |direction: ChangeDirection| -> Vec<ComparisonLine> {
-            let matching = causes.iter().filter(|cause| cause.direction() == direction);
-            matching.map(|cause| cause_line(cause, context)).collect()
+            let mut lines = Vec::new();
+            for (index, cause) in causes.iter().enumerate() {
+                if cause.direction() == direction {
+                    lines.push(cause_line(index, cause, context));
+                }
+            }
+            lines
         };
         let regressions = lines_of(ChangeDirection::Regression);
         let improvements = lines_of(ChangeDirection::Improvement);

@@ -12,6 +12,8 @@ mod side;
 mod snapshots;
 mod uncompared;
 
+use std::collections::BTreeMap;
+
 pub use self::builds::BASE_RUNS_FOLDER;
 use self::builds::ComparedBuilds;
 use self::confirm::confirm_differences;
@@ -36,16 +38,16 @@ use crate::store::SkippedScenario;
 
 /// Compares the builds that the request names or implies.
 pub async fn compare_builds(
-    request: CompareRequest,
+    request: &CompareRequest,
     context: JobContext,
     link: &FrontLink,
 ) -> JobResult<RequestOutcome> {
-    let Some(builds) = ComparedBuilds::find(&request, &context.launcher)? else {
+    let Some(builds) = ComparedBuilds::find(request, &context.launcher)? else {
         return Ok(RequestOutcome::MissingBuildToCompare);
     };
     let change = builds.read_change()?;
     let comparison = Comparison {
-        request: &request,
+        request,
         context: &context,
         builds: &builds,
         change: &change,
@@ -306,11 +308,34 @@ impl Comparison<'_> {
             unchecked_scenarios: after.scenarios_with_unchecked_assertions(),
             compare_flags: Some(self.builds.flags.clone()),
         };
+        let mut changed_runs = after.all_runs();
+        changed_runs.retain(|run| run.verdict.outcome.is_conclusive());
         Ok(RequestOutcome::Compared(Box::new(ComparisonResult {
             diff,
             context,
+            changed_run_dirs: changed_runs.iter().map(|run| run.dir.clone()).collect(),
+            changed_sources: changed_sources(self.change.source_change()),
         })))
     }
+}
+
+/// Returns the error for [`RequestOutcome::MissingBuildToCompare`] where no second build can be named.
+pub fn missing_checkout_error() -> UserError {
+    UserError::new("there is no Beacon checkout here to compare with its base")
+        .with_fix("start beacon-sandbox in a checkout, or name one with --beacon")
+}
+
+fn changed_sources(change: &SourceChange) -> BTreeMap<String, Vec<String>> {
+    let mut sources = BTreeMap::new();
+    for changed in &change.files {
+        if let Some(file) = change.tree.file(&changed.path) {
+            let lines = file
+                .line_numbers()
+                .map(|number| file.line_text(number).to_owned());
+            sources.insert(changed.path.clone(), lines.collect());
+        }
+    }
+    sources
 }
 
 /// Fails if none of the runs that the user asked for could be made, which must not read as a pass.

@@ -15,7 +15,8 @@ pub use self::list::ListWidget;
 pub use self::pane::{PANE_FRAME_HEIGHT, PANE_FRAME_WIDTH, PaneBorder};
 use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::{
-    DashboardScreen, DashboardState, PagerState, PendingResult, RunScreenPane, TextInputState,
+    DashboardScreen, DashboardState, PagerState, PendingResult, RunScreenPane, ScrollState,
+    TextInputState,
 };
 use crate::tui::styling::{StyleRole, StyledLine};
 
@@ -160,6 +161,15 @@ impl<'a> DashboardCanvas<'a> {
             viewport.lines.len(),
             viewport.total_lines,
         );
+    }
+
+    /// Draws the visible part of lines that are laid out afresh for each frame, and their scrollbar.
+    pub fn draw_scrolled(&mut self, area: Rect, lines: Vec<StyledLine>, scroll: &ScrollState) {
+        let height = usize::from(area.height);
+        let line_count = lines.len();
+        let first_visible = scroll.first_visible_line(height, line_count);
+        self.draw_rows(area, lines.into_iter().skip(first_visible));
+        self.draw_scrollbar(area, first_visible, height, line_count);
     }
 
     /// Draws a scrollbar's thumb on the right border of the pane whose content area is `area`.

@@ -1,23 +1,18 @@
-//! The loop of a watch. Each save starts a round, which builds what changed, replays the sessions
+//! A watch that runs scenarios. Each round builds what changed, replays the sessions
 //! of earlier rounds for a quick answer, and then runs the scenarios that the save can affect.
 //!
 //! A session is a run in which a real agent plays a scenario. A replay is faster, because it only
 //! gives Beacon what the agent sent in such a session.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::pin::pin;
-
 use tokio_util::sync::CancellationToken;
 
 use super::recorded_runs::WatchRunHistory;
-use super::save_watcher::{BinaryStamps, FileSaveWatcher};
-use crate::base::error::{Result, UserError};
-use crate::engine::events::RunPlan;
-use crate::engine::events::{EngineEvent, RequestOutcome, WatchEvent, WatchStage};
+use super::round_loop::{RoundInterruption, WatchRound, run_rounds};
+use crate::base::error::Result;
+use crate::engine::events::{RequestOutcome, RunPlan, WatchEvent, WatchStage};
 use crate::engine::jobs::change_coverage::ChangeUnderTest;
 use crate::engine::jobs::context::JobContext;
-use crate::engine::jobs::front_link::{FrontLink, JobError, JobResult};
+use crate::engine::jobs::front_link::{FrontLink, JobResult, delete_interrupted_runs};
 use crate::engine::jobs::launch::{BatchLauncher, load_recordings};
 use crate::engine::jobs::plan::mark_own_assertions;
 use crate::engine::jobs::request::WatchRequest;
@@ -25,53 +20,15 @@ use crate::engine::jobs::run::plan_changed_runs;
 use crate::engine::jobs::select::ScenarioSelection;
 use crate::engine::runner::PlannedBatch;
 use crate::format::scenario::ScenarioEntry;
-use crate::store::meta::RunState;
-use crate::store::{JudgedRun, clean};
+use crate::store::JudgedRun;
 
 /// The state that a watch keeps from one round to the next.
-struct WatchLoop<'a> {
+struct ScenarioWatch<'a> {
     request: WatchRequest,
     /// The context as it was when the watch began. Each round reads the suite again.
-    first_context: JobContext,
+    first_context: &'a JobContext,
     link: &'a FrontLink,
     history: WatchRunHistory,
-}
-
-/// One round of a watch.
-struct WatchRound<'a> {
-    /// The saved files that the round has to test. The first round has none.
-    saved_files: &'a BTreeSet<PathBuf>,
-    /// Whether the user has switched to another git branch since the last round.
-    is_new_branch: bool,
-    /// Cancelled by a newer save, or by a stop.
-    cancel: CancellationToken,
-    /// The file metadata of the binaries after the round's build. If it changes later, the user has
-    /// built them by hand, which starts another round.
-    tested_binaries: BinaryStamps,
-}
-
-/// Why a round ended early.
-enum RoundInterruption {
-    /// The user stopped the watch.
-    Stopped,
-    /// A newer save made the round pointless.
-    Superseded,
-    Failed(UserError),
-}
-
-impl From<UserError> for RoundInterruption {
-    fn from(error: UserError) -> Self {
-        Self::Failed(error)
-    }
-}
-
-impl From<JobError> for RoundInterruption {
-    fn from(error: JobError) -> Self {
-        match error {
-            JobError::Stopped => Self::Stopped,
-            JobError::Failed(error) => Self::Failed(error),
-        }
-    }
 }
 
 /// Runs rounds until the user stops the watch. An error ends only its own round.
@@ -80,93 +37,19 @@ pub async fn watch_and_run(
     context: JobContext,
     link: &FrontLink,
 ) -> JobResult<RequestOutcome> {
-    context.launcher.choices.require_no_cost("--watch")?;
-    let suite_path = context.environment.suite_path.as_deref();
-    let mut watcher = link
-        .unless_stopped(FileSaveWatcher::start(&context.launcher, suite_path))
-        .await??;
-    let directories = context.environment.directories.clone();
-    let mut watch = WatchLoop {
+    let mut watch = ScenarioWatch {
         request,
-        first_context: context,
+        first_context: &context,
         link,
         history: WatchRunHistory::default(),
     };
-
-    // A file stays here until a round that tests it has run to its end.
-    let mut untested_files: BTreeSet<PathBuf> = BTreeSet::new();
-    for number in 1.. {
-        let saved_files = untested_files
-            .iter()
-            .map(|path| directories.abbreviate_path(path))
-            .collect();
-        link.wait_for_approval(|approval| {
-            EngineEvent::Watch(WatchEvent::RoundStarting {
-                number,
-                saved_files,
-                approval,
-            })
-        })
-        .await?;
-
-        let mut round = WatchRound {
-            saved_files: &untested_files,
-            is_new_branch: watcher
-                .git_head_file()
-                .is_some_and(|head| untested_files.contains(head)),
-            cancel: link.control.stop_token.child_token(),
-            tested_binaries: watcher.binary_stamps(),
-        };
-        let (round_result, newer_saves) =
-            watch.run_round_until_saved(&mut round, &mut watcher).await;
-        let tested_binaries = round.tested_binaries;
-        let mut newer_saves = newer_saves?;
-        match round_result {
-            Ok(()) => untested_files.clear(),
-            Err(RoundInterruption::Stopped) => break,
-            Err(RoundInterruption::Superseded) => {
-                link.send_watch_event(WatchEvent::Superseded).await
-            }
-            Err(RoundInterruption::Failed(error)) => {
-                link.send_watch_event(WatchEvent::Failed(error)).await
-            }
-        }
-        if link.is_stopped() {
-            break;
-        }
-
-        if newer_saves.is_empty() {
-            link.send_watch_event(WatchEvent::WaitingForSave).await;
-            newer_saves = link
-                .unless_stopped(watcher.wait_for_save_or_rebuild(&tested_binaries))
-                .await??;
-        }
-        untested_files.extend(newer_saves);
-    }
-    Ok(RequestOutcome::Stopped)
+    let run_round = async |round: &mut WatchRound| watch.run_round(round).await;
+    run_rounds(&context, link, run_round).await
 }
 
-impl WatchLoop<'_> {
-    /// Runs a round, and cancels it if a file is saved meanwhile. Returns the round's result, and
-    /// the files that were saved during it.
-    async fn run_round_until_saved(
-        &mut self,
-        round: &mut WatchRound<'_>,
-        watcher: &mut FileSaveWatcher,
-    ) -> (Result<(), RoundInterruption>, Result<BTreeSet<PathBuf>>) {
-        let cancel = round.cancel.clone();
-        let mut running_round = pin!(self.run_round(round));
-        tokio::select! {
-            round_result = &mut running_round => (round_result, Ok(BTreeSet::new())),
-            newer_saves = watcher.wait_for_save() => {
-                cancel.cancel();
-                (running_round.await, newer_saves)
-            }
-        }
-    }
-
+impl ScenarioWatch<'_> {
     /// Selects scenarios, builds what is stale, replays the earlier sessions, and runs new ones.
-    async fn run_round(&mut self, round: &mut WatchRound<'_>) -> Result<(), RoundInterruption> {
+    async fn run_round(&mut self, round: &mut WatchRound) -> Result<(), RoundInterruption> {
         let link = self.link;
         let mut context = self.first_context.reload()?;
         context.launcher.options.cancel = round.cancel.clone();
@@ -196,7 +79,7 @@ impl WatchLoop<'_> {
             round.tested_binaries = round.tested_binaries.reread();
             match build_result {
                 Some(result) => result?,
-                None => return Err(self.cancellation_reason()),
+                None => return Err(RoundInterruption::of_cancelled_round(self.link)),
             }
         }
 
@@ -243,7 +126,7 @@ impl WatchLoop<'_> {
     async fn narrow_to_round(
         &self,
         entries: &mut Vec<ScenarioEntry>,
-        round: &WatchRound<'_>,
+        round: &WatchRound,
         launcher: &mut BatchLauncher,
     ) -> Result<Option<RunPlan>> {
         let origin = launcher.choices.beacon_origin(&launcher.directories)?;
@@ -268,7 +151,7 @@ impl WatchLoop<'_> {
                 entries.retain(is_saved);
                 return Ok(None);
             }
-            changes = changes.and_then(|changes| changes.limited_to(round.saved_files));
+            changes = changes.and_then(|changes| changes.limited_to(&round.saved_files));
         }
 
         let change = ChangeUnderTest::new(&origin, changes);
@@ -301,17 +184,13 @@ impl WatchLoop<'_> {
         let planned = match cancel.run_until_cancelled(planning).await {
             Some(Ok(planned)) => planned,
             Some(Err(error)) if !cancel.is_cancelled() => return Err(error.into()),
-            _ => return Err(self.cancellation_reason()),
+            _ => return Err(RoundInterruption::of_cancelled_round(self.link)),
         };
         let gaps_and_mappings = planned.gaps_and_mappings().clone();
         let mut batch = self.link.run_whole_batch(async { Ok(planned) }).await?;
 
         // A run that a save cut short proves nothing, and would only clutter the history.
-        let is_interrupted =
-            |run: &mut JudgedRun| run.meta.run.state == Some(RunState::Interrupted);
-        for run in batch.runs.extract_if(.., is_interrupted) {
-            let _ = clean::delete_run(&run.dir);
-        }
+        delete_interrupted_runs(&mut batch);
 
         let changes = self
             .history
@@ -333,17 +212,8 @@ impl WatchLoop<'_> {
                 .await;
         }
         if cancel.is_cancelled() {
-            return Err(self.cancellation_reason());
+            return Err(RoundInterruption::of_cancelled_round(self.link));
         }
         Ok(())
-    }
-
-    /// Returns why the round's token was cancelled.
-    fn cancellation_reason(&self) -> RoundInterruption {
-        if self.link.is_stopped() {
-            RoundInterruption::Stopped
-        } else {
-            RoundInterruption::Superseded
-        }
     }
 }

@@ -5,13 +5,17 @@
 //! The runs are judged several times. One round finds what the mappings do not describe, the next
 //! collects every occurrence of that, and the last confirms the new mappings.
 
+mod scope;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+pub use self::scope::{AcceptanceScope, ConventionFilter};
 use super::gaps::UserGapFolder;
+use super::undo::UndoableWrite;
 use super::verifier::{RunVerifier, RunWithScenario};
 use crate::analysis::accept::{ACCEPTED_FILE_NAMES, AcceptedMappings, learn_mappings};
 use crate::analysis::judge::observation::{ConventionObservations, ConventionSubject};
@@ -21,6 +25,7 @@ use crate::base::app_directories::AppDirectories;
 use crate::base::error::{ErrorContext, Result, UserError};
 use crate::base::file::read_text;
 use crate::base::user_file;
+use crate::format::scenario::gap_folder::FIXED_GAPS_FILE;
 use crate::format::scenario::mapping::{MAPPINGS_FOLDER, MappingItem, MappingSet};
 use crate::format::scenario::{EventMapping, GapsAndMappings, ScenarioSuite};
 use crate::store::meta::ObservedFlag;
@@ -38,6 +43,10 @@ pub struct AcceptancePlan {
     pub folder: PathBuf,
     /// The mappings that are new, by their subject. An empty list means that some were removed.
     pub new_mappings: BTreeMap<ConventionSubject, Vec<MappingItem>>,
+    /// The conventions that the folder's accepted files already describe.
+    pub accepted_earlier: BTreeSet<ConventionSubject>,
+    /// Whether only some of the conventions were to be accepted.
+    pub is_partial: bool,
     /// The ids of the known gaps that the runs show to be fixed. While a gap is listed, undoing its
     /// fix would fail nothing.
     pub fixed_gap_ids: Vec<String>,
@@ -56,6 +65,21 @@ impl AcceptancePlan {
         suite_path: Option<&Path>,
         run_paths: &[PathBuf],
     ) -> Result<Self> {
+        Self::for_scope(
+            directories,
+            suite_path,
+            run_paths,
+            &AcceptanceScope::Everything,
+        )
+    }
+
+    /// Like [`Self::for_runs`], for only the conventions in `scope`.
+    pub fn for_scope(
+        directories: &AppDirectories,
+        suite_path: Option<&Path>,
+        run_paths: &[PathBuf],
+        scope: &AcceptanceScope,
+    ) -> Result<Self> {
         let suite = ScenarioSuite::load_without_shipped(directories, suite_path)?;
         suite.require_valid_gaps_and_mappings()?;
         let gap_folder = UserGapFolder::for_suite(&suite, directories).path;
@@ -72,6 +96,7 @@ impl AcceptancePlan {
         let earlier = read_accepted_mappings(&folder)?;
         let mut learning = AcceptanceRounds {
             runs: &opened_runs,
+            scope,
             gaps_and_mappings: suite.gaps_and_mappings.clone(),
             folder: &folder,
             earlier: &earlier,
@@ -86,9 +111,16 @@ impl AcceptancePlan {
             return Err(UserError::new(message).with_fix("run the scenarios again"));
         }
         let accepted = learning.accepted;
+        let is_partial = !matches!(scope, AcceptanceScope::Everything);
+        let mut fixed_gap_ids = Vec::new();
+        if !is_partial {
+            fixed_gap_ids = find_fixed_gaps(&suite.gaps_and_mappings, &runs);
+        }
         Ok(Self {
             new_mappings: find_new_mappings(&earlier, &accepted),
-            fixed_gap_ids: find_fixed_gaps(&suite.gaps_and_mappings, &runs),
+            accepted_earlier: earlier.by_subject.into_keys().collect(),
+            is_partial,
+            fixed_gap_ids,
             files: accepted.to_files()?,
             runs,
             folder,
@@ -130,11 +162,46 @@ impl AcceptancePlan {
         }
         Ok(changed_paths)
     }
+
+    /// Like [`Self::write`], and also returns how to undo that.
+    pub fn write_undoably(
+        &self,
+        directories: &AppDirectories,
+    ) -> Result<(Vec<PathBuf>, UndoableWrite)> {
+        let mut paths = gap_files(&self.suite, directories, &self.fixed_gap_ids);
+        paths.extend(ACCEPTED_FILE_NAMES.map(|file_name| self.folder.join(file_name)));
+        UndoableWrite::record(&paths, || self.write(directories))
+    }
+}
+
+/// Lists these known gaps as fixed, and returns how to undo that.
+pub fn drop_gaps_undoably(
+    suite: &ScenarioSuite,
+    directories: &AppDirectories,
+    ids: &[String],
+) -> Result<UndoableWrite> {
+    let drop_gaps = || UserGapFolder::for_suite(suite, directories).drop_gaps(ids);
+    let ((), write) = UndoableWrite::record(&gap_files(suite, directories, ids), drop_gaps)?;
+    Ok(write)
+}
+
+/// Returns the files that dropping these gaps can change: the list of fixed gaps, and the user's own
+/// files for them. A shipped gap has a relative path.
+fn gap_files(suite: &ScenarioSuite, directories: &AppDirectories, ids: &[String]) -> Vec<PathBuf> {
+    let gap_folder = UserGapFolder::for_suite(suite, directories).path;
+    let mut paths = vec![gap_folder.join(FIXED_GAPS_FILE)];
+    for gap in &suite.gaps_and_mappings.gaps {
+        if ids.contains(&gap.id) && gap.path.is_absolute() {
+            paths.push(gap.path.clone());
+        }
+    }
+    paths
 }
 
 /// The state of the rounds in which the runs are judged and the mappings are learnt.
 struct AcceptanceRounds<'a> {
     runs: &'a [RunWithScenario],
+    scope: &'a AcceptanceScope,
     /// The suite's gaps, and its mappings with the accepted ones as they now stand.
     gaps_and_mappings: GapsAndMappings,
     folder: &'a Path,
@@ -164,6 +231,7 @@ impl AcceptanceRounds<'_> {
             let unsettled: BTreeSet<ConventionSubject> = observations
                 .iter()
                 .flat_map(|run| run.unsettled.iter().cloned())
+                .filter(|subject| self.scope.includes(subject))
                 .collect();
             rounds_left -= 1;
             if rounds_left == 0 {
@@ -179,7 +247,9 @@ impl AcceptanceRounds<'_> {
                 self.learn_subject(subject, &observations, &agents);
             }
             for path in observations.iter().flat_map(|run| &run.broken_series) {
-                self.accepted.remove_series_rules(path);
+                if self.scope.includes(&ConventionSubject::Field(path.clone())) {
+                    self.accepted.remove_series_rules(path);
+                }
             }
             if self.accepted == before {
                 return Ok(runs);
