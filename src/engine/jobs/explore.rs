@@ -86,12 +86,13 @@ pub async fn explore(
     context: JobContext,
     link: &FrontLink,
 ) -> JobResult<RequestOutcome> {
-    let session_runner = SessionRunner::new(context.launcher, "explore", link)?;
+    let mut session_runner = SessionRunner::new(context.launcher, "explore", link)?;
+    let prepared = session_runner.prepare().await;
     let mut progress = ExploreProgress {
         skipped_agents: session_runner.skipped_agents.clone(),
         ..ExploreProgress::default()
     };
-    let environment = match session_runner.prepare().await {
+    let environment = match prepared {
         Ok(environment) => environment,
         Err(JobError::Stopped) => {
             progress.was_stopped = true;

@@ -36,7 +36,7 @@ pub async fn run_rule_fixtures(
     context: JobContext,
     link: &FrontLink,
 ) -> JobResult<RequestOutcome> {
-    let runner = SessionRunner::new(context.launcher, RULES_COMMAND, link)?;
+    let mut runner = SessionRunner::new(context.launcher, RULES_COMMAND, link)?;
     let progress = link.progress();
     let environment = runner.prepare().await?;
     let fixtures = load_build_fixtures(&environment, rule_ids)?;

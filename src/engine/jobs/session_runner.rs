@@ -30,7 +30,8 @@ pub struct SessionRunner<'a> {
     /// Every pair of a chosen agent and a chosen collection mode that the agent supports. The list
     /// is never empty.
     pub agent_modes: Vec<ChosenAgentMode>,
-    /// The chosen agents that support none of the chosen collection modes.
+    /// The chosen agents that support none of the chosen collection modes, or that the build does
+    /// not know.
     pub skipped_agents: Vec<AgentName>,
 }
 
@@ -86,8 +87,9 @@ impl<'a> SessionRunner<'a> {
     }
 
     /// Builds what is stale and downloads what is missing. Call it once, so that every batch tests
-    /// the same binaries.
-    pub async fn prepare(&self) -> JobResult<BatchEnvironment> {
+    /// the same binaries. It also leaves out the agents that the build does not know, unless that is
+    /// all of them.
+    pub async fn prepare(&mut self) -> JobResult<BatchEnvironment> {
         let launcher = &self.launcher;
         let progress = self.link.progress();
         for note in &launcher.gaps_and_mappings.notes {
@@ -95,7 +97,17 @@ impl<'a> SessionRunner<'a> {
         }
         let preparing =
             BatchEnvironment::for_sessions(&launcher.choices, &launcher.directories, &progress);
-        Ok(self.link.unless_stopped(preparing).await??)
+        let mut environment = self.link.unless_stopped(preparing).await??;
+
+        let is_known =
+            |chosen: &ChosenAgentMode| !environment.unknown_agents.contains(&chosen.agent);
+        if self.agent_modes.iter().any(is_known) {
+            self.agent_modes.retain(is_known);
+            self.skipped_agents.append(&mut environment.unknown_agents);
+            self.skipped_agents.sort();
+            self.skipped_agents.dedup();
+        }
+        Ok(environment)
     }
 
     /// Runs the scenarios as one batch, and calls `on_finished` for each run that ends. The batch's

@@ -44,7 +44,7 @@ pub struct BatchEnvironment {
     /// Each chosen version of each chosen agent. Empty for replays.
     pub(super) agents: Vec<CachedAgent>,
     /// The chosen agents that the build does not know, which are not among `agents`.
-    pub(super) unknown_agents: Vec<AgentName>,
+    pub unknown_agents: Vec<AgentName>,
     /// The collection modes that the user asked for. If empty, each scenario uses its default.
     pub(super) collection_modes: Vec<CollectionMode>,
 }

@@ -120,7 +120,7 @@ fn the_matrix_comes_from_saved_runs() -> Tested {
             cell("claude", "mcp"),
             cell("codex", "command")
         ],
-        ["captured", "not_tested", "not_tested"]
+        ["incomplete", "not_tested", "not_tested"]
     );
     home.verdict("s02", &["--beacon", &home.fake_beacon("drops-commands")])?;
     assert_eq!(cell("claude", "command"), "missing");

@@ -16,6 +16,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         exploring_the_reference_finds_nothing_and_keeps_no_run,
         the_reference_is_explored_by_its_one_path_with_every_agent,
         an_agent_with_none_of_the_chosen_paths_is_named,
+        an_agent_that_beacon_does_not_know_is_left_out,
         a_finding_is_shrunk_to_a_scenario_that_fails,
     ]
 }
@@ -271,6 +272,25 @@ fn an_agent_with_none_of_the_chosen_paths_is_named() -> Tested {
             .0
             .run(&[command, &choices].concat())
             .expect(0, &["left out: gemini (no such path)"]);
+    }
+    Ok(())
+}
+
+fn an_agent_that_beacon_does_not_know_is_left_out() -> Tested {
+    let repository = Repository::new()?;
+    let fixtures = [("match", command("echo alarm"))];
+    write_rule(&repository.0, "alarm", "alarm", &fixtures);
+    repository.commit("none", "A rule");
+    for command in [
+        &["explore", "--seed", "1", "--sessions", "2"][..],
+        &["rules"],
+    ] {
+        let run_with = |agents| {
+            let choices = ["--agent", agents, "--beacon", "git:HEAD"];
+            repository.0.run(&[command, &choices].concat())
+        };
+        run_with("claude,pi").expect(0, &["left out: pi"]);
+        run_with("pi").expect(1, &["--harness pi"]);
     }
     Ok(())
 }

@@ -146,6 +146,8 @@ def refuse_broken_settings():
 def install():
     if FAULT == "before-services":
         sys.exit("Error: unknown flag: --service")
+    if "--harness=pi" in args:
+        sys.exit('Error: unsupported harness "pi"')
     if FAULT == "install-fails":
         sys.exit("no room for the service")
     if "--dry-run" in args or (FAULT == "old-collector-kept" and pidfile.exists() and "--collector" not in args):
