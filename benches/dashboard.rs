@@ -43,6 +43,7 @@ pub fn measure() -> Tested {
     }
     start(&home);
     idle(&home)?;
+    review()?;
     std::fs::remove_dir_all(home.path("work/scenarios")).expect("the scenarios go");
     flood(&home, &run);
     huge_log(&home, &run);
@@ -117,6 +118,31 @@ fn idle(home: &Home) -> Tested {
         "dashboard: CPU time in 5 s of idling, with watch on",
         used,
         format!("{} bytes written", terminal.output.len() - written),
+    );
+    Ok(())
+}
+
+/// With the details of a regression open.
+fn review() -> Tested {
+    let repository = crate::support::repository::Repository::new()?;
+    repository
+        .0
+        .write(crate::support::repository::FAULT, "drops-commands");
+    let mut terminal = Terminal::dashboard(&repository.0, &[], 200, 50);
+    terminal
+        .see("▌s01")
+        .press("/p01\rV")
+        .see("Regressions")
+        .see("copy report");
+    terminal.press("\r").see(" 1 of ");
+    let mut go = |key, then| time_of(&mut terminal, key, then);
+    let samples: Vec<Duration> = (0..11)
+        .flat_map(|_| [go("]", "─ 2 of "), go("[", "─ 1 of ")])
+        .collect();
+    row(
+        "dashboard: key to frame, going through a review",
+        shown(median(samples)),
+        "target 16 ms",
     );
     Ok(())
 }

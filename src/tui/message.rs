@@ -85,6 +85,8 @@ pub enum DashboardMessage {
     /// This write has been taken back, or could not be.
     WriteUndone(UndoStep, Result<()>),
     GapsLoaded(Result<Vec<GapListEntry>>),
+    /// The bug report for a known gap, as Markdown.
+    BugReportBuilt(Result<String>),
     /// The ids of the known gaps that the user's build has fixed.
     FixedGapsFound(Result<Vec<String>>),
     /// It is now known what accepting the conventions of some runs would write.
@@ -224,6 +226,8 @@ pub enum BackgroundWork {
     WriteFile(WriteFileRequest),
     /// Lists the known gaps, with what the saved runs show about each.
     LoadGaps,
+    /// Writes the bug report for the known gap with this id.
+    BuildBugReport(String),
     /// Finds the known gaps that the user's build has fixed.
     FindFixedGaps,
     /// Works out the mappings that would make the conventions of these runs the expected ones.

@@ -45,7 +45,7 @@ pub async fn watch_for_changes(environment: RunEnvironment, sender: DashboardSen
         }),
     );
     if let Err(error) = result {
-        let error = error.with_context("changes on disk will not show");
+        let error = error.with_context("the dashboard will not notice changed files");
         sender.send(DashboardMessage::BackgroundError(error)).await;
     }
 }

@@ -32,14 +32,14 @@ pub fn write_requested_file(
             let path = scenarios::ensure_editable_file(&suite, &id, directories)?;
             Ok(outcome_for_editing(
                 path,
-                "now stands in for the shipped one.",
+                "now replaces the shipped scenario.",
                 directories,
             ))
         }
         WriteFileRequest::NewScenario { id, source_run } => {
             let suite_path = environment.suite_path.as_deref();
             let path = scenarios::create(&id, source_run.as_deref(), suite_path, directories)?;
-            Ok(outcome_for_editing(path, "is written.", directories))
+            Ok(outcome_for_editing(path, "has been created.", directories))
         }
         // `event_line` is the JSON text of one event in the run's log. The run's scenario gets an
         // expectation that is modelled on that event.
@@ -88,7 +88,7 @@ pub fn write_requested_file(
             let path = UserConfigFile::path(directories);
             Ok(outcome_for_editing(
                 path,
-                "holds as soon as it is saved.",
+                "takes effect as soon as you save it.",
                 directories,
             ))
         }
@@ -156,7 +156,11 @@ fn draft_gap(
     let verifier = RunVerifier::new(directories, suite_path, JudgeOptions::default())?;
     let gap_folder = UserGapFolder::for_suite(&suite, directories);
     let path = gaps::draft_gap(&gap_folder, &verifier, run_dir, check)?;
-    Ok(outcome_for_editing(path, "is a draft.", directories))
+    Ok(outcome_for_editing(
+        path,
+        "is a draft: check it before you commit it.",
+        directories,
+    ))
 }
 
 /// Packs runs into an archive, with their secrets masked. This works even if the suite (the

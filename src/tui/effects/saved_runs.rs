@@ -145,6 +145,13 @@ pub fn list_gaps(environment: &RunEnvironment) -> Result<Vec<GapListEntry>> {
     gaps::list_with_status(&suite, &environment.runs_dir)
 }
 
+/// Returns the bug report for one known gap, as Markdown.
+pub fn bug_report(id: &str, environment: &RunEnvironment, options: JudgeOptions) -> Result<String> {
+    let suite = environment.load_suite()?;
+    let verifier = create_verifier(environment, options)?;
+    Ok(gaps::build_bug_report(id, &suite, &environment.runs_dir, &verifier)?.to_markdown())
+}
+
 /// Returns the ids of the known gaps that the user's build has fixed, according to the saved runs.
 pub fn find_fixed_gap_ids(environment: &RunEnvironment) -> Result<Vec<String>> {
     let ids = list_gaps(environment)?
@@ -175,7 +182,9 @@ pub fn delete_runs(dirs: &[PathBuf]) -> DashboardMessage {
                 deleted_count += 1;
                 for path in &foreign_files {
                     let path = path.display();
-                    error_lines.push(format!("{path} is no file of a run, so it was left"));
+                    error_lines.push(format!(
+                        "{path} does not belong to the run, so it was not deleted"
+                    ));
                 }
             }
             Err(error) => error_lines.push(error.to_string()),

@@ -142,6 +142,9 @@ impl BackgroundWorkers {
             Work::LoadGaps => tasks.replace_blocking(kind, move || {
                 Message::GapsLoaded(saved_runs::list_gaps(&environment))
             }),
+            Work::BuildBugReport(id) => tasks.replace_blocking(kind, move || {
+                Message::BugReportBuilt(saved_runs::bug_report(&id, &environment, options.judge))
+            }),
             Work::FindFixedGaps => tasks.replace_blocking(kind, move || {
                 Message::FixedGapsFound(saved_runs::find_fixed_gap_ids(&environment))
             }),

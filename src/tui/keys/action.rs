@@ -50,18 +50,18 @@ pub enum KeyScope {
     Question,
     /// A dialog that asks before spending money or deleting runs. Enter does not confirm it, so
     /// that pressing Enter twice cannot do so by accident.
-    #[strum(serialize = "Question about money or deleting")]
+    #[strum(serialize = "Confirming a cost or a deletion")]
     GraveQuestion,
     /// A dialog that only shows a message.
     Message,
     /// The dialog that shows the output of an automatic fix while it runs.
-    #[strum(serialize = "A running fix")]
+    #[strum(serialize = "While a fix runs")]
     Repair,
     /// The Settings dialog.
     #[strum(serialize = "Settings")]
     Choices,
     /// A dialog that asks for a line of text.
-    #[strum(serialize = "A typed answer")]
+    #[strum(serialize = "Text prompt")]
     Prompt,
     /// The command palette, which finds a command by its description.
     Palette,
@@ -77,7 +77,7 @@ pub enum KeyScope {
     /// Every screen and page, except while a dialog is open or the user is typing.
     Anywhere,
     /// Everywhere, including dialogs and text fields.
-    #[strum(serialize = "Even in dialogs")]
+    #[strum(serialize = "Everywhere, including dialogs")]
     Always,
 }
 

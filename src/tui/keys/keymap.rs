@@ -22,13 +22,15 @@ const TEXT_ENTRY_SCOPES: [KeyScope; 5] = [
 
 /// The commands whose default keys were free in an earlier release. A config that has put one of those
 /// keys to another use must keep working.
-const LATER_COMMANDS: [(KeyScope, KeyAction); 6] = [
+const LATER_COMMANDS: [(KeyScope, KeyAction); 8] = [
     (KeyScope::Work, KeyAction::Review),
     (KeyScope::Work, KeyAction::Undo),
     (KeyScope::Anywhere, KeyAction::ShowReview),
     (KeyScope::Selected, KeyAction::Accept),
     (KeyScope::Gaps, KeyAction::Filter),
     (KeyScope::Gaps, KeyAction::Copy),
+    (KeyScope::Gaps, KeyAction::Left),
+    (KeyScope::Gaps, KeyAction::Right),
 ];
 
 /// All commands of the dashboard, with the keys that are in effect for them.
@@ -231,6 +233,18 @@ mod tests {
     fn a_key_that_is_taken_in_the_same_scope_is_rejected() {
         let error = keymap_with_override("work.build-and-run", "w").unwrap_err();
         assert!(error.what.contains("both"));
+    }
+
+    #[test]
+    fn a_config_keeps_a_key_that_a_later_command_has_by_default() {
+        for command in ["work.watch", "anywhere.help"] {
+            let keymap = keymap_with_override(command, "V").unwrap();
+            let scopes = [KeyScope::Work, KeyScope::Anywhere];
+            let binding = keymap
+                .binding_for_key(KeyPress::Char('V'), &scopes)
+                .unwrap();
+            assert_eq!(binding.config_name(), command);
+        }
     }
 
     #[test]

@@ -270,6 +270,7 @@ impl DashboardState {
             None => match (self.screen, self.focus) {
                 (DashboardScreen::Run, RunScreenPane::Scenarios) => Some(&self.picker.filter),
                 (DashboardScreen::History, _) => Some(&self.history.filter),
+                (DashboardScreen::Gaps, _) => Some(&self.gaps.filter),
                 _ => None,
             },
         }

@@ -149,7 +149,7 @@ impl JobDisplayState {
     fn record_step(&mut self, phase: RunPhase, step: &'static str) {
         self.steps.push((phase, step));
         let label = if phase == RunPhase::Probes {
-            "probe"
+            "check"
         } else {
             "beacon"
         };

@@ -28,7 +28,7 @@ pub enum SettingsFormField {
     Agent,
     /// The collection modes, as with `--via`. A mode says whether Beacon runs under
     /// `beacon ci exec`, or is installed for a user or for the system.
-    #[strum(serialize = "Path")]
+    #[strum(serialize = "Mode")]
     Via,
     /// How many times each scenario runs.
     Repeat,

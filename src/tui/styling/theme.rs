@@ -60,8 +60,10 @@ impl Theme {
 
         let mut known_names = SHIPPED_THEME_NAMES.to_vec();
         known_names.extend(user_themes.keys().map(String::as_str));
-        Err(UserError::new(format!("`{name}` is no theme and no file"))
-            .with_fix(spelling_suggestion(name, &known_names)))
+        Err(
+            UserError::new(format!("`{name}` is neither a theme's name nor a file"))
+                .with_fix(spelling_suggestion(name, &known_names)),
+        )
     }
 
     /// Returns the theme that follows `current_name`, going through the shipped themes and then the

@@ -109,7 +109,7 @@ impl<'de> Visitor<'de> for ColourOrStyleVisitor {
         match text.trim().parse::<Color>() {
             Ok(colour) => Ok(Style::from(colour)),
             Err(_) => Err(E::custom(format!(
-                "`{text}` is no colour: give a name such as red, 0 to 255, or \"#rrggbb\""
+                "`{text}` is not a colour: give a name such as red, 0 to 255, or \"#rrggbb\""
             ))),
         }
     }

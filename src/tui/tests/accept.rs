@@ -33,18 +33,18 @@ fn accepting_takes_the_finished_batch_or_the_run_selected_in_the_history() {
     let run_dirs = [0, 1, 2].map(|index| samples::judged_run(index).dir);
     assert_eq!(
         TestDashboard::ended().press("A"),
-        format!("[StartWork(PlanAcceptance({run_dirs:?}))]")
+        format!("[StartWork(PlanAcceptance({run_dirs:?}, Everything))]")
     );
 
     let mut dashboard = TestDashboard::ended();
     dashboard.press("2");
     let run_dirs = [&dashboard.state.history.selected().unwrap().dir];
-    let expected = format!("[StartWork(PlanAcceptance({run_dirs:?}))]");
+    let expected = format!("[StartWork(PlanAcceptance({run_dirs:?}, Everything))]");
     assert_eq!(dashboard.press("A"), expected);
 
     let mut dashboard = TestDashboard::running();
     assert_eq!(dashboard.press("A"), "[]");
-    dashboard.assert_shows("That needs a batch or a run that has ended.");
+    dashboard.assert_shows("There is no finished run to accept yet.");
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn the_confirmation_shows_the_conventions_the_gaps_and_each_kind_of_refusal() {
         "refused capture.command: a logged command is not the one that ran",
         "in 2 runs; see s02-bash-now",
         "drops the fixed gap long-command-cut",
-        "severity  is notice  ",
+        "- is: notice",
     ] {
         dashboard.assert_shows(text);
     }

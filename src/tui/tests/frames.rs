@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ratatui::style::{Color, Modifier};
 
-use super::{TestDashboard, generated, samples, work};
+use super::{TestDashboard, generated, lists, review, samples, work};
 use crate::base::progress::ProgressUpdate;
 use crate::engine::events::BatchPlanSummary;
 use crate::store::SavedRun;
@@ -190,6 +190,18 @@ fn scenes() -> Vec<(&'static str, TestDashboard)> {
             "gaps",
             press_then_send(TestDashboard::ready(), "7", [work::gaps_loaded_message()]),
         ),
+        (
+            "folded",
+            press_then_send(lists::with_a_mixed_suite(), "G", []),
+        ),
+        (
+            "review_empty",
+            press_then_send(TestDashboard::ready(), "8", []),
+        ),
+        ("review", review::reviewing("j j")),
+        ("review_again", review::reviewing("V")),
+        ("review_values", review::reviewing("enter")),
+        ("review_source", review::reviewing("j j j enter")),
         ("coverage", work::with_coverage()),
         (
             "over_time",

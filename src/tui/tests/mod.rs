@@ -4,6 +4,8 @@
 mod accept;
 mod frames;
 mod generated;
+mod lists;
+mod review;
 mod samples;
 mod update;
 mod work;

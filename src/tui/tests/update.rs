@@ -64,7 +64,7 @@ fn typed_and_pasted_letters_are_never_commands() {
             .is_empty()
     );
     assert_eq!(dashboard.state.picker.filter.text(), "qaq");
-    dashboard.assert_shows("None matches.");
+    dashboard.assert_shows("No scenario matches.");
     dashboard.press("esc");
     assert_eq!(dashboard.state.picker.visible_items().len(), 3);
 }

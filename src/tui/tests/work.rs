@@ -4,6 +4,7 @@
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::{TestDashboard, samples};
+use crate::agent::AgentName;
 use crate::analysis::report::ChangeCoverageReport;
 use crate::base::error::UserError;
 use crate::beacon::recipe::CollectorBuildInstructions;
@@ -11,6 +12,7 @@ use crate::engine::events::BatchPlanSummary;
 use crate::engine::events::{JobId, LiveLogBuffer, RunEvent};
 use crate::engine::jobs::gaps::{GapListEntry, GapStatus};
 use crate::format::coverage::{ChangedLineRange, CoverageSummary};
+use crate::format::scenario::gap_triage::{GapOwner, GapSeverity, GapTriage};
 use crate::store::verdict::{ObservedGap, VerdictOutcome};
 use crate::tui::keys::Keymap;
 use crate::tui::message::{BatchConclusion, DashboardMessage};
@@ -133,10 +135,16 @@ pub fn with_coverage() -> TestDashboard {
     )
 }
 
-/// Returns a list of two known gaps, one that occurred and one that is fixed.
+/// Returns three known gaps. The first two are one fault, of which one agent's gap is fixed.
 pub fn gaps_loaded_message() -> DashboardMessage {
-    let gap = |(id, state): (&str, GapStatus)| GapListEntry {
+    let gap = |id: &str, fault: &str, severity, agent: &str, state| GapListEntry {
         id: id.into(),
+        triage: Some(GapTriage {
+            severity,
+            owner: GapOwner::Beacon,
+            fault: fault.into(),
+        }),
+        agents: vec![AgentName::parse_known(agent).unwrap()],
         reason: Some("Something is logged without its name.".into()),
         scenario: Some("s02-bash".into()),
         state,
@@ -144,12 +152,31 @@ pub fn gaps_loaded_message() -> DashboardMessage {
         is_current: true,
         ..GapListEntry::default()
     };
-    DashboardMessage::GapsLoaded(Ok([
-        ("long-command-cut", GapStatus::Occurred),
-        ("mcp-names-empty", GapStatus::Fixed),
-    ]
-    .map(gap)
-    .into()))
+    let mut gaps = vec![
+        gap(
+            "mcp-names-empty",
+            "mcp-names",
+            GapSeverity::High,
+            "claude",
+            GapStatus::Fixed,
+        ),
+        gap(
+            "codex-mcp-names",
+            "mcp-names",
+            GapSeverity::High,
+            "codex",
+            GapStatus::Occurred,
+        ),
+        gap(
+            "long-command-cut",
+            "long-command",
+            GapSeverity::Low,
+            "claude",
+            GapStatus::Occurred,
+        ),
+    ];
+    gaps[0].disables.insert("external-mcp-tool-call".into());
+    DashboardMessage::GapsLoaded(Ok(gaps))
 }
 
 /// Returns the message for a config that equals the dashboard's defaults, except for `change`.

@@ -19,7 +19,7 @@ use crate::tui::styling::{StyleRole, StyledLine};
 pub(super) fn request_plan(context: &mut UpdateContext<'_>) {
     let run_dirs = runs_to_accept(context.state);
     if run_dirs.is_empty() {
-        context.show_toast("That needs a batch or a run that has ended.");
+        context.show_toast("There is no finished run to accept yet.");
         return;
     }
     plan_acceptance(context, run_dirs, AcceptanceScope::Everything);

@@ -297,7 +297,7 @@ fn on_batch_ended(context: &mut UpdateContext<'_>, cleanup_error: Option<UserErr
         return;
     }
     focus_verdict_or_notify(context);
-    become_idle(context, "Guests may be left", cleanup_error);
+    become_idle(context, "Some guests may still be running", cleanup_error);
 }
 
 /// Handles the end of a request, or of a round of watch mode.
@@ -346,7 +346,7 @@ pub(super) fn on_request_finished(context: &mut UpdateContext<'_>, error: Option
         }
         context.show_toast("Nothing was run.");
     }
-    become_idle(context, "That could not be done", error);
+    become_idle(context, "Cannot run", error);
 }
 
 /// Draws attention to a batch's result. If the user was following its progress, the focus moves to
@@ -423,7 +423,7 @@ pub(super) fn on_watch_ended(context: &mut UpdateContext<'_>, error: Option<User
     if context.state.watch.take().is_some() {
         context.show_toast("Watch is off.");
     }
-    become_idle(context, "It cannot watch", error);
+    become_idle(context, "Cannot watch", error);
 }
 
 /// Restarts watch mode if its settings have changed, unless the dashboard is busy or quitting.

@@ -69,7 +69,7 @@ pub(super) fn copy_and_show(context: &mut UpdateContext<'_>, text: String) {
     body.push(StyledLine::default());
     body.push(StyledLine::new(
         StyleRole::Muted,
-        "If your terminal keeps programs from its clipboard, select the text here.",
+        "If pasting gives nothing, your terminal blocks clipboard access: select the text here.",
     ));
 
     context
@@ -137,7 +137,9 @@ pub(super) fn ask_for_collector_command(
     }
     body.push(StyledLine::new(
         StyleRole::Muted,
-        format!("With no text, {enter_key} goes on for as long as the collector is fresh."),
+        format!(
+            "Clear the field and press {enter_key} to use the collector that is already built."
+        ),
     ));
 
     let kind = DialogKind::Prompt(

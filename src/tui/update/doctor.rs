@@ -123,16 +123,17 @@ fn build_check_dialog(check: &DoctorCheck, keymap: &Keymap) -> DialogState {
     body.push(StyledLine::default());
 
     let kind = if let DoctorFix::Automatic(repair) = fix {
-        body.push(StyledLine::new(StyleRole::Text, "Do that now?"));
+        body.push(StyledLine::new(StyleRole::Text, "Apply this fix now?"));
         DialogKind::Confirm(ActionToConfirm::Repair(repair.clone()))
     } else if let Some(command) = fix.command() {
-        let question = "Run that now? It gets the terminal until it ends.";
+        let question = "Run this command now? It takes over the terminal until it ends.";
         body.push(StyledLine::new(StyleRole::Text, question));
         DialogKind::Confirm(ActionToConfirm::RunShellCommand(command.to_owned()))
     } else {
         let settings_key = keymap.key_name(KeyScope::Anywhere, KeyAction::Choose);
-        let hint =
-            format!("This one is yours to do. After this box, {settings_key} opens the settings.");
+        let hint = format!(
+            "You have to fix this yourself. Close this message, and {settings_key} opens the settings."
+        );
         body.push(StyledLine::new(StyleRole::Text, hint));
         DialogKind::Message(Some(fix.to_string()))
     };

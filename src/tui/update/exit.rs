@@ -20,7 +20,7 @@ pub(super) fn request_quit(context: &mut UpdateContext<'_>) {
         let jobs = &context.state.live_runs.jobs;
         let unfinished = pluralize(jobs.iter().filter(|job| !job.has_ended()).count(), "run");
         let warning = format!(
-            "{unfinished} will be cancelled and the guests removed. What has ended is saved."
+            "{unfinished} will be cancelled and the guests removed. Finished runs are saved."
         );
         confirm_quit(context, "Quit during a batch?", &warning);
     } else {

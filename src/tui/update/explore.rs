@@ -94,7 +94,7 @@ pub(super) fn on_finished(context: &mut UpdateContext<'_>, result: Result<Explor
         ..ExploreProgress::default()
     });
     if let Some(error) = &progress.error {
-        context.show_error("Exploring cannot go on", error);
+        context.show_error("Cannot explore", error);
     }
     context.state.exploration.is_running = false;
     on_progress(context, progress);

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::text::pluralize;
 use crate::engine::jobs::gaps::GapStatus;
 use crate::format::scenario::gap_folder::FIXED_GAPS_FILE;
-use crate::tui::keys::KeyAction;
+use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::message::BackgroundWork;
 use crate::tui::state::{ActionToConfirm, DashboardScreen};
 use crate::tui::styling::{StyleRole, StyledLine};
@@ -16,16 +16,30 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     let gaps = &mut context.state.gaps;
     match (action, gaps.selected().cloned()) {
         (KeyAction::Back, _) => context.show_screen(DashboardScreen::Run),
-        (KeyAction::Move(motion), _) => gaps.cursor.move_by(motion, gaps.loaded_entries().len()),
+        (KeyAction::Move(motion), _) => gaps.move_by(motion),
+        (KeyAction::Left, _) => gaps.index_in_row = gaps.index_in_row.saturating_sub(1),
+        (KeyAction::Right, Some(_)) => {
+            gaps.index_in_row = (gaps.index_in_row + 1) % gaps.selected_row().len();
+        }
         (_, Some(gap)) if gap.state == GapStatus::Dropped => {
-            context.show_toast("This gap is dropped already.");
+            context.show_toast("This gap has already been dropped.");
         }
         // This runs the scenario that shows the gap, if there is one.
         (KeyAction::Enter, Some(gap)) => {
-            batch::run_scenarios(context, Vec::from_iter(gap.scenario))
+            let picker = &context.state.picker;
+            let ids = picker.with_shipped_counterparts(Vec::from_iter(gap.scenario));
+            batch::run_scenarios(context, ids);
         }
+        (KeyAction::Copy, Some(gap)) => context.start_work(BackgroundWork::BuildBugReport(gap.id)),
         (KeyAction::Delete, Some(gap)) => confirm_dropping(context, vec![gap.id]),
         _ => {}
+    }
+}
+
+pub(super) fn on_bug_report_built(context: &mut UpdateContext<'_>, markdown: Result<String>) {
+    match markdown {
+        Ok(markdown) => dialog::copy_and_show(context, markdown),
+        Err(error) => context.show_error("Cannot write the bug report", &error),
     }
 }
 
@@ -40,7 +54,7 @@ pub(super) fn reload_if_shown(context: &mut UpdateContext<'_>) {
 pub(super) fn on_fixed_gaps_found(context: &mut UpdateContext<'_>, ids: Result<Vec<String>>) {
     match ids {
         Ok(ids) if ids.is_empty() => {
-            context.show_toast("No run of your last, fresh build shows a fixed gap.");
+            context.show_toast("No run of your current build shows a fixed gap.");
         }
         Ok(ids) => confirm_dropping(context, ids),
         Err(error) => context.show_error("The gaps cannot be read", &error),
@@ -48,6 +62,10 @@ pub(super) fn on_fixed_gaps_found(context: &mut UpdateContext<'_>, ids: Result<V
 }
 
 pub(super) fn confirm_dropping(context: &mut UpdateContext<'_>, ids: Vec<String>) {
+    let undo_key = context
+        .state
+        .keymap
+        .key_name(KeyScope::Work, KeyAction::Undo);
     let mut body: Vec<StyledLine> = ids
         .iter()
         .map(|id| StyledLine::new(StyleRole::Strong, id))
@@ -55,7 +73,10 @@ pub(super) fn confirm_dropping(context: &mut UpdateContext<'_>, ids: Vec<String>
     body.push(StyledLine::default());
     body.push(StyledLine::new(
         StyleRole::Muted,
-        format!("A dropped gap is listed in gaps/{FIXED_GAPS_FILE}, and fails if it comes back."),
+        format!(
+            "Dropping a gap lists it in gaps/{FIXED_GAPS_FILE}. From then on, a run fails if the \
+             fault comes back. {undo_key} undoes it."
+        ),
     ));
 
     let title = format!("Drop {}?", pluralize(ids.len(), "known gap"));

@@ -109,7 +109,7 @@ fn confirm_deleting(context: &mut UpdateContext<'_>, selected: &RunHistoryEntry)
     let mut body = vec![
         StyledLine::new(
             StyleRole::Text,
-            "Logs and verdicts go too, and cannot be brought back.",
+            "Their logs and verdicts are deleted too. This cannot be undone.",
         ),
         StyledLine::default(),
     ];
@@ -148,7 +148,7 @@ pub(super) fn diff_marked(context: &mut UpdateContext<'_>) {
         }
     }
     let [first_mark, second_mark] = marks.as_slice() else {
-        context.show_toast("A diff takes two marks: two runs, or two batches.");
+        context.show_toast("To diff, mark exactly two runs or two batches.");
         return;
     };
 
@@ -196,7 +196,7 @@ pub(super) fn on_runs_deleted(
 ) {
     context.show_toast(format!("Deleted {}.", pluralize(deleted_count, "run")));
     if let Some(error) = error {
-        context.show_error("Not all could be deleted", &error);
+        context.show_error("Some runs could not be deleted", &error);
     }
     context.start_work(BackgroundWork::LoadHistory);
 }

@@ -191,6 +191,9 @@ fn edit_filter(context: &mut UpdateContext<'_>, edit: impl FnOnce(&mut TextInput
         edit(&mut state.history.filter);
         state.history.refilter();
         history::request_verdict_preview(context);
+    } else if state.screen == DashboardScreen::Gaps {
+        edit(&mut state.gaps.filter);
+        state.gaps.refilter();
     } else {
         edit(&mut state.picker.filter);
         state.picker.refilter();

@@ -109,7 +109,7 @@ fn move_selection(context: &mut UpdateContext<'_>, motion: CursorMotion) {
 /// now on. It asks for the reason, and `prompts::on_answer` then has the expectation written.
 fn offer_expectation(context: &mut UpdateContext<'_>) {
     let Some(log) = top_log_page(context.state).filter(|log| log.query.file == store::LOG) else {
-        context.show_toast("Only an event of Beacon's log can be expected.");
+        context.show_toast("An expectation can only be added for an event in Beacon's log.");
         return;
     };
     let (Some(run), Some(Ok(viewer))) = (log.selected_run(), &log.viewer) else {
@@ -117,7 +117,7 @@ fn offer_expectation(context: &mut UpdateContext<'_>) {
     };
 
     let help = format!(
-        "An expectation for this event is added to {}. Say what a miss would mean.",
+        "An expectation for this event is added to {}. Say why it matters that the event is logged.",
         run.scenario_id()
     );
     let prompt = PromptKind::ExpectationReason {

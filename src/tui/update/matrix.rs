@@ -25,7 +25,9 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         }
         KeyAction::Enter => match screen.selected_cell().and_then(|cell| cell.run.clone()) {
             Some(run_dir) => saved_runs::open_runs(context, vec![run_dir]),
-            None => context.show_toast("No saved run has tested this."),
+            None => {
+                context.show_toast("None of your runs has tested this, so there is no run to open.")
+            }
         },
         KeyAction::Copy => {
             if let Some(matrix) = screen.loaded_matrix() {

@@ -105,6 +105,7 @@ fn route_message(context: &mut UpdateContext<'_>, message: DashboardMessage) {
         Message::FileWritten(outcome) => prompts::on_file_written(context, outcome),
         Message::WriteUndone(step, result) => undo::on_undone(context, &step, result),
         Message::GapsLoaded(gaps) => context.state.gaps.load(gaps),
+        Message::BugReportBuilt(markdown) => gaps::on_bug_report_built(context, markdown),
         Message::FixedGapsFound(ids) => gaps::on_fixed_gaps_found(context, ids),
         Message::AcceptancePlanned(plan) => accept::on_planned(context, plan),
 

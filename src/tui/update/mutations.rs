@@ -47,7 +47,7 @@ fn page_rows(mut results: Vec<MutationResult>) -> Vec<StyledLine> {
     let summary = StyledLine::new(summary_role, format!("{caught_count} of {total} caught."))
         .append(
             StyleRole::Muted,
-            " Each damaged a copy; the saved run is as it was.",
+            " Each mutation damaged a copy; the saved run is unchanged.",
         );
 
     let mut rows = vec![summary, StyledLine::default()];

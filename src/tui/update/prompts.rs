@@ -107,7 +107,7 @@ pub(super) fn on_file_written(context: &mut UpdateContext<'_>, result: Result<Wr
         Err(error) => {
             // A request that was waiting for the collector's command to be saved cannot go on.
             context.state.pending_request = None;
-            context.show_error("It cannot be written", &error);
+            context.show_error("Cannot write the file", &error);
         }
     }
 }

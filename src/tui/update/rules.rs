@@ -46,7 +46,7 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         KeyAction::OpenLast => {
             let run_dirs = runs_to_inspect(screen);
             if run_dirs.is_empty() {
-                context.show_toast("No run has acted this out.");
+                context.show_toast("No run has reproduced this fixture.");
             } else {
                 saved_runs::open_runs(context, run_dirs);
             }
@@ -119,7 +119,7 @@ pub(super) fn on_finished(
         Err(error) => {
             // The previous results must not be taken for those of a build that has just failed.
             screen.report = None;
-            context.show_error("The fixtures cannot be acted out", &error);
+            context.show_error("Cannot test the threat rules", &error);
         }
     }
 }

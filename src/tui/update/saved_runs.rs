@@ -28,7 +28,7 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         // The log is the only thing that can be opened before a run has ended.
         let has_opened_log = action == KeyAction::Log && log_page::try_open_live_log(context, None);
         if !has_opened_log {
-            context.show_toast("That needs a run that has ended.");
+            context.show_toast("Select a finished run first.");
         }
         return;
     }
@@ -68,7 +68,7 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         (KeyAction::DraftGap, [dir]) => draft_gap(context, dir.clone()),
         (KeyAction::Mutate, [dir]) => mutations::open_mutations(context, dir.clone()),
         (KeyAction::Timeline, [dir]) => timeline::open_timeline(context, dir.clone()),
-        _ => context.show_toast("That takes one run: move down to it."),
+        _ => context.show_toast("This works on one run. Move down to select one."),
     }
 }
 
@@ -186,7 +186,7 @@ pub(super) fn on_runs_verified(context: &mut UpdateContext<'_>, result: Result<V
     let runs = match result {
         Ok(runs) => runs,
         Err(error) => {
-            context.show_error("It cannot be judged", &error);
+            context.show_error("Cannot judge the run", &error);
             return;
         }
     };

@@ -21,7 +21,7 @@ pub(super) fn on_settings_loaded(
         Ok(settings) => apply_config(context, *settings),
         Err(error) => {
             // The previous settings stay in effect. Each further bad save replaces this dialog.
-            let title = "The config is broken, so the last good one holds";
+            let title = "The config is invalid, so the previous settings stay in use";
             context.show_or_replace_error(title, &error);
             return;
         }

@@ -73,7 +73,8 @@ fn coverage_rows(coverage: &CoverageSummary, sources: &[UncoveredSource]) -> Vec
     };
     let mut rows = vec![StyledLine::new(headline_role, coverage.headline())];
     for missing_counters in &coverage.missing {
-        let label = StyledLine::new(StyleRole::Warn, "missing counters: ").indent_wrapped_here();
+        let label =
+            StyledLine::new(StyleRole::Warn, "missing coverage data: ").indent_wrapped_here();
         rows.push(label.append(StyleRole::Text, missing_counters));
     }
 
@@ -161,7 +162,10 @@ pub(super) fn on_bisection_stopped(context: &mut UpdateContext<'_>, progress: &B
     let kind = DialogKind::Message(Some(markdown::render_stopped_bisection(&headline)));
     let body = vec![
         StyledLine::new(StyleRole::Strong, headline),
-        StyledLine::new(StyleRole::Muted, "The same bisection goes on from here."),
+        StyledLine::new(
+            StyleRole::Muted,
+            "Start the same bisection again to continue from here.",
+        ),
     ];
     context.queue_dialog(DialogState::new(
         StyleRole::Warn,

@@ -54,7 +54,7 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
             batch::submit_request(context, DashboardRunRequest::ChangedScenarios)
         }
         KeyAction::NewScenario => {
-            let help = "It also names the file.";
+            let help = "The id is also the name of its file.";
             let prompt = PromptKind::ScenarioId { source_run: None };
             dialog::open_prompt(context, "The new scenario's id", &[help], prompt, "");
         }
@@ -105,8 +105,10 @@ fn ask_for_build_to_compare(context: &mut UpdateContext<'_>, scenario_ids: &[Str
     let help = "A git ref, a release or a folder. \
                 Empty means the point where your branch left the main one.";
     let choice = match scenario_ids {
-        [] => "It takes the runs that reach your change. Mark or filter scenarios to take those."
-            .to_owned(),
+        [] => {
+            "The scenarios that cover your change will run. Mark or filter some to choose yourself."
+                .to_owned()
+        }
         _ => describe_scenario_choice(scenario_ids),
     };
     let help_lines = [help, &choice];
@@ -131,10 +133,10 @@ fn ask_for_bisect_range(context: &mut UpdateContext<'_>, scenario_ids: &[String]
 /// Returns a sentence that says which scenarios a command will run.
 fn describe_scenario_choice(ids: &[String]) -> String {
     if ids.is_empty() {
-        "It takes all scenarios. Mark or filter some to take only those.".to_owned()
+        "All scenarios will run. Mark or filter some to run only those.".to_owned()
     } else {
         format!(
-            "It takes {}.",
+            "These will run: {}.",
             excerpt(&ids.join(", "), MAX_SCENARIO_LIST_LENGTH)
         )
     }

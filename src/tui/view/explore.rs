@@ -13,8 +13,8 @@ use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::ExploreScreenState;
 use crate::tui::styling::{StyleRole, StyledLine};
 
-const INTRODUCTION: &str = "Sessions are generated with odd orders and values, and judged as any \
-    run is. Each new failure is shrunk to the smallest session that shows it, and saved as a \
+const INTRODUCTION: &str = "Explore generates sessions with unusual calls and values, and checks them as any \
+    other run. Each new failure is reduced to the smallest session that shows it, and saved as a \
     scenario.";
 
 /// Draws the latest exploration, or an introduction if none has been started.
@@ -52,7 +52,7 @@ fn draw_introduction(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let start_hint = canvas.state.key_hint(
         KeyScope::Explore,
         KeyAction::RunAll,
-        "starts, with the agents and paths of the settings",
+        "starts, with the agents and collection modes chosen in the settings",
     );
     let lines = [
         StyledLine::new(StyleRole::Muted, INTRODUCTION),
@@ -92,7 +92,7 @@ fn status_text(exploration: &ExploreScreenState) -> String {
         return message.clone();
     }
     if exploration.is_running && progress.is_shrinking {
-        return "shrinking a session that failed".to_owned();
+        return "reducing a session that failed".to_owned();
     }
     // The reference collector, our own substitute, ran in place of Beacon.
     if progress.uses_reference && !exploration.is_running {
@@ -106,7 +106,7 @@ fn status_text(exploration: &ExploreScreenState) -> String {
     };
     let known_gaps = pluralize(progress.known_gaps.len(), "known gap");
     format!(
-        "{stopped}{known_gaps} aside{}",
+        "{stopped}apart from {known_gaps}{}",
         no_build_suffix(progress.no_build)
     )
 }

@@ -94,7 +94,7 @@ fn draw_events_pane(
         .collect();
 
     if lines.is_empty() {
-        canvas.draw_placeholder(content_area, "It was not acted out.");
+        canvas.draw_placeholder(content_area, "No run reproduced it.");
     } else {
         canvas.draw_wrapped(content_area, &lines);
     }

@@ -26,7 +26,10 @@ impl FooterKeyHint<'_> {
     fn rank(&self) -> u8 {
         match (self.binding.scope, self.binding.action) {
             (_, KeyAction::Enter | KeyAction::Cancel) => 0,
-            (KeyScope::Review, KeyAction::Accept | KeyAction::DropFixed | KeyAction::Copy)
+            (
+                KeyScope::Review | KeyScope::Gaps,
+                KeyAction::Accept | KeyAction::DropFixed | KeyAction::Copy,
+            )
             | (
                 _,
                 KeyAction::CancelAll | KeyAction::Fix | KeyAction::CopyMarkdown | KeyAction::Undo,

@@ -94,7 +94,7 @@ fn draw_table_pane(canvas: &mut DashboardCanvas<'_>, area: Rect, history: &Histo
         let hint = state.key_hint(
             KeyScope::Anywhere,
             KeyAction::ShowRun,
-            "goes to the scenarios.",
+            "shows the scenarios that you can run.",
         );
         draw_message_with_hint(canvas, content_area, &message, hint);
     } else if history.visible_count() == 0 {

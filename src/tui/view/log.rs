@@ -46,7 +46,7 @@ fn draw_list_pane(canvas: &mut DashboardCanvas<'_>, area: Rect, page: &LogPageSt
     };
     if page.visible_count() == 0 {
         let placeholder = if log_index.total_lines == 0 {
-            "It is empty."
+            "The file is empty."
         } else {
             "No line matches."
         };

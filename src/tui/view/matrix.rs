@@ -4,10 +4,13 @@
 //! commands. Each column is one agent in one collection mode (how Beacon collects: `ci`, `user` or
 //! `system`). The details of the selected cell go under the table.
 
+use std::collections::BTreeSet;
+
 use ratatui::layout::Rect;
 
-use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, split_off_top};
+use super::canvas::{DashboardCanvas, ListWidget, PaneBorder, saturating_u16, split_off_top};
 use crate::analysis::report::{MatrixCellCause, MatrixCellView, MatrixColumnView, MatrixView};
+use crate::base::text::pluralize;
 use crate::tui::state::{DashboardState, MatrixScreenState};
 use crate::tui::styling::{StyleRole, StyledLine};
 
@@ -15,7 +18,7 @@ use crate::tui::styling::{StyleRole, StyledLine};
 const ROW_LABEL_WIDTH: usize = 10;
 /// The width of a column with full labels. A narrower column has short labels.
 const FULL_COLUMN_WIDTH: usize = 11;
-const MIN_COLUMN_WIDTH: usize = 5;
+const MIN_COLUMN_WIDTH: usize = 6;
 /// The number of letters to which a collection mode is cut if its name does not fit.
 const SHORT_MODE_LENGTH: usize = 3;
 /// The header has one line for the agents and one for the collection modes.
@@ -40,11 +43,14 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     };
 
     let columns = VisibleMatrixColumns::fit(MatrixView::new(matrix), screen.column, inside.width);
-    let header = [columns.agent_header(), columns.mode_header()];
+    let view = MatrixView::new(matrix);
+    let legend = columns.legend_lines(view, inside.width.into());
+    let header = [columns.agent_header(view), columns.mode_header()];
     canvas.draw_rows(split_off_top(&mut inside, HEADER_HEIGHT), header);
 
     let row_count = MatrixView::ROWS.len();
-    let available_height = inside.height.saturating_sub(MIN_DETAIL_HEIGHT).max(1);
+    let reserved_height = MIN_DETAIL_HEIGHT + saturating_u16(legend.len());
+    let available_height = inside.height.saturating_sub(reserved_height).max(1);
     let table_area = split_off_top(&mut inside, row_count.min(available_height.into()));
     let list = ListWidget {
         // Only the selected cell is highlighted, and not its whole row.
@@ -54,6 +60,8 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     canvas.draw_list(table_area, &list, |row_index| {
         vec![columns.row(screen, row_index)]
     });
+
+    canvas.draw_rows(split_off_top(&mut inside, legend.len()), legend);
 
     // A blank line separates the table from the details if there is room for one.
     if inside.height > MIN_DETAIL_HEIGHT {
@@ -93,15 +101,49 @@ impl<'a> VisibleMatrixColumns<'a> {
         }
     }
 
-    /// Returns the line in which each agent's name spans all of that agent's columns.
-    fn agent_header(&self) -> StyledLine {
+    /// Returns what the short labels and the mark of a shipped result mean, and how many columns are out
+    /// of view.
+    fn legend_lines(&self, view: MatrixView<'a>, width: usize) -> Vec<StyledLine> {
+        let rows = 0..MatrixView::ROWS.len();
+        let cells: Vec<MatrixCellView<'_>> = view
+            .columns()
+            .flat_map(|column| rows.clone().filter_map(move |row| column.cell(row)))
+            .collect();
+
+        let mut parts = BTreeSet::new();
+        if self.column_width < FULL_COLUMN_WIDTH {
+            for cell in &cells {
+                let part = format!("{} = {}", cell.short_label(), cell.label());
+                parts.insert(part.replace('*', ""));
+            }
+        }
+        let mut texts = vec![Vec::from_iter(parts).join(", ")];
+        if cells.iter().any(|cell| cell.is_shipped()) {
+            texts.push("* = shipped result, not tested with your build".to_owned());
+        }
+        let hidden_count = view.columns().len() - self.columns.len();
+        if hidden_count > 0 {
+            texts.push(format!("← → {}", pluralize(hidden_count, "more column")));
+        }
+        texts.retain(|text| !text.is_empty());
+        StyledLine::new(StyleRole::Muted, texts.join(".  ")).wrap(width)
+    }
+
+    /// Returns the line in which each agent's name spans all of that agent's columns. It has the version
+    /// where that fits.
+    fn agent_header(&self, view: MatrixView<'a>) -> StyledLine {
         let mut line = StyledLine::default().append_spaces(ROW_LABEL_WIDTH);
         for agent_columns in self
             .columns
             .chunk_by(|left, right| left.agent == right.agent)
         {
-            let name = StyledLine::new(StyleRole::Strong, agent_columns[0].agent);
-            line = line.concat(name.fit_to_width(self.column_width * agent_columns.len()));
+            let agent = agent_columns[0].agent;
+            let width = self.column_width * agent_columns.len();
+            let mut name = view.agent_with_version(agent);
+            if name.len() >= width {
+                name = agent.to_string();
+            }
+            line = line.concat(StyledLine::new(StyleRole::Strong, name).fit_to_width(width));
         }
         line
     }
@@ -157,6 +199,10 @@ fn cell_details(state: &DashboardState, cell: MatrixCellView<'_>) -> Vec<StyledL
     }
 
     let mut lines = vec![heading];
+    lines.extend(
+        cell.progress_note()
+            .map(|note| StyledLine::new(StyleRole::Muted, note)),
+    );
     for cause in cell.causes() {
         lines.push(match cause {
             MatrixCellCause::FailedCheck(check) => {

@@ -32,14 +32,15 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let is_focused = canvas.has_focus(RunScreenPane::Scenarios);
     let content_area = canvas.draw_pane(area, picker_border(state, is_focused));
 
-    let suite = canvas.loaded_or_draw_placeholder(content_area, &picker.suite, "Reading them…");
+    let suite =
+        canvas.loaded_or_draw_placeholder(content_area, &picker.suite, "Reading the scenarios…");
     if suite.is_none() {
         return;
     }
     let items = picker.visible_items();
     if items.is_empty() {
         let lines = [
-            StyledLine::new(StyleRole::Muted, "None matches."),
+            StyledLine::new(StyleRole::Muted, "No scenario matches."),
             state.key_hint(KeyScope::Field, KeyAction::Back, "clears the filter"),
         ];
         canvas.draw_wrapped(content_area, &lines);

@@ -409,7 +409,7 @@ fn draw_session(canvas: &mut DashboardCanvas<'_>, mut area: Rect, job: &JobDispl
     if !lines.is_empty() {
         canvas.draw_rows(area, lines);
     } else if job.has_ended() {
-        canvas.draw_placeholder(area, "It has no session to show.");
+        canvas.draw_placeholder(area, "This run has no session to show.");
     } else {
         canvas.draw_placeholder(area, "Waiting for the agent…");
     }

@@ -13,7 +13,7 @@ use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::state::{DashboardState, RulesScreenState};
 use crate::tui::styling::{StyleRole, StyledLine};
 
-const INTRODUCTION: &str = "A real agent acts out each fixture of the checkout's threat rules, and \
+const INTRODUCTION: &str = "Each of Beacon's threat rules has fixtures: example events. A real agent reproduces each, and \
     the build under test scans the log. The agent's shell executes nothing, so no command of a \
     fixture is run.";
 
@@ -81,7 +81,7 @@ fn introduction_lines(state: &DashboardState) -> [StyledLine; 3] {
     let start_hint = if state.rules.progress_message.is_some() {
         StyledLine::default()
     } else {
-        let description = "acts them out, with the agents and paths of the settings";
+        let description = "starts, with the agents and collection modes chosen in the settings";
         state.key_hint(KeyScope::Rules, KeyAction::RunAll, description)
     };
     [

@@ -126,7 +126,7 @@ fn focused_field_help(form: &SettingsFormState) -> String {
             "One version of the agent, or several to run each scenario with each".to_owned()
         }
         SettingsFormField::Via => {
-            "How Beacon collects: each scenario's own way, `ci exec`, an install for one user, \
+            "The collection mode: each scenario's default, `beacon ci exec`, an install for one user, \
              or one for the system, which adds hooks"
                 .to_owned()
         }

@@ -40,7 +40,7 @@ pub fn draw(
     }
     let mut content_area = canvas.draw_pane(area, border);
 
-    let loading_text = "Joining what was done, sent and logged…";
+    let loading_text = "Matching what was done, sent and logged…";
     let Some(timeline) = canvas.loaded_or_draw_placeholder(content_area, timeline, loading_text)
     else {
         return;
@@ -274,7 +274,7 @@ fn mismatch_labels(row: &RunTimelineRow) -> Vec<StyledLine> {
             }
             // This rule is one that the comparison applies, and not one of Beacon's threat rules.
             ComparisonOutcome::Failed(rule) => {
-                StyledLine::new(StyleRole::Fail, format!("breaks the rule `{rule}`"))
+                StyledLine::new(StyleRole::Fail, format!("fails the check `{rule}`"))
             }
         };
         if !comparison.field.is_empty() {

@@ -42,7 +42,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     } else if run_list.is_loading {
         canvas.draw_placeholder(inside, "Reading…");
     } else if state.is_busy() {
-        canvas.draw_placeholder(inside, "Expectations tick off here.");
+        canvas.draw_placeholder(inside, "Each expectation is ticked here as it is met.");
     } else {
         canvas.draw_wrapped(inside, &getting_started_lines(state, inside.height));
     }
@@ -128,7 +128,7 @@ fn getting_started_lines(state: &DashboardState, height: u16) -> Vec<StyledLine>
     }
 
     let introduction = "A run drives a real agent in a disposable guest, \
-                        then holds Beacon's log against what the agent did.";
+                        then checks Beacon's log against what the agent did.";
     let mut lines = vec![
         StyledLine::new(StyleRole::Muted, introduction),
         StyledLine::default(),

@@ -162,7 +162,7 @@ fn a_prerequisite_is_fixed_with_its_output_shown() -> Tested {
         .see("Doctor ready · collector-builder/dist")
         .press("f")
         .see("echo compiling")
-        .see("Do that now?");
+        .see("Apply this fix now?");
     terminal.press("\r").see("compiling 42 files");
     home.write("work/go-on", "");
     terminal

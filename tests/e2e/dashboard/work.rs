@@ -101,7 +101,7 @@ fn a_copy_of_a_stand_in_has_its_payloads() -> Tested {
         .press("/x01\r")
         .see("▌x01")
         .press("e")
-        .see("now stands in");
+        .see("now replaces");
     assert!(
         home.path("work/scenarios/payloads/cursor-session.jsonl")
             .is_file()
@@ -125,7 +125,7 @@ fn a_broken_gap_file_stops_both_fronts_from_running() -> Tested {
         .press("/s01\r")
         .see("▌s01-hello")
         .press("\r");
-    terminal.see("That could not be done").see("mine.yaml");
+    terminal.see("Cannot run").see("mine.yaml");
     let saved_runs = home.run(&["runs", "--json"]).json();
     assert_eq!(saved_runs["runs"], serde_json::json!([]));
 

@@ -10,6 +10,8 @@ mod item;
 
 use std::collections::BTreeSet;
 
+#[cfg(test)]
+pub use self::assessment::ConventionFailure;
 pub use self::assessment::ReviewAssessment;
 pub use self::example_event::{EventField, ExampleEventQuery};
 pub use self::item::{CauseEvidence, ReviewEvidence, ReviewItem, ReviewItemState, SourceListing};

@@ -156,7 +156,7 @@ fn add_live_progress(
             checklist_row(StyleRole::Muted, "·", step)
         };
         let kind = if phase == RunPhase::Probes {
-            "probe"
+            "check"
         } else {
             ""
         };

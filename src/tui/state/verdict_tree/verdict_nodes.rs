@@ -76,7 +76,7 @@ pub(super) fn add_verdict(
 /// Returns the warning for a run in which the reference collector, our own small substitute for
 /// Beacon, took Beacon's place.
 fn beacon_not_tested_row() -> StyledLine {
-    let advice = " The reference collector stood in. \
+    let advice = " The built-in reference collector was used instead. \
                   Start in a Beacon checkout, or choose one in the settings.";
     StyledLine::new(StyleRole::Warn, "Beacon was not tested.").append(StyleRole::Muted, advice)
 }
@@ -222,7 +222,7 @@ fn add_install_branch(
     if checks.is_empty() && job.steps.is_empty() {
         return;
     }
-    let row = StyledLine::new(StyleRole::Text, "install and probes")
+    let row = StyledLine::new(StyleRole::Text, "install checks")
         .append(StyleRole::Muted, format!(" {} passed", checks.len()));
     tree.add_branch(VerdictNodeSegment::Install, row, false, |tree| {
         if !job.steps.is_empty() {
