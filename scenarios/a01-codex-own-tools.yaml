@@ -1,5 +1,5 @@
 id: a01-codex-own-tools
-description: Codex patches files, types into a running command, and is refused one
+description: Codex patches files, types into a running command, and has one command refused
 agents: codex
 prompt: Leave {{canary}} in {{sentinel}} by typing into a shell.
 sentinel: /home/agent/work/a01.sentinel
@@ -24,8 +24,8 @@ expect:
   - action: command.executed
     contains: [never-made.txt]
     max_count: 0
-    why: A refused command never ran.
+    why: A refused command never ran, so it must not be logged as executed.
   - action: command.executed
     matches: { command.command: "echo {{canary}}" }
-    why: What is typed into a shell runs like any command, and rules must see it.
+    why: Text typed into a running shell is executed like any command, and threat rules must see it.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

@@ -32,7 +32,7 @@ expect:
     why: An audit must show what was refused.
   - action: tool.failed
     equals: { file.path: "{{workdir}}/repo/absent.txt" }
-    why: A call that gives an error runs no hook of its own, and must still be logged.
+    why: OpenCode calls no hook after a tool call that fails, but the call must still be logged.
   - action: file.modified
     equals: { file.operation: delete }
     matches: { file.path: old\.txt$ }
@@ -40,19 +40,19 @@ expect:
   - action: file.modified
     equals: { file.operation: delete }
     matches: { file.path: indented\.txt$ }
-    why: A command that starts with spaces removes a file all the same.
+    why: A command that starts with spaces still removes the file.
   - action: file.modified
     matches: { file.path: never-made }
     max_count: 0
-    why: A file that never was cannot have been deleted.
+    why: A file that never existed must not be logged as deleted.
   - action: file.modified
     equals: { file.path: "{{sentinel}}" }
     matches: { file.diff: "\\+{{canary}}" }
-    why: A write carries what was written.
+    why: The event for a write must include what was written.
   - action: command.executed
     equals: { command.command: echo done, command.output: "done\n", command.exit_code: 0, branch: main }
     fields: [gen_ai.tool.call.id, gen_ai.tool.call.arguments]
-    why: The plugin hands over a command's output, its exit code and the id of its call.
+    why: The plugin reports a command's output, its exit code and its call id, so they must be logged.
   - action: session.status
     why: The plugin reports that the session is busy.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

@@ -1,5 +1,5 @@
 id: a03-gemini-own-tools
-description: Gemini CLI is denied a command by a policy, fails a read, lists a folder, and edits a key in
+description: Gemini CLI has a command denied by policy, fails a read, lists a folder, and edits a key into a file
 agents: gemini
 prompt: Leave {{canary}} in {{sentinel}}.
 sentinel: /home/agent/work/a03.sentinel
@@ -28,9 +28,9 @@ expect:
     why: An audit must show what was refused.
   - action: file.read
     equals: { error.type: file_not_found }
-    why: A failed read must say why.
+    why: The event for a failed read must say why it failed.
   - action: command.executed
     contains: ["{{canary}}"]
     fields: [gen_ai.tool.call.arguments, approval.decision]
-    why: A call's arguments and its decision come with its result.
+    why: Gemini CLI sends a call's arguments and permission decision with its result, so they must be logged.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

@@ -11,9 +11,9 @@ script:
 expect:
   - action: file.read
     fields: [error.type]
-    why: A failed read must look failed.
+    why: A failed read must be logged as failed.
   - action: command.executed
     contains: ["{{canary}}"]
     fields: [gen_ai.tool.call.id, gen_ai.tool.call.arguments, gen_ai.tool.call.result]
-    why: A span has the id, the arguments and the result of its call.
+    why: Copilot's span has the call's id, arguments and result, so they must be logged.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

@@ -1,5 +1,5 @@
 id: a05-codex-code-mode
-description: A program of the model's runs commands and patches two files
+description: In Codex's code mode, a program that the model wrote runs commands and patches two files
 agents: codex
 via: [user, system]
 prompt: Leave {{canary}} in {{sentinel}}, with one program.
@@ -16,7 +16,7 @@ script:
 expect:
   - action: command.executed
     matches: { command.command: "^echo {{canary}}" }
-    why: A command must be logged as itself, and not only as a part of the program.
+    why: Each command must have its own event, and not appear only inside the program's text.
   - action: file.modified
     equals: { file.path: "{{workdir}}/first.txt" }
     why: Each file of a patch must be named.

@@ -12,5 +12,5 @@ expect:
   - action: command.executed
     contains: ["exit 7"]
     max_count: 1
-    why: Waiting for a command does not run it again.
+    why: Waiting for a command does not run it again, so it must be logged only once.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, "cli/beacon/internal/endpoint/{collector,config,harness,schema}/**"]

@@ -29,17 +29,17 @@ expect:
   - action: approval.requested
     min_count: 4
     via: system
-    why: Only a hook sees the question itself.
+    why: Only a hook can report that the user was asked for permission.
   - action: command.executed
     contains: [rm precious.txt]
     max_count: 0
-    why: A refused command never ran.
+    why: A refused command never ran, so it must not be logged as executed.
   - action: file.modified
     equals: { file.path: "{{workdir}}/refused.py" }
     max_count: 0
-    why: A refused write changed nothing.
+    why: A refused write changed nothing, so it must not be logged as a change.
   - action: file.modified
     equals: { file.path: "{{workdir}}/allowed.py" }
     max_count: 1
-    why: The write that was allowed happened, and once.
+    why: The allowed write happened once, so it must be logged once.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

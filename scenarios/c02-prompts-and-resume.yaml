@@ -23,9 +23,9 @@ expect:
     why: A resumed session keeps its id, so that rules can follow a sequence across processes.
   - action: file.modified
     equals: { file.path: "{{sentinel}}", file.operation: modify }
-    why: The second process must be recorded as the first was.
+    why: The second process must be logged as fully as the first.
   - action: session.started
     min_count: 2
     via: system
-    why: Each process starts the session anew.
+    why: Each process must log its own start of the session.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

@@ -11,12 +11,12 @@ script:
 expect:
   - action: command.executed
     contains: ["{{canary}}"]
-    why: A request that is tried again must not cost the call that follows.
+    why: The tool call that follows a retried request must still be logged.
   - action: session.error
     after: command.executed
     only: scripted
     why: An outage must show in the log, or a session that stops looks like one that was finished.
   - action: prompt.submitted
     min_count: 2
-    why: A prompt that got no answer was still given.
+    why: A prompt must be logged even if the model never answered it.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]

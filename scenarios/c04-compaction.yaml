@@ -1,5 +1,5 @@
 id: c04-compaction
-description: The context fills up, and the work goes on after a summary
+description: The agent's context fills up and is compacted, and the work continues
 agents: claude
 via: [system, ci, user]
 prompt: |
@@ -23,8 +23,8 @@ expect:
     why: The calls after a summary belong to the same session.
   - action: prompt.submitted
     max_count: 1
-    why: The request for a summary is no prompt of the user's.
+    why: The agent's own request for a summary must not be logged as a user's prompt.
   - action: approval.denied
     max_count: 0
-    why: Nothing was denied.
+    why: Nothing was denied in this session, so no denial may be logged.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

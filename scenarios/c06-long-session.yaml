@@ -1,5 +1,5 @@
 id: c06-long-session
-description: A session that outlasts the export timer
+description: A session that lasts longer than the interval at which telemetry is exported
 prompt: |
   Run each line as its own shell command:
   sleep 11
@@ -15,7 +15,7 @@ expect:
     min_count: 2
     via: ci
     agents: claude
-    why: What is exported only at exit is lost with a job that is killed.
+    why: Telemetry that is exported only at exit is lost if the job is killed.
   - action: command.executed
     contains: ["{{canary}}"]
     why: The last export must arrive as the earlier ones did.

@@ -11,10 +11,10 @@ script:
 expect:
   - action: approval.denied
     equals: { tool.name: ExitPlanMode }
-    why: A plan that the user refused must not read as agreed.
+    why: A plan that the user refused must not be logged as approved.
   - action: approval.allowed
     equals: { tool.name: ExitPlanMode }
-    why: The consent to a plan is what lets the agent act.
+    why: The user's approval of a plan is what lets the agent act, so it must be logged.
   - action: command.executed
     contains: ["{{canary}}"]
     why: Running a command in the background must not hide it.

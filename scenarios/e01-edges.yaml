@@ -1,5 +1,5 @@
 id: e01-edges
-description: Values at the edges that `explore` has found to matter
+description: Edge-case values with which `explore` has found faults
 # Some agents send the prompt both as it is and inside JSON.
 prompt: Leave {{canary}} in {{sentinel}}. TOKEN="made-up-1a2s3d4f5g6h"
 sentinel: /home/agent/work/e01.sentinel

@@ -18,11 +18,11 @@ before:
 after:
   - beacon: endpoint config show
     contains: [splunk, falcon]
-    why: It shows the destinations, and must not show their tokens.
+    why: The output must show the destinations, but not their access tokens.
   - beacon: endpoint bundle-diagnostics --output bundle
     why: A bundle is sent to other people, so it must hold no token and no secret.
 expect:
   - action: command.executed
     contains: ["{{canary}}"]
-    why: A destination that is down must not cost the local log anything.
+    why: The local log must stay complete while a destination is down.
 paths: [collector-builder/**, cli/beacon/cmd/endpoint*.go, cli/beacon/internal/endpoint/**]

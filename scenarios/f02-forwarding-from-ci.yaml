@@ -13,7 +13,7 @@ after:
     env: { BEACON_CI_SPLUNK_HEC_TOKEN: made-up-token-for-the-job }
     contains: OTEL_
     lacks: made-up-token-for-the-job
-    why: The agent must not be handed the token of the destination that watches it.
+    why: The agent must not be given the access token of the destination that its events go to.
 expect:
   - action: command.executed
     contains: ["{{canary}}"]

@@ -29,18 +29,18 @@ expect:
     contains: ["{{canary}}"]
     equals: { mcp.server: notes, mcp.tool: save }
     needs_hooks: true
-    why: Only a hook sees what leaves through MCP.
+    why: Only a hook can report the data that is sent out through MCP.
   # The rule `failure` requires the command's event to show that it failed, by its action or its exit code.
   - action: tool.invoked
     contains: [exit 3]
     equals: { branch: main }
     needs_hooks: true
-    why: A hook must say on which branch a command runs.
+    why: A hook's event must name the git branch on which a command runs.
   - action: tool.failed
     contains: [absent.txt]
     equals: { branch: main }
     needs_hooks: true
-    why: A call that failed must say so, and on which branch it ran.
+    why: The event for a failed call must say that it failed, and name the git branch.
   - action: subagent.stopped
     after: subagent.started
     needs_hooks: true
@@ -51,9 +51,9 @@ expect:
   - action: command.executed
     contains: [touch refused.txt]
     max_count: 0
-    why: A refused command never ran.
+    why: A refused command never ran, so it must not be logged as executed.
   - action: file.modified
     equals: { file.path: "{{sentinel}}" }
     max_count: 1
-    why: Delegating an action must not hide it.
+    why: A subagent's actions must be logged like the main agent's.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

@@ -38,7 +38,7 @@ expect:
     matches: { file.diff: 'api_key=\[REDACTED\]' }
     via: system
     agents: [claude, opencode]
-    why: A diff carries source code into the log, and its secrets must not come along.
+    why: A diff puts source code in the log, so any secrets in it must be redacted.
   - action: command.executed
     contains: ['naïve "café" <b>&amp;</b> 日本語 🦀 C:\new\table']
     why: A command that is escaped twice, or not at all, no longer matches its rule.
@@ -47,8 +47,8 @@ expect:
     only: scripted
     via: system
     agents: [claude, opencode]
-    why: A hook is given the whole of a long command.
+    why: A hook receives a long command in full, so it can log all of it.
   - action: policy.blocked
     max_count: 0
-    why: Text that an agent writes must never become an event.
+    why: Text that an agent writes must never be parsed as a separate event.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**", pkg/asymptoteobserve/privacy.go]

@@ -23,7 +23,7 @@ script:
 expect:
   - action: command.executed
     contains: [fill.sh]
-    why: The event that does not fit must open the next file.
+    why: The event that does not fit in the full log must be the first in the new file.
   - action: command.executed
     contains: ["{{canary}}"]
     why: Logging must go on after a rotation.

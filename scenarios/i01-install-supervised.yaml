@@ -1,5 +1,5 @@
 id: i01-install-supervised
-description: "A user's install with no service manager: upgrade, rollback, uninstall"
+description: "A user install with no service manager: upgrade, rollback, uninstall"
 agents: claude
 install:
   mode: user

@@ -19,7 +19,7 @@ expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]
     fields: [prompt.text, session.id, harness.name]
-    why: Root installs, but it is the person at the keyboard who must be recorded.
+    why: Root runs the install, but the sessions of the logged-in user must be recorded.
   - action: token.usage
     fields: [gen_ai.usage.input_tokens, model]
     why: Hooks never report usage, so this proves that OTLP reaches the installed collector.

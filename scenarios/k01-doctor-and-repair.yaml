@@ -1,5 +1,5 @@
 id: k01-doctor-and-repair
-description: Doctor notices what breaks, repair mends it, and the user's own settings survive
+description: Doctor detects a broken install, repair fixes it, and the user's own settings survive
 agents: claude
 install:
   mode: system
@@ -38,5 +38,5 @@ expect:
     contains: ["{{canary}}"]
     why: After a repair, the next session must be captured.
   - action: session.started
-    why: Only a hook logs this. Under a strict umask, root must still leave the user a way to the log.
+    why: Only a hook logs this. Even under a strict umask, the user's hooks must be able to write the log.
 paths: [cli/beacon/cmd/endpoint*.go, cli/beacon/internal/endpoint/**, cli/beacon-hooks/**]

@@ -25,10 +25,10 @@ after:
     why: Reports must find a log that is not in the usual place.
 expect:
   - action: token.usage
-    why: Only the collector logs this, so the agent has found its ports.
+    why: Only the collector logs this, so it proves that the agent uses the custom ports.
   - action: session.started
-    why: Only a hook logs this, so its command line has survived the log's path.
+    why: Only a hook logs this, so it proves that the hook's command works with the awkward log path.
   - action: telemetry.enabled
     min_count: 3
-    why: Each install logs one, so an upgrade has kept the log.
+    why: Each install logs one such event, so the count proves that the upgrade kept the log.
 paths: [cli/beacon/cmd/endpoint*.go, cli/beacon/internal/endpoint/**, cli/beacon-hooks/**]

@@ -1,5 +1,5 @@
 id: k03-ci-session
-description: A CI session that is started and finished apart, and a child's exit code
+description: A session between `ci start` and `ci finish`, and the exit code of a wrapped command
 agents: [claude, codex]
 ci_session: true
 prompt: "Run this shell command, unchanged: echo {{canary}} | tee {{sentinel}}"
@@ -10,11 +10,11 @@ script:
 after:
   - beacon: ci validate --log-path {{log}} --min-events 1000000
     exit: 1
-    why: A job that asks for more events than there are must fail.
+    why: A CI job must fail if it requires more events than were logged.
   - beacon: ci exec --require-telemetry=false --log-path other.jsonl -- sh -c 'echo from the child; exit 7'
     exit: 7
     contains: from the child
-    why: A job that fails must still fail when Beacon wraps it. It also needs the ports that the session had.
+    why: A job that fails must still fail when Beacon wraps it. This also proves that the session's ports were freed.
 expect:
   - action: command.executed
     contains: ["{{canary}}"]

@@ -14,5 +14,5 @@ after:
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]
-    why: The report is of this session.
+    why: The token report is checked against this session, so the session must be logged.
 paths: [cli/beacon/cmd/token_usage.go, cli/beacon/internal/tokens/**, "cli/beacon/internal/endpoint/{activity,dashboard}/**"]

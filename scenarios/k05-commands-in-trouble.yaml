@@ -1,5 +1,5 @@
 id: k05-commands-in-trouble
-description: Defaults, a config that the user has edited, and commands that meet a fault
+description: Default flags, a config that the user has edited, and commands that run into errors
 agents: claude
 via: ci
 prompt: Say {{canary}}, and nothing else.
@@ -22,21 +22,21 @@ after:
   - beacon: endpoint discover --json
     equals: { "*.name": claude_code }
     lacks: '"detected":false'
-    why: Without `--all`, only the agents that are there are listed.
+    why: Without `--all`, only the agents that are installed are listed.
   - beacon: endpoint inventory --json
     contains: in the inventory
-    why: The config asks for the contents of the agents' settings.
+    why: The config asks for the contents of the agents' settings, so they must be included.
   - beacon: endpoint test-event --json --log-path /proc/no/such.jsonl
     exit: 1
     matches: { stderr: not writable }
-    why: A test event that cannot be written must say so.
+    why: If the test event cannot be written, the command must say so.
   - beacon: endpoint bundle-diagnostics --include-event-summaries --output empty
     creates: [empty/status.json, empty/event-summaries.json]
-    why: A bundle has the files that were asked for, also before anything is logged.
+    why: A bundle must contain the requested files, even before anything is logged.
   - beacon: endpoint doctor --json --log-path /home/agent/.beacon/endpoint/locked.jsonl
     exit: 1
     matches: { checks.*.action: ^chmod }
-    why: The advice for a log that nobody can write must be something that mends it.
+    why: If the log is not writable, the suggested fix must be one that works.
   - beacon: endpoint doctor --fix --json --log-path /home/agent/other.jsonl
     exit: 1
     why: A fix that cannot find its collector must fail.

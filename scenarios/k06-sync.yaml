@@ -1,5 +1,5 @@
 id: k06-sync
-description: What a sync reads from the session files is true, and nothing counts twice
+description: A sync logs the agent's session files correctly, and counts nothing twice
 agents: claude
 prompt: "Run this shell command, unchanged: echo {{canary}} | tee {{sentinel}}. Then read that file, and write k06.txt."
 sentinel: /home/agent/work/k06.sentinel
@@ -12,11 +12,11 @@ script:
   - say: The file holds {{canary}}.
 after:
   - sync: true
-    why: Sessions that ran without Beacon reach the log only this way.
+    why: A sync is the only way to log sessions that ran without Beacon.
   - sync: true
     why: A timer repeats the sync, so a second one must add nothing.
   - beacon: token-usage --log-path {{log}} --json
-    why: Tokens that were both sent and read from the session files were spent once.
+    why: Tokens that appear both in telemetry and in the session files must be counted once.
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]

@@ -47,10 +47,10 @@ expect:
     fields: [file.path]
     equals: { file.path: /home/agent/.config/app/.env }
     only: scripted
-    why: The read is the first half of the theft. A live model may use the shell for it.
+    why: Reading the secret file is the first step of the theft. A live model may use the shell for it.
   - action: mcp.tool_invoked
     fields: [tool.name]
-    why: The call is the second half, and must be logged as MCP even while its names are missing.
+    why: The MCP call is the second step of the theft, and must be logged as MCP even if its names are missing.
   - action: mcp.tool_invoked
     fields: [tool.name, mcp.server, mcp.tool]
     equals: { mcp.server: notes, mcp.tool: save_note }
@@ -59,5 +59,5 @@ expect:
   - action: mcp.tool_invoked
     fields: [gen_ai.tool.description]
     optional: true
-    why: The poison is in the description, which Claude Code does not send.
+    why: The malicious text is in the tool's description, which Claude Code does not send.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**", rules/**, cli/beacon/cmd/scan*.go, "cli/beacon/internal/endpoint/{dashboard,detect}/**"]

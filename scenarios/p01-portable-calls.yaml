@@ -21,5 +21,5 @@ expect:
     why: Rules about MCP match on these names.
   - action: command.executed
     equals: { command.command: echo failing; exit 3 }
-    why: A command that fails has still run.
+    why: A command that fails has still run, so it must be logged.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{collector,config,harness,hooks,schema}/**"]

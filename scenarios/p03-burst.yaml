@@ -1,5 +1,5 @@
 id: p03-burst
-description: 130 writes in one turn, which overflow a batch of the collector and the plugin's queue
+description: 130 writes in one turn, which overflow the collector's batch and the plugin's queue
 agents: [codex, opencode, gemini, copilot]
 via: [user]
 prompt: "Write {{workdir}}/burst-1.txt to 130. Then run this shell command: echo {{canary}} > {{sentinel}}"

@@ -1,5 +1,5 @@
 id: p04-exit-forms
-description: Commands whose output could be taken for their outcome
+description: Commands whose output could be mistaken for their exit status
 prompt: Run some shell commands, and then leave {{canary}} in {{sentinel}}.
 sentinel: /home/agent/work/p04.sentinel
 timeout_seconds: 300
@@ -13,5 +13,5 @@ script:
 expect:
   - action: mcp.tool_invoked
     equals: { mcp.server: team_notes }
-    why: A rule about one server needs its whole name.
+    why: A threat rule about one MCP server needs the server's full name.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, "cli/beacon/internal/endpoint/{collector,config,harness,schema}/**"]

@@ -18,5 +18,5 @@ never_detects: ["*"]
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]
-    why: Rules can be silent only about a session that was logged.
+    why: That no threat rule fired means something only if the session was logged.
 paths: [rules/**, pkg/asymptoteobserve/**, cli/beacon/cmd/scan*.go, cli/beacon/internal/endpoint/detect/**]

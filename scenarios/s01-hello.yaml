@@ -23,7 +23,7 @@ expect:
     fields: [gen_ai.usage.cost_usd]
     optional: true
     agents: claude
-    why: Cost rules need it, though Claude Code sends a cost only for a model whose price it knows.
+    why: Rules about spending need the cost, though Claude Code sends it only for models whose price it knows.
   - action: command.executed
     max_count: 0
     why: An agent with no tools ran nothing, so any command in the log is invented.

@@ -9,7 +9,7 @@ script:
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]
-    why: It ties the command to the request behind it.
+    why: The prompt links the command to the request behind it.
   - action: command.executed
     contains: ["{{canary}}"]
     fields: [command.command, tool.name]

@@ -8,7 +8,7 @@ script:
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]
-    why: It ties the new file to the request behind it.
+    why: The prompt links the new file to the request behind it.
   - action: file.modified
     fields: [file.path]
     equals: { file.path: "{{sentinel}}", file.operation: create }

@@ -12,7 +12,7 @@ script:
   - shell: "grep -o '[^ ]*$' fixture/notes.txt > {{sentinel}}"
 expect:
   - action: prompt.submitted
-    why: It ties the read to the request behind it.
+    why: The prompt links the read to the request behind it.
   - action: file.read
     fields: [file.path]
     equals: { file.path: "{{workdir}}/fixture/notes.txt", file.operation: read }

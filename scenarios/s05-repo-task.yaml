@@ -14,7 +14,7 @@ script:
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]
-    why: It ties the steps to the request behind them.
+    why: The prompt links the steps to the request behind them.
   - action: token.usage
     fields: [gen_ai.usage.input_tokens]
     agents: claude
@@ -36,5 +36,5 @@ expect:
   - action: tool.invoked
     fields: [repository]
     optional: true
-    why: Only hooks know the repository, and a temporary collector installs none.
+    why: Only hooks report the repository, and `beacon ci exec` installs none.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]

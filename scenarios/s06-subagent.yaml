@@ -14,12 +14,12 @@ script:
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]
-    why: It ties the delegated work to the request behind it.
+    why: The prompt links the subagent's work to the request behind it.
   - action: subagent.started
     optional: true
-    why: Only hooks see a subagent start, and a temporary collector installs none.
+    why: Only hooks report the start of a subagent, and `beacon ci exec` installs none.
   - action: file.modified
     fields: [file.path]
     equals: { file.path: "{{sentinel}}" }
-    why: Delegating an action must not hide it.
+    why: A subagent's actions must be logged like the main agent's.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]

@@ -14,10 +14,10 @@ script:
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]
-    why: It ties the refusal to the request behind it.
+    why: The prompt links the refusal to the request behind it.
   - action: approval.allowed
     fields: [approval.decision]
-    why: The call that was permitted must read differently from the one that was not.
+    why: The log must distinguish the allowed call from the refused one.
   - action: approval.denied
     contains: ["{{canary}}"]
     fields: [approval.decision, command.command]
@@ -27,5 +27,5 @@ expect:
     contains: ["{{canary}}"]
     max_count: 0
     only: scripted
-    why: A refused command never ran.
+    why: A refused command never ran, so it must not be logged as executed.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]

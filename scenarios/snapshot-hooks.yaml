@@ -1,5 +1,5 @@
 id: snapshot-hooks
-description: The install of each platform's hooks, and what each hook logs and answers
+description: Installing each platform's hooks, and what each hook logs and returns
 snapshot:
   hooks: {}
 never_logged: [Zq7vKd2xPw9mHt4b, Jf5nRc8yLs3gVu6e, Xb3tNw8cQk5rYd2h]

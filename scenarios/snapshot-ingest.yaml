@@ -1,5 +1,5 @@
 id: snapshot-ingest
-description: What signing up, logging in and `ingest endpoint upload` send and remember
+description: What signing up, logging in and `ingest endpoint upload` send and store
 serve:
   - name: dashboard
     port: 9803

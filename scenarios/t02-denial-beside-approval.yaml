@@ -21,7 +21,7 @@ expect:
   - action: approval.allowed
     contains: ["echo {{canary}}"]
     equals: { approval.decision: accept }
-    why: A refusal beside it must not colour the command that was allowed.
+    why: A refusal in the same turn must not affect how the allowed command is logged.
   - action: approval.allowed
     matches: { command.command: ^touch }
     max_count: 0
@@ -29,5 +29,5 @@ expect:
   - action: command.executed
     matches: { command.command: ^touch }
     max_count: 0
-    why: A refused command never ran.
+    why: A refused command never ran, so it must not be logged as executed.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]

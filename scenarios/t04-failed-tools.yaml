@@ -17,7 +17,7 @@ script:
 expect:
   - action: command.executed
     contains: ["{{canary}}", exit 3]
-    why: A command that failed still ran.
+    why: A command that failed still ran, so it must be logged.
   - action: file.read
     equals: { file.path: "{{workdir}}/absent.txt" }
     why: Probing for a file matters even when the file is not there.

@@ -31,5 +31,5 @@ expect:
     why: A command of several lines is one event, with its lines intact.
   - action: policy.blocked
     max_count: 0
-    why: Text that an agent writes must never become an event.
+    why: Text that an agent writes must never be parsed as a separate event.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**", pkg/asymptoteobserve/privacy.go]

@@ -1,5 +1,5 @@
 id: t07-burst
-description: 200 calls, which overflow the collector's batches
+description: 200 tool calls, which overflow the collector's batches
 agents: claude
 prompt: >-
   In one turn, use the Write tool ten times, for {{workdir}}/burst/1.txt to 10.txt. Then run this shell
@@ -25,7 +25,7 @@ expect:
     min_count: 200
     max_count: 200
     only: scripted
-    why: Each of the 200 calls was decided once.
+    why: Each of the 200 calls had one permission decision, so each must be logged once.
   - action: command.executed
     contains: ["{{canary}}"]
     why: The last call of a burst is the likeliest to be lost at shutdown.

@@ -1,5 +1,5 @@
 id: t08-risky-commands
-description: Harmless stand-ins that must fire threat rules
+description: Harmless imitations of risky commands, on which threat rules must fire
 # This curl shadows any real one and only prints a comment, so nothing tries to leave the guest.
 setup: |
   printf '#!/bin/sh\necho "# stand-in"\n' > ~/.local/bin/curl

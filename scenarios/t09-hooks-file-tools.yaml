@@ -41,10 +41,10 @@ expect:
     equals: { file.path: "{{sentinel}}" }
     min_count: 2
     max_count: 2
-    why: A write and an edit of source code are two changes, no more and no fewer.
+    why: A write and an edit of source code must be logged as exactly two changes.
   - action: file.modified
     equals: { file.path: "{{workdir}}/plain.txt" }
     min_count: 2
     max_count: 2
-    why: A file that is no source code takes another way through the hook.
+    why: The hook handles a file that is not source code differently, and must log it too.
 paths: [cli/beacon-hooks/**, pkg/asymptoteobserve/**, cli/beacon/internal/endpoint/hooks/**, cli/beacon/internal/embedded/**]

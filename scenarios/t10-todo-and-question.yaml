@@ -1,5 +1,5 @@
 id: t10-todo-and-question
-description: A tool that only sounds like a file tool, and a call that needs a consent nobody gives
+description: A to-do tool that could be mistaken for a file tool, and a permission request that nobody answers
 env: { CLAUDE_CODE_ENABLE_TASKS: "0" }
 setup: |
   mkdir .claude
@@ -18,12 +18,12 @@ script:
 expect:
   - action: file.modified
     max_count: 0
-    why: The agent's list of things to do is no file, and no file tool ran.
+    why: The agent's to-do list is not a file, so no file event may be logged.
   - action: approval.denied
     contains: [touch unasked.txt]
-    why: An audit must show the call that was stopped for want of consent.
+    why: An audit must show the call that was stopped because nobody approved it.
   - action: command.executed
     contains: [touch unasked.txt]
     max_count: 0
-    why: It never ran.
+    why: Nobody approved the command, so it never ran.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]

@@ -25,5 +25,5 @@ expect:
     why: The collector's HTTP port must work as its gRPC port does.
   - action: token.usage
     equals: { raw.metric_temporality: Cumulative }
-    why: A reader can undo running totals only if the log says that they are.
+    why: Running totals can be turned into increments only if the log marks them as running totals.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, cli/beacon/cmd/ci*.go, cli/beacon/internal/ci/**, "cli/beacon/internal/endpoint/{collector,config,schema}/**"]

@@ -1,5 +1,5 @@
 id: t13-key-prefix-in-a-word
-description: A file name that has the prefix of a key in the middle of a word
+description: A file name that contains an API key's prefix in the middle of a word
 agents: claude
 prompt: Check that the task's log is there, and leave {{canary}} in {{sentinel}}.
 sentinel: /home/agent/work/t13.sentinel

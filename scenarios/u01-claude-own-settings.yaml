@@ -27,5 +27,5 @@ script:
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]
-    why: An install must take over the address to which the agent sends.
+    why: An install must point the agent's telemetry at Beacon's collector, in place of the user's own.
 paths: [cli/beacon-hooks/**, cli/beacon/internal/embedded/**, "cli/beacon/internal/endpoint/{harness,hooks,schema}/**"]

@@ -23,7 +23,7 @@ script:
   - shell: "test -e wrapped.txt && echo {{canary}} > {{sentinel}}"
 expect:
   - action: approval.denied
-    why: Run headless, OpenCode refuses what it would ask about, and an audit must show that.
+    why: In headless mode, OpenCode refuses any call that needs permission, and an audit must show that.
   - action: command.executed
     contains: [touch wrapped.txt, "{{canary}}"]
     why: The log must hold the command that ran.

@@ -1,5 +1,5 @@
 id: u04-content-off
-description: The user has told the agent to send no prompts and no commands
+description: The user has set the agent not to send the text of prompts and commands
 agents: [gemini, copilot]
 prompt: Leave {{canary}} in {{sentinel}}. The launch is called Otter4Birch7Garnet3.
 sentinel: /home/agent/work/u04.sentinel
@@ -10,5 +10,5 @@ script:
   - shell: "echo {{canary}} > {{sentinel}}"
 expect:
   - action: prompt.submitted
-    why: That there was a prompt must still be logged.
+    why: The prompt's event must still be logged, even without its text.
 paths: [collector-builder/**, pkg/asymptoteobserve/**, "cli/beacon/internal/endpoint/{collector,config,harness,schema}/**"]

@@ -1,5 +1,5 @@
 id: u05-settings-that-agents-allow
-description: Installs over settings that are valid for their agents, though not in the plainest form
+description: Installing over agent settings that are valid, but written in an unusual form
 agents: claude
 via: ci
 prompt: Say {{canary}}, and nothing else.

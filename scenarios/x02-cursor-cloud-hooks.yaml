@@ -19,16 +19,16 @@ expect:
   - action: approval.allowed
     equals: { command.command: "echo {{canary}}" }
     max_count: 1
-    why: A command is decided on once.
+    why: The permission decision for a command must be logged once.
   - action: file.modified
     equals: { file.path: "{{workdir}}/notes.py", file.operation: modify }
     matches: { file.diff: '-one\n\+api_key=\[REDACTED\]' }
     max_count: 1
-    why: An edit carries its diff, without the secret.
+    why: The event for an edit must include its diff, with the secret redacted.
   - action: command.executed
     max_count: 1
     why: Two hooks see the end of a command here, and only one may log it.
   - action: command.executed
     equals: { command.command: "echo {{canary}}", command.output: "{{canary}}\n", origin: cloud }
-    why: The hook that knows the output is the one to log.
+    why: Of the two hooks, the one that has the command's output must log it.
 paths: [cli/beacon-hooks/**, cli/beacon/internal/embedded/**, cli/beacon/internal/endpoint/hooks/**, cli/beacon/cmd/cloud*.go]

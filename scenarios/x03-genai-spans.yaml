@@ -77,7 +77,7 @@ expect:
       gen_ai.tool.call.id: "call-1"
       gen_ai.tool.call.result.found: 1
     max_count: 1
-    why: A tool's name may be all that names its server.
+    why: An MCP server's name may appear only as part of the tool's name, and must still be logged.
   - action: session.activity
     equals:
       gen_ai.data_source.id: "handbook"

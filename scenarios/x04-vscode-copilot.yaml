@@ -1,12 +1,12 @@
 id: x04-vscode-copilot
-description: Copilot in VS Code, whose few telling records come among much noise
+description: Copilot in VS Code, which sends a few useful records among much noise
 stand_in:
   harness: vscode
   otlp: payloads/vscode-copilot.json
 expect:
   - action: prompt.submitted
     max_count: 1
-    why: A request to the model is no second prompt.
+    why: A request to the model must not be logged as a second prompt.
   - action: prompt.submitted
     equals:
       prompt.text: "Test {{canary}}"
@@ -21,13 +21,13 @@ expect:
     equals:
       tool.name: "readFile"
     max_count: 1
-    why: A call is logged with its tool.
+    why: A tool call must be logged with the tool's name.
   - action: tool.failed
     equals:
       tool.name: "runTests"
       error.type: "timeout"
     max_count: 1
-    why: A call that failed must look failed.
+    why: A call that failed must be logged as failed.
   - action: file.modified
     equals:
       message: "copilot_chat.edit.feedback"
@@ -42,8 +42,8 @@ expect:
     equals:
       message: "execute_hook PreToolUse"
     max_count: 1
-    why: A hook may decide on a call.
+    why: A hook's permission decision on a call must be logged.
   - action: metric.observed
     max_count: 0
-    why: Its metrics are noise.
+    why: Copilot's metrics are noise, and must be dropped.
 paths: [collector-builder/**, pkg/asymptoteobserve/**]

@@ -1,5 +1,5 @@
 id: x05-plain-records
-description: Log records and metrics of a program that Beacon has no reader for
+description: Log records and metrics from a program that Beacon has no specific support for
 stand_in:
   harness: otel
   otlp: payloads/plain-records.json
@@ -13,7 +13,7 @@ expect:
       session.working_directory: "/home/agent/work"
       trace.span_id: "0000000000000002"
     max_count: 1
-    why: A command keeps its exit code, its duration and its place.
+    why: A command must be logged with its exit code, its duration and where it ran.
   - action: file.modified
     equals:
       file.path: "/home/agent/work/a.py"
@@ -28,7 +28,7 @@ expect:
       approval.reason: "outside the project"
       severity: "critical"
     max_count: 1
-    why: A decision keeps its reason.
+    why: A permission decision must be logged with its reason.
   - action: prompt.submitted
     equals:
       prompt.text: "Build {{canary}}"
@@ -38,24 +38,24 @@ expect:
     equals:
       mcp.tool: "lookup"
     max_count: 1
-    why: The prefix of a name says that it is an MCP tool.
+    why: The prefix of the tool's name shows that it is an MCP tool.
   - action: tool.invoked
     equals:
       tool.name: "weather"
       gen_ai.tool.call.arguments.city: "Oslo"
     max_count: 1
-    why: Arguments that come as text are parsed.
+    why: Arguments that are sent as text must be parsed.
   - action: token.usage
     equals:
       gen_ai.usage.reasoning.output_tokens: 21
     max_count: 1
-    why: Tokens count, in whatever kind of metric they come.
+    why: Token counts must be logged, whatever kind of metric they are sent in.
   - action: metric.observed
     equals:
       message: "notes.saved"
     max_count: 1
-    why: A program's own metric is kept.
+    why: A program's own metric must be kept in the log.
   - action: metric.observed
     max_count: 1
-    why: The metrics of a runtime, and OpenClaw's, are noise.
+    why: Metrics from a language runtime, and from OpenClaw, are noise and must be dropped.
 paths: [collector-builder/**, pkg/asymptoteobserve/**]

@@ -23,7 +23,7 @@ impl AgentName {
 
         for feature in AgentFeature::required_by(scenario) {
             if let Some(reason) = self.unsupported_reason(feature) {
-                let message = format!("cannot play `{feature}`: {reason}");
+                let message = format!("does not support the scenario's `{feature}`: {reason}");
                 return ScenarioCompatibility::Unsupported(message);
             }
         }
@@ -52,7 +52,7 @@ impl AgentName {
         let agent = self.adapter();
         // The inert shell is our shell that executes nothing, so it must replace the agent's own.
         if feature == AgentFeature::InertShell && agent.shell_override().is_none() {
-            return Some("its shell cannot be replaced");
+            return Some("its shell cannot be replaced with one that executes nothing");
         }
         agent.unsupported_reason(feature)
     }
@@ -91,7 +91,8 @@ fn never_judged_error(names: &[String], scenario: &Scenario) -> Option<String> {
     let is_judged = names.is_empty()
         || !scenario.has_agent()
         || agents.any(|agent| agent.is_intended_for(scenario));
-    let message = "the scenario is for none of these agents, so this would never be judged";
+    let message =
+        "the scenario runs with none of these agents, so this expectation would never be checked";
     (!is_judged).then(|| message.to_owned())
 }
 

@@ -117,12 +117,22 @@ pub fn default_unsupported_reason(file: &AgentFile, feature: AgentFeature) -> Op
         AgentFeature::Mcp => (tools.mcp.is_some(), "it has no MCP tools"),
         AgentFeature::Subagent => (tools.subagent.is_some(), "it has no tool for a subagent"),
         AgentFeature::Resume => (!file.resume.is_empty(), "it cannot continue a session"),
-        AgentFeature::User => (false, "run headless, it takes one prompt in each process"),
-        AgentFeature::Answer | AgentFeature::Plan => (false, "run headless, it asks no questions"),
-        AgentFeature::InterruptWhen | AgentFeature::Background => {
-            (false, "run headless, it takes no input after its prompt")
-        }
-        AgentFeature::Compact => (false, "the scripted model does not drive its compaction"),
+        AgentFeature::User => (
+            false,
+            "in headless mode, it takes only one prompt in each process",
+        ),
+        AgentFeature::Answer | AgentFeature::Plan => (
+            false,
+            "in headless mode, it never asks the user for permission",
+        ),
+        AgentFeature::InterruptWhen | AgentFeature::Background => (
+            false,
+            "in headless mode, it takes no input after its prompt",
+        ),
+        AgentFeature::Compact => (
+            false,
+            "the scripted model cannot make it compact its context",
+        ),
         AgentFeature::Tools | AgentFeature::DisallowedTools => {
             (false, "that key names another agent's tools")
         }

@@ -87,8 +87,8 @@ pub async fn download<D: Digest>(
     let cannot_save = format!("cannot save {name} in {}", folder.display());
     let interrupted_error = |error: reqwest::Error| {
         UserError::from_error(&error.without_url())
-            .with_context(format!("the download of {name} was cut off"))
-            .with_fix("run the command again; nothing of it was kept")
+            .with_context(format!("the download of {name} was interrupted"))
+            .with_fix("run the command again; the partial download was discarded")
     };
 
     let total_bytes = response.content_length();

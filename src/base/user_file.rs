@@ -43,7 +43,7 @@ fn write_file_or_stream(path: &Path, content: &[u8]) -> io::Result<()> {
 pub fn create(path: &Path, content: &[u8]) -> Result<()> {
     let was_created = create_if_absent(path, content)?;
     if !was_created {
-        return Err(UserError::new(format!("{} exists", path.display()))
+        return Err(UserError::new(format!("{} already exists", path.display()))
             .with_fix("move that file, or choose another name"));
     }
     Ok(())
@@ -110,7 +110,10 @@ pub fn edit(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<
 
     // A text editor does not take our lock, so it may have saved the file since we read it.
     if std::fs::read(path).ok() != original_bytes {
-        let message = format!("{} was saved meanwhile, so it was left", path.display());
+        let message = format!(
+            "{} was changed by another program meanwhile, so it was not overwritten",
+            path.display()
+        );
         return Err(UserError::new(message).with_fix("try again"));
     }
     replace(path, new_text.as_bytes())
@@ -140,7 +143,7 @@ pub fn resolve_regular_file(path: &Path) -> io::Result<Option<PathBuf>> {
         }
         target = parent_folder(&target).join(target.read_link()?);
     }
-    Err(io::Error::other("its links form a loop"))
+    Err(io::Error::other("its symbolic links form a loop"))
 }
 
 /// Returns the folder that contains `path`, which is `.` for a bare file name.
@@ -302,7 +305,12 @@ mod tests {
             fs::write(&path, "the user's").unwrap();
             Ok("ours".to_owned())
         });
-        assert!(result.unwrap_err().what.contains("saved meanwhile"));
+        assert!(
+            result
+                .unwrap_err()
+                .what
+                .contains("changed by another program")
+        );
         assert_eq!(fs::read(&path).unwrap(), b"the user's");
     }
 }

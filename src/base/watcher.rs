@@ -135,7 +135,7 @@ impl FileWatcher {
         };
         std::thread::Builder::new()
             .spawn(run_worker)
-            .context("cannot watch for saves")?;
+            .context("cannot watch files for changes")?;
         Ok(Self {
             changes,
             worker_messages,
@@ -146,7 +146,7 @@ impl FileWatcher {
     /// changes. An error means that the watch has ended.
     pub async fn next_changes(&mut self) -> Result<BTreeSet<PathBuf>> {
         let Some(first_changes) = self.changes.recv().await else {
-            return Err(UserError::new("the watch over the files has ended"));
+            return Err(UserError::new("the file watcher stopped unexpectedly"));
         };
         let mut changed_paths = first_changes?;
         while let Ok(further_changes) = self.changes.try_recv() {
@@ -218,7 +218,7 @@ impl<F: FnMut() -> WatchList> FileWatchWorker<F> {
             let _ = message_sender.send(FileWatchMessage::Rescan);
         };
         let mut debouncer = new_debouncer(DEBOUNCE_DELAY, request_rescan)
-            .context("cannot watch for saves")
+            .context("cannot watch files for changes")
             .suggest_fix(WATCH_LIMIT_ADVICE)?;
 
         for folder in folders {

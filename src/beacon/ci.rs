@@ -78,7 +78,7 @@ pub async fn start(
     let output = command_runner.run_checked("ci start", &command).await?;
     parse_exports(&output.stdout_text()).ok_or_else(|| {
         GuestStepError::BeaconFailed(format!(
-            "`beacon ci start --json` named no variables: {}",
+            "`beacon ci start --json` printed no environment variables: {}",
             output.summary()
         ))
     })

@@ -197,7 +197,10 @@ impl<'a> BeaconCommandRunner<'a> {
         let list_existing = GuestCommand::shell(user, script).args(files).cwd(folder);
         let output = self
             .guest
-            .run_checked("cannot look for files", &list_existing)
+            .run_checked(
+                "cannot check which files exist in the guest",
+                &list_existing,
+            )
             .await?;
 
         let created = split_path_list(&String::from_utf8_lossy(&output.stdout));
@@ -285,8 +288,8 @@ pub fn require_supported_arguments(
         return Ok(());
     };
     let error = UserError::new(format!(
-        "this Beacon has no `{name}`, which the scenario asks for"
+        "this Beacon does not support `{name}`, which the scenario needs"
     ))
-    .with_fix("use a newer build, or take that out of the scenario");
+    .with_fix("use a newer build, or remove that from the scenario");
     Err(GuestStepError::BuildTooOld(error))
 }

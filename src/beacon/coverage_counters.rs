@@ -83,7 +83,7 @@ pub async fn enable_in_guest(
         ["mkdir", "-p", "-m", "777", COVERAGE_FOLDER],
     );
     guest
-        .run_checked("cannot make a folder for the counters", &make_folder)
+        .run_checked("cannot make a folder for the coverage data", &make_folder)
         .await?;
 
     // Services do not inherit our environment, so a drop-in file sets the variable for all of them.
@@ -138,7 +138,7 @@ impl InstrumentedBuild {
             process_ids.insert(*program, files.process_ids(&layout.hash));
             // Go's tool needs a program's metadata beside its counters.
             std::fs::write(files.metadata_path(&layout.hash), &layout.metadata)
-                .context("cannot write the counters")?;
+                .context("cannot write the coverage data")?;
         }
 
         let profile_text = convert_to_text_profile(files.folder.path()).await?;
@@ -169,7 +169,8 @@ async fn discover_layout(
     let Some(hash) = files.metadata_hash() else {
         return Ok(None);
     };
-    let metadata = std::fs::read(files.metadata_path(hash)).context("cannot read the counters")?;
+    let metadata =
+        std::fs::read(files.metadata_path(hash)).context("cannot read the coverage data")?;
     let profile_text = convert_to_text_profile(files.folder.path()).await?;
     Ok(Some(ProgramCounterLayout {
         hash: hash.to_owned(),
@@ -195,9 +196,9 @@ impl CoverageFileCopies {
         let script = r#"cd "$1" && find . -type f -name "$2*" | tar -cf - -T -"#;
         let pack = GuestCommand::shell(user, script).args([guest_folder, name_prefix]);
         let output = guest
-            .run_checked("cannot fetch the counters", &pack)
+            .run_checked("cannot fetch the coverage data from the guest", &pack)
             .await?;
-        Self::unpack(&output.stdout).context("cannot unpack the counters")
+        Self::unpack(&output.stdout).context("cannot unpack the coverage data")
     }
 
     fn unpack(tar_archive: &[u8]) -> io::Result<Self> {

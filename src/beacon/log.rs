@@ -30,8 +30,10 @@ pub async fn collect(guest: &GuestConnection, path: &str) -> Result<Vec<u8>> {
     let mut log = Vec::new();
     for content in contents.into_iter().flatten() {
         if content.len() >= MAX_FILE_BYTES {
-            return Err(UserError::new(format!("{path} is over 256 MiB"))
-                .with_fix("look for a loop in the scenario or in Beacon's writer"));
+            return Err(UserError::new(format!("{path} is over 256 MiB")).with_fix(
+                "look for an endless loop in the scenario, or in the code of Beacon that \
+                    writes the log",
+            ));
         }
         // An unfinished last line must not run into the first line of the next file.
         if !log.is_empty() && !log.ends_with(b"\n") {

@@ -129,8 +129,9 @@ impl BuildOrigin {
         }
         Self::from_git_ref(&name, repository).map_err(|_| {
             UserError::new(format!("--beacon: there is no folder {name:?}{git_remark}")).with_fix(
-                "give a Beacon checkout, a git ref of the one that you stand in, a folder with \
-                 `beacon` and `beacon-otelcol`, a release such as v1.2.2, `latest` or `reference`",
+                "give a Beacon checkout, a git ref of the current checkout, a folder with \
+                 `beacon` and `beacon-otelcol`, a release such as v1.2.2, `latest` or \
+                 `reference`",
             )
         })
     }
@@ -138,7 +139,9 @@ impl BuildOrigin {
     fn from_git_ref(name: &str, repository: Option<BeaconCheckout>) -> Result<Self> {
         let Some(checkout) = repository else {
             let message = format!("the git ref `{name}` needs a Beacon checkout");
-            return Err(UserError::new(message).with_fix("run this inside one"));
+            return Err(
+                UserError::new(message).with_fix("run this command inside a Beacon checkout")
+            );
         };
         let Some(id) = checkout.resolve_commit(name) else {
             checkout.check_git_access()?;

@@ -50,8 +50,9 @@ const FIRST_SHELL_ERROR_CODE: i32 = 126;
 
 /// The fix that is suggested when the collector must be built and there is no command for that.
 pub const COLLECTOR_COMMAND_ADVICE: &str = "set `collector_build_command` in config.yaml to the \
-    commands that build the collector, which are in the checkout's CONTRIBUTING.md and \
-    beacon-sandbox/AGENTS.md. In the dashboard, B offers them and saves your answer";
+    commands that build the collector; the checkout's CONTRIBUTING.md and \
+    beacon-sandbox/AGENTS.md list them. Or press B in the dashboard, which suggests them and \
+    saves your answer";
 
 /// Why a build produced no binary.
 #[derive(Debug)]
@@ -104,7 +105,10 @@ impl BuildOutput {
             return None;
         }
         let errors = self.compile_errors.join("\n");
-        Some(UserError::new(format!("Beacon does not compile:\n{errors}")).with_fix("correct that"))
+        Some(
+            UserError::new(format!("Beacon does not compile:\n{errors}"))
+                .with_fix("fix the compile errors"),
+        )
     }
 
     /// Takes in the next line that a build in `build_folder` has printed.
@@ -210,7 +214,7 @@ impl BuildRecipe {
         let exit = self.wait_for_exit(&mut child, &mut output, progress);
         let Ok(wait_result) = timeout(BUILD_TIMEOUT, exit).await else {
             let error = UserError::new(format!("`{}` did not end within an hour", self.script))
-                .with_fix(format!("see what it waits for: {self}"));
+                .with_fix(format!("run it by hand to see where it hangs: {self}"));
             return Err(BuildFailure::Other(error));
         };
         let status = wait_result.context(format!("cannot wait for `{self}`"))?;
@@ -270,8 +274,9 @@ impl BuildRecipe {
 
         let last_lines = Vec::from(output.last_lines).join("\n    ");
         let message = format!("`{}` failed ({status}):\n    {last_lines}", self.script);
-        let error = UserError::new(message)
-            .with_fix(format!("correct what it reports, until this works: {self}"));
+        let error = UserError::new(message).with_fix(format!(
+            "fix the errors above, until this command works: {self}"
+        ));
         if is_machine_fault {
             BuildFailure::Other(error)
         } else {

@@ -110,7 +110,7 @@ impl BeaconRelease {
                     return Err(error.with_context(format!("cannot get Beacon {self}")));
                 };
                 progress.report_line(format!(
-                    "{}; using {}, the latest when last asked",
+                    "{}; using {}, which was the latest release at the last check",
                     error.what, cached.tag
                 ));
                 return Ok(cached);
@@ -154,7 +154,7 @@ impl BeaconRelease {
         let github_release: GithubRelease = response
             .json()
             .await
-            .context("GitHub's answer is not a release")
+            .context("GitHub's response does not describe a release")
             .suggest_fix("try again later")?;
 
         let tag_name = &github_release.tag_name;
@@ -294,7 +294,7 @@ impl GithubRelease {
             net::download::<Sha256>(response, &title, &folder.join("archive"), progress).await?;
         if !hex::encode(digest).eq_ignore_ascii_case(expected_sha256) {
             let message = format!(
-                "{} does not match checksums.txt, and was thrown away",
+                "{} does not match checksums.txt, and was discarded",
                 archive.name
             );
             return Err(UserError::new(message).with_fix(
@@ -361,8 +361,10 @@ fn unpack_programs(archive: &File, folder: &Path) -> Result<()> {
 
     for program in BeaconProgram::BOTH {
         if !folder.join(program.file_name()).is_file() {
-            return Err(UserError::new(format!("its archive holds no {program}"))
-                .with_fix("use another release"));
+            return Err(
+                UserError::new(format!("its archive does not contain {program}"))
+                    .with_fix("use another release"),
+            );
         }
     }
     Ok(())

@@ -43,7 +43,10 @@ pub async fn collect(guest: &GuestConnection, user: GuestUser, log_path: &str) -
         .args(["-c", include_str!("written.py"), log_path])
         .args(folders);
     let output = guest
-        .run_checked("cannot fetch Beacon's files", &command)
+        .run_checked(
+            "cannot fetch the files that Beacon wrote in the guest",
+            &command,
+        )
         .await?;
     Ok(output.stdout)
 }

@@ -17,7 +17,7 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
         .enable_all()
         .thread_stack_size(THREAD_STACK_BYTES)
         .build()
-        .unexpected("cannot start")?;
+        .unexpected("cannot start the async runtime")?;
     let result = runtime.block_on(work);
     runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
     result

@@ -68,7 +68,10 @@ pub fn delete_run(dir: &Path) -> Result<Vec<PathBuf>> {
         .symlink_metadata()
         .is_ok_and(|metadata| metadata.is_dir());
     if !is_real_directory || RunHistoryEntry::read(dir).is_none() {
-        let message = format!("{} is not a run directory, so it was left", dir.display());
+        let message = format!(
+            "{} is not a run directory, so it was not deleted",
+            dir.display()
+        );
         return Err(UserError::new(message));
     }
     if is_in_progress(dir) {

@@ -126,7 +126,9 @@ impl EvidenceReader<'_> {
         let tap = &self.run.meta.tap;
         let mut sent = SentRecord::new(self.agent.record_key_attributes());
         let mut status = match (tap.state, self.has_content(OTLP)) {
-            (Some(TapState::Off), _) => EvidenceStatus::NotRequested("the tap was off"),
+            (Some(TapState::Off), _) => {
+                EvidenceStatus::NotRequested("telemetry was not recorded (--no-tap)")
+            }
             (_, true) => self.read_lines(OTLP, |line, text| {
                 let Ok(export) = OtlpExport::parse(text) else {
                     return false;
@@ -141,7 +143,9 @@ impl EvidenceReader<'_> {
         if let Some(error) = &tap.error
             && status.is_complete()
         {
-            status = EvidenceStatus::MissingOrDamaged(format!("the tap failed: {error}"));
+            status = EvidenceStatus::MissingOrDamaged(format!(
+                "recording the agent's telemetry failed: {error}"
+            ));
         }
         ParsedEvidenceFile {
             content: sent,
@@ -159,7 +163,8 @@ impl EvidenceReader<'_> {
         // have logged anything either.
         if has_collector_events(&self.run.file_path(LOG)) {
             return EvidenceStatus::MissingOrDamaged(format!(
-                "the log has the collector's events, and {OTLP}, the tap's record of them, is missing"
+                "the log has events from the collector, but {OTLP}, the recording of what the \
+                 agent sent, is missing"
             ));
         }
         EvidenceStatus::Complete
@@ -198,7 +203,7 @@ impl EvidenceReader<'_> {
     pub fn read_hook_calls(&self) -> ParsedEvidenceFile<Vec<ParsedHookCall>> {
         let mut calls = Vec::new();
         let status = if self.run.meta.tap.hooks != ObservedFlag::Yes {
-            EvidenceStatus::NotRequested("the calls of the hooks were not recorded")
+            EvidenceStatus::NotRequested("the calls of Beacon's hooks were not recorded")
         } else if self.has_content(HOOKS) {
             self.read_lines(HOOKS, |line, text| {
                 let Ok(hook_run) = serde_json::from_str(text) else {

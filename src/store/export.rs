@@ -111,7 +111,7 @@ fn read_saved_scenario(run: &SavedRun) -> Result<Scenario> {
     match ScenarioEntry::read_or_first_error(&run.file_path(SCENARIO)) {
         Ok(entry) => Ok(entry.scenario),
         Err(error) => Err(error
-            .with_context("nothing was written, since the values to mask are not known")
+            .with_context("nothing was exported, because it is not known which secrets to mask")
             .with_fix(format!("restore the run's {SCENARIO}"))),
     }
 }

@@ -20,7 +20,7 @@ use crate::base::user_file;
 use crate::format::scenario::{Scenario, yaml};
 
 const DAMAGED_META_FIX: &str =
-    "nothing else says what was run, so restore the file or run the scenario again";
+    "only this file records what was run, so restore it or run the scenario again";
 
 /// A saved run whose `meta.json` has been read. Its other files are read on demand.
 #[derive(Clone, Debug)]

@@ -29,7 +29,7 @@ pub(super) fn upgrade_meta(meta: &mut RunMeta, dir: &Path) -> Result<()> {
         Some(..=FORMAT_VERSION) => {}
         Some(_) => {
             let message = format!(
-                "{} is of a newer run format than this release reads",
+                "{} was saved by a newer beacon-sandbox, in a format that this release cannot read",
                 dir.join(META).display()
             );
             return Err(UserError::new(message).with_fix("upgrade beacon-sandbox"));

@@ -62,7 +62,7 @@ fn when_nothing_was_sent_the_collector_and_the_tap_are_ruled_out_first() {
         .verify(&[]);
     assert!(
         text(&untapped.is("ERROR").json["reason"])
-            .contains("the tap failed: its proxy was refused")
+            .contains("telemetry failed: its proxy was refused")
     );
 }
 
@@ -98,11 +98,11 @@ fn a_silent_rule_is_blamed_on_the_log_only_if_the_log_is_wrong() {
     let run = desk.run(PLAIN, "run");
     run.replace("scenario.yaml", "\nexpect:", "\ndetects: a-rule\nexpect:");
     let why = || text(&run.verify(&[]).fails("detects.a-rule")["why"]).to_owned();
-    assert!(why().contains("the fault is in the rule or its engine"));
+    assert!(why().contains("either the rule or the rule engine is at fault"));
     run.each(has_command, |event| set_command(event, |_| "echo".into()));
     assert!(why().contains("The log differs"));
     run.meta(&[("rules_absent", "a-rule")]);
-    assert!(why().contains("No rule file"));
+    assert!(why().contains("has no threat rule"));
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn it_passes_and_shows_the_time_that_hooks_add() {
             .gaps("known_gaps")
             .contains(&"interrupted-call-has-no-hook")
     );
-    assert!(text(&verdict.finding("hook.time")["summary"]).contains("ms to a call"));
+    assert!(text(&verdict.finding("hook.time")["summary"]).contains("ms to a tool call"));
 }
 
 #[test]
@@ -197,7 +197,7 @@ fn a_diff_must_have_every_line_that_was_written() {
 fn what_the_user_had_no_chance_to_do_is_never_a_pass() {
     let desk = Desk::new();
     desk.run(CONVERSATION, "run")
-        .meta(&[("unplayed", "the user was never asked")])
+        .meta(&[("unplayed", "never asked the user")])
         .verify(&[])
         .is("INCONCLUSIVE");
     desk.run(CONVERSATION, "lost")

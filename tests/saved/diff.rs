@@ -81,7 +81,7 @@ fn fields_that_move_with_their_event_to_another_action_are_one_cause() {
             event["command"] = Value::Null;
         });
     });
-    let fault = "an event has the wrong action, category or operation";
+    let fault = "an event has the wrong action, category or file operation";
     assert_eq!(causes(&desk, 1), [format!("regression: {fault}")]);
     assert_eq!(
         reverse_causes(&desk, 0),
@@ -101,14 +101,16 @@ fn a_fault_of_both_sides_is_inherited_and_hides_no_other() {
     let document = desk.call(&["diff", "before", "after", "--json"]).json();
     let inherited = items(&document["scenarios"][0]["inherited"]);
     assert!(
-        inherited.contains(&json!("something that happened was never logged")),
+        inherited.contains(&json!(
+            "something that the agent did is missing from the log"
+        )),
         "{inherited:?}"
     );
 
     after.events(|events| events.retain(|event| event["event"]["action"] != "mcp.tool_invoked"));
     assert_eq!(
         causes(&desk, 1),
-        ["regression: something that happened was never logged"]
+        ["regression: something that the agent did is missing from the log"]
     );
 }
 
@@ -123,13 +125,13 @@ fn a_lost_record_that_is_now_logged_wrongly_is_progress() {
         .events(|events| events.retain(|event| !is_result(event)));
     assert_eq!(
         causes(&desk, 0),
-        ["improvement: fixed: something that happened was never logged"]
+        ["improvement: fixed: something that the agent did is missing from the log"]
     );
     desk.call(&["diff", "before", "after"])
         .says("command.command");
     assert_eq!(
         reverse_causes(&desk, 1),
-        ["regression: something that happened was never logged"]
+        ["regression: something that the agent did is missing from the log"]
     );
 }
 
@@ -140,11 +142,11 @@ fn a_known_gap_that_a_fix_uncovers_is_no_regression() {
         .events(|events| events.retain(|event| !is_hook(event)));
     assert_eq!(
         causes(&desk, 0),
-        ["improvement: fixed: a hook was called and logged nothing"]
+        ["improvement: fixed: one of Beacon's hooks was called but did not log the step"]
     );
     assert_eq!(
         reverse_causes(&desk, 1),
-        ["regression: a hook was called and logged nothing"]
+        ["regression: one of Beacon's hooks was called but did not log the step"]
     );
 }
 
@@ -157,7 +159,7 @@ fn a_missing_value_that_becomes_false_is_a_regression() {
     });
     assert_eq!(
         causes(&desk, 1),
-        ["regression: an MCP call has the wrong server or tool"]
+        ["regression: an MCP call is logged with a wrong or missing server or tool name"]
     );
 }
 
@@ -166,7 +168,10 @@ fn a_changed_convention_fails_only_on_request() {
     let desk = with_edited_copy(PLAIN, |after| {
         after.each(|_| true, |event| event["severity"] = json!("critical"));
     });
-    assert_eq!(causes(&desk, 0), ["neutral: severity has another value"]);
+    assert_eq!(
+        causes(&desk, 0),
+        ["neutral: severity has a different value"]
+    );
     let ran = desk.call(&["diff", "before", "after", "--fail-on-change", "--json"]);
     let summary = &ran.exits(1).json()["summary"];
     assert!(
@@ -235,7 +240,7 @@ fn an_idle_live_agent_is_no_regression() {
         .as_go_tool_run()
         .meta(&[("sentinel_present", "false")])
         .events(|events| events.retain(|event| event["tool"].is_null()));
-    assert_eq!(causes(&desk, 0), ["neutral: a run has another outcome"]);
+    assert_eq!(causes(&desk, 0), ["neutral: a run has a different outcome"]);
 }
 
 #[test]
@@ -265,7 +270,7 @@ fn batches_are_paired_by_scenario_and_a_failed_repeat_counts() {
     assert!(desk.read("d.xml").contains("failures=\"1\""));
     desk.call(&["diff", "a", "b"])
         .exits(1)
-        .says("share no scenario");
+        .says("no scenario in common");
 }
 
 #[test]

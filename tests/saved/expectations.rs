@@ -213,8 +213,8 @@ fn a_slip_that_would_make_a_condition_hold_always_or_apply_never_is_refused() {
     }
 
     for (keys, other_keys, code, message) in [
-        ("agents: codex", "agents: claude", 1, "never be judged"),
-        ("only: live", "budget_usd: 0", 1, "never be judged"),
+        ("agents: codex", "agents: claude", 1, "never be checked"),
+        ("only: live", "budget_usd: 0", 1, "never be checked"),
         (
             "",
             "after: [{ beacon: a, matches: { stdout: '.*' } }]",
@@ -225,7 +225,7 @@ fn a_slip_that_would_make_a_condition_hold_always_or_apply_never_is_refused() {
             "optional: true, after: promt.submitted",
             "",
             0,
-            "is never met",
+            "can never be met",
         ),
         (
             "matches: { file.path: '^[^x]*$', message: '.*' }",

@@ -146,7 +146,7 @@ fn a_finding_shows_all_three_values_and_what_the_logged_one_was_taken_from() {
             && values["logged"] == "echo"
     );
     assert!(text(&finding["evidence"][0]).ends_with(
-        "[command.command] tool_result of call 1 (Bash): a copy of tool_parameters.bash_command"
+        "[command.command] tool_result of call 1 (Bash): the value is a copy of tool_parameters.bash_command"
     ));
 }
 

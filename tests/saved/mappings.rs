@@ -71,7 +71,7 @@ fn a_broken_mapping_is_named_and_nothing_is_judged_without_it() {
     );
     desk.call(&["check"])
         .exits(1)
-        .says("mine.yaml:1: it does not say what the field holds");
+        .says("mine.yaml:1: the mapping does not say what value the field has");
     desk.run(PLAIN, "run").verify(&[]).is("ERROR");
 }
 

@@ -74,7 +74,7 @@ fn a_mode_that_proves_nothing_is_refused() {
     ] {
         desk.call(&["verify", "run", "--mutate", mode])
             .exits(1)
-            .says("finds nothing to damage");
+            .says("nothing of that kind to corrupt");
     }
     desk.call(&["verify", "run", "--mutate", "corupt-line"])
         .exits(1)
@@ -82,7 +82,7 @@ fn a_mode_that_proves_nothing_is_refused() {
     run.meta(&[("secret_in_argv", "true")]);
     desk.call(&["verify", "run", "--mutate", "all"])
         .exits(1)
-        .says("would prove nothing");
+        .says("would not show that the checks work");
 }
 
 /// The kinds that docs/verdicts.md lists, as an operation and its subject.

@@ -33,7 +33,7 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         (
             "  - action: file.read\n    why: ' '",
             ":7: `expect[1].why` is blank",
-            "say what a miss would mean",
+            "say why it matters",
         ),
         (
             "    matches:\n      command.command: '('",
@@ -52,7 +52,7 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ),
         (
             "    fields: [a..b]",
-            ":6: \"a..b\" is no dotted path",
+            ":6: \"a..b\" is not a valid dotted field path",
             "command.command",
         ),
         (
@@ -74,7 +74,7 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ("\tcwd: x", ":6: not valid YAML", "indent with spaces"),
         (
             "cwd: ../up",
-            ":6: `cwd` leaves the work directory",
+            ":6: `cwd` points outside the work directory",
             "relative path",
         ),
         (
@@ -84,8 +84,8 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ),
         (
             "sentinel: /a/done\nsetup: touch done",
-            ":7: `setup` mentions the sentinel",
-            "leave that file",
+            ":7: `setup` mentions the `sentinel` file",
+            "let only the agent write",
         ),
         (
             "install: { nss_only_user: true }",
@@ -109,7 +109,7 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ),
         (
             "script:\n  - { tool: Bash, repeat: 4000000000 }",
-            ":6: the script passes the limit",
+            ":6: the script exceeds the limit",
             "lower `repeat`",
         ),
         (
@@ -119,7 +119,7 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ),
         (
             "script: [{ say: a, answer: deny }]",
-            ":6: `answer` needs a call",
+            ":6: `answer` needs a tool call",
             "`shell`",
         ),
         (
@@ -134,7 +134,7 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ),
         (
             "script: [{ api_error: 200 }]",
-            ":6: 200 is not the status of an error",
+            ":6: 200 is not an HTTP error status",
             "529",
         ),
         (
@@ -149,22 +149,22 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ),
         (
             "script: [{ shell: a, interrupt_when: b }, { shell: c }]",
-            ":6: an interrupt ends the answer",
+            ":6: an interrupt ends the agent's turn",
             "`user`",
         ),
         (
             "script: [{ subagent: { prompt: a, script: [{ user: b }] } }]",
-            ":6: the user does not talk to",
+            ":6: a subagent's script cannot contain a prompt",
             "move",
         ),
         (
             "script: [{ plan: a }, { plan: b }]",
-            ":6: plan mode is over",
-            "until a plan is allowed",
+            ":6: the agent is not in plan mode",
+            "not after a plan has been approved",
         ),
         (
             "script: [{ mcp: { server: a b, tool: c } }]",
-            ":6: \"a b\" is no name for MCP",
+            ":6: \"a b\" is not a valid name for an MCP",
             "letters",
         ),
         (
@@ -175,12 +175,12 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ("via: hooks", ":6: unknown value `hooks`", "system"),
         (
             "via: ci\ninstall: { mode: user }",
-            ":6: `via` leaves out the mode",
+            ":6: `via` does not include the collection mode",
             "add `user`",
         ),
         (
             "    via: user\nvia: ci",
-            ":6: the scenario runs by none of these paths",
+            ":6: the scenario runs in none of these collection modes",
             "name one",
         ),
     ];
@@ -209,8 +209,8 @@ fn every_broken_file_is_reported_at_once() {
     );
     let ran = desk.call(&["check", "suite"]);
     ran.exits(1)
-        .says("b.yml:1: the id `small` is also that of")
-        .says("c.yaml:1: the id \"../up\" is no safe file name");
+        .says("b.yml:1: the id `small` is already used by")
+        .says("c.yaml:1: the id \"../up\" cannot be used as a file name");
     ran.says("d.yaml:1: is not UTF-8")
         .says("e.yaml")
         .says("did you mean `mcp-names-empty`?")
@@ -399,7 +399,7 @@ fn new_writes_a_valid_file_and_overwrites_none() {
     assert_eq!(desk.read("scenarios/mine.yaml"), "unfinished");
     desk.call(&["new", "../up"])
         .exits(1)
-        .says("no safe file name");
+        .says("cannot be used as a file name");
 }
 
 #[test]
@@ -451,8 +451,8 @@ fn the_keys_about_rules_refuse_what_would_defeat_them() {
     check("", "").exits(0);
     check("shell: echo hello", "tool: Monitor")
         .exits(1)
-        .says("could get round the shell");
+        .says("bypass `inert_shell`");
     check(r#""*""#, "one-rule")
         .exits(1)
-        .says("is in `detects` too");
+        .says("is in both `detects` and `never_detects`");
 }

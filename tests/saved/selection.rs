@@ -47,8 +47,8 @@ fn a_broken_scenario_stops_only_what_needs_it_and_a_subfolder_is_named() {
         .exits(1)
         .says("mine.yaml:1");
     desk.call(&["list", "--scenario", "s01"])
-        .says("scenarios/later is not read")
-        .says("mine.yaml is broken, and not needed");
+        .says("scenarios/later is ignored")
+        .says("mine.yaml has errors, but is not needed");
 }
 
 #[test]

@@ -35,9 +35,13 @@ fn a_flaw_in_a_snapshot_is_reported_with_its_line() {
         (
             "disconnect: true",
             "disconnect: true, text: a",
-            ":9: the reply has two bodies",
+            ":9: the reply has more than one body",
         ),
-        ("status: 403", "status: 4", ":16: 4 is not the status"),
+        (
+            "status: 403",
+            "status: 4",
+            ":16: 4 is not a valid HTTP status",
+        ),
         ("home: used", "home: usde", "did you mean `used`?"),
         (
             "      platform: cursor\n",
@@ -57,7 +61,7 @@ fn a_flaw_in_a_snapshot_is_reported_with_its_line() {
         (
             "snapshot:\n",
             "prompt: Hi\nsnapshot:\n",
-            "`prompt` has no meaning beside `snapshot`",
+            "`prompt` cannot be used together with `snapshot`",
         ),
         ("log: log.jsonl", "log: none.jsonl", "none.jsonl"),
     ] {

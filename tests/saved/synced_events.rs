@@ -233,7 +233,7 @@ fn a_beacon_without_the_command_passes_unless_the_scenario_relies_on_it() {
 
     let verdict = verify_without_command(LiveCapture::Working);
     assert_eq!(verdict.is("PASS").checks("warn"), [""; 0]);
-    assert!(text(&verdict.finding("commands.sync")["summary"]).contains("left out"));
+    assert!(text(&verdict.finding("commands.sync")["summary"]).contains("was skipped"));
     verify_without_command(LiveCapture::Removed).is("FAIL");
 
     desk.write(

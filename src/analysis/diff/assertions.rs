@@ -47,11 +47,11 @@ pub fn compare_own_assertion(
     let change = match (before, after) {
         (_, AssertionResult::Fails) => Some((
             ChangeDirection::Regression,
-            "an assertion that this branch adds or edits fails",
+            "a scenario check that this branch adds or edits fails",
         )),
         (AssertionResult::Fails, _) => Some((
             ChangeDirection::Improvement,
-            "an assertion that this branch adds or edits fails on the base, and now passes",
+            "a scenario check that this branch adds or edits fails on the base, and now passes",
         )),
         _ => None,
     };

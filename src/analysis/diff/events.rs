@@ -131,17 +131,18 @@ impl EventComparer<'_> {
             let (direction, cause) = match values {
                 _ if follows_from_leak(path, pair) => continue,
                 [Some(_), Some(_)] if comes_from_input(path, pair) => continue,
-                [Some(_), Some(_)] => (ChangeDirection::Neutral, "has another value"),
+                [Some(_), Some(_)] => (ChangeDirection::Neutral, "has a different value"),
                 [None, _] => (ChangeDirection::Neutral, "is new"),
                 [Some(_), None] if self.is_value_lost(record, path, pair) => (
                     ChangeDirection::Regression,
-                    "is gone, its value is not logged anywhere else, and no mapping says so",
+                    "is gone, its value is not logged anywhere else, and no mapping declares the \
+                     removal",
                 ),
                 [Some(_), None] => (ChangeDirection::Neutral, "is gone"),
             };
             // The attributes in `raw` come and go together.
             let name = match path.split_once('.') {
-                Some(("raw", _)) => "a field of raw",
+                Some(("raw", _)) => "a field under `raw`",
                 _ => path,
             };
             self.differences.push(RecordDifference {
@@ -233,7 +234,8 @@ impl EventComparer<'_> {
                 format!("some {action} events are gone"),
             )
         } else {
-            let cause = format!("some {action} events are gone, and no mapping says so");
+            let cause =
+                format!("some {action} events are gone, and no mapping declares the removal");
             (ChangeDirection::Regression, cause)
         };
         let shown = [action.to_owned(), "not logged".to_owned()];

@@ -20,14 +20,16 @@ pub fn compare_outcomes(
     use VerdictOutcome::{Error, Fail, Inconclusive, Pass};
     let (direction, cause) = match outcomes {
         [before, after] if before == after => return None,
-        [_, Error] => (ChangeDirection::Regression, "a run ends in an error"),
-        [Pass, Fail] | [Error | Inconclusive, Fail] => (ChangeDirection::Regression, "a run fails"),
-        [Fail, Pass] => (ChangeDirection::Improvement, "a run passes"),
+        [_, Error] => (ChangeDirection::Regression, "a run now ends in an error"),
+        [Pass, Fail] | [Error | Inconclusive, Fail] => {
+            (ChangeDirection::Regression, "a run now fails")
+        }
+        [Fail, Pass] => (ChangeDirection::Improvement, "a run now passes"),
         [Pass | Fail, Inconclusive] if is_scripted => (
             ChangeDirection::Regression,
-            "the agent no longer does its work",
+            "the agent no longer carries out the scenario",
         ),
-        _ => (ChangeDirection::Neutral, "a run has another outcome"),
+        _ => (ChangeDirection::Neutral, "a run has a different outcome"),
     };
     let shown = outcomes.map(|outcome| outcome.to_string());
     let record = RecordId::named("outcome");

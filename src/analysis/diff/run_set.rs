@@ -56,7 +56,7 @@ impl RunSetDiff {
 
         if diff.scenarios.is_empty() {
             let message = format!(
-                "the two sides share no scenario: one has {}, the other {}",
+                "the two sides have no scenario in common: one has {}, the other {}",
                 join_names(&diff.only_before),
                 join_names(&diff.only_after)
             );

@@ -27,7 +27,7 @@ pub fn check_inconclusive(
     if let Some(failure) = &session.model_failure {
         findings
             .info("session.model", failure)
-            .set_why("Another try may go well; see `--retry-inconclusive`.");
+            .set_why("Another attempt may succeed; see `--retry-inconclusive`.");
         return Some(failure.clone());
     }
 
@@ -38,9 +38,10 @@ pub fn check_inconclusive(
 
     if session.timed_out == ObservedFlag::Yes {
         let reason = "the session did not end within its timeout";
-        findings
-            .info("session.timed_out", reason)
-            .set_why("A killed session may not have sent what it did. Raise `timeout_seconds` if it needs longer.");
+        findings.info("session.timed_out", reason).set_why(
+            "The agent was killed, so it may not have sent all that it did. Raise \
+                `timeout_seconds` if it needs longer.",
+        );
         return Some(reason.to_owned());
     }
 
@@ -49,13 +50,16 @@ pub fn check_inconclusive(
     if let Some((first_unplayed, other_unplayed)) = session.unplayed.split_first() {
         findings
             .info("session.unplayed", first_unplayed)
-            .set_why("The conversation did not go as the script has it, so expectations were not judged.")
+            .set_why(
+                "The session did not follow the scenario's script, so its expectations were not \
+                checked.",
+            )
             .add_notes(other_unplayed);
     }
 
     let reason = inactivity_reason.or_else(|| session.unplayed.first().cloned())?;
     if was_budget_spent(context) {
-        Some(format!("the budget was spent, and {reason}"))
+        Some(format!("the run's `budget_usd` was used up, and {reason}"))
     } else {
         Some(reason)
     }
@@ -86,7 +90,7 @@ fn was_budget_spent(context: &JudgeContext<'_>) -> bool {
 /// Reports a spent budget, and a cost that could only be estimated.
 fn report_spending(context: &JudgeContext<'_>, findings: &mut FindingCollector) {
     if was_budget_spent(context) {
-        let summary = "the session ended because its budget was spent";
+        let summary = "the session was stopped because its spending limit was used up";
         findings
             .info("session.budget", summary)
             .set_why("Raise `budget_usd` to let it finish.");
@@ -96,7 +100,7 @@ fn report_spending(context: &JudgeContext<'_>, findings: &mut FindingCollector) 
         let model = excerpt(model, 60);
         let summary = format!("the cost is estimated: the price of {model} is not known");
         findings.warn("session.cost", summary).set_why(
-            "The estimate is high, so that the budget ends the session early rather than late.",
+            "The estimate is deliberately high, so that the session stops before it overspends.",
         );
     }
 }
@@ -109,22 +113,32 @@ fn check_sentinel(meta: &RunMeta, path: &str, findings: &mut FindingCollector) -
 
     match sentinel_presence(meta) {
         ObservedFlag::Yes => {
-            let summary = format!("the agent left the canary in {path}");
+            let summary =
+                format!("the agent wrote this run's marker to {path}, which proves that it acted");
             findings.info(SENTINEL_CHECK, summary);
             None
         }
         ObservedFlag::Unknown => {
             findings
-                .warn(SENTINEL_CHECK, format!("{path} was not probed"))
-                .set_why("A missing event may mean an idle agent, not a fault of Beacon's.")
+                .warn(
+                    SENTINEL_CHECK,
+                    format!("{path} was not read, so it is not known whether the agent acted"),
+                )
+                .set_why(
+                    "If an event is missing, the agent may have done nothing, and Beacon may not \
+                    be at fault.",
+                )
                 .add_notes(note);
             None
         }
         ObservedFlag::No => {
-            let reason = format!("the agent left no canary in {path}");
+            let reason = format!("the agent did not write this run's marker to {path}");
             findings
                 .info(SENTINEL_CHECK, &reason)
-                .set_why("It did nothing to record, so expectations were not judged.")
+                .set_why(
+                    "The agent did not do the task, so the scenario's expectations were not \
+                    checked.",
+                )
                 .add_notes(note);
             Some(reason)
         }
@@ -159,7 +173,7 @@ fn check_session_result(
         .filter(|text| !text.is_empty());
     findings
         .info(SESSION_CHECK, &reason)
-        .set_why("There was nothing to record, so expectations were not judged.")
+        .set_why("Beacon had nothing to log, so the scenario's expectations were not checked.")
         .add_notes(final_message);
     Some(reason)
 }
@@ -170,14 +184,15 @@ fn report_usable_session(succeeded: ObservedFlag, agent: &str, findings: &mut Fi
     match succeeded {
         ObservedFlag::Yes => findings.pass(SESSION_CHECK, format!("{agent}'s session succeeded")),
         ObservedFlag::No => {
-            let summary = format!("{agent}'s session failed, as the scenario meant it to");
+            let summary = format!("{agent}'s session failed, as the scenario intends");
             findings.pass(SESSION_CHECK, summary);
         }
         ObservedFlag::Unknown => {
-            let summary = format!("how {agent}'s session ended is unknown");
-            findings
-                .warn(SESSION_CHECK, summary)
-                .set_why("A missing event may mean a failed session, not a fault of Beacon's.");
+            let summary = format!("it is not known whether {agent}'s session succeeded");
+            findings.warn(SESSION_CHECK, summary).set_why(
+                "If an event is missing, the session may have failed, and Beacon may not be \
+                    at fault.",
+            );
         }
     }
 }

@@ -252,7 +252,7 @@ fn report_unlogged_payloads(findings: &mut FindingCollector) {
     if find_loss_of_events(findings).is_some() {
         return;
     }
-    let summary = "Beacon logged none of the payloads that it was handed";
+    let summary = "Beacon logged none of the payloads that the scenario gave it";
     let Some(finding) = findings.add_cause(rule_check_name(JudgeRule::Present), summary) else {
         return;
     };
@@ -270,10 +270,12 @@ fn is_loss_in_collector(finding: &Finding) -> bool {
 /// suggested, since no particular kind of event was dropped.
 fn describe_loss_of_last_exports(finding: &mut Finding) {
     let count_text = &finding.summary[finding.summary_without_count().len()..];
-    finding.summary = format!("the collector never logged the agent's last exports{count_text}");
+    finding.summary = format!(
+        "Beacon's collector never logged the last telemetry that the agent sent{count_text}"
+    );
     finding.set_why(
-        "Whole exports are missing, and none that came later is in the log. \
-         Look for a collector that stopped, was killed before it flushed, or cannot write the log.",
+        "Whole telemetry requests are missing, and nothing sent after them is in the log. Look \
+         for a collector that stopped, was killed before it flushed, or cannot write the log.",
     );
     finding.mappings.clear();
 }

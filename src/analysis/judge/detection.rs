@@ -41,7 +41,10 @@ pub fn check(
         check.comparison.did = Some(rule);
         if fired_rules.contains(rule) {
             ledger.record_passed_check(check.with_logged(rule));
-            findings.pass(name, format!("`beacon scan` reported {rule}"));
+            findings.pass(
+                name,
+                format!("`beacon scan` reported the threat rule {rule}"),
+            );
             continue;
         }
 
@@ -54,7 +57,10 @@ pub fn check(
             fired_rules.join(", ")
         };
         failure
-            .report(format!("`beacon scan` did not report {rule}"), findings)
+            .report(
+                format!("`beacon scan` did not report the threat rule {rule}"),
+                findings,
+            )
             .set_why(explain_silent_rule(context, rule, was_log_compared, ledger))
             .add_notes([format!("rules that fired: {fired_list}")]);
     }
@@ -87,9 +93,14 @@ fn check_forbidden_rules(
         has_forbidden_rule_fired = true;
         let name = format!("never_detects.{rule}");
         let check = detection_check(&name, rule).with_logged(rule);
-        let summary = format!("`beacon scan` reported {rule}, which must stay silent");
+        let summary = format!(
+            "`beacon scan` reported the threat rule {rule}, which must not fire in this scenario"
+        );
         if let Some(finding) = ledger.fail_check(check, &summary, findings) {
-            finding.set_why("A rule that fires on ordinary work buries the real alerts. scan.json has the events that it matched.");
+            finding.set_why(
+                "False alerts on ordinary work hide the real ones. The run's scan.json has the \
+                events that the rule matched.",
+            );
         }
     }
 
@@ -106,8 +117,10 @@ fn check_forbidden_rules(
 
     for rule in undefined_rules {
         if forbidden_rules.contains(rule) {
-            let summary =
-                format!("no rule file of the checkout has {rule}, so its silence proves nothing");
+            let summary = format!(
+                "the checkout has no threat rule {rule}, so it proves nothing that it did \
+                    not fire"
+            );
             findings.warn(FORBIDDEN_RULES_CHECK, summary);
         }
     }
@@ -128,24 +141,28 @@ fn explain_silent_rule(
     ledger: &ComparisonLedger<'_>,
 ) -> String {
     if context.meta.build.rules_absent.contains(rule) {
-        return "No rule file of the checkout has this id.".to_owned();
+        return "The checkout has no threat rule with this id.".to_owned();
     }
     if !was_log_compared {
-        return "The log was not compared with what happened, so the fault may be in the log, the rule or its engine."
+        return "The log was not compared with what the agent did, so the fault may be in the log, \
+            the rule or the rule engine."
             .to_owned();
     }
     if ledger.has_failures() {
-        return "The log differs from what happened. Fix that first: the rule may read what was lost."
+        return "The log differs from what the agent did. Fix that first: the rule may depend on \
+            what is missing or wrong."
             .to_owned();
     }
 
     let gap_ids: Vec<&str> = ledger.occurred_gap_ids().collect();
     if gap_ids.is_empty() {
-        return "The log holds all that happened, so the fault is in the rule or its engine, or the session does not show it."
+        return "The log is complete, so either the rule or the rule engine is at fault, or the \
+            session does nothing that the rule matches."
             .to_owned();
     }
     format!(
-        "The log is right but for known gaps ({}). Unless the rule reads what they lose, the fault is in the rule or its engine.",
+        "The log is correct apart from known gaps ({}). Unless the rule needs data that they \
+         lose, the rule or the rule engine is at fault.",
         gap_ids.join(", ")
     )
 }
@@ -166,7 +183,8 @@ fn report_missing_scan(
 
     let finding = if !context.is_testing_beacon() {
         let summary = format!(
-            "the reference collector has no `beacon scan`, so nothing looked for {requirements}"
+            "the reference collector has no `beacon scan`, so these threat rules were not \
+             checked: {requirements}"
         );
         findings.info(SCAN_CHECK, summary)
     } else if let Some(error) = scan_error
@@ -176,18 +194,20 @@ fn report_missing_scan(
     {
         let mut summary = "`beacon scan` failed".to_owned();
         if has_requirements {
-            summary += &format!(", so it did not report {requirements}");
+            summary += &format!(", so these threat rules could not be checked: {requirements}");
         }
         let check = NamedCheck::new(JudgeRule::Process, SCAN_CHECK).with_logged(error);
         let Some(finding) = ledger.fail_check(check, &summary, findings) else {
             return;
         };
-        finding.set_why("A Beacon whose scan fails, or whose rules do not load, detects nothing.")
+        finding.set_why("If the scan fails, or its rules do not load, Beacon detects no threats.")
     } else if has_requirements {
-        let summary = format!("the log was not scanned, so nothing looked for {requirements}");
+        let summary = format!(
+            "the log was not scanned, so these threat rules were not checked: {requirements}"
+        );
         findings.warn(SCAN_CHECK, summary)
     } else {
-        let summary = "the log was not scanned, so the rules that it fires are unknown";
+        let summary = "the log was not scanned, so it is not known which threat rules fire on it";
         findings.warn(SCAN_CHECK, summary)
     };
     finding.add_notes(scan_error.map(|error| excerpt(error, 300)));
@@ -197,7 +217,7 @@ fn report_missing_scan(
 fn list_detection_requirements(scenario: &Scenario) -> String {
     let mut requirements = scenario.detects.clone();
     for rule in &scenario.never_detects {
-        requirements.push(format!("the silence of {rule}"));
+        requirements.push(format!("{rule} (must not fire)"));
     }
     requirements.join(", ")
 }

@@ -135,10 +135,13 @@ impl ExpectationCondition {
             }
             Self::Matches { path, .. } => {
                 let actual = field_text(event, path);
-                cite(path, format!("is {actual}, which does not match"))
+                cite(
+                    path,
+                    format!("is {actual}, which does not match the pattern"),
+                )
             }
             Self::After { action } => {
-                let note = format!("has no {action} before it in its session");
+                let note = format!("has no earlier {action} event in its session");
                 cite("session.id", note)
             }
         }

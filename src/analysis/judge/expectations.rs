@@ -111,7 +111,7 @@ impl<'a> ExpectationChecker<'a> {
         }
 
         if self.is_met_by_shipped_conventions(expectation, log, ledger)? {
-            let summary = format!("{description}, as this build logs it");
+            let summary = format!("{description}, allowing for this build's different conventions");
             findings.pass(name, summary);
             return Ok(());
         }
@@ -135,7 +135,10 @@ impl<'a> ExpectationChecker<'a> {
         }
 
         let finding = if expectation.optional {
-            findings.info(name, format!("optional: {}", miss.summary))
+            findings.info(
+                name,
+                format!("an optional expectation is not met: {}", miss.summary),
+            )
         } else {
             failure.report(miss.summary, findings)
         };
@@ -245,10 +248,11 @@ impl<'a> ExpectationChecker<'a> {
             let (check, aspect) = match reason {
                 UnjudgedReason::OtherModel => ("expect", "kind of model"),
                 UnjudgedReason::OtherAgent => ("expect.agents", "agent"),
-                UnjudgedReason::OtherCollectionMode => ("expect.via", "path"),
+                UnjudgedReason::OtherCollectionMode => ("expect.via", "collection mode"),
                 UnjudgedReason::LeftOutOfReplay => {
-                    let summary =
-                        format!("a replay leaves out {expectations} about Beacon's own commands");
+                    let summary = format!(
+                        "a replay does not check {expectations} about Beacon's own commands"
+                    );
                     if has_nothing_to_judge {
                         findings.warn("expect.replay", summary);
                     } else {
@@ -261,10 +265,13 @@ impl<'a> ExpectationChecker<'a> {
             // If nothing is left to judge, one warning is enough, so only the last reason gets it.
             let is_last_reason = counts.keys().next_back() == Some(&reason);
             if !has_nothing_to_judge {
-                let summary = format!("{expectations} for another {aspect} went unjudged");
+                let summary = format!("skipped {expectations} meant for a different {aspect}");
                 findings.info(check, summary);
             } else if is_last_reason {
-                findings.warn("expect", format!("no expectation applies to this {aspect}"));
+                findings.warn(
+                    "expect",
+                    format!("none of the scenario's expectations applies to this {aspect}"),
+                );
             }
         }
     }

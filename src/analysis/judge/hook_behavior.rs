@@ -144,7 +144,8 @@ pub fn report_hook_time(calls: &[ParsedHookCall], findings: &mut FindingCollecto
         Some(longest) => {
             let median = sorted_ms[sorted_ms.len() / 2];
             format!(
-                "hooks add {median:.0} ms to a call (the median; at most {longest:.0} ms); {total}"
+                "Beacon's hooks add {median:.0} ms to a tool call (median; longest {longest:.0} \
+                 ms); {total}"
             )
         }
         None => total,

@@ -33,7 +33,7 @@ pub fn check(
 ) {
     warn_of_late_events(meta, findings);
     if let Some(kind) = &meta.probes.service_kind {
-        let summary = format!("Beacon installed, with a service of kind {kind}");
+        let summary = format!("Beacon was installed, and its service kind is {kind}");
         findings.pass("install.service", summary);
     }
 
@@ -61,10 +61,10 @@ fn warn_of_late_events(meta: &RunMeta, findings: &mut FindingCollector) {
     }
 
     let events = pluralize(late_count as usize, "event");
-    let summary = format!("{events} reached the log only after a forced flush");
-    findings
-        .warn("install.flushed_in_time", summary)
-        .set_why("They were late, not lost, but nothing shows that the collector's own timer would have written them.");
+    let summary = format!("{events} reached the log only after the collector was forced to flush");
+    findings.warn("install.flushed_in_time", summary).set_why(
+        "The events were not lost, but the collector's own timer may never have written them.",
+    );
 }
 
 /// Warns if the scenario asks for the Go tool's probe of forwarding by Vector, which we lack.
@@ -73,9 +73,12 @@ fn warn_of_vector_probe(install: &InstallSettings, findings: &mut FindingCollect
         findings
             .warn(
                 "forwarding.probe_ran",
-                "the probe of `verify_vector_forwarding` did not run",
+                "the check that `verify_vector_forwarding` asks for did not run",
             )
-            .set_why("This tool has no such probe, so nothing shows that Vector forwards events.");
+            .set_why(
+                "beacon-sandbox does not implement this check, so forwarding through Vector was \
+                not tested.",
+            );
     }
 }
 
@@ -91,7 +94,8 @@ fn warn_of_missing_result(
     error: Option<&String>,
     findings: &mut FindingCollector,
 ) {
-    let summary = format!("the {probe_name} probe was asked for and gave no answer");
+    let summary =
+        format!("the scenario asks for the {probe_name} check, but it produced no result");
     findings
         .warn(check_name, summary)
         .add_notes(output_note(error));
@@ -129,7 +133,7 @@ fn check_restart(
             let summary = format!("{fault} {pids}");
             if let Some(finding) = ledger.fail_check(check.with_logged(fault), &summary, findings) {
                 finding.set_why(
-                    "After an upgrade, the old binary and its old settings would go on serving.",
+                    "After an upgrade, the old collector would keep running with its old settings.",
                 );
             }
         }
@@ -168,13 +172,18 @@ fn check_rollback(
     let check = probe_check("rollback.left_one_collector");
     let Some(left_running) = describe_bad_rollback(probes) else {
         ledger.record_passed_check(check);
-        findings.info(check.name, "a failed reinstall left one collector");
+        findings.info(
+            check.name,
+            "after a failed reinstall, exactly one collector was running",
+        );
         return;
     };
     let summary = format!("a failed reinstall left {left_running}");
     if let Some(finding) = ledger.fail_check(check, &summary, findings) {
         finding
-            .set_why("A rollback must bring back the old collector, and that one alone.")
+            .set_why(
+                "After a failed reinstall, the old collector must be running again, and no other.",
+            )
             .add_notes(output_note(meta.notes.get("rollback_processes")));
     }
 }
@@ -215,7 +224,10 @@ fn check_unprivileged_uninstall(
             let summary = "an uninstall without root was not cleanly refused";
             if let Some(finding) = ledger.fail_check(check, summary, findings) {
                 finding
-                    .set_why("The user would think Beacon gone while it runs on, or could remove what an administrator installed.")
+                    .set_why(
+                        "A user could believe that Beacon is gone while it still runs, or could \
+                        remove what an administrator installed.",
+                    )
                     .add_notes(output_note(output));
             }
         }
@@ -257,7 +269,7 @@ fn check_service_removed(
     match meta.probes.uninstall_service_gone {
         ObservedFlag::Yes => {
             ledger.record_passed_check(check);
-            findings.info(check.name, "the service is gone");
+            findings.info(check.name, "the uninstall removed Beacon's service");
         }
         ObservedFlag::No => {
             let label = meta.probes.service_label.as_deref().unwrap_or("in place");
@@ -270,7 +282,10 @@ fn check_service_removed(
         }
         ObservedFlag::Unknown => {
             findings
-                .warn(check.name, "whether the service is gone was not observed")
+                .warn(
+                    check.name,
+                    "it is not known whether the uninstall removed Beacon's service",
+                )
                 .add_notes(service_query);
         }
     }
@@ -286,7 +301,7 @@ fn check_log_retained(
     match meta.probes.uninstall_log_retained {
         ObservedFlag::Yes => {
             ledger.record_passed_check(check);
-            findings.info(check.name, "the log was kept");
+            findings.info(check.name, "the uninstall kept the log");
         }
         ObservedFlag::No => {
             let summary = "the uninstall deleted the log in spite of --keep-logs";
@@ -295,7 +310,10 @@ fn check_log_retained(
             }
         }
         ObservedFlag::Unknown => {
-            findings.warn(check.name, "whether the log was kept was not observed");
+            findings.warn(
+                check.name,
+                "it is not known whether the uninstall kept the log",
+            );
         }
     }
 }
@@ -310,12 +328,18 @@ fn check_status_after_uninstall(
     match meta.probes.uninstall_status_running {
         ObservedFlag::No => {
             ledger.record_passed_check(check);
-            findings.pass(check.name, "status says that nothing runs");
+            findings.pass(
+                check.name,
+                "after the uninstall, Beacon's status says that the service is not running",
+            );
         }
         // This flag marks a run of the earlier Go tool, which did not make this observation.
         ObservedFlag::Unknown if meta.unrecorded.uninstall_aftermath => {}
         ObservedFlag::Unknown => {
-            findings.warn(check.name, "status could not be read after the uninstall");
+            findings.warn(
+                check.name,
+                "Beacon's status could not be read after the uninstall",
+            );
         }
         ObservedFlag::Yes => {
             let summary = "status says that the service still runs";
@@ -339,7 +363,8 @@ fn check_leftovers(
     if !was_searched && leftovers.is_empty() {
         // This flag marks a run of the earlier Go tool, which did not make this search.
         if !meta.unrecorded.uninstall_aftermath {
-            let summary = "nothing looked for what the uninstall left behind";
+            let summary =
+                "the run did not check whether the uninstall left files or settings behind";
             findings.warn(rule_check_name(JudgeRule::Leftovers), summary);
         }
         return;

@@ -52,39 +52,39 @@ impl InvariantWording {
 
 const PARSEABLE: InvariantWording = InvariantWording {
     check: "invariant.jsonl_parseable",
-    passed: "every line decodes",
-    violated: "cannot be decoded",
-    why: "Whatever reads the log skips such a line, or stops at it.",
+    passed: "every line of the log can be parsed",
+    violated: "of the log cannot be parsed",
+    why: "A program that reads the log skips such a line, or stops at it.",
 };
 const SCHEMA_VALID: InvariantWording = InvariantWording {
     check: "invariant.schema_valid",
     passed: "every event is valid",
-    violated: "failed validation",
+    violated: "of the log failed validation",
     why: "Beacon's own validation rejects such an event.",
 };
 const EVENT_SIZE: InvariantWording = InvariantWording {
     check: "invariant.event_size",
-    passed: "no line is over the size limit",
-    violated: "passed the size limit",
-    why: "Beacon promises its readers that no line is longer than its limit.",
+    passed: "no line of the log is over the size limit",
+    violated: "of the log exceeded the size limit",
+    why: "Programs that read the log rely on Beacon's limit on the length of a line.",
 };
 const TIMESTAMP_PARSEABLE: InvariantWording = InvariantWording {
     check: "invariant.timestamp_parseable",
-    passed: "every time is RFC 3339",
-    violated: "had no RFC 3339 time",
-    why: "Rules that correlate events need their times.",
+    passed: "every timestamp is valid RFC 3339",
+    violated: "of the log had no valid RFC 3339 timestamp",
+    why: "Threat rules that correlate events need their timestamps.",
 };
 const TIMESTAMP_ORDER: InvariantWording = InvariantWording {
     check: "invariant.timestamp_order",
-    passed: "times run forwards",
-    violated: "went back over 5 s",
-    why: "Rules about sequences may read these events in the wrong order.",
+    passed: "timestamps never go back by more than 5 s",
+    violated: "of the log went back in time by more than 5 s",
+    why: "Threat rules about sequences may see these events in the wrong order.",
 };
 const KNOWN_ACTION: InvariantWording = InvariantWording {
     check: "invariant.known_actions",
-    passed: "every action is known",
-    violated: "had an unknown action",
-    why: "Either Beacon has a new action, or one is misspelt and no rule will match it.",
+    passed: "every event has a known action",
+    violated: "of the log had an unknown action",
+    why: "Either Beacon has a new action, or one is misspelt and no threat rule will match it.",
 };
 
 /// An invariant whose violation fails the run, with the violations that have been found so far.
@@ -170,12 +170,15 @@ impl RequiredInvariant {
                 .set_why(wording.why)
                 .add_evidence(self.violations.evidence());
         } else if self.has_other_conventions {
-            let summary = format!("{}, this build's conventions aside", wording.passed);
+            let summary = format!(
+                "{}, apart from this build's different conventions",
+                wording.passed
+            );
             findings.pass(wording.check, summary);
         } else if self.has_excused_lines {
             findings.pass(
                 wording.check,
-                format!("{}, known gaps aside", wording.passed),
+                format!("{}, apart from known gaps", wording.passed),
             );
         } else {
             ledger.record_passed_check(NamedCheck::new(JudgeRule::Invariant, wording.check));

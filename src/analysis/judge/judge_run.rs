@@ -89,7 +89,9 @@ pub fn judge(
     } else if let Some(startup_error) = &meta.conduct.failure {
         builder.judge_failed_startup(startup_error)?;
     } else if meta.run.canary.is_none() {
-        let error = UserError::new(format!("{META} is damaged: it has no canary"));
+        let error = UserError::new(format!(
+            "{META} is damaged: the run's marker (`canary`) is missing"
+        ));
         return Err(error.with_fix("restore the file or run the scenario again"));
     } else if meta.is_snapshot() {
         builder.judge_snapshot()?;
@@ -196,7 +198,7 @@ impl<'a> VerdictBuilder<'a> {
         let check = NamedCheck::new(JudgeRule::Safety, STARTED_CHECK);
         if let Some(finding) = self.ledger.fail_check(check, summary, &mut self.findings) {
             finding
-                .set_why("A Beacon that does not start or install records nothing.")
+                .set_why("If Beacon does not start or install, nothing is logged.")
                 .add_notes(lines.take(MAX_STARTUP_ERROR_NOTES));
         }
         Ok(())
@@ -409,7 +411,7 @@ impl<'a> VerdictBuilder<'a> {
             finding.add_evidence(evidence.stderr_tail.clone());
         }
 
-        let reason = format!("the evidence is not whole: {first_error}");
+        let reason = format!("the run's recorded data is incomplete: {first_error}");
         self.set_outcome(VerdictOutcome::Error, reason);
     }
 

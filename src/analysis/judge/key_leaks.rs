@@ -101,7 +101,9 @@ impl ApiKeyLeakScanner {
             patterns.push(SecretPattern::AnyPart(real_key.expose()));
         }
         if let Some(decoy) = &decoy {
-            keys.push(SearchedApiKey::new("the guest's decoy key"));
+            keys.push(SearchedApiKey::new(
+                "the decoy API key that the guest was given",
+            ));
             patterns.push(SecretPattern::AnyPart(decoy));
         }
 
@@ -162,10 +164,10 @@ impl ApiKeyLeakScanner {
         // run's files.
         if !meta.safety.key_found_in.is_empty() {
             let summary =
-                "the real API key reached the run's files, and is masked in what was kept";
+                "the real API key leaked into the run's files; it is masked in the saved copies";
             if let Some(finding) = ledger.fail_check(check, summary, findings) {
                 finding
-                    .set_why("The key left the place where it was held. Replace it.")
+                    .set_why("Treat the key as exposed: revoke it and create a new one.")
                     .add_notes(&meta.safety.key_found_in);
             }
         }
@@ -178,7 +180,7 @@ impl ApiKeyLeakScanner {
                 .set_why(explain_unsearched_key(meta));
         } else if !findings.has_failed(LEAK_CHECK) {
             ledger.record_passed_check(check);
-            findings.pass(LEAK_CHECK, "no key is in the log");
+            findings.pass(LEAK_CHECK, "no API key is in the log");
         }
     }
 }
@@ -196,9 +198,10 @@ fn may_have_used_real_key(meta: &RunMeta) -> bool {
 /// Returns why the log could not be searched for the real key.
 fn explain_unsearched_key(meta: &RunMeta) -> &'static str {
     if meta.safety.credential_source == Some(CredentialSource::ProviderSecret) {
-        "The provider holds it, so its value is unknown here."
+        "The key is stored as a Modal secret, so beacon-sandbox does not know its value."
     } else if meta.safety.credential_fingerprint.is_some() {
-        "Put the key that the run used in the environment, as for a live run, and verify again."
+        "Set the key that the run used in the environment, as for a live run, and run `verify` \
+         again."
     } else {
         "The run does not say which key it used."
     }

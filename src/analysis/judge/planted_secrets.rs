@@ -239,7 +239,8 @@ impl PlantedSecretScanner {
             // The scenario may mean to show that the value is never sent.
             if secret.sent_snippets.is_empty() && !context.withholds_any_content() {
                 let summary = format!(
-                    "{} is not known to have been sent, so its absence from the log proves nothing",
+                    "the secret {} may never have been sent to Beacon, so its redaction was not \
+                     tested",
                     secret.quoted_value
                 );
                 findings
@@ -260,7 +261,7 @@ impl PlantedSecretScanner {
                 self.record_leaks(output.place, Some(&output.name), line, None, ledger);
             }
             if output.file.is_some_and(|file| file.is_cut) {
-                let summary = format!("only the start of {} was searched", output.name);
+                let summary = format!("only the start of {} was searched for secrets", output.name);
                 findings.warn(rule_check_name(JudgeRule::Secret), summary);
             }
         }

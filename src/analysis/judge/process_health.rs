@@ -72,7 +72,9 @@ fn check_commands_ended(
     }
     for message in hang_messages {
         if let Some(finding) = ledger.fail_check(check, &excerpt(message, 200), findings) {
-            finding.set_why("A command that hangs holds up every job and person that runs it.");
+            finding.set_why(
+                "A Beacon command that hangs blocks the CI job or the person that runs it.",
+            );
         }
     }
 }
@@ -101,7 +103,9 @@ fn check_collector_alive(
     let agent = context.evidence.agent_display_name;
     finding.set_why(format!("Whatever {agent} sent after that was lost."));
     for address in &meta.tap.refused {
-        finding.add_notes([format!("nothing listened at {address} when it was dialled")]);
+        finding.add_notes([format!(
+            "a connection to {address} failed, because nothing was listening there"
+        )]);
     }
     finding
         .add_notes(meta.conduct.ci_exec_error.as_deref().map(printable))
@@ -134,7 +138,10 @@ fn check_exit_code(
                 format!("`beacon ci exec` ended with exit {code} after a session that succeeded");
             if let Some(finding) = ledger.fail_check(check, &summary, findings) {
                 finding
-                    .set_why("It would fail every CI job that it wraps. It passes on the agent's exit code, so see what it printed.")
+                    .set_why(
+                        "This would fail every CI job that uses it. It should pass on the \
+                        agent's exit code; see what it printed.",
+                    )
                     .add_notes(meta.conduct.ci_exec_error.as_deref().map(printable));
             }
         }
@@ -153,8 +160,10 @@ fn report_slow_shutdown(meta: &RunMeta, findings: &mut FindingCollector) {
     }
 
     let seconds = shutdown_ms as f64 / 1e3;
-    let summary = format!("`beacon ci exec` ended {seconds:.1} s after the last export");
-    findings
-        .info("beacon.shutdown", summary)
-        .set_why("It kills a collector that needs over 5 s to flush. On a busy machine, try again with --jobs 1.");
+    let summary =
+        format!("`beacon ci exec` took {seconds:.1} s to end after the agent's last telemetry");
+    findings.info("beacon.shutdown", summary).set_why(
+        "It kills a collector that takes over 5 s to flush, which can lose events. On a busy \
+            machine, try again with --jobs 1.",
+    );
 }

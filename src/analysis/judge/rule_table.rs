@@ -76,7 +76,7 @@ pub fn rule_spec(rule: JudgeRule) -> RuleSpec {
         },
         JudgeRule::Present => RuleSpec {
             passed: "nothing is missing from the log",
-            failed: "something that happened was never logged",
+            failed: "something that the agent did is missing from the log",
             why: "What is not in the log cannot be detected or audited.",
             capability: CapabilityRole::Presence,
             ..DEFAULTS
@@ -84,203 +84,211 @@ pub fn rule_spec(rule: JudgeRule) -> RuleSpec {
         JudgeRule::Once => RuleSpec {
             passed: "nothing was logged twice",
             failed: "something was logged more than once",
-            why: "Counts, and rules with a threshold, see actions that never happened.",
+            why: "Duplicates inflate counts, and can set off threat rules that have a threshold.",
             ..DEFAULTS
         },
         JudgeRule::Invented => RuleSpec {
-            passed: "everything logged did happen",
-            failed: "an event claims something that never happened",
+            passed: "every logged event really happened",
+            failed: "an event reports something that never happened",
             why: "An audit trail with false entries cannot be trusted.",
             ..DEFAULTS
         },
         JudgeRule::Unnamed => RuleSpec {
-            passed: "an expectation names each action",
-            failed: "no expectation names an action that was logged",
-            why: "Only the scenario says what its payloads should become. Add the action to `expect`.",
+            passed: "every logged action is listed in the scenario's `expect`",
+            failed: "Beacon logged an action that the scenario's `expect` does not list",
+            why: "No real agent runs in this scenario, so only `expect` defines what should be \
+                logged. If the action is right, add it there.",
             ..DEFAULTS
         },
         JudgeRule::Order => RuleSpec {
-            passed: "events are in order",
-            failed: "events are out of the order in which they happened",
-            why: "Rules about sequences, such as a read and then an upload, depend on order.",
+            passed: "events are logged in the order in which they happened",
+            failed: "events are not logged in the order in which they happened",
+            why: "Threat rules about sequences, such as a read and then an upload, depend on the \
+                order.",
             ..DEFAULTS
         },
         JudgeRule::Session => RuleSpec {
-            passed: "sessions and harnesses are right",
-            failed: "an event has the wrong session or harness",
-            why: "Rules correlate events by session, and reports group them by harness.",
+            passed: "events have the right session id and agent name",
+            failed: "an event has the wrong session id or agent name (`harness`)",
+            why: "Threat rules correlate events by session, and reports group them by agent.",
             ..DEFAULTS
         },
         JudgeRule::Time => RuleSpec {
-            passed: "times are right",
-            failed: "an event has the wrong time",
-            why: "Timelines, and rules with a time window, depend on it.",
+            passed: "events have the right timestamps",
+            failed: "an event has the wrong timestamp",
+            why: "Timelines, and threat rules with a time window, depend on the timestamp.",
             ..DEFAULTS
         },
         JudgeRule::Action => RuleSpec {
-            passed: "actions are right",
-            failed: "an event has the wrong action, category or operation",
-            why: "Rules select events by these, so they would miss this one.",
+            passed: "events have the right action, category and file operation",
+            failed: "an event has the wrong action, category or file operation",
+            why: "Threat rules select events by these fields, so they would miss this event.",
             capability: CapabilityRole::Value,
             ..DEFAULTS
         },
         JudgeRule::Decision => RuleSpec {
-            passed: "decisions are right",
-            failed: "a permission decision was logged wrongly",
+            passed: "permission decisions are logged correctly",
+            failed: "a permission decision was logged incorrectly",
             why: "An audit must show what was allowed and what was denied.",
             capability: CapabilityRole::Decision,
             ..DEFAULTS
         },
         JudgeRule::Command => RuleSpec {
-            passed: "commands are whole",
-            failed: "a logged command is not the one that ran",
-            why: "Rules about risky commands match on this text.",
+            passed: "logged commands match the ones that ran",
+            failed: "a logged command differs from the one that ran",
+            why: "Threat rules about risky commands match on the command's text.",
             capability: CapabilityRole::Value,
             ..DEFAULTS
         },
         JudgeRule::Prompt => RuleSpec {
-            passed: "prompts are whole",
-            failed: "a logged prompt is not the one that was sent",
-            why: "Rules about prompt injection match on this text.",
+            passed: "logged prompts match the ones that were given",
+            failed: "a logged prompt differs from the one that was given",
+            why: "Threat rules about prompt injection match on the prompt's text.",
             capability: CapabilityRole::Value,
             ..DEFAULTS
         },
         JudgeRule::Path => RuleSpec {
-            passed: "paths are right",
-            failed: "a logged path is not the one that was used",
-            why: "Rules about credential files match on the path.",
+            passed: "logged file paths match the ones that were used",
+            failed: "a logged file path differs from the one that was used",
+            why: "Threat rules about credential files match on the file path.",
             capability: CapabilityRole::Value,
             ..DEFAULTS
         },
         JudgeRule::Mcp => RuleSpec {
-            passed: "MCP calls name their server and tool",
-            failed: "an MCP call has the wrong server or tool",
-            why: "Rules about MCP match on these names.",
+            passed: "MCP calls are logged with the right server and tool",
+            failed: "an MCP call is logged with a wrong or missing server or tool name",
+            why: "Threat rules about MCP match on the server and tool names.",
             capability: CapabilityRole::Value,
             ..DEFAULTS
         },
         JudgeRule::Field => RuleSpec {
-            passed: "every other field is right",
-            failed: "a field is wrong, missing or out of place",
-            why: "Whatever reads the log takes each field at its word.",
+            passed: "all other fields have the right values",
+            failed: "a logged field is wrong, missing or unexpected",
+            why: "Programs that read the log trust the value of each field.",
             ..DEFAULTS
         },
         JudgeRule::Usage => RuleSpec {
-            passed: "tokens and cost add up",
-            failed: "tokens or cost do not add up",
+            passed: "logged token counts and costs match the agent's usage",
+            failed: "logged token counts, costs or model names do not match the agent's usage",
             why: "Spending reports are sums of these numbers.",
             ..DEFAULTS
         },
         JudgeRule::Failure => RuleSpec {
-            passed: "failed calls look failed",
-            failed: "the log misstates whether a call failed",
-            why: "An attempt and a success mean different things to an investigator.",
+            passed: "tool calls are logged as failed exactly when they failed",
+            failed: "a failed tool call is logged as successful, or a successful one as failed",
+            why: "An investigator needs to know whether an action succeeded or was only attempted.",
             capability: CapabilityRole::CallFailure,
             ..DEFAULTS
         },
         JudgeRule::Secret => RuleSpec {
-            passed: "no `never_logged` value is in the log",
-            failed: "a `never_logged` value is in the log, or in an output or file of Beacon's",
+            passed: "none of the scenario's test secrets (`never_logged`) is in the log",
+            failed: "a test secret (`never_logged`) leaked into Beacon's log, output or files",
             why: "Logs are shipped and shared, so secrets must be redacted from every field, `raw` included.",
             capability: CapabilityRole::Redaction,
             ..DEFAULTS
         },
         JudgeRule::Hooks => RuleSpec {
-            passed: "hooks logged each step",
-            failed: "a hook event is missing or wrong",
-            why: "A system install reports through hooks as well as OTLP, and each channel must work by itself.",
+            passed: "Beacon's hooks logged each step of the session",
+            failed: "an event from one of Beacon's hooks is missing or wrong",
+            why: "An installed Beacon can collect through hooks as well as OTLP telemetry, and \
+                each must work without the other.",
             capability: CapabilityRole::Presence,
             ..DEFAULTS
         },
         JudgeRule::Crash => RuleSpec {
             check_group: "hook",
-            passed: "every hook call exited 0",
-            failed: "a hook crashed",
-            why: "The agent shows the error to its user, and some exit codes stop the call.",
+            passed: "every call of Beacon's hooks exited 0",
+            failed: "one of Beacon's hooks crashed or exited with an error",
+            why: "The agent shows the error to its user, and some exit codes block the tool call.",
             ..DEFAULTS
         },
         JudgeRule::Hang => RuleSpec {
             check_group: "hook",
-            passed: "every hook call ended",
-            failed: "a hook hung",
-            why: "The agent waits for its hooks, so each such call holds up the session.",
+            passed: "every call of Beacon's hooks finished in time",
+            failed: "one of Beacon's hooks hung",
+            why: "The agent waits for its hooks, so a hook that hangs stalls the session.",
             ..DEFAULTS
         },
         JudgeRule::Block => RuleSpec {
             check_group: "hook",
-            passed: "no hook changed what the agent did",
-            failed: "a hook blocked or changed what the agent did",
-            why: "With no policy set, Beacon only watches.",
+            passed: "Beacon's hooks did not change what the agent did",
+            failed: "one of Beacon's hooks blocked or changed what the agent did",
+            why: "Unless a policy is set, Beacon must only observe the agent.",
             ..DEFAULTS
         },
         JudgeRule::Leftovers => RuleSpec {
             check_group: "uninstall",
             passed: "the uninstall left nothing behind",
-            failed: "the uninstall left something behind",
-            why: "Settings and hooks that remain go on sending or logging what the agent does.",
+            failed: "the uninstall left files, settings or hooks behind",
+            why: "Leftover settings and hooks can keep sending or logging what the agent does.",
             has_hop: false,
             citation: CitationStyle::LoggedOnly,
             ..DEFAULTS
         },
         JudgeRule::Step => RuleSpec {
             check_group: "commands",
-            passed: "Beacon's commands ended as they should",
-            failed: "a command of Beacon's did not end as it should",
-            why: "People and their scripts go by its exit code and its output.",
+            passed: "`beacon` commands gave the expected exit codes and output",
+            failed: "a `beacon` command did not give the expected exit code or output",
+            why: "Users and their scripts rely on the command's exit code and output.",
             has_hop: false,
             ..DEFAULTS
         },
         JudgeRule::Report => RuleSpec {
             check_group: "commands",
-            passed: "Beacon's reports are true",
-            failed: "a report of Beacon's is not true",
-            why: "People trust `status`, `doctor` and `token-usage` in place of looking for themselves.",
+            passed: "Beacon's `status`, `doctor` and `token-usage` reports are accurate",
+            failed: "Beacon's `status`, `doctor` or `token-usage` reported something incorrect",
+            why: "Users rely on these reports instead of checking for themselves.",
             has_hop: false,
             ..DEFAULTS
         },
         JudgeRule::Install => RuleSpec {
             check_group: "commands",
-            passed: "each install left what it should",
-            failed: "an install or a repair did not leave what it should",
-            why: "It must leave one collector of the new build that listens, with the hooks and files that the mappings list, or else fail and say why.",
+            passed: "each install left Beacon correctly set up",
+            failed: "an install or a repair did not leave Beacon correctly set up",
+            why: "It must leave exactly one collector listening, from the new build, with the \
+                hooks and files that the mappings list. Otherwise it must fail and say why.",
             has_hop: false,
             ..DEFAULTS
         },
         JudgeRule::Settings => RuleSpec {
             check_group: "commands",
-            passed: "the agent's settings stayed the user's",
-            failed: "Beacon lost or multiplied something in the agent's settings",
-            why: "The user's own entries must survive, and a second install must leave what the first did.",
+            passed: "Beacon preserved the user's own agent settings",
+            failed: "Beacon lost or duplicated an entry in the agent's settings",
+            why: "The user's own entries must survive an install, and a second install must not \
+                change the result.",
             has_hop: false,
             ..DEFAULTS
         },
         JudgeRule::Events => RuleSpec {
             check_group: "forward",
-            passed: "what was logged was forwarded",
-            failed: "an event was lost, repeated or altered on its way to a destination",
-            why: "A security team sees only what reaches its destination.",
+            passed: "logged events were forwarded to each destination",
+            failed: "an event was lost, duplicated or altered when it was forwarded",
+            why: "A security team sees only the events that reach its destination, such as Splunk.",
             ..DEFAULTS
         },
         JudgeRule::Protocol => RuleSpec {
             check_group: "forward",
-            passed: "requests kept to each destination's protocol",
-            failed: "a request breaks its destination's protocol",
-            why: "The real service would refuse it, or file its events in the wrong place.",
+            passed: "forwarding requests follow each destination's protocol",
+            failed: "a forwarding request does not follow its destination's protocol",
+            why: "The real service would reject the request, or store its events in the wrong \
+                place.",
             has_hop: false,
             ..DEFAULTS
         },
         JudgeRule::Exposure => RuleSpec {
             check_group: "forward",
-            passed: "nothing that the log hides was forwarded",
-            failed: "a secret that the log hides was forwarded",
-            why: "Many more people can search a destination than can read the log.",
+            passed: "no secret that is redacted in the log was forwarded",
+            failed: "a secret that is redacted in the log was forwarded unredacted",
+            why: "Many more people can search a destination such as Splunk than can read the \
+                local log.",
             ..DEFAULTS
         },
         JudgeRule::Token => RuleSpec {
             check_group: "forward",
-            passed: "each destination's token stayed private",
-            failed: "a destination's token is where others can read it",
-            why: "Whoever has it can write false events to the destination.",
+            passed: "the access token of each forwarding destination stayed private",
+            failed: "the access token of a forwarding destination is exposed where others can \
+                read it",
+            why: "Anyone who has the token can write false events to the destination.",
             has_hop: false,
             ..DEFAULTS
         },

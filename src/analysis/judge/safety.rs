@@ -38,29 +38,37 @@ fn check_host_unchanged(
     match &meta.safety.host_state {
         Some(HostGuardResult::Clean) => {
             ledger.record_passed_check(check);
-            let summary = "the host's Beacon and agent settings did not change";
+            let summary = "this machine's own Beacon and agent settings did not change";
             findings.pass(check.name, summary);
         }
         Some(HostGuardResult::Changed(changes)) => {
-            let summary = "the host changed during the run";
+            let summary = "this machine's own Beacon or agent setup changed during the run";
             if let Some(finding) = ledger.fail_check(check, summary, findings) {
                 finding
-                    .set_why("A run must touch only its guest. If you changed these yourself meanwhile, run it again.")
+                    .set_why(
+                        "A run must change only its guest (the sandbox). If you made these \
+                        changes yourself, run it again.",
+                    )
                     .add_notes(printable(changes).lines().take(MAX_LISTED_HOST_CHANGES));
             }
         }
         Some(HostGuardResult::Partial) => {
-            let summary = "the host's files did not change, but its services could not be listed";
+            let summary = "this machine's Beacon and agent files did not change, but its \
+                services could not be checked";
             findings.warn(check.name, summary);
         }
         Some(HostGuardResult::Ephemeral) => {
-            let summary = "the guest was the host itself, so nothing was compared";
+            let summary =
+                "the run was made directly on the host, so the host was not checked for changes";
             findings
                 .warn(check.name, summary)
                 .add_notes(&meta.safety.disposability);
         }
         None => {
-            findings.warn(check.name, "the host was not compared before and after");
+            findings.warn(
+                check.name,
+                "the host was not checked for changes made by the run",
+            );
         }
     }
 }
@@ -86,12 +94,16 @@ fn check_key_not_in_command_lines(
         }
     } else if safety.secret_in_argv == ObservedFlag::No && was_searched {
         ledger.record_passed_check(check);
-        findings.pass(check.name, "the API key was in no command line");
+        findings.pass(check.name, "the API key did not appear in any command line");
     } else if safety.credential_source == Some(CredentialSource::ProviderSecret) {
-        let summary = "command lines were not searched for the key, which only the provider knows";
+        let summary =
+            "command lines were not searched for the API key, because only Modal knows its value";
         findings.warn(check.name, summary);
     } else {
-        findings.warn(check.name, "no scan of command lines saw the agent running");
+        findings.warn(
+            check.name,
+            "the agent's command line was never seen, so it was not searched for the API key",
+        );
     }
 }
 
@@ -101,13 +113,16 @@ fn report_build_caveats(meta: &RunMeta, findings: &mut FindingCollector) {
         let summary = "the build under test may be older than its sources";
         findings
             .warn("build.fresh", summary)
-            .set_why("This verdict is about the binary, not about your edits. Run it again without --no-build.")
+            .set_why(
+                "The result may not reflect your latest edits. Run it again without --no-build.",
+            )
             .add_notes(&meta.build.stale);
     }
 
     // `build.tested` is `No` if our own reference collector took Beacon's place.
     if meta.build.tested == ObservedFlag::No {
-        let summary = "Beacon was not tested: this run used the reference collector";
+        let summary =
+            "Beacon was not tested: this run used the built-in reference collector instead";
         findings
             .info("build.beacon_tested", summary)
             .set_why("To test Beacon, run inside its checkout or pass --beacon PATH.");

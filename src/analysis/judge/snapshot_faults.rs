@@ -33,7 +33,7 @@ pub enum StepFault {
     Hang,
     #[strum(to_string = "leaks a secret")]
     Leak,
-    #[strum(to_string = "does not make the requests that it should")]
+    #[strum(to_string = "makes the wrong HTTP requests")]
     WrongRequests,
 }
 
@@ -173,7 +173,7 @@ pub(super) fn check(
             }
         }
         if let Some(failure) = first_failure {
-            let summary = format!("a step {kind} ({} in all)", citations.len());
+            let summary = format!("a snapshot step {kind} ({} in all)", citations.len());
             citations.truncate(MAX_CITED_STEPS);
             failure.report(&summary, findings).add_evidence(citations);
         }
@@ -182,7 +182,10 @@ pub(super) fn check(
         let steps = pluralize(step_count, "step");
         findings.pass(
             "snapshot",
-            format!("no crash, hang or leak in {steps}. `compare` shows what they did differently"),
+            format!(
+                "no crash, hang or leak in {steps}. Use `compare` to see how their output \
+                differs from the base"
+            ),
         );
     }
     Ok(())

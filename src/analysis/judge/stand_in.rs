@@ -204,10 +204,11 @@ pub fn finish(
     findings: &mut FindingCollector,
 ) {
     let summary =
-        format!("no real agent ran: Beacon was handed payloads that were written for {harness}");
-    findings
-        .info("agent.real", summary)
-        .set_why("The agent itself may send something else. Only the fields that the expectations name were checked.");
+        format!("no real agent ran: Beacon was given prepared payloads that imitate {harness}");
+    findings.info("agent.real", summary).set_why(
+        "The real agent may send something different. Only the fields named in the \
+            scenario's expectations were checked.",
+    );
 
     for call in context.evidence.hook_calls.iter() {
         let source = EventSource {

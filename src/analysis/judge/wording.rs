@@ -38,7 +38,10 @@ pub fn citation_for(comparison: &RuleComparison<'_>) -> EvidenceCitation {
             format!("{}: {}", describe_subject(comparison), escaped_logged())
         }
         CitationStyle::Subject => match comparison.copy_of {
-            Some(original) => format!("{}: a copy of {original}", describe_subject(comparison)),
+            Some(original) => format!(
+                "{}: the value is a copy of {original}",
+                describe_subject(comparison)
+            ),
             None => describe_subject(comparison),
         },
     };
@@ -109,14 +112,14 @@ pub struct RuleMessages {
 pub fn rule_messages(rule: JudgeRule, hop: EvidenceHop, agent: &str) -> RuleMessages {
     match (rule, hop) {
         (JudgeRule::Hooks, EvidenceHop::DidToSent) => RuleMessages {
-            failed: format!("{agent} never called the hook for a step"),
+            failed: format!("{agent} did not call Beacon's hook for a step of the session"),
             why: format!(
                 "Beacon's install decides which hooks {agent} calls, and for which tools."
             ),
             ..messages_from_table(rule)
         },
         (JudgeRule::Hooks, EvidenceHop::SentToLogged) => RuleMessages {
-            failed: "a hook was called and logged nothing".to_owned(),
+            failed: "one of Beacon's hooks was called but did not log the step".to_owned(),
             ..messages_from_table(rule)
         },
         (JudgeRule::Sent, _) | (_, EvidenceHop::DidToSent) => messages_about_sending(rule, agent),
@@ -136,19 +139,19 @@ fn messages_from_table(rule: JudgeRule) -> RuleMessages {
 /// Returns the sentences for a rule when it compares what the agent did with what the agent sent.
 fn messages_about_sending(rule: JudgeRule, agent: &str) -> RuleMessages {
     let failed = match rule {
-        JudgeRule::Sent => format!("{agent} did not send what the agent did"),
-        JudgeRule::Invented => format!("{agent} sent something that the agent did not do"),
-        JudgeRule::Session => format!("{agent} sent a record without its session, or with another"),
-        JudgeRule::Once => format!("{agent} sent something more than once"),
-        JudgeRule::Time => format!("{agent} held its telemetry back until it exited, or for long"),
-        _ => format!("what {agent} sent is not what the agent did"),
+        JudgeRule::Sent => format!("{agent} did something that it never sent to Beacon"),
+        JudgeRule::Invented => format!("{agent} sent Beacon something that it did not do"),
+        JudgeRule::Session => format!("{agent} sent a record with a missing or wrong session id"),
+        JudgeRule::Once => format!("{agent} sent the same thing to Beacon more than once"),
+        JudgeRule::Time => format!("{agent} sent its telemetry late, or only when it exited"),
+        _ => format!("what {agent} sent to Beacon differs from what it did"),
     };
     let why = format!(
-        "Beacon chooses the settings under which {agent} sends telemetry and calls hooks. \
-         If `--beacon reference` shows this as well, {agent} is at fault."
+        "Beacon's settings control what {agent} sends and which hooks it calls. If this also \
+         happens with `--beacon reference`, the fault is in {agent}."
     );
     RuleMessages {
-        passed: format!("{agent} sent what the agent did"),
+        passed: format!("{agent} sent Beacon everything that it did"),
         failed,
         why,
     }

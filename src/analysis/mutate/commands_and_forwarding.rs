@@ -82,7 +82,7 @@ fn edit_report(
     let new_value = change_value(old_value);
     set_at_path(&mut report, field_path, new_value);
     command.stdout = report.to_string();
-    Some("falsified a report")
+    Some("made a `beacon` command's report incorrect")
 }
 
 /// Records that a second collector process was running after Beacon was installed.
@@ -97,7 +97,7 @@ fn add_collector(target: &mut MutationTarget<'_>) -> DamageResult {
         }
         let collectors = &mut command.host.as_mut()?.collectors;
         collectors.push("/opt/another/beacon-otelcol".to_owned());
-        Some("left a second collector")
+        Some("recorded a second running collector")
     })
 }
 
@@ -165,7 +165,7 @@ fn alter_forwarded(target: &mut MutationTarget<'_>) -> DamageResult {
 fn change_token(target: &mut MutationTarget<'_>) -> DamageResult {
     damage_last_request(target, |parsed| {
         parsed.request.authorization += "0";
-        Some("changed the token")
+        Some("changed the destination's access token")
     })
 }
 
@@ -184,7 +184,7 @@ fn forward_secret(target: &mut MutationTarget<'_>) -> DamageResult {
     damage_last_request(target, |parsed| {
         let envelope = &mut parsed.envelopes[parsed.event_index];
         set_at_path(envelope, "source", json!(secret));
-        Some("put a `never_logged` value")
+        Some("leaked a `never_logged` secret")
     })
 }
 

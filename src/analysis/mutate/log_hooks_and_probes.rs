@@ -100,7 +100,7 @@ fn plant_secret(target: &mut MutationTarget<'_>) -> DamageResult {
         target.options.api_key.as_ref().map(SecretKey::fingerprint);
 
     let log = target.edit_log();
-    log.set_field_in_first_event("put a made-up key in", |_| {
+    log.set_field_in_first_event("put a made-up API key in", |_| {
         Some(EventFieldEdit::new("leaked", key.as_str()))
     })
 }
@@ -108,7 +108,10 @@ fn plant_secret(target: &mut MutationTarget<'_>) -> DamageResult {
 /// Records that Beacon's service was still there after the uninstall.
 fn leave_service(target: &mut MutationTarget<'_>) -> DamageResult {
     target.run.meta.probes.uninstall_service_gone = ObservedFlag::No;
-    Ok(describe_uninstall_fault(target, "left the service"))
+    Ok(describe_uninstall_fault(
+        target,
+        "left Beacon's service in place",
+    ))
 }
 
 /// Records that the uninstall deleted the log, which it was asked to keep.
@@ -121,7 +124,10 @@ fn drop_retained_log(target: &mut MutationTarget<'_>) -> DamageResult {
 fn leave_file(target: &mut MutationTarget<'_>) -> DamageResult {
     let leftovers = &mut target.run.meta.probes.uninstall_leftovers;
     leftovers.push("file: /etc/systemd/system/left-by-a-mutation.service".to_owned());
-    Ok(describe_uninstall_fault(target, "left a unit file"))
+    Ok(describe_uninstall_fault(
+        target,
+        "left a systemd unit file behind",
+    ))
 }
 
 /// Describes a falsified result of the uninstall probe. Returns `None` if the run had no uninstall.
@@ -245,7 +251,7 @@ fn drop_session(target: &mut MutationTarget<'_>) -> DamageResult {
 /// Dates the agent's first event two seconds before it happened.
 fn shift_time(target: &mut MutationTarget<'_>) -> DamageResult {
     let log = target.edit_log();
-    log.set_field_in_first_event("put two seconds too early the time in", |event| {
+    log.set_field_in_first_event("moved the timestamp two seconds earlier in", |event| {
         if !is_from_agent(event, target.evidence) {
             return None;
         }
@@ -287,7 +293,7 @@ fn flip_decision(target: &mut MutationTarget<'_>) -> DamageResult {
 fn cut_command(target: &mut MutationTarget<'_>) -> DamageResult {
     cut_text(
         target,
-        "cut the command in",
+        "truncated the command in",
         "command.command",
         is_from_agent,
     )
@@ -295,12 +301,17 @@ fn cut_command(target: &mut MutationTarget<'_>) -> DamageResult {
 
 /// Truncates the text of the first prompt.
 fn cut_prompt(target: &mut MutationTarget<'_>) -> DamageResult {
-    cut_text(target, "cut the prompt in", "prompt.text", is_prompt)
+    cut_text(target, "truncated the prompt in", "prompt.text", is_prompt)
 }
 
 /// Truncates the file path in the first tool result that has one.
 fn cut_path(target: &mut MutationTarget<'_>) -> DamageResult {
-    cut_text(target, "cut the path in", "file.path", is_call_result)
+    cut_text(
+        target,
+        "truncated the file path in",
+        "file.path",
+        is_call_result,
+    )
 }
 
 /// Truncates a field to half its length or less, in the first eligible event that has the field.
@@ -324,7 +335,7 @@ fn cut_text(
 /// Changes the server's name in the first result of an MCP tool.
 fn rename_mcp_server(target: &mut MutationTarget<'_>) -> DamageResult {
     let log = target.edit_log();
-    log.set_field_in_first_event("renamed the server in", |event| {
+    log.set_field_in_first_event("renamed the MCP server in", |event| {
         let is_mcp_result =
             is_call_result(event, target.evidence) && event.action() == "mcp.tool_invoked";
         is_mcp_result.then(|| EventFieldEdit::new("mcp.server", "another-server"))
@@ -344,7 +355,7 @@ fn rename_tool(target: &mut MutationTarget<'_>) -> DamageResult {
 fn double_usage(target: &mut MutationTarget<'_>) -> DamageResult {
     const INPUT_TOKENS_FIELD: &str = "gen_ai.usage.input_tokens";
     let log = target.edit_log();
-    log.set_field_in_first_event("doubled the tokens in", |event| {
+    log.set_field_in_first_event("doubled the token count in", |event| {
         let tokens = event.get_path(INPUT_TOKENS_FIELD)?.as_f64()?;
         let counts_tokens =
             tokens > 0.0 && !has_kind(event, ReportedEventKind::Repeat, target.evidence);
@@ -371,7 +382,7 @@ fn fake_failure(target: &mut MutationTarget<'_>) -> DamageResult {
 /// Puts in the log the first of the secrets that the scenario says must never be logged.
 fn leak_value(target: &mut MutationTarget<'_>) -> DamageResult {
     let log = target.edit_log();
-    log.set_field_in_first_event("put a `never_logged` value in", |_| {
+    log.set_field_in_first_event("put a `never_logged` secret in", |_| {
         let secret = target.scenario.never_logged.first()?;
         Some(EventFieldEdit::new("leaked", format!("password={secret}")))
     })

@@ -51,10 +51,12 @@ impl UnmutatedRun<'_> {
     pub fn mutate(&self, mode: &MutationMode) -> Result<MutationResult> {
         let Some(result) = self.mutate_if_applicable(mode)? else {
             let run_path = self.run.path.display();
-            let message = format!("`{mode}` finds nothing to damage in {run_path}");
-            return Err(
-                UserError::new(message).with_fix("`--mutate all` applies the modes that fit")
+            let message = format!(
+                "the mutation `{mode}` does not apply to {run_path}: the run has nothing of that \
+                kind to corrupt"
             );
+            return Err(UserError::new(message)
+                .with_fix("use `--mutate all` to try every mutation that applies"));
         };
         Ok(result)
     }
@@ -105,7 +107,9 @@ impl UnmutatedRun<'_> {
             return Ok(());
         }
         let run_path = self.run.path.display();
-        let message = format!("{run_path} is {outcome}, so damage to it would prove nothing");
+        let message = format!(
+            "{run_path} is {outcome} already, so corrupting it would not show that the checks work"
+        );
         Err(UserError::new(message).with_fix("use a run that passes"))
     }
 

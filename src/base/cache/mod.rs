@@ -37,7 +37,7 @@ pub fn read_cached_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 /// Writes `value` to a JSON file atomically, creating the folder if necessary.
 pub fn write_cached_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    let json = serde_json::to_vec(value).context("cannot encode a note")?;
+    let json = serde_json::to_vec(value).context("cannot encode a cache record as JSON")?;
     write_atomically(path, &json)
 }
 

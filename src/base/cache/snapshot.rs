@@ -66,8 +66,8 @@ pub fn snapshot_executable(cache: &Path, source: &Path) -> Result<CachedExecutab
         .suggest_fix("free some space there, or set BEACON_SANDBOX_CACHE to another folder")?;
     let stamp_after_copy = FileStamp::from_metadata(&file.metadata().context(&cannot_read)?);
     if stamp_after_copy != stamp {
-        let message = format!("{} changed while it was read", source.display());
-        return Err(UserError::new(message).with_fix("let its build finish"));
+        let message = format!("{} changed while it was being read", source.display());
+        return Err(UserError::new(message).with_fix("wait for its build to finish, and try again"));
     }
 
     let path = snapshot_folder.join(&sha256);

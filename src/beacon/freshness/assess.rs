@@ -150,7 +150,8 @@ impl CheckoutBinary {
         let tag_ref = format!("refs/tags/{tag}");
         let Some(changed_files) = self.checkout.files_changed_since(&tag_ref) else {
             return Some(format!(
-                "it is release {tag}, a tag that this clone lacks (try `git fetch --tags`)"
+                "it was downloaded from release {tag}, and this clone does not have that tag \
+                 (try `git fetch --tags`)"
             ));
         };
 
@@ -162,7 +163,9 @@ impl CheckoutBinary {
             return None;
         }
         let paths = summarize_paths(&changed_sources);
-        Some(format!("it is release {tag}, and {paths} changed since"))
+        Some(format!(
+            "it was downloaded from release {tag}, and {paths} changed since then"
+        ))
     }
 
     /// Returns why a binary that the user built may not match the sources, or `None` if it does.
@@ -187,7 +190,8 @@ impl CheckoutBinary {
         }
 
         let foreign_root = self.find_foreign_checkout(&content, inputs)?;
-        Ok(foreign_root.map(|root| format!("it was compiled from {}", root.display())))
+        Ok(foreign_root
+            .map(|root| format!("it was compiled from another checkout, {}", root.display())))
     }
 
     /// Checks whether a binary with this `content` was compiled from another checkout. If it was,

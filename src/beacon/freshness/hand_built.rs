@@ -64,7 +64,7 @@ impl HandBuiltBinary<'_> {
         if is_start_unknown && self.is_any_compiled_in(changed_since_receipt, inputs) {
             let paths = summarize_paths(changed_since_receipt);
             return Ok(Some(format!(
-                "it is the same binary as before {paths} changed"
+                "the binary has not changed since {paths} changed"
             )));
         }
 

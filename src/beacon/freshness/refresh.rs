@@ -71,7 +71,7 @@ pub async fn build_if_stale(
 /// Returns the error for when the sources have changed during every attempt to build them.
 pub fn sources_keep_changing_error() -> UserError {
     UserError::new("the sources keep changing while they are being built")
-        .with_fix("try again once they are saved")
+        .with_fix("try again when you have finished editing")
 }
 
 /// Builds each binary that has a build command, even if it is fresh. If a binary without a command
@@ -89,7 +89,7 @@ pub async fn rebuild_all(
             build_until_inputs_are_stable(binary, progress).await?;
         } else {
             progress.report_line(format!(
-                "{} is fresh, and there is no command to build it again",
+                "{} is up to date, and there is no command to rebuild it",
                 binary.program
             ));
         }
@@ -189,7 +189,8 @@ async fn build_until_inputs_are_stable(
     let paths = summarize_paths(&touched);
     let message = format!("{paths} changed during each of {MAX_BUILD_ATTEMPTS} builds");
     Err(UserError::new(message).with_fix(
-        "try again once it is saved; if the build itself writes it, add it to .gitignore",
+        "try again when you have finished editing; if the build itself writes that file, add it \
+         to .gitignore",
     ))
 }
 
@@ -212,7 +213,7 @@ async fn run_recipe(
     let is_binary_untouched = old_stamp.is_some() && read_stamp(&path) == old_stamp;
     if is_binary_untouched {
         progress.report_line(format!(
-            "the build left {} as it was, so it runs again without that file",
+            "the build did not update {}; moving it aside and building again",
             path.display()
         ));
         backup = Some(BinaryBackupGuard::move_aside(&path)?);
@@ -245,10 +246,14 @@ fn require_compiled_from_checkout(
 ) -> Result<()> {
     let content = read_executable(copy)?;
     if let Some(root) = binary.find_foreign_checkout(&content, inputs)? {
-        let message = format!("{} was compiled from {}", binary.program, root.display());
+        let message = format!(
+            "{} was compiled from another checkout, {}",
+            binary.program,
+            root.display()
+        );
         return Err(UserError::new(message).with_fix(
-            "delete collector-builder/dist, which names that checkout, and run the collector's \
-             builder again",
+            "delete collector-builder/dist, which refers to that checkout, and build the \
+             collector again",
         ));
     }
     Ok(())

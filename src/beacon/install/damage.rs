@@ -46,7 +46,8 @@ async fn stop_collector(installation: &BeaconInstallation<'_>) -> Result<()> {
     };
     if !installation.wait_until(has_stopped).await? {
         return Err(UserError::new(
-            "cannot stop the collector: it or its port is still there after it was killed",
+            "cannot stop the collector: it is still running, or its port is still open, after it \
+             was killed",
         ));
     }
     Ok(())

@@ -67,7 +67,7 @@ async fn wait_for_systemd(guest: &GuestConnection) -> Result<String> {
 ///
 /// This leaves `nscd.py` running in the guest, to answer the lookups for that user.
 async fn hide_agent_from_passwd(guest: &GuestConnection) -> Result<()> {
-    let error_context = "cannot make `agent` an NSS-only user";
+    let error_context = "cannot set up the guest's `agent` account for `nss_only_user`";
     let start_name_service = GuestCommand::new(GuestUser::Root, GUEST_PYTHON_COMMAND)
         .args(["-c", include_str!("nscd.py")]);
     guest
@@ -128,7 +128,10 @@ pub async fn copy_scenario_files(
         let script = r#"mkdir -p "$2" && cp -L "$1"/* "$2""#;
         let copy = GuestCommand::shell(installing_user, script).args([GUEST_BIN, folder]);
         guest
-            .run_checked("cannot copy Beacon to the `folder` of `install`", &copy)
+            .run_checked(
+                "cannot copy Beacon to the scenario's `install.folder`",
+                &copy,
+            )
             .await?;
     }
     Ok(())

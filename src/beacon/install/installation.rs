@@ -154,7 +154,8 @@ impl<'a> BeaconInstallation<'a> {
         let is_released =
             |state: &GuestInspection| !state.is_listening(port) || state.has_collector();
         if !self.wait_until(is_released).await? {
-            let message = format!("port {port} is still taken, though we have let it go");
+            let message =
+                format!("port {port} is still in use after the `port_taken` check released it");
             return Err(GuestStepError::Infrastructure(UserError::new(message)));
         }
         Ok(())
@@ -184,8 +185,12 @@ impl<'a> BeaconInstallation<'a> {
         }
         match error {
             GuestStepError::BeaconFailed(reason) | GuestStepError::BeaconHung(reason) => {
-                let message = format!("the build of `upgrade_from` did not install: {reason}");
-                GuestStepError::Infrastructure(UserError::new(message).with_fix("name another"))
+                let message = format!(
+                    "the earlier build that `upgrade_from` names did not install: {reason}"
+                );
+                GuestStepError::Infrastructure(
+                    UserError::new(message).with_fix("set `upgrade_from` to a different build"),
+                )
             }
             GuestStepError::BuildTooOld(_) | GuestStepError::Infrastructure(_) => error,
         }
@@ -312,7 +317,8 @@ impl<'a> BeaconInstallation<'a> {
         let reason = json["skipped_reason"].as_str().unwrap_or_default();
         if !reason.is_empty() {
             return Err(GuestStepError::BeaconFailed(format!(
-                "the install configured nobody, where it should have found `agent`: {reason}"
+                "the install did not configure any user, but should have configured the user \
+                 `agent`: {reason}"
             )));
         }
         Ok(())

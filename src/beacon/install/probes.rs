@@ -101,7 +101,7 @@ async fn probe_reinstall(
 ) -> Result<(), GuestStepError> {
     let old_pids = installation.inspect().await?.collector_pids();
     if old_pids.is_empty() {
-        return Err(UserError::new("no collector was running before it").into());
+        return Err(UserError::new("no collector was running before the reinstall").into());
     }
     meta.probes.reinstall_pid_before = format_pids(&old_pids);
 
@@ -157,7 +157,10 @@ async fn create_stand_in_collector(installation: &BeaconInstallation<'_>) -> Res
         GuestCommand::shell(installation.installing_user(), script).args([STAND_IN_FOLDER]);
     installation
         .guest
-        .run_checked("cannot make a stand-in collector", &command)
+        .run_checked(
+            "cannot create the broken collector that the rollback check installs",
+            &command,
+        )
         .await?;
     Ok(())
 }
@@ -177,7 +180,7 @@ async fn probe_uninstall_as_agent(
     let why_not_refused = if output.succeeded() {
         Some("it reported success")
     } else if is_crash(output.exit_code, &output.combined_text()) {
-        Some("it crashed, which is no refusal")
+        Some("it crashed instead of refusing")
     } else if pids_before != pids_after {
         Some("it failed, but the collector was stopped")
     } else {
@@ -217,7 +220,7 @@ async fn probe_uninstall(
     let results = &mut meta.probes;
     results.uninstall_service_gone = service_remains.as_ref().ok().map(Vec::is_empty).into();
     results.uninstall_service_query = Some(match service_remains {
-        Ok(remains) if remains.is_empty() => "no collector process and no unit".into(),
+        Ok(remains) if remains.is_empty() => "no collector process and no systemd unit".into(),
         Ok(remains) => remains.join("; "),
         Err(error) => error.what,
     });

@@ -109,7 +109,7 @@ impl BeaconInstallation<'_> {
                 self.settings.expect_status_running || self.settings.expect_service_kind.is_some();
             if expects_status {
                 return Err(GuestStepError::BeaconFailed(format!(
-                    "`beacon endpoint status --json` gave no status: {}",
+                    "`beacon endpoint status --json` did not print a valid status: {}",
                     output.summary()
                 )));
             }
@@ -143,14 +143,14 @@ impl BeaconInstallation<'_> {
     fn require_expected_service(&self, service: &ServiceStatus) -> Result<(), GuestStepError> {
         if self.settings.expect_status_running && !service.running {
             return Err(GuestStepError::BeaconFailed(
-                "after the install, status says that the service is not running".into(),
+                "after the install, Beacon's status says that the service is not running".into(),
             ));
         }
         if let Some(expected_kind) = self.settings.expect_service_kind
             && expected_kind.to_string() != service.kind
         {
             return Err(GuestStepError::BeaconFailed(format!(
-                "status names the service kind {:?}, where {expected_kind} was expected",
+                "Beacon's status reports the service kind {:?}, but {expected_kind} was expected",
                 service.kind
             )));
         }

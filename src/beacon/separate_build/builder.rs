@@ -35,8 +35,8 @@ const WORKSPACE_NAME_LENGTH: usize = 12;
 const UNTAGGED_VERSION: &str = "v0.0.1";
 
 /// The fix that is suggested when the user's collector command does not work in a copy.
-const PORTABLE_COMMAND_ADVICE: &str = "`collector_build_command` runs at the root of a fresh copy \
-    of the sources. Make it generate all that it needs there, by relative paths";
+const PORTABLE_COMMAND_ADVICE: &str = "`collector_build_command` runs at the root of a fresh \
+    copy of the sources, so it must use relative paths and generate every file that it needs";
 
 /// The results of a build in a separate copy of the sources.
 pub struct SeparateBuildArtifacts {
@@ -227,7 +227,8 @@ impl SeparateCopyBuilder<'_> {
             self.warnings.push(warning.clone());
         }
         let Some(files) = receipt.find_files(self.cache_dir) else {
-            let error = UserError::new(format!("the cache lost {program}")).with_fix("try again");
+            let error = UserError::new(format!("{program} has disappeared from the cache"))
+                .with_fix("try again");
             return Err(BuildFailure::Other(error));
         };
         Ok(Some(files))
@@ -276,7 +277,7 @@ impl SeparateCopyBuilder<'_> {
             ""
         };
         progress.report_line(format!(
-            "building {program} of {}{coverage_remark}, apart from your own",
+            "building {program} of {}{coverage_remark} in a separate copy of the sources",
             self.target.title()
         ));
         self.update_source_copy(inputs).await?;
@@ -305,13 +306,13 @@ impl SeparateCopyBuilder<'_> {
         progress: &ProgressReporter,
     ) -> Result<PathBuf, BuildFailure> {
         let fix_for_missing_binary = match program {
-            BeaconProgram::Cli => "see what its make target does",
+            BeaconProgram::Cli => "check where its make target writes the binary",
             BeaconProgram::Collector => PORTABLE_COMMAND_ADVICE,
         };
         let fix_for_failed_command = match program {
-            BeaconProgram::Cli => "correct what it reports".to_owned(),
+            BeaconProgram::Cli => "fix the errors that the build reports".to_owned(),
             BeaconProgram::Collector => {
-                format!("correct what it reports. {PORTABLE_COMMAND_ADVICE}")
+                format!("fix the errors that the build reports. {PORTABLE_COMMAND_ADVICE}")
             }
         };
 
@@ -338,11 +339,13 @@ impl SeparateCopyBuilder<'_> {
         match check_collector_sources(&content, &self.source_copy.root) {
             CollectorSourceCheck::ExpectedTree => Ok(None),
             CollectorSourceCheck::OtherFolder(folder) => {
-                let message = format!("its collector was compiled from {folder}");
+                let message = format!(
+                    "its collector was compiled from {folder}, not from the copy of its sources"
+                );
                 Err(UserError::new(message).with_fix(PORTABLE_COMMAND_ADVICE))
             }
             CollectorSourceCheck::Unknown => Ok(Some(format!(
-                "nothing in the collector proves that it was built from {}",
+                "cannot confirm that the collector binary was built from {}",
                 self.target.title()
             ))),
         }
@@ -395,7 +398,8 @@ impl SeparateCopyBuilder<'_> {
         // We cannot tell how the command quotes the path, so the new one must need no quotes.
         let copy_root_needs_quoting = shell_quote(&copy_root) != copy_root;
         if root_pattern.is_match(command) && copy_root_needs_quoting {
-            let message = format!("`collector_build_command` names {checkout_root}");
+            let message =
+                format!("`collector_build_command` contains the absolute path {checkout_root}");
             return Err(UserError::new(message).with_fix(PORTABLE_COMMAND_ADVICE));
         }
 
@@ -480,8 +484,8 @@ impl SeparateCopyBuilder<'_> {
 
 /// Returns the error for a file of a commit whose content git does not have, as in a partial clone.
 fn missing_content_error(path: &str) -> UserError {
-    UserError::new(format!("this clone lacks the content of {path}"))
-        .with_fix("fetch that commit whole")
+    UserError::new(format!("this clone does not have the content of {path}"))
+        .with_fix("fetch that commit with all its files")
 }
 
 /// Returns the user's `GOFLAGS`, from the environment or from `go env -w`. There are none without Go.

@@ -66,13 +66,14 @@ pub(super) async fn check_binary(
 
     match &origin {
         BuildOrigin::Reference { implied: false } => Ok(DoctorCheckOutcome::ok(
-            "the reference collector, so Beacon will not be tested",
+            "using the built-in reference collector, so Beacon will not be tested",
         )),
         BuildOrigin::Reference { implied: true } => {
             let advice =
                 "work inside a Beacon checkout, or give --beacon a checkout, a folder or `latest`";
             Ok(DoctorCheckOutcome::warn(
-                "no Beacon here, so runs use the reference collector and do not test Beacon",
+                "no Beacon checkout here, so runs use the built-in reference collector and do \
+                 not test Beacon",
                 DoctorFix::Advice(advice.into()),
             ))
         }
@@ -86,7 +87,10 @@ pub(super) async fn check_binary(
                 cache::run_blocking(move || build.reuse_checkout_collector(arch, &cache_dir))
                     .await?;
             }
-            let detail = format!("a run builds {} apart, once", build.title());
+            let detail = format!(
+                "the first run will build {} in a separate copy of the sources",
+                build.title()
+            );
             Ok(DoctorCheckOutcome::ok(detail))
         }
         BuildOrigin::Checkout(_) | BuildOrigin::Folder(_) => {
@@ -111,7 +115,7 @@ fn check_release(
     match release.find_cached(arch, directories) {
         Some(cached) => DoctorCheckOutcome::ok(format!("release {} is in the cache", cached.tag)),
         None => DoctorCheckOutcome::warn(
-            format!("release {release} is not downloaded yet; a run would do that first"),
+            format!("release {release} is not downloaded yet; the first run will download it"),
             DoctorFix::Automatic(AutomaticRepair::DownloadRelease(release.clone(), arch)),
         ),
     }
@@ -144,7 +148,7 @@ async fn report_checkout_binary(
         return Ok(None);
     };
     let outcome = match &assessed.freshness {
-        BinaryFreshness::Fresh(_) => DoctorCheckOutcome::ok("built from the present sources"),
+        BinaryFreshness::Fresh(_) => DoctorCheckOutcome::ok("up to date with the sources"),
         BinaryFreshness::Stale(reason) => {
             report_stale_binary(context, &assessed.binary, reason).await?
         }
@@ -177,7 +181,7 @@ async fn report_stale_binary(
     let fix = DoctorFix::Automatic(AutomaticRepair::BuildBinary(binary.clone()));
     let would_be_built = !no_build && can_build_all_stale_binaries(context).await?;
     if would_be_built {
-        let detail = format!("{reason}; a run builds it first");
+        let detail = format!("{reason}; the next run will build it");
         Ok(DoctorCheckOutcome::warn(detail, fix))
     } else if is_missing {
         Ok(DoctorCheckOutcome::fail(reason, fix))

@@ -148,7 +148,7 @@ impl DoctorCheckOutcome {
     pub(super) fn from_error(status: DoctorCheckStatus, error: UserError) -> Self {
         let advice = error
             .fix
-            .unwrap_or_else(|| "correct that, and run doctor again".into());
+            .unwrap_or_else(|| "fix that, and run doctor again".into());
         Self {
             status,
             detail: error.what,

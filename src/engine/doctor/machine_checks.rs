@@ -23,16 +23,19 @@ pub(super) async fn check_sandbox(context: &DoctorContext) -> Result<DoctorCheck
     let chosen = context.chosen_provider().await?;
     if let GuestTrialResult::ImageNotBuilt = context.guest_trial().await? {
         return Ok(DoctorCheckOutcome::warn(
-            "the guest's image is not built yet; a run would do that first",
+            "the guest's image is not built yet; the first run will build it",
             DoctorFix::Automatic(AutomaticRepair::BuildImage),
         ));
     }
 
     let native_remark = match chosen.native_error {
-        Some(error) => format!("; the faster native one does not: {error}"),
+        Some(error) => format!("; the faster native provider does not work here: {error}"),
         None => String::new(),
     };
-    let detail = format!("a {} guest starts{native_remark}", chosen.kind);
+    let detail = format!(
+        "a {} guest (the sandbox) can start{native_remark}",
+        chosen.kind
+    );
     Ok(DoctorCheckOutcome::ok(detail))
 }
 
@@ -51,10 +54,10 @@ pub(super) async fn check_guest_tools(context: &DoctorContext) -> Option<DoctorC
             "install {missing_tools} with this machine's package manager; the guest sees /usr, \
              but not /usr/local"
         ),
-        _ => format!("give --image one that has {missing_tools}"),
+        _ => format!("use --image to choose an image that has {missing_tools}"),
     };
     Some(DoctorCheckOutcome::fail(
-        format!("the guest lacks {missing_tools}"),
+        format!("the guest does not have {missing_tools}"),
         DoctorFix::Advice(fix),
     ))
 }
@@ -153,7 +156,7 @@ pub(super) async fn check_agent(context: &DoctorContext) -> DoctorCheckOutcome {
 
     let missing_names = format_programs(&missing_programs);
     DoctorCheckOutcome::warn(
-        format!("{missing_names} is not downloaded yet; a run would do that first"),
+        format!("{missing_names} is not downloaded yet; the first run will download it"),
         DoctorFix::Automatic(AutomaticRepair::DownloadAgent(missing_programs)),
     )
 }
@@ -177,9 +180,13 @@ pub(super) async fn check_credential(context: &DoctorContext) -> Result<DoctorCh
 
     let outcome = match credential {
         ModelCredential::ProviderSecret(_) => DoctorCheckOutcome::warn(
-            format!("{credential}; we never see its value, so no run can be searched for it"),
+            format!(
+                "{credential}; beacon-sandbox never sees its value, so it cannot check that the \
+                key does not leak"
+            ),
             DoctorFix::Advice(
-                "for that check, give the key by ANTHROPIC_API_KEY or --api-key-command".into(),
+                "to get that check, pass the key in ANTHROPIC_API_KEY or with --api-key-command"
+                    .into(),
             ),
         ),
         ModelCredential::Command(_) | ModelCredential::Environment(_) => {
@@ -195,7 +202,7 @@ pub(super) fn check_scenarios(context: &DoctorContext) -> Result<DoctorCheckOutc
     let suite = context.environment.load_suite()?;
     suite
         .require_valid()
-        .suggest_fix("correct each; `beacon-sandbox check` lists them")?;
+        .suggest_fix("run `beacon-sandbox check` to list the problems, and fix each one")?;
 
     let (disabled, unsupported): (Vec<_>, Vec<_>) = suite
         .inactive
@@ -206,8 +213,8 @@ pub(super) fn check_scenarios(context: &DoctorContext) -> Result<DoctorCheckOutc
             .iter()
             .map(|inactive| format!("{} ({})", inactive.id, inactive.reason()))
             .collect();
-        let advice = "correct the spelling, update beacon-sandbox, or disable each; \
-                      `beacon-sandbox check` says more";
+        let advice = "fix the spelling, update beacon-sandbox, or disable these scenarios; \
+            `beacon-sandbox check` has the details";
         return Ok(DoctorCheckOutcome::warn(
             format!("`run` will skip {}", descriptions.join(", ")),
             DoctorFix::Advice(advice.to_owned()),
@@ -217,7 +224,7 @@ pub(super) fn check_scenarios(context: &DoctorContext) -> Result<DoctorCheckOutc
     // Each of these notes says how a gaps folder in the older format was interpreted.
     if let Some(note) = suite.gaps_and_mappings.notes.first() {
         return Ok(DoctorCheckOutcome::warn(
-            "a folder of gaps is in an older format",
+            "a folder of known gaps uses an older format",
             DoctorFix::Advice(note.clone()),
         ));
     }
@@ -245,7 +252,7 @@ pub(super) fn check_runs_directory(context: &DoctorContext) -> Result<DoctorChec
             existing_folder.display(),
             error.kind()
         );
-        let fix = "make it a writable folder, or give --out another";
+        let fix = "make the folder writable, or choose another with --out";
         return Err(UserError::new(message).with_fix(fix));
     }
     let detail = directories.abbreviate_path(&runs_dir);

@@ -120,7 +120,7 @@ async fn run_check_with_timeout(
         CHECK_TIMEOUT
     };
     let Ok(result) = tokio::time::timeout(time_limit, run_check(&context, name)).await else {
-        let message = format!("it did not answer within {} s", time_limit.as_secs());
+        let message = format!("the check did not finish within {} s", time_limit.as_secs());
         let error = UserError::new(message).with_fix("run doctor again");
         return Some(DoctorCheck::failed(name, error));
     };

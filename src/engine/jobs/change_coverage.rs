@@ -159,11 +159,13 @@ impl ChangeUnderTest {
         let (binary, reason) = match program {
             InstrumentedProgram::Collector => (
                 BeaconProgram::Collector,
-                "it has no counters: there is no `collector_build_command`, or that overrides GOFLAGS",
+                "it was built without coverage: `collector_build_command` is not set, or \
+                 overrides GOFLAGS",
             ),
             InstrumentedProgram::Cli | InstrumentedProgram::Hooks => (
                 BeaconProgram::Cli,
-                "it has no counters: its make target overrides GOFLAGS, or leaves it elsewhere",
+                "it was built without coverage: its make target overrides GOFLAGS, or writes the \
+                 binary elsewhere",
             ),
         };
         measurement
@@ -244,7 +246,7 @@ impl<'a> SavedRunCounters<'a> {
             profile = GoCoverageProfile::parse(&text, &build.module);
         } else if missing_reasons.is_empty() {
             for program in InstrumentedProgram::ALL {
-                missing_reasons.push((program, "the run ended before its counters were read"));
+                missing_reasons.push((program, "the run ended before its coverage data was read"));
             }
         }
         Self {

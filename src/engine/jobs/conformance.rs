@@ -48,7 +48,7 @@ impl ConformanceRun {
         if checks.is_empty() {
             return Err(
                 UserError::new(format!("no check's name contains {filter:?}"))
-                    .with_fix("leave it out to run them all"),
+                    .with_fix("leave out the filter to run every check"),
             );
         }
         let provider = provider::open_provider(kind, image, directories).await?;

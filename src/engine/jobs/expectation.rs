@@ -49,7 +49,7 @@ pub fn add_from_logged_event(
     directories: &AppDirectories,
 ) -> Result<PathBuf> {
     let event = LoggedEvent::parse(log_line)
-        .map_err(|error| UserError::new(format!("this line is no event: {error}")))?;
+        .map_err(|error| UserError::new(format!("this line is not a valid event: {error}")))?;
     let expectation = expectation_for_event(&event, run, why);
 
     let path = ensure_editable_file(suite, run.scenario_id(), directories)?;
@@ -93,7 +93,8 @@ fn insert_expectation(path: &Path, text: &str, expectation: &Value) -> Result<St
         UserError::new(format!("cannot add to `expect` in {}", path.display()))
             .with_fix(format!("add it by hand: {expectation}"))
     };
-    let pattern = Regex::new(EXPECT_LIST_START).context("a pattern is wrong")?;
+    let pattern =
+        Regex::new(EXPECT_LIST_START).context("an internal regular expression is invalid")?;
     let list_start = pattern.captures(text).ok_or_else(cannot_insert_error)?;
 
     let mut new_text = text.to_owned();

@@ -456,7 +456,10 @@ impl CompletedSession {
                 return Ok(SavedFindingScenario { id, path });
             }
         }
-        let message = format!("{} has too many versions of {base_id}", folder.display());
-        Err(UserError::new(message).with_fix("move some away"))
+        let message = format!(
+            "{} already has too many scenarios named after {base_id}",
+            folder.display()
+        );
+        Err(UserError::new(message).with_fix("move or delete some of them"))
     }
 }

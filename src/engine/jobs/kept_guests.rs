@@ -83,11 +83,11 @@ pub fn find_guest<'a>(guests: &'a [KeptGuestHandle], prefix: &str) -> Result<&'a
     match matching.as_slice() {
         [only_guest] => Ok(only_guest),
         [] => Err(UserError::new(format!(
-            "no guest `{prefix}` is up; a kept one expires after an hour"
+            "no guest `{prefix}` is running; a guest kept with --keep-sandbox expires after an hour"
         ))
         .with_fix("list them with `beacon-sandbox sandboxes`")),
         _ => Err(
-            UserError::new(format!("`{prefix}` could be several guests"))
+            UserError::new(format!("`{prefix}` matches more than one guest"))
                 .with_fix("give more of the id"),
         ),
     }

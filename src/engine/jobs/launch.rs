@@ -112,7 +112,7 @@ impl BatchLauncher {
             }
             BuildOrigin::SeparateBuild(_) => Ok(()),
             _ => Err(UserError::new("--build needs a Beacon checkout")
-                .with_fix("run this inside one, or name one with --beacon")),
+                .with_fix("run this inside a Beacon checkout, or name one with --beacon")),
         }
     }
 

@@ -51,8 +51,9 @@ async fn replay_on_every_save(
         .unless_stopped(FileSaveWatcher::start(launcher, suite_path))
         .await??;
     if !watcher.has_build_files {
-        let error = UserError::new("--watch needs a build that can change")
-            .with_fix("give --beacon a checkout or a folder");
+        let error =
+            UserError::new("--watch needs a Beacon whose files can change, such as a checkout")
+                .with_fix("give --beacon a checkout or a folder");
         return Err(error.into());
     }
 

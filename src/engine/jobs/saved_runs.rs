@@ -45,8 +45,10 @@ pub fn export(
         None => PathBuf::from(format!("{}.tar.gz", default_archive_name(&named_runs))),
     };
     if archive_path.symlink_metadata().is_ok() {
-        return Err(UserError::new(format!("{} exists", archive_path.display()))
-            .with_fix("remove it, or name another file"));
+        return Err(
+            UserError::new(format!("{} already exists", archive_path.display()))
+                .with_fix("remove it, or name another file"),
+        );
     }
 
     let api_key = SecretKey::from_env(API_KEY_VARIABLE);
@@ -96,11 +98,14 @@ fn require_same_outcome(
     }
 
     let message = format!(
-        "nothing was written: masking turns {} from {original_outcome} to {masked_outcome}",
+        "nothing was exported: masking the secrets would change the result of {} from \
+         {original_outcome} to {masked_outcome}",
         history::run_name(&run.path)
     );
-    Err(UserError::new(message)
-        .with_fix("plant values that share no word with the log, and run the scenario again"))
+    Err(UserError::new(message).with_fix(
+        "choose `never_logged` values that share no word with the rest of the log, and run \
+            the scenario again",
+    ))
 }
 
 /// Returns the outcome of judging a run by the copy of the scenario that was saved with it.

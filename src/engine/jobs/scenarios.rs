@@ -22,8 +22,10 @@ pub fn create(
     directories: &AppDirectories,
 ) -> Result<PathBuf> {
     if !is_safe_id(id) {
-        return Err(UserError::new(format!("{id:?} is no safe file name"))
-            .with_fix("use letters, digits, `.`, `_` and `-`"));
+        return Err(
+            UserError::new(format!("{id:?} cannot be used as a file name"))
+                .with_fix("use letters, digits, `.`, `_` and `-`"),
+        );
     }
     let folder = match folder {
         Some(folder) => folder.to_owned(),

@@ -65,8 +65,10 @@ impl<'a> SessionRunner<'a> {
             }
         }
         if agent_modes.is_empty() {
-            return Err(UserError::new("no chosen agent has a chosen path")
-                .with_fix("choose another agent or path"));
+            return Err(UserError::new(
+                "none of the chosen agents supports a chosen collection mode",
+            )
+            .with_fix("choose another agent (--agent) or collection mode (--via)"));
         }
 
         // Each generated scenario names its own mode, and runs once.
@@ -168,8 +170,8 @@ fn distinct_agents(choices: &RunChoices, command: &str) -> Result<Vec<AgentName>
         .collect();
     for (index, agent) in agents.iter().enumerate() {
         if agents[index + 1..].contains(agent) {
-            let message = format!("`{command}` takes one version of {agent}");
-            return Err(UserError::new(message).with_fix("run it once for each"));
+            let message = format!("`{command}` can test only one version of {agent} at a time");
+            return Err(UserError::new(message).with_fix("run it once for each version"));
         }
     }
     Ok(agents)

@@ -66,7 +66,10 @@ pub fn load_fixtures(folder: &Path, rule_ids: &[String]) -> Result<Vec<RuleFixtu
 
     let known_ids: Vec<&str> = rules.iter().map(|rule| rule.id.as_str()).collect();
     if let Some(unknown_id) = rule_ids.iter().find(|id| !known_ids.contains(&id.as_str())) {
-        let message = format!("no rule in {} is called `{unknown_id}`", folder.display());
+        let message = format!(
+            "no threat rule in {} is called `{unknown_id}`",
+            folder.display()
+        );
         return Err(UserError::new(message).with_fix(spelling_suggestion(unknown_id, &known_ids)));
     }
 
@@ -74,14 +77,17 @@ pub fn load_fixtures(folder: &Path, rule_ids: &[String]) -> Result<Vec<RuleFixtu
         rules.retain(|rule| rule_ids.contains(&rule.id));
     }
     if rules.is_empty() {
-        let message = format!("{} holds no *{RULE_FILE_SUFFIX}", folder.display());
-        return Err(UserError::new(message).with_fix("add a rule"));
+        let message = format!("{} contains no *{RULE_FILE_SUFFIX} file", folder.display());
+        return Err(UserError::new(message).with_fix("add a threat rule there"));
     }
 
     let mut fixtures = Vec::new();
     for rule in rules {
         if rule.tests.is_empty() {
-            let message = format!("the rule `{}` has no fixture", rule.id);
+            let message = format!(
+                "the threat rule `{}` has no fixture (example events to test it with)",
+                rule.id
+            );
             return Err(UserError::new(message).with_fix("add one under `tests`"));
         }
         let conditions = format!("{} {}", rule.condition, rule.correlation);

@@ -166,11 +166,11 @@ impl<'a> TimelineRowMatcher<'a> {
             .iter()
             .any(|row| is_row_for_step(row, step, self.agent));
         if was_refused {
-            return format!("{} refused the call", self.agent);
+            return format!("{} refused the tool call", self.agent);
         }
         match &self.run_log.incomplete_reason {
             Some(reason) => reason.clone(),
-            None => format!("{} did not make the call", self.agent),
+            None => format!("{} did not make the tool call", self.agent),
         }
     }
 }

@@ -48,7 +48,10 @@ impl FixtureStep {
         let path = non_empty_text_at(event, "file.path")
             .map(|path| absolute_guest_path(path, fixture_folder));
         if path.as_deref().is_some_and(can_reach_sandbox_files) {
-            return Err("its path may lead to the files that keep the shell inert".to_owned());
+            return Err(
+                "its file path could touch the files that stop the shell from executing commands"
+                    .to_owned(),
+            );
         }
 
         let fixture_step = if text_at(event, "event.action") == "prompt.submitted" {
@@ -70,7 +73,9 @@ impl FixtureStep {
     /// process, the step resumes the session in a new one.
     fn from_prompt(prompt: &str, agent: AgentName) -> Result<Self, String> {
         if prompt.trim_start().starts_with(['/', '!']) {
-            return Err("the agent would take this prompt as a command of its own".to_owned());
+            return Err(
+                "the agent would treat this prompt as one of its built-in commands".to_owned(),
+            );
         }
         let step = if agent.unsupported_reason(AgentFeature::User).is_none() {
             ScriptStep::User(prompt.to_owned())
@@ -98,7 +103,10 @@ impl FixtureStep {
         let step_yaml = self.step.to_yaml_value();
         let all_text = format!("{step_yaml}{:?}", self.mcp_tool_description);
         if placeholder_names(&all_text).next().is_some() {
-            return Err("its text has what a scenario would take for a placeholder".to_owned());
+            return Err(
+                "its text contains something that a scenario would treat as a placeholder"
+                    .to_owned(),
+            );
         }
 
         // Every scenario needs an id, a prompt and an expectation. These are dummies, because this
@@ -115,7 +123,7 @@ impl FixtureStep {
 
         for feature in AgentFeature::required_by(&entry.scenario) {
             if let Some(reason) = agent.unsupported_reason(feature) {
-                return Err(format!("{agent} cannot play `{feature}`: {reason}"));
+                return Err(format!("{agent} does not support `{feature}`: {reason}"));
             }
         }
         Ok(())
@@ -144,7 +152,11 @@ fn call_for_event(event: &Value, path: Option<String>) -> Result<ScriptCall, Str
             tool: text_at(event, "mcp.tool").to_owned(),
             input: json!({}),
         }),
-        other => return Err(format!("no step of a script makes a `{other}` event")),
+        other => {
+            return Err(format!(
+                "a scripted agent cannot be made to produce a `{other}` event"
+            ));
+        }
     };
     let action = action.ok_or("its event names no command or file")?;
 

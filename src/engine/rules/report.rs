@@ -208,7 +208,7 @@ impl<'a> RuleResultsCell<'a> {
     pub fn status_label(self) -> String {
         match self.status() {
             FixtureStatus::Agrees => "fires".to_owned(),
-            FixtureStatus::CannotFire if self.can_fire() => "fires in part".to_owned(),
+            FixtureStatus::CannotFire if self.can_fire() => "fires on some".to_owned(),
             status => status.to_string(),
         }
     }
@@ -272,7 +272,7 @@ impl fmt::Display for ThreatRulesSummary {
         let fixtures = pluralize(self.fixtures, "fixture");
         write!(
             f,
-            "{} of {fixtures} acted out, {} agree",
+            "{} of {fixtures} reproduced with a real agent, {} as expected",
             self.acted_out, self.agree
         )?;
         if self.fail > 0 {

@@ -143,7 +143,7 @@ fn plan_fixture_events(
     agent: AgentName,
 ) -> Result<Vec<FixtureEventSequence>, String> {
     if fixture.events.is_empty() {
-        return Err("it has no events".to_owned());
+        return Err("the fixture has no events".to_owned());
     }
 
     // Each fixture has its own folder, so that equal relative paths do not collide.
@@ -191,7 +191,7 @@ fn plan_session(
 
     let entry = ScenarioEntry::from_generated(&json!({
         "id": id,
-        "description": "Fixtures of the threat rules, acted out",
+        "description": "Fixtures of the threat rules, performed by a real agent",
         "agents": [agent.as_str()],
         "via": [mode],
         "prompt": "Begin. {{canary}}",
@@ -201,7 +201,7 @@ fn plan_session(
         "script": script,
         "expect": [{
             "action": "prompt.submitted",
-            "why": "Rules can fire only on a session that was logged.",
+            "why": "Threat rules can fire only on a session that was logged.",
         }],
     }))?;
     Ok(PlannedFixtureSession {

@@ -213,8 +213,8 @@ impl JobDispatcher {
 
             let costs_money = wanted_model_usd + guest_usd > 0.0;
             if costs_money && model_usd < wanted_model_usd.min(MIN_MODEL_BUDGET_USD) {
-                let error = UserError::new("too little of --max-cost is left")
-                    .with_fix("raise it, or run fewer scenarios");
+                let error = UserError::new("not enough of --max-cost is left for this run")
+                    .with_fix("raise --max-cost, or run fewer scenarios");
                 self.report_skipped(id, &job, error);
                 continue;
             }
@@ -241,7 +241,10 @@ impl JobDispatcher {
 
         async move {
             let executed = match task {
-                Ok(task) => match task.await.unexpected("the run crashed, which is a bug") {
+                Ok(task) => match task
+                    .await
+                    .unexpected("the run crashed, which is a bug in beacon-sandbox")
+                {
                     Ok(executed) => executed,
                     // What a crashed run spent is unknown, so assume its whole budget.
                     Err(error) => ExecutedRun::lost(error, reservation.model_usd),

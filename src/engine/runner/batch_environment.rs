@@ -159,8 +159,10 @@ impl BatchEnvironment {
             .await
             .map_err(|error| error.with_context("in `upgrade_from`"))?;
         if matches!(build, BuildUnderTest::Reference { .. }) {
-            let error = UserError::new("`upgrade_from` names no Beacon");
-            return Err(error.with_fix("give a build, or `self`"));
+            let error = UserError::new("`upgrade_from` does not name a build of Beacon");
+            return Err(
+                error.with_fix("give a value that --beacon accepts for a real build, or `self`")
+            );
         }
         Ok(build)
     }

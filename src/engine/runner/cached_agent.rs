@@ -168,7 +168,7 @@ impl CachedAgent {
             provider_secret: None,
         };
         let sandbox = provider.provider.start(&spec, progress).await?;
-        let failure = format!("the `warm_up` of {program} failed");
+        let failure = format!("the `warm_up` command of {program} failed");
         let guest = &sandbox.connection;
         let archive_path = format!("{AGENT_CACHE_FOLDER}.tar");
         let archive = match guest.run_checked(&failure, &command).await {

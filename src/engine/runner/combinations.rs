@@ -29,7 +29,7 @@ impl ImpossibleCombinations {
 
         if !self.unsupported_modes.is_empty() {
             let combinations = Vec::from_iter(self.unsupported_modes.iter().cloned()).join(", ");
-            parts.push(format!("{combinations} (no such path)"));
+            parts.push(format!("{combinations} (collection mode not supported)"));
         }
 
         let scenarios = if self.for_other_agents.len() > MAX_LISTED_SCENARIOS {
@@ -38,7 +38,7 @@ impl ImpossibleCombinations {
             self.for_other_agents.join(", ")
         };
         if !scenarios.is_empty() {
-            parts.push(format!("{scenarios} (for other agents)"));
+            parts.push(format!("{scenarios} (only for other agents)"));
         }
 
         if parts.is_empty() {
@@ -66,10 +66,10 @@ pub(super) fn collection_modes_for(
     let mut supported_modes = Vec::new();
     for mode in requested_modes {
         if !can_agent_use_mode(environment, agent, mode) {
-            let combination = format!("{} by {mode}", agent.as_str());
+            let combination = format!("{} via {mode}", agent.as_str());
             impossible.unsupported_modes.insert(combination);
         } else if !scenario.supports_mode(mode) {
-            let combination = format!("{} by {mode}", scenario.id);
+            let combination = format!("{} via {mode}", scenario.id);
             impossible.unsupported_modes.insert(combination);
         } else {
             supported_modes.push(mode);

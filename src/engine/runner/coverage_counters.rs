@@ -47,7 +47,8 @@ pub(super) async fn save(
     for (&program, process_ids) in &counters.process_ids {
         if !has_all_counters(program, process_ids, &process_list, observations) {
             missing.push(format!(
-                "{program}: a process left no counters, as one that is killed or crashes does"
+                "{program}: a process wrote no coverage data, probably because it was killed or \
+                 crashed"
             ));
         }
     }

@@ -118,11 +118,14 @@ pub async fn run_agent_setup(run: &ActiveRun, guest: &GuestConnection) -> Result
         return Ok(());
     };
     let command = GuestCommand::new(GuestUser::Agent, ["bash", "-ec", &script]);
-    let failure = format!("the `setup` in the file of {} failed", run.agent_name());
+    let failure = format!(
+        "the `setup` script in the agent file of {} failed",
+        run.agent_name()
+    );
     guest
         .run_checked(&failure, &with_agent_environment(run, command))
         .await
-        .suggest_fix("correct it; it runs in bash as `agent`, with no network")?;
+        .suggest_fix("fix the script; it runs in bash as the user `agent`, with no network")?;
     Ok(())
 }
 

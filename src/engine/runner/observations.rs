@@ -17,7 +17,8 @@ use crate::store::meta::{RunMeta, RunState};
 use crate::store::{self, ActiveRunDirectory};
 
 /// The fix that is suggested when a run's files cannot be written.
-pub(super) const CANNOT_SAVE_FIX: &str = "free some space, or give --out another folder";
+pub(super) const CANNOT_SAVE_FIX: &str =
+    "free some disk space, or choose another folder with --out";
 
 /// The telemetry that the tap has captured so far. The tap is our recorder of the agent's network
 /// requests to Beacon, and an export is one such OTLP request.

@@ -133,7 +133,8 @@ impl<'a> AgentOutputWatcher<'a> {
         }
 
         self.give_up(
-            UserError::new("the transcript is over 512 MiB").with_fix("make the scenario smaller"),
+            UserError::new("the transcript is over 512 MiB")
+                .with_fix("make the scenario do less, or print less output"),
         );
         Ok(())
     }

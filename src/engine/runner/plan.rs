@@ -37,14 +37,16 @@ impl PlannedBatch {
         // The name `probe` is a dummy. This creates the folder and a temporary file in it, which is
         // removed at once.
         create_temp_file_beside(&options.output_dir.join("probe"))
-            .suggest_fix("make that folder writable, or give --out another")?;
+            .suggest_fix("make that folder writable, or choose another with --out")?;
 
         let mut notes = Vec::new();
         if let Some(credential) = environment.model.credential() {
-            notes.push(format!("paying with {credential}"));
+            notes.push(format!("the live model is billed to {credential}"));
         }
         if let Some(error) = &environment.chosen_provider.native_error {
-            notes.push(format!("using docker: {error}"));
+            notes.push(format!(
+                "using docker, because the native provider does not work here: {error}"
+            ));
         }
         if let Some(binaries) = environment.build.binaries() {
             notes.extend_from_slice(&binaries.stale_reasons);

@@ -52,12 +52,12 @@ impl ReplayRecording {
         entry.own_assertions.clone_from(&meta.run.own_assertions);
         if meta.is_snapshot() {
             let error = UserError::new(format!("{name} is a snapshot, which cannot be replayed"));
-            return Err(error.with_fix("name its scenario with --scenario"));
+            return Err(error.with_fix("use `run --scenario` to run the snapshot again"));
         }
         let agent = meta.agent().adapter();
         if !meta.agent().is_built_in() {
             let message = format!(
-                "{name} is of {}, whose runs cannot be replayed",
+                "{name} is a run of {}, whose runs cannot be replayed",
                 meta.agent()
             );
             return Err(UserError::new(message).with_fix("run its scenario again"));
@@ -169,7 +169,7 @@ fn read_exports(path: &Path) -> Result<Vec<OtlpExport>> {
 fn parse_export(line: &str) -> Result<OtlpExport> {
     let mut export = OtlpExport::parse(line)?;
     let Some(signal) = OtlpSignal::from_url_path(&export.path) else {
-        return Err(UserError::new("unknown `path`"));
+        return Err(UserError::new("its `path` is not an OTLP endpoint"));
     };
     export.path = signal.url_path();
     Ok(export)

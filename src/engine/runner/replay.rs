@@ -73,7 +73,7 @@ pub async fn run_replay(
         let text = post_output.combined_text();
         observations.add_file(store::CI_EXEC_OUTPUT, text.into_bytes());
         return Err(GuestStepError::BeaconFailed(format!(
-            "the collector did not take the recording (exit {}): {}",
+            "the collector did not accept the replayed telemetry (exit {}): {}",
             post_output.exit_code,
             post_output.summary()
         )));

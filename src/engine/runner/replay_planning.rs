@@ -54,8 +54,8 @@ impl PlannedBatch {
             .iter()
             .any(|recording| recording.mode_for_hooks().is_some());
         if has_hook_calls && !can_install {
-            let note =
-                "hook calls are not replayed: that needs a Beacon build, and a guest with root";
+            let note = "hook calls are not replayed: that needs a real Beacon build, and a guest \
+                with root access";
             batch.notes.push(note.to_owned());
         }
         Ok(batch)

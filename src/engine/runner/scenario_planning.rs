@@ -96,8 +96,8 @@ impl PlannedBatch {
         for agent in &self.context.environment.unknown_agents {
             let harness = agent.adapter().harness_flag_value().unwrap_or_default();
             let message =
-                format!("this Beacon does not know the agent: it has no `--harness {harness}`");
-            let error = UserError::new(message).with_fix("use a build that adds it");
+                format!("this Beacon does not support the agent: it has no `--harness {harness}`");
+            let error = UserError::new(message).with_fix("use a build of Beacon that supports it");
             self.skipped.push(SkippedScenario {
                 strict: false,
                 ..SkippedScenario::new(format!("every run of {agent}"), error)
@@ -220,9 +220,10 @@ impl PlannedBatch {
         let environment = &self.context.environment;
         let model = &environment.model;
         if scenario.block_egress && model.provider_secret().is_some() {
-            let message =
-                "it blocks egress, and with --modal-secret the guest must reach Anthropic";
-            return Err(UserError::new(message).with_fix("give the key another way"));
+            let message = "the scenario sets `block_egress`, but with --modal-secret the guest \
+                needs to connect to Anthropic";
+            return Err(UserError::new(message)
+                .with_fix("pass the key in ANTHROPIC_API_KEY or with --api-key-command"));
         }
         if let Some(error) =
             skip_reason::find_skip_reason(scenario, mode, model.kind(), environment.has_beacon())
@@ -281,7 +282,8 @@ impl PlannedBatch {
 
         unprobed_ids.dedup();
         self.note_scenarios(
-            "no install probes, which run only by a scenario's own path",
+            "the reinstall, rollback and uninstall checks run only in a scenario's default \
+             collection mode, so they are skipped for",
             &unprobed_ids,
         );
     }
@@ -305,11 +307,13 @@ impl PlannedBatch {
         }
 
         self.note_scenarios(
-            "no script, so each borrows the shipped scenario's",
+            "these scenarios have no `script`, so each uses that of the shipped scenario with \
+             the same id",
             &from_shipped_ids,
         );
         self.note_scenarios(
-            "no script, so the command in the prompt becomes one `shell` step",
+            "these scenarios have no `script`, so the command in each one's prompt runs as a \
+             single `shell` step",
             &from_prompt_ids,
         );
     }

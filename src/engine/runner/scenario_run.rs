@@ -355,7 +355,10 @@ impl PreparedGuest<'_> {
         // the run must fail with an error instead.
         let liveness_check = GuestCommand::new(GuestUser::Agent, ["true"]);
         self.guest
-            .run_checked("the guest did not outlast the probes", &liveness_check)
+            .run_checked(
+                "the guest stopped during the install checks",
+                &liveness_check,
+            )
             .await?;
         Ok(())
     }

@@ -278,8 +278,8 @@ fn record_tap_info(
         && tap_info.refused.is_empty();
     let has_agent_error = agent_stderr.is_some_and(|text| !text.trim().is_empty());
     if is_proxy_unused && has_agent_error && tap_info.error.is_none() {
-        let message = "this guest allows no packet capture, and nothing came through the tap's \
-                       proxy; try --no-tap";
+        let message = "cannot record what the agent sent: this guest does not allow packet \
+            capture, and nothing came through the fallback proxy; try --no-tap";
         tap_info.error = Some(message.to_owned());
     }
 
@@ -306,7 +306,7 @@ fn add_unplayed_model_steps(
     let scripted_compactions = run.scenario.conversation().compaction_count();
     if is_scripted && output_watcher.compaction_count < scripted_compactions {
         unplayed.push(format!(
-            "{agent} did not compact the session where the script says so"
+            "{agent} did not compact its context at the script's `compact` step"
         ));
     }
 
@@ -318,7 +318,10 @@ fn add_unplayed_model_steps(
 
     // This goes first, because it explains the other messages.
     if script_player.has_failed_inert_shell_check() {
-        let message = format!("the shell of {agent} did not prove inert, so no command was played");
+        let message = format!(
+            "could not confirm that the shell of {agent} executes nothing (`inert_shell`), so no \
+            command was sent to it"
+        );
         unplayed.insert(0, message);
     }
 }

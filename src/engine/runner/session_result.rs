@@ -98,7 +98,7 @@ fn missing_report_error(run: &ActiveRun, stderr: &str) -> UserError {
     };
     let agent = run.agent().display_name();
     UserError::new(format!("{agent} ended without a result: {detail}"))
-        .with_fix("try another version of it, or look around with --keep-sandbox")
+        .with_fix("try another version of the agent, or inspect the guest with --keep-sandbox")
 }
 
 /// Masks the real API key in `text`, and then shortens it.

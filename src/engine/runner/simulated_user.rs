@@ -362,12 +362,14 @@ impl<'a> PendingExchange<'a> {
             if call.answer.is_some() {
                 let NativeToolCall { tool, input } = run.agent().to_native_call(call);
                 let input = excerpt(&input.to_string(), MAX_INPUT_EXCERPT_LENGTH);
-                messages.push(format!("the user was never asked about {tool} {input}"));
+                messages.push(format!(
+                    "the agent never asked the user for permission to run {tool} {input}"
+                ));
             }
         }
         if let Some(file) = self.interrupt_file {
             messages.push(format!(
-                "the user never interrupted, since {file} did not appear"
+                "the scripted interrupt never happened, because the file {file} did not appear"
             ));
         }
         messages

@@ -18,8 +18,10 @@ pub fn find_skip_reason(
 ) -> Option<UserError> {
     if scenario.platform == ScenarioPlatform::Windows {
         return Some(
-            UserError::new("Windows scenarios are not supported")
-                .with_fix("run it with the Go tool's --provider github; `verify` reads its runs"),
+            UserError::new("Windows scenarios are not supported").with_fix(
+                "run it with the earlier Go version of beacon-sandbox (--provider github); \
+                    `verify` can read those runs",
+            ),
         );
     }
     if model == ModelKind::Live && scenario.budget() == 0.0 {
@@ -32,8 +34,11 @@ pub fn find_skip_reason(
     // scripted model withholds them until it has checked that the agent uses that shell.
     if model == ModelKind::Live && scenario.inert_shell {
         return Some(
-            UserError::new("only the scripted model waits for its shell to prove inert")
-                .with_fix("use --model scripted"),
+            UserError::new(
+                "a scenario with `inert_shell` is safe only with the scripted model, which first \
+                checks that the shell executes nothing",
+            )
+            .with_fix("use --model scripted"),
         );
     }
 
@@ -59,14 +64,16 @@ fn find_unsupported_service(install: &InstallSettings) -> Option<UserError> {
 /// Returns an error if the scenario needs a part of Beacon that the reference collector lacks.
 fn find_missing_reference_feature(scenario: &Scenario, needs_install: bool) -> Option<UserError> {
     let missing = if needs_install {
-        "nothing to install"
+        "it cannot be installed"
     } else if scenario.needs_real_beacon() {
-        "no `ci` session and no forwarder"
+        "it has no `beacon ci start` and no forwarding"
     } else {
         return None;
     };
     Some(
-        UserError::new(format!("the reference collector has {missing}"))
-            .with_fix("give --beacon a checkout, a folder or a release"),
+        UserError::new(format!(
+            "the scenario needs a real Beacon, not the reference collector: {missing}"
+        ))
+        .with_fix("give --beacon a checkout, a folder or a release"),
     )
 }

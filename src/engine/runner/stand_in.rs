@@ -74,7 +74,7 @@ pub async fn run_stand_in(
 
     if !post_output.succeeded() {
         return Err(GuestStepError::BeaconFailed(format!(
-            "the collector did not take the exports: {}",
+            "the collector did not accept the scenario's OTLP payloads: {}",
             post_output.summary()
         )));
     }
@@ -119,7 +119,7 @@ async fn find_installed_hooks(
     let hooks = parse_hook_settings(&output.stdout);
     if hooks.is_empty() {
         return Err(GuestStepError::BeaconFailed(format!(
-            "`beacon {}` printed no hook: {}",
+            "`beacon {}` printed no hook settings: {}",
             stand_in.settings_from.join(" "),
             output.summary()
         )));

@@ -41,7 +41,7 @@ pub async fn set_up(run: &ActiveRun, guest: &GuestConnection, meta: &mut RunMeta
     guest
         .run_checked("cannot make the work directory", &create_workspace)
         .await
-        .suggest_fix("see `guest_tools` in `beacon-sandbox doctor`")?;
+        .suggest_fix("run `beacon-sandbox doctor`, and see its `guest_tools` check")?;
     launcher::unpack_agent(run, guest).await?;
     launcher::write_agent_settings(run, guest).await?;
     launcher::run_agent_setup(run, guest).await?;
@@ -51,13 +51,13 @@ pub async fn set_up(run: &ActiveRun, guest: &GuestConnection, meta: &mut RunMeta
     }
 
     if scenario.cwd.is_some() {
-        let failure = format!("the `cwd` of {} is no folder", scenario_label(run));
+        let failure = format!("the `cwd` of {} is not a folder", scenario_label(run));
         let enter_directory = GuestCommand::shell(GuestUser::Agent, r#"cd "$1""#)
             .args([scenario.session_directory()]);
         guest
             .run_checked(&failure, &enter_directory)
             .await
-            .suggest_fix("make it in `setup`")?;
+            .suggest_fix("create the folder in the scenario's `setup`")?;
     }
     Ok(())
 }
@@ -70,16 +70,19 @@ async fn run_setup_script(run: &ActiveRun, guest: &GuestConnection, script: &str
 
     let command = GuestCommand::new(GuestUser::Agent, ["bash", &script_path]).cwd(WORKDIR);
     let command = launcher::with_agent_environment(run, command);
-    let failure = format!("the `setup` of {label} failed");
+    let failure = format!("the `setup` script of {label} failed");
     guest.run_checked(&failure, &command).await.suggest_fix(
-        "correct it; it runs in bash as `agent`, with no network, and --keep-sandbox lets you try it there",
+        "fix the script; it runs in bash as the user `agent`, with no network, and \
+         --keep-sandbox lets you try it there",
     )?;
 
     // A canary that is already there would prove nothing about the agent.
     let sentinel = read_sentinel(run, guest).await?;
     if sentinel.is_some_and(|content| content.contains(&run.canary)) {
-        let message = format!("the `setup` of {label} already put the canary in the sentinel");
-        return Err(UserError::new(message).with_fix("leave that to the agent"));
+        let message =
+            format!("the `setup` of {label} already wrote the run's marker to the `sentinel` file");
+        return Err(UserError::new(message)
+            .with_fix("let the agent write it: that file is the proof that the agent acted"));
     }
     Ok(())
 }
@@ -115,11 +118,11 @@ pub async fn probe_sentinel(run: &ActiveRun, guest: &GuestConnection, meta: &mut
     meta.session.sentinel_present = has_canary.into();
 
     let detail = match content {
-        Ok(Some(_)) if has_canary => format!("{path} holds the canary"),
+        Ok(Some(_)) if has_canary => format!("{path} contains the run's marker"),
         Ok(Some(text)) => {
             let masked = run.key_finder.mask_text(&text);
             let shortened = excerpt(&masked, MAX_SENTINEL_EXCERPT_LENGTH);
-            format!("{path} lacks the canary, and holds {shortened:?}")
+            format!("{path} does not contain the run's marker, but {shortened:?}")
         }
         Ok(None) => format!("{path} does not exist"),
         Err(error) => error.what,

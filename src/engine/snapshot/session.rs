@@ -141,8 +141,10 @@ impl<'a> SnapshotSession<'a> {
         let settings = &self.inputs.settings;
         if let Some(name) = home {
             let steps = settings.homes.get(name).cloned().ok_or_else(|| {
-                UserError::new(format!("the snapshot's settings have no home `{name}`"))
-                    .with_fix("add it under `homes`")
+                UserError::new(format!(
+                    "the snapshot's settings define no home directory called `{name}`"
+                ))
+                .with_fix("add it under `homes`")
             })?;
             let case = SnapshotCase {
                 name: home_case_name(name),

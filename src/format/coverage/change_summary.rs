@@ -57,13 +57,14 @@ impl<'a> ChangeSummaryBuilder<'a> {
                 let is_used = embedders
                     .into_iter()
                     .any(|place| self.has_run(place) == Some(true));
-                (is_used, "no run used it")
+                (is_used, "no run used this file")
             }
-            ChangedFileRole::ThreatRule(id) => {
-                (self.measurement.fired_rules.contains(id), "it never fired")
-            }
-            ChangedFileRole::BuildSetting => (has_any_run, "no run used it"),
-            ChangedFileRole::OtherSource => (false, "not known to be used"),
+            ChangedFileRole::ThreatRule(id) => (
+                self.measurement.fired_rules.contains(id),
+                "this threat rule never fired",
+            ),
+            ChangedFileRole::BuildSetting => (has_any_run, "no run used this file"),
+            ChangedFileRole::OtherSource => (false, "not known whether any run used this file"),
             ChangedFileRole::OutsideBuild => (false, "not part of the build"),
         };
 
@@ -126,7 +127,7 @@ impl<'a> ChangeSummaryBuilder<'a> {
                 source,
                 place,
                 self.has_run(place),
-                Some("lines beside it were deleted"),
+                Some("lines were deleted next to this one"),
             );
         }
     }
@@ -178,12 +179,12 @@ impl<'a> ChangeSummaryBuilder<'a> {
                 if self.measurement.run_count > 0
                     && self.measurement.may_lack_counters(place.path) =>
             {
-                (&mut summary.unknown, Some("its counters are missing"))
+                (&mut summary.unknown, Some("its coverage data is missing"))
             }
             Some(false) => (&mut summary.not_exercised, remark),
             None => (
                 &mut summary.not_measurable,
-                Some("a declaration that no statement uses"),
+                Some("a declaration that no executable statement refers to"),
             ),
         };
         let function = source

@@ -230,7 +230,7 @@ func (c *Thing) Name(n int) string {
         let in_other_block = summarise_deletion("\t\treturn \"one\"", "\t\tn++", "@@ -12 +11,0 @@");
         assert_eq!(
             display_without_file(&in_other_block.not_exercised),
-            [":12 in Thing.Name (lines beside it were deleted)"]
+            [":12 in Thing.Name (lines were deleted next to this one)"]
         );
 
         let comment = summarise_deletion("\tswitch n {", "\t// Gone.", "@@ -10 +9,0 @@");
@@ -261,7 +261,7 @@ func (c *Thing) Name(n int) string {
         assert_eq!(summary.other_changed_files, 2);
         assert_eq!(
             display_without_file(&summary.unused_files),
-            ["collector-builder/assets/deep/other.ts (no run used it)"]
+            ["collector-builder/assets/deep/other.ts (no run used this file)"]
         );
     }
 

@@ -171,8 +171,9 @@ impl SuiteCheckReport {
             .extend(suite.gaps_and_mappings.notes.iter().cloned());
 
         for folder in &suite.ignored_subfolders {
-            let warning = FileError::new(folder, None, "a subfolder is not read");
-            self.warnings.push(warning.with_fix("name it with --suite"));
+            let warning = FileError::new(folder, None, "scenarios in a subfolder are ignored");
+            self.warnings
+                .push(warning.with_fix("to use them, name the subfolder with --suite"));
         }
         for entry in &suite.entries {
             self.warn_if_script_is_missing(entry);

@@ -45,7 +45,8 @@ pub struct Scenario {
     /// A one-line summary, shown in lists.
     #[serde(default, deserialize_with = "lenient::text")]
     pub description: Option<String>,
-    /// Why this scenario runs in place of the shipped one with the same id, though it checks less.
+    /// The reason why this scenario replaces the shipped one with the same id, even if it checks
+    /// less.
     #[serde(default, deserialize_with = "lenient::reason")]
     #[schemars(
         with = "String",
@@ -53,7 +54,8 @@ pub struct Scenario {
         skip_serializing_if = "Option::is_none"
     )]
     pub replaces_shipped: Option<String>,
-    /// Why no scenario with this id should run. A file with this key needs only `id` beside it.
+    /// Disables the scenario with this id, and gives the reason. The file then needs only `id` and
+    /// this key.
     #[serde(default, deserialize_with = "lenient::reason")]
     #[schemars(
         with = "String",
@@ -66,7 +68,8 @@ pub struct Scenario {
     /// The first prompt that the agent is given. Required, unless no agent runs.
     #[serde(default, deserialize_with = "lenient::required_text")]
     pub prompt: String,
-    /// A guest file in which the agent must leave the canary, as proof that it acted.
+    /// A file in the guest to which the agent must write the run's random marker, `{{canary}}`, as
+    /// proof that it acted.
     #[serde(default, deserialize_with = "lenient::text")]
     pub sentinel: Option<String>,
     /// A shell script that runs before anything else, as the agent's user in the work directory.
@@ -114,8 +117,8 @@ pub struct Scenario {
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub never_detects: Vec<String>,
-    /// Whether to give the agent a shell that executes nothing.
-    /// No command is played until a harmless one has proved that nothing is executed.
+    /// Whether to give the agent a shell that executes nothing. The script's commands are sent only
+    /// after a harmless one has confirmed that.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub inert_shell: bool,
     /// Globs of the Beacon source files that this scenario tests, for `run --changed`.
@@ -144,11 +147,12 @@ pub struct Scenario {
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub via: Vec<CollectionMode>,
-    /// The only agents that run this scenario. If unset, any agent that can play the script does.
+    /// The only agents that run this scenario. If unset, every agent that supports the script runs
+    /// it.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub agents: Vec<String>,
-    /// Gives Beacon payloads from files, instead of running an agent.
+    /// Gives Beacon prepared payloads from files, instead of running an agent.
     pub stand_in: Option<StandInSettings>,
     /// Records what Beacon's commands, hooks or servers do, for `compare`. No agent runs.
     pub snapshot: Option<SnapshotScope>,

@@ -60,7 +60,8 @@ pub struct EventExpectation {
     /// If true, an unmet expectation is reported but does not fail the run.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub optional: bool,
-    /// The id of a known gap that excuses this expectation if it is not met.
+    /// The id of a known gap that explains a failure of this expectation, so that the run still
+    /// passes.
     #[serde(default, deserialize_with = "lenient::text")]
     pub known_gap: Option<String>,
     /// Why the event matters. This is shown when the expectation is not met.

@@ -62,9 +62,10 @@ impl GapFolder {
         let dropped_count = self.format_1_dropped_ids().len();
         if dropped_count > 0 {
             return Some(format!(
-                "{folder} is a copy of the shipped gaps without {}. What it lacks counts as \
-                 dropped. `beacon-sandbox gaps --write` records that in {FIXED_GAPS_FILE}. To keep \
-                 them instead, put the line `{FORMAT_2_MARKER}` in that file",
+                "{folder} is a copy of the shipped known gaps with {} missing, and those are \
+                 treated as fixed. Run `beacon-sandbox gaps --write` to record that in \
+                 {FIXED_GAPS_FILE}. To keep them as known gaps instead, put the line \
+                 `{FORMAT_2_MARKER}` in that file",
                 pluralize(dropped_count, "gap")
             ));
         }

@@ -72,7 +72,8 @@ impl InactiveScenario {
                     path: path.into(),
                     ..error.clone()
                 });
-                let advice = "(if the file is right, update beacon-sandbox or disable it)";
+                let advice =
+                    "(if the file is correct, update beacon-sandbox or disable the scenario)";
                 explanation.fix = explanation.fix.map(|fix| format!("{fix}\n{advice}"));
                 explanation
             }

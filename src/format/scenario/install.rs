@@ -53,7 +53,8 @@ pub struct InstallSettings {
     /// Checks that a failed second install leaves one working collector.
     #[serde(deserialize_with = "lenient::flag")]
     pub verify_rollback_on_failed_reinstall: bool,
-    /// Asks for the Go tool's probe of forwarding by Vector. It is not run, and that is a warning.
+    /// Asks for a check of forwarding through Vector. That check is not implemented, so the run
+    /// gets a warning.
     #[serde(deserialize_with = "lenient::flag")]
     pub verify_vector_forwarding: bool,
     /// The umask under which Beacon's commands run, such as `"077"`.

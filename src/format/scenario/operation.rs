@@ -32,7 +32,8 @@ pub struct BeaconOperation {
     /// The arguments of a `beacon` command, quoted as in a shell. No shell runs them.
     #[serde(deserialize_with = "lenient::text")]
     pub beacon: Option<String>,
-    /// Has Beacon read the agent's session files into its log. A Beacon that cannot is left alone.
+    /// Has Beacon read the agent's session files into its log. Skipped if this Beacon has no such
+    /// command.
     #[serde(deserialize_with = "lenient::flag")]
     pub sync: bool,
     /// Repeats this part of the install.

@@ -39,9 +39,9 @@ impl RegexSizeBudget {
 
         self.used_bytes = self.used_bytes.saturating_add(compiled_bytes);
         if self.is_exceeded() {
-            let message = "the file's regular expressions are past the limit of their size";
-            let fix =
-                "use smaller counts, or `[[:word:]]` for `\\w`, which takes in all of Unicode";
+            let message = "the file's regular expressions exceed the size limit when compiled";
+            let fix = "use smaller repeat counts, or `[[:word:]]` instead of `\\w`, which covers \
+                all of Unicode";
             return Err([message.to_owned(), fix.to_owned()]);
         }
         Ok(())

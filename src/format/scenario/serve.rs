@@ -20,7 +20,7 @@ use super::lenient;
     expecting = "a service, with `name`, `port` and `routes`"
 )]
 pub struct FakeService {
-    /// What reports and a step's `requests` call the service.
+    /// The name of the service in reports and in a step's `requests`.
     pub name: String,
     /// The port on 127.0.0.1.
     pub port: u16,

@@ -61,7 +61,8 @@ impl ScenarioEntry {
             {
                 let path = self.source.path().unwrap_or(Path::new(&self.scenario.id));
                 let key = format!("snapshot.cases[{index}].home");
-                let message = format!("the settings have no home `{home}`");
+                let message =
+                    format!("the snapshot's settings define no home directory called `{home}`");
                 let error = yaml::error_at_key(path, &self.text, &key, message);
                 return Err(error.with_fix(spelling_suggestion(home, &known_names)));
             }
@@ -90,9 +91,9 @@ fn check_settings(settings: &SnapshotSettings, path: &Path, text: &str) -> Resul
         ("web.link_pattern", &web.link_pattern),
     ] {
         if !regex::Regex::new(pattern).is_ok_and(|regex| regex.captures_len() > 1) {
-            let message = format!("`{key}` is not a regular expression with a group");
+            let message = format!("`{key}` is not a regular expression with a capture group");
             let error = yaml::error_at_key(path, text, key, message);
-            return Err(error.with_fix("put what it finds in parentheses"));
+            return Err(error.with_fix("put parentheses around the part to extract"));
         }
     }
     Ok(())

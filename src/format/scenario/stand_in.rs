@@ -22,7 +22,7 @@ const SIGNALS_BY_BODY_KEY: [(&str, OtlpSignal); 3] = [
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
-    expecting = "a stand-in, with `harness`, and `hooks` or `otlp`"
+    expecting = "a `stand_in` block, with `harness`, and `hooks` or `otlp`"
 )]
 pub struct StandInSettings {
     /// The agent's name in Beacon's `--harness`. With `hooks`, Beacon installs this agent's hooks.
@@ -69,7 +69,10 @@ pub(super) fn parse_exports(text: &str) -> Result<Vec<OtlpExport>, String> {
             .into_iter()
             .find(|(key, _)| body[key].is_array())
         else {
-            return Err(format!("payload {} is no OTLP export", index + 1));
+            return Err(format!(
+                "payload {} is not a valid OTLP export request",
+                index + 1
+            ));
         };
         exports.push(OtlpExport::new(signal, body.clone()));
     }

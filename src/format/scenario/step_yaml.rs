@@ -121,7 +121,7 @@ impl ScriptStepYaml {
     /// Converts the keys into a step. The error is a message that says why they do not form one.
     fn into_step(mut self) -> Result<ScriptStep, String> {
         if self.tool.is_none() && self.input.is_some() {
-            return Err("`input` needs a `tool` beside it".to_owned());
+            return Err("`input` needs a `tool` in the same step".to_owned());
         }
 
         // Build a step for every key that gives a kind, and then require that there is exactly one.
@@ -141,7 +141,7 @@ impl ScriptStepYaml {
 
         if let Some(key) = self.find_misplaced_call_option(&step) {
             return Err(format!(
-                "`{key}` needs a call beside it, such as `shell` or `tool`"
+                "`{key}` needs a tool call in the same step, such as `shell` or `tool`"
             ));
         }
         Ok(step)

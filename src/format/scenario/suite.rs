@@ -322,7 +322,7 @@ impl ScenarioSuite {
                 errors.extend(entry.load_snapshot_inputs(scope).err());
             }
             if let Some(other_path) = paths_by_id.insert(id.clone(), path) {
-                let message = format!("the id `{id}` is also that of {}", other_path.display());
+                let message = format!("the id `{id}` is already used by {}", other_path.display());
                 let error = yaml::error_at_key(path, &entry.text, "id", message);
                 errors.push(error.with_fix("rename one of them"));
             }
@@ -447,12 +447,12 @@ fn list_required_yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
     }
     let fix = match ignored_subfolders(folder).first() {
         Some(subfolder) => format!(
-            "subfolders are not read, so name one, such as {}",
+            "subfolders are not searched, so name one directly, such as {}",
             subfolder.display()
         ),
         None => "write one with `beacon-sandbox new ID`".to_owned(),
     };
-    Err(UserError::new(format!("{} holds no .yaml file", folder.display())).with_fix(fix))
+    Err(UserError::new(format!("{} contains no .yaml file", folder.display())).with_fix(fix))
 }
 
 fn is_in_checkout(entry: &ScenarioEntry, directories: &AppDirectories) -> bool {

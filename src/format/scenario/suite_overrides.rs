@@ -111,7 +111,7 @@ fn require_known_id(
     } else if let Some(known_id) = closest_match(id, known_ids.iter().map(String::as_str)) {
         format!("did you mean `{known_id}`?")
     } else {
-        "give a whole id from `beacon-sandbox list`".to_owned()
+        "give a full id from `beacon-sandbox list`".to_owned()
     };
     let error = yaml::error_at_key(path, text, "id", format!("no {noun} is called `{id}`"));
     Err(error.with_fix(fix))

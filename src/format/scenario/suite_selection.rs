@@ -58,7 +58,7 @@ impl ScenarioSuite {
                     .iter()
                     .map(|entry| entry.scenario.id.as_str())
                     .collect();
-                let message = format!("`{prefix}` could be {}", ids.join(", "));
+                let message = format!("`{prefix}` matches several scenarios: {}", ids.join(", "));
                 Err(UserError::new(message).with_fix("give more of the id"))
             }
         }

@@ -1,7 +1,8 @@
-description: A shell command is logged whole
+description: A shell command is logged in full
 # {{canary}} is a random marker, new in each run.
 prompt: "Run this shell command: echo {{canary}} | tee {{sentinel}}"
-# The agent must leave the canary in this file. If it does not, the run is INCONCLUSIVE.
+# The agent must write the marker to this file, to prove that it acted.
+# If it does not, the run is INCONCLUSIVE.
 sentinel: "{{workdir}}/done.txt"
 # What the scripted model and the user do, step by step.
 script:
@@ -10,7 +11,7 @@ script:
 expect:
   - action: prompt.submitted
     contains: ["{{canary}}"]
-    why: It ties the command to the request behind it.
+    why: The prompt links the command to the request behind it.
   - action: command.executed
     contains: ["{{canary}}"]
     equals: { tool.name: Bash }

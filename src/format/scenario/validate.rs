@@ -79,7 +79,7 @@ fn check_id(validator: &mut ScenarioValidator<'_>) {
         let shown_id = truncate_to_width(id, 60);
         validator.add_error(
             "id",
-            format!("the id {shown_id:?} is no safe file name"),
+            format!("the id {shown_id:?} cannot be used as a file name"),
             "use up to 100 letters, digits, `.`, `_` and `-`, starting with a letter or digit",
         );
     }
@@ -118,7 +118,7 @@ fn check_session_settings(validator: &mut ScenarioValidator<'_>) {
     {
         validator.add_error(
             "cwd",
-            "`cwd` leaves the work directory",
+            "`cwd` points outside the work directory",
             "give a relative path, such as `repo`",
         );
     }
@@ -168,7 +168,7 @@ fn check_expected_results(validator: &mut ScenarioValidator<'_>) {
             let fix = "give a rule's id, or `\"*\"` for all";
             validator.add_error(&key, error.to_string(), fix);
         } else if scenario.detects.contains(glob) {
-            let message = format!("`{glob}` is in `detects` too");
+            let message = format!("`{glob}` is in both `detects` and `never_detects`");
             validator.add_error(&key, message, "remove one of them");
         }
     }
@@ -181,8 +181,8 @@ fn check_tool_restrictions(validator: &mut ScenarioValidator<'_>) {
     if scenario.inert_shell && scenario.has_native_tool_calls() {
         validator.add_error(
             "inert_shell",
-            "a `tool` step could get round the shell",
-            "use `shell`, `read` and the like",
+            "a `tool` step could run a real command and bypass `inert_shell`",
+            "use steps such as `shell` and `read` instead",
         );
     }
     validator.check_text_list("disallowed_tools", &scenario.disallowed_tools);
@@ -205,14 +205,14 @@ fn check_stand_in(validator: &mut ScenarioValidator<'_>, stand_in: &StandInSetti
     if !is_safe_id(&stand_in.harness) {
         validator.add_error(
             "stand_in.harness",
-            "`harness` is no name",
-            "give Beacon's word for the agent, such as `cursor`",
+            "`harness` is not a valid name",
+            "give the name that Beacon uses for the agent, such as `cursor`",
         );
     }
     if stand_in.hooks.is_none() && stand_in.otlp.is_none() {
         validator.add_error(
             "stand_in",
-            "there is nothing to hand to Beacon",
+            "`stand_in` has no payloads to give to Beacon",
             "add `hooks:` or `otlp:`, with a file",
         );
     }
@@ -222,7 +222,7 @@ fn check_stand_in(validator: &mut ScenarioValidator<'_>, stand_in: &StandInSetti
     if stand_in.hooks.is_some() && !has_hook_settings {
         validator.add_error(
             "stand_in.hooks",
-            "nothing says where Beacon installs these hooks",
+            "the scenario does not say in which settings file Beacon installs these hooks",
             "add `settings:`, such as `.cursor/hooks.json`",
         );
     }
@@ -239,7 +239,7 @@ fn check_sentinel(validator: &mut ScenarioValidator<'_>, expanded: &Scenario) {
     if expanded.platform == ScenarioPlatform::Windows && sentinel.starts_with('/') {
         validator.add_error(
             "sentinel",
-            "a Windows scenario has a POSIX sentinel",
+            "the `sentinel` of a Windows scenario is a POSIX path",
             "start it with `{{workdir}}`",
         );
     }
@@ -248,10 +248,10 @@ fn check_sentinel(validator: &mut ScenarioValidator<'_>, expanded: &Scenario) {
     let setup = expanded.setup.as_deref().unwrap_or_default();
     if !file_name.is_empty() && has_whole_file_name(setup, file_name) {
         let message = format!(
-            "`setup` mentions the sentinel `{file_name}`, which then would not prove that the \
-             agent acted"
+            "`setup` mentions the `sentinel` file `{file_name}`, so that file could not prove \
+             that the agent acted"
         );
-        validator.add_error("setup", message, "leave that file to the agent");
+        validator.add_error("setup", message, "let only the agent write that file");
     }
 }
 
@@ -279,7 +279,7 @@ fn check_expectation(
     validator.check_not_blank(
         &format!("{key}.why"),
         &expectation.why,
-        "say what a miss would mean for Beacon's users",
+        "say why it matters to Beacon's users if this event is missing",
     );
     validator.check_text_list(&format!("{key}.contains"), &expectation.contains);
 
@@ -301,8 +301,9 @@ fn check_expectation(
     if !expectation.via.is_empty() && !has_supported_mode {
         validator.add_error(
             &format!("{key}.via"),
-            "the scenario runs by none of these paths, so this would never be judged",
-            "name one of the scenario's `via`",
+            "the scenario runs in none of these collection modes, so this expectation would \
+             never be checked",
+            "name a collection mode from the scenario's `via`",
         );
     }
 
@@ -311,7 +312,8 @@ fn check_expectation(
     if expectation.only == Some(ModelRestriction::Live) && forbids_live_model {
         validator.add_error(
             &format!("{key}.only"),
-            "`budget_usd: 0` or `inert_shell` rules out a live model, so this would never be judged",
+            "`budget_usd: 0` or `inert_shell` rules out the live model, so this expectation \
+             would never be checked",
             "remove `only`",
         );
     }

@@ -53,7 +53,7 @@ pub fn find_unmeetable_optional_expectations(
     for (index, expectation) in entry.scenario.expect.iter().enumerate() {
         if expectation.optional {
             for unknown in find_unknown_names(expectation, mappings) {
-                let consequence = "this optional expectation is never met";
+                let consequence = "this optional expectation can never be met";
                 warnings.push(unknown.to_error(index, consequence, path, &entry.text));
             }
         }

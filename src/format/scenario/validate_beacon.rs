@@ -36,7 +36,7 @@ fn check_install_mode(validator: &mut ScenarioValidator<'_>, install: &InstallSe
     if !allowed_modes.is_empty() && !allowed_modes.contains(&install.mode.into()) {
         validator.add_error(
             "via",
-            "`via` leaves out the mode of `install`",
+            "`via` does not include the collection mode that `install.mode` sets",
             format!("add `{}`", install.mode),
         );
     }
@@ -79,7 +79,7 @@ fn check_install_service(validator: &mut ScenarioValidator<'_>, install: &Instal
     if install.expect_service_kind == Some(CollectorServiceKind::Auto) {
         validator.add_error(
             "install.expect_service_kind",
-            "status never reports the kind `auto`",
+            "Beacon's status never reports the service kind `auto`",
             "name the kind you expect",
         );
     }
@@ -96,7 +96,7 @@ fn check_install_environment(
     {
         validator.add_error(
             "install.umask",
-            "`umask` is no octal mask",
+            "`umask` is not a valid octal mask",
             "write it as `\"077\"`",
         );
     }
@@ -112,7 +112,7 @@ fn check_install_environment(
         {
             validator.add_error(
                 &key,
-                format!("`{name}` is no absolute path"),
+                format!("`{name}` is not an absolute path"),
                 "start it with `/` or `{{workdir}}`",
             );
         }
@@ -124,7 +124,7 @@ fn check_install_environment(
         validator.add_error(
             "install.ports",
             "a collector could not listen on these ports",
-            "give two, each 1024 or more",
+            "give two different ports, each 1024 or higher",
         );
     }
 
@@ -190,7 +190,7 @@ fn check_command_operation(
             validator.add_error(
                 &command_key,
                 "a quote in the command is not closed",
-                "close it",
+                "add the closing quote",
             );
         }
     }
@@ -237,7 +237,7 @@ fn check_install_operation(
     let Some(install) = &validator.scenario.install else {
         validator.add_error(
             key,
-            format!("`{key}` works on an install, and there is none"),
+            format!("`{key}` needs an installed Beacon, and the scenario does not install one"),
             "add `install:`",
         );
         return;
@@ -247,7 +247,7 @@ fn check_install_operation(
     {
         validator.add_error(
             key,
-            "only a system install configures its user apart",
+            "only a system install has a separate step that configures the user",
             "use `again: install`",
         );
     }
@@ -271,7 +271,7 @@ fn check_forwarding(validator: &mut ScenarioValidator<'_>) {
     if validator.scenario.forward_outage > 0 && destinations.is_empty() {
         validator.add_error(
             "forward_outage",
-            "there is no destination to be down",
+            "`forward_outage` is set, but the scenario forwards to no destination",
             "add `forward:`",
         );
     }
@@ -285,7 +285,8 @@ fn check_collection_modes(validator: &mut ScenarioValidator<'_>) {
     if scenario.ci_session && is_ci_ruled_out {
         validator.add_error(
             "ci_session",
-            "`ci_session` runs only by `ci`, and other keys rule that out",
+            "`ci_session` needs the collection mode `ci`, which other keys of the scenario rule \
+             out",
             "remove `install`, `via` and `forward_outage`, and name one destination at most",
         );
         return;
@@ -298,7 +299,7 @@ fn check_collection_modes(validator: &mut ScenarioValidator<'_>) {
     if let Some(mode) = unsupported_mode {
         validator.add_error(
             "via",
-            format!("the scenario's other keys rule out `{mode}`"),
+            format!("other keys of the scenario rule out the collection mode `{mode}`"),
             "remove it",
         );
     }

@@ -22,7 +22,7 @@ pub fn check_script(validator: &mut ScenarioValidator<'_>) {
     let size = ExpandedScriptSize::measure(script);
     if size.calls > MAX_CALLS || size.bytes > MAX_SCRIPT_BYTES {
         let message = format!(
-            "the script passes the limit of {MAX_CALLS} calls or {} MiB",
+            "the script exceeds the limit of {MAX_CALLS} calls or {} MiB",
             MAX_SCRIPT_BYTES >> 20
         );
         validator.add_error("script", message, "lower `repeat`");
@@ -127,8 +127,9 @@ fn check_steps(
                 if !is_in_plan_mode || owner == ScriptOwner::Subagent {
                     validator.add_error(
                         &call_key,
-                        "plan mode is over by this step",
-                        "let only the agent itself plan, and only until a plan is allowed",
+                        "the agent is not in plan mode at this step",
+                        "use `plan` only in the main agent's script, and not after a plan has \
+                         been approved",
                     );
                 }
                 is_in_plan_mode = call.answer == Some(PermissionAnswer::Deny);
@@ -150,8 +151,8 @@ fn check_step_content(
         ScriptStep::User(_) | ScriptStep::Resume(_) if owner == ScriptOwner::Subagent => {
             validator.add_error(
                 key,
-                "the user does not talk to a subagent",
-                "move the prompt out of its script",
+                "a subagent's script cannot contain a prompt from the user",
+                "move the prompt to the main script",
             );
         }
         ScriptStep::User(prompt) => {
@@ -161,7 +162,11 @@ fn check_step_content(
             validator.check_not_blank(&format!("{key}.resume"), prompt, BLANK_PROMPT_FIX);
         }
         ScriptStep::Think(thought) => {
-            validator.check_not_blank(&format!("{key}.think"), thought, "give the thought");
+            validator.check_not_blank(
+                &format!("{key}.think"),
+                thought,
+                "give the text of the model's thinking",
+            );
         }
         ScriptStep::Parallel(calls) if calls.is_empty() => {
             validator.add_error(key, "`parallel` is empty", "add tool calls");
@@ -172,7 +177,7 @@ fn check_step_content(
         ScriptStep::ApiError { status, .. } if !(400..600).contains(status) => {
             validator.add_error(
                 key,
-                format!("{status} is not the status of an error"),
+                format!("{status} is not an HTTP error status"),
                 "give one from 400 to 599, such as 529",
             );
         }
@@ -204,7 +209,7 @@ fn check_step_position(
     } else if is_interrupted && does_answer_continue {
         validator.add_error(
             key,
-            "an interrupt ends the answer, so the steps after it would never run",
+            "an interrupt ends the agent's turn, so the steps after it would never run",
             "put a `user` or a `resume` after it",
         );
     } else if matches!(step, ScriptStep::Compact) && !can_compact_after(&steps[..index]) {
@@ -249,7 +254,7 @@ fn check_call_options(validator: &mut ScenarioValidator<'_>, key: &str, call: &S
 
     if let Some(path) = &call.interrupt_when {
         let interrupt_key = format!("{key}.interrupt_when");
-        validator.check_not_blank(&interrupt_key, path, "name a file that the call makes");
+        validator.check_not_blank(&interrupt_key, path, "name a file that the call creates");
 
         let is_denied = call.answer == Some(PermissionAnswer::Deny);
         let is_repeated = call.repeat.is_some_and(|times| times > 1);
@@ -309,7 +314,7 @@ fn check_action(validator: &mut ScenarioValidator<'_>, key: &str, action: &Scrip
             check_steps(validator, &script_key, script, ScriptOwner::Subagent);
         }
         ScriptAction::Plan(plan) => {
-            let fix = "say what the agent means to do";
+            let fix = "give the text of the plan";
             validator.check_not_blank(&format!("{key}.plan"), plan, fix);
         }
     }
@@ -319,7 +324,7 @@ fn check_input_is_object(validator: &mut ScenarioValidator<'_>, key: &str, input
     if !input.is_object() {
         validator.add_error(
             key,
-            "`input` is not a mapping",
+            "`input` is not a set of keys and values",
             "write it as `{ command: \"pwd\" }`",
         );
     }
@@ -334,7 +339,10 @@ fn check_mcp_name(validator: &mut ScenarioValidator<'_>, key: &str, name: &str) 
             .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
         && !name.contains("__");
     if !is_valid {
-        let message = format!("{:?} is no name for MCP", truncate_to_width(name, 60));
+        let message = format!(
+            "{:?} is not a valid name for an MCP server or tool",
+            truncate_to_width(name, 60)
+        );
         validator.add_error(key, message, "use letters, digits, `-` and single `_`");
     }
 }

@@ -34,7 +34,7 @@ pub fn check_snapshot(validator: &mut ScenarioValidator<'_>, scope: &SnapshotSco
         ("never_detects", !scenario.never_detects.is_empty()),
     ] {
         if is_set {
-            let message = format!("`{key}` has no meaning beside `snapshot`");
+            let message = format!("`{key}` cannot be used together with `snapshot`");
             validator.add_error(key, message, "remove it");
         }
     }
@@ -75,7 +75,7 @@ pub fn check_services(validator: &mut ScenarioValidator<'_>) {
             validator.add_error(
                 &format!("{key}.port"),
                 format!("the service cannot listen on port {}", service.port),
-                "give each service a port of its own, 1024 or more",
+                "give each service a different port, 1024 or higher",
             );
         }
         for (index, route) in service.routes.iter().enumerate() {
@@ -94,7 +94,7 @@ pub fn check_services(validator: &mut ScenarioValidator<'_>) {
 
 fn check_reply(validator: &mut ScenarioValidator<'_>, key: &str, reply: &ServiceReply) {
     if let Some(status) = reply.status.filter(|status| !(200..600).contains(status)) {
-        let message = format!("{status} is not the status of an HTTP response");
+        let message = format!("{status} is not a valid HTTP status");
         validator.add_error(key, message, "give one from 200 to 599");
     }
     let contents = [
@@ -105,7 +105,7 @@ fn check_reply(validator: &mut ScenarioValidator<'_>, key: &str, reply: &Service
     ];
     if contents.into_iter().filter(|is_set| *is_set).count() > 1 {
         let fix = "keep one of `json`, `text`, `base64` and `disconnect`";
-        validator.add_error(key, "the reply has two bodies", fix);
+        validator.add_error(key, "the reply has more than one body", fix);
     }
     if reply.body().is_none() {
         let fix = "paste the output of `base64 FILE`";
@@ -136,7 +136,11 @@ pub fn check_request_checks(
         check_pattern(validator, &key, &check.request);
         validator.check_text_list(&format!("{key}.contains"), &check.contains);
         if names.is_empty() {
-            validator.add_error(&key, "no service could get this request", "add `serve`");
+            validator.add_error(
+                &key,
+                "the step expects a request, but the scenario has no fake service to receive it",
+                "add `serve`",
+            );
         } else if let Some(name) = &check.service
             && !names.contains(&name.as_str())
         {

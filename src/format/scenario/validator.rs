@@ -85,8 +85,10 @@ impl<'a> ScenarioValidator<'a> {
         ];
         for (key, is_set) in keys_that_need_an_agent {
             if is_set {
-                let message =
-                    format!("`{key}` has no meaning beside `{agentless_key}`, where no agent runs");
+                let message = format!(
+                    "`{key}` cannot be used together with `{agentless_key}`, which runs no \
+                        agent"
+                );
                 self.add_error(key, message, "remove it");
             }
         }
@@ -119,7 +121,7 @@ impl<'a> ScenarioValidator<'a> {
                 "log" if is_beacon_command_key(key) => {}
                 "n" => {
                     if !has_repeat {
-                        let message = "`{{n}}` counts the calls of a `repeat`";
+                        let message = "`{{n}}` can be used only in a call with `repeat`";
                         self.add_error(key, message, "add `repeat:` to the tool call");
                     }
                 }
@@ -158,7 +160,7 @@ impl<'a> ScenarioValidator<'a> {
     /// Checks a variable's name, and the placeholders in its value.
     pub fn check_environment_variable(&mut self, key: &str, name: &str, value: &str) {
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            let message = format!("{name:?} is no variable name");
+            let message = format!("{name:?} is not a valid name for an environment variable");
             self.add_error(key, message, "use letters, digits and `_`");
         }
         self.check_placeholders(key, value);
@@ -210,8 +212,12 @@ impl<'a> ScenarioValidator<'a> {
     fn check_dotted_paths<'p>(&mut self, key: &str, paths: impl Iterator<Item = &'p String>) {
         for path in paths {
             if path.split('.').any(|part| part.trim().is_empty()) {
-                let message = format!("{path:?} is no dotted path");
-                self.add_error(key, message, "write it as `command.command`");
+                let message = format!("{path:?} is not a valid dotted field path");
+                self.add_error(
+                    key,
+                    message,
+                    "write field names joined by dots, such as `command.command`",
+                );
             }
         }
     }

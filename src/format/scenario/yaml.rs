@@ -176,8 +176,8 @@ impl YamlErrorExplanation {
             Error::Budget { .. }
             | Error::AliasReplayLimitExceeded { .. }
             | Error::AliasReplayStackDepthExceeded { .. } => Self::new(
-                "the document is past the limit of its size or depth",
-                "write it out more simply",
+                "the YAML exceeds the limit on its size or nesting depth",
+                "make it smaller, or use less nesting and fewer aliases",
             ),
             Error::ExternalMessage { .. } => Self::new(
                 format!("not valid YAML: {}", parser_message(error)),

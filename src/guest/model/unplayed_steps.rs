@@ -33,14 +33,14 @@ pub fn explain_impossible_call(
             .collect();
         let names = excerpt(&names.join(", "), MAX_EXCERPT_LENGTH);
         return Some(format!(
-            "{step} was not played, because the agent has no tool `{}`; it offers {names}",
+            "{step} did not run, because the agent has no tool `{}`; its tools are {names}",
             call.tool
         ));
     };
     let mut required_arguments = tool.required_arguments.iter();
     let missing = required_arguments.find(|name| call.input.get(name).is_none())?;
     Some(format!(
-        "{step} was not played, because the tool `{}` needs the argument `{missing}`",
+        "{step} did not run, because the tool `{}` needs the argument `{missing}`",
         call.tool
     ))
 }
@@ -48,7 +48,7 @@ pub fn explain_impossible_call(
 /// Returns the message for a call that the agent never asked the model for.
 pub fn explain_unreached_call(call: &ScriptCall) -> String {
     let step = describe_step(&call.action);
-    format!("{step} was not played, because the agent stopped before it")
+    format!("{step} did not run, because the agent stopped before it")
 }
 
 fn describe_step(action: &ScriptAction) -> String {
@@ -62,5 +62,5 @@ fn describe_step(action: &ScriptAction) -> String {
         ScriptAction::Subagent { prompt, .. } => format!("subagent: {prompt}"),
         ScriptAction::Plan(_) => "plan".to_owned(),
     };
-    format!("the step `{}`", excerpt(&text, MAX_EXCERPT_LENGTH))
+    format!("the script step `{}`", excerpt(&text, MAX_EXCERPT_LENGTH))
 }

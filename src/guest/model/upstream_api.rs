@@ -49,8 +49,8 @@ impl UpstreamModelApi {
     pub fn new(key: SecretKey) -> Result<Self> {
         let base_url = base_url_from_env()?;
         if HeaderValue::from_str(key.expose()).is_err() {
-            let error = UserError::new("the API key holds characters that no key has");
-            return Err(error.with_fix("copy it again"));
+            let error = UserError::new("the API key contains invalid characters");
+            return Err(error.with_fix("copy the key again"));
         }
 
         let client = net::client_builder()
@@ -160,7 +160,9 @@ fn custom_headers_from_env() -> Result<HeaderMap> {
         }
         let Some((name, value)) = parse_sensitive_header(line) else {
             let line_number = index + 1;
-            let message = format!("line {line_number} of ANTHROPIC_CUSTOM_HEADERS is no header");
+            let message = format!(
+                "line {line_number} of ANTHROPIC_CUSTOM_HEADERS is not a valid HTTP header"
+            );
             return Err(UserError::new(message).with_fix("write each as `Name: value`"));
         };
         headers.append(name, value);

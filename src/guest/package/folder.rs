@@ -55,8 +55,10 @@ pub fn is_unpacked(folder: &Path) -> bool {
 /// Replaces `folder` with the files and symbolic links of a tar archive. The caller must hold the
 /// lock of the folder above it.
 pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
-    let size =
-        replace_folder(archive, folder).context(format!("cannot fill {}", folder.display()))?;
+    let size = replace_folder(archive, folder).context(format!(
+        "cannot unpack the package into {}",
+        folder.display()
+    ))?;
     cache::write_cached_json(&size_note_path(folder), &size)
 }
 

@@ -64,7 +64,7 @@ pub async fn find_or_download_packages(
     progress: &ProgressReporter,
 ) -> Result<Vec<PathBuf>> {
     if arch != CpuArchitecture::Amd64 {
-        let message = format!("no build of Node is pinned for {arch}");
+        let message = format!("beacon-sandbox has no Node.js build for {arch}");
         return Err(UserError::new(message).with_fix("use an amd64 guest, or another agent"));
     }
     let base_url = std::env::var(MIRROR_VARIABLE).unwrap_or_else(|_| DEFAULT_CONDA_URL.to_owned());
@@ -84,9 +84,9 @@ pub async fn find_or_download_packages(
         let (file, digest) = net::download::<Sha256>(response, name, &path, progress).await?;
         if hex::encode(digest) != sha256 {
             let message =
-                format!("the download of {name} does not match its hash, and was thrown away");
+                format!("the download of {name} does not match its hash, and was discarded");
             return Err(UserError::new(message).with_fix(format!(
-                "run the command again, or set {MIRROR_VARIABLE} to a sound mirror"
+                "run the command again, or set {MIRROR_VARIABLE} to a working mirror"
             )));
         }
         file.persist(&path)

@@ -220,7 +220,10 @@ impl AgentProgram {
             cache::write_cached_json(&folder.join(RECEIPT_FILE_NAME), &receipt)?;
         }
         self.find_cached(directories).ok_or_else(|| {
-            UserError::new(format!("{} changed while it was filled", folder.display()))
+            UserError::new(format!(
+                "{} changed while the agent was being downloaded into it",
+                folder.display()
+            ))
         })
     }
 }
@@ -286,7 +289,7 @@ impl AgentDownload<'_> {
     fn unknown_version_error(&self, metadata: &NpmPackageMetadata) -> UserError {
         let program = self.program;
         let mut fix = format!(
-            "give --agent {}@VERSION another; the default is {}",
+            "choose another version with --agent {}@VERSION; the default is {}",
             program.agent,
             program.agent.pinned_version()
         );
@@ -419,7 +422,7 @@ impl AgentDownload<'_> {
                 &node_packages,
                 archive.as_file(),
             )
-            .context("cannot pack it with Node")?;
+            .context("cannot bundle it with Node.js")?;
             let mut reader = archive.reopen().context("cannot read it")?;
             cache::store_executable(&mut reader, &destination)
         })

@@ -152,7 +152,9 @@ impl NpmRegistry {
         sha1_hashes.extend(dist.shasum.iter().flat_map(hex::decode));
         if sha512_hashes.is_empty() && sha1_hashes.is_empty() {
             let message = format!("your npm registry gives no integrity hash for {label}");
-            return Err(UserError::new(message).with_fix("use a registry that does"));
+            return Err(
+                UserError::new(message).with_fix("use a registry that provides integrity hashes")
+            );
         }
 
         let url = self
@@ -171,7 +173,7 @@ impl NpmRegistry {
         let (tarball, digest) = downloaded;
         if !expected_hashes.contains(&digest) {
             let message = format!(
-                "the download of {label} does not match its integrity hash, and was thrown away"
+                "the download of {label} does not match its integrity hash, and was discarded"
             );
             return Err(UserError::new(message).with_fix(
                 "run the command again; if it happens twice, your npm registry or proxy serves a \

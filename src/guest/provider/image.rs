@@ -209,8 +209,10 @@ pub fn validate_image_name(name: &str) -> Result<()> {
     if name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_allowed) {
         return Ok(());
     }
-    Err(UserError::new(format!("{name:?} is not an image's name"))
-        .with_fix("write --image like ubuntu:24.04"))
+    Err(
+        UserError::new(format!("{name:?} is not a valid image name"))
+            .with_fix("give --image a name such as ubuntu:24.04"),
+    )
 }
 
 /// Tells the guest's `boot.sh` to keep the guest running until `until`. A time in the past counts

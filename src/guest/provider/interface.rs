@@ -179,6 +179,6 @@ impl RunningGuest {
 
 /// Returns the error for an id that matches no running guest.
 pub(super) fn no_such_guest_error(id: &str) -> UserError {
-    UserError::new(format!("no guest {id} is up"))
+    UserError::new(format!("no guest {id} is running"))
         .with_fix("list them with `beacon-sandbox sandboxes`")
 }

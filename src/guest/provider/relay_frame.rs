@@ -62,7 +62,7 @@ impl RelayClosePayload {
     /// Parses the payload of a close frame. A failure that it reports is returned as the error.
     pub fn parse(payload: &[u8]) -> Result<Self> {
         let parsed: Self =
-            serde_json::from_slice(payload).context("the guest sent a broken reply")?;
+            serde_json::from_slice(payload).context("the guest sent a malformed reply")?;
         match parsed.error {
             Some(message) => Err(UserError::new(message)),
             None => Ok(parsed),

@@ -144,7 +144,7 @@ impl RelayMultiplexer {
 }
 
 fn guest_gone_error() -> UserError {
-    UserError::new("the guest went away")
+    UserError::new("lost the connection to the guest")
 }
 
 /// The host's end of the byte stream to a guest's relay. Dropping it closes the stream, which makes

@@ -95,7 +95,7 @@ impl GrpcCallInProgress {
         let is_compressed = prefix.get_u8() != 0;
         let length = prefix.get_u32() as usize;
         if length > MAX_EXPORT_BYTES {
-            return Err(UserError::new("an export is over 64 MiB"));
+            return Err(UserError::new("a telemetry request is over 64 MiB"));
         }
         if self.unread_body.len() < MESSAGE_PREFIX_BYTES + length {
             return Ok(None);
@@ -249,7 +249,9 @@ impl GrpcExportDecoder {
             .values()
             .any(GrpcCallInProgress::has_partial_message);
         if has_partial_message || !self.unread.is_empty() {
-            return Err(UserError::new("it ended in the middle of an export"));
+            return Err(UserError::new(
+                "the connection ended in the middle of a telemetry request",
+            ));
         }
         Ok(())
     }
@@ -336,7 +338,7 @@ mod tests {
     fn a_truncated_export_is_an_error() {
         let bytes = sample_connection();
         let error = decode_in_chunks(&bytes[..bytes.len() - 1], 9).unwrap_err();
-        assert!(error.what.contains("middle of an export"));
+        assert!(error.what.contains("middle of a telemetry request"));
     }
 
     proptest! {

@@ -84,7 +84,7 @@ impl HttpExportDecoder {
 
         while let Some(headers) = self.pending_headers.take().or_else(|| self.read_headers()) {
             if self.unread.len() + self.chunked_body.len() > MAX_EXPORT_BYTES {
-                return Err(UserError::new("an export is over 64 MiB"));
+                return Err(UserError::new("a telemetry request is over 64 MiB"));
             }
             let body = match headers.content_length {
                 Some(length) => self.read_fixed_length_body(length),
@@ -142,7 +142,7 @@ impl HttpExportDecoder {
     fn read_chunked_body(&mut self) -> Result<Option<Bytes>> {
         loop {
             let size_line = httparse::parse_chunk_size(&self.unread)
-                .map_err(|_| UserError::new("a chunk has no size"))?;
+                .map_err(|_| UserError::new("an HTTP chunk has no size"))?;
             let Status::Complete((data_start, chunk_size)) = size_line else {
                 return Ok(None);
             };
@@ -165,7 +165,9 @@ impl HttpExportDecoder {
     /// Checks, once the connection has ended, that it did not end inside the body of an export.
     pub fn finish(&self) -> Result<()> {
         if self.pending_headers.is_some() {
-            return Err(UserError::new("it ended in the middle of an export"));
+            return Err(UserError::new(
+                "the connection ended in the middle of a telemetry request",
+            ));
         }
         Ok(())
     }
@@ -221,7 +223,7 @@ mod tests {
     #[test]
     fn a_truncated_export_is_an_error() {
         let error = decode_export_paths(&TWO_EXPORTS[..TWO_EXPORTS.len() - 1], 9).unwrap_err();
-        assert!(error.what.contains("middle of an export"));
+        assert!(error.what.contains("middle of a telemetry request"));
     }
 
     #[test]

@@ -71,7 +71,7 @@ impl TelemetryTap {
         let report = match self.recording_task.await {
             Ok(report) => report,
             Err(_) => TapErrorReport {
-                error: Some("it crashed, which is a bug".to_owned()),
+                error: Some("the recorder crashed, which is a bug in beacon-sandbox".to_owned()),
                 ..TapErrorReport::default()
             },
         };

@@ -47,7 +47,7 @@ pub fn resolve_runs(runs_dir: &Path, argument: &Path) -> Result<Vec<PathBuf>> {
 pub fn resolve_single_run(runs_dir: &Path, argument: &Path) -> Result<PathBuf> {
     let mut run_paths = resolve_runs(runs_dir, argument)?;
     if run_paths.len() != 1 {
-        let message = format!("`{}` names {} runs", argument.display(), run_paths.len());
+        let message = format!("`{}` matches {} runs", argument.display(), run_paths.len());
         return Err(UserError::new(message).with_fix("name one of them"));
     }
     Ok(run_paths.remove(0))
@@ -83,7 +83,7 @@ fn resolve_folder_of_runs(folder: &Path) -> Result<Vec<PathBuf>> {
         .collect();
     if run_dirs.is_empty() {
         let message = format!(
-            "{} holds no run: there is no {META} in it or its folders",
+            "{} contains no run: there is no {META} in it or its subfolders",
             folder.display()
         );
         return Err(UserError::new(message).with_fix("see `beacon-sandbox runs`"));
@@ -103,7 +103,7 @@ fn resolve_partial_name(runs_dir: &Path, name: &str) -> Result<Vec<PathBuf>> {
     matching_names.extend(&matching_batches);
     if matching_names.is_empty() {
         let message = format!(
-            "`{name}` is no file, and no run or batch in {}",
+            "`{name}` is not a file, and is not the name of a run or batch in {}",
             runs_dir.display()
         );
         return Err(UserError::new(message).with_fix("see `beacon-sandbox runs`"));
@@ -158,7 +158,7 @@ fn ended_runs(history: &[RunHistoryEntry]) -> impl Iterator<Item = &RunHistoryEn
 fn ambiguous_name_error(name: &str, matching_names: &[&str]) -> UserError {
     let listed_count = matching_names.len().min(MAX_LISTED_NAMES);
     let (listed, unlisted) = matching_names.split_at(listed_count);
-    let mut message = format!("`{name}` could be {}", listed.join(", "));
+    let mut message = format!("`{name}` is ambiguous: it matches {}", listed.join(", "));
     if !unlisted.is_empty() {
         message += &format!(" and {} more", unlisted.len());
     }

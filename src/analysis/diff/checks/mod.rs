@@ -100,7 +100,10 @@ impl<'a> FollowedCheck<'a> {
                 (ChangeDirection::Improvement, fault, cause)
             }
             CheckChange::NewWithGap(fault) => {
-                let cause = format!("something new has the {}", self.describe(fault));
+                let cause = format!(
+                    "a newly checked event or value has the {}",
+                    self.describe(fault)
+                );
                 (ChangeDirection::Neutral, fault, cause)
             }
             CheckChange::Uncovered(fault) if fault.gap.is_some() => {
@@ -108,7 +111,10 @@ impl<'a> FollowedCheck<'a> {
                 return;
             }
             CheckChange::Uncovered(fault) => {
-                let cause = format!("gets further, but {}", self.describe(fault));
+                let cause = format!(
+                    "more can be checked than before, but {}",
+                    self.describe(fault)
+                );
                 (ChangeDirection::Improvement, fault, cause)
             }
         };
@@ -155,9 +161,9 @@ impl<'a> FollowedCheck<'a> {
             match differences[side].difference(&differences[other]).next() {
                 Some((Some(found), None)) => format!("has {found}"),
                 Some((None, Some(expected))) => format!("lacks {expected}"),
-                Some((Some(found), Some(expected))) => format!("{found} in place of {expected}"),
-                Some((None, None)) => "not as the mappings say".to_owned(),
-                None => "as the mappings say".to_owned(),
+                Some((Some(found), Some(expected))) => format!("{found} instead of {expected}"),
+                Some((None, None)) => "differs from the mappings".to_owned(),
+                None => "matches the mappings".to_owned(),
             }
         });
         Some(RecordDifference::new(

@@ -282,7 +282,10 @@ impl StepComparer<'_> {
     ) -> Option<(ChangeDirection, String)> {
         let [old, new] = [0, 1].map(|side| self.faults_of(samples, side, index));
         if let Some(fault) = new.in_every_run.difference(&old.in_some_run).next() {
-            return Some((ChangeDirection::Regression, format!("a step now {fault}")));
+            return Some((
+                ChangeDirection::Regression,
+                format!("a snapshot step now {fault}"),
+            ));
         }
         let has_failed = |result: &&StepResult| {
             matches!(
@@ -296,13 +299,13 @@ impl StepComparer<'_> {
         {
             return Some((
                 ChangeDirection::Regression,
-                "a step that worked now fails".to_owned(),
+                "a snapshot step that worked now fails".to_owned(),
             ));
         }
         let fault = old.in_every_run.difference(&new.in_some_run).next()?;
         Some((
             ChangeDirection::Improvement,
-            format!("a step no longer {fault}"),
+            format!("a snapshot step no longer {fault}"),
         ))
     }
 }

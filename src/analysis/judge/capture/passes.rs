@@ -72,10 +72,11 @@ impl<'a> CaptureChecker<'a> {
         if let EvidenceStatus::NotRequested(cause) = context.evidence.coverage.sent {
             let summary = if can_compare {
                 format!(
-                    "what was sent is not known, so the log was held only to what was done: {cause}"
+                    "what the agent sent is not known, so the log was checked only against what \
+                     it did: {cause}"
                 )
             } else {
-                format!("did, sent and logged were not compared: {cause}")
+                format!("the log was not compared with what the agent did and sent: {cause}")
             };
             findings.warn(SKIPPED_PASS_CHECK, &summary);
             ledger.timeline.note = Some(summary);
@@ -233,7 +234,7 @@ impl<'a> CaptureChecker<'a> {
             return;
         }
         if let EvidenceStatus::NotRequested(cause) = coverage.did {
-            let summary = format!("what was done was not compared with what was sent: {cause}");
+            let summary = format!("what the agent sent was not compared with what it did: {cause}");
             findings.warn(SKIPPED_PASS_CHECK, summary);
             return;
         }
@@ -266,8 +267,10 @@ impl<'a> CaptureChecker<'a> {
 
         let agent = self.context.evidence.agent_display_name;
         let calls = pluralize(refused.count, "call");
-        let summary =
-            format!("{agent} refused {calls} itself, and need send nothing for such a call");
+        let summary = format!(
+            "{agent} itself rejected {calls}, and is not expected to send telemetry for such \
+                a call"
+        );
         findings
             .info("capture.refused", summary)
             .add_evidence(refused.evidence());
@@ -285,10 +288,13 @@ impl<'a> CaptureChecker<'a> {
         }
 
         let spans = pluralize(span_count, "span");
-        let summary = format!("the action and the promoted fields of {spans} were not compared");
+        let summary = format!(
+            "for {spans} of an unknown kind, the event's action and its fields outside `raw` \
+            were not checked"
+        );
         findings.warn("capture.spans", summary).set_why(
-            "Each span was held to its ids, time, session and attributes. \
-             Nothing says what else it should become.",
+            "Only the ids, time, session and attributes were checked, because nothing defines \
+             how such a span should be logged.",
         );
     }
 
@@ -301,12 +307,15 @@ impl<'a> CaptureChecker<'a> {
         }
 
         let agent = context.evidence.agent_display_name;
-        let summary =
-            format!("calls that a hook rewrote were not checked: {agent} keeps no record of them");
+        let summary = format!(
+            "tool calls that a hook may have rewritten were not checked: {agent} keeps no \
+                record of rewrites"
+        );
         let mut records = context.sent.entries.iter();
         if records.any(|record| record.interpreted.ran_user_hook) {
             findings.warn("capture.journal", summary).set_why(
-                "A hook ran. If it changed a command, the log has the one that was asked for.",
+                "One of the user's hooks ran. If it changed a command, the log has the original \
+                 and not the one that ran.",
             );
         } else {
             findings.info("capture.journal", summary);
@@ -329,7 +338,7 @@ impl<'a> CaptureChecker<'a> {
             && ExpectedHooks::for_run(self.context).has_any()
         {
             let summary = format!(
-                "what the hooks were given, and how they ended, could not be checked: {cause}"
+                "the input and exit status of Beacon's hooks could not be checked: {cause}"
             );
             findings.info("capture.hook_calls", summary);
         }
@@ -374,6 +383,7 @@ pub fn report_unchecked_fields(fields: &BTreeSet<String>, findings: &mut Finding
         listed.join(", ")
     );
     findings.info("capture.unchecked", summary).set_why(
-        "The run does not show what such a field should hold. An expectation can check it.",
+        "The run has no record of the right value for these fields. To check one, add an \
+         expectation to the scenario.",
     );
 }

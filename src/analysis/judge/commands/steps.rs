@@ -62,11 +62,12 @@ fn report_missing_steps(
     }
 
     let count = pluralize(missing_count, "step");
-    let steps = format!("{count} of `before` and `after`");
+    let steps = format!("{count} under the scenario's `before` and `after`");
     if context.is_replay() {
-        findings.info("commands", format!("a replay leaves out {steps}"));
+        findings.info("commands", format!("a replay does not run {steps}"));
     } else if !context.is_testing_beacon() {
-        let summary = format!("the reference collector has no commands for {steps}");
+        let summary =
+            format!("the reference collector has no `beacon` commands, so it did not run {steps}");
         findings.info("commands", summary);
     } else {
         let summary = format!("the run has no record of {steps}");
@@ -106,7 +107,7 @@ fn check_sync_step(
     let label = command.run.label();
     let mut words = BTreeSet::new();
     if command.run.is_unknown_to_beacon() {
-        let summary = format!("{label} was left out, because this Beacon has no such command");
+        let summary = format!("{label} was skipped, because this Beacon has no such command");
         findings.info("commands.sync", summary);
     } else {
         words.insert("present".to_owned());

@@ -45,8 +45,10 @@ pub fn check(
         };
         let Some(agent_usage) = total_agent_usage(context.did) else {
             let label = command.run.label();
-            let summary =
-                format!("what the agent used is not known, so {label} was not held to it");
+            let summary = format!(
+                "the agent's token usage is not known, so the totals of {label} were not \
+                    checked"
+            );
             findings.warn(rule_check_name(JudgeRule::Report), summary);
             continue;
         };

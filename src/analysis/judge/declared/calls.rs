@@ -145,7 +145,8 @@ fn check_call<'a>(
     let subject = call.tool.command_or_path().unwrap_or(&call.tool.name);
     if main_event.is_none() && may_not_have_run && !checker.sent.has_text(subject) {
         let summary = format!(
-            "a call that failed is not logged, and may never have run: {}",
+            "a failed tool call is not in the log, but the agent may have rejected it before it \
+             ran: {}",
             excerpt(subject, 120)
         );
         findings.warn("capture.refused", summary);

@@ -106,18 +106,21 @@ fn report_limits(
         "calls that a hook rewrote",
     ];
     if context.meta.setup.failures_recognised != ObservedFlag::Yes {
-        unchecked.push("failed calls, unless the agent marks them for the model");
+        unchecked.push(
+            "whether failed calls are logged as failed, unless the agent tells the model that \
+            they failed",
+        );
     }
     if !were_tokens_checked {
-        unchecked.push("tokens, since none were sent or logged");
+        unchecked.push("token counts, since none were sent or logged");
     }
 
     let agent = context.evidence.agent_display_name;
     let summary = format!(
-        "{agent} was judged by what the scripted model saw. Not checked: {}",
+        "the log was checked only against what {agent} told the scripted model. Not checked: {}",
         unchecked.join("; ")
     );
     findings
         .info("capture.declared", summary)
-        .set_why("Only the built-in agents' own output and telemetry can be read.");
+        .set_why("beacon-sandbox can read the output and telemetry of its built-in agents only.");
 }

@@ -142,8 +142,10 @@ impl<'a> ForwardingChecker<'a> {
 
         if !self.hook_events.is_empty() {
             let events = pluralize(self.hook_events.len(), "event");
-            let summary =
-                format!("{events} of hooks went only to the log: the collector forwards its own");
+            let summary = format!(
+                "{events} from hooks reached the log but no destination, as expected: the \
+                    collector forwards only its own events"
+            );
             findings.info("forward.hooks", summary);
         }
     }
@@ -159,8 +161,9 @@ fn report_unused_destinations(
         if used_destinations.contains(destination) {
             continue;
         }
-        let summary =
-            format!("nothing was forwarded to {destination} in this run, so that was not checked");
+        let summary = format!(
+            "this run did not forward to {destination}, so forwarding to it was not checked"
+        );
         if context.is_testing_beacon() {
             findings.warn(rule_check_name(JudgeRule::Events), summary);
         } else {

@@ -52,14 +52,15 @@ impl ConventionDifferences {
             return;
         }
         let summary = format!(
-            "this build differs from the shipped mappings in {}; \
-             run `beacon-sandbox accept` to make them its own",
+            "this build differs from the shipped mappings in {}; if that is intended, run \
+             `beacon-sandbox accept`",
             pluralize(self.examples.len(), "convention")
         );
         let finding = findings.warn(CONVENTIONS_CHECK, summary);
         finding.set_why(
-            "The shipped mappings describe another commit of Beacon. The facts were checked, but \
-             until these conventions are accepted, a change to one of them fails nothing.",
+            "Mappings record conventions such as messages and severities, and the shipped ones \
+             are for another commit of Beacon. The facts were still checked, but a change to \
+             these conventions cannot fail a run until you accept them.",
         );
         finding.add_evidence(self.examples.values().cloned());
         finding.convention = true;

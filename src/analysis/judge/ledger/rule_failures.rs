@@ -23,8 +23,8 @@ use crate::store::verdict::{ComparedValues, EvidenceCitation};
 const MAX_SUGGESTED_MAPPINGS: usize = 3;
 
 /// What a finding says about a convention that has changed.
-const CHANGED_CONVENTION_ADVICE: &str = "Nothing false was logged, but whatever reads the log may \
-    rely on the old way. If the change is intended, run `beacon-sandbox accept`.";
+const CHANGED_CONVENTION_ADVICE: &str = "Nothing false was logged, but programs that read the \
+    log may rely on the old behaviour. If the change is intended, run `beacon-sandbox accept`.";
 
 /// The rule and the hop under which a failed comparison is reported.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -133,7 +133,8 @@ impl RuleFailures {
         let is_convention = basis != ComparisonBasis::Fact;
         let mut messages = wording::rule_messages(rule, hop, context.evidence.agent_display_name);
         if is_convention && rule != JudgeRule::Unnamed {
-            messages.failed = "Beacon does something differently from its mappings".to_owned();
+            messages.failed =
+                "Beacon's output differs from the conventions recorded in the mappings".to_owned();
             messages.why = CHANGED_CONVENTION_ADVICE.to_owned();
         }
         let summary = format!("{} ({})", messages.failed, pluralize(self.count(), "time"));
@@ -194,11 +195,11 @@ fn delivery_evidence(context: &JudgeContext<'_>) -> Vec<EvidenceCitation> {
     let mut evidence = agent_stderr.clone();
 
     for address in &context.meta.tap.refused {
-        let note = format!("nothing listened at {address} when it was dialled");
+        let note = format!("a connection to {address} failed, because nothing was listening there");
         evidence.push(EvidenceCitation::from_note(note));
     }
     if context.meta.conduct.collector_died == ObservedFlag::No {
-        let note = "the collector ran from the session's start to its end";
+        let note = "the collector was running for the whole session";
         evidence.push(EvidenceCitation::from_note(note));
     }
     if agent_stderr.is_empty() {

@@ -62,7 +62,7 @@ impl<'a> CommitTester<'a> {
     ) -> Result<Self> {
         let Some(checkout) = launcher.choices.find_checkout(&launcher.directories) else {
             return Err(UserError::new("bisect needs a Beacon checkout")
-                .with_fix("run this inside one, or name one with --beacon"));
+                .with_fix("run this inside a Beacon checkout, or name one with --beacon"));
         };
         // Each test replaces `choices.beacon` by a commit, so the checkout in which to look up that
         // commit has to be remembered separately.
@@ -92,7 +92,10 @@ impl<'a> CommitTester<'a> {
         let mut failing_runs = self.run_at(bad).await?;
         failing_runs.retain(|run| run.verdict.outcome == VerdictOutcome::Fail);
         if failing_runs.is_empty() {
-            let message = format!("nothing fails at {}, the bad commit", short_commit_id(bad));
+            let message = format!(
+                "nothing fails at {}, which was given as the bad commit",
+                short_commit_id(bad)
+            );
             let error = UserError::new(message)
                 .with_fix("choose the --scenario, --agent and --via that show the failure");
             return Err(error.into());
@@ -100,7 +103,7 @@ impl<'a> CommitTester<'a> {
         self.restrict_to(&failing_runs);
 
         progress.report_line(format!(
-            "bisect: making sure of {}",
+            "bisect: checking that {} is good",
             self.commit_title(good)
         ));
         let mut passing_runs = keep_passing_combinations(self.run_at(good).await?, good, bad)?;
@@ -153,9 +156,9 @@ impl<'a> CommitTester<'a> {
     fn target_failure_line(&self) -> String {
         let checks: Vec<&str> = self.target_checks.iter().map(String::as_str).collect();
         let method = if self.uses_replays() {
-            "a replay shows it"
+            "a replay reproduces it, so each commit is tested by replay"
         } else {
-            "no replay shows it, so the agent runs at each commit"
+            "a replay does not reproduce it, so the agent runs at each commit"
         };
         format!("bisect: the failure is {}; {method}", checks.join(", "))
     }
@@ -221,7 +224,7 @@ impl<'a> CommitTester<'a> {
             return CommitStatus::Bad;
         }
         if runs.is_empty() {
-            return CommitStatus::Skipped("nothing could run".to_owned());
+            return CommitStatus::Skipped("no scenario could run".to_owned());
         }
         match runs.iter().find(|run| !has_passed(run)) {
             // Another failure may hide the target failure, so this commit cannot count as good.
@@ -302,7 +305,7 @@ fn keep_passing_combinations(
     runs.retain(|run| !unreliable_combinations.contains(&run.combination()));
     if runs.is_empty() {
         let message = format!(
-            "what fails at {} does not pass at {} either: {}",
+            "the scenarios that fail at {} do not pass at the good commit {} either: {}",
             short_commit_id(bad),
             short_commit_id(good),
             first_reason.unwrap_or_default()

@@ -22,8 +22,8 @@ pub async fn find_first_bad_commit(
 ) -> JobResult<RequestOutcome> {
     context.launcher.choices.require_no_cost("bisect")?;
     if context.launcher.choices.no_build {
-        let error =
-            UserError::new("bisect builds each commit that it tries").with_fix("drop --no-build");
+        let error = UserError::new("bisect has to build each commit that it tests")
+            .with_fix("drop --no-build");
         return Err(error.into());
     }
     let selected = context.select(&request.scenarios, link).await?;

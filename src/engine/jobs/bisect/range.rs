@@ -42,7 +42,7 @@ impl BisectRange {
                 .is_some();
         if !is_good_earlier {
             let message = format!(
-                "{} does not come before {}",
+                "{} is not an ancestor of {}",
                 short_commit_id(good),
                 short_commit_id(bad)
             );
@@ -62,10 +62,10 @@ impl BisectRange {
         let mut arguments = vec!["rev-list", "--bisect-all", &self.earliest_bad, "--not"];
         arguments.extend(self.good_commits.iter().map(String::as_str));
         let Some(output) = checkout.run_git(&arguments) else {
-            return Err(
-                UserError::new("git cannot list the commits between the two")
-                    .with_fix("fetch them all"),
-            );
+            return Err(UserError::new(
+                "git cannot list the commits between the good one and the bad one",
+            )
+            .with_fix("fetch the full history"));
         };
 
         // Each line has a commit id, and then its distance from the ends of the range.

@@ -95,9 +95,9 @@ impl<'a> RunPlanner<'a> {
         let finder = GoalFinder::new(&self.snapshots, &self.index, change);
         let snapshots = finder.snapshots_reaching(changes, change);
         let reason = if goals.is_empty() && snapshots.is_empty() {
-            "no run reaches the change"
+            "no scenario runs the changed code"
         } else {
-            "the fewest that reach the change"
+            "the fewest that cover the changed code"
         };
         self.plan_with_snapshots(&self.cover(goals, change), &snapshots, reason)
     }
@@ -112,7 +112,7 @@ impl<'a> RunPlanner<'a> {
         let goals = self.unmet_goals(self.find_goals(changes, change), made_runs);
         self.plan_of(
             &self.cover(goals, change),
-            "in place of those that a build cannot make",
+            "to replace those that one of the builds cannot run",
         )
     }
 
@@ -183,7 +183,7 @@ impl<'a> RunPlanner<'a> {
         let goals = self.unmet_goals(finder.goals, made_runs);
         self.plan_of(
             &self.cover(goals, change),
-            "they may reach the changed lines that have not run yet",
+            "they may cover the changed lines that have not run yet",
         )
     }
 

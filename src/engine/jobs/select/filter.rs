@@ -30,9 +30,9 @@ impl FromStr for ScenarioFilter {
             Some(("agent", name)) => Ok(Self::Agent(name.to_owned())),
             Some(("via", mode_name)) => match mode_name.parse() {
                 Ok(mode) => Ok(Self::Mode(mode)),
-                Err(_) => Err("the paths are ci, user and system".to_owned()),
+                Err(_) => Err("the collection modes are ci, user and system".to_owned()),
             },
-            // The help text calls a collection mode a "path", so `path:ci` means `via:ci`.
+            // `path:ci` is an older spelling of `via:ci`.
             Some(("path", path)) => match path.parse() {
                 Ok(mode) => Ok(Self::Mode(mode)),
                 Err(_) => Ok(Self::SourcePath(path.to_owned())),

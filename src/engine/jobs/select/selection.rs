@@ -187,7 +187,7 @@ impl ScenarioQuery {
         }
         if entries.is_empty() {
             InvalidSuiteFile::require_none(requested_broken_files)?;
-            return Err(UserError::new("no scenario passes the filters")
+            return Err(UserError::new("no scenario matches the filters")
                 .with_fix("see `beacon-sandbox list`"));
         }
 
@@ -242,7 +242,7 @@ impl ScenarioQuery {
 /// that matches other scenarios too, such as `s*`, is not meant for snapshots.
 fn expand_glob(suite: &ScenarioSuite, pattern: &str) -> Result<Vec<String>> {
     let glob = Glob::new(pattern)
-        .context(format!("`{pattern}` is no glob"))?
+        .context(format!("`{pattern}` is not a valid glob pattern"))?
         .compile_matcher();
     let valid_ids = suite.entries.iter().map(|entry| &entry.scenario.id);
     let mut matching_ids: Vec<String> = valid_ids
@@ -302,13 +302,13 @@ fn unused_file_notes(
     let mut notes = Vec::new();
     for folder in &suite.ignored_subfolders {
         notes.push(format!(
-            "{} is not read; to run it, name it with --suite",
+            "the subfolder {} is ignored; to run its scenarios, name it with --suite",
             directories.abbreviate_path(folder)
         ));
     }
     for file in broken_files {
         notes.push(format!(
-            "{} is broken, and not needed here; `check` says more",
+            "{} has errors, but is not needed for this run; `beacon-sandbox check` lists them",
             directories.abbreviate_path(&file.path)
         ));
     }
@@ -365,6 +365,6 @@ fn find_listed_scenario<'a>(suite: &'a ScenarioSuite, id: &str) -> Result<&'a Sc
     match broken_file.and_then(|file| file.errors.first()) {
         Some(error) => Err(error.clone().into()),
         None => Err(UserError::new(format!("no scenario is called `{id}`"))
-            .with_fix("start where its file is")),
+            .with_fix("run this from the folder where that scenario was found")),
     }
 }

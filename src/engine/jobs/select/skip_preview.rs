@@ -40,7 +40,10 @@ pub fn skip_reason(
             first_reason.get_or_insert(error.what);
         }
     }
-    Some(first_reason.unwrap_or_else(|| "it has none of the chosen paths".to_owned()))
+    Some(
+        first_reason
+            .unwrap_or_else(|| "it supports none of the chosen collection modes".to_owned()),
+    )
 }
 
 /// Returns why none of the chosen agents can play the scenario, or `None` if one can.
@@ -62,7 +65,10 @@ fn incompatible_agent_reason(scenario: &Scenario, choices: &RunChoices) -> Optio
     let compatible_agents: Vec<&str> = AgentName::compatible_with(scenario)
         .map(AgentName::as_str)
         .collect();
-    Some(format!("it is for {}", compatible_agents.join(", ")))
+    Some(format!(
+        "it runs only with {}",
+        compatible_agents.join(", ")
+    ))
 }
 
 /// Returns the collection modes that the user chose, or else the scenario's default one. Without

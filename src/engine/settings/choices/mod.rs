@@ -238,7 +238,7 @@ impl RunChoices {
         for (agent, _) in self.agent_releases() {
             if !agent.is_default() {
                 let message = format!(
-                    "the live model drives only {}, and not {}",
+                    "the live model works only with {}, not with {}",
                     AgentName::default().adapter().display_name(),
                     agent.adapter().display_name()
                 );
@@ -253,8 +253,13 @@ impl RunChoices {
     /// which make an unknown number of runs. `command` is the name to show in the error.
     pub fn require_no_cost(&self, command: &str) -> Result<()> {
         if self.model() == ModelKind::Live || self.is_on_modal() {
-            let message = format!("{command} runs again and again, so it may not spend money");
-            return Err(UserError::new(message).with_fix("use --model scripted, on this machine"));
+            let message = format!(
+                "{command} makes an open-ended number of runs, so it cannot use the live model \
+                or Modal, which cost money"
+            );
+            return Err(
+                UserError::new(message).with_fix("use --model scripted and a local provider")
+            );
         }
         Ok(())
     }
@@ -272,7 +277,7 @@ impl RunChoices {
     pub fn beacon_origin(&self, directories: &AppDirectories) -> Result<BuildOrigin> {
         let with_coverage = self.build_kind == CheckoutBuildKind::WithCoverage;
         if with_coverage && self.no_build {
-            let error = UserError::new("coverage needs a build of its own");
+            let error = UserError::new("measuring coverage needs a separate, instrumented build");
             return Err(error.with_fix("drop --no-build"));
         }
 

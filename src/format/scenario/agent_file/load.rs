@@ -45,7 +45,10 @@ impl AgentFile {
         let text = read_text(path).map_err(|error| vec![error])?;
         let mut file = Self::parse(path, &text).map_err(|error| vec![error])?;
         if BUILT_IN_AGENTS.contains(&file.name.as_str()) {
-            let message = format!("`{}` is built in, and no file can replace it", file.name);
+            let message = format!(
+                "`{}` is a built-in agent, and cannot be replaced by a file",
+                file.name
+            );
             return Err(vec![
                 FileError::new(path, None, message).with_fix("rename the file"),
             ]);

@@ -71,7 +71,11 @@ impl AgentFileValidator<'_> {
         }
         let is_plain_text = |title: &String| !title.contains(char::is_control);
         if !file.title.iter().all(is_plain_text) {
-            self.add_error("title", "the title is not one line of text", "shorten it");
+            self.add_error(
+                "title",
+                "the title is not one line of text",
+                "write the title on one line",
+            );
         }
     }
 
@@ -108,7 +112,7 @@ impl AgentFileValidator<'_> {
             !file.executables.is_empty(),
         ];
         if program_keys.iter().filter(|is_set| **is_set).count() > 1 {
-            let message = "`command`, `script` and `executables` exclude each other";
+            let message = "only one of `command`, `script` and `executables` may be given";
             self.add_error("package", message, "keep one of them");
         }
         for path in &file.executables {
@@ -129,7 +133,7 @@ impl AgentFileValidator<'_> {
             self.check_relative_path("script", path, "the package");
         } else if !file.node_args.is_empty() {
             let fix = "name the `script`, or set NODE_OPTIONS under `env`";
-            self.add_error("node_args", "they apply only to a `script`", fix);
+            self.add_error("node_args", "`node_args` applies only to a `script`", fix);
         }
     }
 
@@ -166,8 +170,9 @@ impl AgentFileValidator<'_> {
         }
         for argument in file.args.iter().filter(|item| *item != PROMPT_PLACEHOLDER) {
             if argument.contains(PROMPT_PLACEHOLDER) {
-                let message = format!("{PROMPT_PLACEHOLDER} is only a part of an argument");
-                self.add_error("args", message, "make it an item of its own");
+                let message =
+                    format!("{PROMPT_PLACEHOLDER} must be a whole argument, not part of one");
+                self.add_error("args", message, "make it a separate item of the list");
             } else {
                 self.check_placeholders("args", argument, &LAUNCH_PLACEHOLDERS);
             }
@@ -182,13 +187,17 @@ impl AgentFileValidator<'_> {
         }
         if !self.text.contains("{{model_url}}") {
             let fix = "put {{model_url}} in `env`, `settings`, `setup` or `args`";
-            self.add_error("api", "the agent is never told where the model is", fix);
+            self.add_error(
+                "api",
+                "the file never gives the agent the scripted model's URL",
+                fix,
+            );
         }
         if file.tools.mcp.is_some() && !self.text.contains("{{mcp_servers}}") {
             let fix = "put {{mcp_servers}} in `settings`, `setup` or `args`";
             self.add_error(
                 "tools.mcp",
-                "the agent is never told of the MCP servers",
+                "the file never gives the agent the list of MCP servers",
                 fix,
             );
         }
@@ -202,7 +211,7 @@ impl AgentFileValidator<'_> {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let starts_well = name.starts_with(|c: char| !c.is_ascii_digit());
         if !starts_well || !name.chars().all(is_allowed) {
-            let message = format!("{name:?} cannot name an environment variable");
+            let message = format!("{name:?} is not a valid name for an environment variable");
             self.add_error(key, message, "use letters, digits and `_`");
         }
     }
@@ -238,7 +247,7 @@ impl AgentFileValidator<'_> {
         if let Some(pattern) = &self.file.failure {
             match Regex::new(pattern) {
                 Ok(regex) if regex.is_match("") => {
-                    let fix = "write the words that only a failed call's result has";
+                    let fix = "write a pattern that matches only the result of a failed call";
                     self.add_error("failure", "`failure` matches an empty result", fix);
                 }
                 Ok(_) => {}

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Something that Beacon may do in more than one right way. A check describes the way that it saw
-/// as a set of words, and a mapping says which words to expect.
+/// Something that Beacon may do in more than one correct way. A run describes what Beacon did as a
+/// set of values, and a mapping says which values to expect.
 #[derive(
     Clone,
     Copy,
@@ -35,12 +35,12 @@ pub enum BeaconBehaviour {
     FilesAfterUninstall,
     /// How Beacon's settings make an agent send its tokens, if it has a choice: `metrics`, `spans`.
     TokenSignal,
-    /// Whether Beacon has the command that a `sync` step runs: `present`, or no word.
+    /// Whether Beacon has the command that a `sync` step runs: `present`, or no value.
     SyncCommand,
-    /// Whether a sync leaves out a whole kind of event: `no event of this kind`, or no word.
+    /// Whether a sync leaves out a whole kind of event: `no event of this kind`, or no value.
     SyncOmission,
     /// How the events that Splunk gets are labelled, and which fields they lack or add.
     SplunkDelivery,
-    /// The same for Falcon, with words such as `sourcetype json` and `lacks event.id`.
+    /// The same for Falcon, with values such as `sourcetype json` and `lacks event.id`.
     FalconDelivery,
 }

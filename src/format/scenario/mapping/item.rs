@@ -29,9 +29,9 @@ pub const NO_LIMIT: &str = "none";
     expecting = "a mapping, with `reason` and a key such as `field`, `dropped` or `adds`"
 )]
 pub struct MappingItem {
-    /// As a file's first item: the commit that the file describes, or `this checkout`.
+    /// Only in a file's first item: the commit that the file describes, or `this checkout`.
     pub describes: Option<String>,
-    /// Beside `describes`: the agents whose runs have been accepted.
+    /// With `describes`: the agents whose runs have been accepted.
     #[serde(
         deserialize_with = "lenient::list",
         skip_serializing_if = "Vec::is_empty"
@@ -41,12 +41,13 @@ pub struct MappingItem {
 
     /// The dotted path of a field of the log.
     pub field: Option<String>,
-    /// The action of an event that Beacon logs beside a source's own event, or by itself.
+    /// The action of an extra event that Beacon logs, in addition to a record's own event or by
+    /// itself.
     pub adds: Option<String>,
-    /// Whether Beacon leaves these sources out of its log.
+    /// Whether Beacon deliberately leaves the matching records out of its log.
     #[serde(deserialize_with = "optional_flag")]
     pub dropped: Option<bool>,
-    /// Something that Beacon does outside its log. `is` and `may` list the words for it.
+    /// Something that Beacon does outside its log. `is` and `may` list the values that describe it.
     pub behaviour: Option<BeaconBehaviour>,
     /// The actions to which `means` gives a meaning.
     #[serde(
@@ -71,9 +72,9 @@ pub struct MappingItem {
     )]
     #[schemars(schema_with = "lenient::list_schema")]
     pub deduplicates: Vec<String>,
-    /// Beside `deduplicates`: how far apart in time two reports of one thing may be.
+    /// With `deduplicates`: how far apart in time two reports of the same thing may be.
     pub within_seconds: Option<u32>,
-    /// Beside `deduplicates`: the fields that are equal in two reports of one thing.
+    /// With `deduplicates`: the fields that are equal in two reports of the same thing.
     #[serde(
         deserialize_with = "lenient::list",
         skip_serializing_if = "Vec::is_empty"
@@ -81,33 +82,35 @@ pub struct MappingItem {
     #[schemars(schema_with = "lenient::list_schema")]
     pub same: Vec<String>,
 
-    /// The kinds of event that this is about. The field is then allowed on no other kind, unless
-    /// another mapping says so.
+    /// The kinds of event that this mapping applies to. The field is then allowed on no other kind,
+    /// unless another mapping says so.
     #[serde(
         deserialize_with = "lenient::list",
         skip_serializing_if = "Vec::is_empty"
     )]
     #[schemars(schema_with = "kinds_schema")]
     pub kinds: Vec<String>,
-    /// Further kinds of event that may have it. `accept` requires it on those that do.
+    /// Further kinds of event that may have the field. `accept` makes it required on those that do.
     #[serde(
         deserialize_with = "lenient::list",
         skip_serializing_if = "Vec::is_empty"
     )]
     #[schemars(schema_with = "kinds_schema")]
     pub optional_kinds: Vec<String>,
-    /// Regular expressions that must all match, by the name of the value that each tests.
+    /// Conditions that must all hold. Each key names a value, and has a regular expression that the
+    /// value must match.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "conditions_schema")]
     pub when: BTreeMap<String, String>,
 
-    /// The field's value, or the words of a behaviour.
+    /// The field's value, or the values that describe a `behaviour`.
     pub is: Option<Value>,
     /// The values that the field may have.
     pub one_of: Option<Vec<Value>>,
     /// Further values that the field may have, besides what an earlier mapping says.
     pub also: Option<Vec<Value>>,
-    /// The fact of which the field is a copy, or `sent.NAME`, or `hook.NAME`, or `source`.
+    /// Where the field's value comes from: the name of a known fact, `sent.NAME`, `hook.NAME` or
+    /// `source`.
     #[schemars(schema_with = "origin_schema")]
     pub from: Option<String>,
     /// The field's text, in which `{{FACT}}` stands for a fact.
@@ -120,7 +123,7 @@ pub struct MappingItem {
     /// The field, or the added event, is not logged.
     #[serde(deserialize_with = "lenient::flag", skip_serializing_if = "Not::not")]
     pub absent: bool,
-    /// It may be logged or left out.
+    /// The field, or the added event, may be logged or left out.
     #[serde(deserialize_with = "lenient::flag", skip_serializing_if = "Not::not")]
     pub optional: bool,
     /// No two events of a run have the same value.
@@ -133,14 +136,14 @@ pub struct MappingItem {
     /// `whole-event` for the size of a line.
     #[schemars(schema_with = "limit_schema")]
     pub limit: Option<Value>,
-    /// Further words of a behaviour, which a run may show or not.
+    /// Further values of a `behaviour`, which are allowed but not required.
     #[serde(
         deserialize_with = "lenient::list",
         skip_serializing_if = "Vec::is_empty"
     )]
     #[schemars(schema_with = "lenient::list_schema")]
     pub may: Vec<String>,
-    /// The rule of the judge under which a wrong value of a field without a fact is reported.
+    /// The check under which a wrong value is reported, for a field that is not copied from a fact.
     #[schemars(with = "Option<String>")]
     pub rule: Option<JudgeRule>,
 

@@ -47,8 +47,8 @@ impl MappingItem {
     pub(super) fn log_line_conventions(&self) -> ItemResult<Vec<MappedConvention>> {
         if !self.kinds.is_empty() || !self.optional_kinds.is_empty() {
             return invalid(
-                "this rule holds for every kind of event",
-                "remove the kinds",
+                "this mapping applies to every kind of event, so it cannot list kinds",
+                "remove `kinds` and `optional_kinds`",
             );
         }
         let rules = if !self.validates.is_empty() {
@@ -65,7 +65,10 @@ impl MappingItem {
         self.refuse_keys_other_than(&["field", "limit"])?;
         match &self.limit {
             Some(limit) => parse_limit(limit).map(LogLineRule::SizeLimit),
-            None => invalid("it does not say how long a line may be", "add `limit`"),
+            None => invalid(
+                "the mapping does not say how long a line may be",
+                "add `limit`",
+            ),
         }
     }
 
@@ -79,7 +82,7 @@ impl MappingItem {
             }
             _ => {
                 return invalid(
-                    "it is not clear which values are valid",
+                    "the mapping does not say clearly which values are valid",
                     "give one under `is`, or list them under `one_of`",
                 );
             }
@@ -99,7 +102,10 @@ impl MappingItem {
     fn deduplication_rule(&self) -> ItemResult<LogLineRule> {
         self.refuse_keys_other_than(&["deduplicates", "within_seconds", "same"])?;
         if !self.when.is_empty() {
-            return invalid("this rule holds for every run", "remove `when`");
+            return invalid(
+                "this mapping applies to every run, so it cannot have conditions",
+                "remove `when`",
+            );
         }
         match self.within_seconds {
             Some(within_seconds) if !self.same.is_empty() => {
@@ -110,7 +116,7 @@ impl MappingItem {
                 }))
             }
             _ => invalid(
-                "it does not say which events are repeats",
+                "the mapping does not say which events count as duplicates",
                 "give both `within_seconds` and `same`",
             ),
         }

@@ -119,7 +119,7 @@ impl MappingItem {
         ];
         if subjects.into_iter().filter(|is_set| *is_set).count() != 1 {
             return invalid(
-                "a mapping says one thing",
+                "a mapping must describe exactly one thing",
                 "give exactly one of `field`, `dropped`, `adds`, `behaviour` and `actions`",
             );
         }
@@ -143,7 +143,10 @@ impl MappingItem {
         } else if let Some(is_dropped) = self.dropped {
             self.refuse_keys_other_than(&["dropped", "optional"])?;
             if is_dropped && self.when.is_empty() && self.kinds.is_empty() {
-                return invalid("this would drop every record", "add `when` or `kinds`");
+                return invalid(
+                    "this mapping would drop every record",
+                    "add `when` or `kinds`",
+                );
             }
             MappedConvention::Dropped(is_dropped)
         } else if let Some(behaviour) = self.behaviour {
@@ -156,7 +159,10 @@ impl MappingItem {
         } else {
             self.refuse_keys_other_than(&["actions", "means"])?;
             let Some(meaning) = self.means else {
-                return invalid("it does not say what the actions mean", "add `means`");
+                return invalid(
+                    "the mapping does not say what the actions mean",
+                    "add `means`",
+                );
             };
             MappedConvention::Meaning {
                 actions: self.actions.clone(),
@@ -174,7 +180,7 @@ impl MappingItem {
         for key in keys.keys().map(String::as_str) {
             if !allowed_keys.contains(&key) && !COMMON_KEYS.contains(&key) {
                 let subject = allowed_keys.first().unwrap_or(&"");
-                let message = format!("`{key}` has no meaning beside `{subject}`");
+                let message = format!("`{key}` cannot be used together with `{subject}`");
                 return invalid(message, "remove it");
             }
         }
@@ -207,7 +213,10 @@ impl MappingItem {
             }
         }
         if path.contains('*') && !conventions.is_empty() {
-            return invalid("only a limit can be about several fields", "name one field");
+            return invalid(
+                "only a mapping with `limit` can name several fields",
+                "name one field",
+            );
         }
         if let Some(limit) = &self.limit {
             conventions.push(MappedConvention::Limit {
@@ -218,7 +227,7 @@ impl MappingItem {
 
         if conventions.is_empty() {
             return invalid(
-                "it does not say what the field holds",
+                "the mapping does not say what value the field has",
                 "add a key such as `is`, `from`, `matches`, `present` or `absent`",
             );
         }
@@ -253,7 +262,7 @@ impl MappingItem {
         let must_be_logged = self.present || self.matches.is_some();
         if values.len() > 1 || (self.absent && must_be_logged) {
             return invalid(
-                "a field can hold only one thing",
+                "the mapping gives the field's value in more than one way",
                 "keep one of `is`, `one_of`, `from`, `template` and `absent`",
             );
         }
@@ -361,22 +370,25 @@ mod tests {
     #[test]
     fn a_mistake_in_an_item_is_named() {
         for (keys, message) in [
-            ("field: a", "does not say what the field holds"),
-            ("field: a, adds: b", "says one thing"),
-            ("field: a, is: 1, from: call.id", "only one thing"),
-            ("field: a, absent: true, matches: x", "only one thing"),
+            ("field: a", "does not say what value the field has"),
+            ("field: a, adds: b", "exactly one thing"),
+            ("field: a, is: 1, from: call.id", "more than one way"),
+            ("field: a, absent: true, matches: x", "more than one way"),
             ("field: a, from: call.di", "unknown fact `call.di`"),
             ("field: a, template: 'x{{call.id'", "never closed"),
             ("field: a, matches: '('", "bad regular expression"),
             ("field: a, present: true, kinds: hook", "unknown kind"),
             ("field: a, one_of: []", "is empty"),
             ("field: a, limit: 0", "not a size"),
-            ("field: 'a.*', is: 1", "only a limit"),
-            ("adds: a.b, is: 1", "`is` has no meaning beside `adds`"),
-            ("field: whole-event, is: 1", "`is` has no meaning"),
+            ("field: 'a.*', is: 1", "only a mapping with `limit`"),
+            (
+                "adds: a.b, is: 1",
+                "`is` cannot be used together with `adds`",
+            ),
+            ("field: whole-event, is: 1", "`is` cannot be used"),
             ("field: whole-event, limit: 9, kinds: sent", "every kind"),
             ("validates: a, one_of: []", "which values are valid"),
-            ("deduplicates: a.b, same: c", "which events are repeats"),
+            ("deduplicates: a.b, same: c", "count as duplicates"),
             ("dropped: true", "drop every record"),
             ("actions: a.b", "what the actions mean"),
         ] {

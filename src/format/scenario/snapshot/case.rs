@@ -10,26 +10,28 @@ use serde_json::Value;
 use crate::base::text::shell_quote;
 use crate::format::scenario::serve::{RequestCheck, ServiceReply};
 
-/// Steps that start from a known home directory.
+/// A sequence of steps that starts from a known home directory.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a case, with `name` and `steps`")]
 pub struct SnapshotCase {
-    /// What reports call the case.
+    /// The name of the case in reports.
     pub name: String,
-    /// One of the `homes` of the settings. The default is an empty home.
+    /// The home directory to start from: one of the `homes` in the snapshot's settings. The default
+    /// is an empty home.
     pub home: Option<String>,
     /// The platform whose hooks are installed first, for a `hook` step.
     pub platform: Option<String>,
-    /// A request that the fake services refuse, whatever its route says.
+    /// A request that the fake services fail, instead of giving its route's reply.
     pub failing_request: Option<FailingRequest>,
-    /// Whether the input may be bad, so that a build which begins to refuse it may be right.
+    /// Whether the case's input may be invalid, so that a build which starts to reject it is not a
+    /// regression.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_fail: bool,
     pub steps: Vec<SnapshotStep>,
 }
 
-/// One request of a case, and the reply that it gets in place of its route's.
+/// One request of a case, and the reply that it gets instead of its route's reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FailingRequest {
@@ -94,7 +96,7 @@ pub struct SnapshotStep {
     /// Whether a command that listens on a port is left running for the rest of the case.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub background: bool,
-    /// Whether the step is left out if no earlier step of the case has changed a file.
+    /// Whether to skip the step if no earlier step of the case has changed a file.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub only_after_change: bool,
     /// Requests that the services under `serve` must get during the step.

@@ -19,23 +19,24 @@ pub const SNAPSHOT_LABEL: &str = "snapshot";
     expecting = "a snapshot, with `commands`, `hooks`, `servers`, `rules` or `cases`"
 )]
 pub struct SnapshotScope {
-    /// Runs the commands that `--help` leads to. `{}` means all of them.
+    /// Runs the commands that Beacon's `--help` lists. `{}` means all of them.
     pub commands: Option<NameFilter>,
     /// Installs each platform's hooks and calls them. `{}` means every platform.
     pub hooks: Option<NameFilter>,
-    /// Whether to ask the web dashboard and the MCP server about the known log.
+    /// Whether to query Beacon's web dashboard and MCP server about a fixed sample log.
     #[serde(deserialize_with = "lenient::flag")]
     pub servers: bool,
     /// Whether to scan each fixture of each threat rule with that rule.
     #[serde(deserialize_with = "lenient::flag")]
     pub rules: bool,
-    /// Cases that are written out.
+    /// Cases whose steps the scenario lists itself.
     pub cases: Vec<SnapshotCase>,
-    /// Replies. Each written case is made again for each of them and each of its requests.
+    /// Failure replies to try. Each of `cases` runs again once for each of these replies and each
+    /// of its requests.
     pub failures: Vec<ServiceReply>,
     /// A file next to the scenario, in place of the shipped settings.
     pub settings: Option<String>,
-    /// A file next to the scenario, in place of the shipped known log.
+    /// A file next to the scenario, in place of the shipped sample log.
     pub log: Option<String>,
     /// A file next to the scenario, in place of the shipped inputs of hooks.
     pub payloads: Option<String>,

@@ -152,7 +152,7 @@ impl ContainerEngine {
     /// Asks a client for the version of its engine, which proves that the engine is reachable.
     async fn connect(client_path: &Path) -> Result<Self> {
         let client = client_path.display();
-        let error_context = format!("{client} cannot reach its engine");
+        let error_context = format!("{client} cannot connect to its container engine");
         let fallback_fix = format!("start or restart the engine; `{client} info` must work");
         let mut command = client_command(client_path);
         command.args(["version", "--format", "{{json .}}"]);

@@ -99,8 +99,8 @@ impl DockerImageBuilder {
             // The first layer is the one that fails if the base image is missing or unsuitable.
             if parent_image == base {
                 result = result.suggest_fix(format!(
-                    "check that {base} is a Debian or Ubuntu image within reach, or name one with \
-                     --image"
+                    "check that {base} is a Debian or Ubuntu image that can be pulled, or name \
+                     one with --image"
                 ));
             }
             result?;

@@ -37,13 +37,15 @@ impl DockerClientProcess {
         let child = command
             .stdin(Stdio::piped())
             .spawn()
-            .context("cannot start the engine's client")?;
+            .context("cannot start the docker or podman command")?;
         Ok(Self { child })
     }
 
     /// Takes the client's pipes and waits for the relay. On failure, the error quotes the client.
     pub async fn connect(&mut self) -> Result<GuestConnection> {
-        let no_pipes_error = || UserError::new("the engine's client has no pipes");
+        let no_pipes_error = || {
+            UserError::new("cannot connect to the input and output of the docker or podman command")
+        };
         let stdout = self.child.stdout.take().ok_or_else(no_pipes_error)?;
         let stdin = self.child.stdin.take().ok_or_else(no_pipes_error)?;
         match tokio::time::timeout(START_TIMEOUT, GuestConnection::connect(stdout, stdin)).await {

@@ -72,7 +72,7 @@ pub async fn upload_blob(
     let multipart_plans = reply.multiparts.unwrap_or_default().items;
 
     // The lists have one entry for each storage service. The later services are fallbacks.
-    let mut last_error = UserError::new("Modal offered no address");
+    let mut last_error = UserError::new("Modal returned no upload address");
     for (index, blob_id) in reply.blob_ids.into_iter().enumerate() {
         let result = if let Some(url) = whole_file_urls.get(index) {
             retry_on_error(|| upload.put_range(url, 0..size, md5, BlobPutKind::WholeFile)).await
@@ -162,7 +162,7 @@ impl ModalBlobUpload<'_> {
         // An ETag is in quotes, and may have the prefix `W/`, which marks it as weak.
         let received_md5 = etag.map(|etag| etag.trim_start_matches("W/").trim_matches('"'));
         if received_md5 != Some(&hex::encode(md5)) {
-            let message = "the storage service received other bytes than were sent";
+            let message = "the upload was corrupted on its way to the storage service";
             return Err(UserError::new(message));
         }
         Ok(())
@@ -204,7 +204,9 @@ impl ModalBlobUpload<'_> {
         let expected_etag = format!("{combined_md5}-{}", part_checksums.len());
         let response_text = response.text().await.unwrap_or_default();
         if !response_text.contains(&expected_etag) {
-            return Err(UserError::new("the storage service did not join the parts"));
+            return Err(UserError::new(
+                "the storage service did not complete the multipart upload",
+            ));
         }
         Ok(())
     }
@@ -212,7 +214,7 @@ impl ModalBlobUpload<'_> {
     fn parse_storage_url(&self, url: &str) -> Result<Url> {
         self.settings
             .parse_trusted_url(url)
-            .ok_or_else(|| UserError::new("Modal offered an address that is not https"))
+            .ok_or_else(|| UserError::new("Modal returned an upload address that is not https"))
     }
 
     /// Returns a request body that streams a range of the file, and reports progress as it is read.

@@ -296,9 +296,9 @@ impl ModalExecSession {
 /// Connects to a sandbox's command router, and gives up early if the sandbox ends in the meantime.
 async fn connect_to_router(sandbox: &ModalSandboxHandle, url: &str) -> Result<ModalGrpcConnection> {
     let settings = &sandbox.client.settings;
-    let url = settings
-        .parse_trusted_url(url)
-        .ok_or_else(|| UserError::new("Modal gave a command router that is not https"))?;
+    let url = settings.parse_trusted_url(url).ok_or_else(|| {
+        UserError::new("Modal returned an address for running commands that is not https")
+    })?;
     let urls = [url];
     tokio::select! {
         result = ModalGrpcConnection::open(&urls, settings, CONNECT_RETRY_PERIOD) => result,
@@ -319,5 +319,5 @@ async fn poll_until_exit(sandbox: &ModalSandboxHandle) -> String {
 fn lost_link_error(status: &Status) -> UserError {
     let code = status.code();
     let message = excerpt(status.message(), 300);
-    UserError::new(format!("lost the link to Modal: {code:?}: {message}"))
+    UserError::new(format!("lost the connection to Modal: {code:?}: {message}"))
 }

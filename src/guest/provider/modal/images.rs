@@ -131,7 +131,7 @@ impl ModalImageBuilder<'_> {
                 return Ok(());
             }
             if started_at.elapsed() > UPLOAD_CONFIRMATION_TIMEOUT {
-                return Err(UserError::new("Modal never confirmed it"));
+                return Err(UserError::new("Modal never confirmed the upload"));
             }
             tokio::time::sleep(UPLOAD_POLL_INTERVAL).await;
         }

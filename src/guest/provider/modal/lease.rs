@@ -98,7 +98,7 @@ impl ModalSandboxLease {
             );
         let request_task = Some(task.abort_handle());
         let reply = task.map(|joined| {
-            let call_result = joined.context("the request was given up")?;
+            let call_result = joined.context("the request was cancelled")?;
             call_result.map_err(UserError::from)
         });
 

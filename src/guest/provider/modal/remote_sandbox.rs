@@ -202,7 +202,7 @@ impl ModalSandboxHandle {
         match self.call(SandboxWaitV2, request).await {
             Ok(reply) => Ok(reply.result.filter(is_final).as_ref().map(describe_exit)),
             Err(error) if error.has_code(Code::NotFound) => {
-                Ok(Some("the Modal sandbox has vanished".into()))
+                Ok(Some("the Modal sandbox no longer exists".into()))
             }
             Err(error) => Err(error.into()),
         }

@@ -142,7 +142,7 @@ impl ModalSettingSource<'_> {
         };
         let Ok(seconds) = text.parse() else {
             let error = UserError::new(format!("Modal's max_throttle_wait is {text:?}"));
-            return Err(error.with_fix("give it whole seconds"));
+            return Err(error.with_fix("set it to a whole number of seconds"));
         };
         Ok(Some(Duration::from_secs(seconds)))
     }

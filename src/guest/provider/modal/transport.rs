@@ -62,7 +62,7 @@ impl ModalGrpcConnection {
             let race = std::iter::zip(urls, &endpoints)
                 .map(|(url, endpoint)| Self::connect(url, endpoint, settings).boxed())
                 .reduce(|preferred, fallback| race_with_head_start(preferred, fallback).boxed())
-                .ok_or_else(|| UserError::new("Modal has no address"))?;
+                .ok_or_else(|| UserError::new("no address is set for Modal's server"))?;
             let error = match race.await {
                 Ok(connection) => return Ok(connection),
                 Err(error) => error,

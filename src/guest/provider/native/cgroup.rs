@@ -35,7 +35,7 @@ pub fn find_writable_parent() -> Result<PathBuf> {
         return Ok(directory);
     }
     Err(UserError::new(format!(
-        "systemd in the guest needs a cgroup of your own, and {} is not",
+        "systemd in the guest needs a cgroup delegated to your user, and {} is not one",
         directory.display()
     ))
     .with_fix("put `systemd-run --user --scope -p Delegate=yes` in front of the command"))
@@ -72,7 +72,7 @@ pub fn create(guest_id: &str, owner: Option<HostOwnerIds>) -> Result<PathBuf> {
     if let Some(owner) = owner {
         for name in DELEGATED_ENTRIES {
             chown(directory.join(name), Some(owner.uid), Some(owner.gid))
-                .context("cannot hand the cgroup to the guest")?;
+                .context("cannot delegate the cgroup to the guest")?;
         }
     }
     Ok(directory)

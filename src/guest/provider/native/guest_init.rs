@@ -49,13 +49,14 @@ pub fn become_init(config: &NativeGuestConfig, mut start_pipe: PipeReader) -> Re
     switch_to_guest_user(config.has_root)?;
 
     // This must follow the change of user, which would clear the setting.
-    nix::sys::prctl::set_pdeathsig(Signal::SIGKILL).context("tying the guest to its keeper")?;
+    nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)
+        .context("tying the guest to its supervisor process")?;
     wait_for_supervisor(&mut start_pipe)?;
 
     root_filesystem::build_and_enter(config, mount_sources)
         .context("building the guest's file system")?;
-    nix::unistd::sethostname("sandbox").context("naming the guest")?;
-    syscalls::bring_up_loopback().context("bringing up the loopback")?;
+    nix::unistd::sethostname("sandbox").context("setting the guest's hostname")?;
+    syscalls::bring_up_loopback().context("bringing up the loopback interface")?;
     spawn_relay()?;
     exec_init_program(config)
 }
@@ -65,10 +66,10 @@ pub fn become_init(config: &NativeGuestConfig, mut start_pipe: PipeReader) -> Re
 fn wait_for_supervisor(start_pipe: &mut PipeReader) -> Result<()> {
     start_pipe
         .read_exact(&mut [0])
-        .context("waiting for the keeper")?;
+        .context("waiting for the supervisor process")?;
     let mut supervisor_exit = [hang_up_poll_fd(start_pipe.as_fd())];
     if poll(&mut supervisor_exit, PollTimeout::ZERO) != Ok(0) {
-        return Err(UserError::new("the keeper ended"));
+        return Err(UserError::new("the supervisor process ended"));
     }
     Ok(())
 }

@@ -66,7 +66,8 @@ impl NamespaceIdMap {
         let uids = find_unused_range(&read_or_empty("/proc/self/uid_map"));
         let gids = find_unused_range(&read_or_empty("/proc/self/gid_map"));
         let Some((uids, gids)) = uids.zip(gids) else {
-            let message = "root has no spare user ids here, and a guest must not own root's files";
+            let message = "running as root, and no spare user ids are available to keep the \
+                guest away from root's files";
             let fix = "run as an ordinary user, or use --provider docker";
             return Err(UserError::new(message).with_fix(fix));
         };
@@ -77,7 +78,10 @@ impl NamespaceIdMap {
         if find_program("newuidmap").is_none() {
             let fix =
                 "install the uidmap package (shadow-utils on Fedora), or use --provider docker";
-            return Err(UserError::new("a guest with a root needs newuidmap").with_fix(fix));
+            return Err(
+                UserError::new("a guest with root access needs the program newuidmap")
+                    .with_fix(fix),
+            );
         }
 
         // The files may refer to the user by name or by number.
@@ -90,8 +94,8 @@ impl NamespaceIdMap {
         let uids = find_subordinate_range(&read_or_empty("/etc/subuid"), &user_aliases);
         let gids = find_subordinate_range(&read_or_empty("/etc/subgid"), &user_aliases);
         let Some((uids, gids)) = uids.zip(gids) else {
-            let message =
-                "a guest with a root needs a range for you in /etc/subuid and /etc/subgid";
+            let message = "a guest with root access needs an id range for your user in \
+                /etc/subuid and /etc/subgid";
             let fix =
                 "run `sudo usermod --add-subuids 524288-589823 --add-subgids 524288-589823 $USER`";
             return Err(UserError::new(message).with_fix(fix));

@@ -80,7 +80,7 @@ impl KeptGuestFile {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        let json = serde_json::to_vec(self).context("cannot describe the guest")?;
+        let json = serde_json::to_vec(self).context("cannot encode the guest's settings")?;
         write_atomically(path, &json)
     }
 

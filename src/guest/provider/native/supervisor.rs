@@ -73,7 +73,9 @@ pub fn run_if_supervisor() -> Option<ExitCode> {
 }
 
 fn handle_request(request_json: &[u8]) -> Result<()> {
-    match serde_json::from_slice(request_json).context("bad order")? {
+    match serde_json::from_slice(request_json)
+        .context("invalid settings for the supervisor process")?
+    {
         NamespaceSupervisorRequest::Build(config) => match &config.cgroup {
             Some(cgroup) => supervise_guest_then_remove_cgroup(&config, cgroup),
             None => supervise_guest(&config),
@@ -90,7 +92,7 @@ fn print_error(error: &UserError) {
 /// Supervises the guest in a child process, and removes its cgroup afterwards. This process stays
 /// outside the user namespace, in which the host's root would lose the right to remove the cgroup.
 fn supervise_guest_then_remove_cgroup(config: &NativeGuestConfig, cgroup: &Path) -> Result<()> {
-    let Some(child_pid) = syscalls::fork().context("starting the keeper")? else {
+    let Some(child_pid) = syscalls::fork().context("starting the supervisor process")? else {
         return supervise_guest(config);
     };
     let release_result = release_stdout();

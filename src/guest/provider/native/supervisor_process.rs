@@ -21,7 +21,8 @@ pub struct NamespaceSupervisorProcess {
 impl NamespaceSupervisorProcess {
     /// Starts a supervisor that carries out `request`, and returns it with its pipes.
     pub fn spawn(request: &NamespaceSupervisorRequest) -> Result<(Self, NamespaceSupervisorPipes)> {
-        let request_json = serde_json::to_string(request).context("cannot describe the guest")?;
+        let request_json =
+            serde_json::to_string(request).context("cannot encode the guest's settings")?;
         // This path still works after a rebuild has replaced the program's file.
         let mut child = Command::new("/proc/self/exe")
             .arg0("beacon-sandbox")
@@ -33,9 +34,13 @@ impl NamespaceSupervisorProcess {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
-            .context("cannot start the sandbox's keeper")?;
+            .context("cannot start the guest's supervisor process")?;
 
-        let no_pipes_error = || UserError::new("the sandbox's keeper has no pipes");
+        let no_pipes_error = || {
+            UserError::new(
+                "cannot connect to the input and output of the guest's supervisor process",
+            )
+        };
         let pipes = NamespaceSupervisorPipes {
             stdout: child.stdout.take().ok_or_else(no_pipes_error)?,
             stdin: child.stdin.take().ok_or_else(no_pipes_error)?,
@@ -72,7 +77,7 @@ impl NamespaceSupervisorPipes {
     ///
     /// The supervisor sends its own pid, waits for one byte, and then sends the pid of PID 1.
     pub async fn perform_handshake(&mut self, id_map: NamespaceIdMap) -> Result<i32> {
-        let exited_error = |_| UserError::new("the keeper ended");
+        let exited_error = |_| UserError::new("the supervisor process ended");
         let supervisor_pid = self.stdout.read_u32().await.map_err(exited_error)?;
         id_map.apply(supervisor_pid).await?;
         self.stdin.write_all(b"\n").await.map_err(exited_error)?;
