@@ -85,7 +85,7 @@ fn a_mode_that_proves_nothing_is_refused() {
         .says("would not show that the checks work");
 }
 
-/// The kinds that docs/verdicts.md lists, as an operation and its subject.
+/// The kinds that src/analysis/mutate/sweep_report.rs lists, as an operation and its subject.
 const MAY_SURVIVE: [&str; 7] = [
     "add-field model",
     "add-field gen_ai.tool.call.result",

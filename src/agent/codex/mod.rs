@@ -1,4 +1,8 @@
 //! Support for OpenAI's Codex CLI.
+//!
+//! A patch of several files may be logged as one event or as one for each file, so only an
+//! expectation can require the later files. Codex keeps no record of some calls that a program
+//! makes in code mode, such as typing into a command, and those are taken as they were sent.
 
 mod finished_items;
 mod hooks;

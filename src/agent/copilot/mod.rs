@@ -1,4 +1,9 @@
 //! Support for GitHub's Copilot CLI.
+//!
+//! Beacon leaves its settings to the user, so we set the three variables that Beacon's manual
+//! gives. It masks secrets in its own output, so that part of a command is taken as it was sent. It
+//! keeps no record of a call that a hook rewrote, so a run in which it ran a hook has the WARN
+//! `capture.journal`.
 
 mod output;
 mod shell_result;

@@ -15,7 +15,7 @@ pub enum DoctorCheckName {
     /// The config file can be read. This is listed only when it fails, and is then the only check.
     Config,
     /// The chosen provider (native, Docker or Modal) can start a guest, the disposable Linux
-    /// machine of a run.
+    /// machine of a run. `--fix` builds the Docker image.
     Sandbox,
     /// The Modal cloud service accepts the user's token.
     ModalAuth,
@@ -23,24 +23,27 @@ pub enum DoctorCheckName {
     GuestTools,
     /// The provider offers the root user or the systemd that install scenarios need.
     InstallSupport,
-    /// The chosen agents work with the chosen model, and are downloaded.
+    /// The chosen agents work with the chosen model, and are downloaded. `--fix` downloads them.
     #[serde(rename = "claude_code")]
     #[strum(serialize = "claude_code")]
     Agent,
-    /// There is an API key for the live model.
+    /// There is an API key for the live model. It is not tried.
     AnthropicCredential,
-    /// Go is installed, so that Beacon can be built.
+    /// Go is installed, so that Beacon can be built. This is only a warning while nothing has to be
+    /// built.
     Go,
-    /// The `beacon` program is available.
+    /// The `beacon` program is available. `--fix` builds it, or downloads the release. For either
+    /// binary, a problem is a `warn` if a run would build it, and a `fail` if a run would stop.
     BeaconBinary,
-    /// Beacon's collector is available.
+    /// Beacon's collector is available. `--fix` runs `collector_build_command`, or without one
+    /// downloads a missing collector.
     CollectorBinary,
     /// The checkout's `beacon` was built from its current sources.
     BeaconFreshness,
     /// The checkout's collector was built from its current sources.
     CollectorFreshness,
     /// The scenario files are valid, as are the files of gaps (known faults) and of mappings
-    /// (intended changes of a field).
+    /// (intended changes of a field). An unknown key in a checkout's scenario is only a `warn`.
     Scenarios,
     /// The folder in which runs are saved is writable.
     RunsDirectory,

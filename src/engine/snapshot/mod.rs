@@ -2,6 +2,10 @@
 //!
 //! `commands`, `hooks`, `servers` and `rules` each discover one kind of case, and `session` runs cases. Nothing
 //! here knows a command or a platform by name. That comes from the scenario's settings file.
+//!
+//! New commands, flags, platforms, routes and tools are discovered without a change here. A command
+//! that is still listening on a port is taken for a server, and not for a hang. After two minutes
+//! of hangs, the run ends as an ERROR.
 
 mod build;
 mod commands;

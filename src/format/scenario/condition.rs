@@ -28,9 +28,10 @@ pub(super) const SHIPPED_FILE_PATH: &str = "shipped";
 #[strum(serialize_all = "snake_case")]
 pub enum ConditionKey {
     /// The value according to the agent's own output and session files. For a `beacon` command,
-    /// what was expected.
+    /// what was expected. For a secret, the values are the secret and the 40 bytes before it.
     Did,
-    /// The value that the agent sent to Beacon.
+    /// The value that the agent sent to Beacon. For a field, the record that it is compared with
+    /// (`sent`, or else `did`) also tests the expected value.
     Sent,
     /// The value in Beacon's log. For a `beacon` command, what was found.
     Logged,
@@ -70,7 +71,8 @@ pub enum ConditionKey {
     Command,
     /// The file path that the tool was used on.
     Path,
-    /// How the tool call ended, such as `succeeded` or `denied`.
+    /// How the tool call ended, such as `succeeded` or `denied`. The others are `failed`,
+    /// `refused`, `interrupted`, `unanswered` and `unfinished`.
     Fate,
     /// Whether a metric's data point is a `delta` or a `cumulative` total.
     Temporality,
@@ -100,6 +102,7 @@ pub enum ConditionKey {
     Via,
     /// The name of the agent that was run.
     Agent,
+    /// The version of that agent, such as `2.1.220`.
     AgentVersion,
     /// An attribute of the telemetry record that the agent sent, written `sent.NAME`.
     #[strum(serialize = "sent.NAME")]

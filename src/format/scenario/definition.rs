@@ -39,7 +39,8 @@ const DEFAULT_SESSION_TIMEOUT: Duration = Duration::from_secs(600);
 )]
 #[schemars(transform = allow_disabling_file)]
 pub struct Scenario {
-    /// The name of the scenario and its run directories. Use letters, digits, `.`, `_` and `-`.
+    /// The name of the scenario and its run directories. Use letters, digits, `.`, `_` and `-`. It
+    /// has up to 100 characters, and starts with a letter or a digit.
     #[serde(deserialize_with = "lenient::required_text")]
     pub id: String,
     /// A one-line summary, shown in lists.
@@ -55,7 +56,7 @@ pub struct Scenario {
     )]
     pub replaces_shipped: Option<String>,
     /// Disables the scenario with this id, and gives the reason. The file then needs only `id` and
-    /// this key.
+    /// this key. The skip does not fail `--strict`.
     #[serde(default, deserialize_with = "lenient::reason")]
     #[schemars(
         with = "String",
@@ -63,6 +64,7 @@ pub struct Scenario {
         skip_serializing_if = "Option::is_none"
     )]
     pub disabled: Option<String>,
+    /// A `windows` scenario is not run, but its saved runs can be verified. The default is `linux`.
     #[serde(default)]
     pub platform: ScenarioPlatform,
     /// The first prompt that the agent is given. Required, unless no agent runs.
@@ -72,14 +74,15 @@ pub struct Scenario {
     /// proof that it acted.
     #[serde(default, deserialize_with = "lenient::text")]
     pub sentinel: Option<String>,
-    /// A shell script that runs before anything else, as the agent's user in the work directory.
+    /// A shell script that runs before anything else, as the agent's user in the work directory. It
+    /// may not mention the `sentinel` file.
     #[serde(default, deserialize_with = "lenient::text")]
     pub setup: Option<String>,
     /// Claude Code's `--tools`. If unset, the default tools are offered. `[]` offers none.
     #[serde(default, deserialize_with = "lenient::optional_list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub tools: Option<Vec<String>>,
-    /// Claude Code's `--disallowedTools`.
+    /// Claude Code's `--disallowedTools`. Each is a deny rule, such as `Bash(rm:*)`.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub disallowed_tools: Vec<String>,
@@ -91,21 +94,28 @@ pub struct Scenario {
     pub block_egress: bool,
     /// The most that a live run may spend, in US dollars. The default is 1. 0 forbids live runs.
     pub budget_usd: Option<f64>,
-    /// The most seconds that the session may take. The default is 600.
+    /// The most seconds that the session may take. The default is 600. The limit is one day.
     pub timeout_seconds: Option<i64>,
     /// Variables to add to the agent's environment.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     /// What the scenario's settings tell the agent not to send: `prompt`, `command` or both.
+    /// `command` covers the input of any call. The text may then be missing from the log, but the
+    /// events may not. It is implied if `env` turns off one of the agent's `content_variables`.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub withheld: Vec<WithheldContent>,
-    /// What the scripted model and the user do, step by step.
+    /// What the scripted model and the user do, step by step. Without one, the script of the
+    /// shipped scenario with the same id is used. Failing that, if the prompt says "shell command"
+    /// and later has a colon, the rest becomes one `shell` step. Otherwise the scenario runs only
+    /// with `--model live`.
     pub script: Option<Vec<ScriptStep>>,
     /// The events that must be in Beacon's log. Required, unless there is a `snapshot`.
     #[serde(default)]
     pub expect: Vec<EventExpectation>,
-    /// Values that must not appear in anything that Beacon logs, prints, writes or forwards.
+    /// Values that must not appear in anything that Beacon logs, prints, writes or forwards. A
+    /// recognisable fragment counts too, also in `raw`. A value that was never sent is a WARN,
+    /// unless content is withheld.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub never_logged: Vec<String>,
@@ -113,7 +123,8 @@ pub struct Scenario {
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub detects: Vec<String>,
-    /// The ids of threat rules that `beacon scan` must not report. `*` stands for any text.
+    /// The ids of threat rules that `beacon scan` must not report. `*` stands for any text. A rule
+    /// that is also in `detects` must be reported.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub never_detects: Vec<String>,
@@ -121,7 +132,8 @@ pub struct Scenario {
     /// after a harmless one has confirmed that.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub inert_shell: bool,
-    /// Globs of the Beacon source files that this scenario tests, for `run --changed`.
+    /// Globs of the Beacon source files that this scenario tests, for `run --changed`. They only
+    /// help to choose runs, and never prove that a file ran.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub paths: Vec<String>,
@@ -130,14 +142,18 @@ pub struct Scenario {
     /// Steps to run before the session, after any install.
     #[serde(default)]
     pub before: Vec<BeaconOperation>,
-    /// Steps to run after the session, once the log is final.
+    /// Steps to run after the session, once the log is final. Of what they log, only the events of
+    /// a `sync` step are saved and checked.
     #[serde(default)]
     pub after: Vec<BeaconOperation>,
-    /// The destinations that Beacon forwards its events to: `splunk`, `falcon` or both.
+    /// The destinations that Beacon forwards its events to: `splunk`, `falcon` or both. The run
+    /// serves them on the loopback, over plain HTTP and with made-up tokens. The collection mode
+    /// `ci` takes only one. A replay forwards too, under a user install.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub forward: Vec<ForwardDestination>,
-    /// The number of requests that each destination refuses before it accepts any.
+    /// The number of requests that each destination refuses before it accepts any. It answers 503,
+    /// and the run waits up to 12 s for each retry. The collection mode `ci` allows no outage.
     #[serde(default)]
     pub forward_outage: u8,
     /// Whether to run the session between `beacon ci start` and `beacon ci finish`.
@@ -148,15 +164,21 @@ pub struct Scenario {
     #[schemars(schema_with = "lenient::list_schema")]
     pub via: Vec<CollectionMode>,
     /// The only agents that run this scenario. If unset, every agent that supports the script runs
-    /// it.
+    /// it. A scenario with a `tool` step, or with no script, runs only with Claude Code unless it
+    /// names others.
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub agents: Vec<String>,
-    /// Gives Beacon prepared payloads from files, instead of running an agent.
+    /// Gives Beacon prepared payloads from files, instead of running an agent. It runs under a user
+    /// install, and `{{canary}}` and `{{workdir}}` are filled in in the files. Only the fields that
+    /// its expectations name are checked.
     pub stand_in: Option<StandInSettings>,
-    /// Records what Beacon's commands, hooks or servers do, for `compare`. No agent runs.
+    /// Records what Beacon's commands, hooks or servers do, for `compare`. No agent runs. Beside
+    /// it, a scenario may have `serve`, `env`, `never_logged`, `paths` and `timeout_seconds`. Its
+    /// steps have no placeholders.
     pub snapshot: Option<SnapshotScope>,
-    /// Fake HTTP services on the guest's loopback.
+    /// Fake HTTP services on the guest's loopback. Their requests are saved in `snapshot.jsonl`,
+    /// and `compare` compares them.
     #[serde(default)]
     pub serve: Vec<FakeService>,
 }

@@ -19,7 +19,9 @@ pub const DEFAULT_COLLECTOR_PORTS: CollectorPorts = CollectorPorts {
     http: 4318,
 };
 
-/// How a scenario installs Beacon, and what it checks about the install.
+/// How a scenario installs Beacon, and what it checks about the install. They apply only in the
+/// scenario's own collection mode. An install in any other mode has no service manager and no
+/// install checks.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(
     default,
@@ -27,24 +29,26 @@ pub const DEFAULT_COLLECTOR_PORTS: CollectorPorts = CollectorPorts {
     expecting = "install settings, such as `mode: user`"
 )]
 pub struct InstallSettings {
+    /// The default is `user`.
     pub mode: InstallMode,
-    /// The value of Beacon's `--service`. If unset, the flag is not passed.
+    /// The value of Beacon's `--service`. If unset, the flag is not passed. With a Beacon that has
+    /// no such flag, the scenario is skipped.
     pub service: Option<CollectorServiceKind>,
     /// Checks that Beacon's `status` reports the service as running.
     #[serde(deserialize_with = "lenient::flag")]
     pub expect_status_running: bool,
     /// Checks that Beacon's `status` reports this kind of service.
     pub expect_service_kind: Option<CollectorServiceKind>,
-    /// Boots the guest with systemd as PID 1.
+    /// Boots the guest with systemd as PID 1. System mode only.
     #[serde(deserialize_with = "lenient::flag")]
     pub needs_real_systemd: bool,
-    /// Makes the agent's account known only to NSS, and absent from /etc/passwd.
+    /// Makes the agent's account known only to NSS, and absent from /etc/passwd. System mode only.
     #[serde(deserialize_with = "lenient::flag")]
     pub nss_only_user: bool,
-    /// Checks that an uninstall without root is refused.
+    /// Checks that an uninstall without root is refused. System mode only.
     #[serde(deserialize_with = "lenient::flag")]
     pub verify_unprivileged_uninstall_fails: bool,
-    /// Checks that an uninstall removes the service and keeps the log.
+    /// Checks that an uninstall removes the service and keeps the log. It must leave nothing else.
     #[serde(deserialize_with = "lenient::flag")]
     pub verify_uninstall: bool,
     /// Checks that a second install replaces the running collector.
@@ -72,12 +76,17 @@ pub struct InstallSettings {
     #[serde(deserialize_with = "lenient::flag")]
     pub port_taken: bool,
     /// The text of settings files that exist before the install, by path under the home directory.
+    /// JSON is merged into a file that the agent needs. Each entry must survive, except a telemetry
+    /// setting. A broken file's text must stay in it or in a backup, unless Beacon refuses to
+    /// install, names the file and leaves it unchanged; the run then moves it aside and installs
+    /// again.
     pub settings: BTreeMap<String, String>,
     /// Extra arguments for Beacon's `install` and `repair`.
     #[serde(deserialize_with = "lenient::list")]
     #[schemars(schema_with = "lenient::list_schema")]
     pub args: Vec<String>,
     /// A build to install first: a value of `--beacon`, or `self` for a copy of the one under test.
+    /// Its log must survive the upgrade, and its collector must end.
     #[serde(deserialize_with = "lenient::text")]
     pub upgrade_from: Option<String>,
 }

@@ -21,7 +21,9 @@ pub const LOG_PLACEHOLDER: &str = "{{log}}";
 const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A step before or after the session.
-/// It has exactly one of `beacon`, `sync`, `again` and `damage`.
+/// It has exactly one of `beacon`, `sync`, `again` and `damage`. A replay and the reference
+/// collector leave these steps out. If Beacon does not know a command or a flag, the scenario is
+/// skipped.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(
     default,
@@ -29,14 +31,18 @@ const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
     expecting = "a step, such as `beacon: endpoint status --json`"
 )]
 pub struct BeaconOperation {
-    /// The arguments of a `beacon` command, quoted as in a shell. No shell runs them.
+    /// The arguments of a `beacon` command, quoted as in a shell. No shell runs them. `{{log}}` is
+    /// the log's path. `status --json`, `doctor --json` and an unfiltered `token-usage --json` need
+    /// no conditions: they are always checked against the real state.
     #[serde(deserialize_with = "lenient::text")]
     pub beacon: Option<String>,
     /// Has Beacon read the agent's session files into its log. Skipped if this Beacon has no such
-    /// command.
+    /// command. It runs `beacon endpoint AGENT sync`. Afterwards every prompt and call must be in
+    /// the log, and no two synced events may report the same thing.
     #[serde(deserialize_with = "lenient::flag")]
     pub sync: bool,
-    /// Repeats this part of the install.
+    /// Repeats this part of the install. The run then asks `status` and `doctor`. A scenario with
+    /// `again` or `damage` runs only with its own install.
     pub again: Option<RepeatedInstallAction>,
     /// Breaks the install in this way, and then runs Beacon's `status` and `doctor`.
     pub damage: Option<InstallDamage>,
@@ -47,7 +53,7 @@ pub struct BeaconOperation {
     pub env: BTreeMap<String, String>,
     /// The most seconds that the command may take. The default is 30.
     pub timeout_seconds: Option<u16>,
-    /// The exit code that the command must return.
+    /// The exit code that the command must return. A panic or a hang always fails.
     pub exit: u8,
     /// Text that the command must print.
     #[serde(deserialize_with = "lenient::list")]

@@ -35,8 +35,11 @@ pub struct FakeService {
     expecting = "a route, with `request` and `replies`"
 )]
 pub struct ServiceRoute {
+    /// A method and a path, in which `*` is any text. The query counts only if the pattern has a
+    /// `?`.
     pub request: RequestPattern,
-    /// The replies in order. The last one is repeated.
+    /// The replies in order. The last one is repeated. Each case of a snapshot starts again with
+    /// the first.
     pub replies: Vec<ServiceReply>,
 }
 
@@ -127,7 +130,8 @@ pub struct ServedRequest {
     pub body: String,
 }
 
-/// Requests that the fake services must get during one step.
+/// Requests that the fake services must get during one step. A miss fails the check
+/// `serve.requests`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,

@@ -18,7 +18,10 @@ const SIGNALS_BY_BODY_KEY: [(&str, OtlpSignal); 3] = [
     ("resourceSpans", OtlpSignal::Traces),
 ];
 
-/// The payloads that Beacon is given in place of a real agent's session.
+/// The payloads that Beacon is given in place of a real agent's session. An action that no
+/// expectation names fails `capture.unnamed` if a payload holds all that the event says, and
+/// otherwise `capture.invented`. `accept` can declare the first, unless the event counts something,
+/// such as a call or tokens.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
@@ -35,7 +38,8 @@ pub struct StandInSettings {
     /// A file next to the scenario, with the JSON input of each hook call.
     /// The `hook_event_name` of an input says which hook gets it.
     pub hooks: Option<String>,
-    /// A file next to the scenario, with telemetry exports in OTLP/JSON.
+    /// A file next to the scenario, with telemetry exports in OTLP/JSON. A run's `otlp.jsonl` works
+    /// too.
     pub otlp: Option<String>,
 }
 

@@ -33,11 +33,11 @@ struct ScriptStepYaml {
     write: Option<WriteStepYaml>,
     /// Replaces some text in a file.
     edit: Option<EditStepYaml>,
-    /// Calls a tool of an MCP server. The run provides the server.
+    /// Calls a tool of an MCP server. The run provides the server. Its tools repeat their input.
     mcp: Option<McpStepYaml>,
     /// Calls one of the agent's own tools by name, such as `Bash`.
     tool: Option<String>,
-    /// The arguments of `tool`.
+    /// The arguments of `tool`. This is a mapping, or several lines of text such as a patch.
     input: Option<Value>,
     /// Hands work to a subagent, which has a script of its own.
     subagent: Option<SubagentStepYaml>,
@@ -47,10 +47,12 @@ struct ScriptStepYaml {
     parallel: Option<Vec<ScriptCall>>,
     /// Sends this text as the model's thinking, before the next step.
     think: Option<String>,
-    /// Replies with this text, which ends the answer to a prompt.
+    /// Replies with this text, which ends the answer to a prompt. Only `user` or `resume` may
+    /// follow it, or an interrupted call.
     say: Option<String>,
     /// Makes the model's API fail with this HTTP status.
-    /// If this is the last step for a prompt, the API keeps failing.
+    /// If this is the last step for a prompt, the API keeps failing. Otherwise the agent may try
+    /// again up to four times.
     #[schemars(range(min = 400, max = 599))]
     api_error: Option<u16>,
     /// Makes the context full after the previous step, so the agent summarises the conversation.
@@ -63,11 +65,14 @@ struct ScriptStepYaml {
 
     /// How many times to make the call or to fail. In a call, `{{n}}` counts from 1.
     repeat: Option<u32>,
-    /// Has the agent ask for permission to make the call, and the user give this answer.
+    /// Has the agent ask for permission to make the call, and the user give this answer. With a
+    /// live model, it goes to the call that is most like this one. The user allows whatever has no
+    /// `answer`, such as a plan.
     answer: Option<PermissionAnswer>,
-    /// Has the user interrupt the call once this file exists.
+    /// Has the user interrupt the call once this file exists. Let the command create the file, so
+    /// that it is known to be running.
     interrupt_when: Option<String>,
-    /// Whether to run the command or the subagent in the background.
+    /// Whether to run the command or the subagent in the background. The next prompt waits for it.
     #[serde(default, deserialize_with = "lenient::flag")]
     background: bool,
 }

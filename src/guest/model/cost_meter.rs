@@ -1,5 +1,9 @@
 //! Computes what a call to Anthropic's Messages API costs: an estimate before it is sent, and the
 //! actual cost from the token usage in its response.
+//!
+//! A request's size is only estimated, and web searches are priced afterwards, so one call can
+//! exceed the budget by that error. Fast mode and US-only inference are counted, and Haiku 5.5
+//! always has its price for long prompts.
 
 use serde_json::{Map, Value};
 

@@ -1,4 +1,7 @@
 //! Starts and stops the tap, which records the telemetry that an agent sends inside a guest.
+//!
+//! The proxy carries only gRPC, and Claude Code before 2.1.191 cannot use it. Such a run is an
+//! ERROR.
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;

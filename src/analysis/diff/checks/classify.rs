@@ -2,6 +2,17 @@
 //!
 //! A *hop* is a step from one record of a run to the next: did → sent, sent → logged, and logged →
 //! forwarded. A fault that moves to a later hop is progress.
+//!
+//! If the record was not right on the base either:
+//!
+//! - It is an improvement if more of a truncated text is logged, or if the fault shows only now
+//!   because the base lost or misread the whole record.
+//! - It is inherited if it is a known gap that shows only because a lost report of the same call is
+//!   now logged.
+//! - It is a behaviour change if it is a known gap in a record, or in a check of `doctor`, that the
+//!   base does not have.
+//! - It is a regression if the fault moves to an earlier hop, turns from a missing value into a
+//!   false one, or no longer fits its gap.
 
 use std::cmp::Ordering;
 

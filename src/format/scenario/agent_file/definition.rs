@@ -35,31 +35,33 @@ pub struct AgentFile {
     #[serde(skip)]
     pub path: Option<PathBuf>,
 
-    /// The name to use in a sentence, such as `Claude Code`.
+    /// The name to use in a sentence, such as `Claude Code`. The default is the file's name.
     #[serde(default, deserialize_with = "lenient::text")]
     pub title: Option<String>,
     /// The value of Beacon's `--harness` flag that sets the agent up. `None` if Beacon leaves that
-    /// to the user.
+    /// to the user. Then set the agent up in `env` or `settings`.
     #[serde(default, deserialize_with = "lenient::text")]
     pub harness: Option<String>,
     /// The `harness.name` of the agent's events in Beacon's log.
     pub logged_as: String,
-    /// The collection modes that Beacon has for the agent, with the usual one first.
+    /// The collection modes that Beacon has for the agent, with the usual one first. The default is
+    /// `user` and `system`.
     #[serde(default = "install_modes", deserialize_with = "lenient::list")]
     pub via: Vec<CollectionMode>,
 
-    /// The npm package.
+    /// The npm package. It may hold `{{arch}}`, which is `x64` or `arm64`.
     pub package: String,
-    /// The version that runs unless the user asks for another.
+    /// The version that runs unless the user asks for another. It must be an exact version.
     pub version: String,
     /// The package whose tags, such as `latest`, name the versions, if that is not `package`.
     pub tags_from: Option<String>,
     /// The known hash of the amd64 package of some versions, which overrides the registry's.
     #[serde(default)]
     pub integrity: BTreeMap<String, String>,
-    /// Which of the package's commands is the agent, if it has several.
+    /// Which of the package's commands is the agent, if it has several. The default is the first.
     pub command: Option<String>,
-    /// The package's native programs, with the agent first. Nothing else is then installed.
+    /// The package's native programs, with the agent first. Nothing else is then installed. They
+    /// may hold `{{arch}}`, or `{{cpu}}`, which is `x86_64` or `aarch64`.
     #[serde(default, deserialize_with = "lenient::list")]
     pub executables: Vec<String>,
     /// The package's Node script, if that needs none of the package's dependencies.
@@ -71,32 +73,42 @@ pub struct AgentFile {
     #[serde(default, deserialize_with = "lenient::list")]
     pub warm_up: Vec<String>,
 
+    /// The API that the scripted model must speak.
     pub api: ModelApi,
     /// The variable from which the agent reads its key, if that is not the API's usual one.
     pub key_variable: Option<String>,
+    /// The agent's environment variables.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     /// The variables that make the agent send content, each with what is withheld if it is off.
     #[serde(default)]
     pub content_variables: BTreeMap<String, Vec<WithheldContent>>,
     /// The user's settings, by their paths under the home directory. A mapping is written as JSON.
+    /// Text is written as it is.
     #[serde(default)]
     pub settings: BTreeMap<String, Value>,
     /// The form of one server in `{{mcp_servers}}`, if it is not `command` and `args`.
+    /// `{{program}}` is the server's program, `{{args}}` its arguments, and `{{command}}` both in
+    /// one list.
     pub mcp_server: Option<Value>,
-    /// A shell script that runs in the guest once the settings are written.
+    /// A shell script that runs in the guest once the settings are written. It is run by bash, with
+    /// the agent on its `PATH`.
     #[serde(default, deserialize_with = "lenient::text")]
     pub setup: Option<String>,
     /// The agent's arguments. Without [`PROMPT_PLACEHOLDER`], the prompt is its standard input.
+    /// They must start a session that asks no questions. An item `{{prompt}}` is replaced by the
+    /// prompt.
     #[serde(default, deserialize_with = "lenient::list")]
     pub args: Vec<String>,
     /// The further arguments that continue the latest session.
     #[serde(default, deserialize_with = "lenient::list")]
     pub resume: Vec<String>,
 
+    /// The call for each kind of step. `shell` is required.
     #[serde(default)]
     pub tools: AgentTools,
     /// A regular expression for the result of a call that failed. A group in it is the exit code.
+    /// It is matched against the result as the model receives it.
     pub failure: Option<String>,
 }
 

@@ -14,11 +14,17 @@ use crate::format::scenario::{NativeToolCall, ScriptAction};
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AgentTools {
+    /// Its placeholder is `{{command}}`.
     pub shell: Option<ToolCallTemplate>,
+    /// Its placeholder is `{{path}}`.
     pub read: Option<ToolCallTemplate>,
+    /// Its placeholders are `{{path}}` and `{{content}}`.
     pub write: Option<ToolCallTemplate>,
+    /// Its placeholders are `{{path}}`, `{{old}}` and `{{new}}`.
     pub edit: Option<ToolCallTemplate>,
+    /// `{{server}}` and `{{tool}}` make the tool's name, and `{{input}}` is its arguments.
     pub mcp: Option<ToolCallTemplate>,
+    /// Only for built-in agents.
     pub subagent: Option<ToolCallTemplate>,
     /// The tools that no portable step uses, by name.
     #[serde(default)]

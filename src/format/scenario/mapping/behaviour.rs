@@ -21,7 +21,10 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum BeaconBehaviour {
-    /// How a hook changes what the agent does, such as `put words before the model`.
+    /// How a hook changes what the agent does, such as `put words before the model`. The other
+    /// words are `blocked it`, `stopped the agent`, `allowed it in the user's stead`, `held it for
+    /// a question` and `changed the call`. Those fail on any build until a hand-written mapping
+    /// declares them.
     HookEffect,
     /// The hooks that an install sets up for the agent, such as `PreToolUse for Bash|Edit`.
     InstalledHooks,

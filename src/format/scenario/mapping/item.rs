@@ -42,9 +42,10 @@ pub struct MappingItem {
     /// The dotted path of a field of the log.
     pub field: Option<String>,
     /// The action of an extra event that Beacon logs, in addition to a record's own event or by
-    /// itself.
+    /// itself. `optional` allows the event without requiring it, and `absent` takes it back.
     pub adds: Option<String>,
-    /// Whether Beacon deliberately leaves the matching records out of its log.
+    /// Whether Beacon deliberately leaves the matching records out of its log. This holds only for
+    /// a minor kind of record, or if another event reports the same thing.
     #[serde(deserialize_with = "optional_flag")]
     pub dropped: Option<bool>,
     /// Something that Beacon does outside its log. `is` and `may` list the values that describe it.
@@ -110,7 +111,9 @@ pub struct MappingItem {
     /// Further values that the field may have, besides what an earlier mapping says.
     pub also: Option<Vec<Value>>,
     /// Where the field's value comes from: the name of a known fact, `sent.NAME`, `hook.NAME` or
-    /// `source`.
+    /// `source`. The field may be left out if the source has no such value, and a count if it is
+    /// zero. `sent.NAME` is an attribute of the record, `hook.NAME` is a dotted path in the hook's
+    /// input, and `source` is whatever the field holds on other kinds of event.
     #[schemars(schema_with = "origin_schema")]
     pub from: Option<String>,
     /// The field's text, in which `{{FACT}}` stands for a fact.

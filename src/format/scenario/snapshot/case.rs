@@ -18,7 +18,7 @@ pub struct SnapshotCase {
     /// The name of the case in reports.
     pub name: String,
     /// The home directory to start from: one of the `homes` in the snapshot's settings. The default
-    /// is an empty home.
+    /// is an empty home. The shipped ones are `lived-in`, `used`, `troubled` and `cloud`.
     pub home: Option<String>,
     /// The platform whose hooks are installed first, for a `hook` step.
     pub platform: Option<String>,

@@ -19,9 +19,13 @@ pub const SNAPSHOT_LABEL: &str = "snapshot";
     expecting = "a snapshot, with `commands`, `hooks`, `servers`, `rules` or `cases`"
 )]
 pub struct SnapshotScope {
-    /// Runs the commands that Beacon's `--help` lists. `{}` means all of them.
+    /// Runs the commands that Beacon's `--help` lists. `{}` means all of them. Each runs in an
+    /// empty, a used and a damaged home, with `--json`, and with each flag. One that changes a file
+    /// is run again, and then undone.
     pub commands: Option<NameFilter>,
-    /// Installs each platform's hooks and calls them. `{}` means every platform.
+    /// Installs each platform's hooks and calls them. `{}` means every platform. A hook gets
+    /// recorded payloads, the examples in the checkout's tests and docs, and two seeded variations
+    /// of each.
     pub hooks: Option<NameFilter>,
     /// Whether to query Beacon's web dashboard and MCP server about a fixed sample log.
     #[serde(deserialize_with = "lenient::flag")]
@@ -34,11 +38,14 @@ pub struct SnapshotScope {
     /// Failure replies to try. Each of `cases` runs again once for each of these replies and each
     /// of its requests.
     pub failures: Vec<ServiceReply>,
-    /// A file next to the scenario, in place of the shipped settings.
+    /// A file next to the scenario, in place of the shipped settings. Those are in
+    /// `scenarios/payloads/snapshot-settings.yaml`: the homes, the values of flags, and how to list
+    /// and install platforms.
     pub settings: Option<String>,
     /// A file next to the scenario, in place of the shipped sample log.
     pub log: Option<String>,
-    /// A file next to the scenario, in place of the shipped inputs of hooks.
+    /// A file next to the scenario, in place of the shipped inputs of hooks. It holds JSON lines
+    /// with `hook` and `input`.
     pub payloads: Option<String>,
 }
 

@@ -1,5 +1,18 @@
 //! Reads the user's Modal settings from `~/.modal.toml` and the `MODAL_*` environment variables, in
 //! the same way as Modal's own client does.
+//!
+//! The profile is `MODAL_PROFILE`, else the active one, else `default`. A variable `MODAL_<KEY>`
+//! overrides each of its keys:
+//!
+//! - `token_id` and `token_secret`, or `access_token`: the credentials.
+//! - `environment`: where our app and the secret are.
+//! - `server_url`: addresses, separated by commas.
+//! - `image_builder_version` and `force_build`: as in Modal's client.
+//! - `max_throttle_wait`: the most seconds that a throttled call waits. There is no limit by
+//!   default.
+//! - `extra_ca_cert_file`: more certificates to trust.
+//! - `disable_api_proxy`: ignore `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY`. Only `http://` proxies
+//!   are supported.
 
 use std::fs::File;
 use std::io;

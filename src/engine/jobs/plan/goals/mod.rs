@@ -1,5 +1,23 @@
 //! Turns a change into *goals*. A goal is a set of runs, any one of which would show one aspect of
 //! the change, such as one branch of a changed function or what one agent makes of it.
+//!
+//! What each kind of change calls for:
+//!
+//! - A Go function: the fewest runs that execute the changed lines with each agent and collection
+//!   mode that can, and take each branch and each call of the function. Scenarios with a word of a
+//!   changed string come first.
+//! - A constant, variable or type: the same, for the lines that use it.
+//! - Code that no run executes, or a file outside the build: nothing.
+//! - Only comments: one run of each agent and mode that executes the file.
+//! - An embedded file: enough of the runs that use it to execute all the code that only they do.
+//! - Another source, such as a `go.mod`: one run of each agent and mode.
+//! - A threat rule: the scenarios that say whether it must fire, and `snapshot-rules`.
+//! - A scenario: itself, with each of its agents. A gap: its `scenario`. A mapping: one run that
+//!   meets its `when`.
+//!
+//! A scenario whose `paths` name a changed file without a wildcard is chosen too. `compare`
+//! replaces a run that one build cannot make, and adds one more round if new lines did not run in a
+//! function that did.
 
 mod agent_goals;
 mod snapshot_goals;
