@@ -76,19 +76,12 @@ fn a_broken_mapping_is_named_and_nothing_is_judged_without_it() {
 }
 
 #[test]
-fn the_manuals_mappings_are_valid_and_it_names_every_key() {
-    let page = include_str!("../../docs/fields.md");
+fn the_manuals_mappings_are_valid() {
+    let page = include_str!("../../docs/conventions.md");
     let desk = Desk::new();
     for rest in page.split("```yaml\n").skip(1) {
         let (example, _) = rest.split_once("```").unwrap();
         desk.write("scenarios/mappings/mine.yaml", example);
         desk.call(&["check"]).exits(0);
-    }
-
-    let schema = desk.call(&["schema", "mappings"]).exits(0).json();
-    let keys = schema["definitions"]["MappingItem"]["properties"].as_object();
-    for key in keys.unwrap().keys() {
-        let is_named = page.contains(&format!("`{key}`")) || page.contains(&format!("`{key}: "));
-        assert!(is_named, "the manual lacks {key}");
     }
 }

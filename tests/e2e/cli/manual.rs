@@ -9,7 +9,7 @@ const FIX: &str = "## Fix it";
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     named_trials![
         the_guide_can_be_followed,
-        the_readme_shows_the_failure_that_the_guide_does
+        the_readme_shows_the_comparison_that_the_guide_does
     ]
 }
 
@@ -60,13 +60,18 @@ fn the_guide_can_be_followed() -> Tested {
     Ok(())
 }
 
-fn the_readme_shows_the_failure_that_the_guide_does() -> Tested {
-    let shown: Vec<&str> = blocks(include_str!("../../../README.md")).collect();
-    assert!(
-        !shown.is_empty()
-            && shown
-                .iter()
-                .all(|block| include_str!("../../../docs/guide.md").contains(block))
-    );
+/// The README shows a real Beacon's output, and the guide the part of it that the fake one prints too.
+fn the_readme_shows_the_comparison_that_the_guide_does() -> Tested {
+    let readme_block = blocks(include_str!("../../../README.md")).next();
+    let mut readme_lines = readme_block.expect("a console block").lines();
+    let guide_block = blocks(include_str!("../../../docs/guide.md"))
+        .find(|block| block.starts_with("$ beacon-sandbox compare"))
+        .expect("a comparison");
+    for shown in guide_block.lines().skip(1) {
+        assert!(
+            readme_lines.any(|line| fits(shown, line)),
+            "the README lacks {shown:?}"
+        );
+    }
     Ok(())
 }
