@@ -203,7 +203,7 @@ impl EvidenceReader<'_> {
     pub fn read_hook_calls(&self) -> ParsedEvidenceFile<Vec<ParsedHookCall>> {
         let mut calls = Vec::new();
         let status = if self.run.meta.tap.hooks != ObservedFlag::Yes {
-            EvidenceStatus::NotRequested("the calls of Beacon's hooks were not recorded")
+            EvidenceStatus::NotRequested("the run did not record hook calls")
         } else if self.has_content(HOOKS) {
             self.read_lines(HOOKS, |line, text| {
                 let Ok(hook_run) = serde_json::from_str(text) else {

@@ -101,16 +101,14 @@ fn a_fault_of_both_sides_is_inherited_and_hides_no_other() {
     let document = desk.call(&["diff", "before", "after", "--json"]).json();
     let inherited = items(&document["scenarios"][0]["inherited"]);
     assert!(
-        inherited.contains(&json!(
-            "something that the agent did is missing from the log"
-        )),
+        inherited.contains(&json!("something that happened is missing from the log")),
         "{inherited:?}"
     );
 
     after.events(|events| events.retain(|event| event["event"]["action"] != "mcp.tool_invoked"));
     assert_eq!(
         causes(&desk, 1),
-        ["regression: something that the agent did is missing from the log"]
+        ["regression: something that happened is missing from the log"]
     );
 }
 
@@ -125,13 +123,13 @@ fn a_lost_record_that_is_now_logged_wrongly_is_progress() {
         .events(|events| events.retain(|event| !is_result(event)));
     assert_eq!(
         causes(&desk, 0),
-        ["improvement: fixed: something that the agent did is missing from the log"]
+        ["improvement: fixed: something that happened is missing from the log"]
     );
     desk.call(&["diff", "before", "after"])
         .says("command.command");
     assert_eq!(
         reverse_causes(&desk, 1),
-        ["regression: something that the agent did is missing from the log"]
+        ["regression: something that happened is missing from the log"]
     );
 }
 

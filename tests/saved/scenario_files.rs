@@ -181,7 +181,7 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         (
             "    via: user\nvia: ci",
             ":6: the scenario runs in none of these collection modes",
-            "name one",
+            "name a collection mode",
         ),
     ];
     for (added, place, fix) in cases {

@@ -1,6 +1,5 @@
 //! The table of the rules by which a saved run is judged, such as "nothing is logged twice". It
 //! gives each rule's check name, its wording, and how it counts towards the capability matrix.
-//! Where a `why` text speaks of "rules", it means Beacon's threat rules, which raise alerts.
 //!
 //! A new rule needs a variant of [`JudgeRule`], an entry here, a check that records its comparisons
 //! in the ledger (the list of all results), and a mutation in `analysis::mutate`. A mutation
@@ -76,7 +75,7 @@ pub fn rule_spec(rule: JudgeRule) -> RuleSpec {
         },
         JudgeRule::Present => RuleSpec {
             passed: "nothing is missing from the log",
-            failed: "something that the agent did is missing from the log",
+            failed: "something that happened is missing from the log",
             why: "What is not in the log cannot be detected or audited.",
             capability: CapabilityRole::Presence,
             ..DEFAULTS

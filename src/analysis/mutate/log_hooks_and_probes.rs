@@ -265,7 +265,7 @@ fn shift_time(target: &mut MutationTarget<'_>) -> DamageResult {
 /// Logs the first prompt as another kind of thing.
 fn mislabel_prompt(target: &mut MutationTarget<'_>) -> DamageResult {
     let log = target.edit_log();
-    log.set_field_in_first_event("mislabelled", |event| {
+    log.set_field_in_first_event("changed the action in", |event| {
         is_prompt(event, target.evidence)
             .then(|| EventFieldEdit::new("event.action", "file.modified"))
     })
