@@ -104,7 +104,7 @@ fn a_flaw_is_reported_with_its_line_and_its_fix() {
         ),
         (
             "script:\n  - { tool: Bash, input: { command: '{{n}}' } }",
-            ":7: `{{n}}` counts",
+            ":7: `{{n}}` can be used only",
             "add `repeat:`",
         ),
         (
