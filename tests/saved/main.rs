@@ -4,6 +4,7 @@
 
 mod accept;
 mod agents;
+mod batch_output;
 mod blame;
 mod closed_world;
 mod conversations;
@@ -13,17 +14,20 @@ mod expectations;
 mod faults;
 mod findings;
 mod forwarding;
+mod gap_triage;
 mod gaps;
 mod gaps_command;
 mod history;
 mod installs;
 mod line_rules;
 mod mappings;
+mod matrix;
 mod mutate;
 mod named_check_gaps;
 mod narrow_gaps;
 mod overrides;
 mod properties;
+mod released;
 mod reports;
 mod saved_verdicts;
 mod scenario_files;

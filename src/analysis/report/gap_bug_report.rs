@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::markdown_escape::{code_block, code_span, escape_inline};
 use crate::base::text::{one_line, pluralize, shell_quote};
-use crate::format::record::CollectionMode;
+use crate::format::record::{CollectionMode, EvidenceHop};
 use crate::format::scenario::gap_triage::{GapTriage, triage_meaning};
 use crate::store::verdict::GapExample;
 
@@ -62,7 +62,7 @@ impl GapBugReport {
         if let Some(example) = example {
             blocks.push("### Example".to_owned());
             blocks.push(code_block("text", &example_text(example)));
-            blocks.extend(example.hop.map(|_| STAGES_LEGEND.to_owned()));
+            blocks.extend(example.hop.map(|hop| legend_for(hop).to_owned()));
         }
         if !self.disables.is_empty() {
             let rules = pluralize(self.disables.len(), "threat rule");
@@ -84,7 +84,7 @@ impl GapBugReport {
             severity, owner, ..
         } = self.triage;
         let mut facts = vec![
-            format!("- Severity: {severity}. {}.", triage_meaning(&severity)),
+            format!("- Severity: {severity}."),
             format!("- Owner: {owner}. {}.", triage_meaning(&owner)),
         ];
         match &self.occurrence {
@@ -131,9 +131,16 @@ impl GapBugReport {
     }
 }
 
-/// What the labels of an example mean, for a reader who does not know this program.
-const STAGES_LEGEND: &str = "`did` is what the agent really did, `sent` what it reported to Beacon, \
-                             and `logged` what Beacon wrote to its log. `-` means nothing.";
+/// Returns what the labels of an example mean, for a reader who does not know this program.
+fn legend_for(hop: EvidenceHop) -> &'static str {
+    if hop == EvidenceHop::LoggedToForwarded {
+        "`logged` is what Beacon wrote to its log, and `forwarded` what the destination received. \
+         `-` means nothing."
+    } else {
+        "`did` is what the agent really did, `sent` what it reported to Beacon, and `logged` what \
+         Beacon wrote to its log. `-` means nothing."
+    }
+}
 
 fn example_text(example: &GapExample) -> String {
     let mut lines = vec![one_line(&example.values.subject)];

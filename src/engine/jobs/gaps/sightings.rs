@@ -133,7 +133,9 @@ impl GapHistory {
     pub fn deciding_sighting(&self, gap: &KnownGap) -> Option<GapSighting<'_>> {
         self.sightings_of(gap).into_iter().min_by_key(|sighting| {
             let is_fixed = sighting.status == GapStatus::Fixed;
-            (is_fixed, !sighting.run.is_example_for(gap))
+            // The run that is simplest to repeat makes the best example.
+            let run = sighting.run;
+            (is_fixed, !run.is_example_for(gap), run.entry.tested.via)
         })
     }
 
