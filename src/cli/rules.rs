@@ -154,7 +154,7 @@ fn not_acted_out_note(result: &FixtureResult) -> Option<String> {
     if result.standing != FixtureStatus::NotActedOut {
         return None;
     }
-    Some(format!("not acted out: {}", result.explanation()))
+    Some(format!("not reproduced: {}", result.explanation()))
 }
 
 /// Returns a note on the known gap (a confirmed fault) that excuses a fixture's result, or `None`

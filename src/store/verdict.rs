@@ -35,6 +35,7 @@ use crate::format::record::EvidenceHop;
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum VerdictOutcome {
+    /// The agent acted, and no check failed
     Pass,
     /// The agent did nothing for Beacon to record
     Inconclusive,
@@ -85,7 +86,8 @@ pub enum MappingsFit {
 pub struct ComparedValues {
     /// A description of what the value belongs to, such as a field of one tool call.
     pub subject: String,
-    /// The value according to the agent's own output.
+    /// The value according to the agent's own output. In a finding with no `hop`, it repeats
+    /// `expected`.
     pub did: Option<String>,
     /// The value that the agent sent to Beacon.
     pub sent: Option<String>,
@@ -157,7 +159,9 @@ pub struct Finding {
     pub summary: String,
     /// A further explanation, such as why the finding matters.
     pub why: Option<String>,
-    /// The lines of the run's files, and any notes, that support the finding.
+    /// The lines of the run's files, and any notes, that support the finding. Each reads like
+    /// `runtime.jsonl:12 [command.command] a note`. There are five at most, and then a count of the
+    /// rest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<EvidenceCitation>,
     /// The hop at which the fault arose, which says whose fault it is. `None` if the check does not
@@ -255,7 +259,8 @@ pub struct ObservedGap {
     pub evidence: Vec<EvidenceCitation>,
 }
 
-/// The judge's result for one run: the content of `verdict.json`.
+/// The judge's result for one run: the content of `verdict.json`. Empty lists and maps are left out
+/// of `verdict.json`, and later releases may add keys.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {

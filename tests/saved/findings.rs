@@ -42,7 +42,9 @@ fn an_expectation_that_a_lost_event_would_meet_is_listed_under_the_loss() {
     assert!(!text(&verdict.json["reason"]).contains("more failure"));
 
     let shown = desk.call(&["show", "runs/run"]);
-    shown.says("never logged").says("also fails expect[");
+    shown
+        .says("is missing from the log")
+        .says("also fails expect[");
     assert!(!shown.out.contains("FAIL expect["), "{}", shown.out);
     desk.call(&["show", "runs/run", "--all"])
         .says("FAIL expect[")
@@ -92,7 +94,7 @@ fn a_collector_that_logged_nothing_is_one_failure_and_suggests_no_mapping() {
     let verdict = run.verify(&[]);
     assert_eq!(causes(&verdict), ["capture.present"]);
     let loss = verdict.fails("capture.present");
-    assert!(text(&loss["summary"]).contains("last exports"));
+    assert!(text(&loss["summary"]).contains("last telemetry"));
     assert!(loss["mappings"].is_null());
 }
 

@@ -146,7 +146,9 @@ fn what_was_deleted_from_a_folder_in_format_1_stays_dropped() {
             .filter(|id| shipped_gap_path(id).exists())
             .collect();
         copy_shipped(&desk, &kept);
-        desk.call(&["verify", "run"]).exits(1).says("without 1 gap");
+        desk.call(&["verify", "run"])
+            .exits(1)
+            .says("with 1 gap missing");
         assert_eq!(dropped_gaps(&desk), ["mcp-names-empty"]);
 
         desk.call(&["gaps", "--drop", "hook-duplicates"]).exits(0);

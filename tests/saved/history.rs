@@ -59,7 +59,7 @@ fn a_run_can_be_named_in_every_documented_way() {
     }
     desk.call(&["verify", "s02-aa"])
         .exits(1)
-        .says("could be s02-aa22, s02-aa11");
+        .says("it matches s02-aa22, s02-aa11");
     desk.call(&["verify", "nothing", "latest"])
         .exits(1)
         .says("1 passed, 1 in error");

@@ -137,3 +137,31 @@ fn every_flag_in_its_table_of_commands_is_still_there() {
     }
     assert!(flag_count > 150);
 }
+
+/// Returns the default keys of each dashboard command in a table of keys, by the command's name.
+fn keys_by_command(page: &str) -> BTreeMap<&str, BTreeSet<&str>> {
+    let mut commands = BTreeMap::new();
+    for row in page.lines().filter(|line| line.ends_with("` |")) {
+        let cells: Vec<&str> = row.split(" | ").collect();
+        if let [.., keys, _description, name] = cells[..] {
+            commands.insert(name, keys.split_whitespace().collect());
+        }
+    }
+    commands
+}
+
+/// A unit test keeps the manual's table equal to the dashboard's real keys.
+#[test]
+fn every_key_of_its_dashboard_is_still_there() {
+    let released_page = released_desk().read("dashboard-keys.md");
+    let released = keys_by_command(&released_page);
+    let current = keys_by_command(include_str!("../../docs/dashboard-keys.md"));
+    assert!(released.len() > 100);
+    for (name, keys) in released {
+        let keys: BTreeSet<&str> = keys
+            .into_iter()
+            .filter(|key| key.starts_with('`'))
+            .collect();
+        assert!(keys.is_subset(&current[name]), "{name}");
+    }
+}

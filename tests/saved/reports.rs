@@ -212,7 +212,7 @@ fn an_export_masks_a_truncated_secret_and_is_refused_if_the_list_of_secrets_is_u
     run.write("scenario.yaml", "never_logged: [");
     desk.call(&["export", "run", "--output", "other.tar.gz"])
         .exits(1)
-        .says("values to mask are not known");
+        .says("not known which secrets to mask");
     assert!(!desk.path("other.tar.gz").exists());
 }
 
@@ -283,7 +283,7 @@ fn an_export_is_refused_if_masking_would_change_the_verdict() {
 
     desk.call(&["export", "run"])
         .exits(1)
-        .says("masking turns run from PASS to");
+        .says("the result of run from PASS to");
 
     assert!(!desk.path(ARCHIVE).exists());
 }

@@ -36,7 +36,7 @@ fn what_the_runner_recorded_decides_the_outcome() {
                 ("host_state", "~/.beacon appeared"),
             ],
             "FAIL",
-            "the host changed",
+            "setup changed during the run",
         ),
         (
             &[("beacon_failure", "the collector did not start")],
@@ -53,7 +53,7 @@ fn what_the_runner_recorded_decides_the_outcome() {
         (
             &[("sentinel_present", "false"), ("budget_spent", "true")],
             "INCONCLUSIVE",
-            "budget was spent",
+            "`budget_usd` was used up",
         ),
     ];
     let desk = Desk::new();

@@ -248,8 +248,11 @@ impl RunsReport {
     pub fn tested_build_lines(&self) -> Vec<String> {
         let mut setups_by_build: BTreeMap<String, BTreeSet<(AgentRelease, CollectionMode)>> =
             BTreeMap::new();
+        let batch_model = self.runs.iter().find_map(|run| run.meta.setup.model);
         for run in &self.runs {
             let mut tested = TestedConfiguration::from_meta(&run.meta);
+            // A run without an agent has no model, and needs no line of its own for that.
+            tested.model = tested.model.or(batch_model);
             let setup = (
                 std::mem::take(&mut tested.agent),
                 std::mem::take(&mut tested.via),

@@ -55,7 +55,7 @@ pub async fn run_rule_fixtures(
             return Ok(RequestOutcome::Stopped);
         }
         progress.report_line(format!(
-            "stopped; scanning the {} that had ended",
+            "stopped; scanning the {} that had finished",
             pluralize(runs.len(), "session")
         ));
     }
@@ -92,9 +92,9 @@ fn load_build_fixtures(
     let binaries = environment.build.binaries();
     let Some(rules_folder) = binaries.and_then(|binaries| binaries.rules_folder.as_ref()) else {
         return Err(UserError::new(
-            "the rules and their fixtures are in a Beacon checkout, and this build has none",
+            "the threat rules and their fixtures come from a Beacon checkout, and this build is not from one",
         )
-        .with_fix("run this inside one, or name one with --beacon"));
+        .with_fix("run this inside a Beacon checkout, or name one with --beacon"));
     };
     fixture::load_fixtures(rules_folder, rule_ids)
 }

@@ -142,7 +142,8 @@ impl RunVerifier {
                 "{} is a run of `{id}`, and no scenario has that id",
                 run_path.display()
             );
-            return Err(UserError::new(message).with_fix("name its folder with --suite"));
+            return Err(UserError::new(message)
+                .with_fix("use --suite to name the folder that has that scenario"));
         }
         if let Some((key, message)) = AgentName::unknown_agent_errors(&entry.scenario).first() {
             return Err(UserError::new(format!(

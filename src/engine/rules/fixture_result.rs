@@ -29,10 +29,10 @@ const VALUE_EXCERPT_LENGTH: usize = 60;
 #[serde(rename_all = "snake_case")]
 pub enum FixtureStatus {
     /// The agent did not do what the fixture describes, so there is no real log to test.
-    #[strum(serialize = "not acted out")]
+    #[strum(serialize = "not reproduced")]
     NotActedOut,
     /// On the real log, the rule fired or stayed silent as the fixture requires.
-    #[strum(serialize = "as it should")]
+    #[strum(serialize = "as expected")]
     Agrees,
     /// The rule must fire, and was silent on the real log.
     #[strum(serialize = "cannot fire")]

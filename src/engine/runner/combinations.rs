@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 
 use super::batch_environment::BatchEnvironment;
 use crate::agent::AgentName;
-use crate::base::text::pluralize;
+use crate::base::text::{list_first, pluralize};
 use crate::format::record::CollectionMode;
 use crate::format::scenario::Scenario;
 
-/// The most scenarios for other agents that a note lists by id. If there are more, it counts them.
+/// The most scenarios or combinations that a note lists. If there are more, it counts them.
 const MAX_LISTED_SCENARIOS: usize = 3;
 
 /// The combinations of scenario, agent and collection mode that were requested but cannot run.
@@ -28,7 +28,8 @@ impl ImpossibleCombinations {
         let mut parts = Vec::new();
 
         if !self.unsupported_modes.is_empty() {
-            let combinations = Vec::from_iter(self.unsupported_modes.iter().cloned()).join(", ");
+            let combinations = Vec::from_iter(self.unsupported_modes.iter().cloned());
+            let combinations = list_first(&combinations, MAX_LISTED_SCENARIOS);
             parts.push(format!("{combinations} (collection mode not supported)"));
         }
 

@@ -166,7 +166,7 @@ fn a_step_that_the_agent_never_played_is_no_pass() -> Tested {
     let with_wrong_tool = TOY_FILE.replace("tool: sh", "tool: bash");
     home.write("work/scenarios/agents/toy.yaml", with_wrong_tool);
     let (_, run) = home.verdict("two", &["--agent", "toy"])?;
-    run.is("INCONCLUSIVE", "no tool `bash`; it offers sh");
+    run.is("INCONCLUSIVE", "no tool `bash`; its tools are sh");
     Ok(())
 }
 

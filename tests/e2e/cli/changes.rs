@@ -42,7 +42,7 @@ fn a_ref_is_built_apart_and_once_and_never_looks_like_the_work_tree() -> Tested 
     );
     let evidence = std::fs::read_to_string(home.path("evidence.md")).expect("the Markdown");
     assert!(
-        evidence.contains("something that happened was never logged")
+        evidence.contains("something that happened is missing from the log")
             && evidence.contains("compare --scenario s02-bash-command --agent claude --via ci"),
         "{evidence}"
     );
@@ -88,7 +88,7 @@ fn bisect_names_the_bad_commit_past_one_that_does_not_build() -> Tested {
     repository
         .0
         .run(&["bisect", "HEAD", "main"])
-        .expect(1, &["does not come before"]);
+        .expect(1, &["is not an ancestor of"]);
     repository
         .0
         .run(&["bisect", "main", &commits[0], "--scenario", "s01"])
@@ -201,7 +201,7 @@ fn a_build_without_counters_is_missing_and_never_zero() -> Tested {
     assert!(
         coverage["missing"]
             .to_string()
-            .contains("beacon-otelcol: it has no counters"),
+            .contains("beacon-otelcol: it was built without coverage"),
         "{summary}"
     );
     Ok(())

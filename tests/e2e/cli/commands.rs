@@ -189,6 +189,6 @@ fn a_beacon_that_lacks_a_command_is_a_skip() -> Tested {
         "--beacon",
         &home.fake_beacon("lacks-command"),
     ]);
-    ran.expect(1, &["1 skipped", "this Beacon has no `version`"]);
+    ran.expect(1, &["1 skipped", "this Beacon does not support `version`"]);
     Ok(())
 }

@@ -154,7 +154,7 @@ fn the_plan_follows_the_code_that_changed() -> Tested {
     repository
         .0
         .run(&["run", "--changed"])
-        .expect(0, &["no run reaches the change"]);
+        .expect(0, &["no scenario runs the changed code"]);
     repository
         .0
         .run(&["compare"])

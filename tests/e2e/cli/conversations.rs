@@ -149,7 +149,7 @@ fn an_interrupt_that_never_comes_is_inconclusive() -> Tested {
     );
     let (code, verdict) = home.verdict("calm", &[])?;
     assert_eq!(code, 1);
-    verdict.is("INCONCLUSIVE", "the user never interrupted");
+    verdict.is("INCONCLUSIVE", "the scripted interrupt never happened");
     Ok(())
 }
 
@@ -208,7 +208,10 @@ fn each_path_is_a_run_and_those_that_cannot_exist_share_a_line() -> Tested {
         "--beacon",
         &beacon,
     ]);
-    ran.expect(0, &["left out: only-ci by user (no such path)"]);
+    ran.expect(
+        0,
+        &["left out: only-ci via user (collection mode not supported)"],
+    );
     let runs: Vec<String> = ran
         .verdicts()
         .iter()

@@ -115,7 +115,7 @@ fn fix_builds_the_cli_and_downloads_only_a_missing_collector() -> Tested {
     assert!(
         check(ran.expect(1, &[]), "collector_freshness")["detail"]
             .to_string()
-            .contains("a tag that this clone lacks")
+            .contains("this clone does not have that tag")
     );
 
     let own = home.write(

@@ -118,7 +118,7 @@ fn a_bad_download_of_claude_is_named_and_not_kept() -> Tested {
             "9.9.9",
             "does not match its integrity hash",
         ),
-        (registry(cut_off), "9.9.9", "was cut off"),
+        (registry(cut_off), "9.9.9", "was interrupted"),
         (
             registry(IntoResponse::into_response),
             "8.8.8",
@@ -216,7 +216,10 @@ fn a_release_is_verified_cached_and_usable_offline() -> Tested {
     );
     drop(github);
     run_release(&home, "v1.2.3").expect(1, &["beacon v1.2.3"]);
-    run_release(&home, "latest").expect(1, &["the latest when last asked", "beacon v1.2.3"]);
+    run_release(&home, "latest").expect(
+        1,
+        &["the latest release at the last check", "beacon v1.2.3"],
+    );
     run_release(&home, "v1.2.4").expect(1, &["cannot reach", "HTTPS_PROXY"]);
     Ok(())
 }

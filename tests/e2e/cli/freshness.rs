@@ -69,7 +69,7 @@ fn a_stale_collector_with_no_command_stops_every_command() -> Tested {
     home.run(&["run", "--scenario", "s02", "--out", "../first"])
         .expect(0, &[]);
     home.run(&["run", "--build", "--scenario", "s02", "--out", "../second"])
-        .expect(0, &["is fresh"]);
+        .expect(0, &["is up to date"]);
 
     home.write(EXPORTER, "package exporter // A fault.\n");
     let commands: [&[&str]; 6] = [
@@ -141,7 +141,8 @@ fn no_build_tests_a_stale_binary_and_every_headline_says_so() -> Tested {
 
 fn what_is_stale_is_built_first_and_only_once() -> Tested {
     let home = Repository::new()?.0;
-    home.run(&["doctor"]).expect(0, &["a run builds it first"]);
+    home.run(&["doctor"])
+        .expect(0, &["the next run will build it"]);
     home.run(&RUN)
         .expect(0, &["building beacon\n", "building beacon-otelcol\n"]);
     // Neither a test, a document nor an edit that was undone is a change.
@@ -403,7 +404,10 @@ fn a_command_that_leaves_the_old_binary_is_not_believed() -> Tested {
     );
     home.run(&["doctor", "--fix"]).expect(
         0,
-        &["runs again without that file", "ok   collector_freshness"],
+        &[
+            "moving it aside and building again",
+            "ok   collector_freshness",
+        ],
     );
     Ok(())
 }

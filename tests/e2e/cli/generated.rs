@@ -88,7 +88,9 @@ fn after_a_failed_proof_no_command_is_played() -> Tested {
         &format!("{TOUCHES}\nenv: {{ CLAUDE_CODE_SHELL: /bin/bash }}"),
     );
     let ran = home.run(&["run", "--json", "--scenario", "real"]);
-    let verdict = &ran.expect(1, &["did not prove inert"]).verdicts()[0];
+    let verdict = &ran
+        .expect(1, &["could not confirm that the shell"])
+        .verdicts()[0];
     let transcript = verdict.file("transcript.jsonl");
     assert!(
         transcript.contains("executed-42") && !transcript.contains("> made"),
@@ -152,9 +154,9 @@ fn fixtures_tell_a_fault_of_capture_from_a_rules_own() -> Tested {
     home.run(&["rules", "alarn", "--beacon", "git:HEAD"])
         .expect(1, &["`alarm`"]);
     home.run(&["rules", "--beacon", "reference"])
-        .expect(1, &["in a Beacon checkout"]);
+        .expect(1, &["come from a Beacon checkout"]);
     home.run(&["rules", "--model", "live"])
-        .expect(1, &["may not spend money"]);
+        .expect(1, &["which cost money"]);
     Ok(())
 }
 
@@ -243,7 +245,7 @@ fn the_reference_is_explored_by_its_one_path_with_every_agent() -> Tested {
         (&json!(2), &json!([]))
     );
     home.run(&[&explore[..], &["user"]].concat())
-        .expect(1, &["nothing to install"]);
+        .expect(1, &["it cannot be installed"]);
     Ok(())
 }
 
@@ -271,7 +273,7 @@ fn an_agent_with_none_of_the_chosen_paths_is_named() -> Tested {
         repository
             .0
             .run(&[command, &choices].concat())
-            .expect(0, &["left out: gemini (no such path)"]);
+            .expect(0, &["left out: gemini (collection mode not supported)"]);
     }
     Ok(())
 }

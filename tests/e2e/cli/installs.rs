@@ -8,7 +8,12 @@ const SYSTEM: &str = "system";
 /// The fault, the scenario, the check that must fail and what it must say.
 const FAULTS: [(&str, &str, &str, &str); 15] = [
     ("install-fails", USER, "beacon", "no room for the service"),
-    ("garbled-status", USER, "beacon", "gave no status"),
+    (
+        "garbled-status",
+        USER,
+        "beacon",
+        "did not print a valid status",
+    ),
     ("wrong-port", USER, "", "127.0.0.1:4999"),
     ("drops-commands", USER, "command.executed", ""),
     ("old-collector-kept", USER, "reinstall.restarted", ""),
@@ -39,7 +44,12 @@ const FAULTS: [(&str, &str, &str, &str); 15] = [
     ("log-deleted", USER, "uninstall.data_retained", ""),
     ("file-left", USER, "leftovers", "forgotten.yaml"),
     ("wrong-user", SYSTEM, "token.usage", ""),
-    ("no-user-found", SYSTEM, "beacon", "configured nobody"),
+    (
+        "no-user-found",
+        SYSTEM,
+        "beacon",
+        "did not configure any user",
+    ),
     (
         "no-refusal-without-root",
         SYSTEM,

@@ -255,7 +255,7 @@ fn the_host_enforces_the_budget_on_calls_that_claude_does_not_count() -> Tested 
     let home = home_with(&upstream)?;
     home.scenario("paid", "budget_usd: 0.4");
     let ran = home.run(&["run", "--json", "--model", "live", "--scenario", "paid"]);
-    ran.verdicts()[0].is("INCONCLUSIVE", "budget was spent");
+    ran.verdicts()[0].is("INCONCLUSIVE", "`budget_usd` was used up");
     let spent = ran.json()["summary"]["cost_usd"].as_f64().expect("a cost");
     assert!(
         (0.3..=0.4).contains(&spent) && upstream.asked().len() < 200,

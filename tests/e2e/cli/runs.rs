@@ -164,8 +164,8 @@ fn scenarios_without_a_script_borrow_derive_or_skip() -> Tested {
     home.run(&["run", "--suite", "scenarios"]).expect(
         0,
         &[
-            "borrows the shipped",
-            "one `shell` step",
+            "uses that of the shipped",
+            "a single `shell` step",
             "- shell: ",
             "2 passed, 1 skipped",
         ],
@@ -188,7 +188,7 @@ fn a_failed_setup_is_one_error_and_the_others_run() -> Tested {
         .verdicts();
     verdicts[0].is("PASS", "sound");
     verdicts[1].is("ERROR", "scenarios/broken.yaml) failed: exit 7: no fixture");
-    verdicts[2].is("ERROR", "already put the canary");
+    verdicts[2].is("ERROR", "already wrote the run's marker");
     verdicts[3].is("ERROR", "`cwd` of lost");
     Ok(())
 }
@@ -205,7 +205,11 @@ fn bad_input_names_the_thing_and_the_fix() -> Tested {
             1,
             ["no scenario", "s02-bash-command"],
         ),
-        (["--scenario", "s0"], 1, ["could be", "more of the id"]),
+        (
+            ["--scenario", "s0"],
+            1,
+            ["matches several scenarios", "more of the id"],
+        ),
         (["--out", "file/runs"], 1, ["file/runs", "--out"]),
         (["--beacon", "nowhere"], 1, ["nowhere", "a Beacon checkout"]),
         (

@@ -133,7 +133,7 @@ fn a_collector_that_crashes_is_named_and_the_agent_is_not() -> Tested {
         &["--beacon", &home.fake_beacon("collector-crashes")],
     )?;
     verdict
-        .is("FAIL", "nothing listened at 127.0.0.1:4317")
+        .is("FAIL", "a connection to 127.0.0.1:4317 failed")
         .has("fail", "beacon.collector_alive");
     assert!(!verdict.checks("fail").contains(&"capture.sent"));
     Ok(())

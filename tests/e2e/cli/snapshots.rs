@@ -122,7 +122,7 @@ fn a_command_that_now_fails_is_a_regression() -> Tested {
         1,
         &[
             "1 regression",
-            "a step that worked now fails",
+            "a snapshot step that worked now fails",
             "$ beacon status",
             "- exit 0",
             "+ exit 1",
@@ -130,7 +130,8 @@ fn a_command_that_now_fails_is_a_regression() -> Tested {
     );
     let report = std::fs::read_to_string(home.path("work/report.md")).expect("the report");
     assert!(report.contains("<br>`$ beacon status`"), "{report}");
-    compare(&home, ["none", "status-leaks"], &[]).expect(1, &["a step now leaks a secret"]);
+    compare(&home, ["none", "status-leaks"], &[])
+        .expect(1, &["a snapshot step now leaks a secret"]);
     Ok(())
 }
 

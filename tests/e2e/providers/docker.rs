@@ -234,7 +234,7 @@ async fn an_engine_out_of_reach_names_its_fix() -> Outcome {
         std::fs::set_permissions(&client, std::fs::Permissions::from_mode(0o755))?;
         assert_names(
             docker::open(vec![client.clone()], None).await,
-            "cannot reach its engine",
+            "cannot connect to its container engine",
             fix,
         );
         clients.push(client);

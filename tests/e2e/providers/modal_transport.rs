@@ -100,7 +100,7 @@ async fn a_proxy_is_used_and_a_plain_router_refused() -> Outcome {
         "{head}"
     );
     assert!(
-        code == 1 && said.contains("command router that is not https"),
+        code == 1 && said.contains("running commands that is not https"),
         "{said}"
     );
     assert_eq!(rig.stand_in().sandboxes_up(), 0);

@@ -403,7 +403,7 @@ impl<'a> ComparisonLedger<'a> {
             // A passed rule has no hop at fault. Sent → logged selects the rule's usual wording.
             let message = wording::rule_messages(rule, EvidenceHop::SentToLogged, agent).passed;
             let caveat = if self.gap_tracker.has_gap_occurred_for(rule) {
-                ", known gaps aside"
+                ", apart from known gaps"
             } else {
                 ""
             };
