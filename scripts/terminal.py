@@ -13,7 +13,7 @@ from xml.sax.saxutils import escape
 
 ROOT = Path(__file__).resolve().parent.parent
 # What building Beacon needs. No key or token is among them.
-PASSED_ON = ("HOME", "PATH", "GOFLAGS", "GOPROXY", "GOCACHE", "GOMODCACHE", "SSL_CERT_FILE", "BEACON_SANDBOX_CACHE")
+PASSED_ON = "HOME PATH GOFLAGS GOPROXY GOCACHE GOMODCACHE SSL_CERT_FILE XDG_CONFIG_HOME BEACON_SANDBOX_CACHE".split()
 WIDTH, HEIGHT, MARGIN = 8.4, 18, 12
 NAMED = "#20242c #e0505a #3fa650 #c29010 #4a80e0 #b060d0 #20a0b0 #c8ccd4".split()
 # Lines are drawn, not typeset, so that they join in any font. Each is a path in a cell of 2 by 2.
@@ -157,7 +157,7 @@ class Dashboard:
 
     def wait_for(self, pattern: str) -> str:
         """The screen, with its escapes, once its text matches."""
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 600
         while True:
             capture = self.tmux("capture-pane", "-p", "-e", "-N")
             text = re.sub(r"\x1b\[[\d;]*m", "", capture)

@@ -109,7 +109,7 @@ impl ExploreFinding {
                 pluralize(self.steps, "step"),
                 self.most_specific_labels().join("; ")
             ),
-            ShrinkOutcome::Whole => format!("not shrunk, seen in {sessions}"),
+            ShrinkOutcome::Whole => format!("not reduced, seen in {sessions}"),
             ShrinkOutcome::NotRepeated => {
                 format!("seen in {sessions}, and not when it was run again")
             }

@@ -63,18 +63,18 @@ impl RunPlan {
             .collect()
     }
 
-    /// Returns a line such as `Plan: 3 runs (the fewest that reach the change). Builds aside, about 12 s.`
+    /// Returns a line such as `Plan: 3 runs (the fewest that reach the change). About 12 s, plus compiling.`
     pub fn headline(&self) -> String {
         if self.runs.is_empty() {
             return format!("Plan: nothing to run, because {}.", self.reason);
         }
         let mut time = format!("{} s", self.expected_seconds);
         if self.includes_base {
-            time += ", and as long again for runs of the base that are not cached";
+            time += " for each build";
         }
         let runs = pluralize(self.runs.len(), "run");
         format!(
-            "Plan: {runs} ({}). Builds aside, about {time}.",
+            "Plan: {runs} ({}). About {time}, plus compiling.",
             self.reason
         )
     }

@@ -135,7 +135,7 @@ fn write_acceptance(
         sentences.push(format!("Dropped {gaps}."));
     }
     if !changed_paths.is_empty() || !plan.fixed_gap_ids.is_empty() {
-        sentences.push("Commit this with your change.".to_owned());
+        sentences.push("Commit that too.".to_owned());
     }
     let undo = UndoStep {
         description: format!("accepting {}", plan.view().totals()),

@@ -168,7 +168,7 @@ pub fn default_bindings() -> Vec<KeyBinding> {
         bind(Explore, &[Char('-')], A::RepeatLess, "fewer", "Generate fewer sessions next time"),
 
         bind(Gaps, &[ENTER, Char('r')], A::Enter, "run", "Run the scenario that shows the gap"),
-        bind(Gaps, &[Char('y')], A::Copy, "copy bug report", "Copy a bug report for this gap"),
+        bind(Gaps, &[Char('y')], A::Copy, "bug report", "Copy a bug report for this gap"),
         bind(Gaps, &[Char('/')], A::Filter, "filter", "Filter by severity, owner, agent, threat rule or any word"),
         bind(Gaps, &[RIGHT, Char('l')], A::Right, "", "Go to the next gap of the same fault"),
         bind(Gaps, &[LEFT, Char('h')], A::Left, "", "Go to the previous gap of the same fault"),

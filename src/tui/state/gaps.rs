@@ -54,10 +54,17 @@ impl GapsScreenState {
         self.index_in_row = index_in_row.unwrap_or(0);
     }
 
-    /// Applies the filter after it has changed, and selects the worst gap that passes it.
+    /// Applies the filter after it has changed, and selects the gap with that id, or else the worst.
     pub fn refilter(&mut self) {
         self.apply_filter();
         self.move_by(CursorMotion::First);
+        let typed_id = self.filter.text().trim();
+        for (row_index, row) in self.rows.iter().enumerate() {
+            if let Some(index) = row.iter().position(|gap| gap.id == typed_id) {
+                self.cursor.index = row_index;
+                self.index_in_row = index;
+            }
+        }
     }
 
     fn apply_filter(&mut self) {

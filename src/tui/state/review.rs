@@ -2,9 +2,7 @@
 
 use super::{ComparisonChoice, ListCursor, ScrollState};
 use crate::base::error::{Result, UserError};
-use crate::engine::jobs::review::{
-    ChangeReview, EventField, ExampleEventQuery, ReviewItem, ReviewItemState,
-};
+use crate::engine::jobs::review::{ChangeReview, EventField, ExampleEventQuery, ReviewItem};
 
 /// The latest comparison of the work tree, and the user's position in it.
 #[derive(Default)]
@@ -54,15 +52,6 @@ impl ReviewScreenState {
     pub fn usable_review(&self) -> Option<&ChangeReview> {
         let is_usable = self.freshness != ReviewFreshness::Outdated;
         self.review.as_ref().filter(|_| is_usable)
-    }
-
-    /// Whether accepting the selected item would write a mapping.
-    pub fn can_accept_selected(&self) -> bool {
-        let state = self.selected().and_then(|item| item.state.as_ref());
-        matches!(
-            state,
-            Some(ReviewItemState::NotAccepted | ReviewItemState::BreaksMapping)
-        )
     }
 
     /// Selects `previous` again after the items have been replaced. If it is gone, the cursor goes to

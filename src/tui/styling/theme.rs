@@ -232,7 +232,9 @@ mod tests {
     #[test]
     fn a_mistake_is_reported_with_its_line_and_a_hint() {
         assert!(parse_error("roles:\n  pas: red").contains("did you mean `pass`?"));
-        assert!(parse_error("roles:\n  pass: gren").starts_with("t.yaml:2: `gren` is no colour"));
+        assert!(
+            parse_error("roles:\n  pass: gren").starts_with("t.yaml:2: `gren` is not a colour")
+        );
         assert!(
             parse_error("roles:\n  pass:\n    fg: #00ff00\n")
                 .contains("an unquoted # starts a comment")
@@ -240,11 +242,12 @@ mod tests {
     }
 
     #[test]
-    fn the_manual_names_every_role() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard.md");
-        let manual = std::fs::read_to_string(path).unwrap();
+    fn the_theme_that_the_manual_points_to_explains_every_role() {
+        let theme = include_str!("../../../themes/dark.yaml");
         for role in StyleRole::iter() {
-            assert!(manual.contains(&format!("`{role}`")), "{role}");
+            let key = format!("  {role}:");
+            let is_explained = |line: &str| line.starts_with(&key) && line.contains(" # ");
+            assert!(theme.lines().any(is_explained), "{role}");
         }
     }
 }

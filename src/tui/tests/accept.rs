@@ -53,7 +53,7 @@ fn the_confirmation_shows_the_conventions_the_gaps_and_each_kind_of_refusal() {
     for text in [
         "Accept 1 changed convention from 3 runs?",
         "scenarios/mappings",
-        "refused capture.command: a logged command is not the one that ran",
+        "refused capture.command: a logged command differs from the one that ran",
         "in 2 runs; see s02-bash-now",
         "drops the fixed gap long-command-cut",
         "- is: notice",

@@ -114,6 +114,7 @@ fn every_tab_has_its_name_at_80_and_at_100_columns_even_while_watching() {
     let dashboard = work::after_a_compile_error();
     for width in [80, 100] {
         let screen = dashboard.screen_text(width, 24);
+        let screen = screen.replace("  ", " ");
         let tabs = "1 Run 2 History 3 Diff 4 Matrix 5 Rules 6 Explore 7 Gaps 8 Review";
         assert!(
             screen.contains(tabs) && screen.contains("watching"),

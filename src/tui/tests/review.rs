@@ -210,7 +210,7 @@ fn a_broken_mapping_shows_as_a_failure_whether_or_not_the_builds_differ_in_it() 
         Ok(assessment),
     ));
     dashboard.assert_shows("it breaks 2 mappings");
-    dashboard.assert_shows("● event.id: a field differs from its mapping");
+    dashboard.assert_shows("● event.id: not as the mappings say");
 }
 
 #[test]

@@ -269,7 +269,7 @@ pub fn judged_run(index: usize) -> JudgedRun {
         let mut cut_command = Finding::new(
             FindingSeverity::Fail,
             "capture.command",
-            "a logged command is not the one that ran",
+            "a logged command differs from the one that ran",
         );
         cut_command
             .set_why("Rules match on it.")
@@ -344,7 +344,7 @@ pub fn diff() -> RunSetDiff {
             ChangeDirection::Regression,
             ChangeTopic::Finding,
             [
-                "a logged command is not the one that ran",
+                "a logged command differs from the one that ran",
                 "1 (Bash) command.command",
                 "echo 日本語 | tee /home/agent/work/out",
                 "echo 日本",

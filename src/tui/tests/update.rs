@@ -426,5 +426,9 @@ fn the_settings_form_changes_the_choices_only_when_every_field_is_valid() {
         (dashboard.state.options.repeat, &choices.modes[..]),
         (10, &crate::format::record::CollectionMode::ALL[..])
     );
-    dashboard.assert_shows("docker · live · beacon latest");
+    assert!(
+        dashboard
+            .screen_text(160, 45)
+            .contains("docker · live · beacon latest")
+    );
 }

@@ -14,7 +14,10 @@ use crate::tui::state::{
     ComparisonChoice, DashboardRunRequest, DashboardScreen, DashboardState, ReviewFreshness,
     ScrollState,
 };
-use crate::tui::styling::StyledLine;
+use crate::tui::styling::{StyleRole, StyledLine};
+
+const STILL_ASSESSING: &str =
+    "The gaps and mappings are still being checked. Try again in a moment.";
 
 /// Starts a comparison. If watch mode is on, it makes this comparison from now on.
 pub(super) fn start_comparison(context: &mut UpdateContext<'_>, choice: ComparisonChoice) {
@@ -41,6 +44,7 @@ pub(super) fn on_comparison_finished(
 ) {
     diff::remember_comparison(context.state, &comparison);
     let review = ChangeReview::new(comparison);
+    context.state.toast = None;
     if context.state.screen != DashboardScreen::Review {
         context.state.toast = Some(StyledLine::new(review.view.tone, &review.view.headline));
     }
@@ -132,7 +136,7 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         KeyAction::AcceptAll => accept_in_scope(context, AcceptanceScope::Everything),
         KeyAction::DropFixed => drop_fixed_gaps(context),
         KeyAction::Copy => {
-            if let Some(markdown) = usable_review(context).map(ChangeReview::to_markdown) {
+            if let Some(markdown) = report_markdown(context) {
                 dialog::copy_and_show(context, markdown);
             }
         }
@@ -158,8 +162,19 @@ fn request_example_event(context: &mut UpdateContext<'_>) {
     }
 }
 
+/// Returns the report for a pull request, with a warning if it reads better than the build is.
+pub(super) fn report_markdown(context: &mut UpdateContext<'_>) -> Option<String> {
+    let review = usable_review(context)?;
+    let markdown = review.to_markdown();
+    if review.broken_mapping_count() > 0 {
+        let warning = "Your build breaks a mapping, which this report does not say.";
+        context.state.toast = Some(StyledLine::new(StyleRole::Fail, warning));
+    }
+    Some(markdown)
+}
+
 /// Returns the review, or says why it must not be acted on or reported.
-pub(super) fn usable_review<'c>(context: &'c mut UpdateContext<'_>) -> Option<&'c ChangeReview> {
+fn usable_review<'c>(context: &'c mut UpdateContext<'_>) -> Option<&'c ChangeReview> {
     let state = &*context.state;
     if state.review.usable_review().is_none() {
         let key = state.keymap.key_name(KeyScope::Work, KeyAction::Review);
@@ -183,11 +198,11 @@ fn accept_selected(context: &mut UpdateContext<'_>) {
     let (Some(review), Some(item)) = (&screen.review, screen.selected()) else {
         return;
     };
-    if screen.can_accept_selected() {
+    if item.can_be_accepted() {
         let scope = review.acceptance_scope(item);
         accept_in_scope(context, scope);
     } else if screen.is_assessing {
-        context.show_toast("The runs are still being checked against the mappings.");
+        context.show_toast(STILL_ASSESSING);
     } else if item.state == Some(ReviewItemState::Accepted) {
         context.show_toast("This change is already accepted.");
     } else {
@@ -212,7 +227,9 @@ fn drop_fixed_gaps(context: &mut UpdateContext<'_>) {
     if let Some(ReviewItemState::GapFixed(id)) = selected.and_then(|item| item.state.as_ref()) {
         ids = vec![id.clone()];
     }
-    if ids.is_empty() {
+    if ids.is_empty() && context.state.review.is_assessing {
+        context.show_toast(STILL_ASSESSING);
+    } else if ids.is_empty() {
         context.show_toast("The compared runs show no fixed gap to drop.");
     } else {
         gaps::confirm_dropping(context, ids);

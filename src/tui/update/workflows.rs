@@ -5,7 +5,6 @@ use super::context::UpdateContext;
 use super::{batch, dialog, review};
 use crate::analysis::report::{self, RunsReport};
 use crate::base::text::excerpt;
-use crate::engine::jobs::review::ChangeReview;
 use crate::tui::keys::KeyAction;
 use crate::tui::state::{
     ComparisonChoice, DashboardRunRequest, DashboardScreen, DashboardState, PromptKind,
@@ -145,7 +144,7 @@ fn describe_scenario_choice(ids: &[String]) -> String {
 /// Returns the report of what is on the screen, or says why there is none.
 fn markdown_of_screen(context: &mut UpdateContext<'_>) -> Option<String> {
     if context.state.screen == DashboardScreen::Review {
-        return review::usable_review(context).map(ChangeReview::to_markdown);
+        return review::report_markdown(context);
     }
     let markdown = render_markdown(context.state);
     if markdown.is_none() {

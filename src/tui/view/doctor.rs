@@ -4,6 +4,7 @@
 //! and lists every check while it has the focus.
 
 use ratatui::layout::{Margin, Rect};
+use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{DashboardCanvas, ListWidget, PANE_FRAME_HEIGHT, PaneBorder};
 use crate::base::text::one_line;
@@ -40,15 +41,6 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
 fn draw_summary_line(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let doctor = &canvas.state.doctor;
 
-    let mut summary = StyledLine::new(StyleRole::Strong, "Doctor ").concat(readiness_label(doctor));
-    if let Some(index) = doctor.most_severe_index()
-        && let Some(Some(check)) = doctor.checks.values().nth(index)
-    {
-        summary = summary
-            .append(StyleRole::Muted, " · ")
-            .append(StyleRole::Warn, check_message(check));
-    }
-
     let mut right_label = StyledLine::default();
     let warning_count = doctor.count_with_status(DoctorCheckStatus::Warn);
     // The summary already shows one warning. If a check fails, the pane is normally a box instead.
@@ -61,8 +53,30 @@ fn draw_summary_line(canvas: &mut DashboardCanvas<'_>, area: Rect) {
         .concat(fix_key_hint(canvas.state));
 
     let line_area = area.inner(Margin::new(1, 0));
+    let mut summary = StyledLine::new(StyleRole::Strong, "Doctor ").concat(readiness_label(doctor));
+    if let Some(index) = doctor.most_severe_index()
+        && let Some(Some(check)) = doctor.checks.values().nth(index)
+    {
+        summary = summary.append(StyleRole::Muted, " · ");
+        let used_width = summary.width() + right_label.width() + 1;
+        let spare_width = usize::from(line_area.width).saturating_sub(used_width);
+        summary = summary.append(
+            StyleRole::Warn,
+            first_clause_if_long(&check_message(check), spare_width),
+        );
+    }
     let line = summary.append_right_aligned(right_label, line_area.width.into());
     canvas.draw_row(line_area, line);
+}
+
+/// Shortens a message that is wider than `width` to what comes before its details.
+fn first_clause_if_long(message: &str, width: usize) -> &str {
+    if message.width() <= width {
+        return message;
+    }
+    let clause_ends = [": ", "; ", ", "].map(|separator| message.find(separator));
+    let end = clause_ends.into_iter().flatten().min();
+    end.map_or(message, |end| &message[..end])
 }
 
 /// Draws a box with all checks if the pane has the focus, and with the failed ones otherwise.

@@ -4,6 +4,7 @@
 use ratatui::layout::{Margin, Rect};
 
 use super::canvas::{DashboardCanvas, bottom_row, saturating_u16};
+use crate::engine::jobs::review::ReviewItem;
 use crate::store::history::last_failed_scenario_ids;
 use crate::tui::keys::{KeyAction, KeyBinding, KeyPress, KeyScope};
 use crate::tui::state::{
@@ -28,7 +29,7 @@ impl FooterKeyHint<'_> {
             (_, KeyAction::Enter | KeyAction::Cancel) => 0,
             (
                 KeyScope::Review | KeyScope::Gaps,
-                KeyAction::Accept | KeyAction::DropFixed | KeyAction::Copy,
+                KeyAction::Accept | KeyAction::DropFixed | KeyAction::Copy | KeyAction::Filter,
             )
             | (
                 _,
@@ -218,8 +219,13 @@ fn is_useful_in_review(state: &DashboardState, action: KeyAction) -> bool {
             screen.selected().is_some() && !screen.is_item_open && screen.error.is_none()
         }
         KeyAction::Next => screen.is_item_open,
-        KeyAction::Accept => usable_review.is_some() && screen.can_accept_selected(),
-        KeyAction::AcceptAll => assessment.is_some_and(|found| found.new_mappings.len() > 1),
+        KeyAction::Accept => {
+            usable_review.is_some() && screen.selected().is_some_and(ReviewItem::can_be_accepted)
+        }
+        KeyAction::AcceptAll => {
+            let items = usable_review.iter().flat_map(|review| &review.items);
+            items.filter(|item| item.can_be_accepted()).count() > 1
+        }
         KeyAction::DropFixed => assessment.is_some_and(|found| !found.fixed_gap_ids.is_empty()),
         KeyAction::Copy => usable_review.is_some(),
         KeyAction::CancelAll => state.is_busy(),

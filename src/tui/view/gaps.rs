@@ -18,8 +18,8 @@ use crate::tui::styling::{StyleRole, StyledLine};
 
 const SEVERITY_WIDTH: usize = 9;
 const OWNER_WIDTH: usize = 10;
-const AGENTS_WIDTH: usize = 10;
-const RULES_WIDTH: usize = 6;
+const AGENTS_WIDTH: usize = 9;
+const RULES_WIDTH: usize = 7;
 const STATUS_WIDTH: usize = 10;
 /// The reasons get a column if at least this many columns are left for it.
 const MIN_REASON_WIDTH: usize = 30;
@@ -150,7 +150,7 @@ impl GapTableLayout {
             "AGENT",
             "RULES",
             "STATUS",
-            " WHAT HAPPENS",
+            "  WHAT HAPPENS",
         ];
         self.line(titles.map(|title| StyledLine::new(StyleRole::Muted, title)))
     }
@@ -160,7 +160,7 @@ impl GapTableLayout {
         let disabled_rules: BTreeSet<&String> = gaps.iter().flat_map(|gap| &gap.disables).collect();
         let rules = match disabled_rules.len() {
             0 => StyledLine::default(),
-            count => StyledLine::new(StyleRole::Warn, count),
+            count => StyledLine::new(StyleRole::Warn, format!("{count} off")),
         };
         let reason = one_line(worst.reason.as_deref().unwrap_or_default());
         Some(self.line([
@@ -170,7 +170,7 @@ impl GapTableLayout {
             StyledLine::new(StyleRole::Muted, agents_label(gaps)),
             rules,
             row_status(gaps),
-            StyledLine::new(StyleRole::Muted, format!(" {reason}")),
+            StyledLine::new(StyleRole::Muted, format!("  {reason}")),
         ]))
     }
 }

@@ -28,6 +28,17 @@ const MAX_BEACON_LABEL_WIDTH: usize = 24;
 /// The settings get a row of their own only if at least this many rows are under the tabs.
 const MIN_HEIGHT_FOR_SECOND_ROW: u16 = 18;
 
+/// How much room the tabs take.
+#[derive(Clone, Copy, PartialEq)]
+enum TabStyle {
+    /// Two spaces between names.
+    Spaced,
+    /// One space between names.
+    Tight,
+    /// Only the current screen shows its name.
+    KeysOnly,
+}
+
 /// How much room the settings take in the header.
 #[derive(Clone, Copy, PartialEq)]
 enum HeaderSettingsStyle {
@@ -54,7 +65,10 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: &mut Rect) {
         forms.find(|line| line.width() < spare_width).cloned()
     };
 
-    let named_tabs = tab_labels(state, true);
+    let mut named_tabs = tab_labels(state, TabStyle::Spaced);
+    if tabs_width(&named_tabs) + badge.width() > width {
+        named_tabs = tab_labels(state, TabStyle::Tight);
+    }
     let spare_width = width.saturating_sub(tabs_width(&named_tabs) + badge.width());
     let [_, compact] = &settings_forms;
     if let Some(settings) = fitting_settings(spare_width) {
@@ -66,7 +80,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: &mut Rect) {
             canvas.draw_row(split_off_top(area, 1), settings);
         }
     } else {
-        let tabs = tab_labels(state, false);
+        let tabs = tab_labels(state, TabStyle::KeysOnly);
         draw_tab_row(canvas, first_row, badge.concat(compact.clone()), tabs);
     }
 }
@@ -97,8 +111,8 @@ fn draw_tab_row(
     }
 }
 
-/// Returns the text of every tab. Without `are_all_named`, only the current screen shows its name.
-fn tab_labels(state: &DashboardState, are_all_named: bool) -> Vec<StyledLine> {
+/// Returns the text of every tab.
+fn tab_labels(state: &DashboardState, style: TabStyle) -> Vec<StyledLine> {
     let mut tabs = Vec::with_capacity(SCREEN_TABS.len());
     let mut follows_current = false;
     for (screen, action) in SCREEN_TABS {
@@ -111,14 +125,17 @@ fn tab_labels(state: &DashboardState, are_all_named: bool) -> Vec<StyledLine> {
 
         // The current tab has a space on each side, so no name moves when another becomes current.
         let mut label = StyledLine::new(StyleRole::Key, key);
-        if are_all_named {
+        if style != TabStyle::KeysOnly {
             label = label.append(StyleRole::Muted, format!(" {screen}"));
         }
-        tabs.push(if follows_current {
-            label.append_spaces(1)
-        } else {
-            StyledLine::default().append_spaces(1).concat(label)
-        });
+        let is_spaced = style == TabStyle::Spaced;
+        let left_margin =
+            StyledLine::default().append_spaces(usize::from(is_spaced || !follows_current));
+        tabs.push(
+            left_margin
+                .concat(label)
+                .append_spaces(usize::from(is_spaced || follows_current)),
+        );
     }
     tabs
 }

@@ -38,7 +38,7 @@ struct HistoryTableColumn {
 
 const COLUMN_COUNT: usize = 11;
 
-/// The columns from left to right. [`run_cells`] returns its cells in the same order. `VIA` is how
+/// The columns from left to right. [`run_cells`] returns its cells in the same order. `MODE` is how
 /// Beacon collected (`ci`, `user` or `system`), `VERSION` is the agent's version, and `PROVIDER` is
 /// what started the run's disposable machine, such as Docker.
 #[rustfmt::skip]
@@ -46,7 +46,7 @@ const COLUMNS: [HistoryTableColumn; COLUMN_COUNT] = [
     HistoryTableColumn { title: "STARTED",  width: Some(15), min_table_width: 50 },
     HistoryTableColumn { title: "OUTCOME",  width: Some(14), min_table_width: 0 },
     HistoryTableColumn { title: "SCENARIO", width: None,     min_table_width: 0 },
-    HistoryTableColumn { title: "VIA",      width: Some(7),  min_table_width: 60 },
+    HistoryTableColumn { title: "MODE",     width: Some(7),  min_table_width: 60 },
     HistoryTableColumn { title: "BEACON",   width: Some(11), min_table_width: 76 },
     HistoryTableColumn { title: "TOOK",     width: Some(7),  min_table_width: 91 },
     HistoryTableColumn { title: "AGENT",    width: Some(9),  min_table_width: 68 },
@@ -241,6 +241,8 @@ fn run_cells(
     let tested = &run.tested;
     let started = time_zone.to_datetime(run.started);
     let build = short_build_label(tested).unwrap_or_default();
+    // The hash that tells two builds of one commit apart is left to the batch's heading.
+    let build = build.split(" (").next().unwrap_or_default();
     let duration = run.duration_ms.map(Duration::from_millis);
     // The column is narrow, so it shows only the last part of the batch's name.
     let batch_suffix = run

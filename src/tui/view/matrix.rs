@@ -16,8 +16,9 @@ use crate::tui::styling::{StyleRole, StyledLine};
 
 /// The width of the capability names at the left.
 const ROW_LABEL_WIDTH: usize = 10;
-/// The width of a column with full labels. A narrower column has short labels.
+/// The least width of a column with full labels. A narrower column has short labels.
 const FULL_COLUMN_WIDTH: usize = 11;
+const MAX_COLUMN_WIDTH: usize = 13;
 const MIN_COLUMN_WIDTH: usize = 6;
 /// The number of letters to which a collection mode is cut if its name does not fit.
 const SHORT_MODE_LENGTH: usize = 3;
@@ -25,6 +26,8 @@ const SHORT_MODE_LENGTH: usize = 3;
 const HEADER_HEIGHT: usize = 2;
 /// The number of lines that are kept for the details of the selected cell.
 const MIN_DETAIL_HEIGHT: u16 = 3;
+/// The labels are explained under the details if this many rows are left.
+const MIN_HEIGHT_FOR_FULL_LEGEND: usize = 14;
 
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let state = canvas.state;
@@ -67,10 +70,15 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     if inside.height > MIN_DETAIL_HEIGHT {
         split_off_top(&mut inside, 1);
     }
-    let details = match screen.selected_cell() {
+    let mut details = match screen.selected_cell() {
         Some(cell) => cell_details(state, MatrixCellView::new(cell)),
         None => Vec::new(),
     };
+    if usize::from(inside.height) >= MIN_HEIGHT_FOR_FULL_LEGEND {
+        details.push(StyledLine::default());
+        let legend = view.legend().into_iter();
+        details.extend(legend.map(|line| StyledLine::new(StyleRole::Muted, line)));
+    }
     canvas.draw_wrapped(inside, &details);
 }
 
@@ -87,14 +95,34 @@ impl<'a> VisibleMatrixColumns<'a> {
     fn fit(view: MatrixView<'a>, selected_column: usize, pane_width: u16) -> Self {
         let available_width = usize::from(pane_width).saturating_sub(ROW_LABEL_WIDTH);
         let even_share = available_width / view.columns().len().max(1);
-        let column_width = even_share.clamp(MIN_COLUMN_WIDTH, FULL_COLUMN_WIDTH);
+        let column_width = even_share.clamp(MIN_COLUMN_WIDTH, MAX_COLUMN_WIDTH);
         let visible_count = (available_width / column_width).max(1);
-        let hidden_at_left = (selected_column + 1).saturating_sub(visible_count);
+        let all_columns: Vec<MatrixColumnView<'a>> = view.columns().collect();
+        let agent_at = |index: usize| all_columns.get(index).map(|column| column.agent);
+        let splits_an_agent = |index: usize| {
+            index > 0 && agent_at(index).is_some() && agent_at(index - 1) == agent_at(index)
+        };
+
+        // An agent's columns are shown together where that can be done, so that its name has room.
+        let mut wanted_end = selected_column + 1;
+        while splits_an_agent(wanted_end) {
+            wanted_end += 1;
+        }
+        let mut hidden_at_left = wanted_end
+            .saturating_sub(visible_count)
+            .min(selected_column);
+        while hidden_at_left < selected_column && splits_an_agent(hidden_at_left) {
+            hidden_at_left += 1;
+        }
+        let mut end = hidden_at_left + visible_count;
+        while end > wanted_end && splits_an_agent(end) {
+            end -= 1;
+        }
         Self {
-            columns: view
-                .columns()
+            columns: all_columns
+                .into_iter()
+                .take(end)
                 .skip(hidden_at_left)
-                .take(visible_count)
                 .collect(),
             hidden_at_left,
             column_width,
@@ -177,7 +205,7 @@ impl<'a> VisibleMatrixColumns<'a> {
             } else {
                 cell.tone().into()
             };
-            let label = if self.column_width == FULL_COLUMN_WIDTH {
+            let label = if self.column_width >= FULL_COLUMN_WIDTH {
                 StyledLine::new(role, cell.label())
             } else {
                 StyledLine::new(role, cell.short_label())

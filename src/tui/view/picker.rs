@@ -188,6 +188,9 @@ fn item_line(
             recent_outcomes(state, &id, layout.past_outcome_count, spinner)
         }
     };
+    if status.width() == 0 {
+        return line;
+    }
     line.append_right_aligned(status, layout.width)
 }
 

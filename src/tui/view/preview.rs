@@ -15,6 +15,8 @@ use crate::tui::styling::{StyleRole, StyledLine, replace_flags_with_settings};
 
 /// The width of the labels that start the preview's sections, such as `last` and `prompt`.
 const SECTION_LABEL_WIDTH: usize = 8;
+/// The columns of the top border that are not free for the file path.
+const TITLE_MARGIN: usize = 12;
 const AGENT_COLUMN_WIDTH: usize = 9;
 
 /// Draws the preview of the selected scenario, or an empty box if none is selected.
@@ -30,7 +32,15 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     };
 
     let source = match item.path() {
-        Some(path) => state.environment.directories.abbreviate_path(path),
+        Some(path) => {
+            let shown_path = state.environment.directories.abbreviate_path(path);
+            let fits = shown_path.len() + TITLE_MARGIN <= usize::from(area.width);
+            if fits {
+                shown_path
+            } else {
+                "your own file".to_owned()
+            }
+        }
         None => "shipped".to_owned(),
     };
     border = border.with_subtitle(StyledLine::new(StyleRole::Muted, source));

@@ -14,7 +14,7 @@ use crate::tui::state::{DashboardBatchStatus, DashboardState, ReviewFreshness};
 use crate::tui::styling::{StyleRole, StyledLine};
 
 /// The details get a pane under the list if it can have this many rows.
-const MIN_DETAIL_HEIGHT: usize = 8;
+const MIN_DETAIL_HEIGHT: usize = 6;
 /// The list may take more than this share of the screen only if the details would get too little.
 const LIST_PERCENT: usize = 55;
 /// On a screen shorter than this, a long list gets all the rows.
@@ -59,7 +59,15 @@ fn review_border(state: &DashboardState) -> PaneBorder {
         [id] => subtitle += &format!(", only {id}"),
         ids => subtitle += &format!(", only {}", pluralize(ids.len(), "scenario")),
     }
-    PaneBorder::new("Review", true).with_subtitle(StyledLine::new(StyleRole::Muted, subtitle))
+    let border =
+        PaneBorder::new("Review", true).with_subtitle(StyledLine::new(StyleRole::Muted, subtitle));
+    if state.review.is_assessing {
+        return border.with_note(StyledLine::new(
+            StyleRole::Accent,
+            "checking the gaps and mappings…",
+        ));
+    }
+    border
 }
 
 fn draw_instructions(canvas: &mut DashboardCanvas<'_>, area: Rect) {
@@ -147,8 +155,7 @@ fn summary_lines(
     };
     lines.push(StyledLine::new(headline_role, &review.view.headline));
 
-    let is_broken = |item: &&ReviewItem| item.state == Some(ReviewItemState::BreaksMapping);
-    let broken_count = review.items.iter().filter(is_broken).count();
+    let broken_count = review.broken_mapping_count();
     if broken_count > 0 {
         let mappings = pluralize(broken_count, "mapping");
         let text = format!("Runs of your build FAIL: it breaks {mappings}.");

@@ -27,7 +27,8 @@ pub(super) fn detail_lines(
 ) -> Vec<StyledLine> {
     let mut lines = Vec::new();
     // Under the list, a title that is not cut there need not be repeated.
-    if state.review.is_item_open || item.title.width() > width * 2 / 3 {
+    let is_title_needed = state.review.is_item_open || item.title.width() > width * 2 / 3;
+    if is_title_needed && !matches!(item.evidence, ReviewEvidence::Source(_)) {
         lines.push(StyledLine::new(StyleRole::Strong, &item.title));
     }
     lines.extend(advice_line(state, item));
@@ -75,19 +76,25 @@ fn advice_line(state: &DashboardState, item: &ReviewItem) -> Option<StyledLine> 
     let (action, text) = match item.state.as_ref()? {
         ReviewItemState::NotAccepted => (
             KeyAction::Accept,
-            "accepts this change if you meant it, so that a run fails if it breaks.",
+            "to accept this change if you meant it, so that a run fails if it breaks.",
         ),
         ReviewItemState::BreaksMapping => (
             KeyAction::Accept,
-            "replaces the mapping. If you did not mean this, fix the code instead.",
+            "to replace the mapping. If you did not mean this, fix the code.",
         ),
         ReviewItemState::GapFixed(_) => (
             KeyAction::DropFixed,
-            "drops the known gap, so that a run fails if the fault comes back.",
+            "to drop the known gap, so that a run fails if the fault comes back.",
         ),
         ReviewItemState::Accepted | ReviewItemState::GapDropped => return None,
     };
-    Some(state.key_hint(KeyScope::Review, action, text))
+    Some(
+        StyledLine::new(StyleRole::Muted, "Press ").concat(state.key_hint(
+            KeyScope::Review,
+            action,
+            text,
+        )),
+    )
 }
 
 fn add_heading(lines: &mut Vec<StyledLine>, heading: &str) {
@@ -103,6 +110,9 @@ fn add_failures_and_mappings(
     item: &ReviewItem,
 ) {
     let assessment = &review.assessment;
+    if !item.can_be_accepted() {
+        return;
+    }
     if item.state == Some(ReviewItemState::BreaksMapping) {
         for failure in assessment
             .failures
@@ -125,9 +135,16 @@ fn add_failures_and_mappings(
 
     let mut yaml = String::new();
     for (subject, text) in &assessment.new_mappings {
-        if item.conventions.includes(subject) {
-            yaml += text;
+        if !item.conventions.includes(subject) {
+            continue;
         }
+        if text.is_empty() {
+            add_heading(
+                lines,
+                &format!("Accepting would remove the mapping of {subject}"),
+            );
+        }
+        yaml += text;
     }
     if !yaml.is_empty() {
         add_heading(lines, "Accepting would write");

@@ -194,7 +194,7 @@ fn an_exported_run_opens_and_a_missing_one_says_so() -> Tested {
         .see("ok   Bash")
         .press("j\r")
         .see("\"action\": \"command.executed\"");
-    Terminal::dashboard(&home, &["--open", "nothing"], 100, 30).see("`nothing` is no file");
+    Terminal::dashboard(&home, &["--open", "nothing"], 100, 30).see("`nothing` is not a file");
     Ok(())
 }
 

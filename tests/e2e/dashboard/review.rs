@@ -8,12 +8,10 @@ const FIXED_LIST: &str = "work/beacon-sandbox/scenarios/gaps/fixed.txt";
 const ACCEPTED_FIELDS: &str = "work/beacon-sandbox/scenarios/mappings/accepted-fields.yaml";
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    let mut trials = named_trials![
-        a_fix_is_reviewed_and_its_gap_dropped_and_restored,
-        the_worst_gaps_come_first_and_one_is_copied_as_a_bug_report,
-    ];
+    let mut trials = named_trials![the_worst_gaps_come_first_and_one_is_copied_as_a_bug_report,];
     trials.extend(slow(named_trials![
-        a_new_field_is_accepted_and_fails_when_a_later_save_breaks_it
+        a_fix_is_reviewed_and_its_gap_dropped_and_restored,
+        a_new_field_is_accepted_and_fails_when_a_later_save_breaks_it,
     ]));
     trials
 }
@@ -31,6 +29,7 @@ fn a_fix_is_reviewed_and_its_gap_dropped_and_restored() -> Tested {
 
     let mut terminal = Terminal::dashboard(home, &[], 80, 24);
     terminal.see("▌s01").press("/p01\r").see("▌p01").press("V");
+    terminal.see(" session ");
     terminal.see("No regressions").see("gap can be dropped");
     terminal
         .press("\r")
@@ -78,6 +77,7 @@ fn a_new_field_is_accepted_and_fails_when_a_later_save_breaks_it() -> Tested {
 
     let mut terminal = Terminal::dashboard(home, &[], 160, 45);
     terminal.see("▌s01").press("/s02\r").see("▌s02").press("8w");
+    terminal.see(" session ");
     terminal.see("endpoint.label is new").see("not accepted");
     terminal
         .press("a")
@@ -107,7 +107,9 @@ fn the_worst_gaps_come_first_and_one_is_copied_as_a_bug_report() -> Tested {
     let home = Home::new();
     let mut terminal = Terminal::dashboard(&home, &[], 80, 24);
     terminal.see("▌s01").press("7").see("▌high");
-    terminal.press("/mcp-names-empty\r").see("1 gap in 1 fault");
+    terminal
+        .press("/mcp-names-empty\r")
+        .see("╭ mcp-names-empty");
     terminal.press("y").see("Copied").see("tool_parameters");
     Ok(())
 }

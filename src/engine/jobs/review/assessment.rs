@@ -42,14 +42,12 @@ pub struct ConventionFailure {
 }
 
 impl ConventionFailure {
-    /// Returns the description, after the fields that it does not name itself.
     pub(super) fn title(&self) -> String {
-        let mut fields = Vec::from_iter(self.fields.iter().map(String::as_str));
-        fields.retain(|field| !self.description.contains(field));
-        if fields.is_empty() {
+        if self.fields.is_empty() {
             return self.description.clone();
         }
-        format!("{}: {}", fields.join(", "), self.description)
+        let fields = Vec::from_iter(self.fields.iter().map(String::as_str));
+        format!("{}: not as the mappings say", fields.join(", "))
     }
 }
 

@@ -212,6 +212,14 @@ impl ReviewItem {
         self.section == other.section && self.title == other.title
     }
 
+    /// Whether accepting the item would change a mapping.
+    pub fn can_be_accepted(&self) -> bool {
+        matches!(
+            self.state,
+            Some(ReviewItemState::NotAccepted | ReviewItemState::BreaksMapping)
+        )
+    }
+
     pub fn event_query(&self) -> Option<&ExampleEventQuery> {
         match &self.evidence {
             ReviewEvidence::Cause(cause) => cause.event_query.as_ref(),

@@ -106,6 +106,13 @@ impl ChangeReview {
         }
     }
 
+    /// Returns how many items make runs fail by differing from a mapping. The comparison does not count
+    /// them as regressions, so its headline and its report leave that out.
+    pub fn broken_mapping_count(&self) -> usize {
+        let is_broken = |item: &&ReviewItem| item.state == Some(ReviewItemState::BreaksMapping);
+        self.items.iter().filter(is_broken).count()
+    }
+
     /// Returns the labels of the base and of the changed build, such as `0f3a369` and `0f3a369+`.
     pub fn build_labels(&self) -> [String; 2] {
         let pairs = &self.comparison.diff.scenarios;
