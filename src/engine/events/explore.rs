@@ -161,5 +161,8 @@ pub fn skipped_agents_note(agents: &[AgentName]) -> Option<String> {
         return None;
     }
     let names: Vec<&str> = agents.iter().map(|agent| agent.as_str()).collect();
-    Some(format!("left out: {} (no such path)", names.join(", ")))
+    Some(format!(
+        "left out: {} (collection mode not supported)",
+        names.join(", ")
+    ))
 }

@@ -129,7 +129,7 @@ fn a_failure_leads_to_its_log_line_and_to_a_diff() -> Tested {
         .press("k\r")
         .see("▾ FAIL a-call")
         .see("✗ missing");
-    terminal.press("t").see("breaks the rule `present`");
+    terminal.press("t").see("fails the check `present`");
     escape(&mut terminal, "› Verdict")
         .press("d")
         .see("PASS │ FAIL")
