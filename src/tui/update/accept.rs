@@ -72,10 +72,14 @@ pub(super) fn on_planned(context: &mut UpdateContext<'_>, result: Result<Box<Acc
 fn plan_rows(plan: &AcceptancePlan, state: &DashboardState) -> Vec<StyledLine> {
     let folder = state.environment.directories.abbreviate_path(&plan.folder);
     let undo_key = state.keymap.key_name(KeyScope::Work, KeyAction::Undo);
-    let explanation = format!(
+    let mut explanation = format!(
         "This writes the mappings below to {folder}. From then on, a run fails if Beacon differs \
-         from them. {undo_key} undoes it."
+         from them. Press {undo_key} later to undo this."
     );
+
+    if plan.is_partial && plan.new_mappings.len() > 1 {
+        explanation += " It includes every convention that no other item of the review is about.";
+    }
 
     let view = plan.view();
     let mut refusal_rows = Vec::new();

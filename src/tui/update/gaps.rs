@@ -75,7 +75,7 @@ pub(super) fn confirm_dropping(context: &mut UpdateContext<'_>, ids: Vec<String>
         StyleRole::Muted,
         format!(
             "Dropping a gap lists it in gaps/{FIXED_GAPS_FILE}. From then on, a run fails if the \
-             fault comes back. {undo_key} undoes it."
+             fault comes back. Press {undo_key} later to undo this."
         ),
     ));
 

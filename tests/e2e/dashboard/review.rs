@@ -48,7 +48,7 @@ fn a_fix_is_reviewed_and_its_gap_dropped_and_restored() -> Tested {
         .press("u")
         .see("Undo?")
         .press("y")
-        .see("has been edited since");
+        .see("Cannot undo");
     assert!(read(home, FIXED_LIST).is_some_and(|text| text.ends_with("# mine\n")));
 
     home.write(FIXED_LIST, dropped);
@@ -81,7 +81,7 @@ fn a_new_field_is_accepted_and_fails_when_a_later_save_breaks_it() -> Tested {
     terminal.see("endpoint.label is new").see("not accepted");
     terminal
         .press("a")
-        .see("Accept 1 changed convention")
+        .see("This writes the mappings below")
         .see("is: laptop");
     assert_eq!(read(home, ACCEPTED_FIELDS), None);
     terminal.press("y").see("Comparing again");
@@ -110,6 +110,6 @@ fn the_worst_gaps_come_first_and_one_is_copied_as_a_bug_report() -> Tested {
     terminal
         .press("/mcp-names-empty\r")
         .see("╭ mcp-names-empty");
-    terminal.press("y").see("Copied").see("tool_parameters");
+    terminal.press("y").see("Copied").see("## mcp-names-empty");
     Ok(())
 }
