@@ -162,7 +162,7 @@ pub fn skipped_agents_note(agents: &[AgentName]) -> Option<String> {
     }
     let names: Vec<&str> = agents.iter().map(|agent| agent.as_str()).collect();
     Some(format!(
-        "left out: {} (collection mode not supported)",
+        "left out: {} (collection mode not supported, or unknown to this Beacon)",
         names.join(", ")
     ))
 }

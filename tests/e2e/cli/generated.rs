@@ -273,7 +273,7 @@ fn an_agent_with_none_of_the_chosen_paths_is_named() -> Tested {
         repository
             .0
             .run(&[command, &choices].concat())
-            .expect(0, &["left out: gemini (collection mode not supported)"]);
+            .expect(0, &["left out: gemini (collection mode not supported"]);
     }
     Ok(())
 }

@@ -5,6 +5,8 @@
 //! telemetry record that the agent sent to Beacon's collector, a step for which it called one of
 //! Beacon's hooks, or Beacon's install.
 
+use serde_json::Value;
+
 use super::field_expectation::{EventWithSource, ExpectedValue, FieldExpectation};
 use super::reasoning_tokens::expected_reasoning_tokens;
 use super::uncached_input::uncached_input;
@@ -139,15 +141,11 @@ pub fn may_be_oversized(pair: EventWithSource<'_, '_>) -> bool {
     let source = pair.source;
     let raw_limit = pair.lookup().limit(RAW_ATTRIBUTES);
     let raw_limit = raw_limit.and_then(|(_, bytes)| bytes).unwrap_or(usize::MAX);
-    let truncated_size = |value: &serde_json::Value| match value.as_str() {
-        Some(text) => text.len().min(raw_limit),
-        None => value.to_string().len(),
-    };
     // For a hook's event, the call's input and result are counted at their full length.
     let content_size = if let Some(record) = source.sent_record {
         let attributes = record.attributes.iter();
         attributes
-            .map(|attribute| truncated_size(&attribute.1))
+            .map(|attribute| largest_logged_size(&attribute.1, raw_limit))
             .sum()
     } else if let Some(call) = source.call {
         call.input.to_string().len() + call.result_text.as_ref().map_or(0, String::len)
@@ -156,6 +154,36 @@ pub fn may_be_oversized(pair: EventWithSource<'_, '_>) -> bool {
     };
     // JSON escapes can make a text six times as long, but hardly ever double it.
     2 * content_size > EventSizeLimit::for_run(pair.context).bytes
+}
+
+/// Returns how many bytes an attribute can take in an event whose texts are cut at `text_limit`.
+/// Beacon may parse a text that holds JSON, and then it cuts only the texts inside.
+fn largest_logged_size(attribute: &Value, text_limit: usize) -> usize {
+    let Some(text) = attribute.as_str() else {
+        return attribute.to_string().len();
+    };
+    if text.len() <= text_limit {
+        return text.len();
+    }
+    match serde_json::from_str(text) {
+        Ok(document) => size_with_cut_texts(&document, text_limit).max(text_limit),
+        Err(_) => text_limit,
+    }
+}
+
+fn size_with_cut_texts(value: &Value, text_limit: usize) -> usize {
+    let size_of = |part| size_with_cut_texts(part, text_limit);
+    match value {
+        Value::String(text) => text.len().min(text_limit),
+        Value::Array(items) => items.iter().map(size_of).sum(),
+        Value::Object(members) => {
+            let sizes = members
+                .iter()
+                .map(|(name, member)| name.len() + size_of(member));
+            sizes.sum()
+        }
+        _ => value.to_string().len(),
+    }
 }
 
 /// Returns the expected value of a fact about the guest, the machine that the agent ran in.
@@ -439,5 +467,20 @@ fn expected_token_type(pair: EventWithSource<'_, '_>) -> FieldExpectation {
             "the type that was sent",
         )
         .optional_if(true),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn json_in_a_text_is_cut_only_where_its_own_texts_are_long() {
+        let size_of = |text: String| largest_logged_size(&json!(text), 10);
+        assert_eq!(size_of("a".repeat(500)), 10);
+        assert_eq!(size_of(json!(["a".repeat(500)]).to_string()), 10);
+        assert_eq!(size_of(json!(vec!["short"; 100]).to_string()), 500);
     }
 }
