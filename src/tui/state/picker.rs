@@ -242,6 +242,18 @@ impl ScenarioPickerState {
         }
     }
 
+    /// Returns an item's description, or that of its shipped counterpart if it has none.
+    pub fn description_of<'a>(&'a self, item: ScenarioPickerItem<'a>) -> &'a str {
+        if !item.description().is_empty() {
+            return item.description();
+        }
+        let suite = self.loaded_suite();
+        let counterpart = suite.and_then(|suite| suite.shipped_counterpart(&item.id()));
+        counterpart.map_or("", |entry| {
+            ScenarioPickerItem::Scenario(entry).description()
+        })
+    }
+
     /// Returns the id of the row that stands for a scenario.
     pub fn row_id<'i>(&self, scenario_id: &'i str) -> &'i str {
         let own_id = scenario_id.strip_suffix(SHIPPED_SUFFIX);
@@ -378,7 +390,7 @@ impl ScenarioPickerState {
         let mut searchable_texts = Vec::new();
         for (index, item) in items {
             sorted_indices.push(index);
-            searchable_texts.push(format!("{} {}", item.id(), item.description()));
+            searchable_texts.push(format!("{} {}", item.id(), self.description_of(item)));
         }
         self.sorted_indices = sorted_indices;
         self.searchable_texts = searchable_texts;

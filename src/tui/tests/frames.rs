@@ -211,7 +211,7 @@ fn scenes() -> Vec<(&'static str, TestDashboard)> {
             "doctor",
             press_then_send(TestDashboard::ready(), "shift-tab", []),
         ),
-        ("matrix", press_then_send(TestDashboard::ready(), "4", [])),
+        ("matrix", lists::with_a_shipped_matrix()),
     ]
 }
 

@@ -1,11 +1,13 @@
-//! Tests of what the Run screen and the Gaps screen list, and what they fold together.
+//! Tests of what the Run, Gaps and Matrix screens list, and what they fold together.
 
 use std::path::Path;
 
 use ratatui::style::Color;
 
 use super::{TestDashboard, samples, work};
+use crate::analysis::report::matrix::{CapabilityMatrix, ShippedCell, ShippedVersions};
 use crate::format::scenario::Scenario;
+use crate::store::capability::CaptureLevel;
 use crate::store::verdict::VerdictOutcome;
 use crate::tui::message::DashboardMessage;
 use crate::tui::state::{JobDisplayState, RunListState};
@@ -141,6 +143,8 @@ fn the_gaps_of_one_fault_share_a_row_and_each_can_be_filtered_for_and_copied() {
             .press("→ y")
             .contains(r#"BuildBugReport("codex-mcp-names")"#)
     );
+    assert_eq!(dashboard.press("enter"), "[]");
+    dashboard.assert_shows("This gap needs codex");
 
     assert!(
         dashboard
@@ -150,4 +154,47 @@ fn the_gaps_of_one_fault_share_a_row_and_each_can_be_filtered_for_and_copied() {
     dashboard.assert_shows("1 gap in 1 fault");
     let effects = dashboard.send(DashboardMessage::BugReportBuilt(Ok("## A bug".into())));
     assert_eq!(format!("{effects:?}"), "[CopyToClipboard(\"## A bug\")]");
+}
+
+/// Returns a dashboard whose matrix has only made-up shipped results.
+pub fn with_a_shipped_matrix() -> TestDashboard {
+    let mut matrix = CapabilityMatrix::from_runs(&[]);
+    let agent_versions = matrix
+        .cells
+        .iter()
+        .map(|cell| (cell.agent, "1.2.3".to_owned()));
+    matrix.shipped = Some(ShippedVersions {
+        beacon: "0f3a369".into(),
+        agent_versions: agent_versions.collect(),
+    });
+    let levels = [
+        CaptureLevel::Whole,
+        CaptureLevel::Partly,
+        CaptureLevel::Missing,
+        CaptureLevel::NotSent,
+    ];
+    for (cell, status) in matrix.cells.iter_mut().zip(levels.into_iter().cycle()) {
+        let gaps = Default::default();
+        cell.shipped = Some(ShippedCell { status, gaps });
+    }
+    let mut dashboard = TestDashboard::ready();
+    dashboard.press("4");
+    dashboard.send(DashboardMessage::MatrixLoaded(Ok(matrix)));
+    dashboard
+}
+
+#[test]
+fn the_matrix_marks_shipped_results_and_scrolls_to_every_agent() {
+    let mut dashboard = with_a_shipped_matrix();
+    let screen = dashboard.screen_text(80, 24);
+    for text in [
+        "not your build",
+        "claude 1.2.3",
+        "yes*",
+        "* = shipped result",
+    ] {
+        assert!(screen.contains(text), "{text}:\n{screen}");
+    }
+    dashboard.press(&["l"; 20].join(" "));
+    assert!(dashboard.screen_text(80, 24).contains("copilot"));
 }

@@ -5,7 +5,8 @@ use super::context::UpdateContext;
 use super::{batch, dialog};
 use crate::base::error::Result;
 use crate::base::text::pluralize;
-use crate::engine::jobs::gaps::GapStatus;
+use crate::engine::jobs::gaps::{GapListEntry, GapStatus};
+use crate::engine::settings::choices::RunChoices;
 use crate::format::scenario::gap_folder::FIXED_GAPS_FILE;
 use crate::tui::keys::{KeyAction, KeyScope};
 use crate::tui::message::BackgroundWork;
@@ -14,6 +15,7 @@ use crate::tui::styling::{StyleRole, StyledLine};
 
 pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
     let gaps = &mut context.state.gaps;
+    let choices = &context.state.environment.choices;
     match (action, gaps.selected().cloned()) {
         (KeyAction::Back, _) => context.show_screen(DashboardScreen::Run),
         (KeyAction::Move(motion), _) => gaps.move_by(motion),
@@ -23,6 +25,17 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         }
         (_, Some(gap)) if gap.state == GapStatus::Dropped => {
             context.show_toast("This gap has already been dropped.");
+        }
+        (KeyAction::Enter, Some(gap)) if !is_for_a_chosen_agent(&gap, choices) => {
+            let agents: Vec<&str> = gap.agents.iter().map(|agent| agent.as_str()).collect();
+            let key = context
+                .state
+                .keymap
+                .key_name(KeyScope::Anywhere, KeyAction::Choose);
+            let agents = agents.join(" or ");
+            context.show_toast(format!(
+                "This gap needs {agents}. Press {key} to choose the agent."
+            ));
         }
         // This runs the scenario that shows the gap, if there is one.
         (KeyAction::Enter, Some(gap)) => {
@@ -34,6 +47,12 @@ pub(super) fn on_action(context: &mut UpdateContext<'_>, action: KeyAction) {
         (KeyAction::Delete, Some(gap)) => confirm_dropping(context, vec![gap.id]),
         _ => {}
     }
+}
+
+/// Whether a run with these choices can show the gap. With another agent it would only pass.
+fn is_for_a_chosen_agent(gap: &GapListEntry, choices: &RunChoices) -> bool {
+    let releases = choices.agent_releases();
+    gap.agents.is_empty() || releases.iter().any(|(agent, _)| gap.agents.contains(agent))
 }
 
 pub(super) fn on_bug_report_built(context: &mut UpdateContext<'_>, markdown: Result<String>) {

@@ -145,7 +145,7 @@ impl<'a> VisibleMatrixColumns<'a> {
                 parts.insert(part.replace('*', ""));
             }
         }
-        let mut texts = vec![Vec::from_iter(parts).join(", ")];
+        let mut texts = Vec::new();
         if cells.iter().any(|cell| cell.is_shipped()) {
             texts.push("* = shipped result, not tested with your build".to_owned());
         }
@@ -153,8 +153,13 @@ impl<'a> VisibleMatrixColumns<'a> {
         if hidden_count > 0 {
             texts.push(format!("← → {}", pluralize(hidden_count, "more column")));
         }
-        texts.retain(|text| !text.is_empty());
-        StyledLine::new(StyleRole::Muted, texts.join(".  ")).wrap(width)
+        let mut lines = Vec::new();
+        for text in [Vec::from_iter(parts).join(", "), texts.join(".  ")] {
+            if !text.is_empty() {
+                lines.extend(StyledLine::new(StyleRole::Muted, text).wrap(width));
+            }
+        }
+        lines
     }
 
     /// Returns the line in which each agent's name spans all of that agent's columns. It has the version

@@ -175,7 +175,10 @@ fn item_line(
     if layout.has_descriptions {
         line = line
             .fit_to_width(mark.width() + layout.id_width + 1)
-            .append(StyleRole::Muted, one_line(item.description()));
+            .append(
+                StyleRole::Muted,
+                one_line(state.picker.description_of(item)),
+            );
     }
 
     let status = match item {

@@ -19,6 +19,7 @@ const MIN_DETAIL_HEIGHT: usize = 6;
 const LIST_PERCENT: usize = 55;
 /// On a screen shorter than this, a long list gets all the rows.
 const MIN_HEIGHT_TO_SHARE: usize = 28;
+const MIN_LABEL_SPACING: usize = 3;
 
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let state = canvas.state;
@@ -222,7 +223,7 @@ fn item_line(item: &ReviewItem, width: usize) -> StyledLine {
     let mut line = StyledLine::new(item.tone, "● ").append(StyleRole::Text, one_line(&item.title));
     if let ReviewEvidence::Cause(cause) = &item.evidence {
         let extent = StyledLine::new(StyleRole::Muted, format!("  {}", cause.extent));
-        if line.width() + extent.width() + state_label.width() < width {
+        if line.width() + extent.width() + state_label.width() + MIN_LABEL_SPACING <= width {
             line = line.concat(extent);
         }
     }

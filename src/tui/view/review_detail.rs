@@ -76,7 +76,7 @@ fn advice_line(state: &DashboardState, item: &ReviewItem) -> Option<StyledLine> 
     let (action, text) = match item.state.as_ref()? {
         ReviewItemState::NotAccepted => (
             KeyAction::Accept,
-            "to accept this change if you meant it, so that a run fails if it breaks.",
+            "to accept this if you meant it. A run then fails if it breaks.",
         ),
         ReviewItemState::BreaksMapping => (
             KeyAction::Accept,

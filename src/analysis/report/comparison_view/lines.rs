@@ -157,7 +157,7 @@ pub(super) fn assertion_lines(diff: &RunSetDiff, context: &DiffReportContext) ->
         ),
         (
             [AssertionResult::Passes; 2],
-            "passes on the base too, so proves no fix",
+            "passes on the base too, so it does not prove a fix",
         ),
     ];
     let mut lines = Vec::new();
@@ -293,7 +293,7 @@ pub(super) fn note_lines(diff: &RunSetDiff, context: &DiffReportContext) -> Vec<
             coverage
                 .missing
                 .iter()
-                .map(|reason| format!("Missing counters of {reason}")),
+                .map(|reason| format!("Coverage data is missing for {reason}")),
         );
         lines.extend(
             coverage
