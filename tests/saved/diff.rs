@@ -309,3 +309,21 @@ fn a_stale_build_is_in_the_markdown() {
             .contains("the build after may be stale: converter.go is newer")
     );
 }
+
+#[test]
+fn a_mapping_that_neither_side_fits_is_in_the_headline_and_is_no_regression() {
+    let desk = with_edited_copy(PLAIN, |_| {});
+    assert!(
+        !desk
+            .call(&["diff", "before", "after"])
+            .out
+            .contains("`run` fails")
+    );
+    desk.write(
+        "scenarios/mappings/new.yaml",
+        "- { field: event.origin_note, is: new, reason: A new field. }",
+    );
+    desk.call(&["diff", "before", "after"])
+        .exits(0)
+        .says("`run` fails, because the mappings do not fit event.origin_note");
+}

@@ -79,6 +79,22 @@ pub fn compare_warnings([before, after]: [&Verdict; 2]) -> Vec<RecordDifference>
     differences
 }
 
+/// Returns the fields, or else the checks, for which both verdicts fail by differing from a mapping.
+pub fn mappings_broken_by_both(verdicts: [&Verdict; 2]) -> BTreeSet<String> {
+    let [before, after] = verdicts.map(|verdict| {
+        let mut names = BTreeSet::new();
+        for failure in verdict.findings_with_severity(FindingSeverity::Fail) {
+            if failure.convention && failure.fields.is_empty() {
+                names.insert(failure.check.clone());
+            } else if failure.convention {
+                names.extend(failure.fields.iter().cloned());
+            }
+        }
+        names
+    });
+    &before & &after
+}
+
 /// Returns a difference for each threat rule that fired in only one run. Whether that is right is
 /// known only for a rule that the scenario names, and those are checks.
 pub fn compare_threat_rules(verdicts: [&Verdict; 2]) -> Vec<RecordDifference> {

@@ -137,6 +137,10 @@ pub struct RunPairDiff {
     pub unconfirmed: Vec<DiffChange>,
     /// The causes of the faults that both runs have.
     pub inherited: BTreeSet<String>,
+    /// The fields that neither run logs as the mappings say, as when a field is accepted and then
+    /// removed again. That is no regression, but it fails `run`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub broken_mappings: BTreeSet<String>,
     /// The assertions that the tested branch adds or edits.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub own_assertions: Vec<OwnAssertion>,
@@ -152,6 +156,7 @@ impl RunPairDiff {
             changes: Vec::new(),
             unconfirmed: Vec::new(),
             inherited: BTreeSet::new(),
+            broken_mappings: BTreeSet::new(),
             own_assertions: Vec::new(),
         }
     }
@@ -272,6 +277,7 @@ impl RunPairDiff {
 
         if runs.iter().all(|run| run.has_beacon_started()) {
             let verdicts = runs.map(|run| &run.verdict);
+            self.broken_mappings = outcomes::mappings_broken_by_both(verdicts);
             differences.extend(compare_events(runs, &gaps_and_mappings.mappings));
             differences.extend(outcomes::compare_warnings(verdicts));
             for rule_change in outcomes::compare_threat_rules(verdicts) {

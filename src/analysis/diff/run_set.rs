@@ -110,6 +110,14 @@ impl RunSetDiff {
             .flat_map(|pair| &pair.inherited)
             .collect()
     }
+
+    /// Returns the fields that neither side logs as the mappings say.
+    pub fn broken_mappings(&self) -> BTreeSet<String> {
+        let pairs = self.scenarios.iter();
+        pairs
+            .flat_map(|pair| pair.broken_mappings.clone())
+            .collect()
+    }
 }
 
 fn join_names(names: &BTreeSet<String>) -> String {

@@ -369,6 +369,7 @@ pub fn diff() -> RunSetDiff {
         replay_of: None,
         unconfirmed: Vec::new(),
         inherited: ["known gap mcp-names-empty".to_owned()].into(),
+        broken_mappings: Default::default(),
         own_assertions: Vec::new(),
     };
     RunSetDiff {

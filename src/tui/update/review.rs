@@ -14,7 +14,7 @@ use crate::tui::state::{
     ComparisonChoice, DashboardRunRequest, DashboardScreen, DashboardState, ReviewFreshness,
     ScrollState,
 };
-use crate::tui::styling::{StyleRole, StyledLine};
+use crate::tui::styling::StyledLine;
 
 const STILL_ASSESSING: &str =
     "The gaps and mappings are still being checked. Try again in a moment.";
@@ -162,15 +162,9 @@ fn request_example_event(context: &mut UpdateContext<'_>) {
     }
 }
 
-/// Returns the report for a pull request, with a warning if it reads better than the build is.
+/// Returns the report for a pull request, or says why there is none.
 pub(super) fn report_markdown(context: &mut UpdateContext<'_>) -> Option<String> {
-    let review = usable_review(context)?;
-    let markdown = review.to_markdown();
-    if review.broken_mapping_count() > 0 {
-        let warning = "Your build breaks a mapping, which this report does not say.";
-        context.state.toast = Some(StyledLine::new(StyleRole::Fail, warning));
-    }
-    Some(markdown)
+    Some(usable_review(context)?.to_markdown())
 }
 
 /// Returns the review, or says why it must not be acted on or reported.

@@ -5,8 +5,11 @@ use std::collections::BTreeSet;
 use crate::analysis::diff::{ComparedRun, RunPairDiff, RunSetDiff};
 use crate::analysis::report::comparison_context::DiffReportContext;
 use crate::analysis::report::emphasis::DisplayTone;
-use crate::base::text::pluralize;
+use crate::base::text::{list_first, pluralize};
 use crate::store::history::no_build_suffix;
+
+/// The most fields that the headline names.
+const MAX_NAMED_FIELDS: usize = 2;
 
 /// Returns a text such as `No regressions, 2 improvements`, given the number of causes in each direction.
 pub fn describe_counts([regressions, improvements, behaviour_changes]: [usize; 3]) -> String {
@@ -52,6 +55,13 @@ pub(super) fn headline(
         let scenarios = pluralize(context.unchecked_scenarios.len(), "changed scenario");
         parts.push(format!("{scenarios} could not be run"));
     }
+    let broken_mappings = Vec::from_iter(diff.broken_mappings());
+    if !broken_mappings.is_empty() {
+        let names = list_first(&broken_mappings, MAX_NAMED_FIELDS);
+        parts.push(format!(
+            "`run` fails, because the mappings do not fit {names}"
+        ));
+    }
     match &context.change_coverage.coverage {
         Some(coverage) if coverage.is_mostly_unexercised() && coverage.unknown.is_empty() => {
             parts.push(format!(
@@ -80,7 +90,11 @@ pub(super) fn headline_tone(
     };
     if regressions + context.failed_uncompared_count() > 0 {
         DisplayTone::Bad
-    } else if behaviour_changes > 0 || !has_all_run || diff.scenarios.is_empty() {
+    } else if behaviour_changes > 0
+        || !has_all_run
+        || diff.scenarios.is_empty()
+        || !diff.broken_mappings().is_empty()
+    {
         DisplayTone::Caution
     } else {
         DisplayTone::Good
@@ -93,7 +107,7 @@ pub(super) fn scope_line(diff: &RunSetDiff, context: &DiffReportContext) -> Stri
         return "No run could be made with both builds.".to_owned();
     }
     if diff.scenarios.is_empty() {
-        return "No run that can be made here reaches the change.".to_owned();
+        return "No scenario that can run here executes the changed code.".to_owned();
     }
     let builds_of = |side: fn(&RunPairDiff) -> &ComparedRun| {
         let labels = diff
@@ -108,7 +122,7 @@ pub(super) fn scope_line(diff: &RunSetDiff, context: &DiffReportContext) -> Stri
         .map(|pair| match pair.after.tested.agent.real_agent() {
             Some(agent) => agent.to_string(),
             None if pair.after.tested.agent.is_snapshot() => "snapshots".to_owned(),
-            None => "stand-ins for other agents".to_owned(),
+            None => "prepared payloads of other agents".to_owned(),
         });
     let mut line = format!(
         "Compared {} of {} and {}, with {}.",

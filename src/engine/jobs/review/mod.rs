@@ -107,7 +107,7 @@ impl ChangeReview {
     }
 
     /// Returns how many items make runs fail by differing from a mapping. The comparison does not count
-    /// them as regressions, so its headline and its report leave that out.
+    /// them as regressions.
     pub fn broken_mapping_count(&self) -> usize {
         let is_broken = |item: &&ReviewItem| item.state == Some(ReviewItemState::BreaksMapping);
         self.items.iter().filter(is_broken).count()
