@@ -317,7 +317,7 @@ impl BatchProgressDisplay {
             total_bar.set_message(counts.join(", "));
         }
 
-        let position = format!("{}/{}", self.finished_count, self.queued_count);
+        let position = format!("(run {}/{})", self.finished_count, self.queued_count);
         let status = format!("{status} {}", paint(DIM, position));
         Some(row.status_line(self.label_width, &status))
     }

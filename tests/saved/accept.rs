@@ -252,3 +252,15 @@ fn losing_one_of_two_reports_of_the_tokens_is_noticed_as_a_convention() {
     let mutated = desk.call(&["verify", &run.dir, "--mutate", "expect:0"]);
     mutated.exits(0).says("caught by conventions");
 }
+
+#[test]
+fn a_gap_is_dropped_whichever_scenario_shows_that_it_is_fixed() {
+    let desk = Desk::new();
+    let run = desk.run(MIXED, "run");
+    assert!(!desk.call(&["accept", &run.dir]).out.contains("dropped"));
+    name_mcp_calls(&run);
+    desk.call(&["accept", &run.dir])
+        .exits(0)
+        .says("dropped the fixed gap mcp-names-empty");
+    desk.run(MIXED, "again").verify(&[]).fails("capture.mcp");
+}

@@ -12,6 +12,7 @@ use crate::cli::args::FolderArgs;
 use crate::cli::console::{BAD, BOLD, DIM, paint, print};
 use crate::cli::context::CommandContext;
 use crate::engine::jobs::accept::AcceptancePlan;
+use crate::format::scenario::gap_folder::FIXED_GAPS_FILE;
 use crate::store::history;
 
 /// Record an intended change to the log as the expected behaviour
@@ -46,7 +47,8 @@ pub fn execute(args: &AcceptArgs, context: &CommandContext) -> Result<ExitCode> 
         print(format!("  {subject}  {}", paint(DIM, summary)));
     }
     for id in &plan.fixed_gap_ids {
-        print(format!("dropped the fixed gap {}", paint(BOLD, id)));
+        let id = paint(BOLD, id);
+        print(format!("dropped the fixed gap {id}, by listing it in gaps/{FIXED_GAPS_FILE}"));
     }
     for path in &changed_paths {
         let verb = if path.exists() { "wrote" } else { "deleted" };

@@ -307,8 +307,8 @@ impl PlannedBatch {
         }
 
         self.note_scenarios(
-            "these scenarios have no `script`, so each uses that of the shipped scenario with \
-             the same id",
+            "these scenarios of the checkout list no steps for the agent (`script`), so they borrow \
+             those of the built-in scenario with the same id",
             &from_shipped_ids,
         );
         self.note_scenarios(

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use super::style::{PLAIN, outcome_style, success_style, tone_style};
 use super::table::{TerminalTableRow, print_table};
-use super::verdict::{VerdictDetailLevel, print_run, print_run_overview};
+use super::verdict::{VerdictDetailLevel, print_gap, print_run, print_run_overview};
 use crate::analysis::report::{
     OutcomeGrid, RunsReport, RunsSummary, VerdictView, list_batch_problems,
 };
 use crate::base::text::{list_first, one_line, pluralize, printable};
 use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print};
 use crate::cli::offline::change_coverage::print_change_coverage;
+use crate::format::scenario::SHIPPED_SUFFIX;
 use crate::store::history::TestedConfiguration;
 use crate::store::{JudgedRun, SkippedScenario};
 
@@ -75,17 +76,29 @@ fn print_skipped_scenarios(report: &RunsReport) {
 }
 
 /// If all the runs are of one scenario, prints the outcome and the events of each. A repeat with the
-/// same outcome is left out.
+/// same outcome is left out. Their known gaps follow, once each.
 fn print_events_of_single_scenario(runs: &[JudgedRun]) {
-    let scenarios: HashSet<&String> = runs.iter().map(|run| &run.verdict.scenario).collect();
+    // A checkout's scenario and the shipped one with its id are selected together.
+    let scenarios: HashSet<&str> = runs
+        .iter()
+        .map(|run| run.verdict.scenario.trim_end_matches(SHIPPED_SUFFIX))
+        .collect();
     if scenarios.len() != 1 {
         return;
     }
     let mut printed_results = HashSet::new();
     for run in runs {
         let setup = TestedConfiguration::from_meta(&run.meta).to_string();
-        if printed_results.insert((VerdictView::new(run).headline(), setup)) {
+        let headline = VerdictView::new(run).headline();
+        if printed_results.insert((&run.verdict.scenario, headline, setup)) {
             print_run_overview(run, VerdictDetailLevel::Brief);
+        }
+    }
+
+    let mut printed_gap_ids = HashSet::new();
+    for gap in runs.iter().flat_map(|run| VerdictView::new(run).known_gaps()) {
+        if printed_gap_ids.insert(gap.id()) {
+            print_gap(gap, VerdictDetailLevel::Brief);
         }
     }
     print("");

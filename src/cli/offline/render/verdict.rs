@@ -107,7 +107,7 @@ fn print_finding(finding: FindingView<'_>) {
     }
 }
 
-fn print_gap(gap: GapView<'_>, detail: VerdictDetailLevel) {
+pub(super) fn print_gap(gap: GapView<'_>, detail: VerdictDetailLevel) {
     print(format!(
         "  {} {}  {}",
         paint(tone_style(gap.tone()), gap.label()),

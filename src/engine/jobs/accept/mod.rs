@@ -378,9 +378,9 @@ fn find_new_mappings(
     new_mappings
 }
 
-/// Returns the ids of the gaps that occurred in no run, and that the scenario which is meant to
-/// show each has shown to be fixed. A gap of the agent's stays, since Beacon cannot have fixed it.
-fn find_fixed_gaps(gaps_and_mappings: &GapsAndMappings, runs: &[JudgedRun]) -> Vec<String> {
+/// Returns the ids of the gaps that could have occurred in some run, and occurred in none. A gap of
+/// the agent's stays, since Beacon cannot have fixed it.
+pub(super) fn find_fixed_gaps(gaps_and_mappings: &GapsAndMappings, runs: &[JudgedRun]) -> Vec<String> {
     let mut fixed_ids = Vec::new();
     for gap in gaps_and_mappings
         .gaps
@@ -389,10 +389,7 @@ fn find_fixed_gaps(gaps_and_mappings: &GapsAndMappings, runs: &[JudgedRun]) -> V
     {
         let has_occurred =
             |run: &JudgedRun| run.verdict.known_gaps.iter().any(|seen| seen.id == gap.id);
-        let shows_fix = |run: &JudgedRun| {
-            run.verdict.scenario.starts_with(&gap.scenario_id)
-                && run.verdict.fixed_gaps.iter().any(|seen| seen.id == gap.id)
-        };
+        let shows_fix = |run: &JudgedRun| run.verdict.fixed_gaps.iter().any(|seen| seen.id == gap.id);
         if runs.iter().any(shows_fix) && !runs.iter().any(has_occurred) {
             fixed_ids.push(gap.id.clone());
         }

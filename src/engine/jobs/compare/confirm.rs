@@ -58,6 +58,8 @@ pub async fn confirm_differences(
             return Ok(progress.into_confirmed_pairs());
         }
         // The base goes first, because its runs may be cached and may explain the differences.
+        link.progress()
+            .report_line("repeating the runs that differ, to rule out chance");
         sides[0].make_runs(&tests, RUNS_TO_CONFIRM, link).await?;
         for test in &tests {
             progress.add_noise(&RepeatedRuns::compare(sides, test, gaps_and_mappings)?);

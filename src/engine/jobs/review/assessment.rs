@@ -12,9 +12,8 @@ use crate::analysis::judge::observation::ConventionSubject;
 use crate::analysis::report::{AcceptanceView, DisplayTone};
 use crate::base::error::Result;
 use crate::engine::jobs::RunVerifier;
-use crate::engine::jobs::accept::{AcceptancePlan, AcceptanceScope};
+use crate::engine::jobs::accept::{AcceptancePlan, AcceptanceScope, find_fixed_gaps};
 use crate::engine::settings::environment::RunEnvironment;
-use crate::format::scenario::GapsAndMappings;
 use crate::store::JudgedRun;
 
 /// How the runs of the changed build stand with the gaps and mappings.
@@ -71,7 +70,7 @@ impl ReviewAssessment {
 
         let mut assessment = Self {
             failures: convention_failures(&runs),
-            fixed_gap_ids: fixed_gap_ids(&gaps_and_mappings, &runs),
+            fixed_gap_ids: find_fixed_gaps(&gaps_and_mappings, &runs),
             dropped_gap_ids: gaps_and_mappings.fixed_gap_ids.iter().cloned().collect(),
             ..Self::default()
         };
@@ -123,21 +122,4 @@ fn convention_failures(runs: &[JudgedRun]) -> Vec<ConventionFailure> {
         }
     }
     failures
-}
-
-/// A gap of the agent's is left out, since Beacon cannot have fixed it.
-fn fixed_gap_ids(gaps_and_mappings: &GapsAndMappings, runs: &[JudgedRun]) -> Vec<String> {
-    let verdicts = || runs.iter().map(|run| &run.verdict);
-    let mut ids = Vec::new();
-    for gap in &gaps_and_mappings.gaps {
-        let mut fixed = verdicts().flat_map(|verdict| &verdict.fixed_gaps);
-        let mut occurred = verdicts().flat_map(|verdict| &verdict.known_gaps);
-        if !gap.is_agent_fault()
-            && fixed.any(|seen| seen.id == gap.id)
-            && !occurred.any(|seen| seen.id == gap.id)
-        {
-            ids.push(gap.id.clone());
-        }
-    }
-    ids
 }

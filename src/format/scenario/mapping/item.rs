@@ -156,7 +156,7 @@ pub struct MappingItem {
 }
 
 impl MappingItem {
-    /// Returns what the item says of its subject, on one line, such as `from call.id`.
+    /// Returns what the item says of its subject, on one line, such as `must hold call.id`.
     pub fn statement(&self) -> String {
         let Ok(Value::Object(keys)) = serde_json::to_value(self) else {
             return String::new();
@@ -166,6 +166,7 @@ impl MappingItem {
             match key.as_str() {
                 "field" | "behaviour" | "kinds" | "optional_kinds" | "when" | "reason" => {}
                 "adds" => parts.push(format!("on {}", self.kinds.join(", "))),
+                "from" => parts.push(format!("must hold {}", value_to_text(value))),
                 _ if *value == true && key != "is" => parts.push(key.clone()),
                 _ => parts.push(format!("{key} {}", value_to_text(value))),
             }
