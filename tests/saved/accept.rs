@@ -122,7 +122,7 @@ fn the_only_value_of_a_copied_attribute_is_not_taken_for_a_constant() {
     });
     desk.call(&["accept", &run.dir])
         .exits(0)
-        .says("hook.kind  from sent.hook_type");
+        .says("hook.kind  must hold sent.hook_type");
 }
 
 #[test]

@@ -95,8 +95,11 @@ fn a_single_scenario_and_its_shipped_twin_name_each_gap_once() {
     let desk = Desk::new();
     desk.run(MIXED, "own");
     let twin = desk.run(MIXED, "twin");
-    twin.meta(&[("scenario", "mixed.shipped")])
-        .replace("scenario.yaml", "id: mixed", "id: mixed.shipped");
+    twin.meta(&[("scenario", "mixed.shipped")]).replace(
+        "scenario.yaml",
+        "id: mixed",
+        "id: mixed.shipped",
+    );
     let ran = desk.call(&["verify", "runs"]);
     ran.exits(0).says("mixed.shipped").says(" events: ");
     assert_eq!(ran.out.matches("GAP  mcp-names-empty").count(), 1);

@@ -135,7 +135,7 @@ fn a_run_with_no_log_has_a_finding() {
 }
 
 #[test]
-fn a_failure_of_many_runs_is_printed_once_with_their_names() {
+fn a_failure_of_many_runs_is_printed_once_and_markdown_names_them_all() {
     let desk = Desk::new();
     for number in 0..30 {
         let run = desk.run(PLAIN, &format!("lost-{number}"));
@@ -147,10 +147,11 @@ fn a_failure_of_many_runs_is_printed_once_with_their_names() {
     let ran = desk.call(&["verify", "runs", "--markdown", "report.md"]);
     ran.exits(1).says("(30 runs)").says("FAIL capture.command");
     assert!(ran.out.lines().count() < 60, "{}", ran.out);
-    for report in [&ran.out, &desk.read("report.md")] {
+    let markdown = desk.read("report.md");
+    for report in [&ran.out, &markdown] {
         assert_eq!(report.matches("FAIL capture.present").count(), 1);
-        assert!((0..30).all(|number| report.contains(&format!("lost-{number}"))));
     }
+    assert!((0..30).all(|number| markdown.contains(&format!("lost-{number}"))));
 }
 
 #[test]
@@ -265,7 +266,7 @@ fn a_batch_has_one_warning_about_conventions() {
     assert!(markdown.contains("The mappings describe another commit"));
     for report in [&ran.out, &markdown] {
         assert_eq!(report.matches("WARN conventions").count(), 1, "{report}");
-        assert!(report.contains("2 conventions (3 runs); run `beacon-sandbox accept`"));
+        assert!(report.contains("2 details differently from the shipped mappings (3 runs)"));
         assert!(report.contains("[message]") && report.contains("[severity]"));
     }
 }

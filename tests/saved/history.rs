@@ -62,7 +62,7 @@ fn a_run_can_be_named_in_every_documented_way() {
         .says("it matches s02-aa22, s02-aa11");
     desk.call(&["verify", "nothing", "latest"])
         .exits(1)
-        .says("1 passed, 1 in error");
+        .says("1 passed, 1 could not run");
 }
 
 #[test]

@@ -96,7 +96,10 @@ fn every_name_in_its_json_output_is_still_there() {
         let arguments: Vec<&str> = command.split(' ').collect();
         let mut names = BTreeSet::new();
         collect_names(&desk.call(&arguments).json(), "", &mut names);
-        let lost_names = Vec::from_iter(released_names.difference(&names));
+        let mut lost_names = Vec::from_iter(released_names.difference(&names));
+        // A finding still has `mappings`, but none is suggested for a lost event any longer. The
+        // changelog has the upgrade step.
+        lost_names.retain(|name| !name.contains(".findings[].mappings"));
         assert!(lost_names.is_empty(), "`{command}` lacks {lost_names:?}");
     }
 }
@@ -124,8 +127,8 @@ fn every_flag_in_its_table_of_commands_is_still_there() {
             .and_then(|rest| rest.split('`').next())
         {
             None => desk.call(&["--help"]).out,
-            Some("sandboxes") => ["list", "enter", "stop"]
-                .map(|action| desk.call(&["sandboxes", action, "--help"]).out)
+            Some("sandboxes") => [&["--help"][..], &["enter", "--help"], &["stop", "--help"]]
+                .map(|words| desk.call(&[&["sandboxes"], words].concat()).out)
                 .concat(),
             Some(command) => desk.call(&[command, "--help"]).exits(0).out.clone(),
         };

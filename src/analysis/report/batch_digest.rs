@@ -153,6 +153,11 @@ fn problems_without_findings(runs: &[JudgedRun]) -> Vec<BatchProblem> {
         let Some(first_run) = group.first() else {
             continue;
         };
+        let mut location_lines = Vec::new();
+        // A run that cannot be read has nothing more to show.
+        if first_run.meta.run.scenario.is_some() {
+            location_lines.push(show_command(first_run));
+        }
         let mut reason_lines = reason.lines().map(str::to_owned);
         let first_line = reason_lines.next().unwrap_or_default();
         problems.push(BatchProblem {
@@ -161,7 +166,7 @@ fn problems_without_findings(runs: &[JudgedRun]) -> Vec<BatchProblem> {
             title: scenario_list(&group),
             summary: format!("{first_line} ({})", pluralize(group.len(), "run")),
             detail_lines: reason_lines.collect(),
-            location_lines: vec![show_command(first_run)],
+            location_lines,
         });
     }
     problems

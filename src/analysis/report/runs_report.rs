@@ -252,7 +252,9 @@ impl RunsReport {
         for run in &self.runs {
             let mut tested = TestedConfiguration::from_meta(&run.meta);
             // A run without an agent has no model, and needs no line of its own for that.
-            tested.model = tested.model.or(batch_model);
+            if tested.provider.is_some() {
+                tested.model = tested.model.or(batch_model);
+            }
             let setup = (
                 std::mem::take(&mut tested.agent),
                 std::mem::take(&mut tested.via),

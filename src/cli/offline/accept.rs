@@ -48,7 +48,9 @@ pub fn execute(args: &AcceptArgs, context: &CommandContext) -> Result<ExitCode> 
     }
     for id in &plan.fixed_gap_ids {
         let id = paint(BOLD, id);
-        print(format!("dropped the fixed gap {id}, by listing it in gaps/{FIXED_GAPS_FILE}"));
+        print(format!(
+            "dropped the fixed gap {id}, by listing it in gaps/{FIXED_GAPS_FILE}"
+        ));
     }
     for path in &changed_paths {
         let verb = if path.exists() { "wrote" } else { "deleted" };

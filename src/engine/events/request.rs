@@ -1,17 +1,13 @@
 //! The events of a request to the engine, and the ways in which a request can end.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
 use super::approval::StartApproval;
 use super::batch::{BatchPlanSummary, BatchResult};
 use super::bisect::BisectOutcome;
+use super::comparison::ComparisonResult;
 use super::explore::ExploreProgress;
 use super::plan::RunPlan;
 use super::run::RunEvent;
 use super::watch::WatchEvent;
-use crate::analysis::diff::RunSetDiff;
-use crate::analysis::report::DiffReportContext;
 use crate::base::error::Result;
 use crate::base::progress::ProgressUpdate;
 use crate::engine::rules::ThreatRulesReport;
@@ -58,16 +54,4 @@ pub enum RequestOutcome {
     RulesChecked(ThreatRulesReport),
     Explored(ExploreProgress),
     Verified(Vec<JudgedRun>),
-}
-
-/// How the logs of two builds differ for the same input.
-#[derive(Default)]
-pub struct ComparisonResult {
-    pub diff: RunSetDiff,
-    /// What was left out of the comparison, and which changed lines it ran.
-    pub context: DiffReportContext,
-    /// The folders of all the runs of the changed build that passed or failed.
-    pub changed_run_dirs: Vec<PathBuf>,
-    /// The lines of each changed Go file as it was tested, by its path in the checkout.
-    pub changed_sources: BTreeMap<String, Vec<String>>,
 }

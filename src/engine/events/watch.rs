@@ -2,7 +2,7 @@
 
 use super::approval::StartApproval;
 use super::batch::FinishedBatch;
-use super::request::ComparisonResult;
+use super::comparison::ComparisonResult;
 use crate::analysis::diff::RunSetDiff;
 use crate::base::error::UserError;
 

@@ -22,6 +22,7 @@ pub mod matrix;
 mod plan;
 mod replay;
 pub mod request;
+mod result_recording;
 pub mod review;
 mod rules;
 mod run;

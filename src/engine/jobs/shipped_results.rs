@@ -3,20 +3,12 @@
 //! and of `rules`, with the Beacon commit that the shipped gaps describe.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::gaps::{self, GapStatus};
-use super::matrix;
-use super::rules::RULES_COMMAND;
-use super::verifier::RunVerifier;
 use crate::analysis::report::GapOccurrence;
 use crate::analysis::report::matrix::CapabilityMatrix;
-use crate::base::error::Result;
-use crate::format::scenario::ScenarioSuite;
-use crate::store::history;
 
 /// The content of `shipped_results.json`.
 #[derive(Default, Serialize, Deserialize)]
@@ -41,42 +33,6 @@ impl ShippedResults {
             serde_json::from_str(include_str!("shipped_results.json")).unwrap_or_default()
         });
         &RESULTS
-    }
-
-    /// Records new results from the runs in `runs_dir`.
-    pub fn record(suite: &ScenarioSuite, runs_dir: &Path, verifier: &RunVerifier) -> Result<Self> {
-        let run_dirs = matrix::runs_of_latest_build(&history::list_runs(runs_dir)?);
-        let mut results = Self {
-            matrix: matrix::add_up_runs(&run_dirs, verifier),
-            gaps: BTreeMap::new(),
-        };
-        for cell in &mut results.matrix.cells {
-            cell.run = None;
-        }
-
-        for entry in gaps::list_with_status(suite, runs_dir)? {
-            if entry.state != GapStatus::Occurred {
-                continue;
-            }
-            let report = gaps::build_bug_report(&entry.id, suite, runs_dir, verifier)?;
-            let Some(mut occurrence) = report.occurrence else {
-                continue;
-            };
-            // The values of such a session are the text of Beacon's fixtures, which is not ours.
-            if occurrence
-                .command_arguments
-                .first()
-                .is_some_and(|name| name == RULES_COMMAND)
-            {
-                occurrence.example = None;
-            }
-            let result = ShippedGapResult {
-                disables: entry.disables,
-                occurrence,
-            };
-            results.gaps.insert(entry.id, result);
-        }
-        Ok(results)
     }
 }
 

@@ -31,13 +31,13 @@ impl FileSnapshot {
 
 /// One file that a write has created, changed or deleted.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ChangedFile {
+pub struct RewrittenFile {
     pub path: PathBuf,
     before: FileSnapshot,
     after: FileSnapshot,
 }
 
-impl ChangedFile {
+impl RewrittenFile {
     /// Whether undoing the write deletes the file.
     pub fn is_new(&self) -> bool {
         self.before.content.is_none()
@@ -71,7 +71,7 @@ fn remove_behind_links(path: &Path) -> io::Result<()> {
 /// A write that can be undone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct UndoableWrite {
-    pub files: Vec<ChangedFile>,
+    pub files: Vec<RewrittenFile>,
     /// The folders that the write may have created, each before its parent.
     new_folders: Vec<PathBuf>,
 }
@@ -96,7 +96,7 @@ impl UndoableWrite {
         for (path, before) in snapshots {
             let after = FileSnapshot::read(path)?;
             if after != before {
-                record.files.push(ChangedFile {
+                record.files.push(RewrittenFile {
                     path: path.clone(),
                     before,
                     after,

@@ -16,9 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use super::condition::{ConditionKey, ConditionSet, SHIPPED_FILE_PATH};
 use super::gap_instead::InsteadCondition;
-use super::gap_triage::{GapOwner, GapSeverity, GapTriage, parse_triage_value};
+use super::gap_triage::{GapOwner, GapSeverity, GapTriage, StatedTriage, parse_triage_value};
 use super::validate::is_safe_id;
-use super::{known_gaps, lenient, yaml};
+use super::{lenient, yaml};
 use crate::base::file::FileError;
 use crate::format::record::EvidenceHop;
 
@@ -177,6 +177,7 @@ pub struct KnownGap {
     pub path: PathBuf,
     pub id: String,
     pub triage: GapTriage,
+    stated_triage: StatedTriage,
     /// The rules that the fault breaks: the file's `rule`, followed by those in `also`.
     pub rules: Vec<JudgeRule>,
     /// The hop at which the fault occurs, if the file names one. See [`Self::applies_to_hop`].
@@ -246,38 +247,33 @@ struct KnownGapYaml {
 }
 
 impl KnownGapYaml {
-    /// Returns the gap's severity, owner and fault. A key that the file leaves out has the value
-    /// of the shipped gap with the same id, so that a copy from before these keys existed keeps up.
-    fn triage(&self, path: &Path, text: &str) -> Result<GapTriage, FileError> {
-        let mut triage = GapTriage {
+    fn stated_triage(&self, path: &Path, text: &str) -> Result<StatedTriage, FileError> {
+        let invalid = |key: &str, value: &str, fix: String| {
+            let message = format!("`{value}` is not a valid {key}");
+            yaml::error_at_key(path, text, key, message).with_fix(fix)
+        };
+        let mut stated = StatedTriage::default();
+        if let Some(value) = &self.severity {
+            let severity = parse_triage_value(value).map_err(|fix| invalid("severity", value, fix));
+            stated.severity = Some(severity?);
+        }
+        if let Some(value) = &self.owner {
+            let owner = parse_triage_value(value).map_err(|fix| invalid("owner", value, fix));
+            stated.owner = Some(owner?);
+        }
+        stated.fault = self.fault.as_ref().map(|fault| fault.trim().to_owned());
+        Ok(stated)
+    }
+
+    fn default_triage(&self) -> GapTriage {
+        GapTriage {
             severity: GapSeverity::Medium,
             owner: match self.hop {
                 Some(EvidenceHop::DidToSent) => GapOwner::Agent,
                 _ => GapOwner::Beacon,
             },
             fault: self.id.clone(),
-        };
-        if path != Path::new(SHIPPED_FILE_PATH)
-            && let Some(shipped_gap) = known_gaps::find_shipped_gap(&self.id)
-        {
-            triage = shipped_gap.triage.clone();
         }
-
-        let invalid = |key: &str, value: &str, fix: String| {
-            let message = format!("`{value}` is not a valid {key}");
-            yaml::error_at_key(path, text, key, message).with_fix(fix)
-        };
-        if let Some(severity) = &self.severity {
-            triage.severity =
-                parse_triage_value(severity).map_err(|fix| invalid("severity", severity, fix))?;
-        }
-        if let Some(owner) = &self.owner {
-            triage.owner = parse_triage_value(owner).map_err(|fix| invalid("owner", owner, fix))?;
-        }
-        if let Some(fault) = &self.fault {
-            triage.fault = fault.trim().to_owned();
-        }
-        Ok(triage)
     }
 }
 
@@ -303,7 +299,8 @@ impl KnownGap {
             ));
         }
 
-        let triage = file.triage(path, text)?;
+        let stated_triage = file.stated_triage(path, text)?;
+        let triage = stated_triage.with_defaults(&file.default_triage());
 
         let mut rules = vec![file.rule];
         rules.extend(file.also);
@@ -344,6 +341,7 @@ impl KnownGap {
             path: path.to_owned(),
             id: file.id,
             triage,
+            stated_triage,
             rules,
             hop: file.hop,
             reason: file.reason.trim().to_owned(),
@@ -353,6 +351,12 @@ impl KnownGap {
             instead,
             is_intermittent: file.sometimes,
         })
+    }
+
+    /// Takes the severity, owner and fault that this gap's file leaves out from the gap that it
+    /// replaces, so that a copy from before those keys existed keeps its place in the list.
+    pub(super) fn inherit_triage(&mut self, replaced_gap: &Self) {
+        self.triage = self.stated_triage.with_defaults(&replaced_gap.triage);
     }
 
     /// Whether the fault is in what the agent sends, so that it occurs whether or not Beacon is the
@@ -457,13 +461,6 @@ mod tests {
         let text = error.to_string();
         assert!(text.contains("gap.yaml:6"), "{text}");
         assert!(text.contains("use one of high, medium, low"), "{text}");
-    }
-
-    #[test]
-    fn a_copy_of_a_shipped_gap_without_a_severity_has_the_shipped_one() {
-        let text = format!("id: splunk-gets-secrets\nreason: A.\nscenario: a\n{VALID_KEYS}");
-        let copy = KnownGap::parse(Path::new("gap.yaml"), &text).unwrap();
-        assert_eq!(copy.triage.severity, GapSeverity::High);
     }
 
     #[test]

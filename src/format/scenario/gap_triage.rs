@@ -44,6 +44,24 @@ pub struct GapTriage {
     pub fault: String,
 }
 
+/// Those of the keys that a gap's file has.
+#[derive(Clone, Debug, Default)]
+pub(super) struct StatedTriage {
+    pub severity: Option<GapSeverity>,
+    pub owner: Option<GapOwner>,
+    pub fault: Option<String>,
+}
+
+impl StatedTriage {
+    pub fn with_defaults(&self, defaults: &GapTriage) -> GapTriage {
+        GapTriage {
+            severity: self.severity.unwrap_or(defaults.severity),
+            owner: self.owner.unwrap_or(defaults.owner),
+            fault: self.fault.as_ref().unwrap_or(&defaults.fault).clone(),
+        }
+    }
+}
+
 /// Parses a severity or an owner as people type it, such as `High` or `by design`. The error lists
 /// the valid values.
 pub fn parse_triage_value<T: ValueEnum + std::fmt::Display>(text: &str) -> Result<T, String> {

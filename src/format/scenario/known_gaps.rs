@@ -81,7 +81,7 @@ impl LoadedGaps {
 
     /// Adds a folder's gaps, which replace earlier ones with the same ids, and its fixed ids. The
     /// fixed gaps are removed only after the last folder, so any folder can drop any gap.
-    fn add_folder(&mut self, folder: GapFolder) {
+    fn add_folder(&mut self, mut folder: GapFolder) {
         if let Some(note) = folder.migration_note() {
             self.notes.push(note);
         }
@@ -91,6 +91,11 @@ impl LoadedGaps {
         self.fixed_ids.extend(folder.fixed_ids);
         self.errors.extend(folder.errors);
 
+        for gap in &mut folder.gaps {
+            if let Some(replaced_gap) = self.gaps.iter().find(|earlier| earlier.id == gap.id) {
+                gap.inherit_triage(replaced_gap);
+            }
+        }
         self.gaps
             .retain(|earlier| folder.gaps.iter().all(|gap| gap.id != earlier.id));
         self.gaps.extend(folder.gaps);

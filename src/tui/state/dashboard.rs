@@ -13,10 +13,9 @@ use super::{
     DashboardTask, DialogKind, DialogState, DiffScreenState, DoctorPaneState, ExploreScreenState,
     GapsScreenState, HistoryScreenState, JobDisplayState, MatrixScreenState, OverlayPage,
     ReviewScreenState, RulesScreenState, RunListState, RunScreenPane, ScenarioPickerState,
-    TextInputState, WatchModeState,
+    TextInputState, UndoStep, WatchModeState,
 };
 use crate::beacon::recipe::CollectorBuildInstructions;
-use crate::engine::jobs::undo::UndoableWrite;
 use crate::engine::settings::batch_options::BatchOptions;
 use crate::engine::settings::choices::RunChoices;
 use crate::engine::settings::environment::RunEnvironment;
@@ -101,14 +100,6 @@ pub struct DashboardState {
 
     /// The writes that the user can take back, the latest last.
     pub undo_steps: Vec<UndoStep>,
-}
-
-/// One accepting of conventions, or one dropping of gaps.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct UndoStep {
-    /// What was done, such as `dropping mcp-names-empty`.
-    pub description: String,
-    pub write: UndoableWrite,
 }
 
 /// The configured values of the settings that the user can also change in the dashboard. When the

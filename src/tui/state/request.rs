@@ -68,3 +68,13 @@ impl DashboardRunRequest {
         }
     }
 }
+
+/// The state of watch mode, which builds and runs whenever a source file is saved.
+#[derive(Clone, Debug)]
+pub struct WatchModeState {
+    /// The request that started it.
+    pub request: DashboardRunRequest,
+    /// Whether the settings have changed since watching began. If so, it is restarted with the new
+    /// settings as soon as nothing is running.
+    pub is_outdated: bool,
+}

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{DashboardRunRequest, OutputTailState};
+use super::OutputTailState;
 
 /// How far the current batch of runs has got. The dashboard runs one batch at a time.
 pub enum DashboardBatchStatus {
@@ -48,14 +48,4 @@ pub enum DashboardTask {
     Compare,
     /// Searching for the commit that broke a scenario.
     Bisect,
-}
-
-/// The state of watch mode, which builds and runs whenever a source file is saved.
-#[derive(Clone, Debug)]
-pub struct WatchModeState {
-    /// The request that started it.
-    pub request: DashboardRunRequest,
-    /// Whether the settings have changed since watching began. If so, it is restarted with the new
-    /// settings as soon as nothing is running.
-    pub is_outdated: bool,
 }

@@ -9,7 +9,7 @@
 //! dashboard stays busy until the whole request has finished.
 
 use super::context::UpdateContext;
-use super::{dialog, log_page, review};
+use super::{dialog, log_page, review_status};
 use crate::base::error::UserError;
 use crate::base::progress::ProgressUpdate;
 use crate::base::text::{dollars_rounded_up, one_line, pluralize};
@@ -129,7 +129,7 @@ pub(super) fn on_request_started(context: &mut UpdateContext<'_>, task: Option<D
         return;
     }
     if task == Some(DashboardTask::Compare) {
-        review::on_comparison_started(state);
+        review_status::on_comparison_started(state);
     }
     state.task = task;
     state.has_started_batch = false;
@@ -313,7 +313,7 @@ pub(super) fn on_request_finished(context: &mut UpdateContext<'_>, error: Option
             state.focus = RunScreenPane::Scenarios;
         }
         if let Some(error) = error {
-            review::on_comparison_failed(context, error);
+            review_status::on_comparison_failed(context, error);
         }
         become_idle(context, "", None);
         return;

@@ -25,6 +25,7 @@ mod pages;
 mod picker;
 mod prompts;
 mod review;
+mod review_status;
 mod rules;
 mod run_screen;
 mod saved_runs;

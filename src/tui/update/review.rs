@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::context::UpdateContext;
 use super::{accept, batch, dialog, diff, gaps};
-use crate::base::error::{Result, UserError};
+use crate::base::error::Result;
 use crate::engine::events::ComparisonResult;
 use crate::engine::jobs::accept::AcceptanceScope;
 use crate::engine::jobs::review::{ChangeReview, ReviewAssessment, ReviewItemState};
@@ -31,13 +31,6 @@ pub(super) fn start_comparison(context: &mut UpdateContext<'_>, choice: Comparis
     batch::submit_request(context, request);
 }
 
-/// Marks the last result as out of date until the comparison that is starting has finished.
-pub(super) fn on_comparison_started(state: &mut DashboardState) {
-    state.review.error = None;
-    state.review.freshness = ReviewFreshness::Outdated;
-    state.review.freshness_of_next = ReviewFreshness::Current;
-}
-
 pub(super) fn on_comparison_finished(
     context: &mut UpdateContext<'_>,
     comparison: ComparisonResult,
@@ -58,20 +51,6 @@ pub(super) fn on_comparison_finished(
     screen.restore_selection(previous.as_ref());
     reassess(context);
     request_example_event(context);
-}
-
-/// Shows why a comparison has no result. A compile error is an ordinary result while the user edits,
-/// so it goes on the screen and needs no key to dismiss it.
-pub(super) fn on_comparison_failed(context: &mut UpdateContext<'_>, error: UserError) {
-    if context.state.screen != DashboardScreen::Review {
-        let key = context
-            .state
-            .keymap
-            .key_name(KeyScope::Anywhere, KeyAction::ShowReview);
-        context.show_toast(format!("The comparison failed. {key} shows why."));
-    }
-    context.state.review.error = Some(error);
-    context.state.review.is_item_open = false;
 }
 
 /// Records that files have changed on disk. A watch that compares starts a round by itself.

@@ -63,8 +63,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, mut area: Rect) {
         return;
     }
     if screen.rows.is_empty() {
-        let text =
-            "No gap matches. Filter by severity (high), owner (beacon), agent (codex) or any word.";
+        let text = "No gap matches. Filter by severity (high), owner (beacon), agent or any word.";
         canvas.draw_placeholder(inside, text);
         return;
     }

@@ -66,7 +66,7 @@ fn passes_and_any_damage_is_caught(agent: &str, own: &str) -> Tested {
 fn the_live_model_is_refused_for_another_agent() -> Tested {
     Home::new()
         .run(&["run", "--agent", "codex", "--model", "live"])
-        .expect(1, &["only Claude Code", "Codex"]);
+        .expect(1, &["only with Claude Code", "Codex"]);
     Home::new()
         .run(&["run", "--agent", "kodex"])
         .expect(2, &["codex"]);
@@ -91,7 +91,7 @@ fn a_plain_run_ends_with_what_it_did_not_test() -> Tested {
         .to_owned();
     assert!(
         last.starts_with("Not tested: codex, opencode, gemini, copilot")
-            && last.contains("claude by user or system"),
+            && last.contains("claude in collection mode user or system"),
         "{last}"
     );
     Ok(())

@@ -162,7 +162,7 @@ fn a_beacon_from_before_services_skips_what_needs_one() -> Tested {
         "--beacon",
         &home.fake_beacon("before-services"),
     ]);
-    ran.expect(0, &["has no `--service`", "1 passed, 1 skipped"]);
+    ran.expect(0, &["does not support `--service`", "1 passed, 1 skipped"]);
     assert_eq!(
         home.run(&["runs", "--json"]).json()["runs"]
             .as_array()
@@ -184,7 +184,7 @@ fn a_checkouts_weaker_file_takes_no_shipped_check_away() -> Tested {
         "--beacon",
         &home.fake_beacon("drops-commands"),
     ]);
-    ran.expect(1, &["FAIL s02-bash-command.shipped", "1 passed, 1 failed"]);
+    ran.expect(1, &["in s02-bash-command.shipped\n", "1 passed, 1 failed"]);
     Ok(())
 }
 

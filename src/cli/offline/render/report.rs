@@ -96,7 +96,10 @@ fn print_events_of_single_scenario(runs: &[JudgedRun]) {
     }
 
     let mut printed_gap_ids = HashSet::new();
-    for gap in runs.iter().flat_map(|run| VerdictView::new(run).known_gaps()) {
+    for gap in runs
+        .iter()
+        .flat_map(|run| VerdictView::new(run).known_gaps())
+    {
         if printed_gap_ids.insert(gap.id()) {
             print_gap(gap, VerdictDetailLevel::Brief);
         }

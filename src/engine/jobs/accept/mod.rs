@@ -380,7 +380,10 @@ fn find_new_mappings(
 
 /// Returns the ids of the gaps that could have occurred in some run, and occurred in none. A gap of
 /// the agent's stays, since Beacon cannot have fixed it.
-pub(super) fn find_fixed_gaps(gaps_and_mappings: &GapsAndMappings, runs: &[JudgedRun]) -> Vec<String> {
+pub(super) fn find_fixed_gaps(
+    gaps_and_mappings: &GapsAndMappings,
+    runs: &[JudgedRun],
+) -> Vec<String> {
     let mut fixed_ids = Vec::new();
     for gap in gaps_and_mappings
         .gaps
@@ -389,7 +392,8 @@ pub(super) fn find_fixed_gaps(gaps_and_mappings: &GapsAndMappings, runs: &[Judge
     {
         let has_occurred =
             |run: &JudgedRun| run.verdict.known_gaps.iter().any(|seen| seen.id == gap.id);
-        let shows_fix = |run: &JudgedRun| run.verdict.fixed_gaps.iter().any(|seen| seen.id == gap.id);
+        let shows_fix =
+            |run: &JudgedRun| run.verdict.fixed_gaps.iter().any(|seen| seen.id == gap.id);
         if runs.iter().any(shows_fix) && !runs.iter().any(has_occurred) {
             fixed_ids.push(gap.id.clone());
         }

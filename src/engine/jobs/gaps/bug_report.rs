@@ -3,8 +3,9 @@
 
 use std::path::Path;
 
-use super::list::{GapListEntry, GapStatus, list_from_history};
+use super::list::{GapListEntry, list_from_history};
 use super::sightings::{BeaconRun, GapHistory};
+use super::status::GapStatus;
 use crate::analysis::report::{GapBugReport, GapOccurrence};
 use crate::base::error::{Result, UserError};
 use crate::base::file::spelling_suggestion;

@@ -8,28 +8,13 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::sightings::GapHistory;
+use super::status::GapStatus;
 use crate::agent::AgentName;
 use crate::base::error::Result;
 use crate::engine::jobs::shipped_results::ShippedResults;
 use crate::format::scenario::condition::ConditionKey;
 use crate::format::scenario::gap_triage::{GapOwner, GapSeverity, GapTriage};
 use crate::format::scenario::{JudgeRule, KnownGap, ScenarioSuite};
-
-/// Whether a gap occurred with the last build of Beacon that was tested for it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "lowercase")]
-pub enum GapStatus {
-    Occurred,
-    /// The gap could have occurred, and did not.
-    Fixed,
-    /// No recent run could have shown the gap.
-    #[default]
-    #[strum(serialize = "not tested")]
-    NotSeen,
-    /// The user has declared the gap fixed, so it excuses nothing.
-    Dropped,
-}
 
 /// One row of the list of gaps.
 #[derive(Clone, Debug, Default, Serialize)]

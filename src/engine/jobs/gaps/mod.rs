@@ -7,9 +7,11 @@ mod filter;
 mod folder;
 mod list;
 mod sightings;
+mod status;
 
 pub use bug_report::build_bug_report;
 pub use draft::draft_gap;
 pub use filter::GapFilter;
 pub use folder::UserGapFolder;
-pub use list::{GapListEntry, GapStatus, group_by_fault, list_with_status};
+pub use list::{GapListEntry, group_by_fault, list_with_status};
+pub use status::GapStatus;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::list::GapStatus;
+use super::status::GapStatus;
 use crate::base::error::Result;
 use crate::engine::jobs::rules::RULES_COMMAND;
 use crate::format::scenario::{KnownGap, SHIPPED_SUFFIX};

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
+use super::convention_failure::ConventionFailure;
 use super::item::{ReviewItem, ReviewItemState};
 use crate::analysis::judge::JudgeOptions;
 use crate::analysis::judge::observation::ConventionSubject;
@@ -27,27 +28,6 @@ pub struct ReviewAssessment {
     /// The known gaps that could have occurred in these runs, and occurred in none.
     pub fixed_gap_ids: Vec<String>,
     pub dropped_gap_ids: BTreeSet<String>,
-}
-
-/// One way in which runs fail because they differ from the mappings.
-#[derive(Clone, Debug, Default)]
-pub struct ConventionFailure {
-    /// The check, and what it found.
-    pub description: String,
-    /// The first values that disagree.
-    pub values: Option<String>,
-    pub fields: BTreeSet<String>,
-    pub run_count: usize,
-}
-
-impl ConventionFailure {
-    pub(super) fn title(&self) -> String {
-        if self.fields.is_empty() {
-            return self.description.clone();
-        }
-        let fields = Vec::from_iter(self.fields.iter().map(String::as_str));
-        format!("{}: not as the mappings say", fields.join(", "))
-    }
 }
 
 impl ReviewAssessment {

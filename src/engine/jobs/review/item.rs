@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::assessment::ConventionFailure;
+use super::convention_failure::ConventionFailure;
 use super::example_event::ExampleEventQuery;
 use crate::analysis::diff::{ChangeCause, ChangeTopic, DiffChange, RunSetDiff};
 use crate::analysis::report::{ComparisonSection, DisplayTone};

@@ -5,14 +5,15 @@
 //! accepted, come from an assessment against the user's gaps and mappings as they are now.
 
 mod assessment;
+mod convention_failure;
 mod example_event;
 mod item;
 
 use std::collections::BTreeSet;
 
-#[cfg(test)]
-pub use self::assessment::ConventionFailure;
 pub use self::assessment::ReviewAssessment;
+#[cfg(test)]
+pub use self::convention_failure::ConventionFailure;
 pub use self::example_event::{EventField, ExampleEventQuery};
 pub use self::item::{CauseEvidence, ReviewEvidence, ReviewItem, ReviewItemState, SourceListing};
 use super::accept::{AcceptanceScope, ConventionFilter};
