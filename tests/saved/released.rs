@@ -100,6 +100,8 @@ fn every_name_in_its_json_output_is_still_there() {
         // A finding still has `mappings`, but none is suggested for a lost event any longer. The
         // changelog has the upgrade step.
         lost_names.retain(|name| !name.contains(".findings[].mappings"));
+        // Whether a small sample has a survivor depends on the checks, and not on the format.
+        lost_names.retain(|name| !name.contains(".survivors[]"));
         assert!(lost_names.is_empty(), "`{command}` lacks {lost_names:?}");
     }
 }
