@@ -143,6 +143,23 @@ fn every_flag_in_its_table_of_commands_is_still_there() {
     assert!(flag_count > 150);
 }
 
+/// The README's first command runs in a clone, where the shipped files are also the user's own.
+#[test]
+fn the_scenarios_of_a_clone_of_this_project_load() {
+    let desk = Desk::new();
+    let shipped_folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios");
+    copy_folder(&shipped_folder, &desk, Path::new("scenarios"));
+    for command in ["check", "list", "gaps"] {
+        desk.call(&[command]).exits(0);
+    }
+
+    desk.write(
+        "scenarios/agents/codex.yaml",
+        desk.read("scenarios/agents/pi.yaml"),
+    );
+    desk.call(&["list"]).exits(1).says("is a built-in agent");
+}
+
 /// Returns the default keys of each dashboard command in a table of keys, by the command's name.
 fn keys_by_command(page: &str) -> BTreeMap<&str, BTreeSet<&str>> {
     let mut commands = BTreeMap::new();

@@ -97,6 +97,9 @@ impl LoadedAgentFiles {
                 continue;
             }
             for path in list_yaml_files(&folder)? {
+                if is_copy_of_shipped_file(&path) {
+                    continue;
+                }
                 match AgentFile::read(&path) {
                     Ok(file) => loaded.files.push(file),
                     Err(errors) => loaded.errors.push(errors),
@@ -105,6 +108,18 @@ impl LoadedAgentFiles {
         }
         Ok(loaded)
     }
+}
+
+/// Whether a file says the same as the shipped one of its name, and so replaces nothing. In a clone
+/// of this project, the shipped files are also the user's `./scenarios`.
+fn is_copy_of_shipped_file(path: &Path) -> bool {
+    let folder = SHIPPED_SCENARIOS_DIR.get_dir(AGENTS_FOLDER);
+    let mut shipped_files = folder.into_iter().flat_map(shipped_yaml_files);
+    let namesake = shipped_files.find(|(shipped, _)| shipped.file_name() == path.file_name());
+    let Some((_, shipped_text)) = namesake else {
+        return false;
+    };
+    read_text(path).is_ok_and(|text| text.lines().eq(shipped_text.lines()))
 }
 
 #[cfg(test)]
