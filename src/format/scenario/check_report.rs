@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::agent_file::AgentFile;
+use super::agent_file::{AgentFile, is_copy_of_shipped_file};
 use super::entry::shipped_entries;
 use super::files::{AGENTS_FOLDER, GAPS_FOLDER, MAPPINGS_FOLDER, list_yaml_files};
 use super::validate_absence::find_unmeetable_optional_expectations;
@@ -113,6 +113,9 @@ impl SuiteCheckReport {
 
     fn check_agent_files(&mut self, path: &Path) {
         for path in self.list_target_files(path) {
+            if is_copy_of_shipped_file(&path) {
+                continue;
+            }
             match AgentFile::read(&path) {
                 Ok(file) => self.agent_files.push(file),
                 Err(errors) => errors.into_iter().for_each(|error| self.add_error(error)),

@@ -112,7 +112,7 @@ impl LoadedAgentFiles {
 
 /// Whether a file says the same as the shipped one of its name, and so replaces nothing. In a clone
 /// of this project, the shipped files are also the user's `./scenarios`.
-fn is_copy_of_shipped_file(path: &Path) -> bool {
+pub fn is_copy_of_shipped_file(path: &Path) -> bool {
     let folder = SHIPPED_SCENARIOS_DIR.get_dir(AGENTS_FOLDER);
     let mut shipped_files = folder.into_iter().flat_map(shipped_yaml_files);
     let namesake = shipped_files.find(|(shipped, _)| shipped.file_name() == path.file_name());

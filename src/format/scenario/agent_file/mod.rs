@@ -9,7 +9,8 @@ mod validate;
 
 pub use definition::{AgentFile, ModelApi, PROMPT_PLACEHOLDER};
 pub use load::{
-    ALL_AGENTS_KEYWORD, BUILT_IN_AGENTS, LoadedAgentFiles, is_agent_name, shipped_agent_files,
+    ALL_AGENTS_KEYWORD, BUILT_IN_AGENTS, LoadedAgentFiles, is_agent_name, is_copy_of_shipped_file,
+    shipped_agent_files,
 };
 pub use tools::AgentTools;
 pub use validate::is_npm_package_name;
