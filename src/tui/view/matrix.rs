@@ -26,8 +26,8 @@ const SHORT_MODE_LENGTH: usize = 3;
 const HEADER_HEIGHT: usize = 2;
 /// The number of lines that are kept for the details of the selected cell.
 const MIN_DETAIL_HEIGHT: u16 = 3;
-/// The labels are explained under the details if this many rows are left.
-const MIN_HEIGHT_FOR_FULL_LEGEND: usize = 14;
+/// The labels are explained under the details if this many rows are left below the table.
+const MIN_HEIGHT_FOR_FULL_LEGEND: usize = 16;
 
 pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
     let state = canvas.state;
@@ -47,11 +47,13 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
 
     let columns = VisibleMatrixColumns::fit(MatrixView::new(matrix), screen.column, inside.width);
     let view = MatrixView::new(matrix);
-    let legend = columns.legend_lines(view, inside.width.into());
+    let row_count = MatrixView::ROWS.len();
+    let has_full_legend =
+        usize::from(inside.height) >= HEADER_HEIGHT + row_count + MIN_HEIGHT_FOR_FULL_LEGEND;
+    let legend = columns.legend_lines(view, inside.width.into(), has_full_legend);
     let header = [columns.agent_header(view), columns.mode_header()];
     canvas.draw_rows(split_off_top(&mut inside, HEADER_HEIGHT), header);
 
-    let row_count = MatrixView::ROWS.len();
     let reserved_height = MIN_DETAIL_HEIGHT + saturating_u16(legend.len());
     let available_height = inside.height.saturating_sub(reserved_height).max(1);
     let table_area = split_off_top(&mut inside, row_count.min(available_height.into()));
@@ -74,7 +76,7 @@ pub fn draw(canvas: &mut DashboardCanvas<'_>, area: Rect) {
         Some(cell) => cell_details(state, MatrixCellView::new(cell)),
         None => Vec::new(),
     };
-    if usize::from(inside.height) >= MIN_HEIGHT_FOR_FULL_LEGEND {
+    if has_full_legend {
         details.push(StyledLine::default());
         let legend = view.legend().into_iter();
         details.extend(legend.map(|line| StyledLine::new(StyleRole::Muted, line)));
@@ -130,8 +132,13 @@ impl<'a> VisibleMatrixColumns<'a> {
     }
 
     /// Returns what the short labels and the mark of a shipped result mean, and how many columns are out
-    /// of view.
-    fn legend_lines(&self, view: MatrixView<'a>, width: usize) -> Vec<StyledLine> {
+    /// of view. The mark is left to the full legend if the screen has one.
+    fn legend_lines(
+        &self,
+        view: MatrixView<'a>,
+        width: usize,
+        has_full_legend: bool,
+    ) -> Vec<StyledLine> {
         let rows = 0..MatrixView::ROWS.len();
         let cells: Vec<MatrixCellView<'_>> = view
             .columns()
@@ -146,7 +153,7 @@ impl<'a> VisibleMatrixColumns<'a> {
             }
         }
         let mut texts = Vec::new();
-        if cells.iter().any(|cell| cell.is_shipped()) {
+        if !has_full_legend && cells.iter().any(|cell| cell.is_shipped()) {
             texts.push("* = shipped result, not tested with your build".to_owned());
         }
         let hidden_count = view.columns().len() - self.columns.len();

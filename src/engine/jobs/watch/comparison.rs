@@ -1,6 +1,6 @@
 //! A watch that compares the work tree with its base again on every save.
 
-use super::round_loop::{RoundInterruption, WatchRound, run_rounds};
+use super::round_loop::{RoundInterruption, WatchRound, run_rounds, start_watcher};
 use crate::engine::events::{RequestOutcome, WatchEvent};
 use crate::engine::jobs::compare::{compare_builds, missing_checkout_error};
 use crate::engine::jobs::context::JobContext;
@@ -16,9 +16,11 @@ pub async fn watch_and_compare(
 ) -> JobResult<RequestOutcome> {
     // A comparison never uses a live model, so a choice of one is no reason to refuse the watch.
     context.launcher.choices.model = Some(ModelKind::Scripted);
+    context.launcher.choices.require_no_cost("--watch")?;
+    let watcher = start_watcher(&context, link).await?;
     let run_round =
         async |round: &mut WatchRound| compare_once(&request, &context, round, link).await;
-    run_rounds(&context, link, run_round).await
+    run_rounds(watcher, &context, link, run_round).await
 }
 
 async fn compare_once(

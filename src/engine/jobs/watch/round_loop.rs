@@ -12,6 +12,7 @@ use crate::base::error::{Result, UserError};
 use crate::engine::events::{EngineEvent, RequestOutcome, WatchEvent};
 use crate::engine::jobs::context::JobContext;
 use crate::engine::jobs::front_link::{FrontLink, JobError, JobResult};
+use crate::engine::jobs::launch::BatchLauncher;
 
 /// One round of a watch.
 pub struct WatchRound {
@@ -24,6 +25,30 @@ pub struct WatchRound {
     /// The file metadata of the binaries after the round's build. If it changes later, the user has
     /// built them by hand, which starts another round.
     pub tested_binaries: BinaryStamps,
+}
+
+impl WatchRound {
+    /// Builds whatever is out of date, unless the user chose `--no-build`. `link` is that of the whole
+    /// watch.
+    pub async fn build_if_stale(
+        &mut self,
+        launcher: &BatchLauncher,
+        link: &FrontLink,
+    ) -> Result<(), RoundInterruption> {
+        if launcher.choices.no_build {
+            return Ok(());
+        }
+        let progress = link.progress();
+        let building = self
+            .cancel
+            .run_until_cancelled(launcher.build_if_stale(&progress));
+        let build_result = link.unless_stopped(building).await?;
+        self.tested_binaries = self.tested_binaries.reread();
+        match build_result {
+            Some(result) => Ok(result?),
+            None => Err(RoundInterruption::of_cancelled_round(link)),
+        }
+    }
 }
 
 /// Why a round ended early.
@@ -61,17 +86,20 @@ impl From<JobError> for RoundInterruption {
     }
 }
 
+/// Starts watching the files of the build and of the scenario suite.
+pub async fn start_watcher(context: &JobContext, link: &FrontLink) -> JobResult<FileSaveWatcher> {
+    let suite_path = context.environment.suite_path.as_deref();
+    let starting = FileSaveWatcher::start(&context.launcher, suite_path);
+    Ok(link.unless_stopped(starting).await??)
+}
+
 /// Calls `run_round` until the user stops the watch. An error ends only its own round.
 pub async fn run_rounds(
+    mut watcher: FileSaveWatcher,
     context: &JobContext,
     link: &FrontLink,
     mut run_round: impl AsyncFnMut(&mut WatchRound) -> Result<(), RoundInterruption>,
 ) -> JobResult<RequestOutcome> {
-    context.launcher.choices.require_no_cost("--watch")?;
-    let suite_path = context.environment.suite_path.as_deref();
-    let mut watcher = link
-        .unless_stopped(FileSaveWatcher::start(&context.launcher, suite_path))
-        .await??;
     let directories = &context.environment.directories;
 
     // A file stays here until a round that tests it has run to its end.

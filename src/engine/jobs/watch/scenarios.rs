@@ -7,7 +7,7 @@
 use tokio_util::sync::CancellationToken;
 
 use super::recorded_runs::WatchRunHistory;
-use super::round_loop::{RoundInterruption, WatchRound, run_rounds};
+use super::round_loop::{RoundInterruption, WatchRound, run_rounds, start_watcher};
 use crate::base::error::Result;
 use crate::engine::events::{RequestOutcome, RunPlan, WatchEvent, WatchStage};
 use crate::engine::jobs::change_coverage::ChangeUnderTest;
@@ -37,6 +37,8 @@ pub async fn watch_and_run(
     context: JobContext,
     link: &FrontLink,
 ) -> JobResult<RequestOutcome> {
+    context.launcher.choices.require_no_cost("--watch")?;
+    let watcher = start_watcher(&context, link).await?;
     let mut watch = ScenarioWatch {
         request,
         first_context: &context,
@@ -44,7 +46,7 @@ pub async fn watch_and_run(
         history: WatchRunHistory::default(),
     };
     let run_round = async |round: &mut WatchRound| watch.run_round(round).await;
-    run_rounds(&context, link, run_round).await
+    run_rounds(watcher, &context, link, run_round).await
 }
 
 impl ScenarioWatch<'_> {
@@ -70,18 +72,8 @@ impl ScenarioWatch<'_> {
         }
 
         let launcher = &context.launcher;
+        round.build_if_stale(launcher, link).await?;
         let progress = link.progress();
-        if !launcher.choices.no_build {
-            let building = round
-                .cancel
-                .run_until_cancelled(launcher.build_if_stale(&progress));
-            let build_result = link.unless_stopped(building).await?;
-            round.tested_binaries = round.tested_binaries.reread();
-            match build_result {
-                Some(result) => result?,
-                None => return Err(RoundInterruption::of_cancelled_round(self.link)),
-            }
-        }
 
         // An edited scenario is not replayed, because its recorded session may no longer match it.
         let is_edited = |entry: &ScenarioEntry| {
