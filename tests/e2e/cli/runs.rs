@@ -164,7 +164,7 @@ fn scenarios_without_a_script_borrow_derive_or_skip() -> Tested {
     home.run(&["run", "--suite", "scenarios"]).expect(
         0,
         &[
-            "uses that of the shipped",
+            "the built-in scenario with the same id: s03-file-write",
             "a single `shell` step",
             "- shell: ",
             "2 passed, 1 skipped",
