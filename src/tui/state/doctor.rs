@@ -86,9 +86,11 @@ impl DoctorPaneState {
             .or_else(|| self.index_of_first(is_stale_build_warning))
     }
 
-    /// Returns the index of the first urgent check, or else of the first warning of any kind.
+    /// Returns the index of the first urgent check, or else of a warning. One that the dashboard can
+    /// repair comes before one that only gives advice, which may stay on this machine for good.
     pub fn most_severe_index(&self) -> Option<usize> {
         self.first_urgent_index()
+            .or_else(|| self.index_of_first(is_repairable_warning))
             .or_else(|| self.index_of_first(|check| check.status == DoctorCheckStatus::Warn))
     }
 
@@ -128,6 +130,14 @@ impl DoctorPaneState {
     fn results(&self) -> impl Iterator<Item = &DoctorCheck> {
         self.checks.values().flatten()
     }
+}
+
+fn is_repairable_warning(check: &DoctorCheck) -> bool {
+    let is_repairable = matches!(
+        check.fix,
+        Some(DoctorFix::Automatic(_) | DoctorFix::Interactive(_))
+    );
+    is_repairable && check.status == DoctorCheckStatus::Warn
 }
 
 fn is_stale_build_warning(check: &DoctorCheck) -> bool {

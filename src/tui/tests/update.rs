@@ -5,6 +5,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use super::{TestDashboard, samples};
 use crate::base::error::UserError;
 use crate::base::progress::ProgressUpdate;
+use crate::engine::doctor::DoctorFix;
 use crate::engine::events::BatchPlanSummary;
 use crate::engine::events::{JobId, RunEvent, SessionActivity, SessionTotals};
 use crate::format::record::ProviderKind;
@@ -269,6 +270,23 @@ fn the_histogram_counts_a_run_or_the_batch_and_lists_an_action() {
     assert_effects_contain(
         &dashboard.press("j enter"),
         r#"action: Some("token.usage")"#,
+    );
+}
+
+#[test]
+fn a_warning_with_a_repair_is_shown_before_one_with_only_advice() {
+    let mut dashboard = TestDashboard::ready();
+    let mut checks = samples::doctor_checks();
+    checks[0].detail = "one scenario will be skipped".into();
+    checks[0].fix = Some(DoctorFix::Advice("ask for a cgroup".into()));
+    for check in checks {
+        dashboard.send(DashboardMessage::DoctorCheckFinished(check));
+    }
+
+    dashboard.assert_shows("Doctor ready · there is no token");
+    assert_eq!(
+        dashboard.press("f y"),
+        r#"[RunExternalCommand(Shell("sign in"))]"#
     );
 }
 

@@ -167,8 +167,10 @@ fn a_prerequisite_is_fixed_with_its_output_shown() -> Tested {
     home.write("work/go-on", "");
     terminal
         .see("The fix is done.")
-        .until("no warning is left", |screen| {
-            !screen.contents().contains("f fix")
+        .until("the collector's warning is gone", |screen| {
+            // An ordinary user may still have a warning about systemd.
+            let text = screen.contents();
+            text.contains("Doctor ready") && !text.contains("collector-builder/dist")
         });
     Ok(())
 }
