@@ -253,6 +253,7 @@ fn deliveries_are_still_checked_without_the_tap() {
 }
 
 #[test]
+#[ignore = "takes a quarter of a minute; .ci/run has it"]
 fn a_sweep_of_the_forwarded_events_leaves_no_survivor() {
     let desk = Desk::new();
     let run = desk.run(FORWARDING, "run");

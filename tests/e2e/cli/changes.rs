@@ -4,17 +4,20 @@ use std::process::Stdio;
 
 use super::endings::{send, until};
 use crate::support::repository::{CONFIG, FAULT, Repository};
-use crate::support::{Tested, named_trials};
+use crate::support::{Tested, named_trials, slow};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![
-        a_ref_is_built_apart_and_once_and_never_looks_like_the_work_tree,
+    let mut trials = named_trials![
         a_collector_from_another_folder_is_refused,
-        bisect_names_the_bad_commit_past_one_that_does_not_build,
         a_save_is_built_and_checked_and_a_broken_one_is_survived,
         no_glob_vouches_for_a_changed_file,
+    ];
+    trials.extend(slow(named_trials![
+        a_ref_is_built_apart_and_once_and_never_looks_like_the_work_tree,
+        bisect_names_the_bad_commit_past_one_that_does_not_build,
         a_build_without_counters_is_missing_and_never_zero,
-    ]
+    ]));
+    trials
 }
 
 fn a_ref_is_built_apart_and_once_and_never_looks_like_the_work_tree() -> Tested {

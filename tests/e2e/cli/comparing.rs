@@ -3,17 +3,20 @@
 use serde_json::{Value, json};
 
 use crate::support::repository::{FAULT, Repository};
-use crate::support::{Skip, Tested, named_trials};
+use crate::support::{Skip, Tested, named_trials, slow};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![
+    let mut trials = named_trials![
         a_fault_of_the_base_is_inherited_and_its_runs_are_cached,
+        a_dropped_gap_calls_for_its_scenario_alone,
+    ];
+    trials.extend(slow(named_trials![
         no_shipped_gap_excuses_an_expectation_of_the_branch,
         an_expectation_that_fails_on_the_base_proves_a_fix,
         a_difference_that_does_not_repeat_is_not_reported,
         the_plan_follows_the_code_that_changed,
-        a_dropped_gap_calls_for_its_scenario_alone,
-    ]
+    ]));
+    trials
 }
 
 const MCP_SCENARIO: &str = "\

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::live::home_with;
 use crate::support::server::Server;
-use crate::support::{Home, Tested, named_trials};
+use crate::support::{Home, Tested, named_trials, slow};
 
 /// A hook that is named as Beacon's are, for the agent's calls of the shell. It runs `BODY`.
 const HOOKED: &str = r#"
@@ -16,7 +16,7 @@ setup: |
 script: [{ shell: "sha256sum -c sums && grep -q beacon-hook.sh .claude/settings.json && grep -q sums seen.json" }]"#;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![
+    let mut trials = named_trials![
         every_kind_of_step_is_played_and_its_draft_plays_the_same,
         only_the_calls_with_an_answer_are_asked_about,
         an_outage_is_judged_if_the_scenario_asked_for_it,
@@ -24,9 +24,12 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         an_interrupt_spares_the_calls_that_never_began,
         an_interrupt_that_never_comes_is_inconclusive,
         a_live_models_user_still_answers_and_resumes,
-        a_hook_is_recorded_and_left_as_it_was_installed,
         each_path_is_a_run_and_those_that_cannot_exist_share_a_line,
-    ]
+    ];
+    trials.extend(slow(named_trials![
+        a_hook_is_recorded_and_left_as_it_was_installed,
+    ]));
+    trials
 }
 
 fn every_kind_of_step_is_played_and_its_draft_plays_the_same() -> Tested {

@@ -1,16 +1,15 @@
 //! Runs the `console` blocks of the manual, and holds the output to what they show. There, `…` stands for any text.
 
 use crate::support::repository::{FAULT, Repository};
-use crate::support::{Home, Tested, named_trials};
+use crate::support::{Home, Tested, named_trials, slow};
 
 /// Where the guide has the reader edit Beacon.
 const FIX: &str = "## Fix it";
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    named_trials![
-        the_guide_can_be_followed,
-        the_readme_shows_the_comparison_that_the_guide_does
-    ]
+    let mut trials = named_trials![the_readme_shows_the_comparison_that_the_guide_does,];
+    trials.extend(slow(named_trials![the_guide_can_be_followed,]));
+    trials
 }
 
 fn blocks(page: &str) -> impl Iterator<Item = &str> {
