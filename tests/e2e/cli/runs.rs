@@ -254,9 +254,10 @@ fn bad_input_names_the_thing_and_the_fix() -> Tested {
 
 fn mixed_repeats_are_flaky_and_failed_runs_them_again() -> Tested {
     let home = Home::ready()?;
+    // The first run copies its marker from the agent's transcript, which is written a little late.
     // The second run gets a model that does nothing.
     let upstream = super::live::upstream_acting_once(
-        "grep -rh BEACON_SANDBOX_ ~/.claude/projects > /tmp/proof",
+        "until grep -rh BEACON_SANDBOX_ ~/.claude/projects > /tmp/proof; do sleep 0.1; done",
     );
     let home = home
         .with("ANTHROPIC_BASE_URL", &upstream.url)
