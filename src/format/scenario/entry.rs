@@ -16,6 +16,11 @@ use crate::base::file::{FileError, read_text};
 /// the shipped one's checks, both run, and the shipped one gets this suffix on its id.
 pub const SHIPPED_SUFFIX: &str = ".shipped";
 
+/// Returns the id that a checkout's scenario and its shipped counterpart have in common.
+pub fn without_shipped_suffix(id: &str) -> &str {
+    id.trim_end_matches(SHIPPED_SUFFIX)
+}
+
 /// Where a scenario comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ScenarioSource {

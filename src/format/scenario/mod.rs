@@ -52,7 +52,7 @@ pub mod yaml;
 pub use assertion::{ScenarioAssertion, expectation_check_name};
 pub use conversation::PromptExchange;
 pub use definition::{Scenario, ScenarioPlatform, scenario_template};
-pub use entry::{SHIPPED_SUFFIX, ScenarioEntry};
+pub use entry::{SHIPPED_SUFFIX, ScenarioEntry, without_shipped_suffix};
 #[cfg(test)]
 pub use entry::{ScenarioSource, shipped_entries};
 pub use expectation::{EventExpectation, ModelRestriction};

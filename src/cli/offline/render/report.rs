@@ -11,7 +11,7 @@ use crate::analysis::report::{
 use crate::base::text::{list_first, one_line, pluralize, printable};
 use crate::cli::console::{BAD, BOLD, CAUTION, DIM, GOOD, paint, print};
 use crate::cli::offline::change_coverage::print_change_coverage;
-use crate::format::scenario::SHIPPED_SUFFIX;
+use crate::format::scenario::without_shipped_suffix;
 use crate::store::history::TestedConfiguration;
 use crate::store::{JudgedRun, SkippedScenario};
 
@@ -81,7 +81,7 @@ fn print_events_of_single_scenario(runs: &[JudgedRun]) {
     // A checkout's scenario and the shipped one with its id are selected together.
     let scenarios: HashSet<&str> = runs
         .iter()
-        .map(|run| run.verdict.scenario.trim_end_matches(SHIPPED_SUFFIX))
+        .map(|run| without_shipped_suffix(&run.verdict.scenario))
         .collect();
     if scenarios.len() != 1 {
         return;

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::status::GapStatus;
 use crate::base::error::Result;
 use crate::engine::jobs::rules::RULES_COMMAND;
-use crate::format::scenario::{KnownGap, SHIPPED_SUFFIX};
+use crate::format::scenario::{KnownGap, without_shipped_suffix};
 use crate::store::JudgedRun;
 use crate::store::fixture_gaps::FixtureGaps;
 use crate::store::history::{self, RunHistoryEntry};
@@ -61,7 +61,7 @@ impl BeaconRun {
 
     /// Whether the run is of the scenario that the gap names as showing it.
     fn is_example_for(&self, gap: &KnownGap) -> bool {
-        self.entry.scenario.trim_end_matches(SHIPPED_SUFFIX) == gap.scenario_id
+        without_shipped_suffix(&self.entry.scenario) == gap.scenario_id
     }
 }
 

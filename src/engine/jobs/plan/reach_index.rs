@@ -16,7 +16,7 @@ use crate::base::cache;
 use crate::engine::settings::batch_options::RunCombination;
 use crate::format::coverage::{GoDeclaration, GoSourceFile, SourceLine};
 use crate::format::record::CollectionMode;
-use crate::format::scenario::SHIPPED_SUFFIX;
+use crate::format::scenario::without_shipped_suffix;
 use crate::store::JudgedRun;
 
 const SHIPPED_INDEX: &str = include_str!("shipped_reach.json");
@@ -120,7 +120,7 @@ impl ReachIndex {
     /// Returns the number of a run, or `None` if it was never measured. A shipped scenario keeps its
     /// number when a checkout's namesake gives it a suffix.
     pub(super) fn number_of(&self, (scenario, agent, mode): &RunCombination) -> Option<u16> {
-        let scenario = scenario.trim_end_matches(SHIPPED_SUFFIX);
+        let scenario = without_shipped_suffix(scenario);
         let position = self.runs.iter().position(|run| {
             (run.scenario.as_str(), run.agent, run.via) == (scenario, *agent, *mode)
         })?;
@@ -172,11 +172,7 @@ impl ReachIndex {
     /// Adds a run to the list unless it is there, notes how long it took, and returns its number.
     pub(super) fn add_run(&mut self, run: &JudgedRun) -> Option<u16> {
         let measured = MeasuredRun {
-            scenario: run
-                .verdict
-                .scenario
-                .trim_end_matches(SHIPPED_SUFFIX)
-                .to_owned(),
+            scenario: without_shipped_suffix(&run.verdict.scenario).to_owned(),
             agent: run.meta.agent(),
             via: run.meta.collection_mode(),
             seconds: run.meta.run.duration_ms.unwrap_or(0).div_ceil(1000),

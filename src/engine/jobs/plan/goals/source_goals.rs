@@ -10,7 +10,7 @@ use crate::engine::jobs::plan::reach_estimate::ReachEstimator;
 use crate::engine::jobs::plan::reach_index::package_prefix;
 use crate::engine::jobs::plan::run_numbers::RunNumbers;
 use crate::format::coverage::{ChangedFileRole, ChangedSourceFile, DiffHunk, SourceLine};
-use crate::format::scenario::SHIPPED_SUFFIX;
+use crate::format::scenario::without_shipped_suffix;
 
 /// The shipped scenario in which every agent makes the everyday kinds of call, and one that fails. Two runs
 /// that take the same branches may still differ in their values, and this one has the most usual ones.
@@ -51,10 +51,7 @@ impl<'a> GoalFinder<'a> {
         });
         let naming_runs = &naming_runs & &reaching_runs;
         self.add_goal_for_each(&naming_runs, |run| {
-            (
-                run.entry.scenario.id.trim_end_matches(SHIPPED_SUFFIX),
-                run.agent(),
-            )
+            (without_shipped_suffix(&run.entry.scenario.id), run.agent())
         });
         // For code that is new to the index, the scenarios that list the file are the best guess.
         let listing_runs = self.select(|run| run.entry.scenario.covers_source_file(&file.path));
@@ -64,7 +61,7 @@ impl<'a> GoalFinder<'a> {
 
     /// Adds the scenarios whose reach is unknown, unless their `paths` rule out this file.
     fn add_unmeasured_scenarios(&mut self, path: &str) {
-        let id_of = |run: &CandidateRun<'a>| run.entry.scenario.id.trim_end_matches(SHIPPED_SUFFIX);
+        let id_of = |run: &CandidateRun<'a>| without_shipped_suffix(&run.entry.scenario.id);
         let measured_runs = self.candidates.iter().filter(|run| run.number.is_some());
         let measured_ids: BTreeSet<&str> = measured_runs.map(id_of).collect();
         let unmeasured_ids: BTreeSet<&str> = self
@@ -79,7 +76,7 @@ impl<'a> GoalFinder<'a> {
             .collect();
         for id in unmeasured_ids {
             self.add_usual_run(
-                self.select(|run| run.entry.scenario.id.trim_end_matches(SHIPPED_SUFFIX) == id),
+                self.select(|run| without_shipped_suffix(&run.entry.scenario.id) == id),
             );
         }
     }
