@@ -270,10 +270,10 @@ fn an_agent_with_none_of_the_chosen_paths_is_named() -> Tested {
             "--beacon",
             "git:HEAD",
         ];
-        repository
-            .0
-            .run(&[command, &choices].concat())
-            .expect(0, &["left out: gemini (collection mode not supported"]);
+        repository.0.run(&[command, &choices].concat()).expect(
+            0,
+            &["left out: gemini (collection mode not supported, or unknown to this Beacon)"],
+        );
     }
     Ok(())
 }

@@ -167,10 +167,13 @@ fn a_prerequisite_is_fixed_with_its_output_shown() -> Tested {
     home.write("work/go-on", "");
     terminal
         .see("The fix is done.")
-        .until("the collector's warning is gone", |screen| {
+        .until("no warning of the build is left", |screen| {
             // An ordinary user may still have a warning about systemd.
             let text = screen.contents();
-            text.contains("Doctor ready") && !text.contains("collector-builder/dist")
+            let is_only_systemd = text
+                .contains("Doctor ready · i02-install-systemd will be skipped")
+                && !text.contains(" more  f fix");
+            !text.contains("f fix") || is_only_systemd
         });
     Ok(())
 }
